@@ -1,0 +1,44 @@
+/** Time and jitter, passed in so that tests can control both. */
+export interface Clock {
+  /** Monotonic milliseconds, for measuring only. */
+  now(): number;
+  date(): Date;
+  /** Calls `callback` once after `ms`, and returns a function that cancels it. */
+  after(ms: number, callback: () => void): () => void;
+  /** Uniform in [0, 1). */
+  random(): number;
+}
+
+// A longer delay overflows setTimeout, which then fires at once.
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  date: () => new Date(),
+  after(ms, callback) {
+    const timer = setTimeout(callback, Math.min(Math.max(ms, 0), LONGEST_TIMEOUT_MS));
+    return () => clearTimeout(timer);
+  },
+  random: Math.random,
+};
+
+/** Resolves after `ms`, or as soon as `signal` aborts. It never rejects. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const cancel = clock.after(ms, wake);
+    signal?.addEventListener("abort", wake);
+    function wake(): void {
+      cancel();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    }
+  });
+}
+
+export function whenAborted(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve();
+    else signal.addEventListener("abort", () => resolve(), { once: true });
+  });
+}

@@ -1,0 +1,49 @@
+import type { JsonObject } from "../common/json.ts";
+import type { MapNode } from "./source.ts";
+
+/** A loaded Katalog: spellings normalised, shapes checked and defaults filled in. */
+export interface Katalog {
+  name: string;
+  description?: string;
+  version?: string;
+  /** Enabled entries only, each after those that it depends on. */
+  entries: Entry[];
+}
+
+export interface Entry {
+  name: string;
+  description?: string;
+  /** The entry as written, in canonical spelling. Its templated sections are compiled from here. */
+  node: MapNode;
+  /** What is left out comes from discovery. The core group is `""`. */
+  apiTypes: { group?: string; version?: string; kind?: string; plural?: string };
+  /** The CustomResourceDefinition, where the Katalog supplies one. */
+  crd?: JsonObject;
+  /** Absolute paths of sample CRs. */
+  crFiles: string[];
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  workers: number;
+  /** 0 switches resyncs off. */
+  resyncMs: number;
+  queue: QueueSettings;
+  dependsOn: Dependency[];
+  allowedNamespaces?: string[];
+  restrictedNamespaces: string[];
+  endpoints: { enabled: boolean; health: boolean; info: boolean };
+  /** Extra finalizer names, or false to go without any. */
+  finalizers: string[] | false;
+}
+
+export interface QueueSettings {
+  maxDepth?: number;
+  failureThreshold: number;
+  backoff: { initialMs: number; maxMs: number };
+  rateLimit?: { qps: number; burst: number };
+}
+
+export interface Dependency {
+  name: string;
+  condition: "started" | "healthy";
+}

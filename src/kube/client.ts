@@ -1,0 +1,98 @@
+import type { Json } from "../common/json.ts";
+import type { ApiResource, KubeObject, ObjectName } from "./objects.ts";
+
+export interface RequestOptions {
+  signal?: AbortSignal;
+}
+
+export interface WriteOptions extends RequestOptions {
+  fieldManager?: string;
+  subresource?: string;
+  dryRun?: boolean;
+}
+
+export interface ApplyOptions extends WriteOptions {
+  fieldManager: string;
+  force: boolean;
+}
+
+export interface PatchOptions extends WriteOptions {
+  /** `merge` (RFC 7386) unless given. */
+  type?: "merge" | "json";
+}
+
+export interface DeleteOptions extends RequestOptions {
+  /** Preconditions: a mismatch is a 409. */
+  uid?: string;
+  resourceVersion?: string;
+  /** `Background` unless given. */
+  propagation?: "Background" | "Foreground" | "Orphan";
+}
+
+export interface Selection {
+  /** Every namespace unless given. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface ListOptions extends Selection, RequestOptions {
+  limit?: number;
+  continue?: string;
+  resourceVersion?: string;
+}
+
+export interface ListPage {
+  /** Each has its `apiVersion` and `kind`. */
+  items: KubeObject[];
+  resourceVersion: string;
+  continue?: string;
+}
+
+export interface WatchOptions extends Selection, RequestOptions {
+  resourceVersion: string;
+  timeoutSeconds: number;
+  /** Called when the server has accepted the watch. */
+  onOpen?(): void;
+}
+
+export interface WatchEvent {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: KubeObject;
+}
+
+/** All I/O with the API server. A refusal is an `ApiError`; failing to get an answer is a `ConnectionError`. */
+export interface Client {
+  /** The API server's URL, for messages. */
+  readonly server: string;
+  /** Gives undefined for a 404. */
+  get(resource: ApiResource, name: ObjectName, options?: RequestOptions): Promise<KubeObject | undefined>;
+  list(resource: ApiResource, options?: ListOptions): Promise<ListPage>;
+  /** Resolves when the server ends the watch cleanly. An ERROR event rejects, as the `ApiError` that it holds. */
+  watch(resource: ApiResource, options: WatchOptions, onEvent: (event: WatchEvent) => void): Promise<void>;
+  create(resource: ApiResource, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
+  replace(resource: ApiResource, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
+  apply(resource: ApiResource, object: KubeObject, options: ApplyOptions): Promise<KubeObject>;
+  patch(resource: ApiResource, name: ObjectName, patch: Json, options?: PatchOptions): Promise<KubeObject>;
+  /** Gives the object while it is still terminating, or undefined once it is gone (a 404 included). */
+  delete(resource: ApiResource, name: ObjectName, options?: DeleteOptions): Promise<KubeObject | undefined>;
+  /** Reads a path that isn't a resource, such as `/version`. */
+  read(path: string, options?: RequestOptions & { accept?: string }): Promise<Json>;
+  close(): void;
+}
+
+const PAGE_SIZE = 500;
+
+/** Every page of a consistent list. */
+export async function* listPages(
+  client: Client,
+  resource: ApiResource,
+  options: Selection & RequestOptions = {},
+): AsyncGenerator<ListPage> {
+  let next: string | undefined;
+  do {
+    const page = await client.list(resource, { ...options, limit: PAGE_SIZE, continue: next });
+    yield page;
+    next = page.continue;
+  } while (next);
+}
