@@ -1,0 +1,89 @@
+import { Buffer } from "node:buffer";
+import { createPrivateKey } from "node:crypto";
+import { isIP } from "node:net";
+
+export interface CertificateAndKey {
+  certificatePem: string;
+  /** PKCS #8. */
+  keyPem: string;
+}
+
+export interface AuthorityRequest {
+  commonName: string;
+  notBefore: Date;
+  notAfter: Date;
+}
+
+export interface LeafRequest extends AuthorityRequest {
+  usages: readonly ("server" | "client")[];
+  /** DNS names and IP addresses. */
+  hosts?: readonly string[];
+  /** Kubernetes reads these as a client's groups. */
+  organizations?: readonly string[];
+}
+
+const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+
+export async function createAuthority(request: AuthorityRequest): Promise<CertificateAndKey> {
+  const x509 = await loadX509();
+  const keys = await generateKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    name: new x509.Name([{ CN: [{ utf8String: request.commonName }] }]),
+    notBefore: request.notBefore,
+    notAfter: request.notAfter,
+    signingAlgorithm: ALGORITHM,
+    keys,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  return { certificatePem: `${certificate.toString("pem")}\n`, keyPem: await exportKey(keys.privateKey) };
+}
+
+/** `authority` must come from `createAuthority`, now or earlier. */
+export async function issueCertificate(authority: CertificateAndKey, request: LeafRequest): Promise<CertificateAndKey> {
+  const x509 = await loadX509();
+  const keys = await generateKeys();
+  const issuer = new x509.X509Certificate(authority.certificatePem);
+  const issuerKey = x509.PemConverter.decodeFirst(authority.keyPem);
+  const usages = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
+  const hosts = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? "ip" as const : "dns" as const, value }));
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject: new x509.Name([
+      ...(request.organizations ?? []).map((name) => ({ O: [{ utf8String: name }] })),
+      { CN: [{ utf8String: request.commonName }] },
+    ]),
+    issuer: issuer.subjectName,
+    notBefore: request.notBefore,
+    notAfter: request.notAfter,
+    signingAlgorithm: ALGORITHM,
+    publicKey: keys.publicKey,
+    signingKey: await crypto.subtle.importKey("pkcs8", issuerKey, ALGORITHM, false, ["sign"]),
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension(request.usages.map((usage) => usages[usage])),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(hosts.length > 0 ? [new x509.SubjectAlternativeNameExtension(hosts)] : []),
+    ],
+  });
+  return { certificatePem: `${certificate.toString("pem")}\n`, keyPem: await exportKey(keys.privateKey) };
+}
+
+async function loadX509(): Promise<typeof import("@peculiar/x509")> {
+  // The library refuses to load without this polyfill.
+  await import("reflect-metadata");
+  return await import("@peculiar/x509");
+}
+
+function generateKeys(): Promise<CryptoKeyPair> {
+  return crypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+}
+
+async function exportKey(key: CryptoKey): Promise<string> {
+  const der = Buffer.from(await crypto.subtle.exportKey("pkcs8", key));
+  return createPrivateKey({ key: der, format: "der", type: "pkcs8" }).export({ format: "pem", type: "pkcs8" })
+    .toString();
+}

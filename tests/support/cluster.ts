@@ -1,0 +1,74 @@
+import { execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import process from "node:process";
+import { after } from "node:test";
+import { parseJson, stringifyJson } from "../../src/common/json.ts";
+import { kubeconfigText } from "../../src/sandbox/configuration.ts";
+import { startControlPlane } from "../../src/sandbox/control-plane.ts";
+
+/** The cluster that `deno task test` shares between files, or else one that lasts as long as this file. */
+export async function useCluster() {
+  const shared = process.env.ORK_TEST_CLUSTER;
+  if (shared) return handleFor(JSON.parse(await readFile(shared, "utf8")));
+  const cluster = await ownCluster({ auditLog: true });
+  after(() => cluster.stop());
+  return cluster;
+}
+
+/** A cluster for tests that disturb it. It takes `startControlPlane`'s options, and the caller must `stop` it. */
+export async function ownCluster(options = {}) {
+  const plane = await startControlPlane(options);
+  return { ...plane, ...handleFor(plane) };
+}
+
+/** `kubectl` is a function here, and the program's path is `kubectlPath`. */
+function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem, adminToken, auditLog }) {
+  function kubectl(args, { input = "", allowFailure = false } = {}) {
+    const flags = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${join(directory, "kubectl-cache")}`];
+    return new Promise((resolve, reject) => {
+      const child = execFile(kubectlPath, [...flags, ...args], { maxBuffer: 2 ** 28 }, (error, stdout, stderr) => {
+        const code = error ? error.code : 0;
+        if (code === 0 || (allowFailure && typeof code === "number")) resolve({ stdout, stderr, code });
+        else reject(new Error(`kubectl ${args.join(" ")} failed: ${stderr || error.message}`));
+      });
+      // kubectl may exit without reading its input; its exit code tells the story.
+      child.stdin.on("error", () => {}).end(input);
+    });
+  }
+
+  /** Takes YAML text, an object or a list of objects. */
+  function apply(manifests) {
+    const input = typeof manifests === "string"
+      ? manifests
+      : stringifyJson({ apiVersion: "v1", kind: "List", items: [manifests].flat() });
+    return kubectl(["apply", "--filename=-"], { input });
+  }
+
+  async function get(kind, name, namespace) {
+    const scope = namespace ? [`--namespace=${namespace}`] : [];
+    const flags = ["--output=json", "--show-managed-fields", "--ignore-not-found"];
+    const { stdout } = await kubectl(["get", kind, name, ...scope, ...flags]);
+    return stdout.trim() ? parseJson(stdout) : undefined;
+  }
+
+  async function namespace(prefix, { manualPods = false } = {}) {
+    const name = `${prefix}-${randomBytes(4).toString("hex")}`;
+    const labels = manualPods ? { "sandbox.orkestra.orkspace.io/pods": "manual" } : {};
+    const input = JSON.stringify({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
+    await kubectl(["create", "--raw=/api/v1/namespaces", "--filename=-"], { input });
+    return name;
+  }
+
+  /** The path of a kubeconfig that acts as an existing ServiceAccount. */
+  async function serviceAccountKubeconfig(namespace, name) {
+    const { stdout } = await kubectl(["create", "token", name, `--namespace=${namespace}`]);
+    const path = join(directory, `${namespace}.${name}.kubeconfig`);
+    await writeFile(path, kubeconfigText({ server, caPem }, stdout.trim(), namespace), { mode: 0o600 });
+    return path;
+  }
+
+  const data = { server, kubeconfig, kubectlPath, directory, caPem, adminToken, auditLog };
+  return { ...data, kubectl, apply, get, namespace, serviceAccountKubeconfig };
+}
