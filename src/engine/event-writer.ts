@@ -1,0 +1,150 @@
+import type { Clock } from "../common/clock.ts";
+import { shortHash } from "../common/hash.ts";
+import type { Client } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import { microTime } from "./micro-time.ts";
+import { RecentMap } from "./recent-map.ts";
+import { TokenBucket } from "./token-bucket.ts";
+
+/** What was recorded for one Event while it waited to be sent. */
+export interface Occurrence {
+  /** The same for every repeat, in any process. */
+  readonly id: string;
+  readonly regarding: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly action: string;
+  readonly once: boolean;
+  readonly date: Date;
+  /** How often each note was recorded. */
+  readonly notes: Map<string, number>;
+}
+
+export interface EventWriterOptions {
+  client: Client;
+  clock: Clock;
+  controller: string;
+  instance: string;
+}
+
+interface Series {
+  name: string;
+  count: number;
+  lastSeenAt: number;
+}
+
+const EVENTS: ApiResource = {
+  group: "events.k8s.io",
+  version: "v1",
+  kind: "Event",
+  plural: "events",
+  namespaced: true,
+  hasStatus: false,
+};
+
+export const NOTE_BYTES = 1024;
+const FIELD_BYTES = 128;
+const SPAM_LIMIT = { burst: 25, qps: 1 / 300 };
+const SERIES_IDLE_MS = 30 * 60_000;
+const REMEMBERED = 2048;
+
+/** Turns occurrences into Events: a new one, or a higher count on the one that it repeats. */
+export class EventWriter {
+  readonly #options: EventWriterOptions;
+  readonly #series = new RecentMap<Series>(REMEMBERED);
+  readonly #allowances = new RecentMap<TokenBucket>(REMEMBERED);
+
+  constructor(options: EventWriterOptions) {
+    this.#options = options;
+  }
+
+  /** Gives false if the object's spam limit held it back. Safe to call again after a failure. */
+  async write(event: Occurrence, signal: AbortSignal): Promise<boolean> {
+    const { client, clock } = this.#options;
+    const namespace = namespaceOf(event);
+    const note = cut([...event.notes.keys()].join("; "), NOTE_BYTES);
+    if (event.once) {
+      if (!this.#allows(event, "create")) return false;
+      const name = nameOf(event, event.id);
+      if (!await client.get(EVENTS, { namespace, name }, { signal })) await this.#create(event, name, note, 1, signal);
+      return true;
+    }
+
+    const key = shortHash(`${event.id}\n${note}`);
+    const earlier = this.#series.get(key);
+    const repeats = earlier && clock.now() - earlier.lastSeenAt < SERIES_IDLE_MS ? earlier : undefined;
+    const name = repeats?.name ??
+      nameOf(event, shortHash(`${key}\n${this.#options.instance}\n${event.date.getTime()}`));
+    const count = (repeats?.count ?? 0) + Math.min(...event.notes.values());
+    const allowed = this.#allows(event, repeats ? "repeat" : "create");
+    if (allowed && !(repeats && await this.#extend(namespace, name, count, signal))) {
+      await this.#create(event, name, note, count, signal);
+    }
+    if (allowed || repeats) this.#series.set(key, { name, count, lastSeenAt: clock.now() });
+    return allowed;
+  }
+
+  /** Repeats and each type have their own allowance, so that neither can crowd out a new warning. */
+  #allows({ regarding, type }: Occurrence, verb: "create" | "repeat"): boolean {
+    const key = `${regarding.uid ?? `${regarding.kind}/${regarding.namespace}/${regarding.name}`} ${type} ${verb}`;
+    const bucket = this.#allowances.get(key) ??
+      this.#allowances.set(key, new TokenBucket(this.#options.clock, SPAM_LIMIT));
+    return bucket.take() === 0;
+  }
+
+  /** Gives false if the Event has expired. */
+  async #extend(namespace: string, name: string, count: number, signal: AbortSignal): Promise<boolean> {
+    try {
+      await this.#options.client.patch(EVENTS, { namespace, name }, { series: this.#seriesOf(count) }, { signal });
+      return true;
+    } catch (error) {
+      if (hasCode(error, 404)) return false;
+      throw error;
+    }
+  }
+
+  async #create(event: Occurrence, name: string, note: string, count: number, signal: AbortSignal): Promise<void> {
+    const { client, controller, instance } = this.#options;
+    try {
+      await client.create(EVENTS, {
+        apiVersion: "events.k8s.io/v1",
+        kind: "Event",
+        metadata: { name, namespace: namespaceOf(event) },
+        eventTime: microTime(event.date),
+        reportingController: controller,
+        reportingInstance: cut(instance, FIELD_BYTES),
+        regarding: event.regarding,
+        type: event.type,
+        reason: cut(event.reason, FIELD_BYTES),
+        action: cut(event.action, FIELD_BYTES),
+        note,
+        series: count > 1 ? this.#seriesOf(count) : undefined,
+      }, { signal });
+    } catch (error) {
+      // An earlier try, or another replica, got there first.
+      if (!hasCode(error, 409)) throw error;
+    }
+  }
+
+  #seriesOf(count: number): { count: number; lastObservedTime: string } {
+    return { count, lastObservedTime: microTime(this.#options.clock.date()) };
+  }
+}
+
+function namespaceOf({ regarding }: Occurrence): string {
+  return regarding.namespace || "default";
+}
+
+/** An Event's name must be a DNS subdomain, which not every object's name is. */
+function nameOf({ regarding }: Occurrence, suffix: string): string {
+  const prefix = regarding.name.slice(0, 200).toLowerCase().replace(/[^a-z0-9]+/g, "-").replace(/^-|-$/g, "");
+  return `${prefix || "event"}.${suffix}`;
+}
+
+/** At most `bytes` of UTF-8, in whole characters. */
+function cut(text: string, bytes: number): string {
+  const encoder = new TextEncoder();
+  if (encoder.encodeInto(text, new Uint8Array(bytes)).read === text.length) return text;
+  return `${text.slice(0, encoder.encodeInto(text, new Uint8Array(bytes - 3)).read)}...`;
+}

@@ -1,0 +1,234 @@
+import type { Clock } from "../common/clock.ts";
+import type { WatchEvent } from "../kube/client.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
+import { hasReached, isLater, isOrdered } from "./resource-version.ts";
+
+/** The namespace that one watch covers, or undefined for all of them. */
+export type Scope = string | undefined;
+
+export type Change = readonly [before: KubeObject | undefined, after: KubeObject | undefined];
+
+interface StoreOptions {
+  scopes: readonly Scope[];
+  clock: Clock;
+  trim(object: KubeObject): KubeObject;
+  indexBy(object: KubeObject): string | undefined;
+}
+
+/** What we know of one key that its watch hasn't shown yet. */
+interface Lead {
+  readonly scope: Scope;
+  /** What the watch last showed, which is what remains once it has caught up. */
+  watched: KubeObject | undefined;
+  /** The latest answer from the server, while it is ahead of the watch. */
+  answer: KubeObject | undefined;
+  /** Versions whose events will be no news. */
+  readonly echoes: Set<string | undefined>;
+  readonly goneUids: Set<string | undefined>;
+  /** When it last grew: by the clock, and by the store's count of answers. */
+  time: number;
+  serial: number;
+}
+
+/** The objects that a watch has shown, overlaid with the answers to our own requests until it catches up. */
+export class Store {
+  readonly #options: StoreOptions;
+  readonly #objects = new Map<string, KubeObject>();
+  readonly #index = new Map<string, Map<string, KubeObject>>();
+  readonly #leads = new Map<string, Lead>();
+  readonly #positions: Map<Scope, string | undefined>;
+  #serial = 0;
+
+  constructor(options: StoreOptions) {
+    this.#options = options;
+    this.#positions = new Map(options.scopes.map((scope) => [scope, undefined]));
+  }
+
+  get size(): number {
+    return this.#objects.size;
+  }
+
+  get(key: string): KubeObject | undefined {
+    return this.#objects.get(key);
+  }
+
+  keys(): MapIterator<string> {
+    return this.#objects.keys();
+  }
+
+  values(): MapIterator<KubeObject> {
+    return this.#objects.values();
+  }
+
+  indexed(value: string): readonly KubeObject[] {
+    return [...this.#index.get(value)?.values() ?? []];
+  }
+
+  /**
+   * Takes the answer to our own write or GET, and returns what the store now holds (or the answer, if it holds nothing).
+   * That version's event won't be reported, so the caller must act on whatever is new in the answer.
+   */
+  remember(object: KubeObject): KubeObject {
+    const key = keyOf(object.metadata);
+    const trimmed = this.#options.trim(object);
+    if (this.#isAhead(key, trimmed)) {
+      const lead = this.#extendLead(key, trimmed);
+      lead.echoes.add(trimmed.metadata.resourceVersion);
+      if (!isLater(lead.answer?.metadata.resourceVersion, trimmed.metadata.resourceVersion)) lead.answer = trimmed;
+      this.#show(key, lead);
+    }
+    return this.#objects.get(key) ?? trimmed;
+  }
+
+  /** Hides an object that we deleted or found gone. Another object of the same name is left alone. */
+  forget(object: KubeObject): void {
+    const key = keyOf(object.metadata);
+    // Its last version also tells us that whatever held the name before it is gone.
+    if (this.#isAhead(key, object)) this.remember(object);
+    else if (this.#objects.get(key)?.metadata.uid !== object.metadata.uid || !this.#objects.has(key)) return;
+    const lead = this.#extendLead(key, object);
+    lead.goneUids.add(object.metadata.uid);
+    this.#show(key, lead);
+  }
+
+  // The remaining methods are for the watch loop.
+
+  /** The resourceVersion to watch from, or undefined if a list must come first. */
+  position(scope: Scope): string | undefined {
+    return this.#positions.get(scope);
+  }
+
+  /** Whether something has waited longer than `ms` for the watch to confirm it. */
+  hasLeadOlderThan(scope: Scope, ms: number): boolean {
+    const limit = this.#options.clock.now() - ms;
+    return this.#leads.values().some((lead) => lead.scope === scope && lead.time < limit);
+  }
+
+  applyEvent(scope: Scope, { type, object }: WatchEvent): Change[] {
+    const version = object.metadata.resourceVersion;
+    if (version) this.#positions.set(scope, version);
+    if (type === "BOOKMARK") return this.#applyBookmark(scope);
+
+    const key = keyOf(object.metadata);
+    const trimmed = this.#options.trim(object);
+    const lead = this.#leads.get(key);
+    const before = lead ? lead.watched : this.#objects.get(key);
+    const echo = lead?.echoes.delete(version);
+    const after = this.#settle(key, type === "DELETED" ? undefined : trimmed);
+    if (type === "DELETED") return [[trimmed, after]];
+    // Someone else's change is reported even when our later answer hides it, or its echo would swallow the news.
+    return echo || !after ? [] : [[before, after]];
+  }
+
+  /** Call before asking for a list. Nothing changes until `commit`, which takes no version if the kind is gone. */
+  beginList(scope: Scope): { add(items: readonly KubeObject[]): void; commit(version: string | undefined): Change[] } {
+    const serial = this.#serial;
+    const listed = new Map<string, KubeObject>();
+    return {
+      add: (items) => items.forEach((item) => listed.set(keyOf(item.metadata), this.#options.trim(item))),
+      commit: (version) => this.#swap(scope, listed, version, serial),
+    };
+  }
+
+  #swap(scope: Scope, listed: Map<string, KubeObject>, version: string | undefined, serial: number): Change[] {
+    this.#positions.set(scope, version);
+    const keys = new Set(listed.keys());
+    for (const [key, object] of this.#objects) if (this.#scopeOf(object) === scope) keys.add(key);
+    for (const [key, lead] of this.#leads) if (lead.scope === scope) keys.add(key);
+
+    const changes: Change[] = [];
+    for (const key of keys) {
+      const lead = this.#leads.get(key);
+      const shown = this.#objects.get(key);
+      const watched = lead ? lead.watched : shown;
+      // A list is newer than any answer that came before we asked for it, even if a restore has lowered its version.
+      if (lead && lead.serial <= serial) this.#leads.delete(key);
+      const current = listed.get(key);
+      const after = this.#settle(key, current);
+      if (after && !sameVersion(watched, current)) changes.push([watched, after]);
+      else if (!sameVersion(shown, after)) changes.push([shown, after]);
+      else if (watched && !current) changes.push([watched, after]);
+    }
+    return changes;
+  }
+
+  /** Settles answers that get no event, such as those outside the selector. */
+  #applyBookmark(scope: Scope): Change[] {
+    const changes: Change[] = [];
+    for (const [key, lead] of this.#leads) {
+      if (lead.scope !== scope) continue;
+      const shown = this.#objects.get(key);
+      const after = this.#settle(key, lead.watched);
+      if (!sameVersion(shown, after)) changes.push([shown, after]);
+    }
+    return changes;
+  }
+
+  /** Records what the watch shows for `key`, drops what it has caught up with, and returns what is now held. */
+  #settle(key: string, watched: KubeObject | undefined): KubeObject | undefined {
+    const lead = this.#leads.get(key);
+    if (!lead) return this.#put(key, watched);
+    lead.watched = watched;
+    const position = this.#positions.get(lead.scope);
+    // Where versions have no order, the watch wins: a repeated write is safer than a cache that stays wrong.
+    if (!isLater(lead.answer?.metadata.resourceVersion, position)) {
+      lead.answer = undefined;
+      if (!watched || !lead.goneUids.has(watched.metadata.uid)) this.#leads.delete(key);
+    }
+    return this.#show(key, lead);
+  }
+
+  #isAhead(key: string, object: KubeObject): boolean {
+    const scope = this.#scopeOf(object);
+    const version = object.metadata.resourceVersion;
+    if (!version || !this.#positions.has(scope) || hasReached(this.#positions.get(scope), version)) return false;
+    return isOrdered(version) || !sameVersion(this.#objects.get(key), object);
+  }
+
+  #extendLead(key: string, object: KubeObject): Lead {
+    const stamp = { time: this.#options.clock.now(), serial: ++this.#serial };
+    const existing = this.#leads.get(key);
+    if (existing) return Object.assign(existing, stamp);
+    const lead: Lead = {
+      scope: this.#scopeOf(object),
+      watched: this.#objects.get(key),
+      answer: undefined,
+      echoes: new Set(),
+      goneUids: new Set(),
+      ...stamp,
+    };
+    this.#leads.set(key, lead);
+    return lead;
+  }
+
+  #scopeOf(object: KubeObject): Scope {
+    return this.#positions.has(undefined) ? undefined : object.metadata.namespace;
+  }
+
+  #show(key: string, lead: Lead): KubeObject | undefined {
+    const latest = lead.answer ?? lead.watched;
+    return this.#put(key, latest && !lead.goneUids.has(latest.metadata.uid) ? latest : undefined);
+  }
+
+  #put(key: string, object: KubeObject | undefined): KubeObject | undefined {
+    const previous = this.#objects.get(key);
+    const from = previous && this.#options.indexBy(previous);
+    const to = object && this.#options.indexBy(object);
+    if (from !== undefined && from !== to) {
+      const siblings = this.#index.get(from);
+      siblings?.delete(key);
+      if (siblings?.size === 0) this.#index.delete(from);
+    }
+    if (!object) this.#objects.delete(key);
+    else {
+      this.#objects.set(key, object);
+      if (to !== undefined) this.#index.set(to, (this.#index.get(to) ?? new Map()).set(key, object));
+    }
+    return object;
+  }
+}
+
+function sameVersion(a: KubeObject | undefined, b: KubeObject | undefined): boolean {
+  if (!a || !b) return a === b;
+  return a.metadata.uid === b.metadata.uid && a.metadata.resourceVersion === b.metadata.resourceVersion;
+}

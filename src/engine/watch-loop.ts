@@ -1,0 +1,226 @@
+import { type Clock, sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/logger.ts";
+import { type Client, listPages, type Selection, type WatchEvent } from "../kube/client.ts";
+import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import { isLater } from "./resource-version.ts";
+import type { Change, Store } from "./store.ts";
+
+export type InformerState =
+  | { phase: "syncing" }
+  | { phase: "watching" }
+  | { phase: "broken"; error: Error }
+  /** The kind isn't served. */
+  | { phase: "missing" };
+
+/** `closed` is a clean end well before the timeout, as when a CRD changes. */
+export type RestartCause = "timeout" | "closed" | "error" | "expired";
+
+interface WatchLoopOptions {
+  client: Client;
+  resource: ApiResource;
+  selection: Selection;
+  store: Store;
+  clock: Clock;
+  log: Logger;
+  onChanges(changes: readonly Change[]): void;
+  onState(): void;
+  onRestart(cause: RestartCause): void;
+}
+
+const SHORTEST_WATCH_SECONDS = 300;
+const FIRST_BACKOFF_MS = 200;
+const LONGEST_BACKOFF_MS = 8_000;
+/** A watch that lasts this long was healthy, and resets the backoff. */
+const STEADY_MS = 10_000;
+/** How long a resumed watch may be silent before we check that the server still has our version. */
+const SILENCE_MS = 5_000;
+/** An answer that the watch hasn't confirmed by now is checked with a list. */
+const LONGEST_LEAD_MS = 240_000;
+/** One event that the server can't send fails every watch from that version, and only a list gets past it. */
+const FAULTS_BEFORE_RELIST = 3;
+
+/** Lists and then watches one namespace (or all), for as long as it runs. */
+export class WatchLoop {
+  state: InformerState = { phase: "syncing" };
+  synced = false;
+
+  readonly #options: WatchLoopOptions;
+  readonly #relistWaiters: (() => void)[] = [];
+  #running = false;
+  #mustList = true;
+  /** Cuts short the current list, and the current watch or pause. */
+  #listing = new AbortController();
+  #waiting = new AbortController();
+  #attempts = 0;
+  #faults = 0;
+  /** The server may have been restored from a backup since we last heard from it. */
+  #unverified = false;
+
+  constructor(options: WatchLoopOptions) {
+    this.#options = options;
+  }
+
+  async run(): Promise<void> {
+    this.#running = true;
+    this.#mustList = true;
+    while (this.#running) {
+      this.#waiting = new AbortController();
+      const cause = await this.#attempt();
+      if (!cause || !this.#running) continue;
+      this.#options.onRestart(cause);
+      if (cause !== "timeout") await this.#backOff();
+    }
+    for (const resolve of this.#relistWaiters.splice(0)) resolve();
+  }
+
+  stop(): void {
+    this.#running = false;
+    this.#listing.abort();
+    this.#waiting.abort();
+  }
+
+  relist(): Promise<void> {
+    if (!this.#running) return Promise.resolve();
+    this.#waiting.abort();
+    return new Promise((resolve) => this.#relistWaiters.push(resolve));
+  }
+
+  /** One list or one watch. Gives no cause where the next step should follow at once. */
+  async #attempt(): Promise<RestartCause | undefined> {
+    const { store, selection: { namespace } } = this.#options;
+    const position = store.position(namespace);
+    const mustList = this.#mustList || this.#relistWaiters.length > 0 || position === undefined;
+    try {
+      if (!mustList) return await this.#watch(position);
+      await this.#list();
+      return undefined;
+    } catch (error) {
+      return this.#running ? this.#recover(error) : undefined;
+    }
+  }
+
+  async #list(): Promise<void> {
+    const { client, resource, selection, store, onChanges } = this.#options;
+    // Whoever asks during this list needs another, as some pages will have been trimmed already.
+    const waiters = this.#relistWaiters.length;
+    const list = store.beginList(selection.namespace);
+    this.#listing = new AbortController();
+    let version = "";
+    for await (const page of listPages(client, resource, { ...selection, signal: this.#listing.signal })) {
+      list.add(page.items);
+      version = page.resourceVersion;
+    }
+    if (!this.#running) return;
+    const changes = list.commit(version);
+    this.synced = true;
+    this.#mustList = this.#unverified = false;
+    this.#faults = 0;
+    onChanges(changes);
+    for (const resolve of this.#relistWaiters.splice(0, waiters)) resolve();
+  }
+
+  async #watch(resourceVersion: string): Promise<RestartCause | undefined> {
+    const { client, resource, selection, store, clock } = this.#options;
+    const timeoutSeconds = Math.floor(SHORTEST_WATCH_SECONDS * (1 + clock.random()));
+    const watch = new AbortController();
+    const interrupt = () => watch.abort();
+    this.#waiting.signal.addEventListener("abort", interrupt);
+    let openedAt = Infinity;
+    let rewound = false;
+    const onRewind = () => {
+      rewound = true;
+      watch.abort();
+    };
+    const onOpen = () => {
+      openedAt = clock.now();
+      this.#setState({ phase: "watching" });
+      if (this.#unverified) void this.#verify(watch.signal, onRewind);
+    };
+    const onEvent = (event: WatchEvent) => {
+      if (watch.signal.aborted) return;
+      if (isLater(store.position(selection.namespace), event.object.metadata.resourceVersion)) return onRewind();
+      this.#unverified = false;
+      this.#faults = 0;
+      this.#options.onChanges(store.applyEvent(selection.namespace, event));
+    };
+
+    try {
+      const options = { ...selection, resourceVersion, timeoutSeconds, signal: watch.signal, onOpen };
+      await client.watch(resource, options, onEvent);
+    } catch (error) {
+      if (!watch.signal.aborted) throw error;
+    } finally {
+      watch.abort();
+      if (clock.now() - openedAt >= STEADY_MS) this.#attempts = this.#faults = 0;
+      if (store.hasLeadOlderThan(selection.namespace, LONGEST_LEAD_MS)) this.#mustList = true;
+    }
+    if (rewound) {
+      this.#options.log.warn("The API server's resourceVersion went backwards, as after a restore: listing again");
+      this.#mustList = true;
+      return "expired";
+    }
+    if (this.#waiting.signal.aborted) return undefined;
+    return clock.now() - openedAt >= timeoutSeconds * 1000 - STEADY_MS ? "timeout" : "closed";
+  }
+
+  /** A server restored from a backup accepts a watch from a version that it hasn't reached, and then says nothing. */
+  async #verify(signal: AbortSignal, onRewind: () => void): Promise<void> {
+    const { client, resource, selection: { namespace, fieldSelector }, store, clock, log } = this.#options;
+    for (let delay = SILENCE_MS;; delay *= 2) {
+      await sleep(clock, delay, signal);
+      if (signal.aborted || !this.#unverified) return;
+      try {
+        const position = store.position(namespace);
+        // Without the label selector, the server stops at the first object. RBAC may depend on the field selector.
+        const page = await client.list(resource, { namespace, fieldSelector, limit: 1, signal });
+        if (signal.aborted) return;
+        if (isLater(position, page.resourceVersion)) return onRewind();
+        this.#unverified = false;
+        return;
+      } catch (error) {
+        log.debug("Cannot check the API server's resourceVersion", { error: messageOf(error) });
+      }
+    }
+  }
+
+  #recover(error: unknown): RestartCause {
+    const { store, selection, onChanges } = this.#options;
+    if (isExpired(error)) {
+      this.#mustList = true;
+      return "expired";
+    }
+    if (hasCode(error, 404)) {
+      const changes = store.beginList(selection.namespace).commit(undefined);
+      this.#setState({ phase: "missing" });
+      onChanges(changes);
+      for (const resolve of this.#relistWaiters.splice(0)) resolve();
+      return "error";
+    }
+    this.#unverified = true;
+    const passing = error instanceof ConnectionError || hasCode(error, 401, 403, 429, 502, 503);
+    if (!passing && ++this.#faults >= FAULTS_BEFORE_RELIST) this.#mustList = true;
+    this.#setState({ phase: "broken", error: error instanceof Error ? error : new Error(messageOf(error)) });
+    return "error";
+  }
+
+  #backOff(): Promise<void> {
+    const { clock } = this.#options;
+    const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** this.#attempts++, LONGEST_BACKOFF_MS);
+    return sleep(clock, ceiling * (1 + clock.random()) / 2, this.#waiting.signal);
+  }
+
+  #setState(state: InformerState): void {
+    this.state = state;
+    this.#options.onState();
+  }
+}
+
+/** Whether the server can't serve our version, because it is too old or (after a restore) too new. */
+function isExpired(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  if (error.code === 410 || error.reason === "Expired" || error.reason === "Gone") return true;
+  return error.causes.some((cause) => cause.reason === "ResourceVersionTooLarge") ||
+    (error.code === 504 && /too large resource version/i.test(error.message));
+}

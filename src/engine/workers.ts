@@ -1,0 +1,123 @@
+import { setImmediate } from "node:timers/promises";
+import type { Clock } from "../common/clock.ts";
+import { formatDuration } from "../common/duration.ts";
+import { UserError } from "../common/errors.ts";
+import type { WorkQueue } from "./work-queue.ts";
+
+export type Outcome = { result: "done" } | { result: "requeue"; afterMs: number } | { result: "retry"; error: unknown };
+
+export interface WorkersOptions {
+  queue: WorkQueue;
+  count: number;
+  clock: Clock;
+  timeoutMs: number;
+  /** Take no more keys, and finish those in flight. */
+  stop: AbortSignal;
+  /** Cancel those in flight too. Their keys are queued again. */
+  abort: AbortSignal;
+  handle(key: string, signal: AbortSignal): Promise<Outcome>;
+  onStart?(key: string): void;
+  /** `outcome` is undefined if the work was aborted. */
+  onFinish?(key: string, outcome: Outcome | undefined, durationMs: number): void;
+}
+
+/** How long one pool may keep the event loop to itself. */
+const TIME_SLICE_MS = 4;
+
+/** Works through a queue until it is stopped, aborted or closed. */
+export async function runWorkers(options: WorkersOptions): Promise<void> {
+  const { queue, clock, stop, abort } = options;
+  if (stop.aborted || abort.aborted) return;
+  // A signal each, because many listeners on one signal draw a warning.
+  const workers = Array.from({ length: options.count }, () => new AbortController());
+  const inFlight = new Set<() => void>();
+  const slice = new TimeSlice(clock);
+
+  function onStop(): void {
+    for (const worker of workers) worker.abort();
+  }
+  function onAbort(): void {
+    onStop();
+    for (const cancel of inFlight) cancel();
+  }
+  async function work({ signal }: AbortController): Promise<void> {
+    for (let key = await queue.next(signal); key !== undefined; key = await queue.next(signal)) {
+      while (slice.isSpent()) await slice.nextTurn;
+      if (signal.aborted) {
+        queue.add(key);
+        queue.done(key);
+      } else await runOne(options, key, inFlight);
+    }
+  }
+
+  stop.addEventListener("abort", onStop);
+  abort.addEventListener("abort", onAbort);
+  try {
+    await Promise.all(workers.map(work));
+  } finally {
+    onStop();
+    stop.removeEventListener("abort", onStop);
+    abort.removeEventListener("abort", onAbort);
+  }
+}
+
+async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => void>): Promise<void> {
+  const { queue, clock, timeoutMs } = options;
+  const startedAt = clock.now();
+  const controller = new AbortController();
+  const ending = Promise.withResolvers<Outcome | undefined>();
+  function cancel(): void {
+    ending.resolve(undefined);
+    controller.abort(options.abort.reason);
+  }
+  inFlight.add(cancel);
+  const cancelTimeout = clock.after(timeoutMs, () => {
+    const error = new UserError(`Timed out after ${formatDuration(timeoutMs)}`);
+    ending.resolve({ result: "retry", error });
+    controller.abort(error);
+  });
+
+  const settled = attempt(options, key, controller.signal).then(ending.resolve);
+  const outcome = await ending.promise;
+  cancelTimeout();
+  inFlight.delete(cancel);
+
+  if (!outcome) queue.add(key);
+  else if (outcome.result === "retry") queue.retry(key);
+  else {
+    queue.succeed(key);
+    if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs);
+  }
+  // A handler that ignores its signal loses its worker but keeps its key, which must never run twice at once.
+  if (controller.signal.aborted) void settled.then(() => queue.done(key));
+  else queue.done(key);
+  options.onFinish?.(key, outcome, clock.now() - startedAt);
+}
+
+async function attempt(options: WorkersOptions, key: string, signal: AbortSignal): Promise<Outcome> {
+  try {
+    options.onStart?.(key);
+    return await options.handle(key, signal);
+  } catch (error) {
+    return { result: "retry", error };
+  }
+}
+
+/** Work that does no I/O runs on promises alone, which would keep sockets, timers and other pools waiting. */
+class TimeSlice {
+  nextTurn: Promise<void> | undefined;
+  readonly #clock: Clock;
+  #startedAt = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** The first call in a turn of the event loop starts the slice. */
+  isSpent(): boolean {
+    if (this.nextTurn) return this.#clock.now() - this.#startedAt >= TIME_SLICE_MS;
+    this.#startedAt = this.#clock.now();
+    this.nextTurn = setImmediate().then(() => void (this.nextTurn = undefined));
+    return false;
+  }
+}
