@@ -1,0 +1,54 @@
+import { builtinType, openBuiltinType } from "./builtin-kinds-types.ts";
+import { KINDS } from "./builtin-kinds.generated.ts";
+import type { FieldType } from "./field-type.ts";
+import type { ApiResource } from "./objects.ts";
+import type { KindInfo } from "./openapi.ts";
+
+export { builtinType };
+
+/** What is left out matches anything. The core group is `""`. */
+export interface KindQuery {
+  group?: string;
+  version?: string;
+  kind?: string;
+  plural?: string;
+}
+
+// Each group's versions are in order of preference.
+const ROWS = KINDS.map(([group, version, kind, plural, namespaced, hasStatus, definition]) => ({
+  definition,
+  info: { resource: { group, version, kind, plural, namespaced, hasStatus }, type: builtinType(definition) },
+}));
+const GROUPS = new Set(KINDS.map(([group]) => group));
+
+export function matchesQuery(resource: ApiResource, query: KindQuery): boolean {
+  const { group = resource.group, version = resource.version, kind = resource.kind, plural = resource.plural } = query;
+  return group === resource.group && version === resource.version && kind === resource.kind &&
+    plural === resource.plural;
+}
+
+/** The kinds that match, each at its group's preferred version unless the query names one. */
+export function findBuiltinKinds(query: KindQuery): KindInfo[] {
+  const found = new Map<string, KindInfo>();
+  for (const { info } of ROWS) {
+    if (!matchesQuery(info.resource, query)) continue;
+    const key = `${info.resource.group}/${info.resource.kind}`;
+    if (!found.has(key)) found.set(key, info);
+  }
+  return [...found.values()];
+}
+
+/** The type of a kind on a live server, which may know fields that the table doesn't. */
+export function servedBuiltinType(resource: ApiResource): FieldType | undefined {
+  const row = ROWS.find(({ info }) => matchesQuery(info.resource, resource));
+  return row && openBuiltinType(row.definition);
+}
+
+/** Whether Kubernetes itself serves the group. Many CRDs' groups also end in `k8s.io`. */
+export function isBuiltinGroup(group: string): boolean {
+  return GROUPS.has(group);
+}
+
+export function builtinKindNames(): string[] {
+  return [...new Set(KINDS.map(([, , kind]) => kind))].sort();
+}
