@@ -1,0 +1,119 @@
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import type { Socket } from "node:net";
+import type { Clock } from "../common/clock.ts";
+import type { Channel, FailureKind, Receiver, WireRequest } from "./channel.ts";
+import { describeNetworkError } from "./dial.ts";
+
+// The default windows of 64 KiB would cost a round trip for every 64 KiB of a list.
+const STREAM_WINDOW = 4 << 20;
+const CONNECTION_WINDOW = 32 << 20;
+// A dead connection is noticed within the pause plus twice the wait.
+const PING_PAUSE_MS = 10_000;
+const PING_WAIT_MS = 12_000;
+
+/** An HTTP/2 connection that checks its own health with PING, and closes when it goes unused. */
+export class Http2Channel implements Channel {
+  /** Settles when the server has sent its limits. */
+  readonly ready: Promise<void>;
+  readonly #socket: Socket;
+  readonly #session: ClientHttp2Session;
+  readonly #clock: Clock;
+  readonly #onClosed: () => void;
+  readonly #receivers = new Set<Receiver>();
+  #streamLimit = 0;
+  #retired = false;
+  #closed = false;
+  #used = true;
+  #heard = false;
+  #cancelTimer: () => void;
+  #rejectReady: (error: Error) => void = () => {};
+
+  constructor(socket: Socket, origin: string, clock: Clock, onClosed: () => void) {
+    this.#socket = socket;
+    this.#clock = clock;
+    this.#onClosed = onClosed;
+    const session = this.#session = connect(origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW },
+      maxSessionMemory: 256,
+    });
+    this.ready = new Promise((resolve, reject) => {
+      this.#rejectReady = reject;
+      session.on("remoteSettings", ({ maxConcurrentStreams }) => {
+        if (this.#streamLimit === 0) session.setLocalWindowSize(CONNECTION_WINDOW);
+        this.#streamLimit = Math.max(maxConcurrentStreams ?? 100, 1);
+        resolve();
+      });
+    });
+    session.on("goaway", () => this.#retired = true);
+    session.on("error", (error) => this.destroy("broken", describeNetworkError(error)));
+    session.on("close", () => this.destroy("broken", "the connection was closed"));
+    this.#cancelTimer = clock.after(PING_PAUSE_MS, () => this.#ping());
+  }
+
+  get available(): boolean {
+    return !this.#retired && !this.#session.destroyed && this.#receivers.size < this.#streamLimit;
+  }
+
+  send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
+    const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
+    this.#used = true;
+    this.#receivers.add(receiver);
+    let answered = false;
+    stream.on("response", (reply) => {
+      this.#heard = answered = true;
+      receiver.head(Number(reply[":status"]), reply);
+    });
+    stream.on("data", (chunk) => {
+      this.#heard = true;
+      receiver.data(chunk as Parameters<Receiver["data"]>[0]);
+    });
+    stream.on("end", () => {
+      // A reset stream and a lost connection both emit "end" too.
+      if (answered && !stream.rstCode && !this.#session.destroyed && !this.#socket.destroyed) receiver.end();
+      else reportReset(stream, receiver);
+    });
+    stream.on("error", () => reportReset(stream, receiver));
+    stream.on("close", () => {
+      reportReset(stream, receiver);
+      this.#receivers.delete(receiver);
+      if (this.#retired) this.retire();
+    });
+    if (body) stream.end(body);
+    return () => stream.close(constants.NGHTTP2_CANCEL);
+  }
+
+  retire(): void {
+    this.#retired = true;
+    if (this.#receivers.size === 0) this.destroy("broken", "the connection was closed");
+  }
+
+  destroy(kind: FailureKind, problem: string): void {
+    if (this.#closed) return;
+    this.#closed = this.#retired = true;
+    this.#cancelTimer();
+    this.#rejectReady(new Error(problem));
+    this.#onClosed();
+    for (const receiver of this.#receivers) receiver.fail(kind, problem);
+    this.#session.destroy();
+    this.#socket.destroy();
+  }
+
+  #ping(): void {
+    if (!this.#used && this.#receivers.size === 0) return this.retire();
+    this.#used = this.#heard = false;
+    this.#cancelTimer = this.#clock.after(PING_WAIT_MS, () => {
+      if (this.#heard) this.#cancelTimer = this.#clock.after(PING_PAUSE_MS, () => this.#ping());
+      else if (this.#session.closed) this.destroy("silent", "the server has retired the connection");
+      else this.destroy("silent", "the connection went silent");
+    });
+    // No PING can be sent after a GOAWAY, so such a connection lasts only while it carries data.
+    if (this.#session.closed || this.#session.destroyed) return;
+    this.#session.ping((error) => this.#heard ||= !error);
+  }
+}
+
+function reportReset(stream: ClientHttp2Stream, receiver: Receiver): void {
+  if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) receiver.fail("unsent", "the server refused the stream");
+  else receiver.fail("broken", "the connection was reset");
+}
