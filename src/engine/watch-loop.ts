@@ -50,8 +50,8 @@ export class WatchLoop {
   readonly #relistWaiters: (() => void)[] = [];
   #running = false;
   #mustList = true;
-  /** Cuts short the current list, and the current watch or pause. */
-  #listing = new AbortController();
+  #stopping = new AbortController();
+  /** Cuts short the current watch or pause, to stop or to relist. */
   #waiting = new AbortController();
   #attempts = 0;
   #faults = 0;
@@ -64,20 +64,22 @@ export class WatchLoop {
 
   async run(): Promise<void> {
     this.#running = true;
+    this.#stopping = new AbortController();
     this.#mustList = true;
     while (this.#running) {
       this.#waiting = new AbortController();
       const cause = await this.#attempt();
       if (!cause || !this.#running) continue;
       this.#options.onRestart(cause);
-      if (cause !== "timeout") await this.#backOff();
+      // A relist may cut short only the wait after an error, or one asked for at every close would spin.
+      if (cause !== "timeout") await this.#backOff(cause === "error" ? this.#waiting.signal : this.#stopping.signal);
     }
     for (const resolve of this.#relistWaiters.splice(0)) resolve();
   }
 
   stop(): void {
     this.#running = false;
-    this.#listing.abort();
+    this.#stopping.abort();
     this.#waiting.abort();
   }
 
@@ -106,9 +108,8 @@ export class WatchLoop {
     // Whoever asks during this list needs another, as some pages will have been trimmed already.
     const waiters = this.#relistWaiters.length;
     const list = store.beginList(selection.namespace);
-    this.#listing = new AbortController();
     let version = "";
-    for await (const page of listPages(client, resource, { ...selection, signal: this.#listing.signal })) {
+    for await (const page of listPages(client, resource, { ...selection, signal: this.#stopping.signal })) {
       list.add(page.items);
       version = page.resourceVersion;
     }
@@ -205,10 +206,10 @@ export class WatchLoop {
     return "error";
   }
 
-  #backOff(): Promise<void> {
+  #backOff(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
     const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** this.#attempts++, LONGEST_BACKOFF_MS);
-    return sleep(clock, ceiling * (1 + clock.random()) / 2, this.#waiting.signal);
+    return sleep(clock, ceiling * (1 + clock.random()) / 2, signal);
   }
 
   #setState(state: InformerState): void {
