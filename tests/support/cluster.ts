@@ -6,7 +6,7 @@ import process from "node:process";
 import { after } from "node:test";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
 import { kubeconfigText } from "../../src/sandbox/configuration.ts";
-import { startControlPlane } from "../../src/sandbox/control-plane.ts";
+import { startSandbox } from "../../src/sandbox/sandbox.ts";
 
 /** The cluster that `deno task test` shares between files, or else one that lasts as long as this file. */
 export async function useCluster() {
@@ -19,7 +19,7 @@ export async function useCluster() {
 
 /** A cluster for tests that disturb it. It takes `startControlPlane`'s options, and the caller must `stop` it. */
 export async function ownCluster(options = {}) {
-  const plane = await startControlPlane(options);
+  const plane = await startSandbox(options);
   return { ...plane, ...handleFor(plane) };
 }
 
