@@ -1,0 +1,39 @@
+import * as z from "zod";
+import { userMaps } from "../conform.ts";
+import { anyOf, conditions, when } from "./conditions.ts";
+import { oneOrMany, positiveDuration, text } from "./values.ts";
+
+const options = {
+  id: text.optional().describe("The child's name in `.children.<id>` and in `after`"),
+  when,
+  anyOf,
+  forEach: z.strictObject({
+    field: text.describe("The list or map to go through: a dot path or a template"),
+    as: text.optional().describe("Another name for `.item`"),
+  }).optional().describe("Makes one child for each element of a list or entry of a map"),
+  optional: z.boolean().optional().describe("Skip the child while its kind is not installed"),
+  after: oneOrMany(text).optional().describe("Ids of the children that must be ready before this one is written"),
+  readyWhen: conditions.optional().describe("Conditions on `.self` that replace the built-in readiness rules"),
+  once: z.boolean().optional().describe("Create the child once and never update it"),
+  retain: z.boolean().optional().describe("Keep the child when it is no longer declared or the CR is deleted"),
+  adopt: z.boolean().optional().describe("Take over an existing object that nothing else controls"),
+  recreate: z.boolean().optional().describe("Delete and create the child when an immutable field has to change"),
+  ignore: oneOrMany(text).optional().describe("Paths that are set at creation and then left to others"),
+  reconcile: z.boolean().optional().describe("Keep the child equal to its template"),
+};
+
+export const CHILD_OPTIONS: readonly string[] = Object.keys(options);
+
+// List names and the other keys of a child depend on the shorthand, and are checked when it is compiled.
+const children = z.array(z.looseObject(options));
+const inlineManifest = z.looseObject(options);
+userMaps.add(inlineManifest);
+
+export const childBlock = z.object({
+  custom: z.array(inlineManifest).optional().describe("Manifests written inline, with the options beside their keys"),
+}).catchall(children);
+
+export const deleteBlock = z.strictObject({
+  jobs: children.optional().describe("Jobs that must succeed before the CR goes"),
+  timeout: positiveDuration.optional().describe("How long the Jobs may take; 5m unless set"),
+});
