@@ -125,9 +125,11 @@ function takes(schema: Schema, node: SourceNode): boolean {
 }
 
 function coerce(schema: Schema, node: ScalarNode): ScalarNode {
-  if (!isNumber(schema) && !(schema instanceof z.ZodBoolean)) return { ...node, value: node.text };
-  const readable = typeof node.value === "string" && /^(-?\d+(\.\d+)?|[a-z]+)$/i.test(node.value);
-  return readable ? { ...node, value: resolvePlainScalar(node.text) as ScalarNode["value"] } : node;
+  if (schema instanceof z.ZodBoolean) return { ...node, value: resolvePlainScalar(node.text) };
+  if (!isNumber(schema)) return { ...node, value: node.text };
+  return typeof node.value === "string" && /^-?\d+(\.\d+)?$/.test(node.text)
+    ? { ...node, value: Number(node.text) }
+    : node;
 }
 
 function expectation(schema: Schema): string {

@@ -71,7 +71,8 @@ function* tokenise(text: string, bareTemplates: Set<number>): Generator<CST.Toke
 }
 
 function hasWholeJsonValue({ stack }: Parser): boolean {
-  return stack.length === 2 && stack[1]?.type === "flow-collection" && stack[1].end.length > 0;
+  const value = stack[1] ?? (stack[0]?.type === "document" ? stack[0].value : undefined);
+  return stack.length <= 2 && value?.type === "flow-collection" && value.end.length > 0;
 }
 
 /** After a fault in the structure the parser's other complaints are echoes of it, so they are left out. */

@@ -114,11 +114,12 @@ class TreeBuilder {
   #scalar({ source: text, type, tag }: Scalar.Parsed, origin: Origin): ScalarNode {
     if (tag === `${STANDARD_TAG}binary`) return scalar(origin, Buffer.from(text, "base64").toString());
     if (tag ? !/:(int|float|bool|null)$/.test(tag) : type !== "PLAIN") return scalar(origin, text);
-    if (/^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/.test(text)) {
+    const value = resolvePlainScalar(text);
+    if (typeof value === "number" && !Number.isFinite(value)) {
       this.#diagnostics.error(origin, `Kubernetes has no number ${quote(text)}`, "Put quotes around it if it is text");
       return scalar(origin, text);
     }
-    return { kind: "scalar", origin, text, value: resolvePlainScalar(text) as ScalarNode["value"] };
+    return { kind: "scalar", origin, text, value };
   }
 
   /** A block map that starts with a template has one as its first key, and is still a map. */
