@@ -1,3 +1,4 @@
+import type { Buffer } from "node:buffer";
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import type { Socket } from "node:net";
 import type { Clock } from "../common/clock.ts";
@@ -63,10 +64,11 @@ export class Http2Channel implements Channel {
     stream.on("response", (reply) => {
       this.#heard = answered = true;
       receiver.head(Number(reply[":status"]), reply);
-    });
-    stream.on("data", (chunk) => {
-      this.#heard = true;
-      receiver.data(chunk as Parameters<Receiver["data"]>[0]);
+      // Not earlier: Deno would deliver data ahead of the headers that came in the same packet.
+      stream.on("data", (chunk: Buffer) => {
+        this.#heard = true;
+        receiver.data(chunk);
+      });
     });
     stream.on("end", () => {
       // A reset stream and a lost connection both emit "end" too.
