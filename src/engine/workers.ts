@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { UserError } from "../common/errors.ts";
@@ -117,7 +117,14 @@ class TimeSlice {
   isSpent(): boolean {
     if (this.nextTurn) return this.#clock.now() - this.#startedAt >= TIME_SLICE_MS;
     this.#startedAt = this.#clock.now();
-    this.nextTurn = setImmediate().then(() => void (this.nextTurn = undefined));
+    this.nextTurn = this.#endTurn();
     return false;
+  }
+
+  async #endTurn(): Promise<void> {
+    await setImmediate();
+    // Deno seldom polls sockets while immediates keep it busy, so a full slice is followed by a real pause.
+    if (this.isSpent()) await setTimeout(1);
+    this.nextTurn = undefined;
   }
 }

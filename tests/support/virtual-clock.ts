@@ -47,12 +47,12 @@ export class VirtualClock implements Clock {
   /** Fires the timers due within `ms` in order, letting promises settle before and after each. */
   async advance(ms: number): Promise<void> {
     const end = this.#now + ms;
-    await setImmediate();
+    await settle();
     for (let timer = this.#earliest(); timer && timer.due <= end; timer = this.#earliest()) {
       this.#timers.delete(timer);
       this.#now = timer.due;
       timer.callback();
-      await setImmediate();
+      await settle();
     }
     this.#now = end;
   }
@@ -62,4 +62,10 @@ export class VirtualClock implements Clock {
     for (const timer of this.#timers) if (!earliest || timer.due < earliest.due) earliest = timer;
     return earliest;
   }
+}
+
+/** Two turns, so that an immediate set during the first also runs before the time moves. */
+async function settle(): Promise<void> {
+  await setImmediate();
+  await setImmediate();
 }
