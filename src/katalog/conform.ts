@@ -156,6 +156,7 @@ function hintFor(schema: Schema, node: SourceNode): string | undefined {
   if (node.kind !== "scalar") return undefined;
   if (node.text.includes("{{")) return "This field is read once, when the Katalog loads, so it cannot be a template";
   if (/^[“”‘’]/.test(node.text)) return "Use straight quotes";
+  if (/[:-][^\S \t\n]/.test(node.text)) return "A character here only looks like a space. Replace it with a plain one";
   if (schema instanceof z.ZodEnum) return suggestion(node.text, schema.options.map(String));
   return /^[\w-]+:\S/.test(node.text) && schema instanceof z.ZodObject ? "Put a space after the colon" : undefined;
 }

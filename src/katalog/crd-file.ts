@@ -45,6 +45,10 @@ export async function readCrdFile(
       );
     }
   }
+  if (!["Namespaced", "Cluster"].includes(textAt(node, "spec", "scope") ?? "")) {
+    const { origin } = nodeAt(node, "spec", "scope") ?? nodeAt(node, "spec") ?? node;
+    diagnostics.error(origin, 'The CRD needs "scope: Namespaced" or "scope: Cluster"');
+  }
   apiTypes.version = chooseVersion(node, reference, nodeAt(written, "version"), diagnostics);
   return { crd: object as JsonObject, apiTypes };
 }

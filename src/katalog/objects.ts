@@ -15,7 +15,11 @@ export interface SourceObject {
 /** The Kubernetes objects in a file, read as kubectl reads them. One that lacks its identity is reported and left out. */
 export async function readObjects(file: string, diagnostics: Diagnostics): Promise<SourceObject[]> {
   const source = await readSource(file, diagnostics);
-  return source ? parseObjects(source, diagnostics) ?? [] : [];
+  const objects = source && parseObjects(source, diagnostics);
+  if (source && objects?.length === 0) {
+    diagnostics.warning(undefined, `There are no objects in ${JSON.stringify(source.name)}`);
+  }
+  return objects ?? [];
 }
 
 /** Undefined if the file has faults and no usable object. */
@@ -69,7 +73,7 @@ function toObject(node: SourceNode, diagnostics: Diagnostics): SourceObject | un
     if (value && textAt(value) !== "") continue;
     const parent = nodeAt(node, ...path.slice(0, -1)) ?? node;
     const keys = parent.kind === "map" ? [...parent.entries.keys()] : [];
-    const typo = keys.find((key) => key !== path.at(-1) && nearest(key, path));
+    const typo = keys.find((key) => !path.includes(key) && nearest(key, path));
     const hint = typo && `Is ${quote(typo)} a misspelling?`;
     diagnostics.error(parent.origin, `The object has no "${path.join(".")}"`, hint);
     valid = false;

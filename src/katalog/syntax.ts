@@ -24,6 +24,13 @@ export function parseSyntax(file: SourceFile, diagnostics: Diagnostics): Syntax 
     return { documents: [], complete: false, bareTemplates: new Set() };
   }
 
+  // The parser complains about a later line, and never about the fence itself.
+  const fence = /^```/m.exec(file.text);
+  if (fence) {
+    diagnostics.error({ file, offset: fence.index }, "This is Markdown, not YAML", "Remove the Markdown fence");
+    return { documents: [], complete: false, bareTemplates: new Set() };
+  }
+
   const bareTemplates = new Set<number>();
   // The library's check for duplicate keys takes quadratic time, so that is done while building the tree.
   const composer = new Composer({ schema: "failsafe", merge: false, resolveKnownTags: false, uniqueKeys: false });
@@ -80,13 +87,14 @@ function reportErrors(file: SourceFile, errors: YAMLError[], diagnostics: Diagno
   for (const error of errors.toSorted((a, b) => a.pos[0] - b.pos[0])) {
     const origin = { file, offset: error.pos[0] };
     const line = lineAt(origin);
-    const oddSpace = /^ *(?:- +)*[^\S ]/.exec(line.text)?.[0];
+    const excerpt = line.text.slice(0, 1000);
+    const oddSpace = /^ *(?:- +)*[^\S ]/.exec(excerpt)?.[0];
     if (oddSpace || error.code === "TAB_AS_INDENT") {
       const culprit = !oddSpace || oddSpace.endsWith("\t") ? "a tab" : "a character that only looks like a space";
       const offset = oddSpace ? line.start + oddSpace.length - 1 : origin.offset;
       diagnostics.error({ file, offset }, `This line is indented with ${culprit}`, "YAML is indented with spaces only");
     } else {
-      diagnostics.error(origin, `Invalid YAML: ${error.message.slice(0, 200)}`, hintFor(error, line.text));
+      diagnostics.error(origin, `Invalid YAML: ${error.message.slice(0, 200)}`, hintFor(error, excerpt));
     }
     if (error.code !== "BAD_DQ_ESCAPE" && error.code !== "BAD_SCALAR_START") return;
   }
@@ -94,7 +102,7 @@ function reportErrors(file: SourceFile, errors: YAMLError[], diagnostics: Diagno
 
 function hintFor({ code, message }: YAMLError, line: string): string | undefined {
   if (/^(<{7}|={7}|>{7})/.test(line)) return "Resolve the merge conflict";
-  if (line.startsWith("```")) return "Remove the Markdown fence";
+  if (/[:-][^\S \t]/.test(line)) return "A character here only looks like a space. Replace it with a plain one";
   if (/"\{\{[^}]*"/.test(line)) return `A template with double quotes in it goes in single quotes: '{{ … "…" }}'`;
   if (code === "BAD_DQ_ESCAPE") return "Double the backslash, or use single quotes";
   if (code === "BAD_SCALAR_START") return "Put quotes around the value";
