@@ -1,0 +1,120 @@
+import { UserError } from "../../common/errors.ts";
+import { getKey, isObject, type Json, type JsonObject } from "../../common/json.ts";
+import { nearest } from "../../common/suggest.ts";
+import { fixed, type Functions } from "../signature.ts";
+import { typeName } from "../values.ts";
+
+const MONTHS = "January February March April May June July August September October November December".split(" ");
+const DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
+
+interface Field {
+  readonly key: string;
+  readonly min: number;
+  readonly max: number;
+  readonly names?: readonly string[];
+}
+
+const MONTH: Field = { key: "month", min: 1, max: 12, names: MONTHS };
+const DAY_OF_WEEK: Field = { key: "dayOfWeek", min: 0, max: 7, names: [...DAYS, "Sunday"] };
+const FIELDS: readonly Field[] = [
+  { key: "minute", min: 0, max: 59 },
+  { key: "hour", min: 0, max: 23 },
+  { key: "dayOfMonth", min: 1, max: 31 },
+  MONTH,
+  DAY_OF_WEEK,
+];
+const KEYS = FIELDS.map(({ key }) => key);
+const MACROS = new Map([
+  ["@yearly", "0 0 1 1 *"],
+  ["@annually", "0 0 1 1 *"],
+  ["@monthly", "0 0 1 * *"],
+  ["@weekly", "0 0 * * 0"],
+  ["@daily", "0 0 * * *"],
+  ["@midnight", "0 0 * * *"],
+  ["@hourly", "0 * * * *"],
+]);
+
+function numberOf(word: string, { min, names = [] }: Field): number {
+  if (/^\d+$/.test(word)) return Number(word);
+  return min + names.findIndex((name) => name.slice(0, 3).toLowerCase() === word.toLowerCase());
+}
+
+function isValid(text: string, field: Field): boolean {
+  return text.split(",").every((part) => {
+    const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/0*[1-9]\d*)?$/.exec(part);
+    const bounds = [match?.[1], match?.[2]].flatMap((word) => word === undefined ? [] : [numberOf(word, field)]);
+    return match && bounds.every((bound, index) => bound >= (bounds[index - 1] ?? field.min) && bound <= field.max);
+  });
+}
+
+function fieldsOfMap(schedule: JsonObject): string[] {
+  // Ignoring a misspelt key would turn that field into "*", and run the job far too often.
+  const stray = Object.keys(schedule).find((key) => !KEYS.includes(key));
+  if (stray !== undefined) {
+    const match = nearest(stray, KEYS);
+    throw new UserError(`The schedule has an unknown key: use ${match ? `"${match}"` : KEYS.join(", ")}`);
+  }
+  return KEYS.map((key) => {
+    const value = getKey(schedule, key) ?? "";
+    if (typeof value === "object") throw new UserError(`The schedule's "${key}" is ${typeName(value)}`);
+    return `${value}`.trim() || "*";
+  });
+}
+
+/** The five fields of a schedule that is given as text or as a map. */
+function fieldsOf(schedule: Json): string[] {
+  if (typeof schedule !== "string" && !isObject(schedule)) {
+    throw new UserError(`A schedule must be a string or a map, got ${typeName(schedule)}`);
+  }
+  const fields = isObject(schedule)
+    ? fieldsOfMap(schedule)
+    : (MACROS.get(schedule.trim()) ?? schedule).trim().split(/\s+/);
+  if (fields.length !== FIELDS.length) throw new UserError(`A cron schedule needs 5 fields, got ${fields.length}`);
+  const invalid = FIELDS.find((field, index) => !isValid(fields[index]!, field));
+  if (!invalid) return fields;
+  throw new UserError(`The schedule's "${invalid.key}" is not valid: its values are ${invalid.min} to ${invalid.max}`);
+}
+
+function describeValues(text: string, unit: string, field?: Field): string {
+  const name = (word: string) => field?.names?.[numberOf(word, field) - field.min] ?? word;
+  const parts = text.split(",").map((part) => {
+    const [range = "", stride] = part.split("/");
+    const span = range === "*" || range === "?" ? "" : range.split("-").map(name).join(" to ");
+    if (stride === undefined) return span || `every ${unit}`;
+    return `every ${Number(stride) === 1 ? unit : `${stride} ${unit}s`}${span && ` from ${span}`}`;
+  });
+  const list = parts.join(" and ");
+  return field || list.startsWith("every") ? list : `${unit} ${list}`;
+}
+
+function describeTime(minute: string, hour: string): string {
+  if (/^\d+$/.test(minute) && /^[\d,]+$/.test(hour)) {
+    return `at ${hour.split(",").map((each) => `${each.padStart(2, "0")}:${minute.padStart(2, "0")}`).join(" and ")}`;
+  }
+  const [minutes, hours] = [describeValues(minute, "minute"), describeValues(hour, "hour")];
+  if (!minutes.startsWith("every")) return `at ${minutes} of ${hours}`;
+  return hour === "*" ? minutes : `${minutes} during ${hours}`;
+}
+
+function describe(schedule: Json): string {
+  const [minute = "*", hour = "*", day = "*", month = "*", weekday = "*"] = fieldsOf(schedule)
+    .map((text) => text === "?" ? "*" : text);
+  const days = [
+    ...day === "*" ? [] : [`${describeValues(day, "day")} of the month`],
+    ...weekday === "*" ? [] : [describeValues(weekday, "day", DAY_OF_WEEK)],
+  ];
+  let text = describeTime(minute, hour);
+  if (days.length > 0) text += ` on ${days.join(" or ")}`;
+  else if (/^at \d/.test(text)) text += " every day";
+  if (month !== "*") text += ` in ${describeValues(month, "month", MONTH)}`;
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export const CRON: Functions = {
+  cronToMap: fixed(
+    ["present"],
+    (schedule) => Object.fromEntries(fieldsOf(schedule).map((text, at) => [KEYS[at], text])),
+  ),
+  cronFromAny: fixed(["present"], (schedule) => fieldsOf(schedule).join(" ")),
+  cronDescribe: fixed(["present"], describe),
+};

@@ -1,0 +1,133 @@
+import { Buffer } from "node:buffer";
+import { isObject, type Json } from "../common/json.ts";
+import { BYTES_PER_STEP, checkSize, measure } from "./budget.ts";
+import { TemplateError } from "./errors.ts";
+import { bind, checkDefined, compileExpression, type Frame, type Unit, type Variable } from "./expressions.ts";
+import { orNull, present, type Value } from "./missing.ts";
+import { Scope } from "./scope.ts";
+import type { Control, Statement } from "./tree.ts";
+import { isInteger, printValue, sortedEntries, truthOf, typeName } from "./values.ts";
+
+export type Execute = (dot: Value, frame: Frame) => "break" | "continue" | void;
+
+export function compileBlock(body: readonly Statement[], scope: Scope<Variable>, unit: Unit): Execute {
+  const steps = body.map((node) => compileStatement(node, scope, unit));
+  return (dot, frame) => {
+    let index = 0;
+    try {
+      for (; index < steps.length; index++) {
+        frame.budget.step();
+        const signal = steps[index]!(dot, frame);
+        if (signal) return signal;
+      }
+    } catch (error) {
+      throw error instanceof TemplateError ? error.place(body[index]!.offset) : error;
+    }
+  };
+}
+
+function write(frame: Frame, text: string, bytes: number): void {
+  if (frame.captured) {
+    checkSize(frame.output.length + text.length);
+    frame.budget.step(bytes / BYTES_PER_STEP);
+  } else frame.budget.output(bytes);
+  frame.output += text;
+}
+
+function compileStatement(node: Statement, scope: Scope<Variable>, unit: Unit): Execute {
+  switch (node.kind) {
+    case "text": {
+      const bytes = Buffer.byteLength(node.text);
+      return (_dot, frame) => write(frame, node.text, bytes);
+    }
+    case "output": {
+      const { evaluate, site } = compileExpression(node.value, scope, unit, scope.depth);
+      return (dot, frame) => {
+        const value = present(evaluate(dot, frame), site);
+        if (typeof value === "object") measure(value, frame.budget);
+        const text = typeof value === "string" ? value : printValue(value);
+        write(frame, text, Buffer.byteLength(text));
+      };
+    }
+    case "binding": {
+      const { evaluate } = compileExpression(node, scope, unit, scope.depth);
+      return (dot, frame) => void evaluate(dot, frame);
+    }
+    case "template": {
+      checkDefined(node.name, unit.tree, node.offset);
+      const data = node.data && compileExpression(node.data, scope, unit, scope.depth);
+      return (dot, frame) => {
+        frame.output += unit.invoke(
+          node.name,
+          data ? data.evaluate(dot, frame) : null,
+          frame,
+          scope.depth,
+          frame.captured,
+        );
+        checkSize(frame.output.length);
+      };
+    }
+    case "break":
+    case "continue": {
+      const signal = node.kind;
+      return () => signal;
+    }
+    case "range":
+      return compileRange(node, new Scope(scope.dot, scope), unit);
+    default:
+      return compileBranch(node, new Scope(scope.dot, scope), unit);
+  }
+}
+
+function compileBranch(node: Control, scope: Scope<Variable>, unit: Unit): Execute {
+  const { evaluate, site } = compileExpression(node.head, scope, unit, scope.depth);
+  const movesDot = node.kind === "with";
+  const body = compileBlock(node.body, new Scope(movesDot ? site.path : scope.dot, scope), unit);
+  const otherwise = compileBlock(node.otherwise, scope, unit);
+  return (dot, frame) => {
+    const value = evaluate(dot, frame);
+    return truthOf(orNull(value), frame.budget) ? body(movesDot ? value : dot, frame) : otherwise(dot, frame);
+  };
+}
+
+function compileRange(node: Control, scope: Scope<Variable>, unit: Unit): Execute {
+  const { head } = node;
+  const { evaluate, site } = compileExpression(head.kind === "binding" ? head.value : head, scope, unit, scope.depth);
+  const slots = head.kind === "binding" ? bind(head, undefined, scope, unit) : [];
+  const [itemSlot, keySlot] = slots.toReversed();
+  const body = compileBlock(node.body, new Scope(undefined, scope), unit);
+  const otherwise = compileBlock(node.otherwise, scope, unit);
+
+  function entries(value: Json, frame: Frame): Iterable<readonly [Json, Json]> {
+    if (value === null) return [];
+    if (Array.isArray(value)) return value.entries();
+    if (isObject(value)) {
+      const sorted = sortedEntries(value);
+      frame.budget.step(sorted.reduce((steps, [key]) => steps + 1 + key.length / BYTES_PER_STEP, 0));
+      return sorted;
+    }
+    if (isInteger(value) && keySlot === undefined) return countTo(value);
+    const manner = isInteger(value) ? " with two variables" : "";
+    throw new TemplateError(`Cannot range${manner} over ${site.label}, which is ${typeName(value)}`, site.offset);
+  }
+
+  return (dot, frame) => {
+    const value = evaluate(dot, frame);
+    for (const slot of slots) frame.variables[slot] = value;
+    let empty = true;
+    for (const [key, item] of entries(orNull(value), frame)) {
+      empty = false;
+      frame.budget.step();
+      if (itemSlot !== undefined) frame.variables[itemSlot] = item;
+      if (keySlot !== undefined) frame.variables[keySlot] = key;
+      if (body(item, frame) === "break") break;
+    }
+    if (!empty) return;
+    // As in Go, a `break` in the else branch ends only this range, while `continue` reaches the one around it.
+    return otherwise(dot, frame) === "continue" ? "continue" : undefined;
+  };
+}
+
+function* countTo(count: number | bigint): Iterable<readonly [number, number]> {
+  for (let index = 0; index < count; index++) yield [index, index];
+}
