@@ -1,0 +1,13 @@
+import type { Command } from "commander";
+import { addOptions, examples, type HostFlags, hostOptions, withVariables } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+
+export function addDev(program: Command, terminal: Terminal): void {
+  addOptions(program.command("dev"), withVariables(hostOptions()))
+    .description("Run a Katalog on a throwaway local control plane, with its CRDs and sample CRs applied")
+    .addHelpText("after", examples("ork dev --file katalogs/website/katalog.yaml"))
+    .action(async (flags: HostFlags) => {
+      const { develop } = await import("../dev/develop.ts");
+      await develop(flags, terminal);
+    });
+}

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import { examples } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+
+interface EvalFlags {
+  data?: string;
+}
+
+export function addEval(program: Command, terminal: Terminal): void {
+  program.command("eval")
+    .description("Print one template's text, with no newline added")
+    .argument("<template>", "a Go template; put -- before one that starts with a hyphen")
+    .option("--data <path>", "a YAML or JSON file for the template to read, or - for standard input")
+    .addHelpText("after", examples(`ork eval '{{ .spec.image | upper }}' --data cr.yaml`))
+    .action((source: string, flags: EvalFlags) => evaluate(source, flags, terminal));
+}
+
+async function evaluate(source: string, flags: EvalFlags, terminal: Terminal): Promise<void> {
+  const { readData } = await import("../../katalog/objects.ts");
+  const { compileKatalogTemplate } = await import("../../plan/functions.ts");
+  const { Budget, TemplateError } = await import("../../template/mod.ts");
+  const { reportDiagnostics } = await import("../report.ts");
+  const diagnostics = new Diagnostics();
+  const data = flags.data === undefined ? {} : await readData(flags.data, diagnostics);
+  let text = "";
+  try {
+    const template = compileKatalogTemplate(source);
+    if (!diagnostics.failed) text = template.text(data, new Budget());
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    diagnostics.error({ file: { name: "template", text: source, directory: "" }, offset: error.offset }, error.message);
+  }
+  reportDiagnostics(diagnostics, terminal);
+  terminal.out.write(text);
+}

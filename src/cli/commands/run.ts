@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { systemClock } from "../../common/clock.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import {
+  addOptions,
+  type ClusterFlags,
+  clusterOptions,
+  defaultListen,
+  examples,
+  type HostFlags,
+  hostOptions,
+  withVariables,
+} from "../options.ts";
+import { stopOn } from "../signals.ts";
+import type { Terminal } from "../terminal.ts";
+
+export function addRun(program: Command, terminal: Terminal): void {
+  addOptions(program.command("run"), withVariables([...hostOptions(), ...clusterOptions()]))
+    .description("Host a Katalog's operators against a cluster")
+    .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
+    .action((flags: HostFlags & ClusterFlags) => run(flags, terminal));
+}
+
+async function run(flags: HostFlags & ClusterFlags, terminal: Terminal): Promise<void> {
+  const { compileKatalog } = await import("../inputs.ts");
+  const { hostOperators, openLog } = await import("../host.ts");
+  const diagnostics = new Diagnostics();
+  const compiled = await compileKatalog(flags, diagnostics);
+  const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
+  const signal = stopOn(["SIGINT", "SIGTERM"], systemClock, log);
+  await hostOperators({ ...compiled, flags, cluster: flags, log, signal, listen: flags.listen ?? defaultListen() });
+}

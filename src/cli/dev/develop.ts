@@ -1,0 +1,64 @@
+import { createServer } from "node:net";
+import { systemClock } from "../../common/clock.ts";
+import { UserError } from "../../common/errors.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import { startSandbox } from "../../sandbox/sandbox.ts";
+import { type ListenAddress, listenOn } from "../../server/listen.ts";
+import { hostOperators, openLog } from "../host.ts";
+import { compileKatalog, readSamples } from "../inputs.ts";
+import { DEFAULT_PORT, type HostFlags } from "../options.ts";
+import { stopOn } from "../signals.ts";
+import type { Terminal } from "../terminal.ts";
+import { nextSteps } from "./next-steps.ts";
+import { applySamples, createNamespaces, installCrds } from "./seed.ts";
+
+/** Hosts a Katalog on a control plane that lasts as long as this call. */
+export async function develop(flags: HostFlags, terminal: Terminal): Promise<void> {
+  const diagnostics = new Diagnostics();
+  const compiled = await compileKatalog(flags, diagnostics);
+  const { entries } = compiled.katalog;
+  const samples = await readSamples(compiled.katalog, diagnostics);
+  const log = openLog(flags, diagnostics, terminal, "text");
+  if (flags.listen) await checkFree(flags.listen);
+
+  const watched = flags.namespace ?? [];
+  const stop = stopOn(["SIGINT", "SIGTERM", "SIGHUP"], systemClock, log);
+  const plane = await startSandbox({ log, signal: stop, progress: (message) => log.info(message) })
+    .catch((error: unknown) => {
+      if (!stop.aborted) throw error;
+    });
+  if (!plane) return;
+  const down = new AbortController();
+  plane.exited.then((report) => down.abort(new UserError(`The local control plane failed: ${report}`)));
+  try {
+    await hostOperators({
+      ...compiled,
+      flags,
+      log,
+      cluster: { kubeconfig: plane.kubeconfig },
+      env: {},
+      signal: AbortSignal.any([stop, down.signal]),
+      listen: flags.listen ?? { host: "127.0.0.1", port: DEFAULT_PORT },
+      orFreePort: !flags.listen,
+      async beforeStart(hosting) {
+        const named = [...entries, ...samples.map(({ object }) => object.metadata)];
+        await createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], hosting);
+        await installCrds(entries, hosting, log);
+      },
+      async afterStart({ url, signal }) {
+        const applied = await applySamples(samples, { plane, watched, log, signal });
+        if (!signal.aborted) terminal.out.write(nextSteps({ katalog: compiled.katalog, plane, applied, url }));
+      },
+    });
+    if (!stop.aborted) down.signal.throwIfAborted();
+  } finally {
+    await plane.stop();
+  }
+}
+
+/** Finds a taken port now, rather than after the control plane has started. */
+async function checkFree(address: ListenAddress): Promise<void> {
+  const server = createServer((socket) => socket.destroy());
+  await listenOn(server, address);
+  await new Promise((resolve) => server.close(resolve));
+}

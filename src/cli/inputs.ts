@@ -1,0 +1,45 @@
+import { isAbsolute, relative } from "node:path";
+import process from "node:process";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { loadKatalog } from "../katalog/load.ts";
+import { readObjects, type SourceObject } from "../katalog/objects.ts";
+import { compilePlans, type Plan } from "../plan/plan.ts";
+import type { FileFlags } from "./options.ts";
+
+export interface CompiledKatalog {
+  katalog: Katalog;
+  plans: Plan[];
+}
+
+/** One of the objects in an entry's `crFiles`. */
+export interface Sample extends SourceObject {
+  entry: Entry;
+}
+
+/** Compiles even a faulty Katalog, so that all its faults are found at once. Check `diagnostics` before using it. */
+export async function compileKatalog(flags: FileFlags, diagnostics: Diagnostics): Promise<CompiledKatalog> {
+  const katalog = await loadKatalog(flags.file ?? [], diagnostics);
+  return { katalog, plans: compilePlans(katalog, diagnostics) };
+}
+
+export async function readAllObjects(files: readonly string[], diagnostics: Diagnostics): Promise<SourceObject[]> {
+  const objects: SourceObject[][] = [];
+  for (const file of files) objects.push(await readObjects(file, diagnostics));
+  return objects.flat();
+}
+
+export async function readSamples(katalog: Katalog, diagnostics: Diagnostics): Promise<Sample[]> {
+  const samples: Sample[][] = [];
+  for (const entry of katalog.entries) {
+    const objects = await readAllObjects(entry.crFiles.map(shortPath), diagnostics);
+    samples.push(objects.map((source) => ({ ...source, entry })));
+  }
+  return samples.flat();
+}
+
+/** Relative to the current folder if it is inside, as a user would write it. */
+function shortPath(path: string): string {
+  const inside = relative(process.cwd(), path);
+  return /^(\.\.|-)/.test(inside) || isAbsolute(inside) ? path : inside;
+}

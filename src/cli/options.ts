@@ -1,0 +1,115 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import process from "node:process";
+import type { LogFormat, LogLevel } from "../runtime/logging.ts";
+import type { ListenAddress } from "../server/listen.ts";
+
+export interface FileFlags {
+  file?: string[];
+}
+
+export type OutputFormat = "yaml" | "json";
+
+export interface ClusterFlags {
+  kubeconfig?: string;
+  context?: string;
+}
+
+export interface HostFlags extends FileFlags {
+  /** Undefined leaves the choice to the command. */
+  listen?: ListenAddress;
+  namespace?: string[];
+  instance: string;
+  logLevel: LogLevel;
+  logFormat?: LogFormat;
+}
+
+export const DEFAULT_PORT = 8080;
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+const LONGEST_NAMESPACE = 63;
+// The instance is appended to finalizer, annotation and Lease names, which have limits of their own.
+const LONGEST_INSTANCE = 40;
+
+export function examples(...lines: string[]): string {
+  return `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
+export function addOptions(command: Command, options: readonly Option[]): Command {
+  return options.reduce((result, option) => result.addOption(option), command);
+}
+
+/** Gives each option its variable: `--log-level` gets `ORK_LOG_LEVEL`. */
+export function withVariables(options: readonly Option[]): Option[] {
+  return options.map((option) => option.env(`ORK_${option.name().toUpperCase().replaceAll("-", "_")}`));
+}
+
+export function repeatable(flags: string, description: string): Option {
+  return new Option(flags, `${description}; repeatable`).argParser(collect);
+}
+
+export function fileOption(): Option {
+  return repeatable("-f, --file <path>", "a Katalog, or - for standard input; katalog.yaml unless given");
+}
+
+export function outputOption(description: string): Option {
+  return new Option("-o, --output <format>", description).choices(["yaml", "json"]);
+}
+
+/** Standard input can be read only once. */
+export function checkOneStdin(command: Command, ...paths: (readonly string[] | undefined)[]): void {
+  if (paths.flat().filter((path) => path === "-").length > 1) command.error('error: Only one file can be "-"');
+}
+
+/** The options of every command that reaches a cluster. */
+export function clusterOptions(): Option[] {
+  return [
+    new Option("--kubeconfig <path>", "the kubeconfig; otherwise KUBECONFIG, ~/.kube/config or the pod's account"),
+    new Option("--context <name>", "the kubeconfig context; otherwise the current one"),
+  ];
+}
+
+/** The options of every command that hosts operators. */
+export function hostOptions(): Option[] {
+  return [
+    fileOption(),
+    new Option("--listen <host:port>", `where to serve the routes; 127.0.0.1:${DEFAULT_PORT} outside a pod`)
+      .argParser(parseListen),
+    new Option("-n, --namespace <names>", "watch only these namespaces; repeatable or comma-separated")
+      .argParser(collectNamespaces),
+    new Option("--instance <name>", "tells apart runtimes that share a cluster").default("default")
+      .argParser((name) => checkName(name, LONGEST_INSTANCE)),
+    new Option("--log-level <level>", "the least level to log").choices(["debug", "info", "warn", "error"])
+      .default("info"),
+    new Option("--log-format <format>", "how to write logs").choices(["text", "json"]),
+  ];
+}
+
+/** Probes and scrapers come from outside a pod; anywhere else the routes stay private. */
+export function defaultListen(): ListenAddress {
+  return { host: process.env.KUBERNETES_SERVICE_HOST ? "0.0.0.0" : "127.0.0.1", port: DEFAULT_PORT };
+}
+
+/** Takes `host:port`, `[ipv6]:port`, `:port` for every interface, or a bare port on loopback. */
+export function parseListen(text: string): ListenAddress {
+  const match = /^(?:(?:\[([0-9a-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text);
+  if (!match || Number(match[3]) > 65535) {
+    throw new InvalidArgumentError(`Use HOST:PORT with a port from 0 to 65535, such as 127.0.0.1:${DEFAULT_PORT}`);
+  }
+  const host = match[1] ?? match[2] ?? "127.0.0.1";
+  return { host: host || "0.0.0.0", port: Number(match[3]) };
+}
+
+function collect(value: string, previous: string[] = []): string[] {
+  if (value === "") throw new InvalidArgumentError("Give a path");
+  return [...previous, value];
+}
+
+function collectNamespaces(text: string, previous: string[] = []): string[] {
+  const names = text.split(",").map((name) => checkName(name.trim(), LONGEST_NAMESPACE));
+  return [...new Set([...previous, ...names])];
+}
+
+function checkName(name: string, longest: number): string {
+  if (DNS_LABEL.test(name) && name.length <= longest) return name;
+  throw new InvalidArgumentError(`Use 1 to ${longest} lower-case letters, digits and inner hyphens, not "${name}"`);
+}
