@@ -18,7 +18,7 @@ const { data, cases } = load("../fixtures/template-cases.json");
 freeze(data);
 
 describe("templates give what Go and Helm give", () => {
-  for (const { template, output, error } of cases) {
+  for (const { template, output, error } of [...cases, ...load("./recorded-cases.json")]) {
     it(template, () => {
       const render = () => compileTemplate(template).text(data, new Budget());
       if (error) assert.throws(render, TemplateError);
