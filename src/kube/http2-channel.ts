@@ -53,27 +53,31 @@ export class Http2Channel implements Channel {
   }
 
   get available(): boolean {
-    return !this.#retired && !this.#session.destroyed && this.#receivers.size < this.#streamLimit;
+    const open = !this.#session.closed && !this.#session.destroyed && this.#socket.writable;
+    return open && !this.#retired && this.#receivers.size < this.#streamLimit;
   }
 
   send({ method, path, headers, body }: WireRequest, receiver: Receiver): () => void {
     const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
     this.#used = true;
     this.#receivers.add(receiver);
-    let answered = false;
+    // Deno emits data ahead of the headers that came in the same packet.
+    let early: Buffer[] | undefined = [];
     stream.on("response", (reply) => {
-      this.#heard = answered = true;
+      this.#heard = true;
       receiver.head(Number(reply[":status"]), reply);
-      // Not earlier: Deno would deliver data ahead of the headers that came in the same packet.
-      stream.on("data", (chunk: Buffer) => {
-        this.#heard = true;
-        receiver.data(chunk);
-      });
+      for (const chunk of early ?? []) receiver.data(chunk);
+      early = undefined;
+    });
+    stream.on("data", (chunk: Buffer) => {
+      this.#heard = true;
+      if (early) early.push(chunk);
+      else receiver.data(chunk);
     });
     stream.on("end", () => {
-      // A reset stream and a lost connection both emit "end" too.
-      if (answered && !stream.rstCode && !this.#session.destroyed && !this.#socket.destroyed) receiver.end();
-      else reportReset(stream, receiver);
+      // A reset stream and a lost connection both emit "end" too, but with a code.
+      if (early || stream.rstCode) reportReset(stream, receiver);
+      else receiver.end();
     });
     stream.on("error", () => reportReset(stream, receiver));
     stream.on("close", () => {

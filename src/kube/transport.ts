@@ -48,7 +48,7 @@ const DEADLINE_MS = 30_000;
 const RESEND_DELAYS_MS = [0, 250];
 const MOST_POSTPONEMENTS = 10;
 const LONGEST_POSTPONEMENT_MS = 60_000;
-const MOST_DIALS = 50;
+const MOST_DIALS = 20;
 
 /** Sends requests with credentials and deadlines, and repeats those that are safe to repeat. */
 export class Transport {
