@@ -219,7 +219,9 @@ class Parser {
       : this.#term();
     const keys = first.kind === "field" ? [this.#next().text.slice(1)] : [];
     while (this.#peek().kind === "field" && this.#peek().offset === this.#peek(-1).end) {
-      if (first.text === "." || base.kind === "literal") throw unexpected(this.#peek(), "a space");
+      if (first.text === "." || (base.kind === "literal" && first.text !== "(")) {
+        throw unexpected(this.#peek(), "a space");
+      }
       keys.push(this.#next().text.slice(1));
     }
     return keys.length === 0 ? base : { kind: "field", base, keys, offset: first.offset, end: this.#peek(-1).end };

@@ -11,6 +11,7 @@ type Origin = Path | undefined;
 /** Every root-relative path that a template may read. A path covers all that is below it. */
 export function readsOf(tree: Tree): Path[] {
   const reads = new Map<string, Path>();
+  const walked: Path[] = [];
   let followed = 0;
   let followDepth = 0;
 
@@ -19,7 +20,9 @@ export function readsOf(tree: Tree): Path[] {
   }
 
   function below(origin: Origin, keys: Path): Origin {
-    return extend(origin, keys) ?? record(origin);
+    const path = extend(origin, keys);
+    if (path && keys.length > 0) walked.push(path);
+    return path ?? record(origin);
   }
 
   function visitTemplate(body: readonly Statement[], dot: Origin): void {
@@ -93,5 +96,16 @@ export function readsOf(tree: Tree): Path[] {
   }
 
   visitTemplate(tree.body, []);
+  // A path whose value is never used is still walked, and that can fail. Longer paths come later, so they go first.
+  const reached = new Set([...reads.values()].flatMap(prefixesOf));
+  for (const path of walked.toReversed()) {
+    if (reached.has(JSON.stringify(path))) continue;
+    record(path);
+    for (const prefix of prefixesOf(path)) reached.add(prefix);
+  }
   return [...reads.values()];
+}
+
+function prefixesOf(path: Path): string[] {
+  return path.map((_, index) => JSON.stringify(path.slice(0, index + 1)));
 }

@@ -47,21 +47,24 @@ const { block } = fc.letrec((tie) => ({
 }));
 
 describe("the template parser", () => {
-  it("renders any input, or refuses it at an offset within it", () => {
+  it("renders any input, or refuses it at an offset within it", async () => {
     const words = "{{ }} {{- -}} /* */ if else end range with define block template break ( ) | := = , . .a $ $v 1 -";
     const pieces = [...words.split(" "), " ", "\n", '"', '"s"', "`", "'", "\\", "len", "index", "nil", "世", "\ud800"];
     const action = fc.oneof(joined(pieces), joined(pieces, " ")).map((inside) => `{{ ${inside} }}`);
     const source = fc.array(fc.oneof(action, joined(pieces)), { maxLength: 3 }).map((parts) => parts.join(""));
-    fc.assert(fc.property(source, (text) => void outcome(text, data)), RUNS);
+    await fc.assert(fc.property(source, (text) => void outcome(text, data)), RUNS);
   });
 
-  it("reads back any quoted string", () => {
+  it("reads back any quoted string", async () => {
     const text = fc.string({ unit: "binary" });
-    fc.assert(fc.property(text, (value) => outcome(`{{ ${outcome("{{ quote . }}", value)} }}`, null) === value), RUNS);
+    await fc.assert(
+      fc.property(text, (value) => outcome(`{{ ${outcome("{{ quote . }}", value)} }}`, null) === value),
+      RUNS,
+    );
   });
 
-  it("renders the same from only the paths that it says it reads", () => {
-    fc.assert(
+  it("renders the same from only the paths that it says it reads", async () => {
+    await fc.assert(
       fc.property(block, (body) => {
         const source = `{{ define "t" }}{{ toJson .b }}{{ end }}{{ $v := .a }}${body}`;
         let trimmed = {};
@@ -87,7 +90,7 @@ describe("YAML", () => {
     assert.equal(resolvePlainScalar("-.inf"), -Infinity);
   });
 
-  it("writes text that YAML 1.1, YAML 1.2 and fromYaml read back", () => {
+  it("writes text that YAML 1.1, YAML 1.2 and fromYaml read back", async () => {
     const text = joined([..."-?:#'\"|>&*!%@`[]{},.~=_ \n\t\r01eya\x85\u2028\ufeff", "<<", "---", "null", "2024-01-02"]);
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(
@@ -99,7 +102,7 @@ describe("YAML", () => {
       ),
     }));
     const fromYaml = compileTemplate("{{ fromYaml . }}");
-    fc.assert(
+    await fc.assert(
       fc.property(value, (original) => {
         const yaml = toYamlText(original);
         for (const version of ["1.1", "1.2"]) assert.deepEqual(parse(yaml, { version }), original);
