@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { checkServerIdentity, connect as connectTls, type ConnectionOptions } from "node:tls";
@@ -27,6 +28,7 @@ export async function dial(
     };
     return ready(connectTls({ socket, ...identity, ...options }), "secureConnect");
   }
+  if (offer.certificate) checkKeyPair(offer.certificate);
   try {
     const first = proxy ?? url;
     let socket = await ready(connectTcp({ host: hostOf(first), port: portOf(first) }), "connect");
@@ -39,6 +41,15 @@ export async function dial(
   } catch (error) {
     for (const socket of sockets.reverse()) socket.destroy();
     throw signal.aborted ? signal.reason : error;
+  }
+}
+
+/** Left to the handshake, a bad pair gives an error that doesn't mention it. */
+function checkKeyPair({ cert, key }: ClientCertificate): void {
+  try {
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))) throw new Error("they do not match");
+  } catch (cause) {
+    throw new Error(`the client certificate or its key is not usable (${messageOf(cause)})`, { cause });
   }
 }
 
@@ -117,6 +128,5 @@ export function describeNetworkError(error: unknown): string {
     return `its certificate is not trusted (${message})`;
   }
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code)) return "it does not speak TLS";
-  if (code.startsWith("ERR_OSSL")) return `the client certificate or its key is not usable (${message})`;
   return NETWORK_PROBLEMS[code] ?? message;
 }

@@ -119,7 +119,10 @@ describe("credentials", () => {
       await clock.advance(60_000);
       assert.equal(await client.read("/who"), "new");
       const otherKey = base64((await stubCertificate("other")).keyPem);
-      await refusesWith(clientFor(cluster, { ...user, "client-key-data": otherKey }), /^Cannot reach|^No complete/);
+      await refusesWith(
+        clientFor(cluster, { ...user, "client-key-data": otherKey }),
+        /the client certificate or its key is not usable/,
+      );
     }),
   );
 

@@ -117,6 +117,30 @@ for (const protocol of ["h2", "https", "http"]) {
 
 describe("HTTP/2", () => {
   it(
+    "keeps a quiet watch for as long as PINGs are answered",
+    withStubs(async ({ serve, clientFor }) => {
+      const clock = new VirtualClock();
+      const server = await serve((_request, response) => response.write(EVENT));
+      const client = await clientFor(server.cluster, {}, { clock });
+      let events = 0;
+      const watch = client.watch(PODS, { ...WATCH, timeoutSeconds: 300 }, () => events++);
+      await eventually(() => events === 1);
+      const { stream } = server.requests[0];
+      for (let round = 0; round < 3; round++) {
+        const pinged = once(stream.session, "ping");
+        await clock.advance(10_000);
+        await pinged;
+        // The answer to this one shows that the client has read the answer to its own.
+        await new Promise((resolve) => stream.session.ping(resolve));
+        await clock.advance(12_000);
+      }
+      server.requests[0].stream.end(EVENT);
+      await watch;
+      assert.equal(events, 2);
+    }),
+  );
+
+  it(
     "opens another connection when watches fill the stream limit",
     withStubs(async ({ serve, clientFor }) => {
       const server = await serve((_request, response) => response.write(EVENT), {
@@ -227,6 +251,14 @@ describe("proxies", () => {
         message: `Cannot reach the API server at ${server.url} through the proxy http://127.0.0.1:${port}: ` +
           `the proxy answered "407 Proxy Authentication Required"`,
       });
+    }),
+  );
+
+  it(
+    "refuses an https proxy whose certificate it can't trust",
+    withStubs(async ({ serve, clientFor }) => {
+      const [server, proxy] = [await serve(answerPod), await serve(answerPod, { protocol: "https" })];
+      await assert.rejects(clientFor({ ...server.cluster, "proxy-url": proxy.url }), /certificate is not trusted/);
     }),
   );
 
