@@ -173,6 +173,9 @@ describe("reads", () => {
     ["{{ $v := .a }}{{ range 2 }}{{ $v.x }}{{ $v = $.b }}{{ end }}", ["a/x", "b"]],
     ['{{ define "t" }}{{ .x }}{{ end }}{{ template "t" . }}{{ include "t" .a }}', ["x", "a/x"]],
     ["{{ toJson . }}", [""]],
+    ["{{ $v := 1 }}{{ $v = .a }}{{ $v }}{{ .a.b }}", ["a", "a/b"]],
+    ["{{ (index .a .k).b }}", ["k", "a"]],
+    ["{{ $unused := .a.b }}", ["a/b"]],
   ];
   for (const [source, paths] of cases) {
     it(source, () => assert.deepEqual(compileTemplate(source).reads.map((path) => path.join("/")), paths));
