@@ -37,8 +37,13 @@ export function startOrk(args, { env = {}, input = "", cwd = ROOT } = {}) {
     });
   }
 
+  // After `child.kill`, Deno reports the signal in place of the exit code, even if the process handled it.
   function stop(signal = "SIGTERM") {
-    if (child.exitCode === null && child.signalCode === null) child.kill(signal);
+    try {
+      if (child.exitCode === null && child.signalCode === null) process.kill(child.pid, signal);
+    } catch (error) {
+      if (error.code !== "ESRCH") throw error;
+    }
     return ended;
   }
 

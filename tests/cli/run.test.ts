@@ -51,7 +51,7 @@ async function midReconcile(test) {
     await applyWebsite(namespace);
     await running(["--kubeconfig", proxy.kubeconfig, "--namespace", namespace], {}, async (run) => {
       await waitFor(() => proxy.matching(write)[0]);
-      run.child.kill("SIGTERM");
+      run.stop();
       await run.printed("stderr", /Stopping once/);
       await test({ ...run, release, namespace });
     });
@@ -107,9 +107,9 @@ describe("ork run", () => {
     }));
 
   it("exits at once on a second signal", () =>
-    midReconcile(async ({ child, ended }) => {
+    midReconcile(async ({ stop, ended }) => {
       // A signal right behind the first counts as its echo, so keep sending.
-      const timer = setInterval(() => child.kill("SIGTERM"), 100);
+      const timer = setInterval(() => stop(), 100);
       const { code, stderr } = await ended.finally(() => clearInterval(timer));
       assert.equal(code, 1);
       assert.match(stderr, /Stopping at once/);
