@@ -1,0 +1,222 @@
+import { isObject, type Json } from "../common/json.ts";
+import { suggestion } from "../common/suggest.ts";
+import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
+import {
+  itemsAt,
+  type MapNode,
+  nodeAt,
+  type Origin,
+  type ScalarNode,
+  type SourceNode,
+  textAt,
+} from "../katalog/source.ts";
+import { compileRegex, RANDOM_FUNCTIONS, TemplateError } from "../template/mod.ts";
+import { isOperator, OPERATOR_NAMES, takesOperand } from "./conditions.ts";
+import type { Place } from "./errors.ts";
+import {
+  type Condition,
+  type Guard,
+  literalText,
+  type Loop,
+  type MapValue,
+  type Path,
+  readsOf,
+  type Value,
+} from "./expression.ts";
+import { parseFieldPath } from "./field-path.ts";
+import { compileKatalogTemplate } from "./functions.ts";
+
+const RESERVED_NAMES = "apiVersion kind metadata spec status vars children cross hook self index".split(" ");
+
+/** Compiles the values and conditions of one entry. Mistakes go to `diagnostics`, and compiling carries on. */
+export class Compiler {
+  readonly diagnostics: Diagnostics;
+  readonly #variables: Map<string, readonly Path[]>;
+  readonly #allowsRandom: boolean;
+
+  constructor(diagnostics: Diagnostics, variables = new Map<string, readonly Path[]>(), allowsRandom = false) {
+    this.diagnostics = diagnostics;
+    this.#variables = variables;
+    this.#allowsRandom = allowsRandom;
+  }
+
+  /** A compiler for the body of a child that is rendered only once. */
+  withRandom(): Compiler {
+    return new Compiler(this.diagnostics, this.#variables, true);
+  }
+
+  declareVariable(name: string, value: Value): void {
+    this.#variables.set(name, value.reads);
+  }
+
+  valueAt(parent: SourceNode | undefined, key: string, parentField: string): Value | undefined {
+    const node = nodeAt(parent, key);
+    return node && this.value(node, `${parentField}.${key}`);
+  }
+
+  value(node: SourceNode, field: string, isListItem = false): Value {
+    if (node.kind === "scalar") return this.#scalar(node, field);
+    if (node.kind === "map") return this.#map(node, field, isListItem);
+    const items = node.items.map((item, index) => this.value(item, `${field}[${index}]`, true));
+    return { kind: "list", items, field, origin: node.origin, reads: readsOf(...items) };
+  }
+
+  /** A dot path or a template. */
+  lookup(node: SourceNode, field: string): Value {
+    if (node.kind !== "scalar" || node.text.includes("{{")) return this.value(node, field);
+    const path = this.path(node) ?? ["?"];
+    return { kind: "path", path, field, origin: node.origin, reads: this.#withVariables([path], node.origin) };
+  }
+
+  path(node: SourceNode): Path | undefined {
+    if (node.kind !== "scalar") return undefined;
+    const path = node.text.includes("{{") ? undefined : parseFieldPath(node.text);
+    if (path && !path.includes("*")) return path;
+    const hint = 'Write it like spec.replicas, spec.ports[0] or data["a.b"]';
+    this.diagnostics.error(node.origin, `"${node.text}" is not a field path`, hint);
+    return undefined;
+  }
+
+  guard(parent: SourceNode, field: string): Guard {
+    return { when: this.conditions(parent, "when", field), anyOf: this.conditions(parent, "anyOf", field) };
+  }
+
+  conditions(parent: SourceNode, key: string, parentField: string): Condition[] {
+    const node = nodeAt(parent, key);
+    const items = !node ? [] : node.kind === "list" ? node.items : [node];
+    return items.flatMap((item, index) => this.condition(item, `${parentField}.${key}[${index}]`) ?? []);
+  }
+
+  condition(node: SourceNode, field: string): Condition | undefined {
+    const place = { field, origin: node.origin };
+    if (node.kind === "scalar") {
+      if (typeof node.value === "string" && !node.value.includes("{{")) {
+        const hint = `Write "{{ .${node.text} }}", or {field: ${node.text}, equals: …}`;
+        this.diagnostics.error(node.origin, `The condition "${node.text}" is plain text, which is always true`, hint);
+      }
+      const subject = this.value(node, field);
+      return { ...place, subject, tests: [], reads: subject.reads };
+    }
+    const subjectNode = nodeAt(node, "field");
+    if (!subjectNode || node.kind !== "map") return undefined;
+    const subject = this.lookup(subjectNode, `${field}.field`);
+    const tests = [...node.entries.keys()].filter(isOperator).map((key) => this.#test(node, key, key, field));
+    const operator = textAt(node, "operator");
+    if (operator && isOperator(operator)) tests.push(this.#test(node, operator, "value", field));
+    if (!operator && tests.length === 0) {
+      this.diagnostics.error(node.origin, "The condition has no operator", 'Add one, such as "equals" or "exists"');
+    }
+    return { ...place, subject, tests, reads: readsOf(subject, ...tests.map((test) => test.operand)) };
+  }
+
+  loop(parent: SourceNode, key: string, parentField: string): Loop | undefined {
+    const over = nodeAt(parent, key, "field");
+    const as = textAt(parent, key, "as");
+    if (as && RESERVED_NAMES.includes(as)) {
+      this.diagnostics.error(nodeAt(parent, key, "as")?.origin, `"as: ${as}" would hide .${as}`, "Pick another name");
+    }
+    return over && { over: this.lookup(over, `${parentField}.${key}.field`), as };
+  }
+
+  #test(node: MapNode, operator: string, key: string, field: string): Condition["tests"][number] {
+    const operand = this.valueAt(node, key, field);
+    const pattern = operator === "regex" ? literalText(operand) : undefined;
+    if (pattern !== undefined) this.#reporting(() => operand!.origin, () => compileRegex(pattern));
+    if (!operand && takesOperand(operator)) this.diagnostics.error(node.origin, `"${operator}" needs a value`);
+    return { operator, operand };
+  }
+
+  #scalar(node: ScalarNode, field: string): Value {
+    const place = { field, origin: node.origin };
+    const literal: Value = { kind: "literal", value: node.value, text: node.text, ...place, reads: [] };
+    if (typeof node.value !== "string" || !node.value.includes("{{")) return literal;
+    const template = this.#reporting((offset) => originWithin(node, offset), () => compileKatalogTemplate(node.text));
+    if (!template) return { ...literal, value: null, text: undefined };
+    const random = [...template.calls].find((name) => RANDOM_FUNCTIONS.has(name));
+    if (random && !this.#allowsRandom) {
+      const hint = 'Use it only in the contents of a child that has "once: true"';
+      this.diagnostics.error(node.origin, `"${random}" would give a new value on every reconcile`, hint);
+    }
+    return { kind: "template", template, node, ...place, reads: this.#withVariables(template.reads, node.origin) };
+  }
+
+  #map(node: MapNode, field: string, isListItem: boolean): MapValue {
+    const entries: MapValue["entries"][number][] = [];
+    for (const [text, { keyOrigin, value }] of node.entries) {
+      if (text === "$when" || text === "$forEach") continue;
+      const key = this.#scalar({ kind: "scalar", origin: keyOrigin, value: text, text }, `${field}.${text}`);
+      entries.push({ key: key.kind === "template" ? key : text, value: this.value(value, key.field) });
+    }
+    this.#checkDirectives(node, isListItem);
+    const when = this.conditions(node, "$when", field);
+    const forEach = this.loop(node, "$forEach", field);
+    const parts = entries.flatMap(({ key, value }) => typeof key === "string" ? [value] : [key, value]);
+    const reads = readsOf(...parts, ...when, forEach?.over);
+    return { kind: "map", entries, when, forEach, field, origin: node.origin, reads };
+  }
+
+  /** `$when` and `$forEach` sit inside users' values, where the Katalog's schema doesn't look. */
+  #checkDirectives(node: MapNode, isListItem: boolean): void {
+    const loop = nodeAt(node, "$forEach");
+    if (loop && !isListItem) this.diagnostics.error(loop.origin, '"$forEach" works only on a list item');
+    if (loop) this.#checkKeys(loop, ["field", "as"]);
+    const when = nodeAt(node, "$when");
+    for (const condition of when?.kind === "map" ? [when] : itemsAt(when)) {
+      if (condition.kind === "scalar") continue;
+      this.#checkKeys(condition, ["field", "operator", "value", ...OPERATOR_NAMES]);
+      const operator = textAt(condition, "operator");
+      if (operator && !isOperator(operator)) {
+        const hint = suggestion(operator, OPERATOR_NAMES);
+        this.diagnostics.error(nodeAt(condition, "operator")?.origin, `Unknown operator "${operator}"`, hint);
+      }
+    }
+  }
+
+  #checkKeys(node: SourceNode, known: readonly string[]): void {
+    if (!nodeAt(node, "field")) this.diagnostics.error(node.origin, 'Expected a map with "field"');
+    if (node.kind === "map") reportUnknownKeys(node, known, this.diagnostics);
+  }
+
+  #withVariables(reads: readonly Path[], origin: Origin): Path[] {
+    return reads.flatMap((path) => {
+      const [root, name] = path;
+      if (root !== "vars") return [path];
+      if (name === undefined) return [path, ...[...this.#variables.values()].flat()];
+      const variable = this.#variables.get(name);
+      if (!variable) {
+        const hint = suggestion(name, this.#variables.keys()) ?? 'Declare it in "operatorBox.vars"';
+        this.diagnostics.error(origin, `No variable "${name}" is declared before this point`, hint);
+      }
+      return [path, ...variable ?? []];
+    });
+  }
+
+  #reporting<T>(originOf: (offset: number) => Origin, compile: () => T): T | undefined {
+    try {
+      return compile();
+    } catch (error) {
+      if (!(error instanceof TemplateError)) throw error;
+      this.diagnostics.error(originOf(error.offset), error.message);
+      return undefined;
+    }
+  }
+}
+
+export function reportUnknownKeys(node: MapNode, known: readonly string[], diagnostics: Diagnostics): void {
+  for (const [key, { keyOrigin }] of node.entries) {
+    if (!known.includes(key)) diagnostics.error(keyOrigin, `Unknown key "${key}"`, suggestion(key, known));
+  }
+}
+
+/** Data as a value. Nothing in it is read as a template. */
+export function constant(value: Json, { field, origin }: Place): Value {
+  const place = { field, origin, reads: [] };
+  if (!isObject(value)) {
+    return { kind: "literal", value, text: typeof value === "string" ? value : undefined, ...place };
+  }
+  const entries = Object.entries(value).map(([key, item]) => ({
+    key,
+    value: constant(item ?? null, { field: `${field}.${key}`, origin }),
+  }));
+  return { kind: "map", entries, when: [], ...place };
+}

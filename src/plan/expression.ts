@@ -1,0 +1,89 @@
+// The compiled form of everything in a Katalog that is evaluated against a CR.
+import type { Json } from "../common/json.ts";
+import type { ScalarNode } from "../katalog/source.ts";
+import type { Template } from "../template/mod.ts";
+import type { Place } from "./errors.ts";
+
+export type Path = readonly string[];
+
+interface Located extends Place {
+  /** The paths that it may read, with each variable's own reads added. */
+  readonly reads: readonly Path[];
+}
+
+export type Value = Literal | Templated | PathLookup | ListValue | MapValue;
+
+export interface Literal extends Located {
+  readonly kind: "literal";
+  readonly value: Json;
+  /** What a string field gets in place of `value`. */
+  readonly text?: string;
+}
+
+export interface Templated extends Located {
+  readonly kind: "template";
+  readonly template: Template;
+  readonly node: ScalarNode;
+  /** Set where only a part of the template's result is wanted. */
+  readonly pick?: Path;
+}
+
+export interface PathLookup extends Located {
+  readonly kind: "path";
+  readonly path: Path;
+}
+
+export interface ListValue extends Located {
+  readonly kind: "list";
+  readonly items: readonly Value[];
+}
+
+export interface MapValue extends Located {
+  readonly kind: "map";
+  readonly entries: readonly { readonly key: string | Templated; readonly value: Value }[];
+  readonly when: readonly Condition[];
+  readonly forEach?: Loop;
+}
+
+export interface Condition extends Located {
+  readonly subject: Value;
+  /** All must hold. With none, the subject is judged by Go's truth. */
+  readonly tests: readonly { readonly operator: string; readonly operand?: Value }[];
+}
+
+/** `when` and `anyOf`. */
+export interface Guard {
+  readonly when: readonly Condition[];
+  readonly anyOf: readonly Condition[];
+}
+
+export interface Loop {
+  readonly over: Value;
+  readonly as?: string;
+}
+
+/** Whether a path leads into other objects, whose values may come and go. */
+export function isLivePath(path: Path): boolean {
+  return path.length === 0 || path[0] === "children" || path[0] === "cross";
+}
+
+export function readsOf(...parts: ({ readonly reads: readonly Path[] } | undefined)[]): Path[] {
+  return parts.flatMap((part) => part?.reads ?? []);
+}
+
+export function guardReads(guard: Guard): Path[] {
+  return readsOf(...guard.when, ...guard.anyOf);
+}
+
+/** The part of `value` at `path`, or undefined if it plainly has none. */
+export function partOf(value: Value | undefined, path: Path): Value | undefined {
+  const [key, ...rest] = path;
+  if (!value || key === undefined) return value;
+  if (value.kind === "map") return partOf(value.entries.find((entry) => entry.key === key)?.value, rest);
+  if (value.kind !== "template") return undefined;
+  return { ...value, field: [value.field, ...path].join("."), pick: [...value.pick ?? [], ...path] };
+}
+
+export function literalText(value: Value | undefined): string | undefined {
+  return value?.kind === "literal" ? value.text : undefined;
+}

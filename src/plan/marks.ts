@@ -1,0 +1,63 @@
+// Everything named here is stored in clusters, so every later release must keep reading it.
+import { shortHash } from "../common/hash.ts";
+import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
+
+export const KEY_PREFIX = "orkestra.orkspace.io/";
+export const OWNER_KEY = `${KEY_PREFIX}owner`;
+export const RUNTIME_LABEL = `${KEY_PREFIX}runtime`;
+export const INSTANCE_LABEL = `${KEY_PREFIX}instance`;
+export const WORKLOAD_LABEL = `${KEY_PREFIX}workload`;
+export const HASH_ANNOTATION = `${KEY_PREFIX}hash`;
+export const RETAIN_ANNOTATION = `${KEY_PREFIX}retain`;
+export const DEFAULT_INSTANCE = "default";
+
+/** The names under which one runtime writes, so that several can share a cluster. */
+export interface Marks {
+  instance: string;
+  finalizer: string;
+  stateAnnotation: string;
+  manager: string;
+  statusManager: string;
+  handoverManager: string;
+}
+
+export function marksOf(instance: string): Marks {
+  const suffix = instance === DEFAULT_INSTANCE ? "" : `-${instance}`;
+  return {
+    instance,
+    finalizer: `${KEY_PREFIX}cleanup${suffix}`,
+    stateAnnotation: `${KEY_PREFIX}state${suffix}`,
+    manager: `orkestra${suffix}`,
+    statusManager: `orkestra-status${suffix}`,
+    handoverManager: `orkestra-handover${suffix}`,
+  };
+}
+
+/** A CR's identity without its version or uid, so that a new version or a restored backup orphans nothing. */
+export interface Owner {
+  words: string;
+  hash: string;
+}
+
+export function ownerOf({ apiVersion, kind, metadata }: KubeObject): Owner {
+  const words = `${splitApiVersion(apiVersion).group}/${kind}/${metadata.namespace ?? ""}/${metadata.name}`;
+  return { words, hash: shortHash(words) };
+}
+
+export function parseOwnerWords(words: string): { groupKind: string; namespace: string; name: string } {
+  const [group = "", kind = "", namespace = "", name = ""] = words.split("/");
+  return { groupKind: groupKindOf({ group, kind }), namespace, name };
+}
+
+export function groupKindOf({ group, kind }: { group: string; kind: string }): string {
+  return `${group}/${kind}`;
+}
+
+export function groupKindOfObject({ apiVersion, kind }: KubeObject): string {
+  return groupKindOf({ group: splitApiVersion(apiVersion).group, kind });
+}
+
+export const JOB = "batch/Job";
+export const NAMESPACE = "/Namespace";
+export const CLAIM = "/PersistentVolumeClaim";
+export const STATEFUL_SET = "apps/StatefulSet";

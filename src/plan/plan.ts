@@ -1,0 +1,127 @@
+import { parseDuration } from "../common/duration.ts";
+import { suggestion } from "../common/suggest.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
+import { compileBlock, declaredKind } from "./child-plan.ts";
+import { Compiler } from "./compiler.ts";
+import { compileCross, type CrossRead } from "./cross.ts";
+import { isLivePath, literalText, partOf, type Path, type Value } from "./expression.ts";
+import { compileRules, ruleParts, type Rules } from "./rules.ts";
+import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
+
+/** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
+export interface Plan {
+  readonly entry: Entry;
+  readonly vars: readonly { readonly name: string; readonly value: Value }[];
+  readonly cross: readonly CrossRead[];
+  /** As declared. */
+  readonly children: readonly LinkedChild[];
+  /** The same, each after those that it waits for or reads. */
+  readonly order: readonly LinkedChild[];
+  readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
+  readonly status: StatusPlan;
+  readonly rules: Rules;
+  /** Every path that anything in the entry reads, the rules aside. */
+  readonly reads: readonly Path[];
+  /** Whether it has a block of children (an empty one prunes them all), status or hooks. Without them an entry leaves its objects as they are. */
+  readonly manages: boolean;
+}
+
+const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
+
+export function compilePlans(katalog: Katalog, diagnostics: Diagnostics): Plan[] {
+  return katalog.entries.map((entry) => compilePlan(entry, katalog.entries, diagnostics));
+}
+
+function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagnostics): Plan {
+  const compiler = new Compiler(diagnostics);
+  const box = templatedBox(entry);
+  const vars = compileVariables(box, compiler);
+  const rules = compileRules(entry.node, compiler);
+  const cross = compileCross(box, entries, compiler);
+  const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
+  const { children, order } = linkChildren(declared, diagnostics);
+  const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
+  const status = compileStatus(box, compiler);
+  const parts = [
+    ...vars.map(({ value }) => value),
+    ...cross,
+    ...[...children, ...jobs].map((child) => ({ origin: child.origin, reads: childReads(child) })),
+    ...statusParts(status),
+  ];
+  checkReads(parts, { children, cross }, diagnostics);
+  checkRuleReads(rules, diagnostics);
+  checkRequiredFields([...children, ...jobs], diagnostics);
+  return {
+    entry,
+    vars,
+    cross,
+    children,
+    order,
+    onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
+    status,
+    rules,
+    reads: parts.flatMap(({ reads }) => reads),
+    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)),
+  };
+}
+
+/** With `default: false`, the templates are switched off. */
+function templatedBox(entry: Entry): SourceNode | undefined {
+  const runsTemplates = nodeAt(entry.node, "operatorBox", "default");
+  return runsTemplates && toJson(runsTemplates) === false ? undefined : nodeAt(entry.node, "operatorBox");
+}
+
+function compileVariables(box: SourceNode | undefined, compiler: Compiler): Plan["vars"] {
+  const node = nodeAt(box, "vars");
+  return [...node?.kind === "map" ? node.entries : []].map(([name, entry]) => {
+    const value = compiler.value(entry.value, `vars.${name}`);
+    compiler.declareVariable(name, value);
+    return { name, value };
+  });
+}
+
+/** A read of something undeclared would wait forever. */
+function checkReads(
+  parts: readonly { origin: Origin; reads: readonly Path[] }[],
+  { children, cross }: Pick<Plan, "children" | "cross">,
+  diagnostics: Diagnostics,
+): void {
+  const hasOtherKinds = children.some((child) => !declaredKind(child));
+  const reported = new Set<string>();
+  for (const { origin, reads } of parts) {
+    for (const [root, key] of reads) {
+      if (key === undefined || reported.has(`${root}.${key}`)) continue;
+      if (root === "cross" && !cross.some(({ as }) => as === key)) {
+        const hint = suggestion(key, cross.map(({ as }) => as)) ?? 'Declare it in "operatorBox.cross"';
+        diagnostics.error(origin, `Nothing is read as ".cross.${key}"`, hint);
+        reported.add(`${root}.${key}`);
+      } else if (root === "children" && !hasOtherKinds && suppliersOf(key, children).length === 0) {
+        diagnostics.error(origin, `No child is ".children.${key}"`, suggestion(key, childKeys(children)));
+        reported.add(`${root}.${key}`);
+      }
+    }
+  }
+}
+
+function checkRuleReads(rules: Rules, diagnostics: Diagnostics): void {
+  for (const { origin, reads } of ruleParts(rules)) {
+    const root = reads.find((path) => path.length > 0 && (isLivePath(path) || /^(vars|hook)$/.test(path[0]!)))?.[0];
+    if (root) diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);
+  }
+}
+
+function checkRequiredFields(children: readonly LinkedChild[], diagnostics: Diagnostics): void {
+  for (const child of children) {
+    // A patch, or the same child in the other block, may supply the field.
+    const isPartial = children.some((other) =>
+      other.block !== child.block && literalText(other.kind) === literalText(child.kind)
+    );
+    if (child.patch || isPartial) continue;
+    for (const key of child.shorthand?.required ?? []) {
+      if (!partOf(child.body, [key])) diagnostics.error(child.origin, `${child.field} needs "${key}"`);
+    }
+  }
+}

@@ -1,0 +1,194 @@
+// A pure function from a Plan, a CR and what is known of the cluster to the children that should exist.
+import { getKey, getPath } from "../common/json.ts";
+import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
+import { Budget } from "../template/mod.ts";
+import type { LinkedChild } from "./child-graph.ts";
+import { type ChildOptions, declaresKind } from "./child-plan.ts";
+import { type Desired, desiredOf, type Ties, tiesOf } from "./desired.ts";
+import { Pending, RenderError, Stall } from "./errors.ts";
+import type { Scope } from "./evaluate.ts";
+import { renderManifest } from "./manifest.ts";
+import { JOB, NAMESPACE, ownerOf, STATEFUL_SET } from "./marks.ts";
+import type { Plan } from "./plan.ts";
+import { mutate, validate } from "./rules.ts";
+import { findSkips, type Skip } from "./skipping.ts";
+import { childKey, KindMissing, type Slot, slotsOf, type Subject, type Target } from "./slots.ts";
+import { asSeenByTemplates, type Extras, type Survey, survey } from "./survey.ts";
+import type { World } from "./world.ts";
+
+export interface Child extends Target {
+  /** The declarations behind it: two where both blocks render it. */
+  readonly slots: readonly Slot[];
+  readonly options: ChildOptions;
+  readonly ties: Ties;
+  /** Absent while it waits for a value, and for a `once` child that exists. */
+  readonly desired?: Desired;
+  readonly waitingFor?: string;
+  /** Whether its claim templates are set only at creation. */
+  readonly fixesClaims: boolean;
+  /** Keys of the children that must be ready first. */
+  readonly after: readonly string[];
+  /** Keys of the children whose values it reads. */
+  readonly inputs: readonly string[];
+}
+
+/** A declaration that can't be named yet. */
+export interface Unplaced {
+  readonly key: string;
+  readonly field: string;
+  readonly waitingFor: string;
+}
+
+export interface Rendering {
+  readonly scope: Scope;
+  /** In dependency order. Skipped children aren't here. */
+  readonly children: readonly Child[];
+  readonly unplaced: readonly Unplaced[];
+  /** Children that are skipped but must not be pruned. */
+  readonly spared: ReadonlySet<string>;
+  /** Kinds of which any live child may belong to a declaration that can't be named. `*` is every kind. */
+  readonly sparedKinds: ReadonlySet<string>;
+}
+
+/** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
+export function admit(plan: Plan, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
+  const mutated = mutate(plan.rules, asSeenByTemplates(cr), world.kind.type);
+  const { denials, warnings } = validate(plan.rules, mutated);
+  if (warn) warnings.forEach((warning) => warn(warning));
+  if (denials.length > 0) throw new Stall("ValidationFailed", denials.join("; "));
+  return mutated;
+}
+
+/** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
+export function render(plan: Plan, cr: KubeObject, world: World, extras?: Extras): Rendering {
+  const subject = { entry: plan.entry, cr, world };
+  return renderSlots(survey(plan, subject, new Budget(), extras), subject);
+}
+
+/** Renders the `onDelete` Jobs, which see the same data as the children did. */
+export function renderCleanup(plan: Plan, cr: KubeObject, world: World): Rendering {
+  const namesCollide = plan.children.some((child) => declaresKind(child, JOB) && !child.name);
+  const subject = { entry: plan.entry, cr, world };
+  const { scope, slots: regular } = survey(plan, subject, new Budget());
+  const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
+  const slots = new Map(plan.onDelete.jobs.map((job) => [job, slotsOf(job, scope, jobSubject)]));
+  const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));
+  for (const { plan: job, target } of [...slots.values()].flat()) {
+    if (target && taken.has(target.key)) throw new RenderError(job, `Another child is also ${describe(target)}`);
+  }
+  return renderSlots({ scope, slots }, subject);
+}
+
+export function describe({ kind, name }: Pick<Target, "kind" | "name">): string {
+  return `${kind.resource.kind} ${keyOf(name)}`;
+}
+
+function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
+  const skips = findSkips(slots, scope);
+  const groups = new Map<string, Slot[]>();
+  const unplaced: Unplaced[] = [];
+  const spared = new Set<string>();
+  const sparedKinds = new Set<string>();
+  for (const slot of [...slots.values()].flat()) {
+    const { plan, target, obstacle } = slot;
+    const skip = skips.get(slot);
+    if (!skip && obstacle instanceof RenderError) throw obstacle;
+    if (!skip && target) {
+      addToGroup(groups, slot, target);
+      continue;
+    }
+    if (!skip) unplaced.push({ key: plan.field, field: plan.id ?? plan.field, waitingFor: obstacle!.message });
+    if (skip && isPrunedBy(skip, slot)) continue;
+    if (target) spared.add(target.key);
+    else if (!(obstacle instanceof KindMissing) || slot.groupKind) sparedKinds.add(slot.groupKind ?? "*");
+  }
+
+  function keysOf(declarations: readonly LinkedChild[]): string[] {
+    return declarations.flatMap((child) => slots.get(child) ?? []).filter((slot) => !skips.has(slot))
+      .map(({ target, plan }) => target?.key ?? plan.field);
+  }
+  const children = buildChildren([...groups.values()], scope, subject).map((child): Child => {
+    const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
+    const after = [
+      ...keysOf(child.slots.flatMap(({ plan }) => plan.awaited)),
+      ...groups.has(namespace) ? [namespace] : [],
+    ];
+    const inputs = keysOf(child.slots.flatMap(({ plan }) => plan.inputs));
+    return { ...child, after: after.filter((key) => key !== child.key), inputs };
+  });
+  return { scope, children, unplaced, spared, sparedKinds };
+}
+
+function isPrunedBy(skip: Skip, { plan, groupKind }: Slot): boolean {
+  return skip === "unwanted" && plan.options.reconcile && !plan.options.once && groupKind !== JOB;
+}
+
+function addToGroup(groups: Map<string, Slot[]>, slot: Slot, target: Target): void {
+  const group = groups.get(target.key) ?? [];
+  for (const { plan } of group) {
+    if (plan === slot.plan) {
+      throw new RenderError(plan, `Two elements render ${describe(target)}: put .item or .index in the name`);
+    }
+    if (plan.block === slot.plan.block) throw new RenderError(slot.plan, `${plan.field} is also ${describe(target)}`);
+    if (plan.options.once || slot.plan.options.once) {
+      throw new RenderError(slot.plan, `${describe(target)} is a "once" child, so it can be declared only once`);
+    }
+  }
+  groups.set(target.key, slot.plan.block === "onCreate" ? [slot, ...group] : [...group, slot]);
+}
+
+function buildChildren(groups: Slot[][], scope: Scope, subject: Subject): Omit<Child, "after" | "inputs">[] {
+  const { cr, world } = subject;
+  const owner = ownerOf(cr);
+  const siblings = groups.map((slots) => {
+    const { kind: { resource }, name } = slots[0]!.target!;
+    const isWorkload = slots.some(({ plan }) => plan.shorthand?.isWorkload);
+    return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload };
+  });
+  const rendered = groups.map((slots) => {
+    const target = slots[0]!.target!;
+    const options = optionsOf(slots, target);
+    if (options.once && target.live) return { slots, target, options };
+    try {
+      return {
+        slots,
+        target,
+        options,
+        manifest: renderManifest(slots, target, scope, { subject, ownerHash: owner.hash, siblings }),
+      };
+    } catch (error) {
+      if (!(error instanceof Pending)) throw error;
+      return { slots, target, options, waitingFor: error.message };
+    }
+  });
+  const autoscaled = new Set(rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)));
+  return rendered.map(({ slots, target, options: declared, manifest, waitingFor }) => {
+    const options = autoscaled.has(describe(target))
+      ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }
+      : declared;
+    const referenced = slots[0]!.plan.block !== "onDelete";
+    const ties = tiesOf(target, { retain: options.retain, referenced }, { cr, owner, marks: world.marks });
+    const fixesClaims = target.groupKind === STATEFUL_SET;
+    const desired = manifest && desiredOf(manifest, ties, options, fixesClaims);
+    return { ...target, slots, options, ties, desired, waitingFor, fixesClaims };
+  });
+}
+
+function optionsOf(slots: readonly Slot[], target: Target): ChildOptions {
+  const all = slots.map(({ plan }) => plan.options);
+  const once = target.groupKind === JOB || all.some(({ once }) => once);
+  return {
+    once,
+    reconcile: !once && all.some(({ reconcile }) => reconcile),
+    retain: all.some(({ retain }) => retain),
+    adopt: all.some(({ adopt }) => adopt),
+    recreate: all.some(({ recreate }) => recreate),
+    ignore: all.flatMap(({ ignore }) => ignore),
+  };
+}
+
+function scaleTargetOf(target: Target, autoscaler: KubeObject | undefined): string | undefined {
+  if (target.groupKind !== "autoscaling/HorizontalPodAutoscaler") return undefined;
+  const reference = getPath(autoscaler, ["spec", "scaleTargetRef"]);
+  return `${getKey(reference, "kind")} ${target.name.namespace}/${getKey(reference, "name")}`;
+}

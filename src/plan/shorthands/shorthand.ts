@@ -1,0 +1,53 @@
+import type { JsonObject } from "../../common/json.ts";
+import { builtinType } from "../../kube/builtin-kinds.ts";
+import { type FieldType, typeAt } from "../../kube/field-type.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+
+/** A short way to declare one kind. `name`, `namespace`, `labels`, `annotations` and `patch` come with every one. */
+export interface Shorthand {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Added to the CR's name to make the default name. */
+  readonly suffix: string;
+  /** Its pods keep running, so Services select them by default. */
+  readonly isWorkload?: boolean;
+  /** The field that names an object to copy. With it come `fromNamespace` and `toNamespaces`. */
+  readonly copyField?: string;
+  readonly required?: readonly string[];
+  /** A function, so that only the shorthands in use pay for their types. */
+  fields(): Record<string, FieldType>;
+  /** The manifest without `apiVersion`, `kind` and `metadata`. The fields are rendered and have their types. */
+  expand(fields: JsonObject, context: Expansion): JsonObject;
+}
+
+export interface Expansion {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly ownerHash: string;
+  /** The CR's other children in this namespace that aren't skipped. */
+  readonly siblings: readonly Sibling[];
+  /** The object to copy. */
+  readonly source?: KubeObject;
+  /** Stalls the CR with an error that points at one of the shorthand's fields. */
+  fail(field: string, problem: string): never;
+}
+
+export interface Sibling {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly isWorkload: boolean;
+}
+
+/** The types of some fields of a Kubernetes definition, such as `core.v1.Container`. */
+export function fieldsOf(definition: string, ...names: string[]): Record<string, FieldType> {
+  return Object.fromEntries(names.map((name) => {
+    const type = typeAt(builtinType(definition), [name]);
+    if (!type) throw new Error(`${definition} has no field "${name}"`);
+    return [name, type];
+  }));
+}
+
+export function pick(fields: JsonObject, ...names: string[]): JsonObject {
+  return Object.fromEntries(names.map((name) => [name, fields[name]]));
+}

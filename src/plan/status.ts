@@ -1,0 +1,122 @@
+// Works out the part of a CR's status that the runtime writes.
+import {
+  asObject,
+  entriesOf,
+  getKey,
+  getPath,
+  isObject,
+  type Json,
+  type JsonObject,
+  setKey,
+  withPath,
+} from "../common/json.ts";
+import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { RenderError } from "./errors.ts";
+import { evaluate, evaluateText, objections, type Scope } from "./evaluate.ts";
+import { mergeOver } from "./merge.ts";
+import type { Holdup } from "./progress.ts";
+import { conditionOf } from "./readiness.ts";
+import type { StatusCondition, StatusPlan } from "./status-plan.ts";
+
+export interface StatusInput {
+  readonly plan: StatusPlan;
+  readonly cr: KubeObject;
+  /** The type of the whole CR. */
+  readonly type: FieldType;
+  /** Absent when the pass got no further than an error. Declared fields and conditions then keep their values. */
+  readonly scope?: Scope;
+  readonly holdup?: Holdup;
+  /** Fields from a hook, under the declared ones. */
+  readonly base?: JsonObject;
+  readonly now: Date;
+}
+
+export interface RenderedStatus {
+  /** Only what the runtime owns, and only what the schema can hold. */
+  readonly status: JsonObject;
+  /** The holdup that was given, or a mistake in the status itself. */
+  readonly holdup?: Holdup;
+}
+
+type Condition = { type: string; status: string; reason: string; message: string };
+
+const LONGEST_MESSAGE = 4096;
+
+export function renderStatus(input: StatusInput): RenderedStatus {
+  const { plan, cr, now } = input;
+  const type = typeAt(input.type, ["status"]);
+  const scope = input.scope && { data: input.scope.data, budget: input.scope.budget, lenient: true };
+  let { holdup } = input;
+  function attempt<T>(compute: (scope: Scope) => T): T | undefined {
+    try {
+      return scope && compute(scope);
+    } catch (error) {
+      if (!(error instanceof RenderError)) throw error;
+      if (!holdup?.stalled) holdup = { reason: error.reason, message: error.message, stalled: true };
+      return undefined;
+    }
+  }
+
+  // Apply removes what it isn't sent again, so each field starts from its present value.
+  let status = plan.fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
+  status = mergeOver(status, input.base ?? {});
+  for (const { path, value, guard } of plan.fields) {
+    status = attempt((scope) => {
+      if (objections(guard, scope).length > 0) return status;
+      return withPath(status, path, evaluate(value, (type && typeAt(type, path)) ?? ANY, scope));
+    }) ?? status;
+  }
+  const declared = [...Map.groupBy(plan.conditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
+    attempt((scope) => declaredCondition(variants, scope)) ?? conditionOf(cr, type) ?? []
+  );
+  const conditions = [...ownConditions(holdup), ...declared].map((condition) => stamp(condition, cr, now));
+  const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
+  return { status: asObject(type && holdable(whole, type)), holdup };
+}
+
+function ownConditions(holdup: Holdup | undefined): Condition[] {
+  if (!holdup) return [{ type: "Ready", status: "True", reason: "Reconciled", message: "All children are ready" }];
+  const { reason, message, stalled } = holdup;
+  return [
+    { type: "Ready", status: "False", reason, message },
+    { type: stalled ? "Stalled" : "Reconciling", status: "True", reason, message },
+  ];
+}
+
+/** True by the last variant that applies. The declared reason and message describe it being true. */
+function declaredCondition(variants: readonly StatusCondition[], scope: Scope): Condition {
+  const { type } = variants[0]!;
+  const met = variants.findLast(({ guard }) => objections(guard, scope).length === 0);
+  if (!met) return { type, status: "False", reason: "ConditionNotMet", message: "" };
+  const reason = evaluateText(met.reason, scope) || "ConditionMet";
+  return { type, status: "True", reason, message: evaluateText(met.message, scope) ?? "" };
+}
+
+function stamp(condition: JsonObject, cr: KubeObject, now: Date): JsonObject {
+  const before = conditionOf(cr, String(condition.type));
+  const since = before?.status === condition.status ? getKey(before, "lastTransitionTime") : undefined;
+  return {
+    ...condition,
+    message: String(condition.message ?? "").slice(0, LONGEST_MESSAGE).toWellFormed(),
+    observedGeneration: cr.metadata.generation,
+    lastTransitionTime: since ?? now.toISOString().replace(/\.\d+Z$/, "Z"),
+  };
+}
+
+/** `value` without what the server would refuse or prune. */
+function holdable(value: Json, type: FieldType): Json | undefined {
+  if (type.type === "any") return value;
+  if (Array.isArray(value)) {
+    return type.type === "list" ? value.map((item) => holdable(item, type.items) ?? null) : undefined;
+  }
+  if (!isObject(value)) return value;
+  if (type.type !== "map" && type.type !== "object") return undefined;
+  const kept: JsonObject = {};
+  for (const [key, item] of entriesOf(value)) {
+    const itemType = typeOfKey(type, key);
+    const held = itemType && holdable(item, itemType);
+    if (held !== undefined && held !== null) setKey(kept, key, held);
+  }
+  return kept;
+}

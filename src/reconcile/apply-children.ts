@@ -1,0 +1,108 @@
+// Writes the children that need it: independent ones at once, the rest in rounds.
+import { messageOf } from "../common/errors.ts";
+import { keyOf } from "../kube/objects.ts";
+import { JOB } from "../plan/marks.ts";
+import { assess, type Holdup } from "../plan/progress.ts";
+import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { lingeringFight } from "./breaker.ts";
+import { growClaims } from "./grow-claims.ts";
+import type { Pass } from "./pass.ts";
+import { isOutdated } from "./refusals.ts";
+import { boundJobs, recordOf } from "./state.ts";
+import { type Need, needOf, writeChild } from "./write-child.ts";
+
+/** One CR with 1,000 children mustn't take all that the API server can give. */
+const MOST_WRITES_AT_ONCE = 16;
+
+export interface Applied {
+  /** With the children as they now are. */
+  readonly rendering: Rendering;
+  /** By child; undefined means ready. */
+  readonly holdups: Map<string, Holdup | undefined>;
+  /** The children that couldn't be written. */
+  readonly failures: ReadonlyMap<string, Holdup>;
+  /** Failures that are worth a retry. */
+  readonly errors: readonly unknown[];
+}
+
+export interface Steps {
+  render(): Rendering;
+  /** Called before each round of writes. */
+  prepare?(rendering: Rendering): Promise<void>;
+}
+
+export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> {
+  const failures = new Map<string, Holdup>();
+  const errors: unknown[] = [];
+  const writes = new Map<string, number>();
+  async function attempt(child: Child, write: () => Promise<Holdup | undefined>): Promise<void> {
+    try {
+      const holdup = await write();
+      if (holdup) failures.set(child.key, holdup);
+    } catch (error) {
+      errors.push(error);
+      const message = isOutdated(error)
+        ? `${describe(child)} is being updated`
+        : `Cannot write ${describe(child)}: ${messageOf(error)}`;
+      failures.set(child.key, { reason: "WriteFailed", message });
+    }
+  }
+
+  let rendering = await pass.withCaches(steps.render);
+  for (;;) {
+    await steps.prepare?.(rendering);
+    // A second write is for a child whose values changed with the first round. More would be a loop.
+    const work = dueWork(pass, rendering, failures).filter(({ child }) => (writes.get(child.key) ?? 0) < 2);
+    if (work.length === 0) break;
+    const queue = work.values();
+    await Promise.all(
+      work.slice(0, MOST_WRITES_AT_ONCE).map(async () => {
+        for (const { child, need } of queue) {
+          // A `once` child that has vanished again waits for the next pass, which knows what became of it.
+          writes.set(child.key, child.options.once ? 2 : (writes.get(child.key) ?? 0) + 1);
+          await attempt(child, () => writeChild(pass, child, need));
+        }
+      }),
+    );
+    pass.signal.throwIfAborted();
+    rendering = await pass.withCaches(steps.render);
+  }
+
+  for (const child of rendering.children) {
+    if (child.fixesClaims && !failures.has(child.key)) await attempt(child, () => growClaims(pass, child));
+    const fight = lingeringFight(pass, child);
+    if (fight && !failures.has(child.key)) failures.set(child.key, fight);
+  }
+  await recordJobs(pass, rendering);
+  return { rendering, holdups: assess(rendering, pass, failures), failures, errors };
+}
+
+function dueWork(
+  pass: Pass,
+  rendering: Rendering,
+  failures: ReadonlyMap<string, Holdup>,
+): { child: Child; need: Need }[] {
+  const candidates = rendering.children.filter((child) => !failures.has(child.key) && needOf(pass, child, true));
+  if (candidates.length === 0) return [];
+  const holdups = assess(rendering, pass, failures);
+  const unwritten = new Set(candidates.map(({ key }) => key));
+  const possible = candidates.flatMap((child) => {
+    const need = needOf(pass, child, child.after.every((key) => !holdups.get(key) && !unwritten.has(key)));
+    return need ? [{ child, need }] : [];
+  });
+  // What reads another child goes after it, so that it is written once, with the new values.
+  const pending = new Set(possible.map(({ child }) => child.key));
+  const independent = possible.filter(({ child }) => !child.inputs.some((key) => pending.has(key)));
+  return independent.length > 0 ? independent : possible;
+}
+
+/** A Job that is on record never runs again, even after it has been cleaned up. */
+async function recordJobs(pass: Pass, { children }: Rendering): Promise<void> {
+  const jobs = children.filter(({ groupKind }) => groupKind === JOB);
+  const gone = [...pass.memory.goneJobs ?? []];
+  if (jobs.length + gone.length === 0) return;
+  const live = jobs.flatMap(({ name, live }) => live?.metadata.uid ? [[keyOf(name), recordOf(live)] as const] : []);
+  const records = { ...pass.state.jobs, ...Object.fromEntries([...gone, ...live]) };
+  await pass.save({ jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))) });
+  for (const [key, record] of gone) if (pass.memory.goneJobs!.get(key) === record) pass.memory.goneJobs!.delete(key);
+}

@@ -1,0 +1,53 @@
+import { isObject, type Json, type JsonObject } from "../common/json.ts";
+import { Diagnostics } from "../katalog/diagnostics.ts";
+import { type MapNode, nodeAt, type Origin, type SourceNode } from "../katalog/source.ts";
+import { awaitedBy, type LinkedChild } from "../plan/child-graph.ts";
+import { compileBehaviour, manifestForm } from "../plan/child-plan.ts";
+import { Compiler, constant } from "../plan/compiler.ts";
+import { Stall } from "../plan/errors.ts";
+import type { Plan } from "../plan/plan.ts";
+
+const OPTIONS = ["id", "after", "once", "retain", "adopt", "recreate", "ignore", "optional", "reconcile"];
+
+function toNode(value: Json | undefined, origin: Origin): SourceNode {
+  if (Array.isArray(value)) return { kind: "list", origin, items: value.map((item) => toNode(item, origin)) };
+  if (!isObject(value)) return { kind: "scalar", origin, value: value ?? null, text: String(value) };
+  const entries = Object.entries(value).map(([key, item]) =>
+    [key, { keyOrigin: origin, value: toNode(item, origin) }] as const
+  );
+  return { kind: "map", origin, entries: new Map(entries) };
+}
+
+/** Declarations for the resources that a hook returned. They are data, so nothing in them is read as a template. */
+export function childrenOfHook(plan: Plan, resources: readonly JsonObject[]): LinkedChild[] {
+  const { origin } = nodeAt(plan.entry.node, "operatorBox", "hooks") ?? plan.entry.node;
+  const diagnostics = new Diagnostics();
+  const children: LinkedChild[] = [];
+  for (const [index, resource] of resources.entries()) {
+    const place = { field: `the hook's resources[${index}]`, origin };
+    const { manifest, ...options } = isObject(resource.manifest) && !resource.kind ? resource : { manifest: resource };
+    const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
+    if (unknown) diagnostics.error(origin, `${place.field} has the unknown option "${unknown}"`);
+    const node = toNode({ reconcile: true, ...options }, origin) as MapNode;
+    const body = constant(manifest ?? null, place);
+    const form = manifestForm(body);
+    // A hook may have taken the namespace from the CR, so the namespace rules treat it as computed.
+    const namespace = form.namespace && { ...form.namespace, reads: [["hook"]] };
+    const child = {
+      ...place,
+      ...compileBehaviour(node, place.field, "hook", new Compiler(diagnostics)),
+      ...form,
+      namespace,
+    };
+    children.push({
+      ...child,
+      awaited: awaitedBy(child, [...plan.children, ...children], diagnostics),
+      suppliers: [],
+      inputs: [],
+    });
+  }
+  if (diagnostics.failed) {
+    throw new Stall("RenderFailed", `Cannot use the hook's result: ${diagnostics.all[0]!.message}`);
+  }
+  return children;
+}

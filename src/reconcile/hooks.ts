@@ -1,0 +1,18 @@
+import type { JsonObject } from "../common/json.ts";
+import type { KubeObject } from "../kube/objects.ts";
+
+/** What a `reconcile` hook returned, once checked. */
+export interface HookOutput {
+  values?: JsonObject;
+  /** Each is a manifest, or `{manifest, …}` with a child's options. */
+  resources?: JsonObject[];
+  status?: JsonObject;
+  requeueAfterMs?: number;
+}
+
+/** An entry's hooks, wherever they run. A rejection is a retry. */
+export interface HookRunner {
+  reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput>;
+  finalize(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<void>;
+  close(): Promise<void>;
+}

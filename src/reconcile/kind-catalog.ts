@@ -1,0 +1,112 @@
+import { type Clock, sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/logger.ts";
+import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+
+const FIRST_POLL_MS = 1000;
+const SLOWEST_POLL_MS = 5000;
+/** A template may take a kind from a CR, so the number of kinds that are waited for needs a bound. */
+const MOST_MISSING = 200;
+
+interface Lookup {
+  readonly query: KindQuery;
+  info: KindInfo | undefined;
+  isStale: boolean;
+}
+
+function keyOf({ group, version, kind, plural }: KindQuery): string {
+  return `${group}/${version}/${kind}/${plural}`;
+}
+
+/** Answers at once which kinds are installed, keeps looking for those that aren't, and follows changes to CRDs. */
+export class KindCatalog {
+  readonly #discovery: Discovery;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #lookups = new Map<string, Lookup>();
+  readonly #listeners = new Set<(resource: ApiResource) => void>();
+  #wake = new AbortController();
+  #pollMs = FIRST_POLL_MS;
+
+  constructor(options: { discovery: Discovery; clock: Clock; log: Logger }) {
+    this.#discovery = options.discovery;
+    this.#clock = options.clock;
+    this.#log = options.log;
+  }
+
+  /** Undefined if `load` must be called first. */
+  peek(query: KindQuery): { readonly info: KindInfo | undefined } | undefined {
+    return this.#lookups.get(keyOf(query));
+  }
+
+  async load(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
+    const key = keyOf(query);
+    if (!this.#lookups.has(key)) {
+      const info = await this.#discovery.find(query, signal);
+      if (!this.#lookups.has(key)) this.#lookups.set(key, { query, info, isStale: false });
+      if (!info) this.#startWaiting();
+    }
+    return this.#lookups.get(key)?.info;
+  }
+
+  /** Looks a kind up without waiting for it afterwards. */
+  find(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
+    return this.#discovery.find(query, signal);
+  }
+
+  /** Calls `listener` when a kind comes, goes or may have a new schema. */
+  listen(listener: (resource: ApiResource) => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener("abort", () => this.#listeners.delete(listener), { once: true });
+  }
+
+  /** To be called when a watch suggests that the kind's CRD changed or went. */
+  refresh(resource: ApiResource): void {
+    if (isBuiltinGroup(resource.group)) return;
+    this.#discovery.invalidate(resource);
+    for (const lookup of this.#lookups.values()) {
+      const known = lookup.info?.resource;
+      if (known?.group === resource.group && known.kind === resource.kind) lookup.isStale = true;
+    }
+    this.#pollMs = FIRST_POLL_MS;
+    this.#wake.abort();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    signal.addEventListener("abort", () => this.#wake.abort(), { once: true });
+    while (!signal.aborted) {
+      const wake = this.#wake = new AbortController();
+      await Promise.all(this.#unsettled().map((lookup) => this.#look(lookup, signal)));
+      if (signal.aborted) return;
+      await sleep(this.#clock, this.#unsettled().length > 0 ? this.#pollMs : Infinity, wake.signal);
+      this.#pollMs = Math.min(this.#pollMs * 1.2, SLOWEST_POLL_MS);
+    }
+  }
+
+  #unsettled(): Lookup[] {
+    return [...this.#lookups.values()].filter(({ info, isStale }) => !info || isStale);
+  }
+
+  #startWaiting(): void {
+    const missing = this.#unsettled().filter(({ info }) => !info);
+    if (missing.length > MOST_MISSING) this.#lookups.delete(keyOf(missing.at(-2)!.query));
+    this.#pollMs = FIRST_POLL_MS;
+    this.#wake.abort();
+  }
+
+  async #look(lookup: Lookup, signal: AbortSignal): Promise<void> {
+    const { query, info: before, isStale } = lookup;
+    try {
+      lookup.isStale = false;
+      lookup.info = await this.#discovery.find(query, signal);
+    } catch (error) {
+      lookup.isStale ||= isStale;
+      return this.#log.debug(`Cannot look up a kind: ${messageOf(error)}`, { ...query });
+    }
+    const resource = (lookup.info ?? before)?.resource;
+    if (resource && lookup.info !== before) this.#listeners.forEach((listener) => listener(resource));
+  }
+}

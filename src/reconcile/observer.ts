@@ -1,0 +1,218 @@
+import { whenAborted } from "../common/clock.ts";
+import type { Store } from "../engine/informer.ts";
+import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { declaredKind } from "../plan/child-plan.ts";
+import { groupKindOf, type Marks, OWNER_KEY, parseOwnerWords, RUNTIME_LABEL } from "../plan/marks.ts";
+import { nameProblem } from "../plan/names.ts";
+import type { Plan } from "../plan/plan.ts";
+import { matchesQuery, type ObjectQuery } from "../plan/world.ts";
+import type { KindCatalog } from "./kind-catalog.ts";
+import { Readers } from "./readers.ts";
+import { pathsRead, WHOLE } from "./trim.ts";
+import { keyOfWatch, type Subscription, type WatchPool, type WatchSpec } from "./watch-pool.ts";
+
+/** Rendering can't wait, so a cache that isn't there yet throws this, and the render is started again afterwards. */
+export class NotLoaded extends Error {
+  readonly load: (signal: AbortSignal) => Promise<unknown>;
+
+  constructor(load: (signal: AbortSignal) => Promise<unknown>) {
+    super("A cache is still loading");
+    this.load = load;
+  }
+}
+
+export async function whenLoaded<T>(compute: () => T, signal: AbortSignal): Promise<T> {
+  for (;;) {
+    signal.throwIfAborted();
+    try {
+      return compute();
+    } catch (error) {
+      if (!(error instanceof NotLoaded)) throw error;
+      await error.load(signal);
+    }
+  }
+}
+
+export interface ObserverOptions {
+  plan: Plan;
+  /** The group and kind of the entry's own objects. */
+  groupKind: string;
+  marks: Marks;
+  namespaces?: readonly string[];
+  kinds: KindCatalog;
+  watches: WatchPool;
+  /** Hooks get their children untrimmed. */
+  keepsWholeChildren: boolean;
+  requeue(key: string): void;
+  onChildGone(key: string, child: KubeObject): void;
+  onState(): void;
+}
+
+const LABEL_TEXT = /^[\w./-]*$/;
+
+/** One operator's view of everything but its own objects: kinds, children and what its templates refer to. */
+export class Observer {
+  readonly #options: ObserverOptions;
+  readonly #children = new Map<string, Subscription>();
+  readonly #references = new Map<string, Subscription>();
+  readonly #readers = new Readers((watch) => this.#releaseReference(watch));
+  readonly #kindsUsed = new Set<string | undefined>();
+
+  constructor(options: ObserverOptions) {
+    this.#options = options;
+  }
+
+  /** The kinds that the plan names outright. */
+  get declaredKinds(): { group: string; version: string; kind: string }[] {
+    const { children, onDelete } = this.#options.plan;
+    return [...children, ...onDelete.jobs].flatMap((child) => declaredKind(child) ?? []);
+  }
+
+  /** Starts the watches on declared kinds that are installed. */
+  async start(signal: AbortSignal): Promise<void> {
+    const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.load(query, signal)));
+    for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
+  }
+
+  stop(): void {
+    for (const subscription of [...this.#children.values(), ...this.#references.values()]) subscription.release();
+    this.#children.clear();
+    this.#references.clear();
+  }
+
+  get childWatches(): Subscription[] {
+    return [...this.#children.values()];
+  }
+
+  /** Returns whether the kind matters to this operator. */
+  kindChanged(resource: ApiResource): boolean {
+    for (const [key, subscription] of this.#children) {
+      const { group, version, kind } = subscription.resource;
+      const known = this.#options.kinds.peek({ group, version, kind });
+      if (!known || known.info) continue;
+      subscription.release();
+      this.#children.delete(key);
+    }
+    return this.#kindsUsed.has(resource.kind) || this.#kindsUsed.has(undefined);
+  }
+
+  findKind(query: KindQuery): KindInfo | undefined {
+    this.#kindsUsed.add(query.kind);
+    const known = this.#options.kinds.peek(query);
+    if (!known) throw new NotLoaded((signal) => this.#options.kinds.load(query, signal));
+    return known.info;
+  }
+
+  children(resource: ApiResource): Store {
+    return storeOf(this.#watchChildren(resource));
+  }
+
+  /** Caches the answer to a write, if the kind is watched, and returns what the cache now holds. */
+  remember(resource: ApiResource, child: KubeObject): KubeObject {
+    return this.#children.get(keyOfKind(resource))?.informer.store.remember(child) ?? child;
+  }
+
+  /** Hides a child that we deleted, until the watch shows that. */
+  forget(resource: ApiResource, child: KubeObject): void {
+    this.#children.get(keyOfKind(resource))?.informer.store.forget(child);
+  }
+
+  /** Objects that the CR at `reader` refers to. A change to them requeues it, until a pass no longer reads them. */
+  read(reader: string, resource: ApiResource, query: ObjectQuery): KubeObject[] {
+    const store = this.referenced(reader, resource, query);
+    if (!store) return [];
+    const candidates = query.name === undefined
+      ? [...store.values()]
+      : [store.get(keyOf({ ...query, name: query.name }))];
+    return candidates.filter((object): object is KubeObject => !!object && matchesQuery(object, query));
+  }
+
+  /** Undefined if the query can match nothing. A CR may have supplied it, so it is checked before it goes in a selector. */
+  referenced(reader: string, resource: ApiResource, query: ObjectQuery): Store | undefined {
+    const { name, labels = {} } = query;
+    if (name !== undefined && nameProblem(name, groupKindOf(resource))) return undefined;
+    if (!Object.entries(labels).flat().every((text) => LABEL_TEXT.test(text))) return undefined;
+    const spec = this.#referenceSpec(resource, query);
+    const watch = keyOfWatch(spec);
+    if (!this.#references.has(watch)) {
+      const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
+        this.#readers.of(watch, (after ?? before)!.metadata).forEach(this.#options.requeue);
+      this.#references.set(watch, this.#options.watches.subscribe(spec, { paths: [], onChange, onState() {} }));
+    }
+    this.#readers.add(reader, watch, query);
+    return storeOf(this.#references.get(watch)!);
+  }
+
+  /** Ends the reads that `reader` hasn't repeated since the last call. */
+  endPass(reader: string): void {
+    this.#readers.endPass(reader);
+  }
+
+  /** Built-in kinds are watched object by object, so that reading one Secret doesn't cache them all. */
+  #referenceSpec(resource: ApiResource, { name, namespace, labels = {} }: ObjectQuery): WatchSpec {
+    const { namespaces: ours } = this.#options;
+    const theirs = namespace === undefined ? ours : [namespace];
+    if (!isBuiltinGroup(resource.group)) {
+      return {
+        resource,
+        ofChildren: false,
+        namespaces: ours && namespace && !ours.includes(namespace) ? theirs : ours,
+      };
+    }
+    return {
+      resource,
+      ofChildren: false,
+      namespaces: theirs,
+      fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`,
+      labelSelector: Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(",") || undefined,
+    };
+  }
+
+  #releaseReference(watch: string): void {
+    this.#references.get(watch)?.release();
+    this.#references.delete(watch);
+  }
+
+  #watchChildren(resource: ApiResource): Subscription {
+    const key = keyOfKind(resource);
+    const known = this.#children.get(key);
+    if (known) return known;
+    const { plan, marks, namespaces, watches, keepsWholeChildren, onState } = this.#options;
+    const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
+    const paths = keepsWholeChildren ? WHOLE : pathsRead(plan, groupKindOf(resource));
+    const subscription = watches.subscribe(spec, {
+      paths,
+      onState,
+      onChange: (...change) => this.#childChanged(...change),
+    });
+    this.#children.set(key, subscription);
+    return subscription;
+  }
+
+  #childChanged(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const [was, is] = [before, after].map((child) => this.#ownerKey(child));
+    if (was && !after) this.#options.onChildGone(was, before!);
+    if (was) this.#options.requeue(was);
+    if (is && is !== was) this.#options.requeue(is);
+  }
+
+  #ownerKey(child: KubeObject | undefined): string | undefined {
+    const owner = parseOwnerWords(child?.metadata.annotations?.[OWNER_KEY] ?? "");
+    return owner.groupKind === this.#options.groupKind ? keyOf(owner) : undefined;
+  }
+}
+
+function keyOfKind(resource: ApiResource): string {
+  return `${groupKindOf(resource)}/${resource.version}`;
+}
+
+function storeOf(subscription: Subscription): Store {
+  const { informer } = subscription;
+  if (subscription.usable) return informer.store;
+  if (informer.state.phase === "broken") throw informer.state.error;
+  if (informer.state.phase === "missing") throw new Error(`The kind ${subscription.resource.kind} is no longer served`);
+  const changed = subscription.changed();
+  throw new NotLoaded((signal) => Promise.race([changed, whenAborted(signal)]));
+}

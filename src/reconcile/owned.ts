@@ -1,0 +1,128 @@
+// Finds everything that a CR owns, declared or not, and removes it.
+import { listPages } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
+import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../plan/marks.ts";
+import { childKey } from "../plan/slots.ts";
+import { isOurs } from "./ownership.ts";
+import type { Pass } from "./pass.ts";
+import { untie } from "./ties.ts";
+import { trimOwnership } from "./trim.ts";
+
+export interface Owned {
+  readonly resource: ApiResource;
+  readonly groupKind: string;
+  readonly key: string;
+  readonly live: KubeObject;
+  readonly words: string;
+  /** False for a kind that the Katalog has dropped. Nothing then says when the object changes. */
+  readonly isWatched: boolean;
+}
+
+export interface Holdings {
+  readonly owned: Owned[];
+  /** Kinds that couldn't be listed, and so must stay on record. */
+  readonly unknown: string[];
+}
+
+export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new Set()): Promise<Holdings> {
+  const { observer } = pass.context;
+  const owned = new Map<string, Owned>();
+  function collect(resource: ApiResource, objects: readonly KubeObject[], isWatched: boolean): void {
+    const groupKind = groupKindOf(resource);
+    for (const live of objects) {
+      const key = childKey(groupKind, live.metadata);
+      if (!isOurs(live, pass.owner, pass.marks, declared.has(key))) continue;
+      owned.set(key, { resource, groupKind, key, live, isWatched, words: `${resource.kind} ${keyOf(live.metadata)}` });
+    }
+  }
+
+  const watched = await pass.withCaches(() => {
+    for (const query of observer.declaredKinds) {
+      const kind = pass.findKind(query);
+      if (kind) observer.children(kind.resource);
+    }
+    // A kind that another CR chose and that we may not list is no concern of this one.
+    return observer.childWatches.filter(({ usable }) => usable);
+  });
+  for (const { resource, informer } of watched) collect(resource, informer.store.indexed(pass.owner.hash), true);
+
+  const unknown: string[] = [];
+  for (const groupKind of pass.state.kinds) {
+    if (watched.some(({ resource }) => groupKindOf(resource) === groupKind)) continue;
+    const listed = await listUnwatched(pass, groupKind);
+    if (listed === "forbidden") unknown.push(groupKind);
+    else if (listed) collect(listed.resource, listed.objects, false);
+  }
+  return { owned: [...owned.values()], unknown };
+}
+
+/** The kind comes from an annotation that anyone may edit, so it is listed once and never watched. */
+async function listUnwatched(
+  pass: Pass,
+  groupKind: string,
+): Promise<{ resource: ApiResource; objects: KubeObject[] } | "forbidden" | undefined> {
+  const { context: { client, kinds }, memory, signal } = pass;
+  if (memory.forbiddenKinds?.has(groupKind)) return "forbidden";
+  const [group, kind] = groupKind.split("/");
+  const resource = (await kinds.find({ group, kind }, signal))?.resource;
+  if (!resource) return undefined;
+  const labelSelector = `${OWNER_KEY}=${pass.owner.hash},${RUNTIME_LABEL}=${pass.marks.instance}`;
+  const objects: KubeObject[] = [];
+  try {
+    for (const namespace of resource.namespaced && pass.namespaces ? pass.namespaces : [undefined]) {
+      for await (const page of listPages(client, resource, { namespace, labelSelector, signal })) {
+        objects.push(...page.items);
+      }
+    }
+  } catch (error) {
+    if (hasCode(error, 404, 405)) return undefined;
+    if (!hasCode(error, 403)) throw error;
+    (memory.forbiddenKinds ??= new Set()).add(groupKind);
+    pass.warn("PruneFailed", `Cannot look for ${resource.plural} that are no longer declared: ${error.message}`, {
+      once: true,
+    });
+    return "forbidden";
+  }
+  return { resource, objects };
+}
+
+/** Returns whether it is gone. The uid spares a replacement, and the version an object that has just been let go. */
+export async function deleteOwned(
+  pass: Pass,
+  { resource, live, words, isWatched }: Owned,
+  reason: string,
+): Promise<boolean> {
+  if (!isWatched) pass.requeueWithin(2_000);
+  if (live.metadata.deletionTimestamp) return false;
+  const { client, observer } = pass.context;
+  const { uid, resourceVersion } = live.metadata;
+  if (isWatched) (pass.memory.removed ??= new Set()).add(uid);
+  const terminating = await client.delete(resource, live.metadata, { uid, resourceVersion, signal: pass.signal });
+  if (terminating) observer.remember(resource, terminating);
+  else observer.forget(resource, live);
+  pass.report(reason, `${reason} ${words}`);
+  return !terminating;
+}
+
+export async function letGo(pass: Pass, { resource, live, words }: Owned): Promise<void> {
+  try {
+    (pass.memory.removed ??= new Set()).add(live.metadata.uid);
+    pass.context.observer.remember(resource, await untie(pass, resource, live));
+    pass.report("Retained", `Let go of ${words}, which stays`);
+  } catch (error) {
+    if (!hasCode(error, 404)) throw error;
+    pass.context.observer.forget(resource, live);
+  }
+}
+
+/** Like `Promise.all`, but nothing is still running when it rejects. */
+export async function allSettled<T>(work: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
+
+export async function childrenForHook(pass: Pass): Promise<KubeObject[]> {
+  const { owned } = await findOwned(pass);
+  return owned.sort((a, b) => a.key < b.key ? -1 : 1).map(({ live }) => trimOwnership(live));
+}

@@ -1,0 +1,93 @@
+// Sorts the API server's refusals into those worth retrying at once and those that aren't.
+import { ApiError } from "../kube/errors.ts";
+import type { Holdup } from "../plan/progress.ts";
+import type { Pass } from "./pass.ts";
+
+const SLOW_RETRY_MS = 5 * 60_000;
+/** Quotas and policies change without the CR changing. */
+const POLICY_RETRY_MS = 30_000;
+const NAMESPACE_RETRY_MS = 5_000;
+
+const IMMUTABLE = /immutable|may not change|(may not|cannot) (be )?(change|update)|updates to statefulset spec/i;
+
+export function isImmutableError(error: unknown): boolean {
+  return error instanceof ApiError && error.code === 422 && !isReplacedError(error) && IMMUTABLE.test(error.message);
+}
+
+/** The object that we meant was replaced by another of the same name. */
+function isReplacedError(error: ApiError): boolean {
+  return error.causes.some(({ field }) => field === "metadata.uid");
+}
+
+/** The write was based on an old version. The watch will bring the new one. */
+export function isOutdated(error: unknown): boolean {
+  return error instanceof ApiError && (error.code === 409 || isReplacedError(error));
+}
+
+export function isNamespaceTerminating(error: unknown): boolean {
+  return error instanceof ApiError && error.causes.some(({ reason }) => reason === "NamespaceTerminating");
+}
+
+/** The server's words, without the whole objects that it sometimes quotes, which may hold anything. */
+export function explain(error: ApiError): string {
+  const causes = error.causes.filter(({ field }) => field).map(({ field, message }) => `${field}: ${message}`);
+  const text = causes.length > 0 && error.code === 422 ? causes.join("; ") : error.message;
+  return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000);
+}
+
+function classify(error: unknown, action: string): { holdup: Holdup; retryMs: number } | undefined {
+  if (!(error instanceof ApiError) || isOutdated(error)) return undefined;
+  const message = `Cannot ${action}: ${explain(error)}`;
+  if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
+    const reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
+    return { holdup: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
+  }
+  if (isImmutableError(error)) {
+    const holdup = {
+      reason: "ImmutableField",
+      message: `${message}. Undo the change, or set "recreate: true"`,
+      stalled: true,
+    };
+    return { holdup, retryMs: SLOW_RETRY_MS };
+  }
+  const holdup = { reason: "Refused", message, stalled: true };
+  if (/denied (the )?request/.test(error.message)) return { holdup, retryMs: POLICY_RETRY_MS };
+  if (error.permanent) return { holdup, retryMs: SLOW_RETRY_MS };
+  // A missing permission is the operator's fault rather than the CR's, so it is retried and shows in its health.
+  const isPolicy = error.code === 403 && !/ cannot \w+ resource /.test(error.message);
+  return isPolicy ? { holdup, retryMs: POLICY_RETRY_MS } : undefined;
+}
+
+interface Attempt {
+  /** What the write is for. */
+  key: string;
+  /** Changes whenever the request would. */
+  request: string;
+  /** Completes "Cannot …". */
+  action: string;
+}
+
+/** Runs `write`, unless the same was refused a short while ago. A lasting refusal is returned; others are thrown. */
+export async function unlessRefused(
+  pass: Pass,
+  { key, request, action }: Attempt,
+  write: () => Promise<Holdup | undefined | void>,
+): Promise<Holdup | undefined> {
+  const { memory, context: { clock } } = pass;
+  const known = memory.refusals?.get(key);
+  if (known?.request === request && clock.now() < known.until) {
+    pass.requeueWithin(known.until - clock.now());
+    return known.holdup;
+  }
+  try {
+    const holdup = await write();
+    memory.refusals?.delete(key);
+    return holdup ?? undefined;
+  } catch (error) {
+    const refusal = classify(error, action);
+    if (!refusal) throw error;
+    (memory.refusals ??= new Map()).set(key, { request, holdup: refusal.holdup, until: clock.now() + refusal.retryMs });
+    pass.requeueWithin(refusal.retryMs);
+    return refusal.holdup;
+  }
+}

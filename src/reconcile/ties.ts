@@ -1,0 +1,61 @@
+// Changes what ties a child to its CR, and nothing else about it.
+import { jsonEqual, type JsonObject } from "../common/json.ts";
+import type { ApiResource, KubeObject, OwnerReference } from "../kube/objects.ts";
+import { type Ties, withTies } from "../plan/desired.ts";
+import { OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../plan/marks.ts";
+import type { Child } from "../plan/render.ts";
+import { applyEntryOf } from "./field-set.ts";
+import type { Pass } from "./pass.ts";
+
+/** By name and not by uid, so that a reference from before a restore counts. */
+export function refersTo(cr: KubeObject, reference: OwnerReference): boolean {
+  return reference.kind === cr.kind && reference.name === cr.metadata.name && reference.controller === true;
+}
+
+export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ties): boolean {
+  const { metadata } = live;
+  return Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value) &&
+    [OWNER_KEY, RETAIN_ANNOTATION].every((key) => metadata.annotations?.[key] === annotations[key]) &&
+    jsonEqual(metadata.ownerReferences?.find((candidate) => refersTo(pass.cr, candidate)), reference) &&
+    applyEntryOf(live, pass.marks.manager) !== undefined;
+}
+
+export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<KubeObject> {
+  const { resource } = child.kind;
+  const { labels, annotations, reference } = child.ties;
+  const patched = await patchTies(pass, resource, live, reference, {
+    labels,
+    annotations: { [RETAIN_ANNOTATION]: null, ...annotations },
+  });
+  // With an Apply entry of ours, applying only the ties would remove the contents. Without one, it is how we get one.
+  if (applyEntryOf(patched, pass.marks.manager)) return patched;
+  const { uid, resourceVersion } = patched.metadata;
+  const object = {
+    apiVersion: live.apiVersion,
+    kind: live.kind,
+    metadata: withTies({ ...child.name, uid, resourceVersion }, child.ties),
+  };
+  const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
+  return await pass.context.client.apply(resource, object, options);
+}
+
+/** The owner annotation stays, so that a new CR of the same name can take the child back. */
+export function untie(pass: Pass, resource: ApiResource, live: KubeObject): Promise<KubeObject> {
+  return patchTies(pass, resource, live, undefined, { labels: { [OWNER_KEY]: null, [RUNTIME_LABEL]: null } });
+}
+
+function patchTies(
+  pass: Pass,
+  resource: ApiResource,
+  live: KubeObject,
+  reference: OwnerReference | undefined,
+  changes: JsonObject,
+): Promise<KubeObject> {
+  const { resourceVersion, ownerReferences = [] } = live.metadata;
+  const references = [...ownerReferences.filter((other) => !refersTo(pass.cr, other)), ...reference ? [reference] : []];
+  const metadata = { resourceVersion, ownerReferences: references.length > 0 ? references : null, ...changes };
+  return pass.context.client.patch(resource, live.metadata, { metadata }, {
+    fieldManager: pass.marks.manager,
+    signal: pass.signal,
+  });
+}

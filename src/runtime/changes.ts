@@ -1,0 +1,23 @@
+/** Lets loops wait for a condition over state that several parts change. */
+export class Changes {
+  readonly #checks = new Set<() => void>();
+
+  announce(): void {
+    for (const check of [...this.#checks]) check();
+  }
+
+  /** Resolves once `condition` holds, or `signal` aborts. */
+  until(condition: () => boolean, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const check = () => {
+        if (!signal.aborted && !condition()) return;
+        this.#checks.delete(check);
+        signal.removeEventListener("abort", check);
+        resolve();
+      };
+      this.#checks.add(check);
+      signal.addEventListener("abort", check);
+      check();
+    });
+  }
+}

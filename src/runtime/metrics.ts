@@ -1,0 +1,83 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { addProcessMetrics } from "./process-metrics.ts";
+
+/** What the gauges read of one operator, at each scrape. */
+export interface Gauges {
+  readonly gvk: string;
+  readonly queueDepth: number;
+  readonly workersActive: number;
+  readonly resourceCount: number;
+}
+
+const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #requests = this.#counter("orkestra_api_requests_total", "Requests to the API server", ["verb", "code"]);
+  readonly #reconciles = this.#counter("controller_reconcile_total", "Reconciles", ["crd", "result"]);
+  readonly #repairs = this.#counter("orkestra_drift_repairs_total", "Children that were put back", ["crd", "kind"]);
+  readonly #restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
+  readonly #durations = new Histogram({
+    name: "controller_reconcile_duration_seconds",
+    help: "Time per reconcile",
+    labelNames: ["crd"],
+    buckets: RECONCILE_BUCKETS,
+    registers: [this.#registry],
+  });
+  #operators: () => readonly Gauges[] = () => [];
+
+  constructor() {
+    this.#gauge("controller_queue_depth", "Keys waiting for a worker", "queueDepth");
+    this.#gauge("controller_workers_active", "Reconciles under way", "workersActive");
+    this.#gauge("controller_resource_count", "Objects in the cache", "resourceCount");
+    addProcessMetrics(this.#registry);
+  }
+
+  readGaugesFrom(operators: () => readonly Gauges[]): void {
+    this.#operators = operators;
+  }
+
+  /** Starts an operator's series at zero, so that the first increase shows as one. */
+  addOperator(crd: string): void {
+    for (const result of ["success", "error"]) this.#reconciles.inc({ crd, result }, 0);
+  }
+
+  countRequest(verb: string, code: number): void {
+    this.#requests.inc({ verb, code });
+  }
+
+  countReconcile(crd: string, failed: boolean, durationMs: number): void {
+    this.#reconciles.inc({ crd, result: failed ? "error" : "success" });
+    this.#durations.observe({ crd }, durationMs / 1000);
+  }
+
+  countRepair(crd: string, kind: string): void {
+    this.#repairs.inc({ crd, kind });
+  }
+
+  countWatchRestart(kind: string, cause: string): void {
+    this.#restarts.inc({ kind, cause });
+  }
+
+  async expose(): Promise<{ contentType: string; text: string }> {
+    return { contentType: this.#registry.contentType, text: await this.#registry.metrics() };
+  }
+
+  #counter(name: string, help: string, labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+  }
+
+  #gauge(name: string, help: string, field: Exclude<keyof Gauges, "gvk">): void {
+    const operators = () => this.#operators();
+    new Gauge({
+      name,
+      help,
+      labelNames: ["crd"],
+      registers: [this.#registry],
+      collect() {
+        this.reset();
+        for (const operator of operators()) this.set({ crd: operator.gvk }, operator[field]);
+      },
+    });
+  }
+}

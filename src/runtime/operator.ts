@@ -1,0 +1,235 @@
+import { sleep } from "../common/clock.ts";
+import { formatDuration } from "../common/duration.ts";
+import { messageOf } from "../common/errors.ts";
+import type { Logger } from "../common/logger.ts";
+import type { Outcome } from "../engine/workers.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { apiVersionOf } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import type { Plan } from "../plan/plan.ts";
+import { takesStatus } from "../reconcile/write-status.ts";
+import type { Changes } from "./changes.ts";
+import type { Services } from "./services.ts";
+import { Stack } from "./stack.ts";
+import { Tally } from "./tally.ts";
+import type { OperatorReport, OperatorState, OperatorView } from "./view.ts";
+
+const DISCOVERY_RETRY_MS = 2_000;
+/** A queue drains without announcing it, so a dependency's health is also looked at this often. */
+const DEPENDENCY_RECHECK_MS = 1_000;
+
+export interface OperatorOptions {
+  plan: Plan;
+  services: Services;
+  changes: Changes;
+  /** Why the operator may not start yet, if it may not. */
+  blockedBy(operator: Operator): string | undefined;
+}
+
+/** One entry's whole life: waiting for its CRD and its dependencies, running, and stopping. */
+export class Operator implements OperatorView {
+  readonly plan: Plan;
+  readonly #options: OperatorOptions;
+  readonly #services: Services;
+  readonly #log: Logger;
+  readonly #tally = new Tally();
+  readonly #stop = new AbortController();
+  #kind: KindInfo | undefined;
+  #stack: Stack | undefined;
+  #waitingFor: string | undefined;
+  #isWorking = false;
+  #hasStopped = false;
+  #running: Promise<void> | undefined;
+
+  constructor(options: OperatorOptions) {
+    this.plan = options.plan;
+    this.#options = options;
+    this.#services = options.services;
+    this.#log = options.services.log.with({ crd: this.name });
+  }
+
+  get name(): string {
+    return this.plan.entry.name;
+  }
+
+  get endpoints(): OperatorView["endpoints"] {
+    return this.plan.entry.endpoints;
+  }
+
+  /** Undefined until discovery has found it. */
+  get kind(): KindInfo | undefined {
+    return this.#kind;
+  }
+
+  /** Its cache is synced and its workers are running. */
+  get started(): boolean {
+    return this.#isWorking;
+  }
+
+  get gvk(): string {
+    const { group = "", version = "", kind = "" } = this.#kind?.resource ?? this.plan.entry.apiTypes;
+    return `${apiVersionOf({ group, version })}, Kind=${kind}`;
+  }
+
+  /** `abort` cancels reconciles in flight. */
+  start(abort: AbortSignal): void {
+    this.#running = this.#run(abort);
+  }
+
+  /** Resolves when the reconciles in flight have finished. */
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await this.#running;
+    this.#hasStopped = true;
+    this.#log.info("Stopped");
+  }
+
+  report(): OperatorReport {
+    const { entry } = this.plan;
+    const { total, failures, active, lastError } = this.#tally;
+    const { state, reason } = this.health();
+    return {
+      name: entry.name,
+      description: entry.description,
+      gvk: this.gvk,
+      state,
+      healthy: state === "healthy" || state === "standby",
+      reason,
+      workers: entry.workers,
+      workersActive: active,
+      resync: formatDuration(entry.resyncMs),
+      dependsOn: entry.dependsOn.map(({ name }) => name),
+      queueDepth: this.#stack?.queue.depth ?? 0,
+      resourceCount: this.#stack?.informer.store.size ?? 0,
+      totalReconciles: total,
+      errorRate: total && failures / total,
+      lastError,
+      conversion: { enabled: false, total: 0, success: 0, failures: 0, avgLatencyMs: 0, p95LatencyMs: 0 },
+    };
+  }
+
+  health(): { state: OperatorState; reason?: string } {
+    const stack = this.#stack;
+    if (this.#hasStopped) return { state: "stopped", reason: "The runtime is shutting down" };
+    if (stack?.problem) return { state: "degraded", reason: stack.problem };
+    if (stack?.informer.state.phase === "missing") return { state: "waiting", reason: this.#missingKind };
+    if (this.#waitingFor) return { state: "waiting", reason: this.#waitingFor };
+    if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
+    const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
+    const { failuresInARow, lastError } = this.#tally;
+    if (stack.queue.depth > maxDepth) {
+      return {
+        state: "degraded",
+        reason: `The queue holds ${stack.queue.depth} keys, past its maxDepth of ${maxDepth}`,
+      };
+    }
+    if (failuresInARow < failureThreshold) return { state: "healthy" };
+    return { state: "degraded", reason: `${failuresInARow} reconciles in a row have failed. The last: ${lastError}` };
+  }
+
+  get #missingKind(): string {
+    return `The CRD for ${this.gvk.replace(/^, /, "")} is not installed`;
+  }
+
+  async #run(abort: AbortSignal): Promise<void> {
+    const { signal } = this.#stop;
+    const { kinds } = this.#services;
+    kinds.listen(() => this.#options.changes.announce(), signal);
+    while (!signal.aborted) {
+      const kind = await this.#awaitKind();
+      if (kind) await this.#serve(kind, abort);
+    }
+  }
+
+  /** The kind as discovery knows it now. */
+  #servedKind(): KindInfo | undefined {
+    return this.#services.kinds.peek(this.plan.entry.apiTypes)?.info;
+  }
+
+  async #awaitKind(): Promise<KindInfo | undefined> {
+    const { signal } = this.#stop;
+    try {
+      if (!await this.#services.kinds.load(this.plan.entry.apiTypes, signal)) this.#wait(this.#missingKind);
+      await this.#options.changes.until(() => !!this.#servedKind(), signal);
+    } catch (error) {
+      if (!signal.aborted) this.#wait(messageOf(error));
+      await sleep(this.#services.clock, DISCOVERY_RETRY_MS, signal);
+    }
+    return signal.aborted ? undefined : this.#servedKind();
+  }
+
+  async #serve(kind: KindInfo, abort: AbortSignal): Promise<void> {
+    const { changes } = this.#options;
+    this.#kind = kind;
+    this.#wait(undefined);
+    this.#services.metrics.addOperator(this.gvk);
+    if (this.plan.manages && !takesStatus(kind) && !isBuiltinGroup(kind.resource.group)) {
+      this.#log.warn(`${kind.resource.kind} gets no status: its CRD needs the status subresource and a "status" field`);
+    }
+    const isSame = () => {
+      const { version, namespaced } = this.#servedKind()?.resource ?? {};
+      return version === kind.resource.version && namespaced === kind.resource.namespaced;
+    };
+    const ending = new AbortController();
+    const caches = new AbortController();
+    const stack = this.#stack = this.#makeStack(() => this.#kind = isSame() ? this.#servedKind()! : kind);
+    const watching = stack.watch(caches.signal);
+    changes.until(() => !isSame(), this.#stop.signal).then(() => ending.abort());
+
+    await changes.until(() => stack.synced, ending.signal);
+    await this.#awaitDependencies(ending.signal);
+    if (!ending.signal.aborted) {
+      this.#setWorking(true);
+      this.#log.info(`Started ${this.plan.entry.workers} workers for ${this.gvk}`);
+      await stack.work(ending.signal, abort);
+      this.#setWorking(false);
+    }
+    caches.abort();
+    await watching;
+    this.#stack = undefined;
+  }
+
+  async #awaitDependencies(signal: AbortSignal): Promise<void> {
+    const { blockedBy, changes } = this.#options;
+    while (!signal.aborted && this.#wait(blockedBy(this))) {
+      const recheck = new AbortController();
+      const cancel = this.#services.clock.after(DEPENDENCY_RECHECK_MS, () => recheck.abort());
+      await changes.until(() => signal.aborted || !blockedBy(this), recheck.signal);
+      cancel();
+    }
+  }
+
+  #makeStack(kind: () => KindInfo): Stack {
+    return new Stack({
+      plan: this.plan,
+      services: this.#services,
+      log: this.#log,
+      kind,
+      onState: () => this.#options.changes.announce(),
+      onDriftRepaired: (childKind) => this.#services.metrics.countRepair(this.gvk, childKind),
+      onStart: () => this.#tally.active++,
+      onFinish: (key, outcome, durationMs) => this.#finished(key, outcome, durationMs),
+    });
+  }
+
+  #finished(key: string, outcome: Outcome | undefined, durationMs: number): void {
+    this.#tally.active--;
+    if (!outcome) return;
+    const error = outcome.result === "retry" ? `${key}: ${messageOf(outcome.error)}` : undefined;
+    if (error && (error !== this.#tally.lastError || this.#tally.failuresInARow === 0)) {
+      this.#log.error(`Cannot reconcile ${error}`);
+    }
+    this.#tally.count(error);
+    this.#services.metrics.countReconcile(this.gvk, error !== undefined, durationMs);
+  }
+
+  #setWorking(isWorking: boolean): void {
+    this.#isWorking = isWorking;
+    this.#options.changes.announce();
+  }
+
+  #wait(reason: string | undefined): string | undefined {
+    if (reason && reason !== this.#waitingFor) this.#log.info(`Waiting: ${reason}`);
+    return this.#waitingFor = reason;
+  }
+}

@@ -1,0 +1,27 @@
+import type { Clock } from "../common/clock.ts";
+import type { Logger } from "../common/logger.ts";
+import type { EventRecorder } from "../engine/event-recorder.ts";
+import type { RestartCause } from "../engine/informer.ts";
+import type { Client } from "../kube/client.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import type { Marks } from "../plan/marks.ts";
+import type { KindCatalog } from "../reconcile/kind-catalog.ts";
+import type { WatchPool } from "../reconcile/watch-pool.ts";
+import type { Metrics } from "./metrics.ts";
+
+/** The infrastructure that operators share. Everything else, each has for itself. */
+export interface Services {
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly marks: Marks;
+  readonly namespaces?: readonly string[];
+  readonly events: EventRecorder;
+  readonly kinds: KindCatalog;
+  readonly watches: WatchPool;
+  /** Whether some operator writes this kind's `Ready` condition. */
+  reportsStatus(kind: KindInfo): boolean;
+  onWatchRestart(resource: ApiResource, cause: RestartCause): void;
+}

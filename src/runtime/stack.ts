@@ -1,0 +1,181 @@
+import { sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import { getKey } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import { Informer } from "../engine/informer.ts";
+import { runResync } from "../engine/resync.ts";
+import { WorkQueue } from "../engine/work-queue.ts";
+import { type Outcome, runWorkers } from "../engine/workers.ts";
+import { listPages } from "../kube/client.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { groupKindOf } from "../plan/marks.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { HookRunner } from "../reconcile/hooks.ts";
+import { Observer } from "../reconcile/observer.ts";
+import { Reconciler } from "../reconcile/reconciler.ts";
+import { trimOwnership } from "../reconcile/trim.ts";
+import type { Services } from "./services.ts";
+
+const RECONCILE_TIMEOUT_MS = 5 * 60_000;
+const SETUP_RETRY_MS = 2_000;
+
+export interface StackOptions {
+  plan: Plan;
+  services: Services;
+  log: Logger;
+  hooks?: HookRunner;
+  kind(): KindInfo;
+  onState(): void;
+  onDriftRepaired(kind: string): void;
+  onStart(key: string): void;
+  onFinish(key: string, outcome: Outcome | undefined, durationMs: number): void;
+}
+
+/** The informer, queue and reconciler of one entry, for as long as its kind is served. */
+export class Stack {
+  readonly informer: Informer;
+  readonly queue: WorkQueue;
+  readonly #options: StackOptions;
+  readonly #observer: Observer;
+  readonly #reconciler: Reconciler;
+  #setup: { done: boolean; error?: string } = { done: false };
+
+  constructor(options: StackOptions) {
+    const { plan, services, log, hooks, onState } = options;
+    const { entry } = plan;
+    const { resource } = options.kind();
+    this.#options = options;
+    this.queue = new WorkQueue({
+      clock: services.clock,
+      backoff: entry.queue.backoff,
+      rateLimit: entry.queue.rateLimit,
+    });
+    this.informer = new Informer({
+      client: services.client,
+      clock: services.clock,
+      log,
+      resource,
+      namespaces: this.#namespaces,
+      labelSelector: entry.labelSelector,
+      fieldSelector: entry.fieldSelector,
+      trim: (object) => trimOwnership(object, services.marks.statusManager),
+      onChange: (before, after) => this.#changed(before, after),
+      onRestart: (cause) => services.onWatchRestart(resource, cause),
+      onState: ({ phase }) => {
+        if (phase === "missing") services.kinds.refresh(resource);
+        onState();
+      },
+    });
+    const { store } = this.informer;
+    this.#observer = new Observer({
+      ...services,
+      plan,
+      groupKind: groupKindOf(resource),
+      keepsWholeChildren: !!hooks,
+      requeue: (key) => store.get(key) && this.queue.add(key),
+      onChildGone: (key, child) => this.#reconciler.noteChildGone(key, child),
+      onState,
+    });
+    this.#reconciler = new Reconciler({ ...services, ...options, store, observer: this.#observer });
+  }
+
+  get #namespaces(): readonly string[] | undefined {
+    const { plan: { entry }, services } = this.#options;
+    return entry.namespace ? [entry.namespace] : services.namespaces;
+  }
+
+  /** Whether workers have all that they need. A broken watch on children doesn't hold them back: it fails their passes. */
+  get synced(): boolean {
+    const isSettled = this.#observer.childWatches.every(({ usable, informer }) =>
+      usable || informer.state.phase === "broken"
+    );
+    return this.informer.synced && this.#setup.done && isSettled;
+  }
+
+  /** Why the caches can't be trusted just now. */
+  get problem(): string | undefined {
+    const own = { resource: this.#options.kind().resource, informer: this.informer };
+    for (const { resource, informer: { state } } of [own, ...this.#observer.childWatches]) {
+      if (state.phase === "broken") return `Cannot watch ${resource.plural}: ${state.error.message}`;
+    }
+    return this.#setup.error;
+  }
+
+  /** Keeps the caches in step until `signal` aborts. */
+  async watch(signal: AbortSignal): Promise<void> {
+    this.#options.services.kinds.listen((resource) => {
+      const isOwn = groupKindOf(resource) === groupKindOf(this.#options.kind().resource);
+      if (!this.#observer.kindChanged(resource) && !isOwn) return;
+      for (const key of this.informer.store.keys()) this.queue.add(key);
+      this.#options.onState();
+    }, signal);
+    await Promise.all([this.informer.run(signal), this.#setUp(signal)]);
+    this.#observer.stop();
+    this.queue.close();
+  }
+
+  /** Reconciles until `stop` aborts and what is in flight has finished, or until `abort` does. */
+  async work(stop: AbortSignal, abort: AbortSignal): Promise<void> {
+    const { plan: { entry }, services: { clock }, onStart, onFinish } = this.#options;
+    const { queue, informer: { store } } = this;
+    const signal = AbortSignal.any([stop, abort]);
+    await Promise.all([
+      runWorkers({
+        queue,
+        count: entry.workers,
+        clock,
+        timeoutMs: RECONCILE_TIMEOUT_MS,
+        stop,
+        abort,
+        handle: (key, signal) => this.#reconciler.reconcile(key, signal),
+        onStart,
+        onFinish,
+      }),
+      runResync({ keys: () => store.keys(), queue, periodMs: entry.resyncMs, clock, signal }),
+      this.#findDepartures(signal),
+    ]);
+  }
+
+  #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const key = keyOf((after ?? before)!.metadata);
+    if (!after) {
+      this.queue.drop(key);
+      this.#reconciler.noteDeparture(before!);
+    }
+    // What the first list brings is mostly converged, so a change made meanwhile goes ahead of it.
+    this.queue.add(key, this.#isSettled(before, after) ? "resync" : "change");
+  }
+
+  #isSettled(before: KubeObject | undefined, after: KubeObject | undefined): boolean {
+    return !before && !!after && getKey(after.status, "observedGeneration") === after.metadata.generation;
+  }
+
+  async #setUp(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted && !this.#setup.done) {
+      this.#setup = await this.#observer.start(signal)
+        .then(() => ({ done: true }), (error) => ({ done: false, error: messageOf(error) }));
+      this.#options.onState();
+      if (!this.#setup.done) await sleep(this.#options.services.clock, SETUP_RETRY_MS, signal);
+    }
+  }
+
+  /** No event tells of a CR that left the selection while nothing was running. */
+  async #findDepartures(signal: AbortSignal): Promise<void> {
+    const { plan: { entry, manages }, services: { client }, log } = this.#options;
+    const { resource } = this.#options.kind();
+    if (!manages || (!entry.labelSelector && !entry.fieldSelector)) return;
+    try {
+      for (const namespace of (resource.namespaced && this.#namespaces) || [undefined]) {
+        for await (const { items } of listPages(client, resource, { namespace, signal })) {
+          for (const cr of items) {
+            const key = keyOf(cr.metadata);
+            if (!this.informer.store.get(key) && this.#reconciler.noteDeparture(cr)) this.queue.add(key, "resync");
+          }
+        }
+      }
+    } catch (error) {
+      if (!signal.aborted) log.warn(`Cannot look for objects that left the selection: ${messageOf(error)}`);
+    }
+  }
+}
