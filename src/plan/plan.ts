@@ -64,7 +64,8 @@ function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagn
     status,
     rules,
     reads: parts.flatMap(({ reads }) => reads),
-    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)),
+    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) ||
+      !!nodeAt(entry.node, "operatorBox", "hooks"),
   };
 }
 

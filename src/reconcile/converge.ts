@@ -16,9 +16,9 @@ import type { KubeObject } from "../kube/objects.ts";
 
 /** Throws what is worth a retry, after the status has been made to say so. */
 export async function converge(pass: Pass): Promise<void> {
-  const { plan, hooks } = pass.context;
+  const { plan } = pass.context;
   const cr = admit(plan, pass.cr, pass, (warning) => pass.warn("ValidationWarning", warning, { once: true }));
-  if (!plan.manages && !hooks) return;
+  if (!plan.manages) return;
   const hook = await runHook(pass, cr);
   const extras = { values: hook.values, children: hook.resources && childrenOfHook(plan, hook.resources) };
   const applied = await applyChildren(pass, {
@@ -62,8 +62,8 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
   if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
   const stalled = error instanceof Stall;
   const holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
-  const { plan, hooks } = pass.context;
-  if (!plan.manages && !hooks) pass.warn(holdup.reason, holdup.message, { once: true });
+  const { plan } = pass.context;
+  if (!plan.manages) pass.warn(holdup.reason, holdup.message, { once: true });
   else if (stalled) await reportStatus(pass, { holdup });
   // The first failure is the one to report, and whatever caused it may well stop this write too.
   else await reportStatus(pass, { holdup }).catch(() => {});

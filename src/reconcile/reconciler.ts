@@ -47,7 +47,7 @@ export class Reconciler {
   noteDeparture(cr: KubeObject): boolean {
     const { plan, marks } = this.#context;
     const isSelective = plan.entry.labelSelector || plan.entry.fieldSelector;
-    const needsRelease = !!isSelective && this.#manages && hasOurFinalizer(cr, marks, plan.entry.finalizers);
+    const needsRelease = !!isSelective && plan.manages && hasOurFinalizer(cr, marks, plan.entry.finalizers);
     if (needsRelease) this.#departed.add(keyOf(cr.metadata));
     return needsRelease;
   }
@@ -68,16 +68,12 @@ export class Reconciler {
     else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
-  get #manages(): boolean {
-    return this.#context.plan.manages || !!this.#context.hooks;
-  }
-
   async #runPass(cr: KubeObject, signal: AbortSignal): Promise<Outcome> {
     const pass = new Pass(this.#context, cr, this.#memoryOf(cr), signal);
     this.#departed.delete(pass.key);
     try {
       if (!cr.metadata.deletionTimestamp) await converge(pass);
-      else if (this.#manages) await finalize(pass);
+      else if (this.#context.plan.manages) await finalize(pass);
     } catch (error) {
       if (await reportFailure(pass, error)) throw error;
     }

@@ -7,6 +7,7 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { HookRunner } from "../reconcile/hooks.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import type { Changes } from "./changes.ts";
 import type { Services } from "./services.ts";
@@ -22,6 +23,7 @@ export interface OperatorOptions {
   plan: Plan;
   services: Services;
   changes: Changes;
+  hooks?: HookRunner;
   /** Why the operator may not start yet, if it may not. */
   blockedBy(operator: Operator): string | undefined;
 }
@@ -80,6 +82,7 @@ export class Operator implements OperatorView {
   async stop(): Promise<void> {
     this.#stop.abort();
     await this.#running;
+    await this.#options.hooks?.close();
     this.#hasStopped = true;
     this.#log.info("Stopped");
   }
@@ -204,6 +207,7 @@ export class Operator implements OperatorView {
       plan: this.plan,
       services: this.#services,
       log: this.#log,
+      hooks: this.#options.hooks,
       kind,
       onState: () => this.#options.changes.announce(),
       onDriftRepaired: (childKind) => this.#services.metrics.countRepair(this.gvk, childKind),

@@ -9,13 +9,14 @@ import { typeAt } from "../kube/field-type.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { DEFAULT_INSTANCE, groupKindOf, KEY_PREFIX, marksOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { HookRunner } from "../reconcile/hooks.ts";
 import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import { Changes } from "./changes.ts";
 import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
-import type { Services } from "./services.ts";
+import type { Interceptor, Services } from "./services.ts";
 import type { RuntimeView } from "./view.ts";
 
 /** Below a pod's default grace period of 30 s. */
@@ -32,6 +33,9 @@ export interface RuntimeOptions {
   instance?: string;
   /** Every namespace, if empty. */
   namespaces?: readonly string[];
+  /** Gives an entry's hooks, if it has any. They are closed when it stops. */
+  hooksFor?(plan: Plan, log: Logger): HookRunner | undefined;
+  intercept?: Interceptor;
 }
 
 /** Hosts the operators: starts them in dependency order, and stops them in reverse. */
@@ -78,17 +82,20 @@ export class Runtime implements RuntimeView {
         onRestart: onWatchRestart,
         onMissing: (resource) => kinds.refresh(resource),
       }),
+      intercept: options.intercept ?? ((_, next) => next()),
       reportsStatus: (kind) => this.#reportsStatus(kind),
       onWatchRestart,
     };
-    this.#operators = options.plans.map((plan) =>
-      new Operator({
-        plan,
+    this.#operators = options.plans.map((plan) => {
+      const hooks = options.hooksFor?.(plan, log.with({ crd: plan.entry.name }));
+      return new Operator({
+        plan: hooks ? { ...plan, manages: true } : plan,
+        hooks,
         services: this.#services,
         changes: this.#changes,
         blockedBy: (operator) => this.#blockedBy(operator),
-      })
-    );
+      });
+    });
     metrics.readGaugesFrom(() => this.#operators.map((operator) => operator.report()));
   }
 

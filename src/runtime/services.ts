@@ -2,13 +2,20 @@ import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { RestartCause } from "../engine/informer.ts";
+import type { Outcome } from "../engine/workers.ts";
 import type { Client } from "../kube/client.ts";
-import type { ApiResource } from "../kube/objects.ts";
+import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../plan/marks.ts";
 import type { KindCatalog } from "../reconcile/kind-catalog.ts";
 import type { WatchPool } from "../reconcile/watch-pool.ts";
 import type { Metrics } from "./metrics.ts";
+
+/** Wraps every reconcile. `object` is undefined once it has been deleted. */
+export type Interceptor = (
+  call: { crd: string; key: string; object: KubeObject | undefined; signal: AbortSignal },
+  next: () => Promise<Outcome>,
+) => Promise<Outcome>;
 
 /** The infrastructure that operators share. Everything else, each has for itself. */
 export interface Services {
@@ -21,6 +28,7 @@ export interface Services {
   readonly events: EventRecorder;
   readonly kinds: KindCatalog;
   readonly watches: WatchPool;
+  readonly intercept: Interceptor;
   /** Whether some operator writes this kind's `Ready` condition. */
   reportsStatus(kind: KindInfo): boolean;
   onWatchRestart(resource: ApiResource, cause: RestartCause): void;

@@ -117,7 +117,7 @@ export class Stack {
 
   /** Reconciles until `stop` aborts and what is in flight has finished, or until `abort` does. */
   async work(stop: AbortSignal, abort: AbortSignal): Promise<void> {
-    const { plan: { entry }, services: { clock }, onStart, onFinish } = this.#options;
+    const { plan: { entry }, services: { clock, intercept }, onStart, onFinish } = this.#options;
     const { queue, informer: { store } } = this;
     const signal = AbortSignal.any([stop, abort]);
     await Promise.all([
@@ -128,7 +128,11 @@ export class Stack {
         timeoutMs: RECONCILE_TIMEOUT_MS,
         stop,
         abort,
-        handle: (key, signal) => this.#reconciler.reconcile(key, signal),
+        handle: (key, signal) =>
+          intercept(
+            { crd: entry.name, key, object: store.get(key), signal },
+            () => this.#reconciler.reconcile(key, signal),
+          ),
         onStart,
         onFinish,
       }),
