@@ -51,3 +51,15 @@ export function fieldsOf(definition: string, ...names: string[]): Record<string,
 export function pick(fields: JsonObject, ...names: string[]): JsonObject {
   return Object.fromEntries(names.map((name) => [name, fields[name]]));
 }
+
+/** The one sibling that `field` can default to. Guessing among several could point traffic or rights the wrong way. */
+export function onlySibling(
+  context: Expansion,
+  field: string,
+  what: string,
+  matches: (sibling: Sibling) => boolean,
+): Sibling {
+  const [only, ...others] = context.siblings.filter(matches);
+  if (only && others.length === 0) return only;
+  return context.fail(field, `It is needed, because ${only ? "more than one" : "no"} ${what} is declared beside it`);
+}

@@ -1,0 +1,9 @@
+import type { Shorthand } from "./shorthand.ts";
+
+export const namespaces: Shorthand = {
+  apiVersion: "v1",
+  kind: "Namespace",
+  suffix: "-ns",
+  fields: () => ({}),
+  expand: () => ({}),
+};
