@@ -6,6 +6,7 @@ import { conform } from "./conform.ts";
 import { readCrdFile } from "./crd-file.ts";
 import { type Diagnostics, quote } from "./diagnostics.ts";
 import { referencedPath } from "./files.ts";
+import { readHooks } from "./hooks.ts";
 import type { Dependency, Entry, QueueSettings } from "./katalog.ts";
 import { entrySettings, entryShape } from "./shape/entry.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
@@ -55,6 +56,8 @@ export async function checkEntry(
   const crdFile = nodeAt(node, "crdFile");
   if (crdFile?.kind === "scalar") Object.assign(entry, await readCrdFile(crdFile, node, diagnostics));
   else if (!mentions(written, "crdFile")) requireKind(written, diagnostics);
+  const hooks = nodeAt(node, "operatorBox", "hooks");
+  if (hooks) entry.hooks = readHooks(hooks, diagnostics);
   entry.crFiles = samplePaths(node, diagnostics);
   return { entry, enabled: true };
 }

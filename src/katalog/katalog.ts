@@ -1,5 +1,5 @@
 import type { JsonObject } from "../common/json.ts";
-import type { MapNode } from "./source.ts";
+import type { MapNode, Origin } from "./source.ts";
 
 /** A loaded Katalog: spellings normalised, shapes checked and defaults filled in. */
 export interface Katalog {
@@ -34,6 +34,17 @@ export interface Entry {
   endpoints: { enabled: boolean; health: boolean; info: boolean };
   /** Extra finalizer names, or false to go without any. */
   finalizers: string[] | false;
+  hooks?: HookSettings;
+}
+
+export interface HookSettings {
+  /** An absolute path. */
+  module: string;
+  timeoutMs: number;
+  memoryMb: number;
+  args: JsonObject;
+  /** Where the module is named. */
+  origin: Origin;
 }
 
 export interface QueueSettings {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { childBlock, deleteBlock } from "./children.ts";
 import { anyOf, checkComparison, comparison, when } from "./conditions.ts";
+import { hooks } from "./hooks.ts";
 import { finalizerName, oneOrMany, refuse, text } from "./values.ts";
 
 export const finalizers = z.union([z.boolean(), oneOrMany(finalizerName)]);
@@ -48,6 +49,7 @@ export const operatorBox = z.strictObject({
   onDelete: deleteBlock.optional().describe("What runs before a CR goes"),
   status: status.optional().describe("What is written to the CR's status"),
   cross: z.array(crossRead).optional().describe("Other objects that templates read as `.cross`"),
+  hooks: hooks.optional().describe("A TypeScript or JavaScript module that runs for each CR"),
 });
 
 const validationRule = z.strictObject({
