@@ -3,6 +3,7 @@ import type { Diagnostics } from "./diagnostics.ts";
 import { type CheckedEntry, checkEntry } from "./entry.ts";
 import type { Katalog } from "./katalog.ts";
 import { orderEntries } from "./relations.ts";
+import { generateCrds } from "./schema/crd.ts";
 import { documentShape } from "./shape/document.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "./source.ts";
 import { list, withKey } from "./tree.ts";
@@ -25,6 +26,7 @@ export async function checkDocuments(
     }
   }
 
+  generateCrds(checked.filter(({ enabled }) => enabled).map(({ entry }) => entry), diagnostics);
   const entries = orderEntries(checked, complete, diagnostics);
   if (entries.length === 0 && !diagnostics.failed) {
     diagnostics.warning(nodeAt(documents[0], "spec", "crds")?.origin, "No entry is enabled, so nothing will run");

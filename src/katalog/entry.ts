@@ -55,6 +55,7 @@ export async function checkEntry(
 
   const crdFile = nodeAt(node, "crdFile");
   if (crdFile?.kind === "scalar") Object.assign(entry, await readCrdFile(crdFile, node, diagnostics));
+  else if (nodeAt(node, "schema")) requireNames(written, diagnostics);
   else if (!mentions(written, "crdFile")) requireKind(written, diagnostics);
   const hooks = nodeAt(node, "operatorBox", "hooks");
   if (hooks) entry.hooks = readHooks(hooks, diagnostics);
@@ -75,6 +76,17 @@ function requireKind(entry: MapNode, diagnostics: Diagnostics): void {
     const hint = 'Add "apiTypes: {kind: …}", or "crdFile" with the path of its CRD';
     diagnostics.error(entry.origin, "The entry does not say which kind it watches", hint);
   }
+}
+
+/** Discovery can't complete the names of a kind that doesn't exist yet. */
+function requireNames(entry: MapNode, diagnostics: Diagnostics): void {
+  const apiTypes = nodeAt(entry, "apiTypes");
+  if (apiTypes ? apiTypes.kind !== "map" : mentions(entry, "apiTypes")) return;
+  const missing = ["group", "version", "kind"].filter((key) => apiTypes?.kind !== "map" || !mentions(apiTypes, key));
+  if (missing.length === 0) return;
+  const message = `To generate a CRD from "schema", "apiTypes" needs ${missing.map(quote).join(" and ")}`;
+  const hint = 'Write it like "apiTypes: {group: apps.example.com, version: v1, kind: Website}"';
+  diagnostics.error((apiTypes ?? entry).origin, message, hint);
 }
 
 /** A Katalog is often deployed without its samples, so a missing one doesn't stop it. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { parseDuration } from "../../common/duration.ts";
+import { schema } from "./schema.ts";
 import { mutation, operatorBox, validation } from "./sections.ts";
 import { fieldSelector, labelSelector } from "./selectors.ts";
 import * as values from "./values.ts";
@@ -82,6 +83,8 @@ export const entrySettings = z.object({
 
 export const entryShape = z.strictObject({
   ...entrySettings.shape,
+  schema: schema.optional().describe("The kind's fields, from which its CRD is generated"),
+  namespaced: z.boolean().optional().describe("False makes a generated CRD cluster-scoped"),
   operatorBox: operatorBox.optional().describe("What the operator does; without it, the entry only observes"),
   validation: validation.optional().describe("Rules that a CR must meet"),
   mutation: mutation.optional().describe("Values that are filled into a CR"),

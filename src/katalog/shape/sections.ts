@@ -16,6 +16,7 @@ const status = z.strictObject({
   conditions: z.array(z.strictObject({
     type: text.describe("The condition's type, such as Available"),
     when: when.describe("The condition is True while these all hold"),
+    anyOf,
     reason: text.optional().describe("Why, as one CamelCase word"),
     message: z.string().optional().describe("Why, for people"),
   })).optional().describe("Conditions to write beside the built-in ones"),
@@ -57,6 +58,7 @@ const validationRule = z.strictObject({
   message: z.string().optional().describe("What the CR's author is told when the rule is broken"),
   action: z.enum(["deny", "warn"]).optional().describe("Whether a broken rule stops the CR; deny unless set"),
   when,
+  anyOf,
 }).superRefine(checkComparison);
 
 export const validation = z.strictObject({
@@ -68,6 +70,7 @@ const mutationRule = z.strictObject({
   default: z.unknown().optional().describe("The value if the CR has none"),
   override: z.unknown().optional().describe("The value whatever the CR has"),
   when,
+  anyOf,
 }).superRefine((rule, context) => {
   if ((rule.default === undefined) !== (rule.override === undefined)) return;
   refuse(context, 'A mutation rule needs either "default" or "override"');
