@@ -101,7 +101,7 @@ describe("Store", () => {
     assert.deepEqual([held(), isSettled()], ["y", true]);
   });
 
-  it("never goes back in time, and ends equal to the server, however answers and events interleave", () => {
+  it("never goes back in time, and ends equal to the server, however answers and events interleave", async () => {
     const verbs = fc.constantFrom("write", "write", "delete", "answer", "event", "event", "list", "commit");
     const steps = fc.array(fc.tuple(verbs, fc.constantFrom("a", "b"), fc.boolean(), fc.nat(3)), {
       maxLength: 60,
@@ -157,6 +157,6 @@ describe("Store", () => {
       assert.deepEqual(new Set(store.values()), new Set(server.values()));
       assert.ok(isSettled());
     });
-    fc.assert(property, { seed: 11, numRuns: 1000 });
+    await fc.assert(property, { seed: 11, numRuns: 1000 });
   });
 });

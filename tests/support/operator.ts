@@ -7,6 +7,7 @@ import { findBuiltinKinds } from "../../src/kube/builtin-kinds.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { splitApiVersion } from "../../src/kube/objects.ts";
+import { kindsOfCrd } from "../../src/kube/openapi.ts";
 import { compilePlans } from "../../src/plan/plan.ts";
 import { Metrics } from "../../src/runtime/metrics.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
@@ -77,7 +78,7 @@ export async function useOperator(t, cluster, { manualPods = false, token } = {}
   /** A kind by name: one of this test's CRDs, else a built-in one. */
   async function resourceOf(kind, apiVersion) {
     const own = crds.find((resource) => resource.kind === kind);
-    if (own && !apiVersion) return own;
+    if (own && (!apiVersion || apiVersion === `${own.group}/${own.version}`)) return own;
     const builtin = findBuiltinKinds({ kind, ...apiVersion && splitApiVersion(apiVersion) })[0];
     return (builtin ?? await waitFor(() => discovery.find({ kind, ...splitApiVersion(apiVersion) }))).resource;
   }
@@ -105,20 +106,19 @@ export async function useOperator(t, cluster, { manualPods = false, token } = {}
         schema,
         subresources: subresource ? { status: {} } : {},
       };
-      await op.apply({
+      return await op.install({
         apiVersion: "apiextensions.k8s.io/v1",
         kind: "CustomResourceDefinition",
         metadata: { name: `${plural}.${group}` },
         spec: { group, scope, names: { kind, plural }, versions: [version] },
       });
-      const resource = {
-        group,
-        version: "v1",
-        kind,
-        plural,
-        namespaced: scope === "Namespaced",
-        hasStatus: subresource,
-      };
+    },
+
+    /** Applies a CRD and waits until it is served. Its kind then means its storage version. */
+    async install(crd) {
+      await op.apply(crd);
+      const storage = crd.spec.versions.find((version) => version.storage).name;
+      const { resource } = kindsOfCrd(crd).find(({ resource }) => resource.version === storage);
       crds.unshift(resource);
       await eventually(() => client.list(resource, { limit: 1 }));
       return resource;
