@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
@@ -8,14 +9,28 @@ import type { KindInfo } from "../kube/openapi.ts";
 
 const FIRST_POLL_MS = 1000;
 const SLOWEST_POLL_MS = 5000;
-/** A template may take a kind from a CR, so the number of kinds that are waited for needs a bound. */
+/** A template may take a kind from a CR, so past this many missing kinds, those that nobody asks for are dropped. */
 const MOST_MISSING = 200;
+/** Longer than a pass, which would start again for ever if its own lookups were dropped. */
+const UNWANTED_AFTER_MS = 10 * 60_000;
 
-interface Lookup {
+interface Answer {
+  readonly info: KindInfo | undefined;
+  /** Why the latest look failed. */
+  readonly problem?: string;
+}
+
+interface Lookup extends Answer {
   readonly query: KindQuery;
   info: KindInfo | undefined;
+  problem?: string;
   isStale: boolean;
+  /** Infinity for a kind that the Katalog names. */
+  wantedAt: number;
 }
+
+/** `isDifferent` is false if only what a KindInfo leaves out, such as validation, may have changed. */
+type Listener = (resource: ApiResource, isDifferent: boolean) => void;
 
 function keyOf({ group, version, kind, plural }: KindQuery): string {
   return `${group}/${version}/${kind}/${plural}`;
@@ -27,7 +42,7 @@ export class KindCatalog {
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #lookups = new Map<string, Lookup>();
-  readonly #listeners = new Set<(resource: ApiResource) => void>();
+  readonly #listeners = new Set<Listener>();
   #wake = new AbortController();
   #pollMs = FIRST_POLL_MS;
 
@@ -38,18 +53,28 @@ export class KindCatalog {
   }
 
   /** Undefined if `load` must be called first. */
-  peek(query: KindQuery): { readonly info: KindInfo | undefined } | undefined {
-    return this.#lookups.get(keyOf(query));
+  peek(query: KindQuery): Answer | undefined {
+    const lookup = this.#lookups.get(keyOf(query));
+    if (lookup) lookup.wantedAt = Math.max(lookup.wantedAt, this.#clock.now());
+    return lookup;
   }
 
   async load(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
     const key = keyOf(query);
     if (!this.#lookups.has(key)) {
       const info = await this.#discovery.find(query, signal);
-      if (!this.#lookups.has(key)) this.#lookups.set(key, { query, info, isStale: false });
+      if (!this.#lookups.has(key)) this.#lookups.set(key, { query, info, isStale: false, wantedAt: this.#clock.now() });
       if (!info) this.#startWaiting();
     }
     return this.#lookups.get(key)?.info;
+  }
+
+  /** Like `load`, for a kind that is waited for however long it takes. */
+  async require(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
+    const info = await this.load(query, signal);
+    const lookup = this.#lookups.get(keyOf(query));
+    if (lookup) lookup.wantedAt = Infinity;
+    return info;
   }
 
   /** Looks a kind up without waiting for it afterwards. */
@@ -58,7 +83,7 @@ export class KindCatalog {
   }
 
   /** Calls `listener` when a kind comes, goes or may have a new schema. */
-  listen(listener: (resource: ApiResource) => void, signal: AbortSignal): void {
+  listen(listener: Listener, signal: AbortSignal): void {
     this.#listeners.add(listener);
     signal.addEventListener("abort", () => this.#listeners.delete(listener), { once: true });
   }
@@ -92,7 +117,8 @@ export class KindCatalog {
 
   #startWaiting(): void {
     const missing = this.#unsettled().filter(({ info }) => !info);
-    if (missing.length > MOST_MISSING) this.#lookups.delete(keyOf(missing.at(-2)!.query));
+    const unwanted = missing.filter(({ wantedAt }) => wantedAt < this.#clock.now() - UNWANTED_AFTER_MS);
+    if (missing.length > MOST_MISSING) { for (const { query } of unwanted) this.#lookups.delete(keyOf(query)); }
     this.#pollMs = FIRST_POLL_MS;
     this.#wake.abort();
   }
@@ -102,11 +128,15 @@ export class KindCatalog {
     try {
       lookup.isStale = false;
       lookup.info = await this.#discovery.find(query, signal);
+      lookup.problem = undefined;
     } catch (error) {
+      lookup.problem = messageOf(error);
       lookup.isStale ||= isStale;
       return this.#log.debug(`Cannot look up a kind: ${messageOf(error)}`, { ...query });
     }
     const resource = (lookup.info ?? before)?.resource;
-    if (resource && lookup.info !== before) this.#listeners.forEach((listener) => listener(resource));
+    if (!resource || lookup.info === before) return;
+    const isDifferent = !isDeepStrictEqual(lookup.info, before);
+    this.#listeners.forEach((listener) => listener(resource, isDifferent));
   }
 }

@@ -11,7 +11,15 @@ import { matchesQuery, type ObjectQuery } from "../plan/world.ts";
 import type { KindCatalog } from "./kind-catalog.ts";
 import { Readers } from "./readers.ts";
 import { pathsRead, WHOLE } from "./trim.ts";
-import { keyOfWatch, type Subscription, type WatchPool, type WatchSpec } from "./watch-pool.ts";
+import {
+  keyOfResource,
+  keyOfWatch,
+  selectorOfName,
+  type Subscriber,
+  type Subscription,
+  type WatchPool,
+  type WatchSpec,
+} from "./watch-pool.ts";
 
 /** Rendering can't wait, so a cache that isn't there yet throws this, and the render is started again afterwards. */
 export class NotLoaded extends Error {
@@ -46,11 +54,13 @@ export interface ObserverOptions {
   /** Hooks get their children untrimmed. */
   keepsWholeChildren: boolean;
   requeue(key: string): void;
+  requeueAll(): void;
   onChildGone(key: string, child: KubeObject): void;
   onState(): void;
 }
 
-const LABEL_TEXT = /^[\w./-]*$/;
+const LABEL_KEY = /^([a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
+const LABEL_VALUE = /^([A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?)?$/;
 
 /** One operator's view of everything but its own objects: kinds, children and what its templates refer to. */
 export class Observer {
@@ -59,6 +69,7 @@ export class Observer {
   readonly #references = new Map<string, Subscription>();
   readonly #readers = new Readers((watch) => this.#releaseReference(watch));
   readonly #kindsUsed = new Set<string | undefined>();
+  #isStopped = false;
 
   constructor(options: ObserverOptions) {
     this.#options = options;
@@ -72,11 +83,12 @@ export class Observer {
 
   /** Starts the watches on declared kinds that are installed. */
   async start(signal: AbortSignal): Promise<void> {
-    const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.load(query, signal)));
+    const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.require(query, signal)));
     for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
   }
 
   stop(): void {
+    this.#isStopped = true;
     for (const subscription of [...this.#children.values(), ...this.#references.values()]) subscription.release();
     this.#children.clear();
     this.#references.clear();
@@ -86,12 +98,24 @@ export class Observer {
     return [...this.#children.values()];
   }
 
+  /**
+   * The watches whose failure is the operator's own. One that a CR asked for and that never worked fails only that
+   * CR's passes.
+   */
+  get vitalWatches(): Subscription[] {
+    const declared = new Set(this.declaredKinds.map(groupKindOf));
+    return [
+      ...this.childWatches.filter(({ usable, resource }) => usable || declared.has(groupKindOf(resource))),
+      ...this.#references.values().filter(({ usable }) => usable),
+    ];
+  }
+
   /** Returns whether the kind matters to this operator. */
   kindChanged(resource: ApiResource): boolean {
     for (const [key, subscription] of this.#children) {
       const { group, version, kind } = subscription.resource;
       const known = this.#options.kinds.peek({ group, version, kind });
-      if (!known || known.info) continue;
+      if (!known || (known.info && keyOfResource(known.info.resource) === key)) continue;
       subscription.release();
       this.#children.delete(key);
     }
@@ -111,12 +135,12 @@ export class Observer {
 
   /** Caches the answer to a write, if the kind is watched, and returns what the cache now holds. */
   remember(resource: ApiResource, child: KubeObject): KubeObject {
-    return this.#children.get(keyOfKind(resource))?.informer.store.remember(child) ?? child;
+    return this.#children.get(keyOfResource(resource))?.informer.store.remember(child) ?? child;
   }
 
   /** Hides a child that we deleted, until the watch shows that. */
   forget(resource: ApiResource, child: KubeObject): void {
-    this.#children.get(keyOfKind(resource))?.informer.store.forget(child);
+    this.#children.get(keyOfResource(resource))?.informer.store.forget(child);
   }
 
   /** Objects that the CR at `reader` refers to. A change to them requeues it, until a pass no longer reads them. */
@@ -133,13 +157,16 @@ export class Observer {
   referenced(reader: string, resource: ApiResource, query: ObjectQuery): Store | undefined {
     const { name, labels = {} } = query;
     if (name !== undefined && nameProblem(name, groupKindOf(resource))) return undefined;
-    if (!Object.entries(labels).flat().every((text) => LABEL_TEXT.test(text))) return undefined;
+    if (!Object.entries(labels).every(([key, value]) => LABEL_KEY.test(key) && LABEL_VALUE.test(value))) {
+      return undefined;
+    }
     const spec = this.#referenceSpec(resource, query);
     const watch = keyOfWatch(spec);
     if (!this.#references.has(watch)) {
       const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
         this.#readers.of(watch, (after ?? before)!.metadata).forEach(this.#options.requeue);
-      this.#references.set(watch, this.#options.watches.subscribe(spec, { paths: [], onChange, onState() {} }));
+      const onRecovery = () => this.#readers.all(watch).forEach(this.#options.requeue);
+      this.#references.set(watch, this.#subscribe(spec, { paths: [], onChange }, onRecovery));
     }
     this.#readers.add(reader, watch, query);
     return storeOf(this.#references.get(watch)!);
@@ -165,7 +192,7 @@ export class Observer {
       resource,
       ofChildren: false,
       namespaces: theirs,
-      fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`,
+      fieldSelector: name && selectorOfName(name),
       labelSelector: Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(",") || undefined,
     };
   }
@@ -176,18 +203,33 @@ export class Observer {
   }
 
   #watchChildren(resource: ApiResource): Subscription {
-    const key = keyOfKind(resource);
+    const key = keyOfResource(resource);
     const known = this.#children.get(key);
     if (known) return known;
-    const { plan, marks, namespaces, watches, keepsWholeChildren, onState } = this.#options;
+    const { plan, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
     const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
     const paths = keepsWholeChildren ? WHOLE : pathsRead(plan, groupKindOf(resource));
-    const subscription = watches.subscribe(spec, {
-      paths,
-      onState,
-      onChange: (...change) => this.#childChanged(...change),
-    });
+    const subscription = this.#subscribe(
+      spec,
+      { paths, onChange: (...change) => this.#childChanged(...change) },
+      requeueAll,
+    );
     this.#children.set(key, subscription);
+    return subscription;
+  }
+
+  /** Passes that failed for want of this cache may be far into their backoff, so `onRecovery` says when it is there. */
+  #subscribe(spec: WatchSpec, subscriber: Omit<Subscriber, "onState">, onRecovery: () => void): Subscription {
+    // A cancelled pass may still be running, and nothing would release its watch.
+    if (this.#isStopped) throw new Error("The operator has stopped");
+    let hasFailed = false;
+    const onState = () => {
+      if (subscription.usable && hasFailed) onRecovery();
+      hasFailed = !subscription.usable && (hasFailed || isFailing(subscription));
+      this.#options.onState();
+    };
+    const subscription = this.#options.watches.subscribe(spec, { ...subscriber, onState });
+    hasFailed = !subscription.usable && isFailing(subscription);
     return subscription;
   }
 
@@ -204,8 +246,8 @@ export class Observer {
   }
 }
 
-function keyOfKind(resource: ApiResource): string {
-  return `${groupKindOf(resource)}/${resource.version}`;
+export function isFailing({ informer: { state } }: Subscription): boolean {
+  return state.phase === "broken" || state.phase === "missing";
 }
 
 function storeOf(subscription: Subscription): Store {

@@ -31,7 +31,13 @@ export class Readers {
 
   of(watch: string, { namespace, name }: ObjectName): string[] {
     const topics = this.#byWatch.get(watch);
-    return [{ namespace, name }, { namespace }, {}].flatMap((query) => [...topics?.get(topicOf(query)) ?? []]);
+    return [{ namespace, name }, { namespace }, { name }, {}].flatMap((
+      query,
+    ) => [...topics?.get(topicOf(query)) ?? []]);
+  }
+
+  all(watch: string): string[] {
+    return [...this.#byWatch.get(watch)?.values() ?? []].flatMap((readers) => [...readers]);
   }
 
   /** Drops what `reader` hasn't added again since the last call. */

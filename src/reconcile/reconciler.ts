@@ -11,6 +11,7 @@ import { type Context, Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
 import { recordOf } from "./state.ts";
 import { refersTo } from "./ties.ts";
+import { selectorOfName } from "./watch-pool.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. */
 const OUTDATED_RETRY_MS = 1_000;
@@ -20,26 +21,48 @@ export class Reconciler {
   readonly #context: Context;
   readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
   readonly #departed = new Set<string>();
+  /** The keys that are in a pass, each with whether the watch has reported a change to it since. */
+  readonly #inPass = new Map<string, boolean>();
+  readonly #requeue: (key: string) => void;
 
-  constructor(context: Context) {
+  constructor(context: Context, requeue: (key: string) => void) {
     this.#context = context;
+    this.#requeue = requeue;
   }
 
   async reconcile(key: string, signal: AbortSignal): Promise<Outcome> {
     const cr = this.#context.store.get(key);
+    const isDeparted = this.#departed.delete(key) && !cr;
     try {
       if (cr) return await this.#runPass(cr, signal);
       this.#memories.delete(key);
-      if (this.#departed.has(key)) await this.#release(key, signal);
+      if (isDeparted) await this.#release(key, signal);
       return { result: "done" };
     } catch (thrown) {
       const error = thrown instanceof Reported ? thrown.cause : thrown;
-      const isGone = hasCode(error, 404) && !!cr && error.message.includes(`"${cr.metadata.name}" not found`);
-      return isOutdated(error) || isGone
+      if (isDeparted) this.#departed.add(key);
+      return isOutdated(error) || this.#isGone(key, error)
         ? { result: "requeue", afterMs: OUTDATED_RETRY_MS }
         : { result: "retry", error };
     } finally {
       this.#context.observer.endPass(key);
+    }
+  }
+
+  /**
+   * Returns whether a pass under way takes charge of a change to its CR. The watch may report the pass's own write
+   * before the answer comes, and requeueing for that would skip the backoff of a pass that fails.
+   */
+  noteChange(key: string): boolean {
+    if (this.#inPass.has(key)) this.#inPass.set(key, true);
+    return this.#inPass.has(key);
+  }
+
+  /** After a change to a CRD, the server may accept what it refused. */
+  retryRefusals(): void {
+    for (const [key, { memory }] of this.#memories) {
+      if (memory.refusals?.size || memory.statusSent) this.#requeue(key);
+      memory.refusals = memory.statusSent = undefined;
     }
   }
 
@@ -70,14 +93,25 @@ export class Reconciler {
 
   async #runPass(cr: KubeObject, signal: AbortSignal): Promise<Outcome> {
     const pass = new Pass(this.#context, cr, this.#memoryOf(cr), signal);
-    this.#departed.delete(pass.key);
+    this.#inPass.set(pass.key, false);
     try {
       if (!cr.metadata.deletionTimestamp) await converge(pass);
       else if (this.#context.plan.manages) await finalize(pass);
     } catch (error) {
       if (await reportFailure(pass, error)) throw error;
+    } finally {
+      const latest = this.#context.store.get(pass.key)?.metadata.resourceVersion;
+      if (this.#inPass.get(pass.key) && latest !== pass.cr.metadata.resourceVersion) this.#requeue(pass.key);
+      this.#inPass.delete(pass.key);
     }
     return pass.requeueAfterMs === undefined ? { result: "done" } : { result: "requeue", afterMs: pass.requeueAfterMs };
+  }
+
+  /** A child or a namespace may have the CR's name, so the resource must match too. */
+  #isGone(key: string, error: unknown): boolean {
+    const { group, plural } = this.#context.kind().resource;
+    const resource = group ? `${plural}.${group}` : plural;
+    return hasCode(error, 404) && error.message.includes(`${resource} "${nameOfKey(key).name}" not found`);
   }
 
   #memoryOf({ metadata }: KubeObject): Memory {
@@ -93,12 +127,18 @@ export class Reconciler {
     const { client, marks, plan, log } = this.#context;
     const { resource } = this.#context.kind();
     const cr = await client.get(resource, nameOfKey(key), { signal });
-    if (cr && !this.#context.store.get(key) && hasOurFinalizer(cr, marks, plan.entry.finalizers)) {
-      const finalizers = foreignFinalizers(cr, marks, plan.entry.finalizers);
-      const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers } };
-      await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
-      log.info("It left the selection, so it keeps its children and loses the finalizer", { object: key });
-    }
-    this.#departed.delete(key);
+    if (!cr || !hasOurFinalizer(cr, marks, plan.entry.finalizers) || await this.#isSelected(cr, signal)) return;
+    const finalizers = foreignFinalizers(cr, marks, plan.entry.finalizers);
+    const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers } };
+    await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
+    log.info("It left the selection, so it keeps its children and loses the finalizer", { object: key });
+  }
+
+  /** Asks the server, because the cache may not yet show that the CR has come back. */
+  async #isSelected({ metadata: { name, namespace } }: KubeObject, signal: AbortSignal): Promise<boolean> {
+    const { client, plan: { entry } } = this.#context;
+    const fieldSelector = [selectorOfName(name), entry.fieldSelector].filter(Boolean).join(",");
+    const selection = { namespace, labelSelector: entry.labelSelector, fieldSelector, signal };
+    return (await client.list(this.#context.kind().resource, selection)).items.length > 0;
   }
 }

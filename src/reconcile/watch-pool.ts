@@ -49,11 +49,21 @@ interface WatchPoolOptions {
   log: Logger;
   marks: Marks;
   onRestart(resource: ApiResource, cause: RestartCause): void;
-  onMissing(resource: ApiResource): void;
+  /** The kind stopped being served, or is served again. */
+  onPresence(resource: ApiResource): void;
 }
 
 export function keyOfWatch({ resource, ofChildren, namespaces, labelSelector, fieldSelector }: WatchSpec): string {
-  return [apiVersionOf(resource), resource.kind, ofChildren, namespaces, labelSelector, fieldSelector].join(" ");
+  return JSON.stringify([keyOfResource(resource), ofChildren, namespaces, labelSelector, fieldSelector]);
+}
+
+/** A CRD may come back with another plural or scope, and then needs another watch. */
+export function keyOfResource(resource: ApiResource): string {
+  return [apiVersionOf(resource), resource.kind, resource.plural, resource.namespaced].join(" ");
+}
+
+export function selectorOfName(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
 }
 
 /** The watches on children and on referenced objects. Operators that need the same one share it. */
@@ -96,7 +106,8 @@ export class WatchPool {
   }
 
   #start(spec: WatchSpec): Shared {
-    const { client, clock, log, marks, onRestart, onMissing } = this.#options;
+    const { client, clock, log, marks, onRestart, onPresence } = this.#options;
+    let wasMissing = false;
     const informer: Informer = new Informer({
       ...spec,
       client,
@@ -107,7 +118,8 @@ export class WatchPool {
       onChange: (before, after) => shared.subscribers.forEach((subscriber) => subscriber.onChange(before, after)),
       onRestart: (cause) => onRestart(spec.resource, cause),
       onState: ({ phase }) => {
-        if (phase === "missing") onMissing(spec.resource);
+        if (wasMissing || phase === "missing") onPresence(spec.resource);
+        wasMissing = phase === "missing";
         announce(shared);
       },
     });

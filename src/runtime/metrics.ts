@@ -17,6 +17,7 @@ export class Metrics {
   readonly #reconciles = this.#counter("controller_reconcile_total", "Reconciles", ["crd", "result"]);
   readonly #repairs = this.#counter("orkestra_drift_repairs_total", "Children that were put back", ["crd", "kind"]);
   readonly #restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
+  readonly #crds = new Set<string>();
   readonly #durations = new Histogram({
     name: "controller_reconcile_duration_seconds",
     help: "Time per reconcile",
@@ -39,6 +40,9 @@ export class Metrics {
 
   /** Starts an operator's series at zero, so that the first increase shows as one. */
   addOperator(crd: string): void {
+    if (this.#crds.has(crd)) return;
+    this.#crds.add(crd);
+    this.#durations.zero({ crd });
     for (const result of ["success", "error"]) this.#reconciles.inc({ crd, result }, 0);
   }
 

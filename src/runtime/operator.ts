@@ -8,6 +8,7 @@ import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
+import { keyOfResource } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import type { Changes } from "./changes.ts";
 import type { Services } from "./services.ts";
@@ -82,8 +83,12 @@ export class Operator implements OperatorView {
   async stop(): Promise<void> {
     this.#stop.abort();
     await this.#running;
-    await this.#options.hooks?.close();
     this.#hasStopped = true;
+    try {
+      await this.#options.hooks?.close();
+    } catch (error) {
+      this.#log.error(`Cannot stop the hooks: ${messageOf(error)}`);
+    }
     this.#log.info("Stopped");
   }
 
@@ -116,6 +121,8 @@ export class Operator implements OperatorView {
     if (this.#hasStopped) return { state: "stopped", reason: "The runtime is shutting down" };
     if (stack?.problem) return { state: "degraded", reason: stack.problem };
     if (stack?.informer.state.phase === "missing") return { state: "waiting", reason: this.#missingKind };
+    const lookup = this.#services.kinds.peek(this.plan.entry.apiTypes);
+    if (lookup && !lookup.info) return { state: "waiting", reason: lookup.problem ?? this.#missingKind };
     if (this.#waitingFor) return { state: "waiting", reason: this.#waitingFor };
     if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
     const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
@@ -152,7 +159,7 @@ export class Operator implements OperatorView {
   async #awaitKind(): Promise<KindInfo | undefined> {
     const { signal } = this.#stop;
     try {
-      if (!await this.#services.kinds.load(this.plan.entry.apiTypes, signal)) this.#wait(this.#missingKind);
+      if (!await this.#services.kinds.require(this.plan.entry.apiTypes, signal)) this.#wait(this.#missingKind);
       await this.#options.changes.until(() => !!this.#servedKind(), signal);
     } catch (error) {
       if (!signal.aborted) this.#wait(messageOf(error));
@@ -170,8 +177,8 @@ export class Operator implements OperatorView {
       this.#log.warn(`${kind.resource.kind} gets no status: its CRD needs the status subresource and a "status" field`);
     }
     const isSame = () => {
-      const { version, namespaced } = this.#servedKind()?.resource ?? {};
-      return version === kind.resource.version && namespaced === kind.resource.namespaced;
+      const served = this.#servedKind();
+      return !!served && keyOfResource(served.resource) === keyOfResource(kind.resource);
     };
     const ending = new AbortController();
     const caches = new AbortController();
@@ -190,6 +197,7 @@ export class Operator implements OperatorView {
     caches.abort();
     await watching;
     this.#stack = undefined;
+    this.#tally.failuresInARow = 0;
   }
 
   async #awaitDependencies(signal: AbortSignal): Promise<void> {
@@ -197,7 +205,7 @@ export class Operator implements OperatorView {
     while (!signal.aborted && this.#wait(blockedBy(this))) {
       const recheck = new AbortController();
       const cancel = this.#services.clock.after(DEPENDENCY_RECHECK_MS, () => recheck.abort());
-      await changes.until(() => signal.aborted || !blockedBy(this), recheck.signal);
+      await changes.until(() => blockedBy(this) !== this.#waitingFor, AbortSignal.any([signal, recheck.signal]));
       cancel();
     }
   }

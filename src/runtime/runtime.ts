@@ -80,7 +80,7 @@ export class Runtime implements RuntimeView {
         log,
         marks,
         onRestart: onWatchRestart,
-        onMissing: (resource) => kinds.refresh(resource),
+        onPresence: (resource) => kinds.refresh(resource),
       }),
       intercept: options.intercept ?? ((_, next) => next()),
       reportsStatus: (kind) => this.#reportsStatus(kind),
@@ -96,7 +96,10 @@ export class Runtime implements RuntimeView {
         blockedBy: (operator) => this.#blockedBy(operator),
       });
     });
-    metrics.readGaugesFrom(() => this.#operators.map((operator) => operator.report()));
+    // Where two entries turn out to be for one kind, the one that runs comes last, and so sets the gauges.
+    metrics.readGaugesFrom(() =>
+      this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => operator.report())
+    );
   }
 
   get serving(): boolean {
@@ -143,7 +146,8 @@ export class Runtime implements RuntimeView {
   }
 
   #blockedBy(operator: Operator): string | undefined {
-    const twin = this.#operators.find((other) => other.kind && other.gvk === operator.gvk);
+    const twins = this.#operators.filter((other) => other.kind && other.gvk === operator.gvk);
+    const twin = twins.find(({ started }) => started) ?? twins[0];
     if (twin && twin !== operator) return `The entry "${twin.name}" is for the same kind and version`;
     for (const { name, condition } of operator.plan.entry.dependsOn) {
       const dependency = this.#operators.find((other) => other.name === name);

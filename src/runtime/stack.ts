@@ -12,13 +12,14 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
-import { Observer } from "../reconcile/observer.ts";
+import { isFailing, Observer } from "../reconcile/observer.ts";
 import { Reconciler } from "../reconcile/reconciler.ts";
 import { trimOwnership } from "../reconcile/trim.ts";
 import type { Services } from "./services.ts";
 
 const RECONCILE_TIMEOUT_MS = 5 * 60_000;
 const SETUP_RETRY_MS = 2_000;
+const SLOWEST_SEARCH_RETRY_MS = 5 * 60_000;
 
 export interface StackOptions {
   plan: Plan;
@@ -46,6 +47,7 @@ export class Stack {
     const { entry } = plan;
     const { resource } = options.kind();
     this.#options = options;
+    let wasMissing = false;
     this.queue = new WorkQueue({
       clock: services.clock,
       backoff: entry.queue.backoff,
@@ -63,7 +65,8 @@ export class Stack {
       onChange: (before, after) => this.#changed(before, after),
       onRestart: (cause) => services.onWatchRestart(resource, cause),
       onState: ({ phase }) => {
-        if (phase === "missing") services.kinds.refresh(resource);
+        if (wasMissing || phase === "missing") services.kinds.refresh(resource);
+        wasMissing = phase === "missing";
         onState();
       },
     });
@@ -74,10 +77,14 @@ export class Stack {
       groupKind: groupKindOf(resource),
       keepsWholeChildren: !!hooks,
       requeue: (key) => store.get(key) && this.queue.add(key),
+      requeueAll: () => this.#requeueAll(),
       onChildGone: (key, child) => this.#reconciler.noteChildGone(key, child),
       onState,
     });
-    this.#reconciler = new Reconciler({ ...services, ...options, store, observer: this.#observer });
+    this.#reconciler = new Reconciler(
+      { ...services, ...options, store, observer: this.#observer },
+      (key) => this.queue.add(key),
+    );
   }
 
   get #namespaces(): readonly string[] | undefined {
@@ -87,16 +94,14 @@ export class Stack {
 
   /** Whether workers have all that they need. A broken watch on children doesn't hold them back: it fails their passes. */
   get synced(): boolean {
-    const isSettled = this.#observer.childWatches.every(({ usable, informer }) =>
-      usable || informer.state.phase === "broken"
-    );
+    const isSettled = this.#observer.childWatches.every((watch) => watch.usable || isFailing(watch));
     return this.informer.synced && this.#setup.done && isSettled;
   }
 
   /** Why the caches can't be trusted just now. */
   get problem(): string | undefined {
     const own = { resource: this.#options.kind().resource, informer: this.informer };
-    for (const { resource, informer: { state } } of [own, ...this.#observer.childWatches]) {
+    for (const { resource, informer: { state } } of [own, ...this.#observer.vitalWatches]) {
       if (state.phase === "broken") return `Cannot watch ${resource.plural}: ${state.error.message}`;
     }
     return this.#setup.error;
@@ -104,10 +109,11 @@ export class Stack {
 
   /** Keeps the caches in step until `signal` aborts. */
   async watch(signal: AbortSignal): Promise<void> {
-    this.#options.services.kinds.listen((resource) => {
+    this.#options.services.kinds.listen((resource, isDifferent) => {
       const isOwn = groupKindOf(resource) === groupKindOf(this.#options.kind().resource);
       if (!this.#observer.kindChanged(resource) && !isOwn) return;
-      for (const key of this.informer.store.keys()) this.queue.add(key);
+      this.#reconciler.retryRefusals();
+      if (isDifferent) this.#requeueAll();
       this.#options.onState();
     }, signal);
     await Promise.all([this.informer.run(signal), this.#setUp(signal)]);
@@ -141,18 +147,23 @@ export class Stack {
     ]);
   }
 
+  #requeueAll(): void {
+    for (const key of this.informer.store.keys()) this.queue.add(key);
+  }
+
   #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const key = keyOf((after ?? before)!.metadata);
     if (!after) {
       this.queue.drop(key);
       this.#reconciler.noteDeparture(before!);
-    }
+    } else if (this.#reconciler.noteChange(key)) return;
     // What the first list brings is mostly converged, so a change made meanwhile goes ahead of it.
     this.queue.add(key, this.#isSettled(before, after) ? "resync" : "change");
   }
 
   #isSettled(before: KubeObject | undefined, after: KubeObject | undefined): boolean {
-    return !before && !!after && getKey(after.status, "observedGeneration") === after.metadata.generation;
+    const generation = after?.metadata.generation;
+    return !before && generation !== undefined && getKey(after?.status, "observedGeneration") === generation;
   }
 
   async #setUp(signal: AbortSignal): Promise<void> {
@@ -166,20 +177,27 @@ export class Stack {
 
   /** No event tells of a CR that left the selection while nothing was running. */
   async #findDepartures(signal: AbortSignal): Promise<void> {
-    const { plan: { entry, manages }, services: { client }, log } = this.#options;
-    const { resource } = this.#options.kind();
+    const { plan: { entry, manages }, services: { clock }, log } = this.#options;
     if (!manages || (!entry.labelSelector && !entry.fieldSelector)) return;
-    try {
-      for (const namespace of (resource.namespaced && this.#namespaces) || [undefined]) {
-        for await (const { items } of listPages(client, resource, { namespace, signal })) {
-          for (const cr of items) {
-            const key = keyOf(cr.metadata);
-            if (!this.informer.store.get(key) && this.#reconciler.noteDeparture(cr)) this.queue.add(key, "resync");
-          }
+    for (let delay = SETUP_RETRY_MS; !signal.aborted; delay = Math.min(delay * 2, SLOWEST_SEARCH_RETRY_MS)) {
+      try {
+        return await this.#queueUnselected(signal);
+      } catch (error) {
+        if (!signal.aborted) log.warn(`Cannot look for objects that left the selection: ${messageOf(error)}`);
+        await sleep(clock, delay, signal);
+      }
+    }
+  }
+
+  async #queueUnselected(signal: AbortSignal): Promise<void> {
+    const { resource } = this.#options.kind();
+    for (const namespace of (resource.namespaced && this.#namespaces) || [undefined]) {
+      for await (const { items } of listPages(this.#options.services.client, resource, { namespace, signal })) {
+        for (const cr of items) {
+          const key = keyOf(cr.metadata);
+          if (!this.informer.store.get(key) && this.#reconciler.noteDeparture(cr)) this.queue.add(key, "resync");
         }
       }
-    } catch (error) {
-      if (!signal.aborted) log.warn(`Cannot look for objects that left the selection: ${messageOf(error)}`);
     }
   }
 }
