@@ -1,1 +1,9 @@
+/**
+ * Orkestra as a library: the types for writing hooks, and `start` to host operators inside your own program.
+ *
+ * @module
+ */
+export { start } from "./src/api/start.ts";
+export type { Middleware, Orkestra, StartOptions } from "./src/api/types.ts";
 export { VERSION } from "./src/common/version.ts";
+export type { FinalizeHook, HookContext, HookResult, Hooks, Log, ReconcileHook, Resource } from "./src/hooks/types.ts";

@@ -1,16 +1,13 @@
 import { isAbsolute, relative } from "node:path";
 import process from "node:process";
+import { compile, type CompiledKatalog } from "../api/compile.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { loadKatalog } from "../katalog/load.ts";
 import { readObjects, type SourceObject } from "../katalog/objects.ts";
-import { compilePlans, type Plan } from "../plan/plan.ts";
 import type { FileFlags } from "./options.ts";
 
-export interface CompiledKatalog {
-  katalog: Katalog;
-  plans: Plan[];
-}
+export type { CompiledKatalog };
 
 /** One of the objects in an entry's `crFiles`. */
 export interface Sample extends SourceObject {
@@ -20,7 +17,7 @@ export interface Sample extends SourceObject {
 /** Compiles even a faulty Katalog, so that all its faults are found at once. Check `diagnostics` before using it. */
 export async function compileKatalog(flags: FileFlags, diagnostics: Diagnostics): Promise<CompiledKatalog> {
   const katalog = await loadKatalog(flags.file ?? [], diagnostics);
-  return { katalog, plans: compilePlans(katalog, diagnostics) };
+  return compile(katalog, diagnostics);
 }
 
 export async function readAllObjects(files: readonly string[], diagnostics: Diagnostics): Promise<SourceObject[]> {

@@ -1,0 +1,115 @@
+// The hosting that `ork run`, `ork dev` and `start()` share.
+import { type Clock, systemClock, whenAborted } from "../common/clock.ts";
+import type { Logger } from "../common/logger.ts";
+import { VERSION } from "../common/version.ts";
+import { inProcessRunner } from "../hooks/in-process-runner.ts";
+import { ThreadRunner } from "../hooks/thread-runner.ts";
+import type { Hooks } from "../hooks/types.ts";
+import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import type { Environment } from "../kube/access.ts";
+import { connect, type Connection } from "../kube/connect.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
+import type { HookRunner } from "../reconcile/hooks.ts";
+import { Metrics } from "../runtime/metrics.ts";
+import { Runtime } from "../runtime/runtime.ts";
+import type { Interceptor } from "../runtime/services.ts";
+import { type ListenAddress, PortTakenError } from "../server/listen.ts";
+import { type OperationsServer, serveOperations } from "../server/operations.ts";
+import type { CompiledKatalog } from "./compile.ts";
+
+export interface HostOptions extends CompiledKatalog {
+  flags: { instance?: string; namespace?: readonly string[] };
+  cluster: ClusterTarget;
+  /** Where proxy settings come from: the process's environment unless given. */
+  env?: Environment;
+  log: Logger;
+  signal: AbortSignal;
+  listen: ListenAddress;
+  /** Whether any free port will do when that one is taken. */
+  orFreePort?: boolean;
+  /** By entry name. They take the place of the entry's module. */
+  hooks?: ReadonlyMap<string, Hooks>;
+  intercept?: Interceptor;
+  /** Runs once the port is ours, and before the operators start. */
+  beforeStart?(hosting: Hosting): Promise<void>;
+  /** Runs alongside the operators. If it fails, they stop. */
+  afterStart?(hosting: Hosting): Promise<void>;
+}
+
+export interface Hosting {
+  connection: Connection;
+  clock: Clock;
+  url: string;
+  /** Aborts when the operators are told to stop. */
+  signal: AbortSignal;
+}
+
+/** Logs the warnings and notes of a Katalog that has no errors. */
+export function logDiagnostics(diagnostics: Diagnostics, log: Logger): void {
+  for (const { severity, message, origin, hint } of diagnostics.all) {
+    log[severity === "warning" ? "warn" : "info"](message, { position: origin && locate(origin), hint });
+  }
+}
+
+/** Runs the operators and their routes until `signal` aborts and the work in flight is done. */
+export async function hostOperators(options: HostOptions): Promise<void> {
+  const { katalog: { name }, plans, flags: { instance, namespace: namespaces = [] }, log, env, signal } = options;
+  const clock = systemClock;
+  const metrics = new Metrics();
+  const connection = await Promise.race([
+    connect(options.cluster, { clock, log, env, onResponse: (verb, code) => metrics.countRequest(verb, code) }),
+    whenAborted(signal),
+  ]);
+  if (!connection) return;
+  let server: OperationsServer | undefined;
+  try {
+    const runtime = new Runtime({
+      name,
+      plans,
+      connection,
+      clock,
+      log,
+      metrics,
+      instance,
+      namespaces,
+      hooksFor: ({ entry }, log) => hookRunnerOf(entry, options.hooks?.get(entry.name), clock, log),
+      intercept: options.intercept,
+    });
+    server = await serve(runtime, options);
+    log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
+    await run(runtime, options, { connection, clock, url: server.url });
+    log.info("Stopped");
+  } finally {
+    await server?.close();
+    connection.client.close();
+  }
+}
+
+function hookRunnerOf({ hooks }: Entry, own: Hooks | undefined, clock: Clock, log: Logger): HookRunner | undefined {
+  if (own) return inProcessRunner(own, { ...hooks, clock, log });
+  return hooks && new ThreadRunner({ ...hooks, clock, log });
+}
+
+async function serve(runtime: Runtime, { listen, orFreePort, log }: HostOptions): Promise<OperationsServer> {
+  try {
+    return await serveOperations({ listen, runtime, log });
+  } catch (error) {
+    if (!orFreePort || !(error instanceof PortTakenError)) throw error;
+    log.info("The usual port is taken, so the routes are on another", { taken: listen.port });
+    return await serveOperations({ listen: { ...listen, port: 0 }, runtime, log });
+  }
+}
+
+async function run(runtime: Runtime, options: HostOptions, services: Omit<Hosting, "signal">): Promise<void> {
+  const failure = new AbortController();
+  const signal = AbortSignal.any([options.signal, failure.signal]);
+  const hosting = { ...services, signal };
+  function fail(error: unknown): void {
+    // Work that a stop cuts short has not failed.
+    if (!signal.aborted) failure.abort(error);
+  }
+  await options.beforeStart?.(hosting).catch(fail);
+  if (!signal.aborted) await Promise.all([runtime.run(signal), options.afterStart?.(hosting).catch(fail)]);
+  failure.signal.throwIfAborted();
+}

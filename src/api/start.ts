@@ -1,0 +1,112 @@
+import { resolve } from "node:path";
+import { messageOf, UserError } from "../common/errors.ts";
+import type { LogFields, Logger } from "../common/logger.ts";
+import { nearest } from "../common/suggest.ts";
+import type { Hooks, Log } from "../hooks/types.ts";
+import { Diagnostics, formatDiagnostic, quote } from "../katalog/diagnostics.ts";
+import { readSource } from "../katalog/files.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import { parseKatalog } from "../katalog/load.ts";
+import type { SourceFile } from "../katalog/source.ts";
+import { createLogger } from "../runtime/logging.ts";
+import { compile, type CompiledKatalog } from "./compile.ts";
+import { hostOperators, logDiagnostics } from "./host.ts";
+import { interceptorOf } from "./middleware.ts";
+import type { Orkestra, StartOptions } from "./types.ts";
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+const LONGEST_NAMESPACE = 63;
+const LONGEST_INSTANCE = 40;
+
+/**
+ * Hosts a Katalog's operators in this process, and resolves once the routes are served.
+ * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals.
+ */
+export async function start(options: StartOptions): Promise<Orkestra> {
+  const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
+  if (instance !== undefined) checkName("instance", instance, LONGEST_INSTANCE);
+  for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
+  const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
+  const compiled = await load(options.katalog, log);
+  const stopping = new AbortController();
+  const started = Promise.withResolvers<string>();
+  const ended = hostOperators({
+    ...compiled,
+    flags: { instance, namespace: namespaces },
+    cluster: { kubeconfig, context },
+    listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
+    log,
+    signal: stopping.signal,
+    hooks: checkedHooks(options.hooks ?? {}, compiled.katalog),
+    intercept: middleware.length > 0 ? interceptorOf(middleware) : undefined,
+    afterStart: ({ url }) => Promise.resolve(started.resolve(url)),
+  });
+  ended.catch(started.reject);
+  const url = await started.promise;
+  ended.catch((error) => log.error("The runtime has stopped", { error: messageOf(error) }));
+  return {
+    url,
+    stop() {
+      stopping.abort();
+      return ended;
+    },
+  };
+}
+
+async function load(given: StartOptions["katalog"], log: Logger): Promise<CompiledKatalog> {
+  const diagnostics = new Diagnostics();
+  const sources: SourceFile[] = [];
+  for (const [index, source] of [given ?? []].flat().entries()) {
+    if (typeof source === "string" && source.includes("\n")) {
+      throw new UserError('A string in "katalog" is a path: give a Katalog\'s text as { text }');
+    }
+    const file = typeof source === "string"
+      ? await readSource(source, diagnostics)
+      : { name: `<text ${index + 1}>`, text: source.text, directory: resolve(source.directory ?? ".") };
+    if (file) sources.push(file);
+  }
+  refuseFaults(diagnostics);
+  if (sources.length === 0) throw new UserError('There is nothing to start: "katalog" names no Katalog');
+  const compiled = await compile(await parseKatalog(sources, diagnostics), diagnostics);
+  refuseFaults(diagnostics);
+  logDiagnostics(diagnostics, log);
+  return compiled;
+}
+
+function refuseFaults(diagnostics: Diagnostics): void {
+  if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n\n"));
+}
+
+function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {
+  const names = katalog.entries.map(({ name }) => name);
+  for (const [name, hooks] of Object.entries(given)) {
+    if (!names.includes(name)) {
+      const near = nearest(name, names);
+      const hint = near ? `. Did you mean ${quote(near)}?` : "";
+      throw new UserError(`There are hooks for ${quote(name)}, but no enabled entry has that name${hint}`);
+    }
+    if (typeof hooks?.reconcile !== "function" && typeof hooks?.finalize !== "function") {
+      throw new UserError(`The hooks for ${quote(name)} have neither a "reconcile" nor a "finalize" function`);
+    }
+  }
+  return new Map(Object.entries(given));
+}
+
+function checkName(what: string, name: string, longest: number): void {
+  if (DNS_LABEL.test(name) && name.length <= longest) return;
+  throw new UserError(
+    `The ${what} ${quote(name)} must be 1 to ${longest} lower-case letters, digits and inner hyphens`,
+  );
+}
+
+function loggerOver(log: Log, context: LogFields): Logger {
+  const at = (level: keyof Log) => (message: string, fields?: LogFields) =>
+    log[level](message, { ...context, ...fields });
+  return {
+    debug: at("debug"),
+    info: at("info"),
+    warn: at("warn"),
+    error: at("error"),
+    with: (fields) => loggerOver(log, { ...context, ...fields }),
+  };
+}

@@ -1,0 +1,48 @@
+// Public through mod.ts, so nothing here may mention an internal type.
+import type { Hooks, Log, Resource } from "../hooks/types.ts";
+
+export interface StartOptions {
+  /** The path of a Katalog, or its text, or a list of either. Paths in text start from `directory`. */
+  katalog: KatalogSource | readonly KatalogSource[];
+  /** By entry name. They run on this thread, in place of the entry's `hooks.module`. */
+  hooks?: Readonly<Record<string, Hooks<unknown, unknown>>>;
+  /** The first is the outermost. */
+  middleware?: readonly Middleware[];
+  /** Otherwise `KUBECONFIG`, `~/.kube/config` or the pod's account. */
+  kubeconfig?: string;
+  context?: string;
+  /** Watch only these. */
+  namespaces?: readonly string[];
+  /** Tells apart runtimes that share a cluster. */
+  instance?: string;
+  /** Where to serve the routes: a free port on 127.0.0.1 unless given. */
+  listen?: { host?: string; port: number };
+  /** JSON lines on standard error, from `info` up, unless given. */
+  log?: Log;
+}
+
+type KatalogSource = string | { text: string; directory?: string };
+
+export interface Orkestra {
+  /** The base URL of the health, metrics and information routes. */
+  readonly url: string;
+  /** Resolves once the reconciles in flight have finished and the port is free. */
+  stop(): Promise<void>;
+}
+
+/**
+ * Wraps every reconcile. `next()` rejects if the reconcile fails, and that is retried whether or not it is caught.
+ * Returning without calling it skips this pass, and a throw is a retry.
+ */
+export type Middleware = (
+  call: {
+    /** The entry's name. */
+    entry: string;
+    /** `namespace/name`, or the name at cluster scope. */
+    key: string;
+    /** A copy. Undefined once it has been deleted. */
+    cr: Resource | undefined;
+    signal: AbortSignal;
+  },
+  next: () => Promise<void>,
+) => void | Promise<void>;

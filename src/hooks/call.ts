@@ -1,0 +1,60 @@
+import { formatDuration } from "../common/duration.ts";
+import type { JsonObject } from "../common/json.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { HookContext, Log } from "./types.ts";
+
+export type HookName = "reconcile" | "finalize";
+
+export interface HookCall {
+  hook: HookName;
+  cr: KubeObject;
+  children: KubeObject[];
+  args: JsonObject;
+}
+
+/** Also sent to the worker thread as text, so it can use nothing outside itself. */
+export function contextOf({ cr, children, args }: HookCall, log: Log, signal: AbortSignal): HookContext {
+  return {
+    cr: { ...cr, spec: cr.spec ?? {} },
+    children,
+    child: (kind: string, name?: string) =>
+      children.find((child) =>
+        child.kind.toLowerCase() === kind.toLowerCase() && (name === undefined || child.metadata.name === name)
+      ),
+    args,
+    log,
+    signal,
+  } as HookContext;
+}
+
+/** An error's message, its causes and the first place in `files` that it passed. Also sent to the thread as text. */
+export function describeThrown(thrown: unknown, files: readonly string[], show: (value: unknown) => string): string {
+  if (!(thrown instanceof Error)) return (typeof thrown === "string" ? thrown : show(thrown)).slice(0, 1000);
+  let text = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
+  // `fetch` says only "fetch failed", and keeps the reason in its cause.
+  for (let cause = thrown.cause, depth = 0; cause instanceof Error && depth < 3; cause = cause.cause, depth++) {
+    if (!text.includes(cause.message)) text += `: ${cause.message}`;
+  }
+  const frames = String(thrown.stack).split("\n");
+  const frame = frames.find((line) => /^\s+at /.test(line) && files.some((file) => line.includes(`${file}:`)));
+  const place = frame && /([^/\\ (]+:\d+):\d+\)?$/.exec(frame)?.[1];
+  return `${text.slice(0, 1000)}${place ? ` (${place})` : ""}`;
+}
+
+export function overdue(timeoutMs: number): string {
+  return `it did not finish within hooks.timeout (${formatDuration(timeoutMs)})`;
+}
+
+export function hookFailure(hook: HookName, reason: string): Error {
+  return new Error(`The ${hook} hook failed: ${reason}`);
+}
+
+/** Settles as `work` does, unless `signal` aborts first. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}

@@ -1,0 +1,47 @@
+import { inspect } from "node:util";
+import type { Clock } from "../common/clock.ts";
+import type { JsonObject } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import { keyOf } from "../kube/objects.ts";
+import type { HookRunner } from "../reconcile/hooks.ts";
+import { contextOf, describeThrown, type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
+import { checkResult } from "./result.ts";
+import type { Hooks } from "./types.ts";
+
+export interface InProcessOptions {
+  timeoutMs?: number;
+  args?: JsonObject;
+  clock: Clock;
+  log: Logger;
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+
+/** Runs a program's own hooks on the main thread, where only the time spent awaiting can be limited. */
+export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRunner {
+  const { timeoutMs = DEFAULT_TIMEOUT_MS, args = {}, clock } = options;
+
+  async function run(call: HookCall, cancel: AbortSignal): Promise<unknown> {
+    const deadline = new AbortController();
+    const signal = AbortSignal.any([cancel, deadline.signal]);
+    const log = options.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
+    const cancelDeadline = clock.after(timeoutMs, () => deadline.abort(new Error(overdue(timeoutMs))));
+    try {
+      // A copy, because the objects are the cache's own.
+      const context = contextOf(structuredClone(call), log, signal);
+      return await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal);
+    } catch (error) {
+      cancel.throwIfAborted();
+      throw hookFailure(call.hook, describeThrown(error, [], inspect));
+    } finally {
+      cancelDeadline();
+    }
+  }
+
+  return {
+    reconcile: async (cr, children, signal) =>
+      checkResult(await run({ hook: "reconcile", cr, children, args }, signal)),
+    finalize: async (cr, children, signal) => void await run({ hook: "finalize", cr, children, args }, signal),
+    close: () => Promise.resolve(),
+  };
+}

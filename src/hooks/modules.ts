@@ -1,0 +1,91 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { isBuiltin } from "node:module";
+import { dirname, isAbsolute, relative, resolve } from "node:path";
+import process from "node:process";
+import { pathToFileURL } from "node:url";
+import { codeOf, messageOf, UserError } from "../common/errors.ts";
+import { Diagnostics, locate, quote } from "../katalog/diagnostics.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import type { Origin, SourceFile } from "../katalog/source.ts";
+
+export interface HookModule {
+  path: string;
+  url: string;
+  code: string;
+  /** The local ones, in the order written. */
+  imports: { specifier: string; path: string; dynamic: boolean }[];
+}
+
+const EXTENSION = /\.(m?ts|m?js|json)$/;
+const REASONS: Record<string, string> = { ENOENT: "there is no such file", EISDIR: "it is a folder, not a file" };
+
+/** Reports the syntax errors and missing imports of a Katalog's hook modules, without running them. */
+export async function checkHooks(katalog: Katalog, diagnostics: Diagnostics): Promise<void> {
+  for (const { hooks } of katalog.entries) {
+    // Loading the Katalog has reported a module that isn't there.
+    if (hooks && existsSync(hooks.module)) await readModules(hooks.module, hooks.origin, diagnostics);
+  }
+}
+
+/** The absolute paths of a module and of every file that it needs to run, itself first. Throws if one is faulty. */
+export async function listHookFiles(module: string): Promise<string[]> {
+  return (await loadModules(module)).map(({ path }) => path);
+}
+
+/** A module and all that it imports, itself first. Throws the first fault. */
+export async function loadModules(module: string): Promise<HookModule[]> {
+  const diagnostics = new Diagnostics();
+  const modules = await readModules(resolve(module), undefined, diagnostics);
+  const [fault] = diagnostics.all;
+  if (fault) throw new UserError(`${fault.message}${fault.origin ? ` (${locate(fault.origin)})` : ""}`);
+  return modules;
+}
+
+async function readModules(root: string, origin: Origin | undefined, diagnostics: Diagnostics): Promise<HookModule[]> {
+  const { compileModule } = await import("./compile-module.ts");
+  const modules: HookModule[] = [];
+  const named = new Map([[root, origin]]);
+  for (const [path, origin] of named) {
+    const file = await readModule(path, origin, diagnostics);
+    const compiled = file && await compileModule(file, diagnostics);
+    if (!compiled) continue;
+    if (path === root && compiled.exports?.every((name) => name !== "reconcile" && name !== "finalize")) {
+      const hint = "Write: export function reconcile(context) { … }";
+      diagnostics.error(origin, `${JSON.stringify(file.name)} exports neither "reconcile" nor "finalize"`, hint);
+    }
+    const imports: HookModule["imports"] = [];
+    for (const { specifier, dynamic, origin } of compiled.imports) {
+      if (/^\.\.?\//.test(specifier)) {
+        const target = resolve(dirname(path), specifier);
+        imports.push({ specifier, path: target, dynamic });
+        if (!named.has(target)) named.set(target, origin);
+      } else if (!isBuiltin(specifier)) {
+        const hint = 'Hooks import relative files, "node:" modules and types. Bundle a package into a file first';
+        diagnostics.error(origin, `A hook cannot import ${quote(specifier)}`, hint);
+      }
+    }
+    modules.push({ path, url: pathToFileURL(path).href, code: compiled.code, imports });
+  }
+  return modules;
+}
+
+async function readModule(
+  path: string,
+  origin: Origin | undefined,
+  diagnostics: Diagnostics,
+): Promise<SourceFile | undefined> {
+  const inside = relative(process.cwd(), path);
+  const name = inside.startsWith("..") || isAbsolute(inside) ? path : inside;
+  try {
+    const text = await readFile(path, "utf8");
+    if (!EXTENSION.test(path)) throw new Error("its name must end in .ts, .mts, .js, .mjs or .json");
+    return { name, text, directory: dirname(path) };
+  } catch (error) {
+    const meant = [".ts", ".js"].find((extension) => existsSync(path.replace(EXTENSION, "") + extension));
+    const reason = REASONS[codeOf(error) ?? ""] ?? messageOf(error);
+    const hint = meant && `End the name with "${meant}"`;
+    diagnostics.error(origin, `Cannot read the hook module ${JSON.stringify(name)}: ${reason}`, hint);
+    return undefined;
+  }
+}
