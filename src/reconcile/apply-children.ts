@@ -6,6 +6,7 @@ import { assess, type Holdup } from "../plan/progress.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";
 import { lingeringFight } from "./breaker.ts";
 import { growClaims } from "./grow-claims.ts";
+import { rememberChildren } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
 import { boundJobs, recordOf } from "./state.ts";
@@ -69,10 +70,12 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
   }
 
   for (const child of rendering.children) {
-    if (child.fixesClaims && !failures.has(child.key)) await attempt(child, () => growClaims(pass, child));
+    if (failures.has(child.key)) continue;
     const fight = lingeringFight(pass, child);
-    if (fight && !failures.has(child.key)) failures.set(child.key, fight);
+    if (fight) failures.set(child.key, fight);
+    if (child.fixesClaims) await attempt(child, () => growClaims(pass, child));
   }
+  rememberChildren(pass.memory, rendering.children);
   await recordJobs(pass, rendering);
   return { rendering, holdups: assess(rendering, pass, failures), failures, errors };
 }

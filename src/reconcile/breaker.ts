@@ -1,7 +1,9 @@
 // A circuit breaker for each child, so that a fight with another controller can't flood the API server.
+import { asObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { type Child, describe } from "../plan/render.ts";
+import { lostFields } from "./field-set.ts";
 import type { Fight } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 
@@ -15,9 +17,7 @@ export function pauseFor(pass: Pass, child: Child, what: () => string): Holdup |
   const fight = currentFight(pass, child.key);
   if (!fight) return undefined;
   if (!fight.holdup && fight.repairs.length >= MOST_REPAIRS) {
-    const message = `${
-      describe(child)
-    } ${what()}, so repairs are backing off. Stop that, or list the field in "ignore"`;
+    const message = `Repairs are backing off, because ${describe(child)} ${what()}`;
     fight.holdup = { reason: "FieldContested", message, stalled: true };
     fight.pauseMs = FIRST_PAUSE_MS;
   }
@@ -53,9 +53,11 @@ function currentFight(pass: Pass, key: string): Fight | undefined {
   return fight?.repairs.length ? fight : undefined;
 }
 
-/** The manager that wrote to the object last, other than us. */
-export function rivalOf(live: KubeObject, ours: string): string {
-  const rivals = (live.metadata.managedFields ?? []).filter(({ manager }) => manager !== ours);
-  const latest = rivals.sort((a, b) => (a.time ?? "~").localeCompare(b.time ?? "~")).at(-1);
-  return latest ? `"${latest.manager}"` : "another client";
+/** The manager that now holds one of the `lost` fields of `desired`. One that only removed a field leaves no trace. */
+export function rivalOf(live: KubeObject, desired: KubeObject, lost: readonly string[]): string {
+  const rival = live.metadata.managedFields?.find(({ fieldsV1 }) => {
+    const lacking = lostFields(asObject(fieldsV1), desired);
+    return lost.some((field) => !lacking.some((path) => field.startsWith(path)));
+  });
+  return rival ? `"${rival.manager}"` : "another client";
 }

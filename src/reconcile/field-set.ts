@@ -88,3 +88,35 @@ export function valueAtStep(value: Json | undefined, step: string): Json | undef
   if (Array.isArray(value)) return value.find((item) => namesItem(step, item));
   return step.startsWith("f:") ? getKey(value, step.slice(2)) : undefined;
 }
+
+/** The part of `value` that `fields` owns, with the keys of the list items on the way. */
+export function ownedPart(value: Json, fields: JsonObject): Json {
+  if (isLeaf(fields)) return value;
+  if (Array.isArray(value)) {
+    return value.flatMap((item) => {
+      const step = stepOfItem(fields, item);
+      if (step === undefined) return [];
+      const part = ownedPart(item, asObject(fields[step]));
+      return [step.startsWith("k:") ? { ...keyFieldsOf(step), ...asObject(part) } : part];
+    });
+  }
+  return Object.fromEntries(
+    entriesOf(asObject(value)).flatMap(([key, item]) => {
+      const below = fields[`f:${key}`];
+      return isObject(below) ? [[key, ownedPart(item, below)]] : [];
+    }),
+  );
+}
+
+/** `fields` without all that `taken` holds. */
+export function subtract(fields: JsonObject, taken: JsonObject): JsonObject {
+  return Object.fromEntries(
+    entriesOf(fields).flatMap(([step, below]) => {
+      const takenBelow = taken[step];
+      if (step === ".") return [];
+      if (!isObject(takenBelow)) return [[step, below]];
+      const rest = subtract(asObject(below), takenBelow);
+      return isLeaf(rest) ? [] : [[step, rest]];
+    }),
+  );
+}

@@ -2,6 +2,7 @@
 import { asList, asObject, getPath, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { CLAIM_TEMPLATES } from "../plan/desired.ts";
+import { startsWith } from "../plan/field-path.ts";
 import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
 import type { Pass } from "./pass.ts";
@@ -18,7 +19,9 @@ function nameOf(claim: Json): Json | undefined {
   return getPath(claim, ["metadata", "name"]);
 }
 
-export async function growClaims(pass: Pass, { live, desired, name }: Child): Promise<Holdup | undefined> {
+export async function growClaims(pass: Pass, { live, desired, name, options }: Child): Promise<Holdup | undefined> {
+  const isIgnored = options.ignore.some((path) => startsWith(CLAIM_TEMPLATES, path));
+  if (!options.reconcile || isIgnored) return undefined;
   const created = asList(getPath(live, CLAIM_TEMPLATES));
   const larger = asList(getPath(desired?.manifest, CLAIM_TEMPLATES)).filter((template) =>
     bytesOf(template) > bytesOf(created.find((other) => nameOf(other) === nameOf(template)))
@@ -42,13 +45,11 @@ export async function growClaims(pass: Pass, { live, desired, name }: Child): Pr
     };
     return unlessRefused(pass, attempt, async () => {
       const patch = { metadata: { resourceVersion }, spec: { resources: { requests: { storage } } } };
-      const options = { fieldManager: pass.marks.manager, signal: pass.signal };
-      const grown = await pass.context.client.patch(resource, claim.metadata, patch, options);
+      const { context: { client }, marks, signal } = pass;
+      const grown = await client.patch(resource, claim.metadata, patch, { fieldManager: marks.manager, signal });
       store?.remember(grown);
       pass.report("Updated", `Grew the claim ${name} to ${storage}`);
-    }).then((holdup) =>
-      holdup && { ...holdup, reason: "ClaimNotResized", message: holdup.message.replace(/\. Undo .*/, "") }
-    );
+    });
   }
   const results = await Promise.all(larger.flatMap((template) => {
     const prefix = `${nameOf(template)}-${name.name}-`;
@@ -57,5 +58,6 @@ export async function growClaims(pass: Pass, { live, desired, name }: Child): Pr
       .filter((claim) => bytesOf(claim) < bytesOf(template))
       .map((claim) => grow(claim, template));
   }));
-  return results.find(Boolean);
+  const refusal = results.find(Boolean);
+  return refusal && { ...refusal, reason: "ClaimNotResized" };
 }

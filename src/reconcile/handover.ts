@@ -1,9 +1,10 @@
 // Gives up the fields in `ignore` without changing their values. Merely leaving one out of an apply would reset it.
-import { asObject, getPath, isObject, type Json, type JsonObject, withPath } from "../common/json.ts";
+import { asObject, getPath, isObject, type Json, withPath } from "../common/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import type { Path } from "../plan/expression.ts";
 import type { Marks } from "../plan/marks.ts";
-import { applyEntryOf, isLeaf, keyFieldsOf, namesItem, stepOfItem, valueAtStep } from "./field-set.ts";
+import { mergeOver } from "../plan/merge.ts";
+import { applyEntryOf, isLeaf, ownedPart, stepOfItem } from "./field-set.ts";
 
 interface Holding {
   readonly path: Path;
@@ -18,8 +19,10 @@ function holdingsOf(entry: ManagedFieldsEntry | undefined, manifest: KubeObject,
     for (const [depth, key] of path.entries()) {
       if (!isObject(fields) || (depth > 0 && isLeaf(fields))) break;
       const parent = getPath(manifest, path.slice(0, depth));
-      const step: string = (Array.isArray(parent) ? stepOfItem(fields, getPath(parent, [key]) ?? null) : `f:${key}`) ??
-        "";
+      const step: string | undefined = Array.isArray(parent)
+        ? stepOfItem(fields, getPath(parent, [key]) ?? null)
+        : `f:${key}`;
+      if (step === undefined) return [];
       fields = fields[step];
       steps.push(step);
     }
@@ -47,31 +50,18 @@ export function handoverOf(
   paths: readonly Path[],
   marks: Marks,
 ): KubeObject | undefined {
-  const separable = (manager: string) =>
-    holdingsOf(applyEntryOf(live, manager), manifest, paths).filter(({ path, steps }) => steps.length === path.length);
-  const ours = separable(marks.manager);
-  if (ours.length === 0) return undefined;
+  const ours = applyEntryOf(live, marks.manager);
+  const separable = holdingsOf(ours, manifest, paths).filter(({ path, steps }) => steps.length === path.length);
+  if (separable.length === 0) return undefined;
   // Earlier handovers are sent again, or this apply would remove them.
-  const content = asObject([...ours, ...separable(marks.handoverManager)].reduce<Json>(
-    (copy, { steps }) => copySteps(copy, live, steps),
-    {},
-  ));
+  const fields = separable.reduce(
+    (all, { steps }) => mergeOver(all, withPath({}, steps, getPath(ours?.fieldsV1, steps))),
+    asObject(applyEntryOf(live, marks.handoverManager)?.fieldsV1),
+  );
+  const content = asObject(ownedPart(live, fields));
   const { name, namespace, uid, resourceVersion } = live.metadata;
   const metadata = { ...asObject(content.metadata), name, namespace, uid, resourceVersion };
   return { ...content, apiVersion: live.apiVersion, kind: live.kind, metadata };
-}
-
-function copySteps(copy: Json | undefined, live: Json | undefined, steps: readonly string[]): Json {
-  const [step, ...rest] = steps;
-  if (step === undefined) return live ?? null;
-  const below = valueAtStep(live, step);
-  if (below === undefined) return copy ?? {};
-  if (!Array.isArray(live)) {
-    return withPath(asObject(copy), [step.slice(2)], copySteps(valueAtStep(copy, step), below, rest));
-  }
-  const items = Array.isArray(copy) ? copy : [];
-  const seed: JsonObject = step.startsWith("k:") ? keyFieldsOf(step) : {};
-  return [...items.filter((item) => !namesItem(step, item)), copySteps(valueAtStep(items, step) ?? seed, below, rest)];
 }
 
 /** A part of an atomic value can't be given up, so the result repeats what is live there. */
@@ -81,6 +71,9 @@ export function withInseparable(
   manifest: KubeObject,
   paths: readonly Path[],
 ): KubeObject {
-  return paths.filter((path) => isInsideAtomic(path, live, manifest))
-    .reduce((object, path) => withPath(object, path, getPath(live, path)), body);
+  return paths.filter((path) => isInsideAtomic(path, live, manifest)).reduce((object, path) => {
+    // Where the item that held the field is gone, it comes back whole.
+    const source = getPath(live, path.slice(0, -1)) === undefined ? manifest : live;
+    return withPath(object, path, getPath(source, path));
+  }, body);
 }

@@ -1,11 +1,18 @@
 import type { Holdup } from "../plan/progress.ts";
+import type { Child } from "../plan/render.ts";
 import type { JobRecord } from "./state.ts";
 
 /**
- * What is remembered about one CR between passes, to avoid asking the API server the same thing again. Losing it costs
- * a repeated request and nothing more. The fields are made on demand, since most CRs need none.
+ * What is remembered about one CR between passes, mostly to avoid asking the API server the same thing again. Losing it
+ * never harms a child. The fields are made on demand, since most CRs need few.
  */
 export interface Memory {
+  /** The uid that each declared child last had, which identifies it even when all our marks are gone. */
+  uids?: Map<string, string>;
+  /** The records in the state annotation, in case the CR is replaced by a copy without it. */
+  jobs?: Record<string, JobRecord>;
+  /** Unfinished Jobs that the API server has confirmed to be gone. */
+  lostJobs?: Set<string>;
   /** Writes that were refused, by what they were for. */
   refusals?: Map<string, Refusal>;
   /** Children whose name is taken by someone else's object. */
@@ -40,4 +47,13 @@ export interface Fight {
   /** Set while repairs are backing off. */
   pauseMs?: number;
   holdup?: Holdup;
+}
+
+/** Notes who the declared children are, and forgets the rest. */
+export function rememberChildren(memory: Memory, children: readonly Child[]): void {
+  const declared = new Set(children.map(({ key }) => key));
+  for (const known of [memory.uids, memory.lostJobs, memory.conflicts, memory.settled, memory.fights, memory.deleted]) {
+    for (const key of known?.keys() ?? []) if (!declared.has(key)) known!.delete(key);
+  }
+  for (const { key, live } of children) if (live?.metadata.uid) (memory.uids ??= new Map()).set(key, live.metadata.uid);
 }

@@ -16,11 +16,12 @@ export function isOurs(object: KubeObject, owner: Owner, marks: Marks, isDeclare
 }
 
 /** Who holds an object that isn't ours, if anyone does. */
-export function holderOf(object: KubeObject, cr: KubeObject, marks: Marks): string | undefined {
+export function holderOf(object: KubeObject, cr: KubeObject, owner: Owner, marks: Marks): string | undefined {
   const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata;
   const controller = ownerReferences.find((reference) => reference.controller && reference.uid !== cr.metadata.uid);
   const runtime = labels[RUNTIME_LABEL];
   if (runtime && runtime !== marks.instance) return `the Orkestra instance "${runtime}"`;
   if (controller) return `${controller.kind} ${controller.name}`;
-  return labels[OWNER_KEY] && (annotations[OWNER_KEY] ?? "another resource");
+  if (!labels[OWNER_KEY] || labels[OWNER_KEY] === owner.hash) return undefined;
+  return annotations[OWNER_KEY] ?? "another resource";
 }

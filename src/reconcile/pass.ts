@@ -63,7 +63,19 @@ export class Pass implements World {
     this.owner = ownerOf(cr);
     this.memory = memory;
     this.cr = cr;
-    this.state = readState(cr, context.marks);
+    const state = readState(cr, context.marks);
+    // `kubectl replace` drops the annotation, which mustn't make the Jobs run again.
+    this.state = this.#storedState === undefined && memory.jobs ? { ...state, jobs: memory.jobs } : state;
+    this.#rememberJobs();
+  }
+
+  get #storedState(): string | undefined {
+    return this.cr.metadata.annotations?.[this.marks.stateAnnotation];
+  }
+
+  #rememberJobs(): void {
+    const { jobs } = this.state;
+    if (this.memory.jobs || Object.keys(jobs).length > 0) this.memory.jobs = jobs;
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
@@ -117,7 +129,8 @@ export class Pass implements World {
     const { metadata } = this.cr;
     const state = { ...this.state, ...changes };
     const annotation = formatState(state);
-    if (annotation === formatState(this.state) && jsonEqual(finalizers, metadata.finalizers ?? [])) return;
+    const isStored = annotation === this.#storedState || annotation === formatState(this.state);
+    if (isStored && jsonEqual(finalizers, metadata.finalizers ?? [])) return;
     const patch = {
       metadata: {
         resourceVersion: metadata.resourceVersion,
@@ -131,6 +144,7 @@ export class Pass implements World {
     if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
     else this.accept(saved);
     this.state = state;
+    this.#rememberJobs();
   }
 
   /** Takes the answer to a write that was guarded by resourceVersion, so that it holds nobody else's change. */

@@ -8,10 +8,13 @@ const SLOW_RETRY_MS = 5 * 60_000;
 const POLICY_RETRY_MS = 30_000;
 const NAMESPACE_RETRY_MS = 5_000;
 
-const IMMUTABLE = /immutable|may not change|(may not|cannot) (be )?(change|update)|updates to statefulset spec/i;
+/** How the built-in kinds word it, and a CRD's transition rule that has no message of its own. */
+const IMMUTABLE = /immutable|(may not|cannot) (be )?(change|update)|updates to statefulset spec|== ?oldSelf/i;
 
 export function isImmutableError(error: unknown): boolean {
-  return error instanceof ApiError && error.code === 422 && !isReplacedError(error) && IMMUTABLE.test(error.message);
+  if (!(error instanceof ApiError) || error.code !== 422 || isReplacedError(error)) return false;
+  // Names and values are quoted, and may say anything.
+  return IMMUTABLE.test(error.message.replace(/"(?:[^"\\]|\\.)*"/g, ""));
 }
 
 /** The object that we meant was replaced by another of the same name. */
@@ -43,12 +46,7 @@ function classify(error: unknown, action: string): { holdup: Holdup; retryMs: nu
     return { holdup: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
   }
   if (isImmutableError(error)) {
-    const holdup = {
-      reason: "ImmutableField",
-      message: `${message}. Undo the change, or set "recreate: true"`,
-      stalled: true,
-    };
-    return { holdup, retryMs: SLOW_RETRY_MS };
+    return { holdup: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };
   }
   const holdup = { reason: "Refused", message, stalled: true };
   if (/denied (the )?request/.test(error.message)) return { holdup, retryMs: POLICY_RETRY_MS };

@@ -35,6 +35,8 @@ const MOST_KINDS = 100;
 /** Records of Jobs that are no longer declared are kept up to this many, in case a name comes back. */
 const MOST_PAST_JOBS = 100;
 
+const UNFINISHED = "Deleted";
+
 function texts(value: Json | undefined): string[] {
   return asList(value).filter((item) => typeof item === "string");
 }
@@ -105,11 +107,16 @@ export function jobFromRecord(name: ObjectName, { result, startTime, completionT
     : `it was deleted before it finished. To run it again, remove "${keyOf(name)}" from the state annotation`;
   const status: JsonObject = result === "succeeded"
     ? { succeeded: 1, conditions: [{ type: "Complete", status: "True" }] }
-    : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? "Deleted", message }] };
+    : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? UNFINISHED, message }] };
   return {
     apiVersion: "batch/v1",
     kind: "Job",
     metadata: { ...name },
     status: { ...status, startTime, completionTime },
   };
+}
+
+/** Whether this stands in for a Job that left the cache before it ended. */
+export function isLostJob(job: KubeObject): boolean {
+  return !job.metadata.uid && conditionOf(job, "Failed")?.reason === UNFINISHED;
 }

@@ -15,7 +15,7 @@ import type { StatusCause } from "../kube/errors.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import { startsWith } from "../plan/field-path.ts";
 import { mergeOver } from "../plan/merge.ts";
-import { applyEntryOf, isLeaf, keyFieldsOf, namesItem, stepOfItem, valueAtStep } from "./field-set.ts";
+import { applyEntryOf, isLeaf, keyFieldsOf, namesItem, stepOfItem, subtract, valueAtStep } from "./field-set.ts";
 
 /** Another manager's field or list item, beside one of ours that is gone. It may just be an addition. */
 export interface Suspect {
@@ -58,27 +58,66 @@ function* walk(desired: Json, ours: JsonObject, theirs: JsonObject[], steps: str
   }
 }
 
-/** Whether a list item is one of ours under a new key, such as a renamed container. `live` must be untrimmed. */
-export function isReplacement({ steps, lostItems }: Suspect, live: KubeObject): boolean {
-  const step = steps.at(-1)!;
-  if (lostItems.length === 0 || !step.startsWith("k:")) return false;
-  const list = steps.slice(0, -1).reduce<Json | undefined>(valueAtStep, live);
-  // A pod can't be without a container, so the only one must have taken the place of ours.
-  if (steps.at(-2) === "f:containers" && asList(list).length === 1) return true;
-  const item = valueAtStep(list, step);
-  const keys = keyFieldsOf(step);
-  return lostItems.some((lost) =>
-    entriesOf(asObject(lost)).some(([key, value]) => !(key in keys) && jsonEqual(value, getKey(item, key)))
+/** The suspects that are list items of ours under a new key, such as a renamed container. `live` must be untrimmed. */
+export function findReplacements(suspects: readonly Suspect[], live: KubeObject): Suspect[] {
+  // An apply can only add to our list, and unrelated variables often have the same value.
+  const candidates = suspects.filter(({ steps }) =>
+    steps.at(-1)!.startsWith("k:") && steps.at(-2) !== "f:env" &&
+    live.metadata.managedFields?.some(({ operation, fieldsV1 }) => operation === "Update" && getPath(fieldsV1, steps))
+  );
+  const lostItems = new Set(candidates.flatMap(({ lostItems }) => lostItems));
+  // Each lost item has one replacement at most: the first, since additions go at the end.
+  return [...lostItems].flatMap((lost) =>
+    candidates.filter((suspect) => suspect.lostItems.includes(lost) && standsFor(suspect, lost, live))
+      .sort((a, b) => positionOf(a, live) - positionOf(b, live)).slice(0, 1)
   );
 }
 
-/** Whether the server's complaint is about the map or list that holds the suspect. */
-export function isBlamed({ steps }: Suspect, causes: readonly StatusCause[]): boolean {
+function valueAt(live: KubeObject, steps: readonly string[]): Json | undefined {
+  return steps.reduce<Json | undefined>(valueAtStep, live);
+}
+
+function positionOf({ steps }: Suspect, live: KubeObject): number {
+  return asList(valueAt(live, steps.slice(0, -1))).findIndex((item) => namesItem(steps.at(-1)!, item));
+}
+
+function standsFor({ steps }: Suspect, lost: Json, live: KubeObject): boolean {
+  // A pod can't be without a container, so the only one must have taken the place of ours.
+  if (steps.at(-2) === "f:containers" && asList(valueAt(live, steps.slice(0, -1))).length === 1) return true;
+  const keys = keyFieldsOf(steps.at(-1)!);
+  const others = entriesOf(asObject(lost)).filter(([key]) => !(key in keys));
+  // The server adds defaults inside maps and lists, so plain values decide where there are any.
+  const plain = others.filter(([, value]) => typeof value !== "object");
+  const telling = plain.length > 0 ? plain : others;
+  return telling.length > 0 && telling.every(([key, value]) => jsonEqual(value, getKey(valueAt(live, steps), key)));
+}
+
+/** Whether the server's complaint is about the suspect, or the map or list that holds it. `live` must be untrimmed. */
+export function isBlamed({ steps, lostItems }: Suspect, causes: readonly StatusCause[], live: KubeObject): boolean {
   const parent = steps.slice(0, -1).filter((step) => step.startsWith("f:")).map((step) => step.slice(2));
   return causes.some(({ field = "" }) => {
     const blamed = field.replace(/\[[^\]]*\]/g, "").split(".");
-    return startsWith(blamed, parent) && blamed.length <= parent.length + 1;
+    if (!startsWith(blamed, parent) || blamed.length > parent.length + 1) return false;
+    const key = blamed[parent.length];
+    if (lostItems.length === 0 || key === undefined) return true;
+    // Two items clash over a field that both have the same, or that one of them lacks.
+    const theirs = getKey(valueAt(live, steps), key);
+    return lostItems.map((lost) => getKey(lost, key))
+      .some((ours) => ours === undefined || theirs === undefined || jsonEqual(ours, theirs));
   });
+}
+
+/**
+ * After `managedFields` are wiped, the server credits every field to a stand-in, which would keep those that we later
+ * drop from ever being removed. This gives the entries without its share in our fields, if it has any.
+ */
+export function withoutStandIn(live: KubeObject, manager: string): ManagedFieldsEntry[] | undefined {
+  const entries = live.metadata.managedFields ?? [];
+  const standIn = entries.find((entry) => entry.manager === "before-first-apply");
+  if (!standIn) return undefined;
+  const fieldsV1 = subtract(asObject(standIn.fieldsV1), asObject(applyEntryOf(live, manager)?.fieldsV1));
+  if (jsonEqual(fieldsV1, standIn.fieldsV1)) return undefined;
+  return entries.flatMap((entry) => entry !== standIn ? [entry] : isLeaf(fieldsV1) ? [] : [{ ...entry, fieldsV1 }]);
 }
 
 /** The `managedFields` of `live`, with the suspects moved into our entry. */

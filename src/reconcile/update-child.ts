@@ -1,16 +1,25 @@
 // Brings an existing child back to its template.
 import { shortHash } from "../common/hash.ts";
-import { asObject, canonicalJson, getPath, jsonEqual, withPath } from "../common/json.ts";
+import { asObject, canonicalJson, getPath, type Json, jsonEqual, withPath } from "../common/json.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../plan/desired.ts";
 import { HASH_ANNOTATION } from "../plan/marks.ts";
 import { type Child, describe } from "../plan/render.ts";
 import { applyEntryOf, lostFields } from "./field-set.ts";
 import { handoverOf, needsLiveValues, withInseparable } from "./handover.ts";
 import type { Pass } from "./pass.ts";
-import { isImmutableError } from "./refusals.ts";
-import { findSuspects, isBlamed, isReplacement, type Suspect, withSuspectsMoved } from "./takeover.ts";
+import { isImmutableError, isOutdated } from "./refusals.ts";
+import {
+  findReplacements,
+  findSuspects,
+  isBlamed,
+  type Suspect,
+  withoutStandIn,
+  withSuspectsMoved,
+} from "./takeover.ts";
+
+const HASH_FIELD = `metadata.annotations.${HASH_ANNOTATION}`;
 
 export type Difference = { is: "outdated" } | { is: "drifted"; fields: string[] };
 
@@ -19,8 +28,11 @@ export type Difference = { is: "outdated" } | { is: "drifted"; fields: string[] 
  * entry only when someone changes or removes it.
  */
 export function differenceOf(pass: Pass, child: Child, live: KubeObject, desired: Desired): Difference | undefined {
-  if (live.metadata.annotations?.[HASH_ANNOTATION] !== desired.hash) return { is: "outdated" };
   const fields = lostFields(asObject(applyEntryOf(live, pass.marks.manager)?.fieldsV1), desired.managed);
+  if (live.metadata.annotations?.[HASH_ANNOTATION] !== desired.hash) {
+    // A hash that we didn't write is no sign of a new template: someone has replaced the whole object.
+    return fields.includes(HASH_FIELD) ? { is: "drifted", fields } : { is: "outdated" };
+  }
   if (fields.length === 0 || pass.memory.settled?.get(child.key) === ownershipHash(pass, live, desired)) {
     return undefined;
   }
@@ -41,37 +53,85 @@ export function acceptApplied(pass: Pass, child: Child, answer: KubeObject, desi
   }
 }
 
-export async function updateChild(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<void> {
-  const { manager } = pass.marks;
-  const isDrift = live.metadata.annotations?.[HASH_ANNOTATION] === desired.hash;
-  let body = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
-  let version: string | undefined;
-
-  if (findSuspects(live, body, manager).some(({ lostItems }) => lostItems.length > 0)) {
-    live = await fetchWhole(pass, child, live);
-    // After a change of template, an item that we don't own may simply be new, so nothing has replaced it.
-    const replacements = findSuspects(live, body, manager)
-      .filter((suspect) =>
-        isReplacement(suspect, live) &&
-        (isDrift || suspect.steps.at(-2) === "f:containers" && ownsNoItem(suspect, live, manager))
-      );
-    live = await takeOver(pass, child, live, body, replacements);
+/** Returns false where it is known that only the record of ownership changed. */
+export async function updateChild(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<boolean> {
+  const { ignore } = child.options;
+  const body = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
+  live = await takeOverReplacements(pass, child, await dismissStandIn(pass, child, live), body, desired);
+  if (!needsLiveValues(live, desired.manifest, ignore, pass.marks)) {
+    await applyOverRivals(pass, child, { body, live, desired });
+    return true;
   }
-  if (needsLiveValues(live, desired.manifest, child.options.ignore, pass.marks)) {
-    live = await handOver(pass, child, await fetchWhole(pass, child, live), desired);
-    body = withInseparable(body, live, desired.manifest, child.options.ignore);
-    version = live.metadata.resourceVersion;
-  }
+  live = await handOver(pass, child, await fetchWhole(pass, child, live), desired);
+  const answer = await applyOverRivals(pass, child, {
+    body: withInseparable(body, live, desired.manifest, ignore),
+    live,
+    desired,
+    isGuarded: true,
+  });
+  return !jsonEqual(contentOf(live), contentOf(answer));
+}
 
+function contentOf({ metadata: { labels, annotations, ownerReferences }, status: _, ...rest }: KubeObject): Json {
+  return { ...rest, metadata: { labels, annotations, ownerReferences } };
+}
+
+/** Throws if the server would refuse to create the child. It validates before it sees that the name is taken. */
+export async function checkCreatable(pass: Pass, child: Child, { manifest }: Desired): Promise<void> {
   try {
-    await apply(pass, child, body, live, desired, version);
+    await pass.context.client.create(child.kind.resource, manifest, { dryRun: true, signal: pass.signal });
   } catch (error) {
-    if (!hasCode(error, 422) || isImmutableError(error)) throw error;
-    const isCause = (suspect: Suspect) => isBlamed(suspect, error.causes);
-    if (!findSuspects(live, body, manager).some(isCause)) throw error;
-    const whole = await fetchWhole(pass, child, live, version);
-    const moved = await takeOver(pass, child, whole, body, findSuspects(whole, body, manager).filter(isCause));
-    await apply(pass, child, body, moved, desired, version && moved.metadata.resourceVersion);
+    const clashesWithItself = hasCode(error, 422) && error.causes.length > 0 &&
+      error.causes.every(({ message = "" }) => message.includes("already allocated"));
+    if (!hasCode(error, 409) && !clashesWithItself) throw error;
+  }
+}
+
+async function takeOverReplacements(
+  pass: Pass,
+  child: Child,
+  cached: KubeObject,
+  body: KubeObject,
+  { hash }: Desired,
+): Promise<KubeObject> {
+  const { manager } = pass.marks;
+  // After a change of template, an item that we don't own may simply be new, so nothing has replaced it.
+  const suspectsIn = (live: KubeObject) =>
+    findSuspects(live, body, manager).filter((suspect) =>
+      suspect.lostItems.length > 0 &&
+      (live.metadata.annotations?.[HASH_ANNOTATION] === hash ||
+        (suspect.steps.at(-2) === "f:containers" && ownsNoItem(suspect, live, manager)))
+    );
+  if (suspectsIn(cached).length === 0) return cached;
+  const live = await fetchWhole(pass, child, cached);
+  return takeOver(pass, child, live, body, findReplacements(suspectsIn(live), live));
+}
+
+interface Write {
+  readonly body: KubeObject;
+  readonly live: KubeObject;
+  readonly desired: Desired;
+  /** The body repeats live values, so it may land only on the version that they came from. */
+  readonly isGuarded?: boolean;
+}
+
+/** Applies, and if another manager's field makes the result invalid, takes that field over and applies again. */
+async function applyOverRivals(pass: Pass, child: Child, write: Write): Promise<KubeObject> {
+  const { body, live, desired, isGuarded } = write;
+  const { manager } = pass.marks;
+  try {
+    return await apply(pass, child, write);
+  } catch (error) {
+    if (!hasCode(error, 422) || isImmutableError(error) || isOutdated(error)) throw error;
+    if (findSuspects(live, body, manager).length === 0) throw error;
+    const whole = await fetchWhole(pass, child, live, isGuarded ? live.metadata.resourceVersion : undefined);
+    const blamed = findSuspects(whole, body, manager).filter((suspect) => isBlamed(suspect, error.causes, whole));
+    if (blamed.length === 0) throw error;
+    // A template that is invalid by itself is no reason to take anything from anyone.
+    await checkCreatable(pass, child, desired).catch((refusal) => {
+      if (!hasCode(refusal, 403)) throw refusal;
+    });
+    return apply(pass, child, { ...write, live: await takeOver(pass, child, whole, body, blamed) });
   }
 }
 
@@ -86,17 +146,13 @@ function withClaimTemplates({ managed, manifest }: Desired, live: KubeObject): K
   return withPath(managed, CLAIM_TEMPLATES, getPath(source, CLAIM_TEMPLATES));
 }
 
-async function apply(
-  pass: Pass,
-  child: Child,
-  body: KubeObject,
-  { metadata: { uid } }: KubeObject,
-  desired: Desired,
-  resourceVersion: string | undefined,
-): Promise<void> {
-  const object = { ...body, metadata: { ...body.metadata, uid, resourceVersion } };
+async function apply(pass: Pass, child: Child, { body, live, desired, isGuarded }: Write): Promise<KubeObject> {
+  const { uid, resourceVersion } = live.metadata;
+  const object = { ...body, metadata: { ...body.metadata, uid, ...isGuarded && { resourceVersion } } };
   const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
-  acceptApplied(pass, child, await pass.context.client.apply(child.kind.resource, object, options), desired);
+  const answer = await pass.context.client.apply(child.kind.resource, object, options);
+  acceptApplied(pass, child, answer, desired);
+  return answer;
 }
 
 /** The untrimmed object, if it is still the one that we looked at. */
@@ -116,9 +172,24 @@ async function takeOver(
   suspects: Suspect[],
 ): Promise<KubeObject> {
   if (suspects.length === 0) return live;
-  const managedFields = withSuspectsMoved(live, body, suspects, pass.marks.manager);
+  return await setOwnership(pass, child, live, withSuspectsMoved(live, body, suspects, pass.marks.manager));
+}
+
+async function dismissStandIn(pass: Pass, child: Child, cached: KubeObject): Promise<KubeObject> {
+  if (!withoutStandIn(cached, pass.marks.manager)) return cached;
+  const live = await fetchWhole(pass, child, cached);
+  const managedFields = withoutStandIn(live, pass.marks.manager);
+  return managedFields ? setOwnership(pass, child, live, managedFields) : live;
+}
+
+function setOwnership(
+  pass: Pass,
+  child: Child,
+  live: KubeObject,
+  managedFields: ManagedFieldsEntry[],
+): Promise<KubeObject> {
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, managedFields } };
-  return await pass.context.client.patch(child.kind.resource, child.name, patch, { signal: pass.signal });
+  return pass.context.client.patch(child.kind.resource, child.name, patch, { signal: pass.signal });
 }
 
 /** Unforced and guarded by resourceVersion, so it can't overwrite a value that someone else has just set. */

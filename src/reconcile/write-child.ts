@@ -2,21 +2,22 @@
 import { hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Desired } from "../plan/desired.ts";
-import { HASH_ANNOTATION } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { type Child, describe } from "../plan/render.ts";
 import { noteRepair, pauseFor, rivalOf } from "./breaker.ts";
 import { holderOf, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { isImmutableError, unlessRefused } from "./refusals.ts";
+import { isLostJob } from "./state.ts";
 import { isTied, tie } from "./ties.ts";
-import { acceptApplied, type Difference, differenceOf, updateChild } from "./update-child.ts";
+import { acceptApplied, checkCreatable, type Difference, differenceOf, updateChild } from "./update-child.ts";
 
 /** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
 const CONFLICT_RECHECK_MS = 15_000;
 
 export type Need =
   | { is: "missing"; desired: Desired }
+  | { is: "lost" }
   | { is: "untied"; live: KubeObject }
   | (Difference & { live: KubeObject; desired: Desired });
 
@@ -24,6 +25,7 @@ export type Need =
 export function needOf(pass: Pass, child: Child, mayChange: boolean): Need | undefined {
   const { live, desired, options } = child;
   if (!live) return desired && mayChange ? { is: "missing", desired } : undefined;
+  if (isLostJob(live) && !pass.memory.lostJobs?.has(child.key)) return { is: "lost" };
   if (!live.metadata.uid || live.metadata.deletionTimestamp) return undefined;
   const difference = options.reconcile && desired && mayChange ? differenceOf(pass, child, live, desired) : undefined;
   if (difference) return { ...difference, live, desired: desired! };
@@ -31,22 +33,25 @@ export function needOf(pass: Pass, child: Child, mayChange: boolean): Need | und
 }
 
 /** Returns what stands in the way, if that won't clear by itself soon. Other failures are thrown. */
-export function writeChild(pass: Pass, child: Child, need: Need): Promise<Holdup | undefined> {
+export async function writeChild(pass: Pass, child: Child, need: Need): Promise<Holdup | undefined> {
   // A `once` child's hash differs on every render, so the CR's generation stands in for it.
   const content = child.options.once ? pass.cr.metadata.generation : child.desired?.hash;
   const request = `${need.is} ${content} ${child.live?.metadata.uid} ${child.live?.metadata.generation}`;
   const action = `${need.is === "missing" ? "create" : "update"} ${describe(child)}`;
-  return unlessRefused(pass, { key: child.key, request, action }, () => {
+  const holdup = await unlessRefused(pass, { key: child.key, request, action }, () => {
     if (need.is === "missing") return create(pass, child, need.desired);
-    return need.is === "untied" ? retie(pass, child, need.live) : update(pass, child, need);
+    if (need.is === "lost") return seekJob(pass, child);
+    if (need.is === "untied") return retie(pass, child, need.live);
+    return need.is === "drifted" ? repair(pass, child, need) : update(pass, child, need.live, need.desired);
   });
+  if (holdup?.reason !== "ImmutableField" || child.options.recreate) return holdup;
+  return { ...holdup, message: `${holdup.message}. Undo the change, or set "recreate: true"` };
 }
 
 async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdup | undefined> {
   const { context: { client }, memory, signal } = pass;
   const { resource } = child.kind;
-  const wasDeleted = memory.deleted?.has(child.key);
-  const pause = wasDeleted ? pauseFor(pass, child, () => "keeps being deleted") : undefined;
+  const pause = memory.deleted?.has(child.key) && pauseFor(pass, child, () => "keeps being deleted or unlabelled");
   if (pause) return pause;
   let existing = memory.conflicts?.has(child.key) ? await client.get(resource, child.name, { signal }) : undefined;
   memory.conflicts?.delete(child.key);
@@ -69,8 +74,8 @@ async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdu
 
 /** The name is taken, by an object that the cache didn't show as ours. */
 async function claim(pass: Pass, child: Child, existing: KubeObject, desired: Desired): Promise<Holdup | undefined> {
-  const ours = isOurs(existing, pass.owner, pass.marks, true);
-  const holder = ours ? undefined : holderOf(existing, pass.cr, pass.marks);
+  const ours = isStillOurs(pass, child, existing);
+  const holder = holderOf(existing, pass.cr, pass.owner, pass.marks);
   if (existing.metadata.deletionTimestamp || (!ours && (holder || !child.options.adopt))) {
     (pass.memory.conflicts ??= new Set()).add(child.key);
     if (existing.metadata.deletionTimestamp) {
@@ -83,16 +88,38 @@ async function claim(pass: Pass, child: Child, existing: KubeObject, desired: De
       : `was not made by this ${pass.cr.kind}. Rename it, or set "adopt: true"`;
     return { reason: "Conflict", message: `${describe(child)} already exists and ${whose}`, stalled: true };
   }
+  const live = await takeIn(pass, child, existing, ours);
+  const isDue = child.options.reconcile && differenceOf(pass, child, live, desired);
+  return isDue ? update(pass, child, live, desired) : undefined;
+}
+
+/** `kubectl replace` can remove every mark from a child, but not its uid. */
+function isStillOurs({ cr, owner, marks, memory }: Pass, child: Child, object: KubeObject): boolean {
+  return isOurs(object, owner, marks, true) ||
+    (memory.uids?.get(child.key) === object.metadata.uid && !holderOf(object, cr, owner, marks));
+}
+
+/** Ties an object that the cache didn't show, and caches it. */
+async function takeIn(pass: Pass, child: Child, existing: KubeObject, wasOurs: boolean): Promise<KubeObject> {
   const wasTied = isTied(pass, existing, child.ties);
   const live = wasTied ? existing : await tie(pass, child, existing);
-  const cached = pass.context.observer.remember(child.kind.resource, live);
-  if (!wasTied) pass.report("Adopted", `${ours ? "Took back" : "Adopted"} ${describe(child)}`);
-  const difference = child.options.reconcile && differenceOf(pass, child, cached, desired);
-  return difference ? update(pass, child, { ...difference, live: cached, desired }) : undefined;
+  if (!wasTied) pass.report("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
+  if (pass.memory.deleted?.delete(child.key) || (wasOurs && !wasTied)) noteRepair(pass, child);
+  return pass.context.observer.remember(child.kind.resource, live);
+}
+
+/** To the watch, a Job that loses our labels looks deleted, though it may still be running. */
+async function seekJob(pass: Pass, child: Child): Promise<Holdup | undefined> {
+  const pause = pauseFor(pass, child, () => "keeps being unlabelled");
+  if (pause) return pause;
+  const job = await pass.context.client.get(child.kind.resource, child.name, { signal: pass.signal });
+  if (job && isStillOurs(pass, child, job)) await takeIn(pass, child, job, true);
+  else (pass.memory.lostJobs ??= new Set()).add(child.key);
+  return undefined;
 }
 
 async function retie(pass: Pass, child: Child, live: KubeObject): Promise<Holdup | undefined> {
-  const pause = pauseFor(pass, child, () => `keeps losing its owner to ${rivalOf(live, pass.marks.manager)}`);
+  const pause = pauseFor(pass, child, () => "keeps losing its owner");
   if (pause) return pause;
   pass.context.observer.remember(child.kind.resource, await tie(pass, child, live));
   noteRepair(pass, child);
@@ -100,38 +127,44 @@ async function retie(pass: Pass, child: Child, live: KubeObject): Promise<Holdup
   return undefined;
 }
 
-async function update(pass: Pass, child: Child, need: Need & Difference): Promise<Holdup | undefined> {
-  const { live, desired } = need;
-  const rival = rivalOf(live, pass.marks.manager);
-  const fields = need.is === "drifted" ? need.fields.slice(0, 3).join(", ") : "";
-  // A client that replaces the whole object removes the hash too, and that is as much a fight as any.
-  const isRepair = need.is === "drifted" || !live.metadata.annotations?.[HASH_ANNOTATION];
-  const pause = isRepair && pauseFor(pass, child, () => `keeps having ${fields || "its fields"} changed by ${rival}`);
-  if (pause) return pause;
+function update(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<Holdup | undefined> {
+  return updateOrRecreate(pass, child, live, desired, () => pass.report("Updated", `Updated ${describe(child)}`));
+}
+
+async function repair(
+  pass: Pass,
+  child: Child,
+  { live, desired, fields }: Extract<Need, { is: "drifted" }>,
+): Promise<Holdup | undefined> {
+  const change = `${fields.slice(0, 3).join(", ")} changed by ${rivalOf(live, desired.managed, fields)}`;
+  const pause = pauseFor(pass, child, () => `keeps having ${change}. Stop that, or list the field in "ignore"`);
+  return pause ?? await updateOrRecreate(pass, child, live, desired, () => {
+    noteRepair(pass, child);
+    pass.report("DriftRepaired", `Repaired ${describe(child)}, which had ${change}`);
+  });
+}
+
+async function updateOrRecreate(
+  pass: Pass,
+  child: Child,
+  live: KubeObject,
+  desired: Desired,
+  onUpdated: () => void,
+): Promise<Holdup | undefined> {
   try {
-    await updateChild(pass, child, live, desired);
+    if (await updateChild(pass, child, live, desired)) onUpdated();
+    return undefined;
   } catch (error) {
     if (!child.options.recreate || !isImmutableError(error)) throw error;
     return recreate(pass, child, live, desired);
   }
-  if (need.is === "outdated") pass.report("Updated", `Updated ${describe(child)}`);
-  else pass.report("DriftRepaired", `Repaired ${describe(child)}: ${fields} had been changed by ${rival}`);
-  if (isRepair) noteRepair(pass, child);
-  return undefined;
 }
 
 async function recreate(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<Holdup | undefined> {
   const { context: { client, observer }, signal } = pass;
   const { resource } = child.kind;
-  try {
-    // The server validates before it sees that the name is taken, so an invalid replacement costs nothing.
-    await client.create(resource, desired.manifest, { dryRun: true, signal });
-  } catch (error) {
-    if (
-      !hasCode(error, 409) &&
-      !(hasCode(error, 422) && error.causes.every(({ message }) => /already allocated/.test(message ?? "")))
-    ) throw error;
-  }
+  // An invalid replacement mustn't cost the old child.
+  await checkCreatable(pass, child, desired);
   (pass.memory.removed ??= new Set()).add(live.metadata.uid);
   const terminating = await client.delete(resource, child.name, { uid: live.metadata.uid, signal });
   pass.report("Deleted", `Deleted ${describe(child)}, to change an immutable field`);

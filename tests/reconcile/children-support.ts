@@ -1,0 +1,38 @@
+import assert from "node:assert/strict";
+import { stringifyJson } from "../../src/common/json.ts";
+import { eventually } from "../support/eventually.ts";
+import { unique, useOperator } from "../support/operator.ts";
+
+/** A running operator for the kind App. `box` is its `operatorBox`, or a function of the operator that gives it. */
+export async function operate(t, cluster, box, { crds = { App: {} }, resync, manualPods } = {}) {
+  const op = await useOperator(t, cluster, { manualPods });
+  await Promise.all(Object.entries(crds).map(([kind, options]) => op.crd(kind, options)));
+  op.entryFor = (content, kind = "App") => op.entry(`operatorBox: ${JSON.stringify(content)}`, kind, { resync });
+  op.restart = (next = box) => op.start(op.entryFor(typeof next === "function" ? next(op) : next));
+  op.manager = `orkestra-${op.instance}`;
+  op.stateKey = `orkestra.orkspace.io/state-${op.instance}`;
+  op.kubectl = (...args) => cluster.kubectl([...args, `--namespace=${op.namespace}`]);
+  op.replace = (object) =>
+    cluster.kubectl(["replace", "--filename=-", `--namespace=${op.namespace}`], { input: stringifyJson(object) });
+  /** Causes a pass over a CR that is waiting for a slow retry, which resyncs leave alone. */
+  op.nudge = async (name) => {
+    const { totalReconciles } = op.report();
+    await op.patch("App", name, { metadata: { annotations: { nudge: unique("n") } } });
+    await eventually(() => op.report().totalReconciles > totalReconciles);
+  };
+  op.assertQuietWhenNudged = async (name) => {
+    const writes = () => op.proxy.writes(({ resource }) => resource !== "events").map(({ path }) => path);
+    await op.nudge(name);
+    const before = writes().length;
+    for (let round = 0; round < 3; round++) await op.nudge(name);
+    assert.deepEqual(writes().slice(before), []);
+  };
+  await op.restart();
+  return op;
+}
+
+export function containersOf(workload) {
+  return workload.spec.template.spec.containers;
+}
+
+export const CONTAINERS = "/spec/template/spec/containers";
