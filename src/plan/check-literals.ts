@@ -1,14 +1,30 @@
 // Mistakes in the parts of a child that no CR can change, found when the Katalog is loaded.
+import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { ChildPlan } from "./child-plan.ts";
 import { coerce, shapedAs, TypeMismatch } from "./coerce.ts";
-import { literalText, partOf, type Value } from "./expression.ts";
+import { literalText, partOf, type Path, type Value } from "./expression.ts";
 import { KEY_PREFIX, NAMESPACE } from "./marks.ts";
 import { nameProblem } from "./names.ts";
 
-/** Reports what is written with the wrong type. */
-export function checkLiterals(value: Value | undefined, declared: FieldType, diagnostics: Diagnostics): void {
+export const IDENTITY_PATHS: readonly Path[] = [
+  ["apiVersion"],
+  ["kind"],
+  ["metadata", "name"],
+  ["metadata", "namespace"],
+];
+
+/**
+ * Reports what is written with the wrong type or an unknown key. Unless `isShorthand`, such a key is only a warning,
+ * since the cluster may be newer than the built-in types.
+ */
+export function checkLiterals(
+  value: Value | undefined,
+  declared: FieldType,
+  diagnostics: Diagnostics,
+  isShorthand = false,
+): void {
   if (!value || declared.type === "any" || value.kind === "template" || value.kind === "path") return;
   try {
     coerce(value.kind === "literal" ? value.value : value.kind === "list" ? [] : {}, declared);
@@ -21,22 +37,29 @@ export function checkLiterals(value: Value | undefined, declared: FieldType, dia
   if (value.kind === "list" && type.type === "list") {
     for (const item of value.items) {
       const isSpliced = item.kind === "list" && type.items.type !== "list";
-      checkLiterals(item, isSpliced ? type : type.items, diagnostics);
+      checkLiterals(item, isSpliced ? type : type.items, diagnostics, isShorthand);
     }
   } else if (value.kind === "map") {
     for (const { key, value: item } of value.entries) {
-      checkLiterals(item, typeOfKey(type, typeof key === "string" ? key : "") ?? ANY, diagnostics);
+      const itemType = typeOfKey(type, typeof key === "string" ? key : "");
+      if (!itemType && typeof key === "string" && type.type === "object") {
+        const hint = suggestion(key, type.fields.keys());
+        diagnostics[isShorthand ? "error" : "warning"](item.origin, `Unknown key "${key}" in ${value.field}`, hint);
+      }
+      checkLiterals(item, itemType ?? ANY, diagnostics, isShorthand);
     }
   }
 }
 
 /** Reports invalid names, and labels and annotations that are the runtime's to write. */
 export function checkWrittenMetadata(
-  child: Pick<ChildPlan, "name" | "namespace" | "body" | "patch" | "shorthand">,
+  child: Pick<ChildPlan, "name" | "namespace" | "toNamespaces" | "source" | "body" | "patch" | "shorthand">,
   groupKind: string | undefined,
   diagnostics: Diagnostics,
 ): void {
-  for (const [value, kind] of [[child.name, groupKind], [child.namespace, NAMESPACE]] as const) {
+  const copies = child.toNamespaces?.kind === "list" ? child.toNamespaces.items : [];
+  for (const value of [child.name, child.namespace, child.source?.namespace, ...copies]) {
+    const kind = value === child.name ? groupKind : NAMESPACE;
     const name = literalText(value);
     const problem = name && kind && nameProblem(name, kind);
     if (problem) diagnostics.error(value?.origin, `"${name}" is not a valid ${kind.split("/")[1]} name: ${problem}`);
@@ -48,7 +71,7 @@ export function checkWrittenMetadata(
       diagnostics.error(value.origin, reservedKeyProblem(key), "Use a prefix of your own");
     }
   }
-  for (const path of [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]]) {
+  for (const path of IDENTITY_PATHS) {
     const part = partOf(child.patch, path);
     if (!part || (part.kind === "template" && part.pick)) continue;
     diagnostics.error(part.origin, `A patch can't change "${path.join(".")}"`, "Set it on the child itself");

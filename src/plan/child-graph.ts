@@ -75,7 +75,9 @@ export function linkChildren(
     child.suppliers = keysRead(contentReads(child)).map(others).filter((group) => group.length > 0);
     const keys = keysRead([...contentReads(child), ...guardReads(child.guard)]);
     child.inputs = keys.flatMap(others);
-    hardEdges.set(child, [...child.awaited, ...child.inputs.filter((other) => other.id && keys.includes(other.id))]);
+    const named = child.inputs.filter((other) => other.id && keys.includes(other.id));
+    const sole = keysRead(contentReads(child)).filter((key) => suppliersOf(key, children).length === 1).flatMap(others);
+    hardEdges.set(child, [...child.awaited, ...named, ...sole]);
   }
   const { order, cycle } = topologicalOrder<LinkedChild>(children, (child) => hardEdges.get(child)!);
   if (cycle) {

@@ -4,10 +4,11 @@ import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "../katal
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, objectOf, STRING } from "../kube/field-type.ts";
 import { splitApiVersion } from "../kube/objects.ts";
-import { checkLiterals, checkWrittenMetadata } from "./check-literals.ts";
+import { checkLiterals, checkWrittenMetadata, IDENTITY_PATHS } from "./check-literals.ts";
 import { type Compiler, constant, reportUnknownKeys } from "./compiler.ts";
 import type { Place } from "./errors.ts";
 import { type Condition, type Guard, literalText, type Loop, partOf, type Path, type Value } from "./expression.ts";
+import { startsWith } from "./field-path.ts";
 import { groupKindOf, JOB } from "./marks.ts";
 import { SHORTHANDS } from "./shorthands/mod.ts";
 import type { Shorthand } from "./shorthands/shorthand.ts";
@@ -84,14 +85,15 @@ export function compileBlock(box: SourceNode | undefined, block: Block, compiler
 function compileChild(node: MapNode, list: string, field: string, block: Block, compiler: Compiler): ChildPlan[] {
   const shorthand = SHORTHANDS.get(list);
   const behaviour = compileBehaviour(node, field, block, compiler);
-  const bodyCompiler = behaviour.options.once ? compiler.withRandom() : compiler;
+  const inner = compiler.within(behaviour.forEach);
+  const bodyCompiler = behaviour.options.once ? inner.withRandom() : inner;
   const form = shorthand
-    ? compileShorthand(node, field, shorthand, compiler, bodyCompiler)
-    : compileManifest(node, field, list, compiler, bodyCompiler);
+    ? compileShorthand(node, field, shorthand, inner, bodyCompiler)
+    : compileManifest(node, field, list, inner, bodyCompiler);
   if (!form) return [];
   const kind = declaredKind(form);
   const type = kind && findBuiltinKinds(kind)[0]?.type;
-  checkLiterals(form.body, form.shorthand?.type ?? type ?? ANY, compiler.diagnostics);
+  checkLiterals(form.body, form.shorthand?.type ?? type ?? ANY, compiler.diagnostics, !!shorthand);
   checkLiterals(form.patch, type ?? ANY, compiler.diagnostics);
   checkWrittenMetadata(form, kind && groupKindOf(kind), compiler.diagnostics);
   if (behaviour.options.reconcile && (behaviour.options.once || declaresKind(form, JOB))) {
@@ -107,23 +109,33 @@ export function compileBehaviour(node: MapNode, field: string, block: Block, com
     const value = nodeAt(node, key);
     return value?.kind === "scalar" && value.value === true;
   }
+  const forEach = compiler.loop(node, "forEach", field);
+  const inner = compiler.within(forEach);
   return {
     block,
     id: textAt(node, "id"),
-    guard: compiler.guard(node, field),
-    forEach: compiler.loop(node, "forEach", field),
+    guard: inner.guard(node, field),
+    forEach,
     optional: flag("optional"),
     after: itemsAt(node, "after").map((id) => constant(textAt(id) ?? "", { field, origin: id.origin })),
-    readyWhen: compiler.conditions(node, "readyWhen", field),
+    readyWhen: inner.conditions(node, "readyWhen", field),
     options: {
       reconcile: flag("reconcile") || block === "onReconcile",
       once: flag("once"),
       retain: flag("retain"),
       adopt: flag("adopt"),
       recreate: flag("recreate"),
-      ignore: itemsAt(node, "ignore").map((path) => compiler.path(path)).filter((path) => path !== undefined),
+      ignore: itemsAt(node, "ignore").flatMap((path) => ignoredPath(path, compiler)),
     },
   };
+}
+
+function ignoredPath(node: SourceNode, compiler: Compiler): Path[] {
+  const path = compiler.path(node);
+  if (!path) return [];
+  if (!IDENTITY_PATHS.some((identity) => startsWith(identity, path))) return [path];
+  compiler.diagnostics.error(node.origin, `"${path.join(".")}" says which object this is, so it can't be ignored`);
+  return [];
 }
 
 /** The types of the fields that a shorthand takes, the common ones included. */
@@ -182,13 +194,16 @@ function compileManifest(
   if (!isInline) reportUnknownKeys(node, ["manifest", "patch", ...CHILD_OPTIONS], compiler.diagnostics);
   const manifestField = isInline ? field : `${field}.manifest`;
   const form = { ...manifestForm(body.value(manifest, manifestField)), patch: body.valueAt(node, "patch", field) };
-  for (
-    const [key, part] of [["apiVersion", form.apiVersion], ["kind", form.kind], ["metadata.name", form.name]] as const
-  ) {
-    if (!part) compiler.diagnostics.error(manifest.origin, `The manifest needs "${key}"`);
-    // A name is rendered on every pass, so it gets no random functions even in a "once" child.
-    if (part?.kind === "template") compiler.value(part.node, part.field);
+  for (const path of IDENTITY_PATHS) {
+    const part = partOf(form.body, path);
+    if (!part && path.at(-1) !== "namespace") {
+      compiler.diagnostics.error(manifest.origin, `The manifest needs "${path.join(".")}"`);
+    }
+    // These are rendered on every pass, so they get no random functions even in a "once" child.
+    if (part?.kind === "template" && body !== compiler) compiler.apart().value(part.node, part.field);
   }
+  const directive = nodeAt(manifest, "$when") ?? nodeAt(manifest, "metadata", "$when");
+  if (directive) compiler.diagnostics.error(directive.origin, `"$when" can't leave out a whole child`, 'Use "when"');
   return form;
 }
 

@@ -80,7 +80,7 @@ function coerceScalar(value: string | number | bigint | boolean, type: FieldType
       return toNumber(value);
     case "integer": {
       const number = toNumber(value);
-      return typeof number === "bigint" || Number.isInteger(number) ? number : undefined;
+      return typeof number === "bigint" || Number.isSafeInteger(number) ? number : undefined;
     }
     case "boolean":
       return value === true || value === "true" ? true : value === false || value === "false" ? false : undefined;

@@ -16,6 +16,7 @@ import type { Place } from "./errors.ts";
 import {
   type Condition,
   type Guard,
+  isLivePath,
   literalText,
   type Loop,
   type MapValue,
@@ -28,25 +29,57 @@ import { compileKatalogTemplate } from "./functions.ts";
 
 const RESERVED_NAMES = "apiVersion kind metadata spec status vars children cross hook self index".split(" ");
 
+/** A path as one value spells it, and where. */
+export interface Mention {
+  readonly path: Path;
+  readonly origin: Origin;
+}
+
+interface Context {
+  /** What each variable reads. */
+  readonly variables: Map<string, readonly Path[]>;
+  /** What the loop behind each name reads. */
+  readonly loopNames: ReadonlyMap<string, readonly Path[]>;
+  readonly mentions: Mention[];
+  readonly allowsRandom: boolean;
+}
+
 /** Compiles the values and conditions of one entry. Mistakes go to `diagnostics`, and compiling carries on. */
 export class Compiler {
   readonly diagnostics: Diagnostics;
-  readonly #variables: Map<string, readonly Path[]>;
-  readonly #allowsRandom: boolean;
+  readonly #context: Context;
 
-  constructor(diagnostics: Diagnostics, variables = new Map<string, readonly Path[]>(), allowsRandom = false) {
+  constructor(diagnostics: Diagnostics, context?: Context) {
     this.diagnostics = diagnostics;
-    this.#variables = variables;
-    this.#allowsRandom = allowsRandom;
+    this.#context = context ?? { variables: new Map(), loopNames: new Map(), mentions: [], allowsRandom: false };
+  }
+
+  get mentions(): readonly Mention[] {
+    return this.#context.mentions;
+  }
+
+  /** A compiler that knows the same variables and keeps its own `mentions`. */
+  apart(): Compiler {
+    return new Compiler(this.diagnostics, { ...this.#context, mentions: [] });
   }
 
   /** A compiler for the body of a child that is rendered only once. */
   withRandom(): Compiler {
-    return new Compiler(this.diagnostics, this.#variables, true);
+    return new Compiler(this.diagnostics, { ...this.#context, allowsRandom: true });
+  }
+
+  /** A compiler for what is rendered once for each element of `loop`. */
+  within(loop: Loop | undefined): Compiler {
+    if (!loop) return this;
+    const loopNames = new Map(this.#context.loopNames);
+    // A loop over a list leaves an outer loop's `.value` in sight.
+    loopNames.set("value", [...loop.over.reads, ...loopNames.get("value") ?? []]);
+    for (const name of ["item", "index", loop.as ?? "item"]) loopNames.set(name, loop.over.reads);
+    return new Compiler(this.diagnostics, { ...this.#context, loopNames });
   }
 
   declareVariable(name: string, value: Value): void {
-    this.#variables.set(name, value.reads);
+    this.#context.variables.set(name, value.reads);
   }
 
   valueAt(parent: SourceNode | undefined, key: string, parentField: string): Value | undefined {
@@ -65,7 +98,7 @@ export class Compiler {
   lookup(node: SourceNode, field: string): Value {
     if (node.kind !== "scalar" || node.text.includes("{{")) return this.value(node, field);
     const path = this.path(node) ?? ["?"];
-    return { kind: "path", path, field, origin: node.origin, reads: this.#withVariables([path], node.origin) };
+    return { kind: "path", path, field, origin: node.origin, ...this.#resolve([path], node.origin) };
   }
 
   path(node: SourceNode): Path | undefined {
@@ -133,23 +166,24 @@ export class Compiler {
     const template = this.#reporting((offset) => originWithin(node, offset), () => compileKatalogTemplate(node.text));
     if (!template) return { ...literal, value: null, text: undefined };
     const random = [...template.calls].find((name) => RANDOM_FUNCTIONS.has(name));
-    if (random && !this.#allowsRandom) {
+    if (random && !this.#context.allowsRandom) {
       const hint = 'Use it only in the contents of a child that has "once: true"';
       this.diagnostics.error(node.origin, `"${random}" would give a new value on every reconcile`, hint);
     }
-    return { kind: "template", template, node, ...place, reads: this.#withVariables(template.reads, node.origin) };
+    return { kind: "template", template, node, ...place, ...this.#resolve(template.reads, node.origin) };
   }
 
   #map(node: MapNode, field: string, isListItem: boolean): MapValue {
+    const forEach = this.loop(node, "$forEach", field);
+    const inner = this.within(forEach);
     const entries: MapValue["entries"][number][] = [];
     for (const [text, { keyOrigin, value }] of node.entries) {
       if (text === "$when" || text === "$forEach") continue;
-      const key = this.#scalar({ kind: "scalar", origin: keyOrigin, value: text, text }, `${field}.${text}`);
-      entries.push({ key: key.kind === "template" ? key : text, value: this.value(value, key.field) });
+      const key = inner.#scalar({ kind: "scalar", origin: keyOrigin, value: text, text }, `${field}.${text}`);
+      entries.push({ key: key.kind === "template" ? key : text, value: inner.value(value, key.field) });
     }
     this.#checkDirectives(node, isListItem);
-    const when = this.conditions(node, "$when", field);
-    const forEach = this.loop(node, "$forEach", field);
+    const when = inner.conditions(node, "$when", field);
     const parts = entries.flatMap(({ key, value }) => typeof key === "string" ? [value] : [key, value]);
     const reads = readsOf(...parts, ...when, forEach?.over);
     return { kind: "map", entries, when, forEach, field, origin: node.origin, reads };
@@ -177,18 +211,27 @@ export class Compiler {
     if (node.kind === "map") reportUnknownKeys(node, known, this.diagnostics);
   }
 
-  #withVariables(reads: readonly Path[], origin: Origin): Path[] {
-    return reads.flatMap((path) => {
-      const [root, name] = path;
-      if (root !== "vars") return [path];
-      if (name === undefined) return [path, ...[...this.#variables.values()].flat()];
-      const variable = this.#variables.get(name);
-      if (!variable) {
-        const hint = suggestion(name, this.#variables.keys()) ?? 'Declare it in "operatorBox.vars"';
-        this.diagnostics.error(origin, `No variable "${name}" is declared before this point`, hint);
-      }
-      return [path, ...variable ?? []];
-    });
+  #resolve(paths: readonly Path[], origin: Origin): { reads: Path[]; liveAliases: Path[] } {
+    const reads = new Set<Path>();
+    const liveAliases: Path[] = [];
+    for (const path of paths) {
+      this.#context.mentions.push({ path, origin });
+      const looped = this.#context.loopNames.get(path[0] ?? "");
+      const behind = looped ?? (path[0] === "vars" ? this.#variableReads(path[1], origin) : []);
+      for (const read of looped ? behind : [path, ...behind]) reads.add(read);
+      if (behind.some(isLivePath)) liveAliases.push(path.slice(0, looped ? 1 : 2));
+    }
+    return { reads: [...reads], liveAliases };
+  }
+
+  #variableReads(name: string | undefined, origin: Origin): readonly Path[] {
+    const { variables } = this.#context;
+    if (name === undefined) return [...variables.values()].flat();
+    if (!variables.has(name)) {
+      const hint = suggestion(name, variables.keys()) ?? 'Declare it in "operatorBox.vars"';
+      this.diagnostics.error(origin, `No variable "${name}" is declared before this point`, hint);
+    }
+    return variables.get(name) ?? [];
   }
 
   #reporting<T>(originOf: (offset: number) => Origin, compile: () => T): T | undefined {

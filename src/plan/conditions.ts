@@ -1,4 +1,4 @@
-import { type Json } from "../common/json.ts";
+import { getKey, isObject, type Json } from "../common/json.ts";
 import { compileRegex, printValue } from "../template/mod.ts";
 import { toNumber } from "./coerce.ts";
 
@@ -6,6 +6,7 @@ interface Operator {
   holds(subject: Json, operand: Json): boolean;
   /** Completes "spec.replicas must …". */
   demands: string;
+  isNumeric?: boolean;
 }
 
 function text(value: Json): string {
@@ -18,17 +19,19 @@ function isAmong(subject: Json, operand: Json): boolean {
 }
 
 function contains(subject: Json, operand: Json): boolean {
+  if (isObject(subject)) return getKey(subject, text(operand)) !== undefined;
   return Array.isArray(subject) ? isAmong(operand, subject) : text(subject).includes(text(operand));
 }
 
 /** `exists: false` turns the test round. */
 function exists(subject: Json, operand: Json): boolean {
-  return (text(subject) !== "") === (text(operand) !== "false");
+  return (subject !== null && subject !== "") === (text(operand) !== "false");
 }
 
 function numeric(demands: string, compare: (a: number | bigint, b: number | bigint) => boolean): Operator {
   return {
     demands,
+    isNumeric: true,
     holds(subject, operand) {
       const [a, b] = [toNumber(subject), toNumber(operand)];
       return a !== undefined && b !== undefined && compare(a, b);
@@ -72,11 +75,16 @@ export function takesOperand(operator: string): boolean {
   return operator !== "exists" && operator !== "notExists";
 }
 
+export function comparesText(operator: string): boolean {
+  return takesOperand(operator) && !OPERATORS[operator]!.isNumeric;
+}
+
 export function passes(operator: string, subject: Json, operand: Json): boolean {
   return OPERATORS[operator]!.holds(subject, operand);
 }
 
 export function describeTest(operator: string, operand: Json): string {
-  if (takesOperand(operator)) return `${OPERATORS[operator]!.demands} ${text(operand)}`;
+  const wanted = Array.isArray(operand) ? operand.map(text).join(", ") : text(operand);
+  if (takesOperand(operator)) return `${OPERATORS[operator]!.demands} ${wanted || '""'}`;
   return passes(operator, "set", operand) ? OPERATORS.exists!.demands : OPERATORS.notExists!.demands;
 }

@@ -10,9 +10,10 @@ import type { Compiler } from "./compiler.ts";
 import { Pending, type Place, RenderError } from "./errors.ts";
 import { evaluate, evaluateText, type Scope } from "./evaluate.ts";
 import { type Path, readsOf, type Value } from "./expression.ts";
-import { NAMESPACE } from "./marks.ts";
+import { groupKindOf, NAMESPACE } from "./marks.ts";
 import { nameProblem } from "./names.ts";
-import { checkNamespace, isFixed, namespaceProblem } from "./namespace-rules.ts";
+import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts";
+import { checkField, WITHIN_SELECTOR } from "./widening.ts";
 import type { World } from "./world.ts";
 
 export interface CrossRead extends Place {
@@ -74,11 +75,12 @@ export function readCross(read: CrossRead, scope: Scope, reader: Reader): Json |
     const namespace = sourceNamespace(kind, read.namespace, read, scope, reader);
     const name = evaluateText(read.name, scope);
     if (!read.matchLabels) return name ? readOne(kind, name, namespace, read, reader.world) : undefined;
-    const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, narrowing: true }) as Record<string, string>;
+    const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, narrowing: WITHIN_SELECTOR });
+    checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
     const isAllowed = ({ metadata }: KubeObject) =>
       namespace !== undefined || !metadata.namespace ||
       !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });
-    return reader.world.read(kind, { namespace, name, labels }).filter(isAllowed)
+    return reader.world.read(kind, { namespace, name, labels: labels as Record<string, string> }).filter(isAllowed)
       .sort((a, b) => keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
   } catch (error) {
     if (error instanceof Pending) return undefined;
@@ -100,12 +102,9 @@ export function sourceNamespace(
   if (!namespace) return undefined;
   const problem = nameProblem(namespace, NAMESPACE);
   if (problem) throw new RenderError(declared ?? place, `"${namespace}" is not a valid namespace: ${problem}`);
-  checkNamespace(entry, cr, {
-    namespace,
-    fixed: !!written && isFixed(declared),
-    role: "source",
-    place: declared ?? place,
-  });
+  const fixed = !!written && isFixed(declared);
+  const refusal = namespaceError(entry, cr, { namespace, fixed, role: "source", place: declared ?? place });
+  if (refusal) throw refusal;
   return namespace;
 }
 
@@ -119,5 +118,7 @@ export function readOne(
   if (kind.resource.namespaced && !namespace) {
     throw new RenderError(place, `Name the namespace of the ${kind.resource.kind}: a cluster-scoped CR has none`);
   }
+  // No object has such a name, and it must not get into a request's path or selector.
+  if (nameProblem(name, groupKindOf(kind.resource))) return undefined;
   return world.read(kind, { name, namespace })[0];
 }

@@ -53,7 +53,9 @@ export function withTies(metadata: ObjectMeta, { labels, annotations, reference 
 export function desiredOf(rendered: KubeObject, ties: Ties, options: ChildOptions, fixesClaims: boolean): Desired {
   const tied = { ...rendered, metadata: withTies(rendered.metadata, ties) };
   const unmanaged = fixesClaims ? [...options.ignore, CLAIM_TEMPLATES] : options.ignore;
-  const managed = unmanaged.reduce((object, path) => withPath(object, path, undefined), tied);
+  const rest = unmanaged.reduce((object, path) => withPath(object, path, undefined), rendered);
+  // The ties go on last, so that ignoring `metadata.labels` doesn't cut them.
+  const managed = { ...rest, metadata: withTies(rest.metadata, ties) };
   const claimNames = fixesClaims ? claimTemplateNames(tied) : [];
   const hash = shortHash(
     canonicalJson(claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed),

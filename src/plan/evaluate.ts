@@ -2,7 +2,7 @@ import { entriesOf, getPath, isObject, type Json, type JsonObject, setKey } from
 import { ANY, type FieldType, listOf, STRING, typeOfKey } from "../kube/field-type.ts";
 import { type Budget, isTrue, MissingValueError, TemplateError } from "../template/mod.ts";
 import { coerce, shapedAs, TypeMismatch } from "./coerce.ts";
-import { passes } from "./conditions.ts";
+import { comparesText, passes } from "./conditions.ts";
 import { Pending, type Place, RenderError } from "./errors.ts";
 import {
   type Condition,
@@ -12,9 +12,12 @@ import {
   type Loop,
   type MapValue,
   type Path,
+  type PathLookup,
   type Templated,
   type Value,
 } from "./expression.ts";
+import { startsWith } from "./field-path.ts";
+import { checkField, checkGaps, checkItems, checkResult, missingError, type Narrowing, narrows } from "./widening.ts";
 
 export interface Scope {
   /** What templates see as `.`. */
@@ -24,12 +27,14 @@ export interface Scope {
   readonly lenient?: boolean;
   /** A null that the author wrote is kept, because in a patch it removes a field. */
   readonly keepsNull?: boolean;
-  /** Keys under which leaving a value out would widen access. */
-  readonly narrowingKeys?: ReadonlySet<string>;
-  readonly narrowing?: boolean;
+  readonly narrowing?: Narrowing;
+  /** The templates that were left out of variables. */
+  readonly gaps?: ReadonlySet<Templated>;
+  readonly onLeftOut?: (value: Templated) => void;
 }
 
-const CR_ROOTS = new Set(["apiVersion", "kind", "metadata", "spec", "status"]);
+/** How much of a condition's subject one step pays for. */
+const LENGTH_PER_STEP = 64;
 
 export function bind(scope: Scope, bindings: JsonObject): Scope {
   return { ...scope, data: { ...scope.data, ...bindings } };
@@ -46,9 +51,9 @@ export function evaluate(value: Value | undefined, type: FieldType, scope: Scope
         if (value.text !== undefined) scope.budget.output(value.text.length);
         return type.type === "string" && value.text !== undefined ? value.text : coerce(value.value, type);
       case "path":
-        return coerce(getPath(scope.data, value.path) ?? missing(value, value.path, scope), type) ?? undefined;
+        return coerce(getPath(scope.data, value.path) ?? missing(value, scope), type) ?? undefined;
       case "template":
-        return coerce(run(value, scope), type) ?? undefined;
+        return coerce(run(value, type, scope), type) ?? undefined;
       case "list":
         return evaluateList(value, shapedAs(type, "list"), scope);
       case "map":
@@ -70,34 +75,39 @@ function located(error: unknown, value: Place & { reads: readonly Path[] }): unk
   return new RenderError(place, error.explain(!value.reads.some(isLivePath)));
 }
 
-function run(value: Templated, scope: Scope): Json {
-  const { template, pick = [] } = value;
+function run(value: Templated, type: FieldType, scope: Scope): Json {
+  const result = getPath(execute(value, scope), value.pick ?? []) ?? null;
+  const { narrowing } = scope;
+  if (result === null) {
+    if (narrowing?.applies) throw missingError(value, value.template.source);
+    scope.onLeftOut?.(value);
+  } else if (narrowing && typeof result === "object") {
+    checkResult(value, result, type, narrowing);
+    checkGaps(value, scope.gaps ?? [], narrowing);
+  }
+  return result;
+}
+
+function execute(value: Templated, { data, budget, lenient }: Scope): Json {
+  const mayWait = !lenient && value.reads.some(isLivePath);
   try {
-    const mayWait = !scope.lenient && value.reads.some(isLivePath);
-    const result = mayWait ? template.print(scope.data, scope.budget) : template.value(scope.data, scope.budget);
-    return getPath(result, pick) ?? leftOut(value, scope);
+    return mayWait ? value.template.print(data, budget) : value.template.value(data, budget);
   } catch (error) {
-    if (!(error instanceof MissingValueError)) throw error;
-    if (scope.lenient) return null;
-    waitIfLive(value, error.path);
-    return getPath(template.value(scope.data, scope.budget), pick) ?? leftOut(value, scope);
+    if (!(error instanceof MissingValueError) || !(lenient || mayWait)) throw error;
+    if (lenient) return null;
+    waitIfLive(value, error.path ?? value.reads.find(isLivePath)!);
+    // What is missing is the CR's own: nil as a whole value, and an error inside text.
+    return value.template.value(data, budget);
   }
 }
 
-function missing(value: Value, path: Path, scope: Scope): null {
-  if (!scope.lenient) waitIfLive(value, path);
+function missing(value: PathLookup, scope: Scope): null {
+  if (!scope.lenient) waitIfLive(value, value.path);
   return null;
 }
 
-function waitIfLive(value: Value, path: Path | undefined): void {
-  const live = value.reads.find(isLivePath);
-  if (live && !CR_ROOTS.has(path?.[0] ?? "")) throw new Pending(`.${(path ?? live).join(".")}`);
-}
-
-function leftOut(value: Templated, scope: Scope): null {
-  if (!scope.narrowing) return null;
-  const problem = `${value.template.source} is missing, and leaving it out would widen access`;
-  throw new RenderError(value, `${problem}: give it a default, or guard it with "when"`);
+function waitIfLive({ liveAliases }: Templated | PathLookup, path: Path): void {
+  if (isLivePath(path) || liveAliases.some((alias) => startsWith(path, alias))) throw new Pending(`.${path.join(".")}`);
 }
 
 function evaluateList(list: ListValue, type: FieldType, scope: Scope): Json[] {
@@ -124,8 +134,8 @@ function evaluateItem(item: Value, type: FieldType, scope: Scope): Json[] {
     const result = evaluate(item, type, scope) ?? undefined;
     return result === undefined ? [] : [result];
   }
-  const result = evaluate(item, ANY, scope) ?? [];
   try {
+    const result = run(item, type, scope) ?? [];
     return Array.isArray(result) ? coerce(result, listOf(type)) as Json[] : [coerce(result, type)];
   } catch (error) {
     throw located(error, item);
@@ -140,24 +150,20 @@ function evaluateMap(map: MapValue, type: FieldType, scope: Scope): JsonObject |
     const key = typeof entry.key === "string" ? entry.key : evaluateText(entry.key, scope);
     if (key === undefined) continue;
     if (Object.hasOwn(result, key)) throw new RenderError(entry.value, `The key "${key}" is rendered twice`);
-    const narrows = type.type !== "map" && scope.narrowingKeys?.has(key);
-    const value = evaluate(entry.value, typeOfKey(type, key) ?? ANY, narrows ? { ...scope, narrowing: true } : scope);
-    if (narrows && key !== "matchExpressions" && isEmptied(entry.value, value)) {
-      const problem = 'It came out empty, and an empty list allows everything: guard it with "when" or "$when"';
-      throw new RenderError(entry.value, problem);
-    }
+    const { narrowing } = scope;
+    const limits = narrowing && narrows(narrowing, type, key);
+    const inner = limits ? { ...scope, narrowing: { ...narrowing, applies: true } } : scope;
+    const value = evaluate(entry.value, typeOfKey(type, key) ?? ANY, inner);
+    if (limits) checkField(key, entry.value, value, narrowing);
+    if (narrowing) checkItems(key, entry.value, value, narrowing);
     if (value !== undefined) setKey(result, key, value);
   }
   return result;
 }
 
-function isEmptied(declared: Value, result: Json | undefined): boolean {
-  return Array.isArray(result) && result.length === 0 && declared.reads.length > 0;
-}
-
 /** One set of bindings for each element of a list, or each entry of a map in key order. */
 export function iterate({ over, as }: Loop, scope: Scope): JsonObject[] {
-  const source = evaluate(over, ANY, { ...scope, narrowing: false }) ?? [];
+  const source = evaluate(over, ANY, { ...scope, narrowing: undefined, onLeftOut: undefined }) ?? [];
   if (typeof source !== "object") throw new RenderError(over, `Expected a list or a map, got a ${typeof source}`);
   const elements: JsonObject[] = isObject(source)
     ? entriesOf(source).sort(([a], [b]) => a < b ? -1 : 1).map(([item, value]) => ({ item, value }))
@@ -183,6 +189,7 @@ export function failedTest(condition: Condition, outer: Scope): FailedTest | und
   for (const { operator, operand: declared } of condition.tests) {
     const operand = evaluate(declared, operandType(subject, operator, declared), scope) ?? null;
     try {
+      if (typeof subject === "string" || Array.isArray(subject)) scope.budget.step(subject.length / LENGTH_PER_STEP);
       if (!passes(operator, subject, operand)) return { subject, operator, operand };
     } catch (error) {
       throw located(error, condition);
@@ -193,7 +200,8 @@ export function failedTest(condition: Condition, outer: Scope): FailedTest | und
 
 /** Against text, an unquoted `1.10` or `yes` stays as it was typed. */
 function operandType(subject: Json, operator: string, operand: Value | undefined): FieldType {
-  if (typeof subject !== "string" || /exists$/i.test(operator)) return ANY;
+  const isText = typeof (Array.isArray(subject) ? subject[0] : subject) === "string";
+  if (!isText || !comparesText(operator)) return ANY;
   return operand?.kind === "literal" ? STRING : operand?.kind === "list" ? listOf(STRING) : ANY;
 }
 

@@ -7,7 +7,7 @@ import type { Place } from "./errors.ts";
 export type Path = readonly string[];
 
 interface Located extends Place {
-  /** The paths that it may read, with each variable's own reads added. */
+  /** The paths that it may read, with each variable's own reads added, and a loop's in place of its names. */
   readonly reads: readonly Path[];
 }
 
@@ -20,17 +20,20 @@ export interface Literal extends Located {
   readonly text?: string;
 }
 
+/** `liveAliases` are the variables and loop names that it reads and that stand for other objects. */
 export interface Templated extends Located {
   readonly kind: "template";
   readonly template: Template;
   readonly node: ScalarNode;
   /** Set where only a part of the template's result is wanted. */
   readonly pick?: Path;
+  readonly liveAliases: readonly Path[];
 }
 
 export interface PathLookup extends Located {
   readonly kind: "path";
   readonly path: Path;
+  readonly liveAliases: readonly Path[];
 }
 
 export interface ListValue extends Located {

@@ -1,10 +1,10 @@
 // Renders the contents of one child.
 import { Buffer } from "node:buffer";
 import { asObject, isObject, type JsonObject } from "../common/json.ts";
-import type { FieldType } from "../kube/field-type.ts";
+import { type FieldType, mapOf, STRING } from "../kube/field-type.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import { reservedKeyProblem } from "./check-literals.ts";
-import { RenderError } from "./errors.ts";
+import { type Place, RenderError } from "./errors.ts";
 import { evaluate, type Scope } from "./evaluate.ts";
 import { partOf, type Value } from "./expression.ts";
 import { KEY_PREFIX } from "./marks.ts";
@@ -12,19 +12,14 @@ import { mergeOver } from "./merge.ts";
 import type { Sibling } from "./shorthands/shorthand.ts";
 import { scopeOf, sourceOf } from "./skipping.ts";
 import type { Slot, Subject, Target } from "./slots.ts";
+import { checkEgress, narrowingOf, NETWORK_POLICY } from "./widening.ts";
 
-const SELECTORS = [
-  "resourceNames",
-  "selector",
-  "labelSelector",
-  "podSelector",
-  "namespaceSelector",
-  "objectSelector",
-  "matchLabels",
-  "matchExpressions",
-];
-const NARROWING_KEYS = new Set(SELECTORS);
-const NETWORK_POLICY_KEYS = new Set([...SELECTORS, "from", "to", "ports"]);
+/** Even a kind with no schema has these. */
+const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
+
+function openObject(fields: Record<string, FieldType>): FieldType {
+  return { type: "object", fields: new Map(Object.entries(fields)), open: true };
+}
 
 /** What the server sets, or the runtime does. A manifest pasted from `kubectl get` has these. */
 const SERVER_METADATA = [
@@ -44,14 +39,17 @@ export interface Surroundings {
 
 /** The manifest that `slots` declare together, later ones laid over earlier ones. */
 export function renderManifest(slots: readonly Slot[], target: Target, scope: Scope, around: Surroundings): KubeObject {
-  const narrowingKeys = target.groupKind === "networking.k8s.io/NetworkPolicy" ? NETWORK_POLICY_KEYS : NARROWING_KEYS;
+  const manifestType = target.kind.type.type === "any" ? UNTYPED_MANIFEST : target.kind.type;
   function renderMap(slot: Slot, value: Value | undefined, type: FieldType, keepsNull = false): JsonObject {
-    const result = evaluate(value, type, { ...scopeOf(slot, scope), narrowingKeys, keepsNull }) ?? {};
+    const isShorthand = type !== manifestType;
+    const narrowing = narrowingOf(target.groupKind, isShorthand);
+    const result = evaluate(value, type, { ...scopeOf(slot, scope), narrowing, keepsNull }) ?? {};
     if (!isObject(result)) throw new RenderError(value!, "Expected a map");
+    checkReservedKeys(isShorthand ? result : asObject(result.metadata), slot.plan);
     return result;
   }
   function renderBody(slot: Slot): JsonObject {
-    return renderMap(slot, slot.plan.body, slot.plan.shorthand?.type ?? target.kind.type);
+    return renderMap(slot, slot.plan.body, slot.plan.shorthand?.type ?? manifestType);
   }
   function expand(group: readonly Slot[]): JsonObject {
     const fields = group.map(renderBody).reduce(mergeOver);
@@ -62,8 +60,12 @@ export function renderManifest(slots: readonly Slot[], target: Target, scope: Sc
   const isMixed = slots.some(({ plan }) => !plan.shorthand);
   const expanded = isMixed ? slots.map((slot) => expand([slot])).reduce(mergeOver) : expand(slots);
   const patched = slots.filter(({ plan }) => plan.patch)
-    .reduce((base, slot) => mergeOver(base, renderMap(slot, slot.plan.patch, target.kind.type, true)), expanded);
-  return normalise(patched, target, slots[0]!);
+    .reduce((base, slot) => mergeOver(base, renderMap(slot, slot.plan.patch, manifestType, true)), expanded);
+  for (const { plan } of target.groupKind === NETWORK_POLICY ? slots : []) {
+    checkEgress(plan.shorthand ? plan.body : partOf(plan.body, ["spec"]), asObject(patched.spec));
+    checkEgress(partOf(plan.patch, ["spec"]), asObject(patched.spec));
+  }
+  return normalise(patched, target);
 }
 
 function expandShorthand(
@@ -101,12 +103,16 @@ function expandShorthand(
   return mergeOver({}, { metadata: { labels: fields.labels, annotations: fields.annotations }, ...body });
 }
 
-function normalise(body: JsonObject, { kind, groupKind, name }: Target, { plan }: Slot): KubeObject {
+/** Judges what was declared, since a shorthand's expansion may add such keys itself. */
+function checkReservedKeys({ labels, annotations, podAnnotations }: JsonObject, place: Place): void {
+  for (const key of [labels, annotations, podAnnotations].flatMap((map) => Object.keys(asObject(map)))) {
+    if (key.startsWith(KEY_PREFIX)) throw new RenderError(place, reservedKeyProblem(key));
+  }
+}
+
+function normalise(body: JsonObject, { kind, groupKind, name }: Target): KubeObject {
   const metadata = { ...asObject(body.metadata) };
   for (const field of [...SERVER_METADATA, "name", "namespace"]) delete metadata[field];
-  for (const key of Object.keys({ ...asObject(metadata.labels), ...asObject(metadata.annotations) })) {
-    if (key.startsWith(KEY_PREFIX)) throw new RenderError(plan, reservedKeyProblem(key));
-  }
   const identity = { apiVersion: apiVersionOf(kind.resource), kind: kind.resource.kind };
   const named = { name: name.name, ...name.namespace && { namespace: name.namespace }, ...metadata };
   const manifest: KubeObject = { ...identity, metadata: named, ...body };

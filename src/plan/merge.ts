@@ -13,15 +13,23 @@ export function mergeOver(base: JsonObject, over: JsonObject): JsonObject {
 function mergeValue(base: Json | undefined, over: Json): Json {
   if (isObject(over)) return mergeOver(isObject(base) ? base : {}, over);
   if (!Array.isArray(over)) return over;
-  if (!isNamedList(base) || !isNamedList(over)) return over.map((item) => mergeValue(undefined, item));
-  const items = new Map(base.map((item) => [item.name, item]));
-  for (const item of over) items.set(item.name, mergeOver(items.get(item.name) ?? {}, item));
-  return [...items.values()];
+  if (isNamedList(base) && base.length > 0 && isNamedList(over)) return mergeByName(base, over);
+  return over.map((item) => mergeValue(undefined, item));
 }
 
-/** Mounts may repeat a name, and merging those by name would lose one. */
+/** Mounts may repeat a name. Those can't be paired up, so they are replaced together. */
+function mergeByName(base: JsonObject[], over: JsonObject[]): Json[] {
+  const earlier = Map.groupBy(base, ({ name }) => name);
+  const later = Map.groupBy(over, ({ name }) => name);
+  const kept = base.flatMap((item) => {
+    const [twins, replacements] = [earlier.get(item.name)!, later.get(item.name)];
+    if (!replacements) return [item];
+    if (twins.length === 1 && replacements.length === 1) return [mergeOver(item, replacements[0]!)];
+    return item === twins[0] ? replacements.map((replacement) => mergeOver({}, replacement)) : [];
+  });
+  return [...kept, ...over.filter(({ name }) => !earlier.has(name)).map((item) => mergeOver({}, item))];
+}
+
 function isNamedList(value: Json | undefined): value is JsonObject[] {
-  if (!Array.isArray(value) || value.length === 0) return false;
-  const names = value.map((item) => getKey(item, "name"));
-  return names.every((name) => typeof name === "string") && new Set(names).size === names.length;
+  return Array.isArray(value) && value.every((item) => typeof getKey(item, "name") === "string");
 }

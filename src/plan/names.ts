@@ -48,7 +48,8 @@ export function nameProblem(name: string, groupKind: string): string | undefined
 
 /** `name` if it is valid for the kind; otherwise a valid one, with a hash that keeps distinct names distinct. */
 export function fitName(name: string, groupKind: string): string {
-  return fit(name, ruleFor(groupKind));
+  // A StatefulSet's pods are labelled with its name and a revision, which must fit in 63 characters together.
+  return fit(name, groupKind === "apps/StatefulSet" ? { ...LABEL, max: 52 } : ruleFor(groupKind));
 }
 
 /** As `fitName`, for a DNS label, which is also a valid label value. */

@@ -33,13 +33,13 @@ export function namespaceProblem(entry: Entry, cr: KubeObject, use: Omit<Namespa
   return `A ${cr.kind} in "${own}" may not choose the namespace "${namespace}" unless allowedNamespaces lists it`;
 }
 
-export function checkNamespace(entry: Entry, cr: KubeObject, use: NamespaceUse): void {
+export function namespaceError(entry: Entry, cr: KubeObject, use: NamespaceUse): RenderError | undefined {
   const problem = namespaceProblem(entry, cr, use);
-  if (problem) throw new RenderError(use.place, problem, "NamespaceNotAllowed");
+  return problem ? new RenderError(use.place, problem, "NamespaceNotAllowed") : undefined;
 }
 
-/** Whether nothing in a CR can change what `value` gives. `constants` are loop names bound to such values. */
-export function isFixed(value: Value | undefined, constants: readonly (string | undefined)[] = []): boolean {
+/** Whether nothing in a CR can change what `value` gives. */
+export function isFixed(value: Value | undefined): boolean {
   // A variable's own reads are listed beside it, so they are what decides.
-  return !!value && value.reads.every(([root]) => root !== undefined && (root === "vars" || constants.includes(root)));
+  return !!value && value.reads.every(([root]) => root === "vars");
 }

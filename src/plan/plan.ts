@@ -2,13 +2,13 @@ import { parseDuration } from "../common/duration.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
-import { nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import { compileBlock, declaredKind } from "./child-plan.ts";
-import { Compiler } from "./compiler.ts";
+import { Compiler, type Mention } from "./compiler.ts";
 import { compileCross, type CrossRead } from "./cross.ts";
-import { isLivePath, literalText, partOf, type Path, type Value } from "./expression.ts";
-import { compileRules, ruleParts, type Rules } from "./rules.ts";
+import { literalText, partOf, type Path, type Value } from "./expression.ts";
+import { compileRules, type Rules } from "./rules.ts";
 import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
@@ -39,7 +39,8 @@ function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagn
   const compiler = new Compiler(diagnostics);
   const box = templatedBox(entry);
   const vars = compileVariables(box, compiler);
-  const rules = compileRules(entry.node, compiler);
+  const ruleCompiler = compiler.apart();
+  const rules = compileRules(entry.node, ruleCompiler);
   const cross = compileCross(box, entries, compiler);
   const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
   const { children, order } = linkChildren(declared, diagnostics);
@@ -48,11 +49,12 @@ function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagn
   const parts = [
     ...vars.map(({ value }) => value),
     ...cross,
-    ...[...children, ...jobs].map((child) => ({ origin: child.origin, reads: childReads(child) })),
+    ...[...children, ...jobs].map((child) => ({ reads: childReads(child) })),
     ...statusParts(status),
   ];
-  checkReads(parts, { children, cross }, diagnostics);
-  checkRuleReads(rules, diagnostics);
+  const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
+  checkReads(compiler.mentions, { children, cross, hasHooks }, diagnostics);
+  checkRuleReads(ruleCompiler.mentions, diagnostics);
   checkRequiredFields([...children, ...jobs], diagnostics);
   return {
     entry,
@@ -65,7 +67,7 @@ function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagn
     rules,
     reads: parts.flatMap(({ reads }) => reads),
     manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) ||
-      !!nodeAt(entry.node, "operatorBox", "hooks"),
+      hasHooks,
   };
 }
 
@@ -86,31 +88,26 @@ function compileVariables(box: SourceNode | undefined, compiler: Compiler): Plan
 
 /** A read of something undeclared would wait forever. */
 function checkReads(
-  parts: readonly { origin: Origin; reads: readonly Path[] }[],
-  { children, cross }: Pick<Plan, "children" | "cross">,
+  mentions: readonly Mention[],
+  { children, cross, hasHooks }: Pick<Plan, "children" | "cross"> & { hasHooks: boolean },
   diagnostics: Diagnostics,
 ): void {
-  const hasOtherKinds = children.some((child) => !declaredKind(child));
-  const reported = new Set<string>();
-  for (const { origin, reads } of parts) {
-    for (const [root, key] of reads) {
-      if (key === undefined || reported.has(`${root}.${key}`)) continue;
-      if (root === "cross" && !cross.some(({ as }) => as === key)) {
-        const hint = suggestion(key, cross.map(({ as }) => as)) ?? 'Declare it in "operatorBox.cross"';
-        diagnostics.error(origin, `Nothing is read as ".cross.${key}"`, hint);
-        reported.add(`${root}.${key}`);
-      } else if (root === "children" && !hasOtherKinds && suppliersOf(key, children).length === 0) {
-        diagnostics.error(origin, `No child is ".children.${key}"`, suggestion(key, childKeys(children)));
-        reported.add(`${root}.${key}`);
-      }
+  const hasOtherKinds = hasHooks || children.some((child) => !declaredKind(child));
+  for (const { origin, path: [root, key] } of mentions) {
+    if (key === undefined) continue;
+    if (root === "cross" && !cross.some(({ as }) => as === key)) {
+      const hint = suggestion(key, cross.map(({ as }) => as)) ?? 'Declare it in "operatorBox.cross"';
+      diagnostics.error(origin, `Nothing is read as ".cross.${key}"`, hint);
+    } else if (root === "children" && !hasOtherKinds && suppliersOf(key, children).length === 0) {
+      diagnostics.error(origin, `No child is ".children.${key}"`, suggestion(key, childKeys(children)));
     }
   }
 }
 
-function checkRuleReads(rules: Rules, diagnostics: Diagnostics): void {
-  for (const { origin, reads } of ruleParts(rules)) {
-    const root = reads.find((path) => path.length > 0 && (isLivePath(path) || /^(vars|hook)$/.test(path[0]!)))?.[0];
-    if (root) diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);
+function checkRuleReads(mentions: readonly Mention[], diagnostics: Diagnostics): void {
+  for (const { origin, path: [root = ""] } of mentions) {
+    if (!["children", "cross", "vars", "hook"].includes(root)) continue;
+    diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);
   }
 }
 

@@ -1,4 +1,5 @@
 // A pure function from a Plan, a CR and what is known of the cluster to the children that should exist.
+import { topologicalOrder } from "../common/graph.ts";
 import { getKey, getPath } from "../common/json.ts";
 import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
 import { Budget } from "../template/mod.ts";
@@ -7,12 +8,13 @@ import { type ChildOptions, declaresKind } from "./child-plan.ts";
 import { type Desired, desiredOf, type Ties, tiesOf } from "./desired.ts";
 import { Pending, RenderError, Stall } from "./errors.ts";
 import type { Scope } from "./evaluate.ts";
+import { isLivePath, readsOf } from "./expression.ts";
 import { renderManifest } from "./manifest.ts";
 import { JOB, NAMESPACE, ownerOf, STATEFUL_SET } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { mutate, validate } from "./rules.ts";
 import { findSkips, type Skip } from "./skipping.ts";
-import { childKey, KindMissing, type Slot, slotsOf, type Subject, type Target } from "./slots.ts";
+import { childKey, KindMissing, literalGroupKind, type Slot, slotsOf, type Subject, type Target } from "./slots.ts";
 import { asSeenByTemplates, type Extras, type Survey, survey } from "./survey.ts";
 import type { World } from "./world.ts";
 
@@ -102,12 +104,16 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
     if (target) spared.add(target.key);
     else if (!(obstacle instanceof KindMissing) || slot.groupKind) sparedKinds.add(slot.groupKind ?? "*");
   }
+  for (const plan of slots.keys()) {
+    if (mayLackElements(plan, { scope, slots }, skips)) sparedKinds.add(literalGroupKind(plan) ?? "*");
+  }
 
   function keysOf(declarations: readonly LinkedChild[]): string[] {
     return declarations.flatMap((child) => slots.get(child) ?? []).filter((slot) => !skips.has(slot))
       .map(({ target, plan }) => target?.key ?? plan.field);
   }
-  const children = buildChildren([...groups.values()], scope, subject).map((child): Child => {
+  const leftAlone = [...skips.keys()].flatMap(({ target }) => target && spared.has(target.key) ? [target] : []);
+  const children = buildChildren([...groups.values()], leftAlone, scope, subject).map((child): Child => {
     const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
     const after = [
       ...keysOf(child.slots.flatMap(({ plan }) => plan.awaited)),
@@ -116,7 +122,26 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
     const inputs = keysOf(child.slots.flatMap(({ plan }) => plan.inputs));
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
-  return { scope, children, unplaced, spared, sparedKinds };
+  return { scope, children: inOrder(children), unplaced, spared, sparedKinds };
+}
+
+/** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
+function mayLackElements(plan: LinkedChild, { scope, slots }: Survey, skips: ReadonlyMap<Slot, Skip>): boolean {
+  return readsOf(plan.forEach?.over, plan.toNamespaces).filter(isLivePath).some(([root, key]) => {
+    if (root === "cross") return key !== undefined && getPath(scope.data, [root, key]) === undefined;
+    return plan.inputs.flatMap((input) => slots.get(input) ?? []).some((slot) =>
+      !skips.has(slot) && !slot.target?.live
+    );
+  });
+}
+
+/** Only now is it known which children go in a declared namespace, and which declarations are one child. */
+function inOrder(children: Child[]): Child[] {
+  if (children.every(({ after }) => after.length === 0)) return children;
+  const byKey = new Map(children.map((child) => [child.key, child]));
+  const { order, cycle } = topologicalOrder(children, ({ after }) => after.flatMap((key) => byKey.get(key) ?? []));
+  if (!cycle) return order;
+  throw new RenderError(cycle[0]!.slots[0]!.plan, `Children wait for each other: ${cycle.map(describe).join(" → ")}`);
 }
 
 function isPrunedBy(skip: Skip, { plan, groupKind }: Slot): boolean {
@@ -137,7 +162,12 @@ function addToGroup(groups: Map<string, Slot[]>, slot: Slot, target: Target): vo
   groups.set(target.key, slot.plan.block === "onCreate" ? [slot, ...group] : [...group, slot]);
 }
 
-function buildChildren(groups: Slot[][], scope: Scope, subject: Subject): Omit<Child, "after" | "inputs">[] {
+function buildChildren(
+  groups: Slot[][],
+  leftAlone: readonly Target[],
+  scope: Scope,
+  subject: Subject,
+): Omit<Child, "after" | "inputs">[] {
   const { cr, world } = subject;
   const owner = ownerOf(cr);
   const siblings = groups.map((slots) => {
@@ -161,7 +191,10 @@ function buildChildren(groups: Slot[][], scope: Scope, subject: Subject): Omit<C
       return { slots, target, options, waitingFor: error.message };
     }
   });
-  const autoscaled = new Set(rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)));
+  const autoscaled = new Set([
+    ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
+    ...leftAlone.map((target) => scaleTargetOf(target, target.live)),
+  ]);
   return rendered.map(({ slots, target, options: declared, manifest, waitingFor }) => {
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }

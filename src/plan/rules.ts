@@ -1,13 +1,13 @@
 // Validation and mutation rules. Reconciling and admission both call these, so they can't disagree.
-import { getPath, type Json, withPath } from "../common/json.ts";
+import { getPath, isObject, type Json, withPath } from "../common/json.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
-import { ANY, type FieldType, typeAt } from "../kube/field-type.ts";
+import { ANY, type FieldType, mapOf, STRING, typeAt } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Budget, printValue } from "../template/mod.ts";
 import type { Compiler } from "./compiler.ts";
 import { describeTest } from "./conditions.ts";
 import { evaluate, evaluateText, type FailedTest, failedTest, objections, type Scope } from "./evaluate.ts";
-import { type Condition, type Guard, guardReads, type Path, readsOf, type Value } from "./expression.ts";
+import { type Condition, type Guard, type Path, type Value } from "./expression.ts";
 
 export interface Rules {
   readonly mutations: readonly Mutation[];
@@ -60,25 +60,28 @@ function isIdentity([root, key]: Path): boolean {
   return root === "metadata" ? key !== "labels" && key !== "annotations" : root === "apiVersion" || root === "kind";
 }
 
-export function ruleParts({ mutations, validations }: Rules): { origin: Value["origin"]; reads: Path[] }[] {
-  return [
-    ...mutations.map(({ value, guard }) => ({ origin: value.origin, reads: [...value.reads, ...guardReads(guard)] })),
-    ...validations.map(({ condition, message, guard }) => ({
-      origin: condition.origin,
-      reads: [...readsOf(condition, message), ...guardReads(guard)],
-    })),
-  ];
-}
-
 /** A copy of `cr` with the mutations applied in order, or `cr` itself if none applies. */
 export function mutate(rules: Rules, cr: KubeObject, type: FieldType, budget = new Budget()): KubeObject {
   return rules.mutations.reduce((data, { path, value, overrides, guard }) => {
     const scope = { data, budget };
     if (!overrides && (getPath(data, path) ?? "") !== "") return data;
-    if (objections(guard, scope).length > 0) return data;
-    const result = evaluate(value, typeAt(type, path) ?? ANY, scope);
+    if (!hasRoom(data, path, type) || objections(guard, scope).length > 0) return data;
+    const result = evaluate(value, typeOfField(type, path), scope);
     return result === undefined ? data : withPath(data, path, result);
   }, cr);
+}
+
+function typeOfField(type: FieldType, path: Path): FieldType {
+  return (path[0] === "metadata" ? typeAt(mapOf(STRING), path.slice(2)) : typeAt(type, path)) ?? ANY;
+}
+
+/** A mutation makes the maps on its way, but it invents no list item and replaces nothing above its field. */
+function hasRoom(cr: KubeObject, path: Path, type: FieldType): boolean {
+  return path.every((key, depth) => {
+    const parent = getPath(cr, path.slice(0, depth)) ?? null;
+    if (parent === null) return !/^\d+$/.test(key) || typeOfField(type, path.slice(0, depth)).type === "map";
+    return isObject(parent) || getPath(parent, [key]) !== undefined;
+  });
 }
 
 export function validate(rules: Rules, cr: KubeObject, budget = new Budget()): Verdict {

@@ -1,3 +1,4 @@
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "./child-graph.ts";
 import { readOne, sourceNamespace } from "./cross.ts";
 import { Pending } from "./errors.ts";
@@ -5,7 +6,6 @@ import { bind, evaluateText, objections, type Scope } from "./evaluate.ts";
 import { isLivePath } from "./expression.ts";
 import { KindMissing, type Slot, type Subject } from "./slots.ts";
 import type { Survey } from "./survey.ts";
-import { keyOf, type KubeObject } from "../kube/objects.ts";
 
 /** `unwanted`: the CR itself rules the child out. `withheld`: other objects do, and that never costs a live child. */
 export type Skip = "unwanted" | "withheld";
@@ -37,12 +37,10 @@ function ownSkip({ plan, obstacle, isWholeLoop }: Slot, scope: Scope): Skip | un
   const failed = objections(plan.guard, scope);
   if (failed.length === 0) return hasNoSource(plan, scope) ? "unwanted" : undefined;
   if (isWholeLoop) return "withheld";
-  const isLive = (path: readonly string[]) =>
-    isLivePath(path) || (!!plan.forEach?.over.reads.some(isLivePath) && path[0] !== "spec");
   const failedWhen = failed.filter((condition) => plan.guard.when.includes(condition));
   const failedAnyOf = failed.filter((condition) => plan.guard.anyOf.includes(condition));
-  const isSettled = failedWhen.some(({ reads }) => !reads.some(isLive)) ||
-    (failedAnyOf.length > 0 && failedAnyOf.every(({ reads }) => !reads.some(isLive)));
+  const isSettled = failedWhen.some(({ reads }) => !reads.some(isLivePath)) ||
+    (failedAnyOf.length > 0 && failedAnyOf.every(({ reads }) => !reads.some(isLivePath)));
   return isSettled ? "unwanted" : "withheld";
 }
 

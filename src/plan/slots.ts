@@ -5,12 +5,13 @@ import { listOf, STRING } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { LinkedChild } from "./child-graph.ts";
+import { declaredKind } from "./child-plan.ts";
 import { Pending, RenderError } from "./errors.ts";
 import { bind, evaluate, evaluateText, iterate, type Scope } from "./evaluate.ts";
 import { literalText, type Value } from "./expression.ts";
 import { groupKindOf, NAMESPACE } from "./marks.ts";
 import { fitName, nameProblem } from "./names.ts";
-import { checkNamespace, isFixed } from "./namespace-rules.ts";
+import { isFixed, namespaceError } from "./namespace-rules.ts";
 import type { World } from "./world.ts";
 
 export const MAX_CHILDREN = 1000;
@@ -56,7 +57,8 @@ export function slotsOf(plan: LinkedChild, scope: Scope, subject: Subject): Slot
   if (!plan.forEach) return elementSlots({ plan }, scope, subject);
   let elements: JsonObject[];
   try {
-    elements = iterate(plan.forEach, scope);
+    // `.value` counts as the loop's, so a field of that name on the CR must not show through.
+    elements = iterate(plan.forEach, scope).map((bindings) => ({ value: null, ...bindings }));
   } catch (error) {
     return [{ plan, obstacle: asObstacle(error), groupKind: literalGroupKind(plan), isWholeLoop: true }];
   }
@@ -73,9 +75,9 @@ export function checkCount(count: number, plan: LinkedChild): void {
   if (count > MAX_CHILDREN) throw new RenderError(plan, `A render is limited to ${MAX_CHILDREN} children`);
 }
 
-function literalGroupKind(plan: LinkedChild): string | undefined {
-  const [apiVersion, kind] = [literalText(plan.apiVersion), literalText(plan.kind)];
-  return apiVersion && kind ? groupKindOf({ ...splitApiVersion(apiVersion), kind }) : undefined;
+export function literalGroupKind(plan: LinkedChild): string | undefined {
+  const kind = declaredKind(plan);
+  return kind && groupKindOf(kind);
 }
 
 function asObstacle(error: unknown): Pending | RenderError {
@@ -149,18 +151,13 @@ function placementProblem(plan: LinkedChild, target: Target, { entry, cr, world 
     return new RenderError(place, problem, "NamespaceNotAllowed");
   }
   // Making a new namespace reaches nobody's data; taking over an existing one would.
-  const fixed = (isNamespace && !plan.options.adopt) || isChosenByAuthor(declared, namespace, plan);
-  try {
-    checkNamespace(entry, cr, { namespace, fixed, role: "target", place });
-    return undefined;
-  } catch (error) {
-    return asObstacle(error) as RenderError;
-  }
+  const fixed = (isNamespace && !plan.options.adopt) || isChosenByAuthor(declared, namespace);
+  return namespaceError(entry, cr, { namespace, fixed, role: "target", place });
 }
 
-function isChosenByAuthor(declared: Value | undefined, namespace: string, { forEach }: LinkedChild): boolean {
+function isChosenByAuthor(declared: Value | undefined, namespace: string): boolean {
   if (declared?.kind === "list" && declared.items.some((item) => literalText(item) === namespace)) return true;
-  return isFixed(declared, isFixed(forEach?.over) ? ["item", "value", "index", forEach?.as] : []);
+  return isFixed(declared);
 }
 
 function quote(text: string): string {

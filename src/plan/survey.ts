@@ -4,10 +4,10 @@ import { ANY } from "../kube/field-type.ts";
 import type { KubeObject, ObjectMeta } from "../kube/objects.ts";
 import type { Budget } from "../template/mod.ts";
 import { identityReads, type LinkedChild } from "./child-graph.ts";
-import { readCross } from "./cross.ts";
-import { Pending } from "./errors.ts";
+import { type CrossRead, readCross } from "./cross.ts";
+import { Pending, RenderError } from "./errors.ts";
 import { evaluate, type Scope } from "./evaluate.ts";
-import { isLivePath } from "./expression.ts";
+import { isLivePath, type Templated } from "./expression.ts";
 import { KEY_PREFIX } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { checkCount, type Slot, slotsOf, type Subject } from "./slots.ts";
@@ -25,45 +25,53 @@ export interface Extras {
 }
 
 export function survey(plan: Plan, subject: Subject, budget: Budget, extras: Extras = {}): Survey {
+  const vars: JsonObject = {};
   const cross: JsonObject = {};
-  const data: JsonObject = { ...subject.cr, vars: {}, children: {}, cross, hook: extras.values ?? {} };
-  const scope = { data, budget };
+  const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook: extras.values ?? {} };
+  const gaps = new Set<Templated>();
+  const scope = { data, budget, gaps };
   const slots = new Map<LinkedChild, Slot[]>();
   const declared = [...plan.children, ...extras.children ?? []];
-  const varsAreLive = plan.vars.some(({ value }) => value.reads.some(isLivePath));
-  function refresh(): void {
+  const liveVars = plan.vars.filter(({ value }) => value.reads.some(isLivePath));
+
+  /** Until `isFinal`, the objects that a variable reads may not have been looked up, so it can't fail for them. */
+  function evaluateVariables(variables: Plan["vars"], isFinal: boolean): void {
+    for (const { name, value } of variables) {
+      delete vars[name];
+      try {
+        const result = evaluate(value, ANY, { data, budget, onLeftOut: (gap) => isFinal && gaps.add(gap) });
+        if (result !== undefined) setKey(vars, name, result);
+      } catch (error) {
+        // The variable stays missing, so whatever prints it waits.
+        if (!(error instanceof Pending || (error instanceof RenderError && !isFinal))) throw error;
+      }
+    }
+  }
+  function readAll(reads: readonly CrossRead[]): void {
+    for (const read of reads) {
+      if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
+      const found = readCross(read, scope, subject);
+      if (found === undefined) delete cross[read.as];
+      else setKey(cross, read.as, found);
+    }
+  }
+  function refresh(isFinal: boolean): void {
     data.children = childrenInScope(declared, slots);
-    if (varsAreLive) evaluateVariables(plan, scope);
+    readAll(plan.cross.filter(({ reads }) => reads.some(isLivePath)));
+    evaluateVariables(liveVars, isFinal);
   }
 
-  evaluateVariables(plan, scope);
-  for (const read of plan.cross) {
-    const found = readCross(read, scope, subject);
-    if (found !== undefined) setKey(cross, read.as, found);
-    if (varsAreLive) evaluateVariables(plan, scope);
-  }
+  evaluateVariables(plan.vars.filter((variable) => !liveVars.includes(variable)), true);
+  readAll(plan.cross.filter(({ reads }) => !reads.some(isLivePath)));
   let count = 0;
   for (const child of [...plan.order, ...extras.children ?? []]) {
-    if (identityReads(child).some(isLivePath)) refresh();
+    if (identityReads(child).some(isLivePath)) refresh(false);
     const found = slotsOf(child, scope, subject);
     checkCount(count += found.length, child);
     slots.set(child, found);
   }
-  if (plan.reads.some(isLivePath)) refresh();
+  if (plan.reads.some(isLivePath)) refresh(true);
   return { scope, slots };
-}
-
-function evaluateVariables(plan: Plan, scope: Scope): void {
-  const vars: JsonObject = scope.data.vars = {};
-  for (const { name, value } of plan.vars) {
-    try {
-      const result = evaluate(value, ANY, scope);
-      if (result !== undefined) setKey(vars, name, result);
-    } catch (error) {
-      // The variable stays missing, so whatever prints it waits.
-      if (!(error instanceof Pending)) throw error;
-    }
-  }
 }
 
 function childrenInScope(declared: readonly LinkedChild[], slots: Survey["slots"]): JsonObject {
@@ -80,8 +88,10 @@ function childrenInScope(declared: readonly LinkedChild[], slots: Survey["slots"
       found.push(target.live);
     }
     if (!child.id) continue;
-    setKey(byId, child.id, child.forEach || child.toNamespaces ? found : found[0] ?? getKey(byId, child.id) ?? null);
+    const shown = child.forEach || child.toNamespaces ? found : found[0];
+    if (shown) setKey(byId, child.id, shown);
   }
+  for (const { id } of declared) if (id) delete byKind[id];
   return { ...byKind, ...byId };
 }
 
