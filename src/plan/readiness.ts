@@ -91,7 +91,7 @@ export function unreadiness(object: KubeObject): Unready | undefined {
   const rule = RULES[groupKindOfObject(object)];
   if (rule) return rule(object);
   const observed = getKey(object.status, "observedGeneration");
-  if (typeof observed === "number" && observed !== object.metadata.generation) return UNSEEN;
+  if (typeof observed === "number" && observed !== (object.metadata.generation ?? observed)) return UNSEEN;
   if (hasCondition(object, "Stalled")) return { why: explain(object, "Stalled", "is stalled"), failed: true };
   if (conditionOf(object, "Ready") && !hasCondition(object, "Ready")) {
     return { why: explain(object, "Ready", "is not ready") };

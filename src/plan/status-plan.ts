@@ -34,6 +34,9 @@ export function compileStatus(box: SourceNode | undefined, compiler: Compiler): 
     if (path[0] === "conditions") {
       diagnostics.error(pathNode.origin, "Conditions can't be set as fields", 'Use "status.conditions"');
     }
+    if (path[0] === "observedGeneration") {
+      diagnostics.warning(pathNode.origin, 'This has no effect: "observedGeneration" is written by the runtime');
+    }
     const field = `status.fields[${index}]`;
     const valueNode = nodeAt(node, "value");
     const value = valueNode && compiler.value(valueNode, `status.${path.join(".")}`);

@@ -19,7 +19,7 @@ import type { Holdup } from "./progress.ts";
 import { conditionOf } from "./readiness.ts";
 import type { StatusCondition, StatusPlan } from "./status-plan.ts";
 
-export interface StatusInput {
+interface StatusInput {
   readonly plan: StatusPlan;
   readonly cr: KubeObject;
   /** The type of the whole CR. */
@@ -32,7 +32,7 @@ export interface StatusInput {
   readonly now: Date;
 }
 
-export interface RenderedStatus {
+interface RenderedStatus {
   /** Only what the runtime owns, and only what the schema can hold. */
   readonly status: JsonObject;
   /** The holdup that was given, or a mistake in the status itself. */
@@ -64,15 +64,26 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   for (const { path, value, guard } of plan.fields) {
     status = attempt((scope) => {
       if (objections(guard, scope).length > 0) return status;
-      return withPath(status, path, evaluate(value, (type && typeAt(type, path)) ?? ANY, scope));
+      const result = evaluate(value, (type && typeAt(type, path)) ?? ANY, scope);
+      return result === undefined || result === null ? without(status, path) : withPath(status, path, result);
     }) ?? status;
   }
   const declared = [...Map.groupBy(plan.conditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
-    attempt((scope) => declaredCondition(variants, scope)) ?? conditionOf(cr, type) ?? []
+    // One that wasn't judged keeps its `observedGeneration`, which is how readers can tell.
+    attempt((scope) => stamp(declaredCondition(variants, scope), cr, now)) ?? conditionOf(cr, type) ?? []
   );
-  const conditions = [...ownConditions(holdup), ...declared].map((condition) => stamp(condition, cr, now));
+  const conditions = [...ownConditions(holdup).map((condition) => stamp(condition, cr, now)), ...declared];
   const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
   return { status: asObject(type && holdable(whole, type)), holdup };
+}
+
+/** A map that is left empty goes too, since its schema may require the field. */
+function without(status: JsonObject, path: readonly string[]): JsonObject {
+  const rest = withPath(status, path, undefined);
+  const parent = getPath(rest, path.slice(0, -1));
+  return path.length > 1 && isObject(parent) && entriesOf(parent).length === 0
+    ? without(rest, path.slice(0, -1))
+    : rest;
 }
 
 function ownConditions(holdup: Holdup | undefined): Condition[] {
@@ -93,12 +104,12 @@ function declaredCondition(variants: readonly StatusCondition[], scope: Scope): 
   return { type, status: "True", reason, message: evaluateText(met.message, scope) ?? "" };
 }
 
-function stamp(condition: JsonObject, cr: KubeObject, now: Date): JsonObject {
-  const before = conditionOf(cr, String(condition.type));
+function stamp(condition: Condition, cr: KubeObject, now: Date): JsonObject {
+  const before = conditionOf(cr, condition.type);
   const since = before?.status === condition.status ? getKey(before, "lastTransitionTime") : undefined;
   return {
     ...condition,
-    message: String(condition.message ?? "").slice(0, LONGEST_MESSAGE).toWellFormed(),
+    message: condition.message.slice(0, LONGEST_MESSAGE).toWellFormed(),
     observedGeneration: cr.metadata.generation,
     lastTransitionTime: since ?? now.toISOString().replace(/\.\d+Z$/, "Z"),
   };

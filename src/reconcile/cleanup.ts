@@ -1,9 +1,10 @@
 // What must succeed before a deleted CR's children go: its `onDelete` Jobs, then its `finalize` hook.
 import { formatDuration } from "../common/duration.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { getKey } from "../common/json.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { Stall } from "../plan/errors.ts";
 import { chiefHoldup, type Holdup } from "../plan/progress.ts";
-import { renderCleanup } from "../plan/render.ts";
+import { renderCleanup, type Rendering } from "../plan/render.ts";
 import { applyChildren } from "./apply-children.ts";
 import { childrenForHook } from "./owned.ts";
 import type { Pass } from "./pass.ts";
@@ -24,24 +25,20 @@ export async function cleanUp(pass: Pass, cr: KubeObject): Promise<Holdup | unde
   return undefined;
 }
 
+/** When the deletion was asked for. A kind with a grace period has a `deletionTimestamp` in the future. */
+export function deletionStart({ metadata }: KubeObject): number {
+  return Date.parse(metadata.deletionTimestamp!) - Number(getKey(metadata, "deletionGracePeriodSeconds") ?? 0) * 1000;
+}
+
 async function runJobs(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
   const { plan, clock } = pass.context;
-  let holdup: Holdup | undefined;
-  let started: (string | undefined)[] = [];
-  try {
-    const applied = await applyChildren(pass, { render: () => renderCleanup(plan, cr, pass) });
-    if (applied.errors.length > 0) throw applied.errors[0];
-    holdup = chiefHoldup(applied.holdups.values());
-    started = applied.rendering.children.map(({ live }) => live?.metadata.creationTimestamp);
-  } catch (error) {
-    if (!(error instanceof Stall)) throw error;
-    holdup = { reason: error.reason, message: error.message, stalled: true };
-  }
-  if (!holdup) return undefined;
-
-  const hasJob = holdup.reason === "ChildNotReady" || holdup.reason === "ChildFailed";
-  if (holdup.reason === "NamespaceTerminating" || (!hasJob && await isInTerminatingNamespace(pass))) {
-    pass.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
+  const { holdups, started } = await applyJobs(pass, cr);
+  const holdup = chiefHoldup(holdups.filter(({ reason }) => reason !== "NamespaceTerminating"));
+  const hasJob = holdup?.reason === "ChildNotReady" || holdup?.reason === "ChildFailed";
+  if (!holdup || (!hasJob && await isInTerminatingNamespace(pass))) {
+    if (holdups.length > 0) {
+      pass.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
+    }
     return undefined;
   }
   if (!hasJob) pass.requeueWithin(NAMESPACE_RECHECK_MS);
@@ -49,7 +46,7 @@ async function runJobs(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> 
     const advice = hasJob ? ". Delete the Job to run it again" : "";
     return { reason: "CleanupFailed", message: `${holdup.message}${advice}`, stalled: true };
   }
-  const since = Math.max(...[cr.metadata.deletionTimestamp, ...started].map((time) => time ? Date.parse(time) : 0));
+  const since = Math.max(deletionStart(cr), ...started);
   const remainingMs = since + plan.onDelete.timeoutMs - clock.date().getTime();
   if (remainingMs <= 0) {
     const message = `${holdup.message}, and onDelete.timeout (${formatDuration(plan.onDelete.timeoutMs)}) has passed`;
@@ -57,6 +54,32 @@ async function runJobs(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> 
   }
   pass.requeueWithin(remainingMs);
   return { reason: "CleaningUp", message: holdup.message };
+}
+
+/** `started` has the time at which each live Job was made. */
+async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ holdups: Holdup[]; started: number[] }> {
+  const render = () => renderCleanup(pass.context.plan, cr, pass);
+  try {
+    await forgetEarlierRuns(pass, await pass.withCaches(render));
+    const { errors, holdups, rendering } = await applyChildren(pass, { render });
+    if (errors.length > 0) throw errors[0];
+    return {
+      holdups: [...holdups.values()].filter((holdup) => holdup !== undefined),
+      started: rendering.children.flatMap(({ live }) => live?.metadata.creationTimestamp ?? []).map(Date.parse),
+    };
+  } catch (error) {
+    if (!(error instanceof Stall)) throw error;
+    return { holdups: [{ reason: error.reason, message: error.message, stalled: true }], started: [] };
+  }
+}
+
+/** A Job of the same name that succeeded while the CR lived must not pass for its cleanup. */
+async function forgetEarlierRuns(pass: Pass, { children }: Rendering): Promise<void> {
+  const names = new Set(children.map(({ name }) => keyOf(name)));
+  const jobs = Object.entries(pass.state.jobs).filter(([name, { completionTime = "" }]) =>
+    !(names.has(name) && Date.parse(completionTime) < deletionStart(pass.cr))
+  );
+  await pass.save({ jobs: Object.fromEntries(jobs) });
 }
 
 /** Asks by a dry run, which needs no permission to read namespaces. The server checks this before the object. */

@@ -1,8 +1,9 @@
 // One pass over a CR that isn't being deleted.
 import { messageOf } from "../common/errors.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { Stall } from "../plan/errors.ts";
 import { chiefHoldup } from "../plan/progress.ts";
-import { admit, render } from "../plan/render.ts";
+import { admit, render, type Rendering } from "../plan/render.ts";
 import { applyChildren } from "./apply-children.ts";
 import { protect } from "./finalizers.ts";
 import { childrenOfHook } from "./hook-children.ts";
@@ -11,8 +12,9 @@ import { childrenForHook } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { prune } from "./prune.ts";
 import { isOutdated } from "./refusals.ts";
+import { withHomesRetained } from "./retention.ts";
+import { hasReference } from "./ties.ts";
 import { reportStatus } from "./write-status.ts";
-import type { KubeObject } from "../kube/objects.ts";
 
 /** Throws what is worth a retry, after the status has been made to say so. */
 export async function converge(pass: Pass): Promise<void> {
@@ -22,13 +24,16 @@ export async function converge(pass: Pass): Promise<void> {
   const hook = await runHook(pass, cr);
   const extras = { values: hook.values, children: hook.resources && childrenOfHook(plan, hook.resources) };
   const applied = await applyChildren(pass, {
-    render: () => render(plan, cr, pass, extras),
-    prepare: (rendering) => protect(pass, rendering),
+    render: () => withHomesRetained(render(plan, cr, pass, extras)),
+    async prepare(rendering) {
+      await refuseToReclaimOrphans(pass, rendering);
+      await protect(pass, rendering);
+    },
   });
   const errors = [...applied.errors];
   let holdup = chiefHoldup(applied.holdups.values());
   try {
-    await prune(pass, applied);
+    await prune(pass, cr, extras, applied);
   } catch (error) {
     errors.push(error);
     holdup ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
@@ -48,6 +53,16 @@ export class Reported extends Error {
   }
 }
 
+/** The cache doesn't show yet that the CR is being deleted. Its watch will requeue it. */
+class Superseded extends Error {}
+
+/** Putting back a reference that `--cascade=orphan` has just removed would have the child deleted after all. */
+async function refuseToReclaimOrphans(pass: Pass, { children }: Rendering): Promise<void> {
+  if (!children.some(({ ties, live }) => ties.reference && live?.metadata.uid && !hasReference(pass.cr, live))) return;
+  const fresh = await pass.context.client.get(pass.kind.resource, pass.cr.metadata, { signal: pass.signal });
+  if (!fresh || fresh.metadata.uid !== pass.cr.metadata.uid || fresh.metadata.deletionTimestamp) throw new Superseded();
+}
+
 async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput> {
   const { hooks } = pass.context;
   if (!hooks) return {};
@@ -59,6 +74,7 @@ async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput> {
 
 /** Says in the status why a pass ended early. Returns whether it is worth a retry. */
 export async function reportFailure(pass: Pass, error: unknown): Promise<boolean> {
+  if (error instanceof Superseded) return false;
   if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
   const stalled = error instanceof Stall;
   const holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };

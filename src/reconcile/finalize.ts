@@ -1,17 +1,16 @@
 // One pass over a CR that is being deleted. It never waits: each child that goes requeues the CR.
 import type { KubeObject } from "../kube/objects.ts";
-import { Stall } from "../plan/errors.ts";
-import { JOB, NAMESPACE, RETAIN_ANNOTATION } from "../plan/marks.ts";
+import type { LinkedChild } from "../plan/child-graph.ts";
+import { JOB, NAMESPACE } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { mutate } from "../plan/rules.ts";
-import type { Slot } from "../plan/slots.ts";
-import { asSeenByTemplates, survey } from "../plan/survey.ts";
-import { Budget } from "../template/mod.ts";
-import { cleanUp } from "./cleanup.ts";
+import { asSeenByTemplates } from "../plan/survey.ts";
+import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
-import { allSettled, deleteOwned, findOwned, letGo, type Owned } from "./owned.ts";
+import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
 import type { Pass } from "./pass.ts";
-import { refersTo } from "./ties.ts";
+import { type Declarations, declarationsOf, retainedAmong, unlessStalled } from "./retention.ts";
+import { hasReference } from "./ties.ts";
 import { reportStatus } from "./write-status.ts";
 
 export async function finalize(pass: Pass): Promise<void> {
@@ -19,6 +18,7 @@ export async function finalize(pass: Pass): Promise<void> {
   if (!hasOurFinalizer(pass.cr, pass.marks, plan.entry.finalizers)) return;
   if (pass.cr.metadata.finalizers?.includes("orphan")) pass.memory.isOrphaning = true;
   const seen = asSeenByTemplates(pass.cr);
+  // A CR that can't be rendered can still be deleted.
   const cr = unlessStalled(() => mutate(plan.rules, seen, pass.kind.type)) ?? seen;
   const holdup = await cleanUp(pass, cr) ?? await removeChildren(pass, cr);
   if (holdup) return reportStatus(pass, { holdup });
@@ -26,68 +26,77 @@ export async function finalize(pass: Pass): Promise<void> {
   pass.context.log.info("Finished cleaning up", { object: pass.key });
 }
 
-/** A CR that can't be rendered can still be deleted. */
-function unlessStalled<T>(compute: () => T): T | undefined {
-  try {
-    return compute();
-  } catch (error) {
-    if (error instanceof Stall) return undefined;
-    throw error;
-  }
-}
-
 async function removeChildren(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
-  const { plan } = pass.context;
-  const surveyed = await pass.withCaches(() =>
-    unlessStalled(() => survey(plan, { entry: plan.entry, cr, world: pass }, new Budget()))
-  );
-  const slots = Map.groupBy([...surveyed?.slots.values() ?? []].flat(), ({ target }) => target?.key ?? "");
-  const { owned } = await findOwned(pass, new Set(slots.keys()));
+  const declarations = await declarationsOf(pass, cr);
+  const { owned } = await findOwned(pass, new Set(declarations.slots.keys()));
+  const kept = await childrenToKeep(pass, owned, declarations);
+  // If we stop halfway, the children that are left must still show why the rest were kept.
+  const stages = Map.groupBy(kept, (child) => child.groupKind === NAMESPACE ? 0 : couldRefer(pass, child) ? 2 : 1);
+  for (const stage of [0, 1, 2] as const) await selectBy(stages.get(stage) ?? [], (child) => letGo(pass, child));
 
-  const kept = childrenToKeep(pass, owned, slots);
-  // Those with a reference go last: if we stop halfway, they are what shows that the CR was orphaned.
-  for (const wave of [false, true]) {
-    await allSettled(kept.filter((child) => couldRefer(pass, child) === wave).map((child) => letGo(pass, child)));
+  const remaining = new Set(owned.filter((child) => !kept.has(child)));
+  const asked = new Set<Owned>();
+  for (;;) {
+    const wave = unneeded([...remaining], declarations).filter((child) => !asked.has(child));
+    if (wave.length === 0) break;
+    const gone = await selectBy(wave, (child) => deleteOwned(pass, child, "Deleted"));
+    for (const child of wave) {
+      asked.add(child);
+      // The CR's own namespace can't go while the CR waits for it.
+      if (gone.has(child) || isNamespace(child, cr.metadata.namespace)) remaining.delete(child);
+    }
   }
-
-  let remaining = owned.filter((child) => !kept.includes(child));
-  while (remaining.length > 0) {
-    const free = remaining.filter((child) =>
-      !remaining.some((other) => other !== child && dependsOn(other, child, slots))
-    );
-    const wave = free.length > 0 ? free : remaining;
-    const gone = await allSettled(wave.map((child) => deleteOwned(pass, child, "Deleted")));
-    // The CR's own namespace can't go while the CR waits for it.
-    const lingering = wave.find(({ groupKind, live }, index) =>
-      !gone[index] && !(groupKind === NAMESPACE && live.metadata.name === cr.metadata.namespace)
-    );
-    if (lingering) return { reason: "Deleting", message: `Waiting for ${lingering.words} to be deleted` };
-    remaining = remaining.filter((child) => !wave.includes(child));
-  }
-  return undefined;
+  const lingering = [...remaining].find((child) => asked.has(child));
+  if (!lingering) return undefined;
+  const finalizers = lingering.live.metadata.finalizers ?? [];
+  const detail = finalizers.length > 0 ? ` (its finalizers: ${finalizers.join(", ")})` : "";
+  return { reason: "Deleting", message: `Waiting for ${lingering.words} to be deleted${detail}` };
 }
 
-function dependsOn(child: Owned, other: Owned, slots: ReadonlyMap<string, Slot[]>): boolean {
-  if (other.groupKind === NAMESPACE && other.live.metadata.name === child.live.metadata.namespace) return true;
-  const declarations = slots.get(other.key)?.map(({ plan }) => plan) ?? [];
-  return !!slots.get(child.key)?.some(({ plan }) => plan.awaited.some((awaited) => declarations.includes(awaited)));
+/** The children that none of the others comes after, directly or through a child that is absent. */
+function unneeded(children: readonly Owned[], { slots }: Declarations): readonly Owned[] {
+  const plansOf = ({ key }: Owned) => slots.get(key)?.map(({ plan }) => plan) ?? [];
+  const awaited = new Set<LinkedChild>(children.flatMap(plansOf).flatMap((plan) => plan.awaited));
+  for (const plan of awaited) plan.awaited.forEach((earlier) => awaited.add(earlier));
+  const homes = new Set(children.map(({ live }) => live.metadata.namespace));
+  const free = children.filter((child) =>
+    !plansOf(child).some((plan) => awaited.has(plan)) &&
+    !(child.groupKind === NAMESPACE && homes.has(child.live.metadata.name))
+  );
+  return free.length > 0 ? free : children;
 }
 
-function childrenToKeep(pass: Pass, owned: readonly Owned[], slots: ReadonlyMap<string, Slot[]>): Owned[] {
-  const isRetained = ({ key, live }: Owned) =>
-    !!live.metadata.annotations?.[RETAIN_ANNOTATION] || !!slots.get(key)?.some(({ plan }) => plan.options.retain);
-  const lostReference = ({ live }: Owned) => !live.metadata.ownerReferences?.some((owner) => refersTo(pass.cr, owner));
-  const regular = owned.filter((child) => !isCleanupJob(pass, child));
-  const referable = regular.filter((child) => couldRefer(pass, child) && !isRetained(child));
-  const isOrphaning = pass.memory.isOrphaning || (referable.length > 0 && referable.every(lostReference));
-  const kept = regular.filter((child) =>
-    isOrphaning || isRetained(child) || (referable.includes(child) && lostReference(child))
+async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations: Declarations): Promise<Set<Owned>> {
+  const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
+  const kept = retainedAmong(regular, declarations);
+  const [referable = [], labelled = []] = [true, false].map((wanted) =>
+    regular.filter((child) => !kept.has(child) && couldRefer(pass, child) === wanted)
   );
-  // Deleting a namespace would take what is retained in it along.
-  const homes = new Set(kept.map(({ live }) => live.metadata.namespace));
-  return regular.filter((child) =>
-    kept.includes(child) || (child.groupKind === NAMESPACE && homes.has(child.live.metadata.name))
-  );
+  const orphans = referable.filter(({ live }) => !hasReference(pass.cr, live));
+  if (!pass.memory.isOrphaning && labelled.length > 0) pass.memory.isOrphaning = await areOrphans(pass, referable);
+  for (const child of pass.memory.isOrphaning ? regular : orphans) kept.add(child);
+  // Deleting a namespace would take what is kept in it along.
+  const homes = new Set([...kept].map(({ live }) => live.metadata.namespace));
+  for (const child of regular) {
+    if (child.groupKind === NAMESPACE && homes.has(child.live.metadata.name)) kept.add(child);
+  }
+  return kept;
+}
+
+/**
+ * Kubernetes may have finished an orphaning before we looked, and then only the missing references tell of it. The
+ * cache may not show that yet, so the server is asked about one child that still seems to have its reference.
+ */
+async function areOrphans(pass: Pass, referable: readonly Owned[]): Promise<boolean> {
+  const witness = referable.find(({ live }) => hasReference(pass.cr, live));
+  if (!witness) return referable.length > 0;
+  if (witness.live.metadata.deletionTimestamp) return false;
+  const fresh = await pass.context.client.get(witness.resource, witness.live.metadata, { signal: pass.signal });
+  return !!fresh && fresh.metadata.uid === witness.live.metadata.uid && !hasReference(pass.cr, fresh);
+}
+
+function isNamespace({ groupKind, live }: Owned, name: string | undefined): boolean {
+  return groupKind === NAMESPACE && live.metadata.name === name;
 }
 
 function couldRefer({ cr }: Pass, { live }: Owned): boolean {
@@ -95,6 +104,6 @@ function couldRefer({ cr }: Pass, { live }: Owned): boolean {
 }
 
 function isCleanupJob({ cr }: Pass, { groupKind, live: { metadata } }: Owned): boolean {
-  return groupKind === JOB && !metadata.ownerReferences?.length && !metadata.annotations?.[RETAIN_ANNOTATION] &&
-    (metadata.creationTimestamp ?? "") >= cr.metadata.deletionTimestamp!;
+  return groupKind === JOB && !metadata.ownerReferences?.length &&
+    Date.parse(metadata.creationTimestamp ?? "") >= deletionStart(cr);
 }

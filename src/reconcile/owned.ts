@@ -1,6 +1,6 @@
 // Finds everything that a CR owns, declared or not, and removes it.
 import { listPages } from "../kube/client.ts";
-import { hasCode } from "../kube/errors.ts";
+import { ApiError, hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
 import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
@@ -8,6 +8,10 @@ import { isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { untie } from "./ties.ts";
 import { trimOwnership } from "./trim.ts";
+
+/** One CR with 1,000 children mustn't take all that the API server can give. */
+const MOST_REMOVALS_AT_ONCE = 16;
+const UNWATCHED_RECHECK_MS = 2_000;
 
 export interface Owned {
   readonly resource: ApiResource;
@@ -19,7 +23,7 @@ export interface Owned {
   readonly isWatched: boolean;
 }
 
-export interface Holdings {
+interface Holdings {
   readonly owned: Owned[];
   /** Kinds that couldn't be listed, and so must stay on record. */
   readonly unknown: string[];
@@ -88,38 +92,61 @@ async function listUnwatched(
 }
 
 /** Returns whether it is gone. The uid spares a replacement, and the version an object that has just been let go. */
-export async function deleteOwned(
-  pass: Pass,
-  { resource, live, words, isWatched }: Owned,
-  reason: string,
-): Promise<boolean> {
-  if (!isWatched) pass.requeueWithin(2_000);
-  if (live.metadata.deletionTimestamp) return false;
+export async function deleteOwned(pass: Pass, child: Owned, reason: string): Promise<boolean> {
+  const { resource, live, words, isWatched } = child;
   const { client, observer } = pass.context;
-  const { uid, resourceVersion } = live.metadata;
-  if (isWatched) (pass.memory.removed ??= new Set()).add(uid);
-  const terminating = await client.delete(resource, live.metadata, { uid, resourceVersion, signal: pass.signal });
+  const { uid, resourceVersion, deletionTimestamp } = live.metadata;
+  if (!isWatched) pass.requeueWithin(UNWATCHED_RECHECK_MS);
+  if (deletionTimestamp) return false;
+  const options = { uid, resourceVersion, signal: pass.signal };
+  const terminating = await asOurRemoval(pass, child, () => client.delete(resource, live.metadata, options));
   if (terminating) observer.remember(resource, terminating);
   else observer.forget(resource, live);
   pass.report(reason, `${reason} ${words}`);
   return !terminating;
 }
 
-export async function letGo(pass: Pass, { resource, live, words }: Owned): Promise<void> {
+/** Like `deleteOwned`, it returns whether the CR is rid of the child, which it always is. */
+export async function letGo(pass: Pass, child: Owned): Promise<true> {
+  const { resource, live, words } = child;
   try {
-    (pass.memory.removed ??= new Set()).add(live.metadata.uid);
-    pass.context.observer.remember(resource, await untie(pass, resource, live));
+    pass.context.observer.remember(resource, await asOurRemoval(pass, child, () => untie(pass, resource, live)));
     pass.report("Retained", `Let go of ${words}, which stays`);
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
     pass.context.observer.forget(resource, live);
   }
+  return true;
 }
 
-/** Like `Promise.all`, but nothing is still running when it rejects. */
-export async function allSettled<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
+/** Notes the removal first, because the watch may tell of it before the answer does. */
+async function asOurRemoval<T>({ memory }: Pass, { live, isWatched }: Owned, remove: () => Promise<T>): Promise<T> {
+  if (isWatched) (memory.removed ??= new Set()).add(live.metadata.uid);
+  try {
+    return await remove();
+  } catch (error) {
+    if (error instanceof ApiError) memory.removed?.delete(live.metadata.uid);
+    throw error;
+  }
+}
+
+/** The children for which `act` gives true. All are tried, a few at a time, before the first failure is thrown. */
+export async function selectBy(
+  children: readonly Owned[],
+  act: (child: Owned) => Promise<boolean>,
+): Promise<Set<Owned>> {
+  const selected = new Set<Owned>();
+  const errors: unknown[] = [];
+  const queue = children.values();
+  await Promise.all(
+    children.slice(0, MOST_REMOVALS_AT_ONCE).map(async () => {
+      for (const child of queue) {
+        await act(child).then((yes) => yes && selected.add(child), (error) => errors.push(error));
+      }
+    }),
+  );
+  if (errors.length > 0) throw errors[0];
+  return selected;
 }
 
 export async function childrenForHook(pass: Pass): Promise<KubeObject[]> {

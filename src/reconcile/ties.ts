@@ -1,6 +1,6 @@
 // Changes what ties a child to its CR, and nothing else about it.
 import { jsonEqual, type JsonObject } from "../common/json.ts";
-import type { ApiResource, KubeObject, OwnerReference } from "../kube/objects.ts";
+import { type ApiResource, type KubeObject, type OwnerReference, splitApiVersion } from "../kube/objects.ts";
 import { type Ties, withTies } from "../plan/desired.ts";
 import { OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../plan/marks.ts";
 import type { Child } from "../plan/render.ts";
@@ -9,7 +9,12 @@ import type { Pass } from "./pass.ts";
 
 /** By name and not by uid, so that a reference from before a restore counts. */
 export function refersTo(cr: KubeObject, reference: OwnerReference): boolean {
-  return reference.kind === cr.kind && reference.name === cr.metadata.name && reference.controller === true;
+  return reference.kind === cr.kind && reference.name === cr.metadata.name && reference.controller === true &&
+    splitApiVersion(reference.apiVersion).group === splitApiVersion(cr.apiVersion).group;
+}
+
+export function hasReference(cr: KubeObject, child: KubeObject): boolean {
+  return !!child.metadata.ownerReferences?.some((reference) => refersTo(cr, reference));
 }
 
 export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ties): boolean {

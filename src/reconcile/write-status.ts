@@ -7,7 +7,6 @@ import {
   getKey,
   isObject,
   type Json,
-  jsonEqual,
   type JsonObject,
 } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
@@ -18,7 +17,7 @@ import type { Holdup } from "../plan/progress.ts";
 import { conditionOf } from "../plan/readiness.ts";
 import { OWN_CONDITIONS } from "../plan/status-plan.ts";
 import { renderStatus } from "../plan/status.ts";
-import { applyEntryOf, isLeaf, valueAtStep } from "./field-set.ts";
+import { applyEntryOf, isLeaf, keyFieldsOf, valueAtStep } from "./field-set.ts";
 import type { Pass } from "./pass.ts";
 import { unlessRefused } from "./refusals.ts";
 
@@ -27,7 +26,7 @@ export function takesStatus({ resource, type }: KindInfo): boolean {
   return resource.hasStatus && !isBuiltinGroup(resource.group) && typeAt(type, ["status"]) !== undefined;
 }
 
-export interface Findings {
+interface Findings {
   readonly scope?: Scope;
   readonly holdup?: Holdup;
   readonly hookStatus?: JsonObject;
@@ -40,23 +39,36 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
   // A pass that didn't get as far as the hook must not drop what the hook wrote before.
   const base = findings.hookStatus ?? (findings.scope ? {} : ownedFields(pass));
   const input = { plan: plan.status, cr, type: kind.type, now: clock.date() };
-  let { status, holdup } = renderStatus({ ...input, ...findings, base });
-  if (takesStatus(kind)) {
-    const request = shortHash(canonicalJson({ ...status, conditions: withoutTimes(status) }));
-    const refusal = await unlessRefused(
-      pass,
-      { key: "status", request, action: "write the status" },
-      () => write(pass, status),
-    );
-    if (refusal) {
-      ({ status, holdup } = renderStatus({ ...input, holdup: refusal, base: ownedFields(pass) }));
-      await write(pass, status);
+  const rendered = renderStatus({ ...input, ...findings, base });
+  let { holdup } = rendered;
+  let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
+  const refusal = takesStatus(kind) ? await attempt(pass, "whole", rendered.status) : undefined;
+  if (refusal) {
+    holdup = holdup?.stalled ? holdup : refusal;
+    // If a new value is at fault, the last ones are accepted. Otherwise the schema objects to our conditions.
+    const frozen = renderStatus({ ...input, holdup, base: ownedFields(pass) }).status;
+    if (await attempt(pass, "frozen", frozen)) {
+      isInStatus = false;
+      await writeFewerConditions(pass, rendered.status);
     }
   }
   if (!holdup?.stalled && !holdup?.reason.endsWith("Failed")) return;
-  const isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
   if (!isInStatus) pass.warn(holdup.reason, holdup.message, { once: true });
   else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(holdup.reason, holdup.message);
+}
+
+async function writeFewerConditions(pass: Pass, status: JsonObject): Promise<void> {
+  if (status.conditions === undefined) return;
+  const ready = asList(status.conditions).filter((condition) => getKey(condition, "type") === "Ready");
+  if (await attempt(pass, "ready", { ...status, conditions: ready })) {
+    await attempt(pass, "fields", { ...status, conditions: [] });
+  }
+}
+
+/** Returns the server's refusal, if there is one. Each `form` of the status has its refusal remembered apart. */
+function attempt(pass: Pass, form: string, status: JsonObject): Promise<Holdup | undefined> {
+  const request = shortHash(canonicalJson({ ...status, conditions: withoutTimes(status) }));
+  return unlessRefused(pass, { key: `status ${form}`, request, action: "write the status" }, () => write(pass, status));
 }
 
 function withoutTimes(status: JsonObject): Json[] {
@@ -65,6 +77,12 @@ function withoutTimes(status: JsonObject): Json[] {
 
 function ownership(pass: Pass): JsonObject {
   return asObject(applyEntryOf(pass.cr, pass.marks.statusManager)?.fieldsV1?.["f:status"]);
+}
+
+/** The conditions that we wrote last. Only a list that merges by type records them. */
+function ownedConditionTypes(pass: Pass): (Json | undefined)[] {
+  const steps = Object.keys(asObject(ownership(pass)["f:conditions"]));
+  return steps.filter((step) => step.startsWith("k:")).map((step) => keyFieldsOf(step).type);
 }
 
 /** The values of the fields that we wrote last, conditions aside. */
@@ -86,30 +104,31 @@ async function write(pass: Pass, ours: JsonObject): Promise<void> {
   const live = asList(getKey(cr.status, "conditions"));
   const types = new Set<Json | undefined>([
     ...OWN_CONDITIONS,
+    ...ownedConditionTypes(pass),
     ...asList(conditions).map((item) => getKey(item, "type")),
   ]);
   const isOwn = (condition: Json) => types.has(getKey(condition, "type"));
-  const conditionsHold = conditions === undefined || sameItems(live.filter(isOwn), asList(conditions));
-  if (conditionsHold && contains(cr.status, fields) && contains(fields, ownedFields(pass))) return;
+  const conditionsHold = conditions === undefined || holdsJust(live.filter(isOwn), asList(conditions));
+  if (conditionsHold && contains(cr.status ?? {}, fields) && contains(fields, ownedFields(pass))) return;
 
   // Applying an atomic list replaces it, so other writers' conditions go along, guarded by the resourceVersion.
   const listType = typeAt(kind.type, ["status", "conditions"]);
   const mergesByType = listType?.type === "list" && listType.keys !== undefined;
-  const status = mergesByType || conditions === undefined
-    ? ours
-    : { ...fields, conditions: [...asList(conditions), ...live.filter((condition) => !isOwn(condition))] };
+  const all = [...asList(conditions), ...mergesByType ? [] : live.filter((condition) => !isOwn(condition))];
+  const status = conditions === undefined || all.length === 0 ? fields : { ...fields, conditions: all };
   const sent = (object: typeof cr) => shortHash(canonicalJson([status, object.status ?? null]));
   if (memory.statusSent && memory.statusSent === sent(cr)) return;
   const { name, namespace, resourceVersion } = cr.metadata;
   const object = { apiVersion: cr.apiVersion, kind: cr.kind, metadata: { name, namespace, resourceVersion }, status };
   const options = { fieldManager: pass.marks.statusManager, force: true, subresource: "status", signal: pass.signal };
   pass.accept(await pass.context.client.apply(kind.resource, object, options));
-  const tookEffect = pass.cr.metadata.resourceVersion !== resourceVersion;
-  if (!tookEffect || memory.statusSent) memory.statusSent = tookEffect ? undefined : sent(pass.cr);
+  // The server stores it otherwise than it was sent, so comparing alone would have it sent on every pass.
+  if (pass.cr.metadata.resourceVersion === resourceVersion) memory.statusSent = sent(pass.cr);
+  else delete memory.statusSent;
 }
 
-function sameItems(a: readonly Json[], b: readonly Json[]): boolean {
-  return a.length === b.length && a.every((item) => b.some((other) => jsonEqual(item, other)));
+function holdsJust(live: readonly Json[], wanted: readonly Json[]): boolean {
+  return live.length === wanted.length && wanted.every((item) => live.some((other) => contains(other, item)));
 }
 
 /** Whether `whole` has everything in `part`. Other writers' fields and the schema's defaults may be there too. */
@@ -119,5 +138,5 @@ function contains(whole: Json | undefined, part: Json): boolean {
       part.every((item, index) => contains(whole[index], item));
   }
   if (!isObject(part)) return whole === part;
-  return entriesOf(part).every(([key, value]) => contains(getKey(whole, key), value));
+  return isObject(whole) && entriesOf(part).every(([key, value]) => contains(getKey(whole, key), value));
 }

@@ -1,0 +1,83 @@
+// Decides what must outlive a CR. In doubt a child stays: a leftover can be deleted by hand, and a loss can't be undone.
+import { withPath } from "../common/json.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { declaredKind } from "../plan/child-plan.ts";
+import { desiredOf } from "../plan/desired.ts";
+import { Stall } from "../plan/errors.ts";
+import { groupKindOf, HASH_ANNOTATION, NAMESPACE, RETAIN_ANNOTATION } from "../plan/marks.ts";
+import type { Child, Rendering } from "../plan/render.ts";
+import type { Slot } from "../plan/slots.ts";
+import { type Extras, survey } from "../plan/survey.ts";
+import { Budget } from "../template/mod.ts";
+import type { Owned } from "./owned.ts";
+import type { Pass } from "./pass.ts";
+
+/** The `retain` annotation of a namespace that stays because of what is in it. */
+const FOR_CONTENTS = "contents";
+
+/** What the Katalog says about a CR's children, skipped ones included. */
+export interface Declarations {
+  /** By child key. */
+  readonly slots: ReadonlyMap<string, readonly Slot[]>;
+  /** The kinds of the `retain` declarations that couldn't be named. */
+  readonly unnamedRetained: ReadonlySet<string>;
+}
+
+export function unlessStalled<T>(compute: () => T): T | undefined {
+  try {
+    return compute();
+  } catch (error) {
+    if (error instanceof Stall) return undefined;
+    throw error;
+  }
+}
+
+/** Works on a CR that can't be rendered too, and then knows less. */
+export async function declarationsOf(pass: Pass, cr: KubeObject, extras?: Extras): Promise<Declarations> {
+  const { plan } = pass.context;
+  const subject = { entry: plan.entry, cr, world: pass };
+  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget(), extras)));
+  const all = [...surveyed?.slots.values() ?? []].flat();
+  const unnamed = surveyed ? all.filter(({ target }) => !target).map((slot) => slot.plan) : plan.children;
+  const kinds = unnamed.filter(({ options }) => options.retain).flatMap((child) => declaredKind(child) ?? []);
+  return {
+    slots: Map.groupBy(all.filter(({ target }) => target), ({ target }) => target!.key),
+    unnamedRetained: new Set(kinds.map(groupKindOf)),
+  };
+}
+
+/** The Katalog counts as well as the annotation, because `retain` may be newer than the CR's last good pass. */
+export function retainedAmong(owned: readonly Owned[], { slots, unnamedRetained }: Declarations): Set<Owned> {
+  const marked = new Set(owned.filter(({ live }) => live.metadata.annotations?.[RETAIN_ANNOTATION]));
+  const markedKinds = new Set([...marked].map(({ groupKind }) => groupKind));
+  return new Set(owned.filter((child) =>
+    marked.has(child) ||
+    (slots.get(child.key)?.some(({ plan }) => plan.options.retain) ??
+      (unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind)))
+  ));
+}
+
+/**
+ * Deleting a namespace deletes what is in it, so one that has held a retained child is retained too. That lasts, since
+ * a child that has been let go can no longer be seen.
+ */
+export function withHomesRetained(rendering: Rendering): Rendering {
+  if (!rendering.children.some(({ groupKind }) => groupKind === NAMESPACE)) return rendering;
+  const homes = new Set(rendering.children.filter(({ options }) => options.retain).map(({ name }) => name.namespace));
+  const children = rendering.children.map((child) => {
+    const wasHome = child.live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS;
+    return child.groupKind === NAMESPACE && (wasHome || homes.has(child.name.name)) ? asHome(child) : child;
+  });
+  return { ...rendering, children };
+}
+
+function asHome(child: Child): Child {
+  const { labels, annotations, reference } = child.ties;
+  const ties = { labels, annotations: { ...annotations, [RETAIN_ANNOTATION]: FOR_CONTENTS } };
+  if (!child.desired) return { ...child, ties };
+  const { manifest } = child.desired;
+  const others = manifest.metadata.ownerReferences?.filter(({ uid }) => uid !== reference?.uid);
+  const unowned = withPath(manifest, ["metadata", "ownerReferences"], others?.length ? others : undefined);
+  const unhashed = withPath(unowned, ["metadata", "annotations", HASH_ANNOTATION], undefined);
+  return { ...child, ties, desired: desiredOf(unhashed, ties, child.options, false) };
+}
