@@ -7,6 +7,8 @@ import type { Katalog } from "./katalog.ts";
 import { normalise } from "./normalise.ts";
 import { API_GROUP, KINDS } from "./shape/document.ts";
 import { type MapNode, nodeAt, type SourceFile, type SourceNode, textAt } from "./source.ts";
+import { OTHER_API_VERSION } from "./spellings/document.ts";
+import { MOTIFS } from "./spellings/unsupported.ts";
 import { describeNode } from "./tree.ts";
 import { parseDocuments } from "./yaml.ts";
 
@@ -41,7 +43,11 @@ function build(sources: readonly (SourceFile | undefined)[], diagnostics: Diagno
 }
 
 function readKatalogDocuments(file: SourceFile, diagnostics: Diagnostics): { documents: MapNode[]; complete: boolean } {
-  const { documents: all, complete } = parseDocuments(file, "katalog", diagnostics);
+  const parsed = parseDocuments(file, "katalog", diagnostics);
+  const motifs = parsed.documents.filter(isMotif);
+  for (const motif of motifs) diagnostics.error(nodeAt(motif, "kind")?.origin, MOTIFS.message, MOTIFS.hint);
+  const all = parsed.documents.filter((document) => !isMotif(document));
+  const complete = parsed.complete && motifs.length === 0;
   const documents = all.filter(isKatalog);
   if (documents.length === 0 && complete) {
     const found = all[0] ? `it starts with ${describeDocument(all[0])}` : "it is empty";
@@ -60,10 +66,19 @@ function readKatalogDocuments(file: SourceFile, diagnostics: Diagnostics): { doc
 /** A Katalog with a missing or misspelt kind counts, so that it is refused instead of skipped. */
 function isKatalog(document: SourceNode): document is MapNode {
   const kind = textAt(document, "kind");
-  if (textAt(document, "apiVersion")?.startsWith(`${API_GROUP}/`)) return true;
+  if (hasOurApiVersion(document)) return true;
   if (kind !== undefined && KINDS.some((known) => known.toLowerCase() === kind.toLowerCase())) return true;
   const typed = kind !== undefined && nodeAt(document, "apiVersion") !== undefined;
   return !typed && (nodeAt(document, "spec", "crds") ?? nodeAt(document, "crds")) !== undefined;
+}
+
+function isMotif(document: SourceNode): boolean {
+  return textAt(document, "kind") === "Motif" && (hasOurApiVersion(document) || !nodeAt(document, "apiVersion"));
+}
+
+function hasOurApiVersion(document: SourceNode): boolean {
+  const apiVersion = textAt(document, "apiVersion") ?? "";
+  return apiVersion.startsWith(`${API_GROUP}/`) || apiVersion === OTHER_API_VERSION;
 }
 
 function describeDocument(document: SourceNode): string {

@@ -1,11 +1,12 @@
 import { type Diagnostics, quote } from "./diagnostics.ts";
 import { API_VERSION } from "./shape/document.ts";
 import { type MapNode, nodeAt, type SourceNode, textAt } from "./source.ts";
+import { respell } from "./spellings/document.ts";
 import { emptyMap, isNull, isScratchKey, list, scalar, withKey, withoutKeys } from "./tree.ts";
 
 type Rewrite = (document: MapNode, diagnostics: Diagnostics) => MapNode;
 
-const REWRITES: readonly Rewrite[] = [dropScratch, completeBareDocument, listEntries];
+const REWRITES: readonly Rewrite[] = [dropScratch, completeBareDocument, listEntries, respell];
 
 /** Rewrites a document's other spellings to the canonical one. What it doesn't recognise is left for the check. */
 export function normalise(document: MapNode, diagnostics: Diagnostics): MapNode {
