@@ -4,13 +4,14 @@ import { messageOf, UserError } from "../common/errors.ts";
 import { VERSION } from "../common/version.ts";
 import { addDev } from "./commands/dev.ts";
 import { addEval } from "./commands/eval.ts";
+import { addGenerate } from "./commands/generate.ts";
 import { addRender } from "./commands/render.ts";
 import { addRun } from "./commands/run.ts";
 import { addValidate } from "./commands/validate.ts";
 import { examples } from "./options.ts";
 import { Terminal } from "./terminal.ts";
 
-const COMMANDS = [addRun, addDev, addValidate, addRender, addEval];
+const COMMANDS = [addRun, addDev, addValidate, addRender, addEval, addGenerate];
 
 const SUCCESS = 0;
 const FAILURE = 1;

@@ -47,6 +47,11 @@ export function repeatable(flags: string, description: string): Option {
   return new Option(flags, `${description}; repeatable`).argParser(collect);
 }
 
+/** A flag that is off unless given. Commander would take a plain one's variable for on, even when it says "false". */
+export function switchOption(flag: string, description: string): Option {
+  return new Option(`${flag} [boolean]`, description).preset("true").argParser(parseBoolean);
+}
+
 export function fileOption(): Option {
   return repeatable("-f, --file <path>", "a Katalog, or - for standard input; katalog.yaml unless given");
 }
@@ -97,6 +102,12 @@ export function parseListen(text: string): ListenAddress {
   }
   const host = match[1] ?? match[2] ?? "127.0.0.1";
   return { host: host || "0.0.0.0", port: Number(match[3]) };
+}
+
+function parseBoolean(text: string): boolean {
+  if (/^(true|1|yes|on)$/i.test(text)) return true;
+  if (/^(false|0|no|off)$/i.test(text)) return false;
+  throw new InvalidArgumentError("Use true or false");
 }
 
 function collect(value: string, previous: string[] = []): string[] {

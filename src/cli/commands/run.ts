@@ -9,24 +9,43 @@ import {
   examples,
   type HostFlags,
   hostOptions,
+  switchOption,
   withVariables,
 } from "../options.ts";
 import { stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 
-export function addRun(program: Command, terminal: Terminal): void {
-  addOptions(program.command("run"), withVariables([...hostOptions(), ...clusterOptions()]))
-    .description("Host a Katalog's operators against a cluster")
-    .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
-    .action((flags: HostFlags & ClusterFlags) => run(flags, terminal));
+interface RunFlags extends HostFlags, ClusterFlags {
+  installCrds?: boolean;
 }
 
-async function run(flags: HostFlags & ClusterFlags, terminal: Terminal): Promise<void> {
+export function addRun(program: Command, terminal: Terminal): void {
+  const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
+  addOptions(program.command("run"), withVariables([...hostOptions(), install, ...clusterOptions()]))
+    .description("Host a Katalog's operators against a cluster")
+    .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
+    .action((flags: RunFlags) => run(flags, terminal));
+}
+
+async function run(flags: RunFlags, terminal: Terminal): Promise<void> {
   const { compileKatalog } = await import("../inputs.ts");
   const { hostOperators, openLog } = await import("../host.ts");
+  const { installCrds } = await import("../../generate/install-crds.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
   const signal = stopOn(["SIGINT", "SIGTERM"], systemClock, log);
-  await hostOperators({ ...compiled, flags, cluster: flags, log, signal, listen: flags.listen ?? defaultListen() });
+  await hostOperators({
+    ...compiled,
+    flags,
+    cluster: flags,
+    log,
+    signal,
+    listen: flags.listen ?? defaultListen(),
+    async beforeStart({ connection: { client }, clock, signal }) {
+      if (flags.installCrds) {
+        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal });
+      }
+    },
+  });
 }

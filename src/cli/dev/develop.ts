@@ -1,6 +1,7 @@
 import { createServer } from "node:net";
 import { systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
+import { installCrds } from "../../generate/install-crds.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { startSandbox } from "../../sandbox/sandbox.ts";
 import { type ListenAddress, listenOn } from "../../server/listen.ts";
@@ -10,7 +11,7 @@ import { DEFAULT_PORT, type HostFlags } from "../options.ts";
 import { stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { nextSteps } from "./next-steps.ts";
-import { applySamples, createNamespaces, installCrds } from "./seed.ts";
+import { applySamples, createNamespaces } from "./seed.ts";
 
 /** Hosts a Katalog on a control plane that lasts as long as this call. */
 export async function develop(flags: HostFlags, terminal: Terminal): Promise<void> {
@@ -43,7 +44,8 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
       async beforeStart(hosting) {
         const named = [...entries, ...samples.map(({ object }) => object.metadata)];
         await createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], hosting);
-        await installCrds(entries, hosting, log);
+        const { connection: { client }, clock, signal } = hosting;
+        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal });
       },
       async afterStart({ url, signal }) {
         const applied = await applySamples(samples, { plane, watched, log, signal });

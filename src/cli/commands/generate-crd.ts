@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import { examples, type FileFlags, fileOption, type OutputFormat, outputOption } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+
+interface CrdFlags extends FileFlags {
+  output: OutputFormat;
+}
+
+export function addGenerateCrd(generate: Command, terminal: Terminal): void {
+  generate.command("crd")
+    .alias("crds")
+    .description("Print the CustomResourceDefinitions that a Katalog supplies")
+    .addOption(fileOption())
+    .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))
+    .addHelpText("after", examples("ork generate crd --file katalog.yaml | kubectl apply --server-side -f -"))
+    .action((flags: CrdFlags) => printCrds(flags, terminal));
+}
+
+async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
+  const { crdsOf } = await import("../../generate/crds.ts");
+  const { compileKatalog } = await import("../inputs.ts");
+  const { formatManifests } = await import("../output.ts");
+  const { reportDiagnostics } = await import("../report.ts");
+  const diagnostics = new Diagnostics();
+  const { katalog } = await compileKatalog(flags, diagnostics);
+  const crds = crdsOf(katalog);
+  if (crds.length === 0 && !diagnostics.failed) {
+    diagnostics.warning(undefined, "The Katalog supplies no CRD", 'Give an entry "schema" or "crdFile"');
+  }
+  reportDiagnostics(diagnostics, terminal);
+  terminal.out.write(formatManifests(crds, flags.output));
+}

@@ -1,0 +1,13 @@
+import type { Command } from "commander";
+import { examples } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+import { addGenerateCrd } from "./generate-crd.ts";
+
+const SUBCOMMANDS = [addGenerateCrd];
+
+export function addGenerate(program: Command, terminal: Terminal): void {
+  const generate = program.command("generate")
+    .description("Print manifests that are derived from a Katalog")
+    .addHelpText("after", examples("ork generate crd --file katalog.yaml"));
+  for (const add of SUBCOMMANDS) add(generate, terminal);
+}

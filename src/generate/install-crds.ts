@@ -1,0 +1,178 @@
+import { type Clock, sleep } from "../common/clock.ts";
+import { UserError } from "../common/errors.ts";
+import {
+  asList,
+  asObject,
+  entriesOf,
+  getKey,
+  getPath,
+  isObject,
+  type Json,
+  jsonEqual,
+  withPath,
+} from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import type { Client } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import { applyEntryOf } from "../reconcile/field-set.ts";
+import {
+  describeManager,
+  handoverCommand,
+  type Installer,
+  managerOf,
+  markedBy,
+  ownsField,
+  standingOf,
+} from "./crd-ownership.ts";
+import { crdsOf } from "./crds.ts";
+
+const ESTABLISH_TIMEOUT_MS = 30_000;
+const NAMING_GRACE_MS = 1000;
+const POLL_INTERVAL_MS = 50;
+const MOST_ATTEMPTS = 10;
+
+export interface InstallOptions {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+  instance: string;
+  signal?: AbortSignal;
+}
+
+type Context = InstallOptions & Installer;
+
+/** A write that the server has accepted as a dry run. */
+interface Change {
+  live?: KubeObject;
+  force: boolean;
+}
+
+/** Makes the cluster serve the CRDs that a Katalog supplies. If any of them has to be refused, none is written. */
+export async function installCrds(katalog: Katalog, options: InstallOptions): Promise<void> {
+  const context = { ...options, katalog: katalog.name };
+  const crds = crdsOf(katalog);
+  const changes = await forEachCrd(crds, (crd) => planChange(crd, context));
+  await forEachCrd(crds, (crd, index) => write(crd, changes[index], context));
+  await forEachCrd(crds, ({ metadata }) => untilEstablished(metadata.name, context));
+}
+
+/** Reports the failures of all of them together. */
+async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: number) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  const failures: string[] = [];
+  for (const [index, result] of (await Promise.allSettled(crds.map(step))).entries()) {
+    if (result.status === "fulfilled") results.push(result.value);
+    else if (!(result.reason instanceof UserError)) throw result.reason;
+    else failures.push(`Cannot install the CRD "${crds[index]!.metadata.name}": ${result.reason.message}`);
+  }
+  if (failures.length > 0) throw new UserError(failures.join("\n"));
+  return results;
+}
+
+/** Undefined if the cluster's CRD already does what the Katalog's would. */
+async function planChange(crd: KubeObject, context: Context): Promise<Change | undefined> {
+  const { name } = crd.metadata;
+  const live = await context.client.get(crdResource(), { name }, { signal: context.signal });
+  if (live?.metadata.deletionTimestamp) throw new UserError("It is being deleted, along with all of its objects");
+  if (live) checkStoredVersions(crd, live);
+  const standing = live ? standingOf(context, live) : "owner";
+  const desired = standing === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
+  if (live && holds(live, desired)) return undefined;
+
+  // Only the server knows how it would default and merge the manifest.
+  const outcome = await apply(desired, { force: true, dryRun: true }, context);
+  if (!live) return { force: false };
+  if (jsonEqual(outcome.spec, live.spec) && (standing === "stranger" || sameMarks(outcome, live))) return undefined;
+  const handover = `To hand it over to this Katalog, run: ${handoverCommand(context, name)}`;
+  if (standing === "stranger") {
+    const problem = `It is managed by ${describeManager(live)}, and differs from this Katalog's`;
+    throw new UserError(`${problem}. Update it there ("ork generate crd" prints it). ${handover}`);
+  }
+  const edits = standing === "owner" ? await editsByOthers(desired, live, context) : [];
+  if (edits.length === 0) return { live, force: true };
+  throw new UserError(`Something else has changed it since it was installed (${edits.join("; ")}). ${handover}`);
+}
+
+/** A manager that only agrees with our last value, as the one before a handover does, has changed nothing. */
+async function editsByOthers(desired: KubeObject, live: KubeObject, context: Context): Promise<string[]> {
+  try {
+    await apply(desired, { force: false, dryRun: true }, context);
+    return [];
+  } catch (error) {
+    if (!hasCode(error, 409)) throw error;
+    const ours = applyEntryOf(live, managerOf(context))?.fieldsV1;
+    return error.causes.filter(({ field = "" }) => !ownsField(ours, field))
+      .map(({ field, message }) => `${field}: ${message}`);
+  }
+}
+
+function checkStoredVersions(crd: KubeObject, live: KubeObject): void {
+  const kept = asList(getPath(crd, ["spec", "versions"])).map((version) => getKey(version, "name"));
+  const dropped = asList(getPath(live, ["status", "storedVersions"])).filter((version) => !kept.includes(version));
+  if (dropped.length === 0) return;
+  throw new UserError(
+    `It would drop ${
+      dropped.map((version) => `version "${version}"`).join(" and ")
+    }, in which objects may be stored. ` +
+      `Keep it in the Katalog until they have been rewritten and it is gone from the CRD's "status.storedVersions"`,
+  );
+}
+
+/** Maps may have more keys than are wanted. Lists must be equal, since a CRD's are replaced whole. */
+function holds(live: Json | undefined, wanted: Json): boolean {
+  if (!isObject(wanted)) return jsonEqual(live, wanted);
+  return isObject(live) && entriesOf(wanted).every(([key, value]) => holds(getKey(live, key), value));
+}
+
+function sameMarks({ metadata: a }: KubeObject, { metadata: b }: KubeObject): boolean {
+  return jsonEqual(a.labels, b.labels) && jsonEqual(a.annotations, b.annotations);
+}
+
+async function write(crd: KubeObject, planned: Change | undefined, context: Context): Promise<void> {
+  const { log, clock, signal } = context;
+  const { name } = crd.metadata;
+  for (let [change, attempt] = [planned, 1]; change; change = await planChange(crd, context), attempt++) {
+    // The version makes the write fail if the CRD is no longer the one that was judged.
+    const desired = withPath(
+      markedBy(context, crd),
+      ["metadata", "resourceVersion"],
+      change.live?.metadata.resourceVersion,
+    );
+    try {
+      await apply(desired, { force: change.force }, context);
+      return log.info(change.live ? "Updated a CRD" : "Installed a CRD", { name });
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === MOST_ATTEMPTS) throw error;
+      await sleep(clock, POLL_INTERVAL_MS * attempt, signal);
+    }
+  }
+  log.debug("A CRD is up to date", { name });
+}
+
+function apply(crd: KubeObject, options: { force: boolean; dryRun?: boolean }, context: Context): Promise<KubeObject> {
+  const { client, signal } = context;
+  return client.apply(crdResource(), crd, { ...options, fieldManager: managerOf(context), signal });
+}
+
+async function untilEstablished(name: string, { client, clock, signal }: Context): Promise<void> {
+  const start = clock.now();
+  while (clock.now() - start < ESTABLISH_TIMEOUT_MS) {
+    const crd = await client.get(crdResource(), { name }, { signal });
+    const conditions = asList(getPath(crd, ["status", "conditions"])).map(asObject);
+    if (conditions.some(({ type, status }) => type === "Established" && status === "True")) return;
+    const refusal = conditions.find(({ type, status }) => type === "NamesAccepted" && status === "False");
+    // After a rename, the verdict on the old names stands until the server has looked again.
+    if (refusal && clock.now() - start > NAMING_GRACE_MS) {
+      throw new UserError(`Its names clash with another CRD's: ${refusal.message}`);
+    }
+    await sleep(clock, POLL_INTERVAL_MS, signal);
+  }
+  throw new UserError(`It was not established within ${ESTABLISH_TIMEOUT_MS / 1000} s`);
+}
+
+function crdResource(): ApiResource {
+  return findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
+}
