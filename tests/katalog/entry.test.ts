@@ -61,7 +61,7 @@ describe("an entry's settings", () => {
     "resync: 30": /Add a unit: 30s/,
     "resync: -1s": /must be a duration/,
     "enabled: maybe": /true or false, got "maybe"/,
-    "constructor: 1": /Unknown key "constructor"/,
+    "toString: 1": /Unknown key "toString"/,
     "onCreate: {}": /belongs under "operatorBox"/,
     "queue: { backoff: { initial: 10m } }": /longer than the maximum "5m"/,
     "queue: { backoff: { max: 0s } }": /longer than zero/,
