@@ -59,10 +59,10 @@ export class WorkQueue {
     return this.#changes.size + this.#resyncs.size;
   }
 
-  /** A change goes ahead of resyncs, and doesn't wait for the key's backoff or delay. A resync gives way to both. */
+  /** A change goes ahead of resyncs, and doesn't wait for the key's backoff or delay. A resync gives way to a backoff. */
   add(key: string, priority: Priority = "change"): void {
     if (this.#closed) return;
-    if (priority === "resync" && (this.#timers.has(key) || this.#changes.has(key))) return;
+    if (priority === "resync" && (this.#timers.get(key)?.isBackoff || this.#changes.has(key))) return;
     if (this.#active.has(key)) {
       if (this.#active.get(key) !== "change") this.#active.set(key, priority);
       return;

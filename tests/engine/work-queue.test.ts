@@ -96,13 +96,13 @@ describe("WorkQueue", () => {
     assert.equal(clock.timers, 0);
   });
 
-  it("keeps the earliest of a key's delays", async () => {
+  it("keeps the earliest of a key's delays, and resyncs it meanwhile", async () => {
     const { queue, clock } = setUp();
     const times = consume(queue, clock);
     for (const ms of [500, 200, 900]) queue.addAfter("a", ms);
     queue.add("a", "resync");
     await clock.advance(1000);
-    assert.deepEqual(times, [200]);
+    assert.deepEqual(times, [0, 200]);
   });
 
   it("hands out a burst, and then keys at the rate limit", async () => {

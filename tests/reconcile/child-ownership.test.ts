@@ -76,7 +76,7 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     const { reason, message } = await op.condition("a", "Stalled");
     assert.equal(reason, "Conflict");
     assert.match(message, /^Secret \S+\/s already exists and was not made by this App/);
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     await op.delete("App", "a");
     await op.gone("App", "a");
     assert.deepEqual(await op.get("Secret", "s"), theirs);
@@ -116,7 +116,7 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     await op.ready("first");
     await op.put("second", { extra: "2" });
     assert.match((await op.condition("second", "Stalled")).message, /already exists and belongs to App first$/);
-    await op.assertQuietWhenNudged("second");
+    await op.assertQuiet();
     assert.equal((await op.get("ConfigMap", "c")).data.extra, "1");
     await op.delete("App", "first");
     await op.gone("App", "first");
@@ -137,7 +137,7 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     await Promise.all(["kept", "updated"].map((name) => op.apply(plain(data, { name }))));
     const cr = await op.put("a");
     assert.match((await op.condition("a", "Stalled")).message, /held already exists and belongs to ConfigMap holder/);
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     for (const [name, v] of [["kept", "theirs"], ["updated", "ours"]]) {
       const live = await op.get("ConfigMap", name);
       assert.deepEqual([live.data, live.metadata.ownerReferences[0].uid], [{ ...data, v }, cr.metadata.uid]);

@@ -36,7 +36,7 @@ describe("a refused write", { concurrency: 4 }, () => {
     const { reason, message } = await op.condition("a", "Stalled");
     assert.equal(reason, "ImmutableField");
     assert.match(message, /type: .*field is immutable\. Undo the change, or set "recreate: true"$/);
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     assert.equal(op.proxy.writes({ resource: "secrets", status: 422 }).length, 1);
     await op.put("a", { type: "example.com/one" });
     await op.ready("a");
@@ -48,7 +48,7 @@ describe("a refused write", { concurrency: 4 }, () => {
     });
     await op.put("a", { type: "immutable" });
     assert.equal((await op.condition("a", "Stalled")).reason, "Refused");
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     assert.equal(op.proxy.writes({ resource: "services" }).length, 1);
     await op.put("a", { type: "ClusterIP" });
     await op.ready("a");
@@ -60,12 +60,12 @@ describe("a refused write", { concurrency: 4 }, () => {
     const first = await op.until("Secret", "s");
     await op.put("a", { type: "kubernetes.io/tls" });
     assert.match((await op.condition("a", "Stalled")).message, /tls\.crt\]: Required value/);
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     assert.deepEqual(await op.get("Secret", "s"), first);
     await op.put("a", { type: "example.com/two" });
     await op.ready("a");
     assert.equal((await op.get("Secret", "s")).type, "example.com/two");
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
   });
 });
 
@@ -81,7 +81,7 @@ describe("a larger claim template", { concurrency: 4 }, () => {
     );
     assert.equal(claim.metadata.uid, uid);
     await op.ready("db");
-    await op.assertQuietWhenNudged("db");
+    await op.assertQuiet();
   });
 
   it("is reported where the class can't grow, while other updates go through", async (t) => {
@@ -92,7 +92,7 @@ describe("a larger claim template", { concurrency: 4 }, () => {
     assert.equal(reason, "ClaimNotResized");
     assert.match(message, /^Cannot grow the claim data-db-0 to 2Gi: /);
     assert.equal((await op.get("StatefulSet", "db")).spec.template.spec.containers[0].image, "db:2");
-    await op.assertQuietWhenNudged("db");
+    await op.assertQuiet();
     assert.equal((await op.get("PersistentVolumeClaim", "data-db-0")).metadata.uid, uid);
   });
 
@@ -149,7 +149,7 @@ describe("a fight", { concurrency: 4 }, () => {
     await edit();
     await op.nudge("a");
     await skip(31);
-    await op.assertQuietWhenNudged("a");
+    await op.assertQuiet();
     assert.equal((await op.get("ConfigMap", "a-config")).data.v, "theirs");
     await skip(9).then(repaired);
     await skip(31);

@@ -14,18 +14,11 @@ export async function operate(t, cluster, box, { crds = { App: {} }, resync, man
   op.kubectl = (...args) => cluster.kubectl([...args, `--namespace=${op.namespace}`]);
   op.replace = (object) =>
     cluster.kubectl(["replace", "--filename=-", `--namespace=${op.namespace}`], { input: stringifyJson(object) });
-  /** Causes a pass over a CR that is waiting for a slow retry, which resyncs leave alone. */
+  /** Causes a pass over a CR without changing its spec. */
   op.nudge = async (name) => {
     const { totalReconciles } = op.report();
     await op.patch("App", name, { metadata: { annotations: { nudge: unique("n") } } });
     await eventually(() => op.report().totalReconciles > totalReconciles);
-  };
-  op.assertQuietWhenNudged = async (name) => {
-    const writes = () => op.proxy.writes(({ resource }) => resource !== "events").map(({ path }) => path);
-    await op.nudge(name);
-    const before = writes().length;
-    for (let round = 0; round < 3; round++) await op.nudge(name);
-    assert.deepEqual(writes().slice(before), []);
   };
   await op.restart();
   return op;

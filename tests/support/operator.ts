@@ -70,8 +70,7 @@ export async function useOperator(t, cluster, { manualPods = false, token } = {}
   t.after(async () => {
     await Promise.all([...running].map((stop) => stop()));
     await proxy.stop();
-    // Workloads left behind would keep the controllers busy for every later test.
-    await client.delete(await resourceOf("Namespace"), { name: namespace }).catch(() => {});
+    // The namespace stays: deleting one costs requests for every CRD that any test has installed.
     client.close();
   });
 
