@@ -1,13 +1,13 @@
 // Turns one ES module into a script, because a single executable can't import from disk and has nowhere to write.
-import { Script } from "node:vm";
 import { init, parse } from "es-module-lexer";
 import { transform } from "sucrase";
 import { messageOf } from "../common/errors.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin, SourceFile } from "../katalog/source.ts";
+import { withCheckpoints } from "./checkpoints.ts";
 
 export interface CompiledModule {
-  /** An async function of `(exports, require, importMeta, importLater)`, on the same lines as the source. */
+  /** An async function of `(exports, require, importMeta, importLater, checkpoint)`, on the same lines as the source. */
   code: string;
   /** Imports of types alone are gone. */
   imports: { specifier: string; dynamic: boolean; origin: Origin }[];
@@ -19,9 +19,7 @@ export async function compileModule(file: SourceFile, diagnostics: Diagnostics):
   await init();
   try {
     const module = file.name.endsWith(".json") ? compileJson(file) : compileScript(file, diagnostics);
-    // Sucrase lets some faults through, such as a name declared twice. This parses the code and runs none of it.
-    new Script(module.code, { filename: "hook" });
-    return module;
+    return { ...module, code: withCheckpoints(module.code) };
   } catch (error) {
     const message = messageOf(error).replace(/ \(\d+:\d+\)$/, "");
     diagnostics.error(originOfFault(file, error), `Syntax error in a hook module: ${message}`);
@@ -59,16 +57,16 @@ function compileScript(file: SourceFile, diagnostics: Diagnostics): CompiledModu
   return { code, imports, exports: names.length === exported.length ? names : undefined };
 }
 
-/** The inner function lets the module declare a `require` of its own. */
+/** The inner block lets the module declare names that are also parameters. */
 function wrap(code: string): string {
-  return `((exports, require, __importMeta, __importLater) => (async () => {${code}\n})())`;
+  return `"use strict"; (async (exports, require, __importMeta, __importLater, __checkpoint) => {{${code}\n}})`;
 }
 
 function originOfFault(file: SourceFile, error: unknown): Origin {
-  const { pos, stack = "" } = error as { pos?: number; stack?: string };
-  const offset = pos ?? /at position (\d+)/.exec(messageOf(error))?.[1];
-  if (offset !== undefined) return { file, offset: Number(offset) };
-  return originOnLine(file, Number(/^hook:(\d+)/.exec(stack)?.[1] ?? 1), "");
+  const { pos, loc, raisedAt } = error as { pos?: number; loc?: { line: number }; raisedAt?: number };
+  // Acorn finds what sucrase lets through, such as a name declared twice, but in code where only lines are true.
+  if (raisedAt !== undefined && loc) return originOnLine(file, loc.line, "");
+  return { file, offset: pos ?? Number(/at position (\d+)/.exec(messageOf(error))?.[1] ?? 0) };
 }
 
 function originOnLine(file: SourceFile, line: number, text: string): Origin {

@@ -15,7 +15,15 @@ export type FromThread =
   | { type: "failed"; id: number; reason: string }
   | { type: "broken"; reason: string }
   | { type: "log"; level: keyof Log; message: string; fields?: LogFields }
-  | { type: "pong"; bytes: number };
+  | { type: "pong" }
+  | { type: "outOfMemory" };
+
+export interface ThreadData {
+  modules: HookModule[];
+  memoryBytes: number;
+  /** Shared, because a busy thread reads no messages. Non-zero asks for a memory check, and negative for an exit. */
+  order: Int32Array;
+}
 
 interface Builtins {
   "node:process": typeof import("node:process");
@@ -38,8 +46,10 @@ function serve(
   const { parentPort, workerData } = builtin("node:worker_threads");
   const { inspect } = builtin("node:util");
   const process = builtin("node:process");
-  const modules = new Map((workerData as HookModule[]).map((module) => [module.path, module]));
-  const root = (workerData as HookModule[])[0]!.path;
+  const { modules: given, memoryBytes, order } = workerData as ThreadData;
+  const modules = new Map(given.map((module) => [module.path, module]));
+  const root = given[0]!.path;
+  const { exit } = process;
   const exportsOf = new Map<string, object>();
   const evaluations = new Map<string, Promise<void>>();
   const running = new Map<number, AbortController>();
@@ -51,6 +61,30 @@ function serve(
 
   function explain(thrown: unknown): string {
     return describe(thrown, [...modules.keys()], inspect);
+  }
+
+  function isOverLimit(): boolean {
+    const { used_heap_size, external_memory } = builtin("node:v8").getHeapStatistics();
+    return used_heap_size + external_memory > memoryBytes;
+  }
+
+  function checkpoint(): void {
+    if (Atomics.load(order, 0) === 0) return;
+    if (Atomics.compareExchange(order, 0, 1, 0) < 0) leave();
+    if (!isOverLimit()) return;
+    // Garbage doesn't count. Buffers are freed in the background, which the second collection waits for.
+    builtin("node:v8").setFlagsFromString("--expose-gc");
+    builtin("node:vm").runInNewContext("globalThis.gc?.(); globalThis.gc?.()");
+    if (!isOverLimit()) return;
+    send({ type: "outOfMemory" });
+    leave();
+  }
+
+  function leave(): never {
+    Atomics.store(order, 0, -1);
+    exit(1);
+    // Under Deno the thread ends only once the stack has unwound.
+    throw new Error("The hook's thread has been stopped");
   }
 
   // Rationed, because each line is work for the main thread and a loop could bury it.
@@ -80,7 +114,8 @@ function serve(
     );
     const { Console } = builtin("node:console");
     Object.assign(console, new Console(stdout!, stderr!), { debug: new Console(debug!).log });
-    Object.defineProperties(process, { stdout: { value: stdout }, stderr: { value: stderr } });
+    process.stdout.write = stdout!.write.bind(stdout);
+    process.stderr.write = stderr!.write.bind(stderr);
   }
 
   /** Runs a module after those that it imports. `importers` is the way here, which a cycle must not wait for. */
@@ -106,12 +141,8 @@ function serve(
       return imported(specifier);
     }
     const meta = { url, filename: path, dirname: path.replace(/[/\\][^/\\]*$/, "") };
-    await builtin("node:vm").runInThisContext(code, { filename: path })(
-      exportsOf.get(path),
-      imported,
-      meta,
-      importLater,
-    );
+    const body = builtin("node:vm").runInThisContext(code, { filename: path });
+    await body(exportsOf.get(path), imported, meta, importLater, checkpoint);
   }
 
   async function run(id: number, key: string, call: HookCall): Promise<void> {
@@ -143,8 +174,8 @@ function serve(
       send({ type: "failed", id: message.id, reason: message.reason });
       running.get(message.id)?.abort(new Error(message.reason));
     } else {
-      const { used_heap_size, external_memory } = builtin("node:v8").getHeapStatistics();
-      send({ type: "pong", bytes: used_heap_size + external_memory });
+      checkpoint();
+      send({ type: "pong" });
     }
   }
 

@@ -1,4 +1,3 @@
-import process from "node:process";
 import { Worker } from "node:worker_threads";
 import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
@@ -7,7 +6,7 @@ import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
 import { type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
 import type { HookModule } from "./modules.ts";
-import { type FromThread, threadProgram, type ToThread } from "./thread-program.ts";
+import { type FromThread, type ThreadData, threadProgram, type ToThread } from "./thread-program.ts";
 
 export interface ThreadOptions {
   modules: HookModule[];
@@ -24,9 +23,9 @@ const BUSY_CHECK_MS = 25;
 const IDLE_CHECK_MS = 1000;
 const LEAST_LOAD_LIMIT_MS = 10_000;
 /** Node aborts the whole process if one allocation crosses a thread's heap limit, so that limit is kept out of reach. */
-const NODE_HEADROOM_MB = 4096;
-/** Node can measure a thread from outside, even while it spins. Deno can't, but its heap limit ends only the thread. */
-const CAN_MEASURE = "getHeapStatistics" in Worker.prototype;
+const HEAP_HEADROOM_MB = 4096;
+const CHECK_MEMORY = 1;
+const EXIT = -1;
 
 /** One worker thread, from its start until it breaks a limit, crashes or is closed. */
 export class HookThread {
@@ -34,11 +33,12 @@ export class HookThread {
   readonly #worker: Worker;
   readonly #loading = Promise.withResolvers<void>();
   readonly #calls = new Map<number, { resolve(value: unknown): void; fail(reason: string): void }>();
+  readonly #order = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
   #loaded = false;
   #loadingMs = 0;
   /** Set while a ping is unanswered. */
-  #silence?: { ms: number; processBytes: number };
+  #silentMs?: number;
   #cancelCheck = () => {};
   #endReason?: string;
 
@@ -47,8 +47,12 @@ export class HookThread {
     this.#worker = new Worker(threadProgram(), {
       eval: true,
       execArgv: [],
-      workerData: options.modules,
-      resourceLimits: { maxOldGenerationSizeMb: options.memoryMb + (CAN_MEASURE ? NODE_HEADROOM_MB : 0) },
+      workerData: {
+        modules: options.modules,
+        memoryBytes: options.memoryMb * MIB,
+        order: this.#order,
+      } satisfies ThreadData,
+      resourceLimits: { maxOldGenerationSizeMb: options.memoryMb + HEAP_HEADROOM_MB },
     });
     this.#worker.on("message", (message: FromThread) => this.#receive(message));
     this.#worker.on("error", (error) => {
@@ -66,7 +70,7 @@ export class HookThread {
     const { promise, resolve, reject } = Promise.withResolvers<unknown>();
     this.#send({ type: "call", id, key: keyOf(call.cr.metadata), call });
     this.#calls.set(id, { resolve, fail: (reason) => reject(hookFailure(call.hook, reason)) });
-    if (this.#calls.size === 1 && !this.#silence) this.#checkAfter(BUSY_CHECK_MS);
+    if (this.#calls.size === 1) this.#checkAfter(BUSY_CHECK_MS);
     // The thread fails the call itself. If it is too busy to, the checks end it and give the true reason.
     const cancelDeadline = clock.after(timeoutMs, () => this.#send({ type: "abort", id, reason: overdue(timeoutMs) }));
     try {
@@ -90,7 +94,6 @@ export class HookThread {
     switch (message.type) {
       case "loaded":
         this.#loaded = true;
-        this.#silence = undefined;
         return this.#loading.resolve();
       case "returned":
         return this.#calls.get(message.id)?.resolve(message.value);
@@ -101,8 +104,10 @@ export class HookThread {
       case "log":
         return this.#options.log[message.level](message.message, { ...message.fields, source: "hook" });
       case "pong":
-        this.#silence = undefined;
-        return this.#checkMemory(message.bytes);
+        this.#silentMs = undefined;
+        return;
+      case "outOfMemory":
+        return this.#break(this.#outOfMemory());
     }
   }
 
@@ -110,14 +115,11 @@ export class HookThread {
   #checkAfter(ms: number): void {
     this.#cancelCheck();
     this.#cancelCheck = this.#options.clock.after(ms, () => {
-      this.#checkAfter(this.#calls.size > 0 || this.#silence || !this.#loaded ? BUSY_CHECK_MS : IDLE_CHECK_MS);
+      const isBusy = this.#calls.size > 0 || this.#silentMs !== undefined || !this.#loaded;
+      this.#checkAfter(isBusy ? BUSY_CHECK_MS : IDLE_CHECK_MS);
+      Atomics.compareExchange(this.#order, 0, 0, CHECK_MEMORY);
       if (this.#loaded) this.#checkResponse(ms);
       else this.#checkLoading(ms);
-      if (CAN_MEASURE && !this.#endReason) {
-        // It rejects if the thread has ended, which is reported by itself.
-        this.#worker.getHeapStatistics()
-          .then((heap) => this.#checkMemory(heap.used_heap_size + heap.external_memory), () => {});
-      }
     });
   }
 
@@ -129,21 +131,14 @@ export class HookThread {
 
   #checkResponse(elapsedMs: number): void {
     const { timeoutMs } = this.#options;
-    const processBytes = CAN_MEASURE ? 0 : process.memoryUsage.rss();
-    if (!this.#silence) {
-      this.#silence = { ms: 0, processBytes };
+    if (this.#silentMs === undefined) {
+      this.#silentMs = 0;
       return this.#send({ type: "ping" });
     }
-    this.#silence.ms += Math.min(elapsedMs, BUSY_CHECK_MS);
-    if (this.#silence.ms > timeoutMs) {
+    this.#silentMs += Math.min(elapsedMs, BUSY_CHECK_MS);
+    if (this.#silentMs > timeoutMs) {
       this.#break(`it kept its thread busy for longer than hooks.timeout (${formatDuration(timeoutMs)})`);
     }
-    // Buffers are outside Deno's heap limit, so a thread that won't answer is charged with what the process gains.
-    this.#checkMemory(processBytes - this.#silence.processBytes);
-  }
-
-  #checkMemory(bytes: number): void {
-    if (bytes > this.#options.memoryMb * MIB) this.#break(this.#outOfMemory());
   }
 
   #outOfMemory(): string {
@@ -161,6 +156,7 @@ export class HookThread {
     this.#cancelCheck();
     this.#loading.resolve();
     for (const { fail } of this.#calls.values()) fail(reason);
+    Atomics.store(this.#order, 0, EXIT);
     // Not awaited: a thread inside a blocking system call ends only when that returns.
     this.#worker.terminate();
     this.#worker.unref();

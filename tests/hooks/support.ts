@@ -1,0 +1,31 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { systemClock } from "../../src/common/clock.ts";
+import { ThreadRunner } from "../../src/hooks/thread-runner.ts";
+import { recordingLogger } from "../support/operator.ts";
+
+/** A temporary folder with these files, which goes with the test. */
+export function folderOf(t, files) {
+  const folder = mkdtempSync(join(tmpdir(), "ork-hooks-"));
+  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
+  return folder;
+}
+
+/** Runs the `hooks.ts` among `files` in a thread. `run` reconciles a CR with that spec. */
+export function useRunner(t, files, options = {}) {
+  const module = join(folderOf(t, files), "hooks.ts");
+  const log = recordingLogger();
+  const defaults = { timeoutMs: 30_000, memoryMb: 128, args: {}, clock: systemClock };
+  const runner = new ThreadRunner({ ...defaults, module, log, ...options });
+  t.after(() => runner.close());
+  function run(spec, { children = [], signal = new AbortController().signal, hook = "reconcile" } = {}) {
+    const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "web", namespace: "shop" }, spec };
+    return runner[hook](cr, children, signal);
+  }
+  return { run, log };
+}
