@@ -192,6 +192,8 @@ function serve(
 }
 
 export function threadProgram(): string {
-  // A bundler that keeps function names wraps them in calls to `__name`.
-  return `{ const __name = (value) => value; (${serve})(require, ${contextOf}, ${describeThrown}); }`;
+  const functions = `(${serve})(require, ${contextOf}, ${describeThrown})`;
+  // A bundler that keeps function names passes each function to a helper, whose own name may be minified.
+  const helper = /([\w$]+)\([\w$]+,\s*"captureOutput"\)/.exec(functions)?.[1];
+  return helper ? `{ const ${helper} = (value) => value; ${functions}; }` : functions;
 }
