@@ -8,7 +8,7 @@ import { checkLiterals, checkWrittenMetadata, IDENTITY_PATHS } from "./check-lit
 import { type Compiler, constant, reportUnknownKeys } from "./compiler.ts";
 import type { Place } from "./errors.ts";
 import { type Condition, type Guard, literalText, type Loop, partOf, type Path, type Value } from "./expression.ts";
-import { startsWith } from "./field-path.ts";
+import { startsWith } from "../common/field-path.ts";
 import { groupKindOf, JOB } from "./marks.ts";
 import { SHORTHANDS } from "./shorthands/mod.ts";
 import type { Shorthand } from "./shorthands/shorthand.ts";

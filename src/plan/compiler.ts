@@ -24,7 +24,7 @@ import {
   readsOf,
   type Value,
 } from "./expression.ts";
-import { parseFieldPath } from "./field-path.ts";
+import { parseFieldPath } from "../common/field-path.ts";
 import { compileKatalogTemplate } from "./functions.ts";
 
 const RESERVED_NAMES = "apiVersion kind metadata spec status vars children cross hook self index".split(" ");
@@ -104,7 +104,7 @@ export class Compiler {
   path(node: SourceNode): Path | undefined {
     if (node.kind !== "scalar") return undefined;
     const path = node.text.includes("{{") ? undefined : parseFieldPath(node.text);
-    if (path && !path.includes("*")) return path;
+    if (path) return path;
     const hint = 'Write it like spec.replicas, spec.ports[0] or data["a.b"]';
     this.diagnostics.error(node.origin, `"${node.text}" is not a field path`, hint);
     return undefined;

@@ -16,7 +16,7 @@ import {
   type Templated,
   type Value,
 } from "./expression.ts";
-import { startsWith } from "./field-path.ts";
+import { startsWith } from "../common/field-path.ts";
 import { checkField, checkGaps, checkItems, checkResult, missingError, type Narrowing, narrows } from "./widening.ts";
 
 export interface Scope {

@@ -1,12 +1,13 @@
 // Rendering from files, with no cluster.
 import { UserError } from "../common/errors.ts";
-import { asList, entriesOf, getKey, getPath, isObject, type Json, setKey } from "../common/json.ts";
+import { asList, getKey, getPath } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { findBuiltinKinds, type KindQuery } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
 import { type KindInfo, kindsOfCrd } from "../kube/openapi.ts";
 import { guessPlural } from "./child-graph.ts";
+import { withDefaults } from "./defaults.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { admit, describe, render } from "./render.ts";
@@ -69,20 +70,6 @@ export function offlineWorld(
     reportsStatus: () => false,
   };
   return { plan, cr: { ...defaulted, metadata: { ...defaulted.metadata, namespace } }, world };
-}
-
-function withDefaults(value: Json, schema: Json | undefined): Json {
-  if (Array.isArray(value)) return value.map((item) => withDefaults(item, getKey(schema, "items")));
-  if (!isObject(value) || !isObject(schema)) return value;
-  const result = { ...value };
-  for (const [key, property] of isObject(schema.properties) ? entriesOf(schema.properties) : []) {
-    const fallback = getKey(property, "default");
-    if (fallback !== undefined && (getKey(result, key) ?? null) === null) setKey(result, key, fallback);
-  }
-  for (const [key, item] of entriesOf(result)) {
-    setKey(result, key, withDefaults(item, getKey(schema.properties, key) ?? schema.additionalProperties));
-  }
-  return result;
 }
 
 /** The children of one CR, and notes on those that can't be shown. */

@@ -3,7 +3,7 @@ import { asList, entriesOf, getKey, isObject, type Json, type JsonObject } from 
 import { type FieldType, typeOfKey } from "../kube/field-type.ts";
 import { RenderError } from "./errors.ts";
 import { partOf, type Path, type Templated, type Value } from "./expression.ts";
-import { parseFieldPath, startsWith } from "./field-path.ts";
+import { parseFieldPath, startsWith } from "../common/field-path.ts";
 
 /** How the values at one place in a manifest limit access. */
 export interface Narrowing {

@@ -2,7 +2,7 @@
 import { asList, asObject, getPath, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { CLAIM_TEMPLATES } from "../plan/desired.ts";
-import { startsWith } from "../plan/field-path.ts";
+import { startsWith } from "../common/field-path.ts";
 import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
 import type { Pass } from "./pass.ts";

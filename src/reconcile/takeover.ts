@@ -13,7 +13,7 @@ import {
 } from "../common/json.ts";
 import type { StatusCause } from "../kube/errors.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
-import { startsWith } from "../plan/field-path.ts";
+import { startsWith } from "../common/field-path.ts";
 import { mergeOver } from "../plan/merge.ts";
 import { applyEntryOf, isLeaf, keyFieldsOf, namesItem, stepOfItem, subtract, valueAtStep } from "./field-set.ts";
 

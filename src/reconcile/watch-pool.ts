@@ -4,7 +4,7 @@ import { Informer, type RestartCause } from "../engine/informer.ts";
 import type { Client } from "../kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import type { Path } from "../plan/expression.ts";
-import { startsWith } from "../plan/field-path.ts";
+import { startsWith } from "../common/field-path.ts";
 import { type Marks, OWNER_KEY } from "../plan/marks.ts";
 import { trimChild, trimOwnership } from "./trim.ts";
 

@@ -23,8 +23,12 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
   const { counted, formatData } = await import("../output.ts");
   const { reportDiagnostics, throwIfFailed } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { katalog } = await compileKatalog(flags, diagnostics);
-  await readSamples(katalog, diagnostics);
+  const { katalog, conversions } = await compileKatalog(flags, diagnostics);
+  const samples = (await readSamples(katalog, diagnostics)).map(({ object }) => object);
+  if (conversions.length > 0 && !diagnostics.failed) {
+    const { checkConversion } = await import("../../conversion/check.ts");
+    for (const conversion of conversions) checkConversion(conversion, samples, diagnostics);
+  }
   if (flags.output) {
     terminal.out.write(formatData(findings(katalog, diagnostics), flags.output));
     return throwIfFailed(diagnostics);

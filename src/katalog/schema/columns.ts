@@ -3,7 +3,7 @@ import { suggestion } from "../../common/suggest.ts";
 import { type Diagnostics, quote } from "../diagnostics.ts";
 import { COLUMN_TYPES } from "../shape/schema.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../source.ts";
-import { pathKeys } from "./paths.ts";
+import { parseFieldPath } from "../../common/field-path.ts";
 import { isOpen, schemaOfKey } from "./values.ts";
 
 const OWN_COLUMNS = [
@@ -37,7 +37,7 @@ function fieldAt(root: JsonObject, path: SourceNode, diagnostics: Diagnostics): 
   if (text.startsWith("{")) {
     diagnostics.error(path.origin, `A column takes a path, got ${quote(text)}`, "Write it like .spec.image");
   }
-  const keys = pathKeys(text);
+  const keys = parseFieldPath(text);
   let schema = root;
   for (const key of keys ?? []) {
     const next = schema.type === "array" && /^\d+$/.test(key) ? asObject(schema.items) : schemaOfKey(schema, key);

@@ -85,7 +85,8 @@ function crdOf(unordered: readonly Entry[], diagnostics: Diagnostics): JsonObjec
 
 /** The entry whose version objects are stored in, of one kind's entries from the highest version down. */
 function storageEntry(entries: readonly Entry[]): Entry {
-  return entries[0]!;
+  const declared = entries.map(({ node }) => textAt(node, "conversion", "storageVersion")).find(Boolean);
+  return entries.find(({ apiTypes }) => apiTypes.version === declared) ?? entries[0]!;
 }
 
 /** A setting of the whole CRD, which any of its entries may give. */

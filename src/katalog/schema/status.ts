@@ -2,7 +2,7 @@ import { asList, asObject, getKey, type JsonObject, withPath } from "../../commo
 import { type Diagnostics, quote } from "../diagnostics.ts";
 import type { Entry } from "../katalog.ts";
 import { itemsAt, nodeAt, textAt } from "../source.ts";
-import { pathKeys } from "./paths.ts";
+import { parseFieldPath } from "../../common/field-path.ts";
 import { isOpen, OPEN, schemaOfKey } from "./values.ts";
 
 const UNOBSERVED = -1;
@@ -60,7 +60,7 @@ export function statusSchema(
   for (const writer of siblings) {
     for (const field of itemsAt(writer.node, "operatorBox", "status", "fields")) {
       const text = textAt(field, "path")!;
-      const keys = pathKeys(text) ?? [];
+      const keys = parseFieldPath(text) ?? [];
       const widened = withRoomFor(status, keys[0] === "status" && keys.length > 1 ? keys.slice(1) : keys);
       if (widened) status = widened;
       else if (writer === entry && keys[0] !== "conditions") {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { parseDuration } from "../../common/duration.ts";
+import { conversion } from "./conversion.ts";
 import { schema } from "./schema.ts";
 import { mutation, operatorBox, validation } from "./sections.ts";
 import { fieldSelector, labelSelector } from "./selectors.ts";
@@ -88,4 +89,5 @@ export const entryShape = z.strictObject({
   operatorBox: operatorBox.optional().describe("What the operator does; without it, the entry only observes"),
   validation: validation.optional().describe("Rules that a CR must meet"),
   mutation: mutation.optional().describe("Values that are filled into a CR"),
+  conversion: conversion.optional().describe("How the kind moves between its versions"),
 });

@@ -20,6 +20,6 @@ const memory = z.string().superRefine((value, context) => {
 export const hooks = z.strictObject({
   module: text.describe("Path of the module, from this file's folder"),
   timeout: positiveDuration.default("30s").describe("How long one call may take"),
-  memory: memory.default("128Mi").describe("How large the module's heap may grow"),
+  memory: memory.default("128Mi").describe("How much the module's heap and buffers may hold"),
   args: z.record(z.string(), z.unknown()).optional().describe("Values that every call is given"),
 });

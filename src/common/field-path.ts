@@ -1,4 +1,4 @@
-const SEGMENT = /\.?(?:([^.[\]\s]+)|\[(\d+)\]|\["([^"]+)"\]|\['([^']+)'\])/y;
+const SEGMENT = /\.?(?:([^.[\]\s\\*{}]+)|\[(\d+)\]|\["([^"]+)"\]|\['([^']+)'\])/y;
 
 /** Splits `spec.ports[0].name` or `data["a.b"]`. Undefined if the text isn't a path. */
 export function parseFieldPath(text: string): string[] | undefined {

@@ -1,0 +1,119 @@
+import { jsonEqual, type JsonObject } from "../common/json.ts";
+import { suggestion } from "../common/suggest.ts";
+import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { Compiler } from "../plan/compiler.ts";
+import type { Value } from "../plan/expression.ts";
+import { groupKindOf } from "../plan/marks.ts";
+import { schemasOf } from "./schema.ts";
+
+/** How one kind moves between its versions. Any of the kind's entries may declare a part of it. */
+export interface Conversion {
+  readonly group: string;
+  readonly kind: string;
+  /** Every entry of the kind. */
+  readonly entries: readonly Entry[];
+  /** As the Katalog says. The CRD has the last word. */
+  readonly storageVersion?: string;
+  readonly paths: readonly ConversionPath[];
+  /** Where the Katalog supplies it. */
+  readonly crd?: JsonObject;
+  readonly origin: Origin;
+}
+
+export interface ConversionPath {
+  readonly from: string;
+  readonly to: string;
+  readonly spec?: Value;
+  readonly status?: Value;
+  readonly copy: boolean;
+  readonly node: SourceNode;
+}
+
+const NOT_IN_REACH = ["children", "cross", "vars", "hook"];
+
+export function compileConversions(katalog: Katalog, diagnostics: Diagnostics): Conversion[] {
+  const byKind = Map.groupBy(
+    katalog.entries,
+    ({ apiTypes: { group = "", kind = "" } }) => groupKindOf({ group, kind }),
+  );
+  return [...byKind.values()].flatMap((entries) => {
+    const sections = entries.flatMap(({ node }) => nodeAt(node, "conversion") ?? []);
+    const { group, kind } = entries[0]!.apiTypes;
+    if (!sections[0]) return [];
+    if (!group || !kind) {
+      diagnostics.error(
+        sections[0].origin,
+        'Conversion needs the "group" and "kind" of a custom resource in "apiTypes"',
+      );
+      return [];
+    }
+    const crd = entries.find((entry) => entry.crd)?.crd;
+    const paths = compilePaths(sections, diagnostics);
+    if (crd) checkVersions(sections, crd, diagnostics);
+    return [{
+      group,
+      kind,
+      entries,
+      storageVersion: storageVersionOf(sections, diagnostics),
+      paths,
+      crd,
+      origin: sections[0].origin,
+    }];
+  });
+}
+
+function storageVersionOf(sections: readonly SourceNode[], diagnostics: Diagnostics): string | undefined {
+  const [first, ...others] = sections.flatMap((section) => nodeAt(section, "storageVersion") ?? []);
+  for (const other of others.filter((node) => textAt(node) !== textAt(first))) {
+    diagnostics.error(
+      other.origin,
+      `A kind has one storage version, and ${locate(first!.origin)} says "${textAt(first)}"`,
+    );
+  }
+  return textAt(first);
+}
+
+function compilePaths(sections: readonly SourceNode[], diagnostics: Diagnostics): ConversionPath[] {
+  const compiler = new Compiler(diagnostics);
+  const paths: ConversionPath[] = [];
+  for (const node of sections.flatMap((section) => itemsAt(section, "paths"))) {
+    const [from, to] = [textAt(node, "from"), textAt(node, "to")];
+    if (!from || !to) continue;
+    const twin = paths.find((path) => path.from === from && path.to === to);
+    if (from === to) diagnostics.error(node.origin, `The path goes from "${from}" to itself`);
+    if (twin && !jsonEqual(toJson(twin.node), toJson(node))) {
+      diagnostics.error(node.origin, `A different path from "${from}" to "${to}" is at ${locate(twin.node.origin)}`);
+    }
+    if (twin || from === to) continue;
+    const [spec, status] = ["spec", "status"].map((key) => {
+      const section = nodeAt(node, key);
+      return section && compiler.value(section, key);
+    });
+    for (const value of [spec, status]) {
+      const root = value?.reads.find(([root = ""]) => NOT_IN_REACH.includes(root))?.[0];
+      if (root) {
+        diagnostics.error(value!.origin, `A conversion sees only the object itself, so it can't read ".${root}"`);
+      }
+    }
+    const copy = nodeAt(node, "copy");
+    paths.push({ from, to, spec, status, copy: !!copy && toJson(copy) === true, node });
+  }
+  return paths;
+}
+
+function checkVersions(sections: readonly SourceNode[], crd: JsonObject, diagnostics: Diagnostics): void {
+  const versions = [...schemasOf(crd).keys()];
+  const paths = sections.flatMap((section) => itemsAt(section, "paths"));
+  const named = [
+    ...sections.map((section) => nodeAt(section, "storageVersion")),
+    ...paths.flatMap((path) => [nodeAt(path, "from"), nodeAt(path, "to")]),
+  ];
+  for (const node of named) {
+    const version = textAt(node);
+    if (version === undefined || versions.includes(version)) continue;
+    // Not an error: the CRD may drop a version before the Katalog does.
+    diagnostics.warning(node?.origin, `The CRD has no version "${version}"`, suggestion(version, versions));
+  }
+}
