@@ -1,0 +1,43 @@
+// Every served version's watch shows every object, so of one kind's entries only one may write.
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import { compareVersions } from "../katalog/schema/names.ts";
+import { nodeAt, textAt } from "../katalog/source.ts";
+import { kindsOfCrd } from "../kube/openapi.ts";
+import type { Plan } from "./plan.ts";
+
+/** The storage version's entry if it has anything to write, else the highest version that has. */
+export function chooseWriter(plans: readonly Plan[], storageVersion: string | undefined): Plan | undefined {
+  const versionOf = ({ entry }: Plan) => entry.apiTypes.version ?? "";
+  const candidates = plans.filter(({ manages }) => manages).sort((a, b) => compareVersions(versionOf(a), versionOf(b)));
+  const stored = storageVersion ?? declaredStorageVersion(plans);
+  return candidates.find((plan) => versionOf(plan) === stored) ?? candidates[0];
+}
+
+/** As far as the Katalog tells. */
+function declaredStorageVersion(plans: readonly Plan[]): string | undefined {
+  const crd = plans.find(({ entry }) => entry.crd)?.entry.crd;
+  if (crd) return kindsOfCrd(crd)[0]?.storageVersion;
+  return plans.map(({ entry }) => textAt(entry.node, "conversion", "storageVersion")).find(Boolean);
+}
+
+/** For each kind with several entries, names the one that writes and warns about the templates that it shadows. */
+export function checkWriters(plans: readonly Plan[], diagnostics: Diagnostics): void {
+  const byKind = Map.groupBy(
+    plans,
+    ({ entry: { apiTypes } }) => `${apiTypes.group}/${apiTypes.kind ?? apiTypes.plural}`,
+  );
+  for (const ofKind of byKind.values()) {
+    const writer = ofKind.length > 1 ? chooseWriter(ofKind, undefined)?.entry : undefined;
+    if (!writer) continue;
+    const { name, apiTypes: { kind }, node } = writer;
+    diagnostics.note(node.origin, `Entry "${name}" writes the children, status and finalizers of every ${kind}`);
+    for (const { entry } of ofKind.filter(({ manages, entry }) => manages && entry !== writer)) {
+      const message = `The templates of "${entry.name}" are not used while "${name}" writes`;
+      diagnostics.warning(
+        nodeAt(entry.node, "operatorBox")?.origin,
+        message,
+        "They take over if theirs becomes the storage version",
+      );
+    }
+  }
+}
