@@ -1,4 +1,3 @@
-import assert from "node:assert/strict";
 import { stringifyJson } from "../../src/common/json.ts";
 import { eventually } from "../support/eventually.ts";
 import { unique, useOperator } from "../support/operator.ts";
