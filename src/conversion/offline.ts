@@ -1,5 +1,6 @@
 import { UserError } from "../common/errors.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
+import { withDefaults } from "../plan/defaults.ts";
 import type { Conversion } from "./conversion.ts";
 import { type Converted, Converter } from "./converter.ts";
 
@@ -15,5 +16,8 @@ export function conversionFor(
 export function convertOffline(conversions: readonly Conversion[], object: KubeObject, version: string): Converted {
   const conversion = conversionFor(conversions, object);
   if (!conversion) throw new UserError(`The Katalog declares no conversion for ${object.kind} (${object.apiVersion})`);
-  return new Converter(conversion).convert(object, version);
+  const converter = new Converter(conversion);
+  // The server fills in defaults before it converts, so their absence is nothing to keep.
+  const schema = converter.versions.get(splitApiVersion(object.apiVersion).version)?.schema;
+  return converter.convert(withDefaults(object, schema) as KubeObject, version);
 }

@@ -10,6 +10,7 @@ import { compileCross, type CrossRead } from "./cross.ts";
 import { literalText, partOf, type Path, type Value } from "./expression.ts";
 import { compileRules, type Rules } from "./rules.ts";
 import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
+import { checkWriters } from "./writer.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
 export interface Plan {
@@ -32,7 +33,9 @@ export interface Plan {
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compilePlans(katalog: Katalog, diagnostics: Diagnostics): Plan[] {
-  return katalog.entries.map((entry) => compilePlan(entry, katalog.entries, diagnostics));
+  const plans = katalog.entries.map((entry) => compilePlan(entry, katalog.entries, diagnostics));
+  checkWriters(plans, diagnostics);
+  return plans;
 }
 
 function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagnostics): Plan {

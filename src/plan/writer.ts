@@ -1,12 +1,17 @@
 // Every served version's watch shows every object, so of one kind's entries only one may write.
 import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Entry } from "../katalog/katalog.ts";
 import { compareVersions } from "../katalog/schema/names.ts";
 import { nodeAt, textAt } from "../katalog/source.ts";
 import { kindsOfCrd } from "../kube/openapi.ts";
-import type { Plan } from "./plan.ts";
+
+interface Plan {
+  readonly entry: Entry;
+  readonly manages: boolean;
+}
 
 /** The storage version's entry if it has anything to write, else the highest version that has. */
-export function chooseWriter(plans: readonly Plan[], storageVersion: string | undefined): Plan | undefined {
+export function chooseWriter<T extends Plan>(plans: readonly T[], storageVersion: string | undefined): T | undefined {
   const versionOf = ({ entry }: Plan) => entry.apiTypes.version ?? "";
   const candidates = plans.filter(({ manages }) => manages).sort((a, b) => compareVersions(versionOf(a), versionOf(b)));
   const stored = storageVersion ?? declaredStorageVersion(plans);

@@ -19,6 +19,7 @@ const OUTDATED_RETRY_MS = 1_000;
 /** Reconciles the objects of one entry, by key. */
 export class Reconciler {
   readonly #context: Context;
+  readonly #observing: Context;
   readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
   readonly #departed = new Set<string>();
   /** The keys that are in a pass, each with whether the watch has reported a change to it since. */
@@ -27,16 +28,18 @@ export class Reconciler {
 
   constructor(context: Context, requeue: (key: string) => void) {
     this.#context = context;
+    this.#observing = { ...context, plan: { ...context.plan, manages: false } };
     this.#requeue = requeue;
   }
 
-  async reconcile(key: string, signal: AbortSignal): Promise<Outcome> {
+  /** Without `mayWrite`, another version's entry is the writer, and this one only observes. */
+  async reconcile(key: string, signal: AbortSignal, mayWrite: boolean): Promise<Outcome> {
     const cr = this.#context.store.get(key);
     const isDeparted = this.#departed.delete(key) && !cr;
     try {
-      if (cr) return await this.#runPass(cr, signal);
+      if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal);
       this.#memories.delete(key);
-      if (isDeparted) await this.#release(key, signal);
+      if (isDeparted && mayWrite) await this.#release(key, signal);
       return { result: "done" };
     } catch (thrown) {
       const error = thrown instanceof Reported ? thrown.cause : thrown;
@@ -91,12 +94,12 @@ export class Reconciler {
     else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
-  async #runPass(cr: KubeObject, signal: AbortSignal): Promise<Outcome> {
-    const pass = new Pass(this.#context, cr, this.#memoryOf(cr), signal);
+  async #runPass(context: Context, cr: KubeObject, signal: AbortSignal): Promise<Outcome> {
+    const pass = new Pass(context, cr, this.#memoryOf(cr), signal);
     this.#inPass.set(pass.key, false);
     try {
       if (!cr.metadata.deletionTimestamp) await converge(pass);
-      else if (this.#context.plan.manages) await finalize(pass);
+      else if (context.plan.manages) await finalize(pass);
     } catch (error) {
       if (await reportFailure(pass, error)) throw error;
     } finally {

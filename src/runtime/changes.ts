@@ -2,7 +2,15 @@
 export class Changes {
   readonly #checks = new Set<() => void>();
 
+  readonly #onChange: () => void;
+
+  /** `onChange` runs before anything that waits is looked at. */
+  constructor(onChange: () => void) {
+    this.#onChange = onChange;
+  }
+
   announce(): void {
+    this.#onChange();
     for (const check of [...this.#checks]) check();
   }
 

@@ -6,6 +6,7 @@ import type { Outcome } from "../engine/workers.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import { keyOfResource } from "../reconcile/watch-pool.ts";
@@ -15,10 +16,13 @@ import type { Services } from "./services.ts";
 import { Stack } from "./stack.ts";
 import { Tally } from "./tally.ts";
 import type { OperatorReport, OperatorState, OperatorView } from "./view.ts";
+import type { Candidate } from "./writers.ts";
 
 const DISCOVERY_RETRY_MS = 2_000;
 /** A queue drains without announcing it, so a dependency's health is also looked at this often. */
 const DEPENDENCY_RECHECK_MS = 1_000;
+
+const NO_CONVERSION = { enabled: false, total: 0, success: 0, failures: 0, avgLatencyMs: 0, p95LatencyMs: 0 };
 
 export interface OperatorOptions {
   plan: Plan;
@@ -30,7 +34,7 @@ export interface OperatorOptions {
 }
 
 /** One entry's whole life: waiting for its CRD and its dependencies, running, and stopping. */
-export class Operator implements OperatorView {
+export class Operator implements OperatorView, Candidate {
   readonly plan: Plan;
   readonly #options: OperatorOptions;
   readonly #services: Services;
@@ -64,6 +68,11 @@ export class Operator implements OperatorView {
     return this.#kind;
   }
 
+  get served(): Candidate["served"] {
+    const lookup = this.#services.kinds.peek(this.plan.entry.apiTypes);
+    return lookup ? lookup.info : "unknown";
+  }
+
   /** Its cache is synced and its workers are running. */
   get started(): boolean {
     return this.#isWorking;
@@ -77,6 +86,10 @@ export class Operator implements OperatorView {
   /** `abort` cancels reconciles in flight. */
   start(abort: AbortSignal): void {
     this.#running = this.#run(abort);
+  }
+
+  takeOver(): void {
+    this.#stack?.requeueAll("resync");
   }
 
   /** Resolves when the reconciles in flight have finished. */
@@ -112,7 +125,7 @@ export class Operator implements OperatorView {
       totalReconciles: total,
       errorRate: total && failures / total,
       lastError,
-      conversion: { enabled: false, total: 0, success: 0, failures: 0, avgLatencyMs: 0, p95LatencyMs: 0 },
+      conversion: this.#services.conversionReport?.(entry) ?? NO_CONVERSION,
     };
   }
 
@@ -160,6 +173,7 @@ export class Operator implements OperatorView {
     const { signal } = this.#stop;
     try {
       if (!await this.#services.kinds.require(this.plan.entry.apiTypes, signal)) this.#wait(this.#missingKind);
+      this.#options.changes.announce();
       await this.#options.changes.until(() => !!this.#servedKind(), signal);
     } catch (error) {
       if (!signal.aborted) this.#wait(messageOf(error));
@@ -217,6 +231,7 @@ export class Operator implements OperatorView {
       log: this.#log,
       hooks: this.#options.hooks,
       kind,
+      inTurn: (pass) => this.#services.writers.during(this, groupKindOf(kind().resource), pass),
       onState: () => this.#options.changes.announce(),
       onDriftRepaired: (childKind) => this.#services.metrics.countRepair(this.gvk, childKind),
       onStart: () => this.#tally.active++,

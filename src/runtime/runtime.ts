@@ -18,6 +18,7 @@ import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
 import type { Interceptor, Services } from "./services.ts";
 import type { RuntimeView } from "./view.ts";
+import { Writers } from "./writers.ts";
 
 /** Below a pod's default grace period of 30 s. */
 const DRAIN_TIMEOUT_MS = 25_000;
@@ -36,6 +37,7 @@ export interface RuntimeOptions {
   /** Gives an entry's hooks, if it has any. They are closed when it stops. */
   hooksFor?(plan: Plan, log: Logger): HookRunner | undefined;
   intercept?: Interceptor;
+  conversionReport?: Services["conversionReport"];
 }
 
 /** Hosts the operators: starts them in dependency order, and stops them in reverse. */
@@ -43,7 +45,7 @@ export class Runtime implements RuntimeView {
   readonly name: string;
   readonly leader = true;
   readonly #services: Services;
-  readonly #changes = new Changes();
+  readonly #changes = new Changes(() => this.#services.writers.review(this.#operators));
   readonly #operators: Operator[];
   #serving = true;
 
@@ -82,6 +84,8 @@ export class Runtime implements RuntimeView {
         onRestart: onWatchRestart,
         onPresence: (resource) => kinds.refresh(resource),
       }),
+      writers: new Writers(log),
+      conversionReport: options.conversionReport,
       intercept: options.intercept ?? ((_, next) => next()),
       reportsStatus: (kind) => this.#reportsStatus(kind),
       onWatchRestart,

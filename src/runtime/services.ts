@@ -3,6 +3,7 @@ import type { Logger } from "../common/logger.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { RestartCause } from "../engine/informer.ts";
 import type { Outcome } from "../engine/workers.ts";
+import type { Entry } from "../katalog/katalog.ts";
 import type { Client } from "../kube/client.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
@@ -10,6 +11,8 @@ import type { Marks } from "../plan/marks.ts";
 import type { KindCatalog } from "../reconcile/kind-catalog.ts";
 import type { WatchPool } from "../reconcile/watch-pool.ts";
 import type { Metrics } from "./metrics.ts";
+import type { ConversionReport } from "./view.ts";
+import type { Writers } from "./writers.ts";
 
 /** Wraps every reconcile. `object` is undefined once it has been deleted. */
 export type Interceptor = (
@@ -28,7 +31,9 @@ export interface Services {
   readonly events: EventRecorder;
   readonly kinds: KindCatalog;
   readonly watches: WatchPool;
+  readonly writers: Writers;
   readonly intercept: Interceptor;
+  conversionReport?(entry: Entry): ConversionReport | undefined;
   /** Whether some operator writes this kind's `Ready` condition. */
   reportsStatus(kind: KindInfo): boolean;
   onWatchRestart(resource: ApiResource, cause: RestartCause): void;

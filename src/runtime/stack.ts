@@ -27,6 +27,8 @@ export interface StackOptions {
   log: Logger;
   hooks?: HookRunner;
   kind(): KindInfo;
+  /** Runs a pass, telling it whether this entry is its kind's writer. */
+  inTurn(pass: (mayWrite: boolean) => Promise<Outcome>): Promise<Outcome>;
   onState(): void;
   onDriftRepaired(kind: string): void;
   onStart(key: string): void;
@@ -77,7 +79,7 @@ export class Stack {
       groupKind: groupKindOf(resource),
       keepsWholeChildren: !!hooks,
       requeue: (key) => store.get(key) && this.queue.add(key),
-      requeueAll: () => this.#requeueAll(),
+      requeueAll: () => this.requeueAll(),
       onChildGone: (key, child) => this.#reconciler.noteChildGone(key, child),
       onState,
     });
@@ -113,7 +115,7 @@ export class Stack {
       const isOwn = groupKindOf(resource) === groupKindOf(this.#options.kind().resource);
       if (!this.#observer.kindChanged(resource) && !isOwn) return;
       this.#reconciler.retryRefusals();
-      if (isDifferent) this.#requeueAll();
+      if (isDifferent) this.requeueAll();
       this.#options.onState();
     }, signal);
     await Promise.all([this.informer.run(signal), this.#setUp(signal)]);
@@ -123,7 +125,7 @@ export class Stack {
 
   /** Reconciles until `stop` aborts and what is in flight has finished, or until `abort` does. */
   async work(stop: AbortSignal, abort: AbortSignal): Promise<void> {
-    const { plan: { entry }, services: { clock, intercept }, onStart, onFinish } = this.#options;
+    const { plan: { entry }, services: { clock, intercept }, inTurn, onStart, onFinish } = this.#options;
     const { queue, informer: { store } } = this;
     const signal = AbortSignal.any([stop, abort]);
     await Promise.all([
@@ -137,7 +139,7 @@ export class Stack {
         handle: (key, signal) =>
           intercept(
             { crd: entry.name, key, object: store.get(key), signal },
-            () => this.#reconciler.reconcile(key, signal),
+            () => inTurn((mayWrite) => this.#reconciler.reconcile(key, signal, mayWrite)),
           ),
         onStart,
         onFinish,
@@ -147,8 +149,8 @@ export class Stack {
     ]);
   }
 
-  #requeueAll(): void {
-    for (const key of this.informer.store.keys()) this.queue.add(key);
+  requeueAll(priority?: "resync"): void {
+    for (const key of this.informer.store.keys()) this.queue.add(key, priority);
   }
 
   #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
