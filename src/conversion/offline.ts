@@ -19,5 +19,6 @@ export function convertOffline(conversions: readonly Conversion[], object: KubeO
   const converter = new Converter(conversion);
   // The server fills in defaults before it converts, so their absence is nothing to keep.
   const schema = converter.versions.get(splitApiVersion(object.apiVersion).version)?.schema;
-  return converter.convert(withDefaults(object, schema) as KubeObject, version);
+  const { status: _, ...defaulted } = withDefaults(object, schema) as KubeObject;
+  return converter.convert({ ...defaulted, status: object.status }, version);
 }
