@@ -20,7 +20,12 @@ export function configurationName(instance: string, katalogName: string): string
   return ["orkestra", ...words, shortHash(`${instance}/${katalogName}`).slice(0, 8)].join("-");
 }
 
-/** A kind has one webhook in each configuration, whatever its versions. */
+/** A kind's webhook in each configuration. Several entries with no conversion have one each: see `isWebhookOf`. */
 export function webhookName({ group, plural }: Pick<ApiResource, "group" | "plural">): string {
   return `${plural}.${group || "core"}.orkestra.orkspace.io`;
+}
+
+/** Whether a webhook is the kind's own, or that of one of its versions. */
+export function isWebhookOf(name: string, resource: Pick<ApiResource, "group" | "plural">): boolean {
+  return [name, name.slice(name.indexOf(".") + 1)].includes(webhookName(resource));
 }
