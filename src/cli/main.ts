@@ -6,13 +6,15 @@ import { addConvert } from "./commands/convert.ts";
 import { addDev } from "./commands/dev.ts";
 import { addEval } from "./commands/eval.ts";
 import { addGenerate } from "./commands/generate.ts";
+import { addMigrate } from "./commands/migrate.ts";
+import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
 import { addRun } from "./commands/run.ts";
 import { addValidate } from "./commands/validate.ts";
 import { examples } from "./options.ts";
 import { Terminal } from "./terminal.ts";
 
-const COMMANDS = [addRun, addDev, addValidate, addRender, addConvert, addEval, addGenerate];
+const COMMANDS = [addRun, addDev, addValidate, addRender, addConvert, addEval, addGenerate, addMigrate, addRelease];
 
 const SUCCESS = 0;
 const FAILURE = 1;

@@ -1,0 +1,96 @@
+// What `migrate` and `release` share: the Katalog if one is at hand, the cluster, progress and stopping.
+import { existsSync } from "node:fs";
+import { systemClock as clock } from "../common/clock.ts";
+import { type Logger, silentLogger } from "../common/logger.ts";
+import type { Conversion } from "../conversion/conversion.ts";
+import { Diagnostics } from "../katalog/diagnostics.ts";
+import { connect } from "../kube/connect.ts";
+import { findKind, type FoundKind } from "../maintenance/find-kind.ts";
+import type { Failure, SweepOptions } from "../maintenance/sweep.ts";
+import { type CompiledKatalog, compileKatalog } from "./inputs.ts";
+import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
+import { reportDiagnostics } from "./report.ts";
+import { stopOn } from "./signals.ts";
+import type { Terminal } from "./terminal.ts";
+
+export interface MaintenanceFlags extends FileFlags, ClusterFlags {
+  dryRun?: boolean;
+  concurrency: number;
+  output?: OutputFormat;
+  /** Whether to go on without a faulty Katalog that merely lies in the folder. */
+  forgivesKatalog?: boolean;
+}
+
+const DEFAULT_FILES = ["katalog.yaml", "komposer.yaml"];
+const REDRAW_MS = 100;
+const LOG_PROGRESS_MS = 5000;
+const CLEAR_LINE = "\r\x1b[K";
+
+export async function maintain<T>(
+  word: string,
+  flags: MaintenanceFlags,
+  terminal: Terminal,
+  work: (kind: FoundKind, conversion: Conversion | undefined, options: SweepOptions) => Promise<T>,
+): Promise<T> {
+  const compiled = await katalogAtHand(flags, terminal);
+  const log = logTo(terminal);
+  const { client } = await connect(flags, { clock, log });
+  try {
+    const found = await findKind(client, word, compiled?.katalog.entries ?? []);
+    const conversion = compiled?.conversions.find(({ group, kind }) =>
+      group === found.crd?.group && kind === found.crd.kind
+    );
+    return await work(found, conversion, {
+      client,
+      clock,
+      concurrency: flags.concurrency,
+      dryRun: !!flags.dryRun,
+      signal: stopOn(["SIGINT", "SIGTERM"], clock, log),
+      onProgress: progressOn(terminal),
+    });
+  } finally {
+    if (terminal.interactive) terminal.err.write(CLEAR_LINE);
+    client.close();
+  }
+}
+
+export function reportFailures(failures: readonly Failure[], verb: string, terminal: Terminal): void {
+  for (const { object, reason } of failures) terminal.say(`error: Cannot ${verb} "${object}": ${reason}`);
+}
+
+async function katalogAtHand(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
+  if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
+  const diagnostics = new Diagnostics();
+  const compiled = await compileKatalog(flags, diagnostics);
+  if (!diagnostics.failed) return compiled;
+  if (flags.file || !flags.forgivesKatalog) reportDiagnostics(diagnostics, terminal);
+  terminal.say('warning: The Katalog in this folder has errors, so it is not used. "ork validate" lists them');
+  return undefined;
+}
+
+function logTo(terminal: Terminal): Logger {
+  const say = (level: string): Logger["info"] => (message, fields = {}) => {
+    if (terminal.interactive) terminal.err.write(CLEAR_LINE);
+    const details = Object.values(fields).join(", ");
+    terminal.say(`${level}: ${message}${details && ` (${details})`}`);
+  };
+  const log: Logger = {
+    ...silentLogger,
+    info: say("note"),
+    warn: say("warning"),
+    error: say("error"),
+    with: () => log,
+  };
+  return log;
+}
+
+/** A terminal gets one line that is redrawn, and a log gets a line now and then. */
+function progressOn(terminal: Terminal): SweepOptions["onProgress"] {
+  let shownAt = clock.now();
+  return (done, total) => {
+    if (clock.now() - shownAt < (terminal.interactive ? REDRAW_MS : LOG_PROGRESS_MS)) return;
+    shownAt = clock.now();
+    const text = `${done} of ${total} objects`;
+    terminal.err.write(terminal.interactive ? `${CLEAR_LINE}${text}` : `${text}\n`);
+  };
+}

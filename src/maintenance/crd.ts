@@ -1,0 +1,59 @@
+// What maintenance needs to know of a live CustomResourceDefinition.
+import { asList, asObject, getPath, type Json } from "../common/json.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import type { ApiResource, KubeObject } from "../kube/objects.ts";
+
+export interface CrdVersion {
+  name: string;
+  served: boolean;
+  schema: Json | undefined;
+  resource: ApiResource;
+}
+
+export interface Crd {
+  object: KubeObject;
+  name: string;
+  group: string;
+  kind: string;
+  plural: string;
+  versions: CrdVersion[];
+  storage: CrdVersion;
+  /** The versions in which objects may be stored. */
+  storedVersions: string[];
+  hasWebhook: boolean;
+}
+
+export function crdResource(): ApiResource {
+  return findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
+}
+
+export function describeCrd(object: KubeObject): Crd {
+  const spec = asObject(object.spec);
+  const names = asObject(spec.names);
+  const identity = { group: String(spec.group), kind: String(names.kind), plural: String(names.plural) };
+  const declared = asList(spec.versions).map(asObject);
+  const versions = declared.map((version) => ({
+    name: String(version.name),
+    served: version.served === true,
+    schema: getPath(version, ["schema", "openAPIV3Schema"]),
+    resource: {
+      ...identity,
+      version: String(version.name),
+      namespaced: spec.scope === "Namespaced",
+      hasStatus: getPath(version, ["subresources", "status"]) !== undefined,
+    },
+  }));
+  return {
+    ...identity,
+    object,
+    name: object.metadata.name,
+    versions,
+    storage: versions[declared.findIndex(({ storage }) => storage === true)]!,
+    storedVersions: asList(getPath(object, ["status", "storedVersions"])).map(String),
+    hasWebhook: getPath(spec, ["conversion", "strategy"]) === "Webhook",
+  };
+}
+
+export function schemaOfVersion({ versions }: Crd, version: string): Json | undefined {
+  return versions.find(({ name }) => name === version)?.schema;
+}
