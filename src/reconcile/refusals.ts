@@ -7,6 +7,7 @@ const SLOW_RETRY_MS = 5 * 60_000;
 /** Quotas and policies change without the CR changing. */
 const POLICY_RETRY_MS = 30_000;
 const NAMESPACE_RETRY_MS = 5_000;
+const NEW_KIND_RETRY_MS = 2_000;
 
 /** How the built-in kinds word it, and a CRD's transition rule that has no message of its own. */
 const IMMUTABLE = /immutable|(may not|cannot) (be )?(change|update)|updates to statefulset spec|== ?oldSelf/i;
@@ -44,6 +45,10 @@ function classify(error: unknown, action: string): { holdup: Holdup; retryMs: nu
   if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
     const reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
     return { holdup: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
+  }
+  // Where owner references are checked, the check learns of a new CRD only every 30 s.
+  if (error.code === 403 && error.message.includes("cannot find RESTMapping")) {
+    return { holdup: { reason: "KindNotKnownYet", message }, retryMs: NEW_KIND_RETRY_MS };
   }
   if (isImmutableError(error)) {
     return { holdup: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };

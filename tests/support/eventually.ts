@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 const INTERVAL_MS = 50;
 
 /** Retries until `check` neither throws nor returns `false`. For a lookup that may give undefined, use `waitFor`. */
-export async function eventually<T>(check: () => T | Promise<T>, { timeoutMs = 30_000 } = {}): Promise<T> {
+export async function eventually<T>(check: () => T | Promise<T>, { timeoutMs = 60_000 } = {}): Promise<T> {
   const deadline = performance.now() + timeoutMs;
   for (let pause = INTERVAL_MS / 5;; pause = Math.min(pause * 1.5, INTERVAL_MS * 5)) {
     try {
