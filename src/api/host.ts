@@ -1,5 +1,5 @@
 // The hosting that `ork run`, `ork dev` and `start()` share.
-import { type Clock, systemClock, whenAborted } from "../common/clock.ts";
+import { type Clock, sleep, systemClock, whenAborted } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
 import { inProcessRunner } from "../hooks/in-process-runner.ts";
@@ -10,13 +10,20 @@ import type { Entry } from "../katalog/katalog.ts";
 import type { Environment } from "../kube/access.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import type { ClusterTarget } from "../kube/find-access.ts";
+import { DEFAULT_INSTANCE, marksOf } from "../plan/marks.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import { Metrics } from "../runtime/metrics.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import type { Interceptor } from "../runtime/services.ts";
 import { type ListenAddress, PortTakenError } from "../server/listen.ts";
-import { type OperationsServer, serveOperations } from "../server/operations.ts";
+import { type OperationsOptions, type OperationsServer, serveOperations } from "../server/operations.ts";
+import type { Schedule } from "../server/webhooks/rotation.ts";
+import type { WebhookSettings } from "../server/webhooks/settings.ts";
+import { WebhookHost } from "../server/webhooks/webhook-host.ts";
 import type { CompiledKatalog } from "./compile.ts";
+
+/** A Service goes on sending to a pod for a moment after it is told to stop. */
+const SERVICE_LAG_MS = 5000;
 
 export interface HostOptions extends CompiledKatalog {
   flags: { instance?: string; namespace?: readonly string[] };
@@ -28,10 +35,12 @@ export interface HostOptions extends CompiledKatalog {
   listen: ListenAddress;
   /** Whether any free port will do when that one is taken. */
   orFreePort?: boolean;
+  webhooks?: WebhookSettings;
+  certificateSchedule?: Partial<Schedule>;
   /** By entry name. They take the place of the entry's module. */
   hooks?: ReadonlyMap<string, Hooks>;
   intercept?: Interceptor;
-  /** Runs once the port is ours, and before the operators start. */
+  /** Runs once the ports are ours and the webhooks answer, and before the operators start. */
   beforeStart?(hosting: Hosting): Promise<void>;
   /** Runs alongside the operators. If it fails, they stop. */
   afterStart?(hosting: Hosting): Promise<void>;
@@ -41,6 +50,7 @@ export interface Hosting {
   connection: Connection;
   clock: Clock;
   url: string;
+  webhooks: WebhookHost;
   /** Aborts when the operators are told to stop. */
   signal: AbortSignal;
 }
@@ -62,6 +72,20 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     whenAborted(signal),
   ]);
   if (!connection) return;
+  const webhooks = new WebhookHost({
+    settings: options.webhooks ?? {},
+    connection,
+    clock,
+    log,
+    metrics,
+    marks: marksOf(instance ?? DEFAULT_INSTANCE),
+    katalogName: name,
+    namespaces,
+    schedule: options.certificateSchedule,
+  });
+  // A pod that is ready gets reviews, so it must have its certificate first.
+  const needsWebhooks = options.webhooks?.admission || options.conversions.length > 0;
+  const isStarting = () => needsWebhooks && !webhooks.isOpen;
   let server: OperationsServer | undefined;
   try {
     const runtime = new Runtime({
@@ -75,13 +99,14 @@ export async function hostOperators(options: HostOptions): Promise<void> {
       namespaces,
       hooksFor: ({ entry }, log) => hookRunnerOf(entry, options.hooks?.get(entry.name), clock, log),
       intercept: options.intercept,
+      conversionReport: (entry) => webhooks.report(entry),
     });
-    server = await serve(runtime, options);
+    server = await serve({ runtime, log, isStarting }, options);
     log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
-    await run(runtime, options, { connection, clock, url: server.url });
+    await run(runtime, options, { connection, clock, url: server.url, webhooks });
     log.info("Stopped");
   } finally {
-    await server?.close();
+    await Promise.all([webhooks.close(), server?.close()]);
     connection.client.close();
   }
 }
@@ -91,13 +116,16 @@ function hookRunnerOf({ hooks }: Entry, own: Hooks | undefined, clock: Clock, lo
   return hooks && new ThreadRunner({ ...hooks, clock, log });
 }
 
-async function serve(runtime: Runtime, { listen, orFreePort, log }: HostOptions): Promise<OperationsServer> {
+async function serve(
+  served: Omit<OperationsOptions, "listen">,
+  { listen, orFreePort, log }: HostOptions,
+): Promise<OperationsServer> {
   try {
-    return await serveOperations({ listen, runtime, log });
+    return await serveOperations({ ...served, listen });
   } catch (error) {
     if (!orFreePort || !(error instanceof PortTakenError)) throw error;
     log.info("The usual port is taken, so the routes are on another", { taken: listen.port });
-    return await serveOperations({ listen: { ...listen, port: 0 }, runtime, log });
+    return await serveOperations({ ...served, listen: { ...listen, port: 0 } });
   }
 }
 
@@ -109,7 +137,18 @@ async function run(runtime: Runtime, options: HostOptions, services: Omit<Hostin
     // Work that a stop cuts short has not failed.
     if (!signal.aborted) failure.abort(error);
   }
-  await options.beforeStart?.(hosting).catch(fail);
-  if (!signal.aborted) await Promise.all([runtime.run(signal), options.afterStart?.(hosting).catch(fail)]);
+  const { webhooks, connection, clock } = services;
+  await webhooks.update(options, signal).catch(fail);
+  if (!signal.aborted) await options.beforeStart?.(hosting).catch(fail);
+  // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
+  await webhooks.untilPublished(signal);
+  if (!signal.aborted) {
+    const linger = () => connection.inPod && webhooks.isOpen ? sleep(clock, SERVICE_LAG_MS) : undefined;
+    await Promise.all([
+      runtime.run(signal),
+      options.afterStart?.(hosting).catch(fail),
+      whenAborted(signal).then(linger),
+    ]);
+  }
   failure.signal.throwIfAborted();
 }

@@ -9,6 +9,7 @@ import type { Katalog } from "../katalog/katalog.ts";
 import { parseKatalog } from "../katalog/load.ts";
 import type { SourceFile } from "../katalog/source.ts";
 import { createLogger } from "../runtime/logging.ts";
+import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../server/webhooks/settings.ts";
 import { compile, type CompiledKatalog } from "./compile.ts";
 import { hostOperators, logDiagnostics } from "./host.ts";
 import { interceptorOf } from "./middleware.ts";
@@ -26,6 +27,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
   if (instance !== undefined) checkName("instance", instance, LONGEST_INSTANCE);
   for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
+  const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
   const compiled = await load(options.katalog, log);
   const stopping = new AbortController();
@@ -35,6 +37,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
     flags: { instance, namespace: namespaces },
     cluster: { kubeconfig, context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
+    webhooks,
     log,
     signal: stopping.signal,
     hooks: checkedHooks(options.hooks ?? {}, compiled.katalog),
@@ -90,6 +93,29 @@ function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalo
     }
   }
   return new Map(Object.entries(given));
+}
+
+function webhookSettingsOf(given: NonNullable<StartOptions["webhooks"]>): WebhookSettings {
+  const { listen, url, service, tls, admission } = given;
+  if (url !== undefined && service !== undefined) {
+    throw new UserError('Give "webhooks" a "url" or a "service", not both');
+  }
+  if (tls && !(tls.cert && tls.key)) throw new UserError('Give "webhooks.tls" both a "cert" and a "key"');
+  return {
+    listen: listen && { host: listen.host ?? "127.0.0.1", port: listen.port },
+    url: parseOption("webhooks.url", url, parseWebhookUrl),
+    service: parseOption("webhooks.service", service, parseWebhookService),
+    tls,
+    admission,
+  };
+}
+
+function parseOption<T>(name: string, text: string | undefined, parse: (text: string) => T): T | undefined {
+  try {
+    return text === undefined ? undefined : parse(text);
+  } catch (error) {
+    throw new UserError(`The option ${quote(name)} is invalid. ${messageOf(error)}`);
+  }
 }
 
 function checkName(what: string, name: string, longest: number): void {

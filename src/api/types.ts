@@ -17,6 +17,19 @@ export interface StartOptions {
   instance?: string;
   /** Where to serve the routes: a free port on 127.0.0.1 unless given. */
   listen?: { host?: string; port: number };
+  /** They are served when the Katalog declares conversion, or with `admission`. */
+  webhooks?: {
+    /** Port 8443 unless given: on every interface in a pod, and on 127.0.0.1 elsewhere. */
+    listen?: { host?: string; port: number };
+    /** How the API server reaches them: `https://HOST:PORT`. */
+    url?: string;
+    /** Or through a Service: `[NAMESPACE/]NAME[:PORT]`. */
+    service?: string;
+    /** Paths of PEM files, which are reloaded when they change. Certificates are self-managed unless given. */
+    tls?: { cert: string; key: string };
+    /** Also apply the validation and mutation rules as objects are written. */
+    admission?: boolean;
+  };
   /** JSON lines on standard error, from `info` up, unless given. */
   log?: Log;
 }

@@ -1,7 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import process from "node:process";
+import { messageOf } from "../common/errors.ts";
 import type { LogFormat, LogLevel } from "../runtime/logging.ts";
 import type { ListenAddress } from "../server/listen.ts";
+import {
+  DEFAULT_WEBHOOK_PORT,
+  parseWebhookService,
+  parseWebhookUrl,
+  type ServiceAddress,
+  type WebhookSettings,
+} from "../server/webhooks/settings.ts";
 
 export interface FileFlags {
   file?: string[];
@@ -21,6 +29,15 @@ export interface HostFlags extends FileFlags {
   instance: string;
   logLevel: LogLevel;
   logFormat?: LogFormat;
+  webhookListen?: ListenAddress;
+  admission?: boolean;
+}
+
+export interface WebhookFlags {
+  webhookUrl?: URL;
+  webhookService?: ServiceAddress;
+  tlsCert?: string;
+  tlsKey?: string;
 }
 
 export const DEFAULT_PORT = 8080;
@@ -86,7 +103,28 @@ export function hostOptions(): Option[] {
     new Option("--log-level <level>", "the least level to log").choices(["debug", "info", "warn", "error"])
       .default("info"),
     new Option("--log-format <format>", "how to write logs").choices(["text", "json"]),
+    new Option("--webhook-listen <host:port>", `where to serve the webhooks; port ${DEFAULT_WEBHOOK_PORT} for run`)
+      .argParser(parseListen),
+    switchOption("--admission", "also apply the validation and mutation rules as objects are written"),
   ];
+}
+
+/** How a cluster that isn't our own reaches and trusts the webhooks. */
+export function webhookOptions(): Option[] {
+  return [
+    new Option("--webhook-url <url>", "the https:// URL at which the API server reaches the webhooks")
+      .argParser(asArgument(parseWebhookUrl)).conflicts("webhookService"),
+    new Option("--webhook-service <name>", "or the Service that it reaches them through: [NAMESPACE/]NAME[:PORT]")
+      .argParser(asArgument(parseWebhookService)),
+    new Option("--tls-cert <path>", "the webhooks' PEM certificate; self-managed unless given"),
+    new Option("--tls-key <path>", "its PEM key"),
+  ];
+}
+
+export function webhookSettingsOf(command: Command, flags: HostFlags & WebhookFlags): WebhookSettings {
+  const { webhookListen: listen, webhookUrl: url, webhookService: service, tlsCert: cert, tlsKey: key } = flags;
+  if (!cert !== !key) command.error("error: Give both --tls-cert and --tls-key, or neither");
+  return { listen, url, service, tls: cert && key ? { cert, key } : undefined, admission: flags.admission };
 }
 
 /** Probes and scrapers come from outside a pod; anywhere else the routes stay private. */
@@ -102,6 +140,16 @@ export function parseListen(text: string): ListenAddress {
   }
   const host = match[1] ?? match[2] ?? "127.0.0.1";
   return { host: host || "0.0.0.0", port: Number(match[3]) };
+}
+
+function asArgument<T>(parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
 }
 
 function parseBoolean(text: string): boolean {

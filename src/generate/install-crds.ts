@@ -9,6 +9,7 @@ import {
   isObject,
   type Json,
   jsonEqual,
+  type JsonObject,
   withPath,
 } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
@@ -33,6 +34,7 @@ const ESTABLISH_TIMEOUT_MS = 30_000;
 const NAMING_GRACE_MS = 1000;
 const POLL_INTERVAL_MS = 50;
 const MOST_ATTEMPTS = 10;
+const CONVERSION = ["spec", "conversion"];
 
 export interface InstallOptions {
   client: Client;
@@ -40,6 +42,8 @@ export interface InstallOptions {
   log: Logger;
   instance: string;
   signal?: AbortSignal;
+  /** A kind that they convert gets its settings in the same write as its versions. */
+  webhooks?: { conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined };
 }
 
 type Context = InstallOptions & Installer;
@@ -79,7 +83,11 @@ async function planChange(crd: KubeObject, context: Context): Promise<Change | u
   if (live?.metadata.deletionTimestamp) throw new UserError("It is being deleted, along with all of its objects");
   if (live) checkStoredVersions(crd, live);
   const standing = live ? standingOf(context, live) : "owner";
-  const desired = standing === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
+  const marked = standing === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
+  // The webhooks keep their own settings right, so those are no difference.
+  const desired = live && leavesConversion(crd, live, context)
+    ? withPath(marked, CONVERSION, getPath(live, CONVERSION))
+    : withConversion(marked, live, context);
   if (live && holds(live, desired)) return undefined;
 
   // Only the server knows how it would default and merge the manifest.
@@ -94,6 +102,28 @@ async function planChange(crd: KubeObject, context: Context): Promise<Change | u
   const edits = standing === "owner" ? await editsByOthers(desired, live, context) : [];
   if (edits.length === 0) return { live, force: true };
   throw new UserError(`Something else has changed it since it was installed (${edits.join("; ")}). ${handover}`);
+}
+
+function settingsFor(crd: KubeObject, { webhooks }: Context): JsonObject | undefined {
+  const [group, kind] = [getPath(crd, ["spec", "group"]), getPath(crd, ["spec", "names", "kind"])];
+  return webhooks?.conversionSettingsFor({ group: String(group), kind: String(kind) });
+}
+
+function hasWebhook(crd: KubeObject | undefined): boolean {
+  return getPath(crd, [...CONVERSION, "strategy"]) === "Webhook";
+}
+
+/** Whether the manifest has no say in the conversion settings. Its silence must not switch a webhook off. */
+function leavesConversion(crd: KubeObject, live: KubeObject, context: Context): boolean {
+  return !!settingsFor(crd, context) || (hasWebhook(live) && !getPath(crd, CONVERSION));
+}
+
+/** Converting by "None", even for a moment, would prune the fields that only one version has. */
+function withConversion(crd: KubeObject, live: KubeObject | undefined, context: Context): KubeObject {
+  const settings = live && hasWebhook(live) && leavesConversion(crd, live, context)
+    ? getPath(live, CONVERSION)
+    : settingsFor(crd, context);
+  return settings ? withPath(crd, CONVERSION, settings) : crd;
 }
 
 /** A manager that only agrees with our last value, as the one before a handover does, has changed nothing. */
@@ -137,7 +167,7 @@ async function write(crd: KubeObject, planned: Change | undefined, context: Cont
   for (let [change, attempt] = [planned, 1]; change; change = await planChange(crd, context), attempt++) {
     // The version makes the write fail if the CRD is no longer the one that was judged.
     const desired = withPath(
-      markedBy(context, crd),
+      withConversion(markedBy(context, crd), change.live, context),
       ["metadata", "resourceVersion"],
       change.live?.metadata.resourceVersion,
     );

@@ -10,6 +10,7 @@ export interface Gauges {
 }
 
 const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+const CONVERSION_BUCKETS = [0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.005, 0.025, 0.1];
 
 export class Metrics {
   readonly #registry = new Registry();
@@ -23,6 +24,29 @@ export class Metrics {
     help: "Time per reconcile",
     labelNames: ["crd"],
     buckets: RECONCILE_BUCKETS,
+    registers: [this.#registry],
+  });
+  readonly #admissions = this.#counter("orkestra_admission_requests_total", "Admission reviews", [
+    "kind",
+    "operation",
+    "result",
+  ]);
+  readonly #conversions = this.#counter("orkestra_conversion_requests_total", "Objects converted", [
+    "kind",
+    "from",
+    "to",
+    "result",
+  ]);
+  readonly #conversionProblems = this.#counter(
+    "orkestra_conversion_problems_total",
+    "Fields that could not be converted or kept",
+    ["kind"],
+  );
+  readonly #conversionDurations = new Histogram({
+    name: "orkestra_conversion_duration_seconds",
+    help: "Time to convert one object",
+    labelNames: ["kind", "from", "to"],
+    buckets: CONVERSION_BUCKETS,
     registers: [this.#registry],
   });
   #operators: () => readonly Gauges[] = () => [];
@@ -61,6 +85,19 @@ export class Metrics {
 
   countWatchRestart(kind: string, cause: string): void {
     this.#restarts.inc({ kind, cause });
+  }
+
+  countAdmission(kind: string, operation: string, result: string): void {
+    this.#admissions.inc({ kind, operation, result });
+  }
+
+  countConversion(way: { kind: string; from: string; to: string }, failed: boolean, durationMs: number): void {
+    this.#conversions.inc({ ...way, result: failed ? "error" : "success" });
+    this.#conversionDurations.observe(way, durationMs / 1000);
+  }
+
+  countConversionProblems(kind: string, count: number): void {
+    this.#conversionProblems.inc({ kind }, count);
   }
 
   async expose(): Promise<{ contentType: string; text: string }> {

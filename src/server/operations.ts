@@ -14,6 +14,8 @@ export interface OperationsOptions {
   listen: ListenAddress;
   runtime: RuntimeView;
   log: Logger;
+  /** While true, the process is not ready. */
+  isStarting?(): boolean;
 }
 
 export interface OperationsServer {
@@ -44,10 +46,10 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
   };
 }
 
-async function createApplication({ runtime, log }: OperationsOptions): Promise<Application> {
+async function createApplication({ runtime, log, isStarting = () => false }: OperationsOptions): Promise<Application> {
   const oak = await importOak();
   const router = new oak.Router();
-  addRoutes(router, runtime);
+  addRoutes(router, runtime, isStarting);
   const application = new oak.Application({ logErrors: false, contextState: "empty" });
   application.use(async (context, next) => {
     try {

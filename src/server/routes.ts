@@ -6,12 +6,13 @@ type Reply = Pick<Context, "response">;
 
 const PATHS = ["/katalog", "/katalog/{crd}", "/katalog/{crd}/health", "/healthz", "/readyz", "/metrics"];
 
-export function addRoutes(router: Router, runtime: RuntimeView): void {
+export function addRoutes(router: Router, runtime: RuntimeView, isStarting: () => boolean): void {
   router.get("/", (context) => reply(context, 200, { name: runtime.name, routes: PATHS }));
   router.get("/healthz", (context) => reply(context, 200, { status: "alive" }));
   router.get("/readyz", (context) => {
-    if (runtime.serving) reply(context, 200, { status: "ready" });
-    else reply(context, 503, { status: "stopping" });
+    if (!runtime.serving) reply(context, 503, { status: "stopping" });
+    else if (isStarting()) reply(context, 503, { status: "starting" });
+    else reply(context, 200, { status: "ready" });
   });
   router.get("/metrics", async ({ response }) => {
     const { contentType, text } = await runtime.metrics();

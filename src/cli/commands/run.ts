@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { systemClock } from "../../common/clock.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
+import type { WebhookSettings } from "../../server/webhooks/settings.ts";
 import {
   addOptions,
   type ClusterFlags,
@@ -10,24 +11,30 @@ import {
   type HostFlags,
   hostOptions,
   switchOption,
+  type WebhookFlags,
+  webhookOptions,
+  webhookSettingsOf,
   withVariables,
 } from "../options.ts";
 import { stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface RunFlags extends HostFlags, ClusterFlags {
+interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags {
   installCrds?: boolean;
 }
 
 export function addRun(program: Command, terminal: Terminal): void {
   const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
-  addOptions(program.command("run"), withVariables([...hostOptions(), install, ...clusterOptions()]))
+  addOptions(
+    program.command("run"),
+    withVariables([...hostOptions(), ...webhookOptions(), install, ...clusterOptions()]),
+  )
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
-    .action((flags: RunFlags) => run(flags, terminal));
+    .action((flags: RunFlags, command: Command) => run(flags, webhookSettingsOf(command, flags), terminal));
 }
 
-async function run(flags: RunFlags, terminal: Terminal): Promise<void> {
+async function run(flags: RunFlags, webhooks: WebhookSettings, terminal: Terminal): Promise<void> {
   const { compileKatalog } = await import("../inputs.ts");
   const { hostOperators, openLog } = await import("../host.ts");
   const { installCrds } = await import("../../generate/install-crds.ts");
@@ -42,9 +49,10 @@ async function run(flags: RunFlags, terminal: Terminal): Promise<void> {
     log,
     signal,
     listen: flags.listen ?? defaultListen(),
-    async beforeStart({ connection: { client }, clock, signal }) {
+    webhooks,
+    async beforeStart({ connection: { client }, clock, signal, webhooks }) {
       if (flags.installCrds) {
-        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal });
+        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal, webhooks });
       }
     },
   });

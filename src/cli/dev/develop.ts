@@ -20,7 +20,7 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
   const { entries } = compiled.katalog;
   const samples = await readSamples(compiled.katalog, diagnostics);
   const log = openLog(flags, diagnostics, terminal, "text");
-  if (flags.listen) await checkFree(flags.listen);
+  for (const address of [flags.listen, flags.webhookListen]) if (address) await checkFree(address);
 
   const watched = flags.namespace ?? [];
   const stop = stopOn(["SIGINT", "SIGTERM", "SIGHUP"], systemClock, log);
@@ -41,11 +41,12 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
       signal: AbortSignal.any([stop, down.signal]),
       listen: flags.listen ?? { host: "127.0.0.1", port: DEFAULT_PORT },
       orFreePort: !flags.listen,
+      webhooks: { listen: flags.webhookListen ?? { host: "127.0.0.1", port: 0 }, admission: flags.admission },
       async beforeStart(hosting) {
         const named = [...entries, ...samples.map(({ object }) => object.metadata)];
         await createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], hosting);
-        const { connection: { client }, clock, signal } = hosting;
-        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal });
+        const { connection: { client }, clock, signal, webhooks } = hosting;
+        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal, webhooks });
       },
       async afterStart({ url, signal }) {
         const applied = await applySamples(samples, { plane, watched, log, signal });

@@ -1,0 +1,240 @@
+import { hostname } from "node:os";
+import { type Clock, sleep } from "../../common/clock.ts";
+import { jsonEqual, type JsonObject } from "../../common/json.ts";
+import type { Logger } from "../../common/logger.ts";
+import type { Conversion } from "../../conversion/conversion.ts";
+import { EventRecorder } from "../../engine/event-recorder.ts";
+import type { Entry } from "../../katalog/katalog.ts";
+import type { Connection } from "../../kube/connect.ts";
+import { groupKindOf, KEY_PREFIX, type Marks } from "../../plan/marks.ts";
+import type { Plan } from "../../plan/plan.ts";
+import type { Metrics } from "../../runtime/metrics.ts";
+import type { ConversionReport } from "../../runtime/view.ts";
+import { formatAddress } from "../listen.ts";
+import { CertificateFiles } from "./certificate-files.ts";
+import type { CertificateSource } from "./certificate-source.ts";
+import { answerConversion } from "./conversion-review.ts";
+import { conversionSettings, CrdKeeper } from "./crd-keeper.ts";
+import { MIB, type ReviewRoute, ReviewServer } from "./review-server.ts";
+import { DEFAULT_SCHEDULE, type Schedule } from "./rotation.ts";
+import { ServedKind } from "./served-kind.ts";
+import { checkReachable, listenAddressOf, type Target, targetOf, type WebhookSettings } from "./settings.ts";
+import { SharedCertificates } from "./shared-certificates.ts";
+import { Upkeep } from "./upkeep.ts";
+
+/** The API server sends a whole list as one review. */
+const MOST_CONVERSION_BYTES = 128 * MIB;
+/** An object and its old state, each within the API server's 3 MiB. */
+const MOST_ADMISSION_BYTES = 8 * MIB;
+const PUBLISH_TIMEOUT_MS = 5000;
+const PUBLISH_POLL_MS = 10;
+
+export interface Served {
+  plans: Plan[];
+  conversions: Conversion[];
+}
+
+export interface WebhookHostOptions {
+  settings: WebhookSettings;
+  connection: Connection;
+  clock: Clock;
+  log: Logger;
+  metrics: Metrics;
+  marks: Marks;
+  katalogName: string;
+  /** Every namespace, if empty. */
+  namespaces: readonly string[];
+  schedule?: Partial<Schedule>;
+}
+
+interface Endpoint {
+  target: Target;
+  certificates: CertificateSource;
+}
+
+/** Serves the webhooks and keeps the cluster pointed at them. It does nothing until a Katalog needs one. */
+export class WebhookHost {
+  readonly #options: WebhookHostOptions;
+  readonly #fieldManager: string;
+  readonly #events: EventRecorder;
+  readonly #routes = new Map<string, ReviewRoute>();
+  readonly #keepers = new Map<string, { keeper: CrdKeeper; stop: AbortController }>();
+  readonly #stopping = new AbortController();
+  readonly #loops: Promise<void>[] = [];
+  #served: Served = { plans: [], conversions: [] };
+  #kinds: ReadonlyMap<string, ServedKind> = new Map();
+  #server: ReviewServer | undefined;
+  #endpoint: Endpoint | undefined;
+  #registration: Upkeep | undefined;
+  /** What the admission webhooks were last registered with. */
+  #registered: JsonObject | undefined;
+
+  constructor(options: WebhookHostOptions) {
+    const { connection: { client }, clock, log, marks } = options;
+    const controller = `${KEY_PREFIX}${marks.manager}`;
+    this.#options = options;
+    this.#fieldManager = `${marks.manager}-webhooks`;
+    this.#events = new EventRecorder({ client, clock, log, controller, instance: hostname() });
+    this.#routes.set("/convert", {
+      mostBytes: MOST_CONVERSION_BYTES,
+      answer: (review) => answerConversion(review, this.#kinds),
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.#endpoint !== undefined;
+  }
+
+  /**
+   * Swaps in a Katalog's conversions, all at once; a review under way finishes with those it began with.
+   * The first Katalog that needs webhooks opens the server, and rejects if it can't. Calls must not overlap.
+   */
+  async update(served: Served, signal: AbortSignal = this.#stopping.signal): Promise<void> {
+    const { settings, clock, metrics } = this.#options;
+    this.#served = served;
+    this.#kinds = new Map(served.conversions.map((conversion) => {
+      const key = groupKindOf(conversion);
+      const kind = this.#kinds.get(key);
+      kind?.useConversion(conversion);
+      return [key, kind ?? new ServedKind(conversion, { clock, metrics, events: this.#events })];
+    }));
+    if (!this.#endpoint && (settings.admission || this.#kinds.size > 0)) await this.#open(signal);
+    this.#updateKeepers();
+    this.#registration?.wake();
+  }
+
+  /** The `spec.conversion` that a kind's CRD should have, if the kind is converted here. */
+  conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined {
+    return this.#kinds.has(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
+  }
+
+  report({ name }: Entry): ConversionReport | undefined {
+    return this.#kinds.values().find(({ conversion }) => conversion.entries.some((entry) => entry.name === name))
+      ?.report();
+  }
+
+  /** Waits, but not for long, until the cluster calls the webhooks. Whatever prevents that is logged. */
+  async untilPublished(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#options;
+    const deadline = clock.now() + PUBLISH_TIMEOUT_MS;
+    while (!this.#isPublished() && !signal.aborted && clock.now() < deadline) {
+      await sleep(clock, PUBLISH_POLL_MS, signal);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#server?.close();
+    this.#stopping.abort();
+    for (const { stop } of this.#keepers.values()) stop.abort();
+    await Promise.all([...this.#loops, this.#events.close()]);
+  }
+
+  async #open(signal: AbortSignal): Promise<void> {
+    const { settings, connection: { client, inPod, namespace }, log } = this.#options;
+    const place = { inPod, namespace, server: client.server };
+    checkReachable(settings, place);
+    const admission = settings.admission ? await this.#addAdmission() : undefined;
+    const server = new ReviewServer(this.#routes, this.#options);
+    const bound = await server.listen(listenAddressOf(settings, place));
+    const target = targetOf(settings, bound, place);
+    const certificates = this.#certificatesFor(target, server);
+    try {
+      await certificates.refresh(signal);
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+    this.#server = server;
+    this.#endpoint = { target, certificates };
+    const loops = [certificates, admission, this.#registration];
+    this.#loops.push(...loops.flatMap((loop) => loop?.run(this.#stopping.signal) ?? []));
+    log.info("Serving webhooks", { address: formatAddress(bound), reachedAt: target.description });
+  }
+
+  #certificatesFor({ host }: Target, server: ReviewServer): CertificateSource {
+    const { settings: { tls }, connection: { client, namespace }, clock, log, marks, katalogName } = this.#options;
+    const common = { clock, log, host, present: server.present.bind(server) };
+    if (tls) return new CertificateFiles({ ...common, ...tls });
+    return new SharedCertificates({
+      ...common,
+      client,
+      namespace,
+      instance: marks.instance,
+      katalog: katalogName,
+      fieldManager: this.#fieldManager,
+      schedule: { ...DEFAULT_SCHEDULE, ...this.#options.schedule },
+      isPublished: () => this.#isPublished(),
+      onBundle: () => {
+        for (const { keeper } of this.#keepers.values()) keeper.wake();
+        this.#registration?.wake();
+      },
+    });
+  }
+
+  async #addAdmission(): Promise<{ run(signal: AbortSignal): Promise<void> }> {
+    const { connection: { client, namespace }, clock, log, marks, namespaces, katalogName, metrics } = this.#options;
+    const { createAdmission } = await import("./admission/mod.ts");
+    const admission = createAdmission({
+      compiled: () => this.#served,
+      client,
+      clock,
+      log,
+      marks,
+      namespaces,
+      ownNamespace: namespace,
+      katalogName,
+      registry: metrics,
+    });
+    for (const path of ["/validate", "/mutate"] as const) {
+      this.#routes.set(path, { mostBytes: MOST_ADMISSION_BYTES, answer: (review) => admission.review(path, review) });
+    }
+    this.#registration = new Upkeep({
+      clock,
+      log,
+      failure: "Cannot register the admission webhooks",
+      pass: async () => {
+        const config = this.#clientConfig("/");
+        await admission.register((path) => this.#clientConfig(path));
+        this.#registered = config;
+        return undefined;
+      },
+    });
+    return admission;
+  }
+
+  #updateKeepers(): void {
+    const { connection: { client }, clock, log } = this.#options;
+    for (const [key, { stop }] of this.#keepers) {
+      if (this.#kinds.has(key)) continue;
+      stop.abort();
+      this.#keepers.delete(key);
+    }
+    for (const [key, kind] of this.#kinds) {
+      if (this.#keepers.has(key) || this.#stopping.signal.aborted) continue;
+      const stop = new AbortController();
+      const keeper = new CrdKeeper({
+        client,
+        clock,
+        log: log.with({ converts: key }),
+        fieldManager: this.#fieldManager,
+        conversion: () => kind.conversion,
+        clientConfig: () => this.#clientConfig("/convert"),
+        refresh: (signal) => this.#endpoint!.certificates.refresh(signal),
+        onCrd: (crd) => kind.useCrd(crd),
+      });
+      this.#keepers.set(key, { keeper, stop });
+      this.#loops.push(keeper.run(stop.signal));
+    }
+  }
+
+  #clientConfig(path: string): JsonObject {
+    const { target, certificates } = this.#endpoint!;
+    return target.clientConfig(path, certificates.bundle);
+  }
+
+  #isPublished(): boolean {
+    if (!this.#endpoint) return true;
+    return this.#keepers.values().every(({ keeper }) => keeper.isRight) &&
+      (!this.#registration || jsonEqual(this.#registered, this.#clientConfig("/")));
+  }
+}
