@@ -69,16 +69,19 @@ function isHookPath([root]: Path): boolean {
 function waitingForHook(plan: Plan): Plan {
   const copies = new Map<LinkedChild, LinkedChild>();
   const copied = (children: readonly LinkedChild[]) => children.map((child) => copies.get(child) ?? child);
+  const unplaced = plan.order.filter((child) => [...identityReads(child), ...guardReads(child.guard)].some(isHookPath));
   for (const child of plan.order) {
     const path = ["cross", ""];
     const waiting: Value = { kind: "path", path, reads: [], liveAliases: [], field: child.field, origin: child.origin };
-    const isUnplaced = [...identityReads(child), ...guardReads(child.guard)].some(isHookPath);
+    // A Service and the like take their defaults from a sibling, which may be one that the hook decides on.
+    const mayNeedSibling = unplaced.length > 0 && child.shorthand && !child.shorthand.isWorkload;
     copies.set(child, {
       ...child,
       awaited: copied(child.awaited),
       inputs: copied(child.inputs),
-      ...childReads(child).some(isHookPath) && { body: waiting, source: undefined },
-      ...isUnplaced && { apiVersion: waiting, forEach: undefined, guard: { when: [], anyOf: [] } },
+      suppliers: child.suppliers.map(copied),
+      ...(mayNeedSibling || childReads(child).some(isHookPath)) && { body: waiting, source: undefined },
+      ...unplaced.includes(child) && { apiVersion: waiting, forEach: undefined, guard: { when: [], anyOf: [] } },
     });
   }
   return {
