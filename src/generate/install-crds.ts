@@ -78,8 +78,21 @@ async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: 
 
 /** Undefined if the cluster's CRD already does what the Katalog's would. */
 async function planChange(crd: KubeObject, context: Context): Promise<Change | undefined> {
+  const read = () => context.client.get(crdResource(), { name: crd.metadata.name }, { signal: context.signal });
+  for (let [live, attempt] = [await read(), 1];; attempt++) {
+    try {
+      return await judge(crd, live, context);
+    } catch (error) {
+      // A write between the read and the dry runs, such as the webhooks' own, would look like a difference.
+      const judged = live?.metadata.resourceVersion;
+      live = await read();
+      if (live?.metadata.resourceVersion === judged || attempt === MOST_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function judge(crd: KubeObject, live: KubeObject | undefined, context: Context): Promise<Change | undefined> {
   const { name } = crd.metadata;
-  const live = await context.client.get(crdResource(), { name }, { signal: context.signal });
   if (live?.metadata.deletionTimestamp) throw new UserError("It is being deleted, along with all of its objects");
   if (live) checkStoredVersions(crd, live);
   const standing = live ? standingOf(context, live) : "owner";
