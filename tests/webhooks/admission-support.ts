@@ -44,8 +44,9 @@ export async function useAdmission(t, op, entries, options = {}) {
     if (path !== "/convert") return await admission.review(path, review);
     const { uid, objects, desiredAPIVersion } = review.request;
     const converter = new Converter(compiled.conversions[0]);
+    // Server-side apply converts pruned objects, which may have no metadata.
     const convertedObjects = objects.map((one) =>
-      converter.convert(one, splitApiVersion(desiredAPIVersion).version).object
+      converter.convert({ metadata: {}, ...one }, splitApiVersion(desiredAPIVersion).version).object
     );
     return { ...review, request: undefined, response: { uid, convertedObjects, result: { status: "Success" } } };
   }

@@ -3,6 +3,7 @@ import { execFile } from "node:child_process";
 import process from "node:process";
 import { describe } from "node:test";
 import { promisify } from "node:util";
+import * as fc from "fast-check";
 import { formatKept, keptAnnotations, parseKept } from "../../src/conversion/kept.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -23,7 +24,7 @@ operatorBox: { onCreate: { configMaps: [{ data: { shadowed: "is {{ .spec.absent 
 apiTypes: { group: ${group}, version: v1, kind: Site }
 schema: { spec: { image: string, replicas: integer, seo: boolean, tier: string } }
 mutation: { rules: [{ field: spec.tier, override: "for-{{ .spec.image }}", when: [{ field: spec.image, exists: true }] }] }
-validation: { rules: [{ field: spec.replicas, max: 10 }] }
+validation: { rules: [{ field: spec.replicas, max: 10, when: [{ field: spec.replicas, exists: true }] }] }
 operatorBox: { onCreate: { deployments: [{ image: "{{ .spec.image }}" }] } }
 conversion:
   storageVersion: v1
@@ -130,6 +131,32 @@ describe("admission with several versions", () => {
     await ssa("one", site("v1", { image: "web3", replicas: 4 }, "b"));
     await ssa("two", site("v1alpha1", { theme: "light" }, "b"));
     assert.deepEqual((await read("v1alpha1", "b")).spec, { image: "web3", size: "4", theme: "light" });
+  });
+
+  it("takes no sequence of applies and patches for an edit of kept data", async (t) => {
+    const { op, site, resources, read } = await sites(t);
+    const image = fc.constantFrom("web", "api");
+    const withImage = (fields) => fc.record({ image, ...fields }, { requiredKeys: ["image"] });
+    const write = fc.oneof(
+      fc.tuple(fc.constant("v1"), withImage({ replicas: fc.nat(3), seo: fc.boolean() })),
+      fc.tuple(
+        fc.constant("v1alpha1"),
+        withImage({ size: fc.constantFrom("1", "02"), theme: fc.constantFrom("dark", "plain") }),
+      ),
+    );
+    const steps = fc.array(fc.tuple(fc.constantFrom("one", "two", "patch", "export"), write), {
+      minLength: 6,
+      maxLength: 6,
+    });
+    for (const [index, sequence] of (await fc.sample(steps, { seed: 1, numRuns: 25 })).entries()) {
+      const { metadata } = await op.apply(site("v1", { image: "web" }, `s${index}`), "one");
+      for (const [way, [version, spec]] of sequence) {
+        const object = site(version, spec, metadata.name);
+        if (way === "patch") await op.client.patch(resources[version], metadata, { spec });
+        else if (way !== "export") await op.apply(object, way);
+        else await op.apply({ ...exported(await read(version, metadata.name)), spec }, "one");
+      }
+    }
   });
 
   it("works in a hosted runtime, beside the reconciler", async (t) => {
