@@ -4,7 +4,7 @@ import { type Client, listPages } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import { RUNTIME_LABEL } from "../plan/marks.ts";
-import { CONFIGURATIONS, webhookName } from "../server/webhooks/admission/names.ts";
+import { CONFIGURATIONS, isWebhookOf } from "../server/webhooks/admission/names.ts";
 
 const MOST_ATTEMPTS = 5;
 const NAME_LABEL = "kubernetes.io/metadata.name";
@@ -44,7 +44,7 @@ async function withdraw(
   for (let live: KubeObject | undefined = listed, attempt = 1; live; live = await client.get(resource, { name })) {
     const { uid, resourceVersion } = live.metadata;
     const webhooks = asList(live.webhooks).flatMap((webhook) => {
-      if (getKey(webhook, "name") !== webhookName(kind)) return [webhook];
+      if (!isWebhookOf(String(getKey(webhook, "name")), kind)) return [webhook];
       return namespaces ? [exempting(namespaces, webhook)] : [];
     });
     if (jsonEqual(webhooks, asList(live.webhooks))) return false;

@@ -43,11 +43,11 @@ function entryOf(op, more = "") {
           - data: { word: "{{ .hook.word }}" }`);
 }
 
-describe("start", { concurrency: 4 }, () => {
-  it("runs a module's values, resources, status and finalize", async (t) => {
-    const op = await useOperator(t, cluster);
+describe("start", () => {
+  it("runs a module's values, resources, status and finalize", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
-    const folder = folderOf(t, { "hooks.ts": MODULE, "katalog.yaml": katalogOf(entryOf(op)) });
+    const folder = folderOf({ "hooks.ts": MODULE, "katalog.yaml": katalogOf(entryOf(op)) });
     await hosting(op, { katalog: join(folder, "katalog.yaml") }, async () => {
       await op.put("web", { parts: ["a", "b"], status: { extra: 1 } });
       await op.until("App", "web", ({ status }) => status?.seen === "hello" && status.extra === 1);
@@ -75,10 +75,10 @@ describe("start", { concurrency: 4 }, () => {
     });
   });
 
-  it("runs only the hook with default: false", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("runs only the hook with default: false", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
-    const katalog = { text: katalogOf(entryOf(op, "default: false")), directory: folderOf(t, { "hooks.ts": MODULE }) };
+    const katalog = { text: katalogOf(entryOf(op, "default: false")), directory: folderOf({ "hooks.ts": MODULE }) };
     await hosting(op, { katalog }, async () => {
       await op.put("web", { parts: ["a"] });
       await op.ready("web");
@@ -87,8 +87,8 @@ describe("start", { concurrency: 4 }, () => {
     });
   });
 
-  it("runs in-process hooks inside middleware, honours requeueAfter, and stops", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("runs in-process hooks inside middleware, honours requeueAfter, and stops", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     await op.put("web", { size: 1 });
     await op.put("paused");

@@ -4,6 +4,7 @@ import { ork, startOrk } from "../cli/ork.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useGroup } from "./support.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 const cluster = await useCluster();
 
@@ -36,8 +37,8 @@ const BLOG = {
 };
 
 describe("a generated CRD", () => {
-  it("is accepted as printed, and defaults and validates CRs", async (t) => {
-    const { group, name, text } = await useGroup(t, cluster);
+  it("is accepted as printed, and defaults and validates CRs", async () => {
+    const { group, name, text } = await useGroup(cluster);
     const { stdout, stderr, code } = await ork(["generate", "crd", "-f", "-"], { input: text([BLOG]) });
     assert.deepEqual([code, stderr], [0, ""]);
     await cluster.apply(stdout);
@@ -56,12 +57,12 @@ describe("a generated CRD", () => {
     assert.match((await cluster.kubectl(["get", name, "-n", namespace])).stdout, /^NAME +REPLICAS +READY +AGE\na +1 /);
   });
 
-  it("is installed by run --install-crds, and holds all of the status", async (t) => {
-    const { group, name, text } = await useGroup(t, cluster);
+  it("is installed by run --install-crds, and holds all of the status", async () => {
+    const { group, name, text } = await useGroup(cluster);
     const namespace = await cluster.namespace("crds");
     const args = ["run", "-f", "-", "--listen=127.0.0.1:0", "--kubeconfig", cluster.kubeconfig, "-n", namespace];
     const run = startOrk([...args, "--install-crds"], { input: text([BLOG]) });
-    t.after(() => run.stop());
+    afterTest(() => run.stop());
     await run.printed("stderr", /Installed a CRD/);
     await cluster.kubectl(["wait", "--for=condition=Established", `crd/${name}`]);
     const metadata = { name: "a", namespace };
@@ -78,7 +79,7 @@ describe("a generated CRD", () => {
     assert.match(refused.stderr, /error: Cannot install the CRD .* would drop version "v1"/);
 
     const off = startOrk(args, { input, env: { ORK_INSTALL_CRDS: "false" } });
-    t.after(() => off.stop());
+    afterTest(() => off.stop());
     await off.printed("stderr", /"Blog-v2"/);
     assert.equal((await off.stop()).code, 0);
   });

@@ -10,8 +10,8 @@ const fieldsOf = (crd) => Object.keys(crd.spec.versions[0].schema.openAPIV3Schem
 const patch = (name, body) => cluster.kubectl(["patch", "crd", name, "--type=merge", "-p", JSON.stringify(body)]);
 
 describe("installing CRDs", () => {
-  it("lets replicas race, then writes only changes and keeps others' fields", async (t) => {
-    const { install, live, name, writes } = await useGroup(t, cluster);
+  it("lets replicas race, then writes only changes and keeps others' fields", async () => {
+    const { install, live, name, writes } = await useGroup(cluster);
     const race = (entry) => Promise.all([1, 2, 3, 4].map(() => install([entry])));
     await race({ schema: { spec: { a: "string" }, shortNames: ["bl"] } });
     assert.ok((await live()).status.conditions.some(({ type, status }) => type === "Established" && status === "True"));
@@ -29,8 +29,8 @@ describe("installing CRDs", () => {
     assert.deepEqual(writes, []);
   });
 
-  it("writes none if one would drop a stored version or is invalid", async (t) => {
-    const { install, live, writes } = await useGroup(t, cluster);
+  it("writes none if one would drop a stored version or is invalid", async () => {
+    const { install, live, writes } = await useGroup(cluster);
     await install([{}]);
     writes.length = 0;
     await assert.rejects(install([{ kind: "Wiki" }, { version: "v2" }]), /"blogs\..*It would drop version "v1"/);
@@ -41,8 +41,8 @@ describe("installing CRDs", () => {
     assert.deepEqual((await live()).status.storedVersions, ["v1", "v2"]);
   });
 
-  it("leaves another Katalog's or instance's CRD alone", async (t) => {
-    const { install, writes } = await useGroup(t, cluster);
+  it("leaves another Katalog's or instance's CRD alone", async () => {
+    const { install, writes } = await useGroup(cluster);
     await install([withField("a")]);
     for (const other of [{ katalog: "other" }, { instance: "blue" }]) {
       await install([withField("a")], other);
@@ -51,15 +51,15 @@ describe("installing CRDs", () => {
     assert.equal(writes.length, 1);
   });
 
-  it("lets only one of two racing Katalogs have a CRD", async (t) => {
-    const { install, live } = await useGroup(t, cluster);
+  it("lets only one of two racing Katalogs have a CRD", async () => {
+    const { install, live } = await useGroup(cluster);
     const names = ["a", "b"];
     const results = await Promise.allSettled(names.map((katalog) => install([withField(katalog)], { katalog })));
     assert.deepEqual(fieldsOf(await live()), names.filter((_, index) => results[index].status === "fulfilled"));
   });
 
-  it("takes over from kubectl only when invited, and never undoes a later edit", async (t) => {
-    const { install, live, name, text, writes } = await useGroup(t, cluster);
+  it("takes over from kubectl only when invited, and never undoes a later edit", async () => {
+    const { install, live, name, text, writes } = await useGroup(cluster);
     const { crd } = (await parseClean(text([withField("a")]))).entry;
     await cluster.apply(crd);
     await install([withField("a")]);

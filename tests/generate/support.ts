@@ -4,14 +4,15 @@ import { installCrds } from "../../src/generate/install-crds.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { parseClean } from "../katalog/support.ts";
 import { unique } from "../support/operator.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 /** An API group of the test's own, whose CRDs go when the test ends. `writes` lists what was applied for real. */
-export async function useGroup(t, cluster) {
+export async function useGroup(cluster) {
   const group = `${unique("crds")}.example.com`;
   const services = { clock: systemClock, log: silentLogger };
   const { client } = await connect({ kubeconfig: cluster.kubeconfig }, { ...services, env: {} });
   const name = `blogs.${group}`;
-  t.after(async () => {
+  afterTest(async () => {
     client.close();
     await cluster.kubectl(["delete", "crd", name, `wikis.${group}`, "--ignore-not-found", "--wait=false"]);
   });

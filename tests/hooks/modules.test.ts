@@ -32,8 +32,8 @@ const PROJECT = {
 };
 
 describe("a hook module", () => {
-  it("imports TypeScript, JavaScript, JSON, built-ins and types, and gets its context", async (t) => {
-    const { run } = useRunner(t, PROJECT, { args: { region: "eu" } });
+  it("imports TypeScript, JavaScript, JSON, built-ins and types, and gets its context", async () => {
+    const { run } = useRunner(PROJECT, { args: { region: "eu" } });
     const children = ["a", "b"].map((name) => ({ kind: "Secret", metadata: { name }, data: { secret: name } }));
     const imported = { tier: "pro", n: 42, late: true, file: "hooks.ts", eol: "\n", text: "import.meta", price: 3 };
     assert.deepEqual(await run({ big: 2n ** 60n }, { children }), {
@@ -42,8 +42,8 @@ describe("a hook module", () => {
     await assert.rejects(run({}, { hook: "finalize" }), { message: "The finalize hook failed: Still web" });
   });
 
-  it("lists the files that it needs to run", async (t) => {
-    const folder = folderOf(t, {
+  it("lists the files that it needs to run", async () => {
+    const folder = folderOf({
       ...PROJECT,
       "unused.ts": "",
       "broken.ts": 'import "./gone.ts"; export * from "./late.mjs";',
@@ -56,8 +56,8 @@ describe("a hook module", () => {
     );
   });
 
-  it("writes its console and its logger to the log", async (t) => {
-    const { run, log } = useRunner(t, {
+  it("writes its console and its logger to the log", async () => {
+    const { run, log } = useRunner({
       "hooks.ts": `export function reconcile({ log }) {
         console.log("%d", 1, { a: 2 }); console.error("Two"); process.stdout.write("Three\\n"); log.warn("Four", { n: 4 });
       }`,
@@ -71,10 +71,10 @@ describe("a hook module", () => {
     ]);
   });
 
-  it("has all its faults located by ork validate, and is not run", async (t) => {
+  it("has all its faults located by ork validate, and is not run", async () => {
     const entry = (name) =>
       `name: ${name}\napiTypes: { group: a.io, version: v1, kind: K${name} }\noperatorBox: { hooks: { module: ./${name}.ts } }`;
-    const cwd = folderOf(t, {
+    const cwd = folderOf({
       "katalog.yaml": katalogOf(entry("a"), entry("b"), entry("c")),
       "a.ts":
         'import "./syntax.ts";\nimport "./b";\nimport "lodash";\nimport "./twice.js";\nexport const reconcile = (n) => import(n);',

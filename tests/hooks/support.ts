@@ -4,11 +4,12 @@ import { dirname, join } from "node:path";
 import { systemClock } from "../../src/common/clock.ts";
 import { ThreadRunner } from "../../src/hooks/thread-runner.ts";
 import { recordingLogger } from "../support/operator.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 /** A temporary folder with these files, which goes with the test. */
-export function folderOf(t, files) {
+export function folderOf(files) {
   const folder = mkdtempSync(join(tmpdir(), "ork-hooks-"));
-  t.after(() => rmSync(folder, { recursive: true, force: true }));
+  afterTest(() => rmSync(folder, { recursive: true, force: true }));
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text);
@@ -17,12 +18,12 @@ export function folderOf(t, files) {
 }
 
 /** Runs the `hooks.ts` among `files` in a thread. `run` reconciles a CR with that spec. */
-export function useRunner(t, files, options = {}) {
-  const module = join(folderOf(t, files), "hooks.ts");
+export function useRunner(files, options = {}) {
+  const module = join(folderOf(files), "hooks.ts");
   const log = recordingLogger();
   const defaults = { timeoutMs: 30_000, memoryMb: 128, args: {}, clock: systemClock };
   const runner = new ThreadRunner({ ...defaults, module, log, ...options });
-  t.after(() => runner.close());
+  afterTest(() => runner.close());
   function run(spec, { children = [], signal = new AbortController().signal, hook = "reconcile" } = {}) {
     const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "web", namespace: "shop" }, spec };
     return runner[hook](cr, children, signal);

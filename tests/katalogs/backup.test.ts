@@ -8,24 +8,25 @@ import { ThreadRunner } from "../../src/hooks/thread-runner.ts";
 import { ROOT } from "../cli/ork.ts";
 import { useCluster } from "../support/cluster.ts";
 import { useExample } from "./example.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 const cluster = await useCluster();
 
-async function startCatalogue(t) {
+async function startCatalogue() {
   const flags = process.versions.deno ? ["run", "-A"] : [];
   const child = spawn(process.execPath, [...flags, "katalogs/backup/catalogue.ts", "0"], { cwd: ROOT });
   const closed = once(child, "close");
-  t.after(() => (child.kill(), closed));
+  afterTest(() => (child.kill(), closed));
   const [line] = await once(child.stdout, "data");
   return new URL(String(line).trim());
 }
 
 describe("the backup example", () => {
-  it("runs its Job once, registers the archive once, and takes it out on deletion", async (t) => {
-    const catalogue = await startCatalogue(t);
+  it("runs its Job once, registers the archive once, and takes it out on deletion", async () => {
+    const catalogue = await startCatalogue();
     const entries = async () => (await fetch(catalogue)).json();
     const rewrite = (_op, text) => text.replace("http://127.0.0.1:8091", catalogue.origin);
-    const op = await useExample(t, cluster, "backup", { rewrite });
+    const op = await useExample(cluster, "backup", { rewrite });
     await op.run({ hooksFor: ({ entry }, log) => new ThreadRunner({ ...entry.hooks, clock: systemClock, log }) });
     await op.apply((await op.samples())[0]);
 

@@ -7,8 +7,8 @@ import { compile, useOperator } from "../support/operator.ts";
  * Runs an example Katalog as it is, but in the test's own API group and with short resyncs.
  * `rewrite` replaces other names that would be shared between tests.
  */
-export async function useExample(t, cluster, name, { rewrite = (_op, text) => text, ...options } = {}) {
-  const op = await useOperator(t, cluster, options);
+export async function useExample(cluster, name, { rewrite = (_op, text) => text, ...options } = {}) {
+  const op = await useOperator(cluster, options);
   const directory = fileURLToPath(new URL(`../../katalogs/${name}/`, import.meta.url));
   async function read(file) {
     const text = await readFile(directory + file, "utf8");

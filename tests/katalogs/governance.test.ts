@@ -6,8 +6,8 @@ import { useExample } from "./example.ts";
 
 const cluster = await useCluster();
 
-it("the governance example warns once about each broken rule, and changes nothing", async (t) => {
-  const op = await useExample(t, cluster, "governance");
+it("the governance example warns once about each broken rule, and changes nothing", async () => {
+  const op = await useExample(cluster, "governance");
   await op.run({ namespaces: [op.namespace] });
   const [careless] = await op.samples();
   const careful = structuredClone(careless);

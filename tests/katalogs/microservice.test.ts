@@ -5,8 +5,8 @@ import { useExample } from "./example.ts";
 
 const cluster = await useCluster();
 
-it("the microservice example serves, rolls on a config change, and drops what is switched off", async (t) => {
-  const op = await useExample(t, cluster, "microservice");
+it("the microservice example serves, rolls on a config change, and drops what is switched off", async () => {
+  const op = await useExample(cluster, "microservice");
   await op.run();
   const [sample] = await op.samples();
   await op.apply(sample);

@@ -6,8 +6,8 @@ import { useExample } from "./example.ts";
 
 const cluster = await useCluster();
 
-it("the platform example goes from a project to a guarded namespace to an application", async (t) => {
-  const op = await useExample(t, cluster, "platform", {
+it("the platform example goes from a project to a guarded namespace to an application", async () => {
+  const op = await useExample(cluster, "platform", {
     rewrite: (op, text) => text.replaceAll("platform-system", op.namespace).replaceAll("payments-staging", op.id),
   });
   const home = op.id;

@@ -6,8 +6,8 @@ import { useExample } from "./example.ts";
 
 const cluster = await useCluster();
 
-it("the postgres example migrates after the server is up, and keeps its password and data", async (t) => {
-  const op = await useExample(t, cluster, "postgres");
+it("the postgres example migrates after the server is up, and keeps its password and data", async () => {
+  const op = await useExample(cluster, "postgres");
   await op.run();
   const [sample] = await op.samples();
   await op.apply(sample);

@@ -7,8 +7,8 @@ import { compile, useOperator } from "../support/operator.ts";
 
 const cluster = await useCluster();
 
-it("the tutorial's operator does what the tutorial says", async (t) => {
-  const op = await useOperator(t, cluster);
+it("the tutorial's operator does what the tutorial says", async () => {
+  const op = await useOperator(cluster);
   const page = await readFile(new URL("../../docs/tutorial.md", import.meta.url), "utf8");
   const [katalog, cr] = [...page.replaceAll("tutorial.example.com", op.group).matchAll(/```yaml\n(.*?)```/gs)].map((
     [, text],

@@ -48,9 +48,9 @@ const EVERY_SHORTHAND = `
   limitRanges: [{ limits: [{ type: Container, default: { cpu: 0.5 } }] }]`;
 
 describe("shorthands", () => {
-  it("are all accepted by the API server, quiet once made, and gone with the CR", async (t) => {
+  it("are all accepted by the API server, quiet once made, and gone with the CR", async () => {
     assert.deepEqual(dedent(EVERY_SHORTHAND).match(/^\w+/gm).sort(), [...SHORTHANDS.keys()].sort());
-    const op = await useOperator(t, cluster);
+    const op = await useOperator(cluster);
     await op.crd();
     await op.start(op.entry(box(EVERY_SHORTHAND)));
     await op.put("shop");

@@ -21,8 +21,8 @@ const WEB = {
   },
 };
 
-async function web(t) {
-  const op = await operate(t, cluster, WEB, { manualPods: true });
+async function web() {
+  const op = await operate(cluster, WEB, { manualPods: true });
   await op.put("a");
   await op.until("Service", "web");
   return { op, container: containersOf(await op.until("Deployment", "web"))[0] };
@@ -32,9 +32,9 @@ function untilContainers(op, expected) {
   return op.until("Deployment", "web", (live) => assert.deepEqual(containersOf(live), expected));
 }
 
-describe("drift", { concurrency: 4 }, () => {
-  it("of a Service's port is repaired, and an added port stays", async (t) => {
-    const { op } = await web(t);
+describe("drift", () => {
+  it("of a Service's port is repaired, and an added port stays", async () => {
+    const { op } = await web();
     const { ports } = (await op.get("Service", "web")).spec;
     await op.patch("Service", "web", [{ op: "replace", path: "/spec/ports/0/port", value: 81 }]);
     await op.until("Service", "web", ({ spec }) => assert.deepEqual(spec.ports, ports));
@@ -45,8 +45,8 @@ describe("drift", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("of a container's name, port or kind of value is repaired with nothing left over", async (t) => {
-    const { op, container } = await web(t);
+  it("of a container's name, port or kind of value is repaired with nothing left over", async () => {
+    const { op, container } = await web();
     const edits = {
       "name": "renamed",
       "ports/0/containerPort": 81,
@@ -59,8 +59,8 @@ describe("drift", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("is repaired around the fields, variables and sidecars that others add", async (t) => {
-    const { op, container } = await web(t);
+  it("is repaired around the fields, variables and sidecars that others add", async () => {
+    const { op, container } = await web();
     // These resemble ours, so that they could be mistaken for replacements.
     const added = await op.patch("Deployment", "web", [
       { op: "add", path: `${CONTAINERS}/-`, value: { name: "sidecar", image: "nginx:1" } },
@@ -80,8 +80,8 @@ describe("drift", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("is not blamed on others' fields when the template itself is invalid", async (t) => {
-    const { op } = await web(t);
+  it("is not blamed on others' fields when the template itself is invalid", async () => {
+    const { op } = await web();
     await op.patch("Deployment", "web", [{ op: "add", path: `${CONTAINERS}/0/workingDir`, value: "/theirs" }]);
     await op.put("a", { pull: "Sometimes" });
     assert.match((await op.condition("a", "Stalled")).message, /imagePullPolicy: Unsupported value/);
@@ -90,8 +90,8 @@ describe("drift", { concurrency: 4 }, () => {
     assert.equal(containersOf(live)[0].workingDir, "/theirs");
   });
 
-  it("is reported with the manager that made it, not one that came later", async (t) => {
-    const { op } = await web(t);
+  it("is reported with the manager that made it, not one that came later", async () => {
+    const { op } = await web();
     await op.stop();
     await op.patch("Deployment", "web", [{ op: "replace", path: `${CONTAINERS}/0/image`, value: "other" }]);
     await op.patch("Deployment", "web", { metadata: { labels: { a: "b" } } }, { fieldManager: "unrelated" });
@@ -100,9 +100,9 @@ describe("drift", { concurrency: 4 }, () => {
     assert.match(message, /containers\[0\]\.image changed by "someone"$/);
   });
 
-  it("in a free-form custom resource is repaired", async (t) => {
+  it("in a free-form custom resource is repaired", async () => {
     const spec = { size: 1, tuning: { level: "high" }, list: [{ a: 1 }, { b: 2 }], empty: {} };
-    const op = await operate(t, cluster, ({ group }) => ({
+    const op = await operate(cluster, ({ group }) => ({
       onReconcile: {
         resources: [{ manifest: { apiVersion: `${group}/v1`, kind: "Part", metadata: { name: "p" }, spec } }],
       },
@@ -128,8 +128,8 @@ describe("drift", { concurrency: 4 }, () => {
     assert.deepEqual((await op.get("Part", "p")).spec, { ...spec, theirs: 1, empty: { theirs: 1 } });
   });
 
-  it("is left alone in a create-only child, which is made again once deleted", async (t) => {
-    const op = await operate(t, cluster, { onCreate: { configMaps: [{ name: "c", data: { v: "{{ .spec.v }}" } }] } });
+  it("is left alone in a create-only child, which is made again once deleted", async () => {
+    const op = await operate(cluster, { onCreate: { configMaps: [{ name: "c", data: { v: "{{ .spec.v }}" } }] } });
     await op.put("a", { v: "first" });
     await op.ready("a");
     await op.patch("ConfigMap", "c", { data: { v: "edited" } });

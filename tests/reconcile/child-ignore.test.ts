@@ -14,9 +14,9 @@ const AUTOSCALED = {
   onReconcile: { deployments: [WEB], hpa: [{ maxReplicas: 9, when: [{ field: "spec.auto", equals: "yes" }] }] },
 };
 
-describe("an ignored field", { concurrency: 4 }, () => {
-  it("is set at creation and then left to others, in a container too", async (t) => {
-    const op = await operate(t, cluster, web(["spec.replicas", IMAGE]), { manualPods: true });
+describe("an ignored field", () => {
+  it("is set at creation and then left to others, in a container too", async () => {
+    const op = await operate(cluster, web(["spec.replicas", IMAGE]), { manualPods: true });
     await op.put("a", { image: "one", replicas: 2, v: "1" });
     await untilV(op, "1");
     await op.put("a", { image: "two", replicas: 3, v: "2" });
@@ -33,8 +33,8 @@ describe("an ignored field", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("keeps its value when another takes its place in the list of ignored fields", async (t) => {
-    const op = await operate(t, cluster, web(["spec.replicas"]), { manualPods: true });
+  it("keeps its value when another takes its place in the list of ignored fields", async () => {
+    const op = await operate(cluster, web(["spec.replicas"]), { manualPods: true });
     for (const v of ["1", "2"]) {
       await op.put("a", { image: "one", replicas: 2, v });
       await untilV(op, v);
@@ -50,9 +50,9 @@ describe("an ignored field", { concurrency: 4 }, () => {
     assert.deepEqual([...new Set(seen)], [2]);
   });
 
-  it("may be part of an atomic list, whose other parts are still repaired", async (t) => {
+  it("may be part of an atomic list, whose other parts are still repaired", async () => {
     const rule = { apiGroups: [""], resources: ["pods"], verbs: ["get"] };
-    const op = await operate(t, cluster, {
+    const op = await operate(cluster, {
       onReconcile: { roles: [{ name: "r", rules: [rule], ignore: ["rules[0].verbs"] }] },
     });
     await op.put("a");
@@ -77,9 +77,9 @@ describe("an ignored field", { concurrency: 4 }, () => {
   });
 });
 
-describe("an autoscaled Deployment", { concurrency: 4 }, () => {
-  it("never dips when the hpa is switched on, and keeps its scale over a restart", async (t) => {
-    const op = await operate(t, cluster, AUTOSCALED, { manualPods: true });
+describe("an autoscaled Deployment", () => {
+  it("never dips when the hpa is switched on, and keeps its scale over a restart", async () => {
+    const op = await operate(cluster, AUTOSCALED, { manualPods: true });
     await op.put("a", { image: "one", replicas: 4, v: "1" });
     await untilV(op, "1");
     const seen = [];
@@ -97,8 +97,8 @@ describe("an autoscaled Deployment", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("keeps a scale that was set in the middle of the handover", async (t) => {
-    const op = await operate(t, cluster, AUTOSCALED, { manualPods: true });
+  it("keeps a scale that was set in the middle of the handover", async () => {
+    const op = await operate(cluster, AUTOSCALED, { manualPods: true });
     await op.put("a", { image: "one", replicas: 4, v: "1" });
     await untilV(op, "1");
     op.proxy.before(

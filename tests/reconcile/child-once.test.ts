@@ -17,9 +17,9 @@ const WITH_JOB = {
 const jobsCreated = (op) => op.proxy.writes({ resource: "jobs", status: 201 }).length;
 const deleteJob = (op) => op.delete("Job", "j", { propagationPolicy: "Background" });
 
-describe("a generated password", { concurrency: 4 }, () => {
-  it("is the same after resyncs, an edit and a new process, and is never shown", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { secrets: [PASSWORD] } });
+describe("a generated password", () => {
+  it("is the same after resyncs, an edit and a new process, and is never shown", async () => {
+    const op = await operate(cluster, { onReconcile: { secrets: [PASSWORD] } });
     await op.put("a");
     const secret = await op.until("Secret", "s");
     await op.put("a", { edited: true });
@@ -34,9 +34,9 @@ describe("a generated password", { concurrency: 4 }, () => {
     assert.notEqual((await op.until("Secret", "s")).data.password, secret.data.password);
   });
 
-  it("is not replaced when the answer to its creation is lost, or by a process that hasn't seen it", async (t) => {
+  it("is not replaced when the answer to its creation is lost, or by a process that hasn't seen it", async () => {
     const box = { onReconcile: { secrets: [PASSWORD] } };
-    const op = await operate(t, cluster, box);
+    const op = await operate(cluster, box);
     await op.start(op.entryFor(box), { alongside: true });
     op.proxy.delayWatchEvents({ resource: "secrets" }, 1000);
     op.proxy.resetMidReply({ verb: "patch", resource: "secrets" }, { times: 1 });
@@ -49,9 +49,9 @@ describe("a generated password", { concurrency: 4 }, () => {
   });
 });
 
-describe("a Job", { concurrency: 4 }, () => {
-  it("doesn't run again after it is deleted, the CR is replaced and the runtime restarts", async (t) => {
-    const op = await operate(t, cluster, WITH_JOB);
+describe("a Job", () => {
+  it("doesn't run again after it is deleted, the CR is replaced and the runtime restarts", async () => {
+    const op = await operate(cluster, WITH_JOB);
     await op.put("a");
     await op.ready("a");
     await deleteJob(op);
@@ -64,8 +64,8 @@ describe("a Job", { concurrency: 4 }, () => {
     assert.equal(String((await op.get("App", "a")).status.succeeded), "1");
   });
 
-  it("that is cleaned up the instant it finishes still counts as done", async (t) => {
-    const op = await operate(t, cluster, {
+  it("that is cleaned up the instant it finishes still counts as done", async () => {
+    const op = await operate(cluster, {
       onReconcile: { jobs: [{ ...JOB, patch: { spec: { ttlSecondsAfterFinished: 0 } } }] },
     });
     await op.resyncs();
@@ -79,8 +79,8 @@ describe("a Job", { concurrency: 4 }, () => {
     assert.equal(jobsCreated(op), 1);
   });
 
-  it("that loses its labels is taken back, and one deleted unfinished is reported until its record is removed", async (t) => {
-    const op = await operate(t, cluster, WITH_JOB, { manualPods: true });
+  it("that loses its labels is taken back, and one deleted unfinished is reported until its record is removed", async () => {
+    const op = await operate(cluster, WITH_JOB, { manualPods: true });
     await op.put("a");
     await op.condition("a", "Reconciling");
     await op.patch("Job", "j", { metadata: { labels: { "orkestra.orkspace.io/runtime": null } } });
@@ -97,8 +97,8 @@ describe("a Job", { concurrency: 4 }, () => {
 });
 
 describe("late watch events", () => {
-  it("cause one Job and one password, and the status never goes backwards", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { jobs: [JOB], secrets: [PASSWORD] } });
+  it("cause one Job and one password, and the status never goes backwards", async () => {
+    const op = await operate(cluster, { onReconcile: { jobs: [JOB], secrets: [PASSWORD] } });
     op.proxy.delayWatchEvents({}, 700);
     await op.put("a");
     await op.until("Secret", "s");
@@ -114,8 +114,8 @@ describe("late watch events", () => {
 });
 
 describe("a tampered state annotation", () => {
-  it("is put right, and costs nobody an object", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [{ name: "c" }] } });
+  it("is put right, and costs nobody an object", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [{ name: "c" }] } });
     await op.put("a");
     await op.ready("a");
     const child = await op.get("ConfigMap", "c");

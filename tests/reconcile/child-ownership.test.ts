@@ -10,10 +10,10 @@ const RUNTIME = "orkestra.orkspace.io/runtime";
 const CONFIG = { name: "c", data: { v: "ours", extra: "{{ .spec.extra }}" } };
 const plain = (data, metadata) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c", ...metadata }, data });
 
-describe("ownership of a child", { concurrency: 4 }, () => {
+describe("ownership of a child", () => {
   for (const block of ["onCreate", "onReconcile"]) {
-    it(`in ${block} survives the loss of each mark, and of all at once`, async (t) => {
-      const op = await operate(t, cluster, { [block]: { configMaps: [CONFIG] } }, { resync: "0" });
+    it(`in ${block} survives the loss of each mark, and of all at once`, async () => {
+      const op = await operate(cluster, { [block]: { configMaps: [CONFIG] } }, { resync: "0" });
       await op.put("a");
       await op.ready("a");
       const { labels, annotations, ownerReferences, uid } = (await op.get("ConfigMap", "c")).metadata;
@@ -46,8 +46,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     });
   }
 
-  it("still lets a field be dropped after managedFields were wiped", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [CONFIG] } });
+  it("still lets a field be dropped after managedFields were wiped", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [CONFIG] } });
     await op.put("a", { extra: "soon gone" });
     await op.ready("a");
     await op.patch("ConfigMap", "c", { metadata: { managedFields: [{}] }, data: { theirs: "stays" } });
@@ -58,8 +58,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("is not implied by labels that were copied", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [CONFIG] } });
+  it("is not implied by labels that were copied", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [CONFIG] } });
     await op.put("a");
     const { labels, annotations } = (await op.until("ConfigMap", "c")).metadata;
     await op.apply(plain({}, { name: "copy", labels, annotations }));
@@ -69,8 +69,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     assert.deepEqual([await op.get("ConfigMap", "c"), !!await op.get("ConfigMap", "copy")], [undefined, true]);
   });
 
-  it("is never taken from a user, whose Secret is untouched and outlives the CR", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { secrets: [{ name: "s", data: { v: "ours" } }] } });
+  it("is never taken from a user, whose Secret is untouched and outlives the CR", async () => {
+    const op = await operate(cluster, { onReconcile: { secrets: [{ name: "s", data: { v: "ours" } }] } });
     const theirs = await op.apply({ kind: "Secret", metadata: { name: "s" }, data: { v: btoa("theirs") } });
     await op.put("a");
     const { reason, message } = await op.condition("a", "Stalled");
@@ -82,8 +82,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     assert.deepEqual(await op.get("Secret", "s"), theirs);
   });
 
-  it("is not passed on to an object that takes its name during an update", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [CONFIG] } });
+  it("is not passed on to an object that takes its name during an update", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [CONFIG] } });
     await op.put("a");
     await op.ready("a");
     let theirs;
@@ -96,8 +96,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     assert.deepEqual(await op.get("ConfigMap", "c"), theirs);
   });
 
-  it("is not passed on to an object that takes its name during a deletion", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [CONFIG] } });
+  it("is not passed on to an object that takes its name during a deletion", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [CONFIG] } });
     await op.put("a");
     await op.ready("a");
     let theirs;
@@ -110,8 +110,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     assert.deepEqual(await op.get("ConfigMap", "c"), theirs);
   });
 
-  it("stays with the first of two CRs that render its name, even with adopt, until that one goes", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [{ ...CONFIG, adopt: true }] } });
+  it("stays with the first of two CRs that render its name, even with adopt, until that one goes", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [{ ...CONFIG, adopt: true }] } });
     await op.put("first", { extra: "1" });
     await op.ready("first");
     await op.put("second", { extra: "2" });
@@ -124,9 +124,9 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     await op.until("ConfigMap", "c", ({ data }) => data.extra === "2");
   });
 
-  it("is taken by adopt, which updates only a reconciled child and spares what something else controls", async (t) => {
+  it("is taken by adopt, which updates only a reconciled child and spares what something else controls", async () => {
     const child = (name) => ({ name, data: { v: "ours" }, adopt: true });
-    const op = await operate(t, cluster, {
+    const op = await operate(cluster, {
       onCreate: { configMaps: [child("kept")] },
       onReconcile: { configMaps: [child("updated"), child("held")] },
     });
@@ -148,8 +148,8 @@ describe("ownership of a child", { concurrency: 4 }, () => {
     assert.deepEqual(await op.get("ConfigMap", "held"), held);
   });
 
-  it("that is itself a managed CR leaves both their spec and finalizer", async (t) => {
-    const op = await operate(t, cluster, {}, { crds: { App: {}, Part: {} } });
+  it("that is itself a managed CR leaves both their spec and finalizer", async () => {
+    const op = await operate(cluster, {}, { crds: { App: {}, Part: {} } });
     const manifest = {
       apiVersion: `${op.group}/v1`,
       kind: "Part",

@@ -4,6 +4,7 @@ import { systemClock } from "../../src/common/clock.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { operate } from "./children-support.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 const cluster = await useCluster();
 
@@ -19,17 +20,17 @@ function database(options) {
   return { statefulSets: [{ image: "{{ .spec.image }}", replicas: 1, volumeClaimTemplates: [claim], ...options }] };
 }
 
-async function boundClaim(t, op, allowVolumeExpansion) {
+async function boundClaim(op, allowVolumeExpansion) {
   const storageClass = { kind: "StorageClass", metadata: { name: op.id }, provisioner: "example.com/test" };
   await op.apply({ ...storageClass, allowVolumeExpansion });
-  t.after(() => cluster.kubectl(["delete", "storageclass", op.id]));
+  afterTest(() => cluster.kubectl(["delete", "storageclass", op.id]));
   await op.put("db", { image: "db:1", size: "1Gi", class: op.id });
   return await op.until("PersistentVolumeClaim", "data-db-0", ({ status }) => status.phase === "Bound");
 }
 
-describe("a refused write", { concurrency: 4 }, () => {
-  it("of an immutable field names the field, and is not repeated until the CR changes", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { secrets: [SECRET] } });
+describe("a refused write", () => {
+  it("of an immutable field names the field, and is not repeated until the CR changes", async () => {
+    const op = await operate(cluster, { onReconcile: { secrets: [SECRET] } });
     await op.put("a", { type: "example.com/one" });
     await op.ready("a");
     await op.put("a", { type: "example.com/two" });
@@ -42,8 +43,8 @@ describe("a refused write", { concurrency: 4 }, () => {
     await op.ready("a");
   });
 
-  it("of an invalid child is sent once, whatever words the child holds", async (t) => {
-    const op = await operate(t, cluster, {
+  it("of an invalid child is sent once, whatever words the child holds", async () => {
+    const op = await operate(cluster, {
       onReconcile: { services: [{ name: "immutable", port: 80, type: "{{ .spec.type }}" }] },
     });
     await op.put("a", { type: "immutable" });
@@ -54,8 +55,8 @@ describe("a refused write", { concurrency: 4 }, () => {
     await op.ready("a");
   });
 
-  it("leads to a new child with recreate, unless the replacement is invalid", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { secrets: [{ ...SECRET, recreate: true }] } });
+  it("leads to a new child with recreate, unless the replacement is invalid", async () => {
+    const op = await operate(cluster, { onReconcile: { secrets: [{ ...SECRET, recreate: true }] } });
     await op.put("a", { type: "example.com/one" });
     const first = await op.until("Secret", "s");
     await op.put("a", { type: "kubernetes.io/tls" });
@@ -69,10 +70,10 @@ describe("a refused write", { concurrency: 4 }, () => {
   });
 });
 
-describe("a larger claim template", { concurrency: 4 }, () => {
-  it("grows the claims that exist", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: database() });
-    const { metadata: { uid } } = await boundClaim(t, op, true);
+describe("a larger claim template", () => {
+  it("grows the claims that exist", async () => {
+    const op = await operate(cluster, { onReconcile: database() });
+    const { metadata: { uid } } = await boundClaim(op, true);
     await op.put("db", { image: "db:1", size: "2Gi", class: op.id });
     const claim = await op.until(
       "PersistentVolumeClaim",
@@ -84,9 +85,9 @@ describe("a larger claim template", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("is reported where the class can't grow, while other updates go through", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: database() });
-    const { metadata: { uid } } = await boundClaim(t, op, false);
+  it("is reported where the class can't grow, while other updates go through", async () => {
+    const op = await operate(cluster, { onReconcile: database() });
+    const { metadata: { uid } } = await boundClaim(op, false);
     await op.put("db", { image: "db:2", size: "2Gi", class: op.id });
     const { reason, message } = await op.condition("db", "Stalled");
     assert.equal(reason, "ClaimNotResized");
@@ -96,24 +97,24 @@ describe("a larger claim template", { concurrency: 4 }, () => {
     assert.equal((await op.get("PersistentVolumeClaim", "data-db-0")).metadata.uid, uid);
   });
 
-  it("does nothing in a create-only child", async (t) => {
-    const op = await operate(t, cluster, { onCreate: database() });
-    await boundClaim(t, op, true);
+  it("does nothing in a create-only child", async () => {
+    const op = await operate(cluster, { onCreate: database() });
+    await boundClaim(op, true);
     await op.put("db", { image: "db:1", size: "2Gi", class: op.id });
     await op.ready("db");
     assert.deepEqual(op.proxy.writes({ resource: "persistentvolumeclaims" }), []);
   });
 });
 
-describe("a fight", { concurrency: 4 }, () => {
+describe("a fight", () => {
   const fights = {
     "a field": [{ data: { v: "theirs" } }, /keeps having data\.v changed by "someone"/],
     "the hash": [{ metadata: { annotations: { "orkestra.orkspace.io/hash": "old" } } }, /hash changed by "someone"/],
     "the labels": [{ metadata: { labels: null } }, /keeps being deleted or unlabelled/],
   };
   for (const [subject, [patch, words]] of Object.entries(fights)) {
-    it(`over ${subject} backs off for that child alone, and is named in a condition`, async (t) => {
-      const op = await operate(t, cluster, { onReconcile: { configMaps: [{ data: { v: "ours" } }] } });
+    it(`over ${subject} backs off for that child alone, and is named in a condition`, async () => {
+      const op = await operate(cluster, { onReconcile: { configMaps: [{ data: { v: "ours" } }] } });
       await Promise.all(["a", "b"].map((name) => op.put(name).then(() => op.ready(name))));
       await eventually(async () => {
         await op.patch("ConfigMap", "a-config", patch);
@@ -126,9 +127,9 @@ describe("a fight", { concurrency: 4 }, () => {
     });
   }
 
-  it("gets ever longer pauses, and is forgotten once a repair has lasted", async (t) => {
+  it("gets ever longer pauses, and is forgotten once a repair has lasted", async () => {
     const box = { onReconcile: { configMaps: [{ data: { v: "ours" } }] } };
-    const op = await operate(t, cluster, box);
+    const op = await operate(cluster, box);
     let skippedMs = 0;
     await op.start(op.entryFor(box), { clock: { ...systemClock, now: () => systemClock.now() + skippedMs } });
     const edit = () => op.patch("ConfigMap", "a-config", { data: { v: "theirs" } });

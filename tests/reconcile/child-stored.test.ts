@@ -8,11 +8,11 @@ import { containersOf, operate } from "./children-support.ts";
 
 const cluster = await useCluster();
 
-describe("what is stored", { concurrency: 4 }, () => {
-  it("may be defaulted and normalised by the server without causing a write", async (t) => {
+describe("what is stored", () => {
+  it("may be defaulted and normalised by the server without causing a write", async () => {
     const pod = { image: "db:1", resources: { requests: { cpu: 1, memory: "1024Mi" } }, podAnnotations: {} };
     const volumeClaimTemplates = [{ name: "data", storageSize: "1024Mi", mountPath: "/data" }];
-    const op = await operate(t, cluster, {
+    const op = await operate(cluster, {
       onReconcile: {
         statefulSets: [{ ...pod, name: "db", volumeClaimTemplates }],
         deployments: [{ ...pod, name: "db" }],
@@ -35,16 +35,16 @@ describe("what is stored", { concurrency: 4 }, () => {
     });
   });
 
-  it("leaves out a field whose value the CR omits", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { services: [{ port: 80, targetPort: "{{ .spec.port }}" }] } });
+  it("leaves out a field whose value the CR omits", async () => {
+    const op = await operate(cluster, { onReconcile: { services: [{ port: 80, targetPort: "{{ .spec.port }}" }] } });
     await op.put("a");
     await op.ready("a");
     assert.ok(!("targetPort" in op.proxy.writes({ resource: "services" })[0].body.spec.ports[0]));
     assert.equal((await op.get("Service", "a-svc")).spec.ports[0].targetPort, 80);
   });
 
-  it("keeps a NetworkPolicy's from, and reads 0400 as octal", async (t) => {
-    const op = await operate(t, cluster, {}, { manualPods: true });
+  it("keeps a NetworkPolicy's from, and reads 0400 as octal", async () => {
+    const op = await operate(cluster, {}, { manualPods: true });
     await op.start(op.entry(`
       operatorBox:
         onReconcile:
@@ -61,8 +61,8 @@ describe("what is stored", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("is quiet for a CRD with no status subresource", async (t) => {
-    const op = await operate(t, cluster, { onReconcile: { configMaps: [{}] } }, {
+  it("is quiet for a CRD with no status subresource", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [{}] } }, {
       crds: { App: { subresource: false } },
     });
     await op.put("a");

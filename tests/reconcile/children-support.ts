@@ -3,8 +3,8 @@ import { eventually } from "../support/eventually.ts";
 import { unique, useOperator } from "../support/operator.ts";
 
 /** A running operator for the kind App. `box` is its `operatorBox`, or a function of the operator that gives it. */
-export async function operate(t, cluster, box, { crds = { App: {} }, resync, manualPods } = {}) {
-  const op = await useOperator(t, cluster, { manualPods });
+export async function operate(cluster, box, { crds = { App: {} }, resync, manualPods } = {}) {
+  const op = await useOperator(cluster, { manualPods });
   await Promise.all(Object.entries(crds).map(([kind, options]) => op.crd(kind, options)));
   op.entryFor = (content, kind = "App") => op.entry(`operatorBox: ${JSON.stringify(content)}`, kind, { resync });
   op.restart = (next = box) => op.start(op.entryFor(typeof next === "function" ? next(op) : next));

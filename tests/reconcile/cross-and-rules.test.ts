@@ -6,10 +6,9 @@ import { deletions, names, running, settle, stalledBy } from "./lifecycle-suppor
 
 const cluster = await useCluster();
 
-describe("reading other objects", { concurrency: 3 }, () => {
-  it("waits for an object read by name, follows it, and prunes nothing when it goes", async (t) => {
+describe("reading other objects", () => {
+  it("waits for an object read by name, follows it, and prunes nothing when it goes", async () => {
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:
@@ -32,8 +31,8 @@ describe("reading other objects", { concurrency: 3 }, () => {
     assert.deepEqual(await names(op, "ServiceAccount"), ["host"]);
   });
 
-  it("follows the list of CRs that match labels", async (t) => {
-    const op = await running(t, cluster, "", { resync: "0" });
+  it("follows the list of CRs that match labels", async () => {
+    const op = await running(cluster, "", { resync: "0" });
     await op.crd("Peer");
     await op.start([
       op.entry("", "Peer"),
@@ -60,9 +59,8 @@ describe("reading other objects", { concurrency: 3 }, () => {
     await sees("[]");
   });
 
-  it("keeps a copied Secret equal to its source, and keeps the copy when the source goes", async (t) => {
+  it("keeps a copied Secret equal to its source, and keeps the copy when the source goes", async () => {
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:
@@ -95,9 +93,9 @@ const RULES = `
     onReconcile:
       configMaps: [{ data: { size: "{{ .spec.size }}", tier: "{{ .spec.tier }}" } }]`;
 
-describe("rules on reconcile", { concurrency: 2 }, () => {
-  it("mutate the copy that is rendered, and a denial stalls the CR and changes nothing", async (t) => {
-    const op = await running(t, cluster, RULES);
+describe("rules on reconcile", () => {
+  it("mutate the copy that is rendered, and a denial stalls the CR and changes nothing", async () => {
+    const op = await running(cluster, RULES);
     await settle(op, "app", { tier: "mine" });
     assert.deepEqual((await op.get("App", "app")).spec, { tier: "mine" });
     await op.put("app", { size: 0 });
@@ -107,8 +105,8 @@ describe("rules on reconcile", { concurrency: 2 }, () => {
     assert.equal(op.report().state, "healthy");
   });
 
-  it("warn by one Event, even across a restart", async (t) => {
-    const op = await running(t, cluster, RULES);
+  it("warn by one Event, even across a restart", async () => {
+    const op = await running(cluster, RULES);
     await settle(op, "app", { size: 9 });
     const event = await waitFor(async () => (await op.events("ValidationWarning"))[0]);
     assert.match(event.message, /Rather big/);

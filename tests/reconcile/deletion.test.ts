@@ -37,10 +37,10 @@ async function assertOrphaned(op) {
   await op.delete("ClusterRole", op.id);
 }
 
-describe("deleting a CR", { concurrency: 4 }, () => {
-  it("removes a Namespace, a ClusterRole and a Secret elsewhere, none of which refers to it", async (t) => {
+describe("deleting a CR", () => {
+  it("removes a Namespace, a ClusterRole and a Secret elsewhere, none of which refers to it", async () => {
     const elsewhere = await cluster.namespace("elsewhere");
-    const op = await running(t, cluster, (op) =>
+    const op = await running(cluster, (op) =>
       `${nearAndFar(op)}
         namespaces: [{ name: ${op.id} }]
         secrets: [{ name: far, namespace: ${elsewhere} }]`);
@@ -67,9 +67,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     assert.deepEqual(await far(), [undefined, undefined, undefined]);
   });
 
-  it("goes in reverse after order, holds no worker, and repairs nothing", async (t) => {
+  it("goes in reverse after order, holds no worker, and repairs nothing", async () => {
     const op = await running(
-      t,
       cluster,
       `
       workers: 1
@@ -101,9 +100,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     assert.deepEqual([api.name, db.name], ["app-api", "app-db"]);
   });
 
-  it("works when it can't be rendered or is denied", async (t) => {
+  it("works when it can't be rendered or is denied", async () => {
     const op = await running(
-      t,
       cluster,
       `
       validation: { rules: [{ field: spec.n, notEquals: "13" }] }
@@ -121,9 +119,9 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     assert.deepEqual(await names(op, "ConfigMap"), []);
   });
 
-  it("adds and removes the declared finalizers, and leaves others' alone", async (t) => {
+  it("adds and removes the declared finalizers, and leaves others' alone", async () => {
     const body = (finalizers) => `operatorBox: { finalizers: ${finalizers}, onCreate: { configMaps: [{}] } }`;
-    const op = await running(t, cluster, body("[example.com/a]"));
+    const op = await running(cluster, body("[example.com/a]"));
     const holds = (...wanted) =>
       op.until(
         "App",
@@ -142,8 +140,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     assert.deepEqual(await names(op, "ConfigMap"), []);
   });
 
-  it("puts a finalizer on a built-in kind only for what a reference can't clean up, and no status", async (t) => {
-    const op = await running(t, cluster, "");
+  it("puts a finalizer on a built-in kind only for what a reference can't clean up, and no status", async () => {
+    const op = await running(cluster, "");
     await op.start(`
       name: accounts
       apiTypes: { group: "", version: v1, kind: Service }
@@ -168,8 +166,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
   });
 
   for (const [propagation, left] of [["Orphan", 1], ["Foreground", 0]]) {
-    it(`follows the garbage collector in the ${propagation} cascade`, async (t) => {
-      const op = await running(t, cluster, "");
+    it(`follows the garbage collector in the ${propagation} cascade`, async () => {
+      const op = await running(cluster, "");
       const entry = `name: s\napiTypes: { group: "", version: v1, kind: Secret }\nnamespace: ${op.namespace}`;
       await op.start(`${entry}\n${nearAndFar(op).replace(/^ {4}/gm, "")}`);
       await op.apply({ kind: "Secret", metadata: { name: "owner" } });
@@ -183,8 +181,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     });
   }
 
-  it("lets go of children that were orphaned while the runtime was down", async (t) => {
-    const op = await running(t, cluster, nearAndFar);
+  it("lets go of children that were orphaned while the runtime was down", async () => {
+    const op = await running(cluster, nearAndFar);
     await settle(op, "app");
     await op.stop();
     await orphan(op);
@@ -192,8 +190,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     await assertOrphaned(op);
   });
 
-  it("doesn't tie an orphan again when it hears of the child before the CR", async (t) => {
-    const op = await running(t, cluster, nearAndFar);
+  it("doesn't tie an orphan again when it hears of the child before the CR", async () => {
+    const op = await running(cluster, nearAndFar);
     await settle(op, "app");
     await op.resyncs(1);
     const release = op.proxy.delayWatchEvents({ resource: "apps" });
@@ -204,8 +202,8 @@ describe("deleting a CR", { concurrency: 4 }, () => {
     await assertOrphaned(op);
   });
 
-  it("deletes no orphan when it hears of the CR before the child", async (t) => {
-    const op = await running(t, cluster, nearAndFar);
+  it("deletes no orphan when it hears of the CR before the child", async () => {
+    const op = await running(cluster, nearAndFar);
     await settle(op, "app");
     await op.resyncs(1);
     const [children, crs] = ["configmaps", "apps"].map((resource) => op.proxy.delayWatchEvents({ resource }));

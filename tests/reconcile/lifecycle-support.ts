@@ -3,8 +3,8 @@ import { eventually } from "../support/eventually.ts";
 import { useOperator } from "../support/operator.ts";
 
 /** A running operator for the kind App. `body` is the entry's YAML, or a function from the operator to that. */
-export async function running(t, cluster, body, { crd, resync, ...options } = {}) {
-  const op = await useOperator(t, cluster, options);
+export async function running(cluster, body, { crd, resync, ...options } = {}) {
+  const op = await useOperator(cluster, options);
   await op.crd("App", crd);
   op.restart = (next) => op.start(op.entry(typeof next === "function" ? next(op) : next, "App", { resync }));
   await op.restart(body);

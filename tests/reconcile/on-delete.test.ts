@@ -24,9 +24,9 @@ function jobsMade(op) {
   return op.proxy.matching({ resource: "jobs", apply: true, status: 201 });
 }
 
-describe("onDelete", { concurrency: 5 }, () => {
-  it("runs its Job once, tracked by label, before the children go", async (t) => {
-    const op = await running(t, cluster, withBackup());
+describe("onDelete", () => {
+  it("runs its Job once, tracked by label, before the children go", async () => {
+    const op = await running(cluster, withBackup());
     await settle(op, "app");
     assert.deepEqual(await names(op, "Job"), []);
     await remove(op, "app");
@@ -39,8 +39,8 @@ describe("onDelete", { concurrency: 5 }, () => {
     assert.deepEqual([await names(op, "Job"), await names(op, "ConfigMap")], [[], []]);
   });
 
-  it("keeps everything when the Job fails, across a restart, and runs it again once it is deleted", async (t) => {
-    const op = await running(t, cluster, withBackup());
+  it("keeps everything when the Job fails, across a restart, and runs it again once it is deleted", async () => {
+    const op = await running(cluster, withBackup());
     await settle(op, "app", { outcome: "fail" });
     await op.delete("App", "app");
     assert.match(
@@ -58,8 +58,8 @@ describe("onDelete", { concurrency: 5 }, () => {
     assert.equal(jobsMade(op).length, 2);
   });
 
-  it("says when the timeout has passed, without a resync, and keeps the finalizer", async (t) => {
-    const op = await running(t, cluster, withBackup("1s"), { manualPods: true, resync: "0" });
+  it("says when the timeout has passed, without a resync, and keeps the finalizer", async () => {
+    const op = await running(cluster, withBackup("1s"), { manualPods: true, resync: "0" });
     await settle(op, "app");
     await op.delete("App", "app");
     assert.match(
@@ -72,8 +72,8 @@ describe("onDelete", { concurrency: 5 }, () => {
     await op.gone("App", "app");
   });
 
-  it("doesn't hold up the deletion of the CR's namespace, and warns that it couldn't run", async (t) => {
-    const op = await running(t, cluster, withBackup());
+  it("doesn't hold up the deletion of the CR's namespace, and warns that it couldn't run", async () => {
+    const op = await running(cluster, withBackup());
     await settle(op, "app");
     await op.delete("Namespace", op.namespace);
     // As the namespace controller does, whose queue is long while other tests run.
@@ -82,8 +82,8 @@ describe("onDelete", { concurrency: 5 }, () => {
     assert.deepEqual(jobsMade(op), []);
   });
 
-  it("isn't satisfied by an earlier Job of the same name", async (t) => {
-    const op = await running(t, cluster, "operatorBox: { onCreate: { jobs: [{ image: busybox }] } }");
+  it("isn't satisfied by an earlier Job of the same name", async () => {
+    const op = await running(cluster, "operatorBox: { onCreate: { jobs: [{ image: busybox }] } }");
     await settle(op, "app");
     const { completionTime } = (await op.get("Job", "app-job")).status;
     await op.restart(withBackup());

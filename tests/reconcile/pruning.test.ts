@@ -12,9 +12,9 @@ const LISTED = `
       configMaps:
         - { name: "{{ .item }}", forEach: { field: spec.maps }, data: { a: "{{ .spec.a | default 1 | toInt }}" } }`;
 
-describe("pruning", { concurrency: 4 }, () => {
-  it("deletes what was renamed or dropped from a forEach, but not in a pass that failed to render", async (t) => {
-    const op = await running(t, cluster, LISTED);
+describe("pruning", () => {
+  it("deletes what was renamed or dropped from a forEach, but not in a pass that failed to render", async () => {
+    const op = await running(cluster, LISTED);
     await settle(op, "app", { maps: ["a", "b", "c"] });
     await settle(op, "app", { maps: ["a", "d"] });
     assert.deepEqual(await names(op, "ConfigMap"), ["a", "d"]);
@@ -26,9 +26,9 @@ describe("pruning", { concurrency: 4 }, () => {
     assert.deepEqual(await names(op, "ConfigMap"), ["a", "d"]);
   });
 
-  it("follows a false condition only for a reconciled child that isn't once, a Job, a claim or a namespace", async (t) => {
+  it("follows a false condition only for a reconciled child that isn't once, a Job, a claim or a namespace", async () => {
     const when = 'when: ["{{ .spec.wanted }}"]';
-    const op = await running(t, cluster, (op) => `
+    const op = await running(cluster, (op) => `
       operatorBox:
         onCreate:
           configMaps:
@@ -48,9 +48,8 @@ describe("pruning", { concurrency: 4 }, () => {
     await eventually(() => deletions(op).length === 6);
   });
 
-  it("deletes a kind that was dropped from the Katalog while the runtime was down, except claims", async (t) => {
+  it("deletes a kind that was dropped from the Katalog while the runtime was down, except claims", async () => {
     const op = await running(
-      t,
       cluster,
       `${LISTED}
       secrets: [{ data: { a: b } }]
@@ -66,9 +65,8 @@ describe("pruning", { concurrency: 4 }, () => {
     assert.deepEqual(await names(op, "PersistentVolumeClaim"), []);
   });
 
-  it("spares Endpoints and claims that merely carry a child's labels and annotations", async (t) => {
+  it("spares Endpoints and claims that merely carry a child's labels and annotations", async () => {
     const op = await running(
-      t,
       cluster,
       `${LISTED}
       persistentVolumeClaims: [{ storage: 1Gi, when: ["{{ false }}"] }]
@@ -85,8 +83,8 @@ describe("pruning", { concurrency: 4 }, () => {
     assert.deepEqual(deletions(op).sort(), ["a", "own"]);
   });
 
-  it("spares a replacement that was made between the look and the delete", async (t) => {
-    const op = await running(t, cluster, LISTED);
+  it("spares a replacement that was made between the look and the delete", async () => {
+    const op = await running(cluster, LISTED);
     await settle(op, "app", { maps: ["a"] });
     op.proxy.before({ verb: "delete" }, async () => {
       await op.delete("ConfigMap", "a");
@@ -98,9 +96,8 @@ describe("pruning", { concurrency: 4 }, () => {
     assert.deepEqual((await op.get("ConfigMap", "a")).data, { mine: "yes" });
   });
 
-  it("keeps a renamed child until its successor exists", async (t) => {
+  it("keeps a renamed child until its successor exists", async () => {
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:
@@ -118,9 +115,8 @@ describe("pruning", { concurrency: 4 }, () => {
     assert.deepEqual(await names(op, "ConfigMap"), ["extra", "new"]);
   });
 
-  it("never takes an app that waits for its database, whatever becomes of that", async (t) => {
+  it("never takes an app that waits for its database, whatever becomes of that", async () => {
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:

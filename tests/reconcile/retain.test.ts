@@ -24,9 +24,9 @@ function inOwnNamespace(op) {
           - { name: data, namespace: ${op.id}, retain: true, when: ["{{ not .spec.drop }}"] }`;
 }
 
-describe("retain", { concurrency: 4 }, () => {
-  it("lets a once Secret outlive its CR, and a new CR of that name take it back unchanged", async (t) => {
-    const op = await running(t, cluster, secret('once: true, retain: true, data: { key: "{{ randomHex 16 }}" }'));
+describe("retain", () => {
+  it("lets a once Secret outlive its CR, and a new CR of that name take it back unchanged", async () => {
+    const op = await running(cluster, secret('once: true, retain: true, data: { key: "{{ randomHex 16 }}" }'));
     await settle(op, "app");
     const first = await op.get("Secret", "app-secret");
     assert.equal(first.metadata.ownerReferences, undefined);
@@ -40,9 +40,9 @@ describe("retain", { concurrency: 4 }, () => {
   });
 
   for (const options of ["once: true", "reconcile: true", "reconcile: false"]) {
-    it(`can be added to and taken from an existing child with ${options}`, async (t) => {
+    it(`can be added to and taken from an existing child with ${options}`, async () => {
       const plain = `${options}, data: { a: b }`;
-      const op = await running(t, cluster, secret(plain));
+      const op = await running(cluster, secret(plain));
       await settle(op, "app");
       for (const retain of [true, false, true]) {
         await op.restart(secret(`${plain}, retain: ${retain}`));
@@ -56,9 +56,9 @@ describe("retain", { concurrency: 4 }, () => {
     });
   }
 
-  it("counts as soon as the Katalog says it, even for a child that is skipped or a CR that is stalled", async (t) => {
+  it("counts as soon as the Katalog says it, even for a child that is skipped or a CR that is stalled", async () => {
     const plain = 'reconcile: true, when: ["{{ not .spec.drop }}"]';
-    const op = await running(t, cluster, secret(plain));
+    const op = await running(cluster, secret(plain));
     await Promise.all([settle(op, "skipped"), settle(op, "stalled")]);
     await op.stop();
     await op.put("skipped", { drop: true });
@@ -73,8 +73,8 @@ describe("retain", { concurrency: 4 }, () => {
 
   for (const scope of ["Namespaced", "Cluster"]) {
     for (const drop of [false, true]) {
-      it(`keeps a ${scope} CR's namespace for a child that ${drop ? "was let go before" : "is in it"}`, async (t) => {
-        const op = await running(t, cluster, inOwnNamespace, { crd: { scope } });
+      it(`keeps a ${scope} CR's namespace for a child that ${drop ? "was let go before" : "is in it"}`, async () => {
+        const op = await running(cluster, inOwnNamespace, { crd: { scope } });
         await settle(op, "app");
         await settle(op, "app", { drop });
         await op.assertQuiet();

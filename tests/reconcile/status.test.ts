@@ -56,11 +56,10 @@ async function assertNotSentAgain(op) {
   assert.equal(op.proxy.writes({ subresource: "status" }).length, sent);
 }
 
-describe("status", { concurrency: 4 }, () => {
-  it("has fields typed by the schema, where the last entry wins, nil removes and none keeps", async (t) => {
+describe("status", () => {
+  it("has fields typed by the schema, where the last entry wins, nil removes and none keeps", async () => {
     const fields = { port: INTEGER, label: STRING, phase: STRING, kept: STRING, before: STRING, uid: STRING };
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:
@@ -100,9 +99,8 @@ describe("status", { concurrency: 4 }, () => {
     await op.assertQuiet();
   });
 
-  it("takes what is missing as nil, and keeps its fields and declared conditions while stalled", async (t) => {
+  it("takes what is missing as nil, and keeps its fields and declared conditions while stalled", async () => {
     const op = await running(
-      t,
       cluster,
       `
       operatorBox:
@@ -132,8 +130,8 @@ describe("status", { concurrency: 4 }, () => {
 
   const BY_TYPE = { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] };
   for (const [words, list] of [["an atomic list", {}], ["a list that merges by type", BY_TYPE]]) {
-    it(`keeps other writers' fields, and their conditions in ${words}`, async (t) => {
-      const op = await running(t, cluster, GATED, schema({ phase: STRING, theirs: STRING }, { list }));
+    it(`keeps other writers' fields, and their conditions in ${words}`, async () => {
+      const op = await running(cluster, GATED, schema({ phase: STRING, theirs: STRING }, { list }));
       await settle(op, "app", { phase: "A" });
       const add = (type) =>
         op.patch("App", "app", [
@@ -153,9 +151,8 @@ describe("status", { concurrency: 4 }, () => {
     });
   }
 
-  it("loses the fields and conditions that the Katalog drops", async (t) => {
+  it("loses the fields and conditions that the Katalog drops", async () => {
     const op = await running(
-      t,
       cluster,
       `${GATED}\n      conditions: [{ type: Old, when: ["{{ true }}"] }]`,
       schema({ phase: STRING }, { list: BY_TYPE }),
@@ -168,8 +165,8 @@ describe("status", { concurrency: 4 }, () => {
     await op.until("App", "app", ({ status }) => !status.phase);
   });
 
-  it("moves lastTransitionTime only when a condition's status changes", async (t) => {
-    const op = await running(t, cluster, GATED);
+  it("moves lastTransitionTime only when a condition's status changes", async () => {
+    const op = await running(cluster, GATED);
     await settle(op, "app");
     const old = "2001-01-01T00:00:00Z";
     await op.patch("App", "app", [{ op: "replace", path: "/status/conditions/0/lastTransitionTime", value: old }], {
@@ -181,8 +178,8 @@ describe("status", { concurrency: 4 }, () => {
     assert.ok((await op.condition("app", "Ready", "False")).lastTransitionTime > old);
   });
 
-  it("is cut down to what the schema holds, with an Event for a stall that it can't show", async (t) => {
-    const op = await running(t, cluster, GATED, { crd: { status: object({ phase: { ...STRING, enum: ["A"] } }) } });
+  it("is cut down to what the schema holds, with an Event for a stall that it can't show", async () => {
+    const op = await running(cluster, GATED, { crd: { status: object({ phase: { ...STRING, enum: ["A"] } }) } });
     await op.put("app", { phase: "A" });
     await op.until("App", "app", ({ status }) => assert.deepEqual(status, { phase: "A" }));
     await op.put("app", { phase: "B" });
@@ -191,8 +188,8 @@ describe("status", { concurrency: 4 }, () => {
     assert.deepEqual(await statusOf(op), { phase: "A" });
   });
 
-  it("keeps the last values and stalls when the schema refuses a new one", async (t) => {
-    const op = await running(t, cluster, GATED, schema({ phase: { ...STRING, enum: ["A", "C"] } }));
+  it("keeps the last values and stalls when the schema refuses a new one", async () => {
+    const op = await running(cluster, GATED, schema({ phase: { ...STRING, enum: ["A", "C"] } }));
     await settle(op, "app", { phase: "A" });
     await op.put("app", { phase: "B" });
     assert.match((await stalledBy(op, "app", "Refused")).message, /^Cannot write the status: .*phase/);
@@ -203,9 +200,8 @@ describe("status", { concurrency: 4 }, () => {
   });
 
   for (const [allowed, written] of [["Ready", ["Ready"]], ["Available", undefined]]) {
-    it(`still gets its fields where the schema allows only the condition ${allowed}`, async (t) => {
+    it(`still gets its fields where the schema allows only the condition ${allowed}`, async () => {
       const op = await running(
-        t,
         cluster,
         GATED,
         schema({ phase: STRING }, { item: { type: { ...STRING, enum: [allowed] } } }),
@@ -220,17 +216,17 @@ describe("status", { concurrency: 4 }, () => {
     });
   }
 
-  it("isn't written again because the schema adds defaults to it", async (t) => {
+  it("isn't written again because the schema adds defaults to it", async () => {
     const item = { severity: { ...STRING, default: "Info" } };
-    const op = await running(t, cluster, GATED, schema({ phase: { ...STRING, default: "New" } }, { item }));
+    const op = await running(cluster, GATED, schema({ phase: { ...STRING, default: "New" } }, { item }));
     await settle(op, "app");
     await op.restart(GATED);
     await op.resyncs();
     assert.equal(op.proxy.writes({ subresource: "status" }).length, 1);
   });
 
-  it("isn't written without the subresource, and the log says so", async (t) => {
-    const op = await running(t, cluster, GATED, { crd: { subresource: false } });
+  it("isn't written without the subresource, and the log says so", async () => {
+    const op = await running(cluster, GATED, { crd: { subresource: false } });
     await op.put("app", { phase: "A" });
     await op.until("ConfigMap", "app-config");
     await op.assertQuiet();

@@ -18,17 +18,17 @@ const WEBSITE = `
           targetPort: "{{ .spec.port }}"
           reconcile: true`;
 
-async function website(t, { resync, manualPods } = {}) {
-  const op = await useOperator(t, cluster, { manualPods });
+async function website({ resync, manualPods } = {}) {
+  const op = await useOperator(cluster, { manualPods });
   await op.crd();
   await op.start(op.entry(WEBSITE, "App", { resync }));
   await op.put("web", { image: "nginx:1", replicas: 2, port: 8080 });
   return op;
 }
 
-describe("a Website", { concurrency: 4 }, () => {
-  it("gets a Deployment and a Service, in five writes, and loses them when it goes", async (t) => {
-    const op = await website(t);
+describe("a Website", () => {
+  it("gets a Deployment and a Service, in five writes, and loses them when it goes", async () => {
+    const op = await website();
     await op.ready("web");
     const [cr, deployment, service] = [
       await op.get("App", "web"),
@@ -48,8 +48,8 @@ describe("a Website", { concurrency: 4 }, () => {
     assert.deepEqual([await op.list("Deployment"), await op.list("Service")], [[], []]);
   });
 
-  it("is repaired by the watch, with resyncs off", async (t) => {
-    const op = await website(t, { resync: "0" });
+  it("is repaired by the watch, with resyncs off", async () => {
+    const op = await website({ resync: "0" });
     await op.ready("web");
     await cluster.kubectl(["scale", "deployment/web-deployment", "--replicas=7", "-n", op.namespace]);
     await op.until("Deployment", "web-deployment", ({ spec }) => spec.replicas === 2);
@@ -59,8 +59,8 @@ describe("a Website", { concurrency: 4 }, () => {
     await op.until("Service", "web-svc");
   });
 
-  it("causes no requests once converged, and no writes after a restart", async (t) => {
-    const op = await website(t);
+  it("causes no requests once converged, and no writes after a restart", async () => {
+    const op = await website();
     await op.ready("web");
     await waitFor(async () => (await op.events("Created"))[0]);
     const converged = op.proxy.requests.length;
@@ -75,15 +75,15 @@ describe("a Website", { concurrency: 4 }, () => {
     assert.deepEqual(op.proxy.writes().slice(writes), []);
   });
 
-  it("names the child that holds it up", async (t) => {
-    const op = await website(t, { manualPods: true });
+  it("names the child that holds it up", async () => {
+    const op = await website({ manualPods: true });
     const { message } = await op.condition("web", "Reconciling");
     assert.match(message, /^Deployment \S+\/web-deployment is waiting for its pods/);
     assert.equal(condition(await op.get("App", "web"), "Ready").status, "False");
   });
 
-  it("is Stalled by a field that can't be rendered, while others carry on", async (t) => {
-    const op = await website(t);
+  it("is Stalled by a field that can't be rendered, while others carry on", async () => {
+    const op = await website();
     await op.put("bad", { image: "nginx", replicas: "many" });
     const { message } = await op.condition("bad", "Stalled");
     assert.match(message, /deployments\[0\]\.replicas \(katalog\.yaml:\d+:\d+\): Expected an integer, got "many"/);

@@ -8,8 +8,8 @@ import { inState, removeCrd, withPart } from "./support.ts";
 const cluster = await useCluster();
 
 describe("a child's CRD", () => {
-  it("is waited for, or skipped if optional, whenever it is missing", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("is waited for, or skipped if optional, whenever it is missing", async () => {
+    const op = await useOperator(cluster);
     await Promise.all([op.crd(), op.crd("Easy")]);
     await op.start([withPart(op), withPart(op, true, "Easy")]);
     await op.put("web", { value: "a" });

@@ -9,8 +9,8 @@ const cluster = await useCluster();
 const NO_RESYNC = { resync: "0" };
 
 describe("an entry's CRD", () => {
-  it("may be installed late, removed with its CRs, and installed again", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("may be installed late, removed with its CRs, and installed again", async () => {
+    const op = await useOperator(cluster);
     await op.start(op.entry(configMap(), "App", NO_RESYNC));
     for (const value of ["first", "second"]) {
       assert.equal((await inState(op, "app", "waiting", /is not installed/)).resourceCount, 0);

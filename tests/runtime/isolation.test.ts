@@ -7,8 +7,8 @@ import { configMap, gate, hasValue, inState, putMany } from "./support.ts";
 
 const cluster = await useCluster();
 
-async function twoEntries(t, settings, options?) {
-  const op = await useOperator(t, cluster);
+async function twoEntries(settings, options?) {
+  const op = await useOperator(cluster);
   await Promise.all([op.crd(), op.crd("Other")]);
   const entries = [op.entry(`${settings}\n${configMap()}`, "App", { resync: "0" }), op.entry(configMap(), "Other")];
   await op.start(entries, options);
@@ -28,10 +28,10 @@ async function metric(op, name, labels = "", kind = "App") {
   return Number(text.split("\n").find((line) => line.startsWith(series)).slice(series.length));
 }
 
-describe("one entry's trouble", { concurrency: 6 }, () => {
-  it("is its own when it hangs with a backlog past maxDepth, and no work is lost", async (t) => {
-    const { open, intercept } = gate(t, "app");
-    const op = await twoEntries(t, "workers: 2\nqueue: { maxDepth: 3 }", { intercept });
+describe("one entry's trouble", () => {
+  it("is its own when it hangs with a backlog past maxDepth, and no work is lost", async () => {
+    const { open, intercept } = gate("app");
+    const op = await twoEntries("workers: 2\nqueue: { maxDepth: 3 }", { intercept });
     assert.equal(await metric(op, "controller_reconcile_duration_seconds_count"), 0);
     await putMany(op, 8);
     await inState(op, "app", "degraded", /holds 6 keys, past its maxDepth of 3/);
@@ -49,7 +49,7 @@ describe("one entry's trouble", { concurrency: 6 }, () => {
     await eventually(async () => assert.deepEqual(await gauges("App"), [0, 0, 8]));
   });
 
-  it("is its own when it throws, and ends with a success or with the failing CR", async (t) => {
+  it("is its own when it throws, and ends with a success or with the failing CR", async () => {
     const counts = { success: 0, error: 0 };
     const reasons = [];
     const intercept = ({ crd, object }, next) => {
@@ -59,7 +59,7 @@ describe("one entry's trouble", { concurrency: 6 }, () => {
       counts.error++;
       throw new Error("Boom");
     };
-    const op = await twoEntries(t, "queue: { failureThreshold: 3 }", { intercept });
+    const op = await twoEntries("queue: { failureThreshold: 3 }", { intercept });
     await op.put("web", { value: "bad" });
     await inState(op, "app", "degraded", /in a row have failed. The last: \S+\/web: Boom/);
     await assertOtherWorks(op);
@@ -81,16 +81,16 @@ describe("one entry's trouble", { concurrency: 6 }, () => {
     assert.equal(op.report("app").errorRate, counts.error / total);
   });
 
-  it("never has more reconciles than workers, or two for one key", async (t) => {
+  it("never has more reconciles than workers, or two for one key", async () => {
     const active = [];
     const seen = [];
-    const { open, intercept: hold } = gate(t, "app");
+    const { open, intercept: hold } = gate("app");
     const intercept = (call, next) => {
       active.push(call.key);
       seen.push([...active]);
       return hold(call, next).finally(() => active.splice(active.indexOf(call.key), 1));
     };
-    const op = await twoEntries(t, "workers: 3", { intercept });
+    const op = await twoEntries("workers: 3", { intercept });
     for (const value of ["x", "y", "z"]) await op.put("busy", { value });
     await putMany(op, 6);
     await eventually(() => op.report("app").queueDepth === 4);
@@ -101,8 +101,8 @@ describe("one entry's trouble", { concurrency: 6 }, () => {
     assert.deepEqual(seen.filter((keys) => new Set(keys).size < keys.length), []);
   });
 
-  it("is its own when its rate limit is spent", async (t) => {
-    const op = await twoEntries(t, "queue: { rateLimit: { qps: 0.001, burst: 2 } }");
+  it("is its own when its rate limit is spent", async () => {
+    const op = await twoEntries("queue: { rateLimit: { qps: 0.001, burst: 2 } }");
     await putMany(op, 5);
     await assertOtherWorks(op);
     await eventually(() => op.report("app").totalReconciles === 2 && op.report("app").queueDepth >= 3);
@@ -110,15 +110,15 @@ describe("one entry's trouble", { concurrency: 6 }, () => {
     assert.equal(op.report("app").totalReconciles, 2);
   });
 
-  it("counts a missing namespace that has the CR's name as a failure", async (t) => {
-    const op = await twoEntries(t, "");
+  it("counts a missing namespace that has the CR's name as a failure", async () => {
+    const op = await twoEntries("");
     op.proxy.answer({ verb: "patch", resource: "apps" }, 404, { message: `namespaces "web" not found` });
     await op.put("web", { value: "a" });
     await inState(op, "app", "degraded", /namespaces "web" not found/);
   });
 
-  it("keeps to its backoff when its own status writes come back", async (t) => {
-    const op = await twoEntries(t, "queue: { backoff: { initial: 1h, max: 1h } }");
+  it("keeps to its backoff when its own status writes come back", async () => {
+    const op = await twoEntries("queue: { backoff: { initial: 1h, max: 1h } }");
     const apply = { verb: "patch", resource: "configmaps", name: "web" };
     // Many failures differ each time, by a request id or a port.
     op.proxy.before(apply, () => op.proxy.answer(apply, 500, { times: 1, message: `Failure ${crypto.randomUUID()}` }));

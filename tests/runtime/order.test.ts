@@ -7,9 +7,9 @@ import { configMap, gate, hasValue, inState } from "./support.ts";
 
 const cluster = await useCluster();
 
-describe("dependsOn", { concurrency: 4 }, () => {
-  it("holds up only the dependents of a missing CRD, then starts them in order", async (t) => {
-    const op = await useOperator(t, cluster);
+describe("dependsOn", () => {
+  it("holds up only the dependents of a missing CRD, then starts them in order", async () => {
+    const op = await useOperator(cluster);
     await Promise.all(["App", "Free"].map((kind) => op.crd(kind)));
     await op.put("web", { value: "a" });
     await op.start([op.entry(`dependsOn: [base]\n${configMap()}`), op.entry("", "Base"), op.entry("", "Free")]);
@@ -23,8 +23,8 @@ describe("dependsOn", { concurrency: 4 }, () => {
     assert.deepEqual(started.map(({ crd }) => crd), ["free", "base", "app"]);
   });
 
-  it("tells started from healthy", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("tells started from healthy", async () => {
+    const op = await useOperator(cluster);
     await Promise.all(["Base", "Eager", "Picky"].map((kind) => op.crd(kind)));
     const allow = op.proxy.answer({ resource: "configmaps" }, 403);
     await op.start([
@@ -38,10 +38,10 @@ describe("dependsOn", { concurrency: 4 }, () => {
     await inState(op, "picky", "healthy");
   });
 
-  it("lets reconciles finish at shutdown, while what they depend on keeps working", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("lets reconciles finish at shutdown, while what they depend on keeps working", async () => {
+    const op = await useOperator(cluster);
     await Promise.all(["App", "Base", "Free"].map((kind) => op.crd(kind)));
-    const { open, intercept } = gate(t, "app");
+    const { open, intercept } = gate("app");
     const entries = [
       op.entry(`dependsOn: [base]\n${configMap()}`),
       op.entry(configMap(), "Base"),
@@ -64,8 +64,8 @@ describe("dependsOn", { concurrency: 4 }, () => {
     await eventually(() => op.proxy.openWatches().length === 0);
   });
 
-  it("still stops a dependency when its dependent's hooks fail to close", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("still stops a dependency when its dependent's hooks fail to close", async () => {
+    const op = await useOperator(cluster);
     const hooksFor = ({ entry }) =>
       entry.name === "app" ? { close: () => Promise.reject(new Error("Stuck")) } : undefined;
     await op.start([op.entry("dependsOn: [base]"), op.entry("", "Base")], { hooksFor });

@@ -11,9 +11,9 @@ function specOf(value) {
   return { spec: { type: "object", properties: { value } } };
 }
 
-describe("a running operator", { concurrency: 2 }, () => {
-  it("types status by the entry's new schema", async (t) => {
-    const op = await useOperator(t, cluster);
+describe("a running operator", () => {
+  it("types status by the entry's new schema", async () => {
+    const op = await useOperator(cluster);
     const statusOf = (properties) => ({ status: { type: "object", properties } });
     await op.crd("App", statusOf({ size: { type: "string" } }));
     await op.start(
@@ -26,8 +26,8 @@ describe("a running operator", { concurrency: 2 }, () => {
     await op.until("App", "next", ({ status }) => status?.size === 8);
   });
 
-  it("tries a refused child again when its schema changes", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("tries a refused child again when its schema changes", async () => {
+    const op = await useOperator(cluster);
     await Promise.all([op.crd(), op.crd("Part", specOf({ type: "integer", maximum: 5 }))]);
     await op.start(withPart(op));
     await op.put("web", { value: "7" });

@@ -13,9 +13,9 @@ function released(op, name) {
   return op.until("App", name, ({ metadata }) => !metadata.finalizers?.includes(op.finalizer));
 }
 
-describe("what an entry watches", { concurrency: 6 }, () => {
-  it("can be a built-in kind, which gets children but no status or finalizer", async (t) => {
-    const op = await useOperator(t, cluster);
+describe("what an entry watches", () => {
+  it("can be a built-in kind, which gets children but no status or finalizer", async () => {
+    const op = await useOperator(cluster);
     await op.start(
       `name: services\nresync: 200ms\nnamespace: ${op.namespace}\napiTypes: { kind: Service }\n${
         configMap("{{ .spec.externalName }}")
@@ -32,8 +32,8 @@ describe("what an entry watches", { concurrency: 6 }, () => {
     await op.gone("ConfigMap", "web");
   });
 
-  it("is narrowed by namespace, fieldSelector and --namespace", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("is narrowed by namespace, fieldSelector and --namespace", async () => {
+    const op = await useOperator(cluster);
     const [second, third] = await Promise.all([cluster.namespace("op"), cluster.namespace("op"), op.crd()]);
     for (const namespace of [op.namespace, second, third]) {
       await Promise.all(["in", "out"].map((name) => op.put(name, { value: "a" }, { namespace })));
@@ -58,8 +58,8 @@ describe("what an entry watches", { concurrency: 6 }, () => {
     await assert.rejects(op.start(op.entry(`namespace: ${third}`), { namespaces: [second] }), /outside --namespace/);
   });
 
-  it("lets go of a CR that leaves the selection, running or stopped, and keeps its children", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("lets go of a CR that leaves the selection, running or stopped, and keeps its children", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     await op.start(op.entry(SELECTIVE));
     await op.put("never", { value: "a" });
@@ -90,8 +90,8 @@ describe("what an entry watches", { concurrency: 6 }, () => {
     for (const name of ["now", "later", "stays"]) await op.patch("App", name, { metadata: { finalizers: null } });
   });
 
-  it("keeps the finalizer of a CR that came back before the watch says so", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("keeps the finalizer of a CR that came back before the watch says so", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     await op.start(op.entry(SELECTIVE, "App", { resync: "0" }));
     await op.put("web", { value: "a" }, CHOSEN);
@@ -107,8 +107,8 @@ describe("what an entry watches", { concurrency: 6 }, () => {
     assert.deepEqual((await op.get("App", "web")).metadata.finalizers, [op.finalizer]);
   });
 
-  it("runs only one of two entries that turn out to be for one kind", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("runs only one of two entries that turn out to be for one kind", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     await op.start([op.entry(), `name: twin\napiTypes: { group: ${op.group}, plural: apps }`]);
     await inState(op, "app", "healthy");

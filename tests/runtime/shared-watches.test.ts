@@ -19,9 +19,9 @@ function watchesOnSources(op, expected) {
   return eventually(() => assert.deepEqual(open(), expected.map((name) => `metadata.name=${name}`)));
 }
 
-describe("shared watches", { concurrency: 4 }, () => {
-  it("give each operator the paths that it reads, even one that joins late, and outlast either", async (t) => {
-    const op = await useOperator(t, cluster);
+describe("shared watches", () => {
+  it("give each operator the paths that it reads, even one that joins late, and outlast either", async () => {
+    const op = await useOperator(cluster);
     const entry = (kind, path) =>
       op.entry(
         `
@@ -55,8 +55,8 @@ describe("shared watches", { concurrency: 4 }, () => {
     await op.until("Service", "web-svc");
   });
 
-  it("for cross last as long as a CR reads them", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("for cross last as long as a CR reads them", async () => {
+    const op = await useOperator(cluster);
     await Promise.all([op.crd(), putSource(op, "one", "1"), putSource(op, "two", "2")]);
     await op.start(op.entry(READER, "App", { resync: "0" }));
     for (const name of ["a", "b"]) await op.put(name, { source: "one" }).then(() => op.ready(name));
@@ -72,8 +72,8 @@ describe("shared watches", { concurrency: 4 }, () => {
     await watchesOnSources(op, []);
   });
 
-  it("for cross show in health when they break, and wake their readers when they first work", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("for cross show in health when they break, and wake their readers when they first work", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     const onSource = ({ query }) => !!query.fieldSelector;
     const allow = op.proxy.answer(onSource, 403, { message: "No sources" });

@@ -34,7 +34,7 @@ export function putMany(op, count, kind = "App") {
 }
 
 /** Holds an entry's reconciles until `open` is called. */
-export function gate(t, crd) {
+export function gate(crd) {
   const { promise, resolve: open } = Promise.withResolvers();
   t.signal.addEventListener("abort", open);
   return {

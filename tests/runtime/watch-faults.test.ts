@@ -8,8 +8,8 @@ import { configMap, hasValue, inState } from "./support.ts";
 const cluster = await useCluster();
 const SLOW_RETRIES = "queue: { backoff: { initial: 1h, max: 1h } }";
 
-async function converged(t) {
-  const op = await useOperator(t, cluster);
+async function converged() {
+  const op = await useOperator(cluster);
   await op.crd();
   await op.start(op.entry(configMap(), "App", { resync: "0" }));
   await Promise.all(["web", "doomed"].map((name) => op.put(name, { value: "a" }).then(() => op.ready(name))));
@@ -25,7 +25,7 @@ async function assertFollowsChanges(op, value) {
   await inState(op, "app", "healthy");
 }
 
-describe("a fault in the watches", { concurrency: 6 }, () => {
+describe("a fault in the watches", () => {
   const expiries = {
     "an event": (proxy) => proxy.injectWatchError({}),
     "a status": (proxy) => {
@@ -34,8 +34,8 @@ describe("a fault in the watches", { concurrency: 6 }, () => {
     },
   };
   for (const [form, expire] of Object.entries(expiries)) {
-    it(`410 as ${form} costs one relist, and deletions in the gap are seen`, async (t) => {
-      const op = await converged(t);
+    it(`410 as ${form} costs one relist, and deletions in the gap are seen`, async () => {
+      const op = await converged();
       const resume = op.proxy.delayWatchEvents({});
       await op.patch("App", "doomed", { metadata: { finalizers: null } });
       await op.delete("App", "doomed");
@@ -58,8 +58,8 @@ describe("a fault in the watches", { concurrency: 6 }, () => {
     "a 429": (proxy, match) => proxy.answer(match, 429, { times: 1, headers: { "retry-after": "1" } }),
   };
   for (const [fault, inject] of Object.entries(faults)) {
-    it(`${fault} to a list, a watch and a write, with every watch closed, passes without a storm`, async (t) => {
-      const op = await converged(t);
+    it(`${fault} to a list, a watch and a write, with every watch closed, passes without a storm`, async () => {
+      const op = await converged();
       inject(op.proxy, { verb: "list", resource: "apps" });
       inject(op.proxy, { verb: "watch", resource: "configmaps" });
       inject(op.proxy, { verb: "patch", resource: "configmaps" });
@@ -71,11 +71,11 @@ describe("a fault in the watches", { concurrency: 6 }, () => {
     });
   }
 
-  it("from RBAC degrades only the entry that needs the kind, names the rule, and ends with the grant", async (t) => {
+  it("from RBAC degrades only the entry that needs the kind, names the rule, and ends with the grant", async () => {
     const home = await cluster.namespace("rbac");
     await cluster.kubectl(["create", "serviceaccount", "ork", "-n", home]);
     const token = (await cluster.kubectl(["create", "token", "ork", "-n", home])).stdout.trim();
-    const op = await useOperator(t, cluster, { token });
+    const op = await useOperator(cluster, { token });
     await Promise.all([op.crd(), op.crd("Other")]);
     const grant = (...resources) =>
       op.apply({

@@ -15,8 +15,8 @@ function entry(group, version, writes = true) {
   return `name: ${version}\nresync: 200ms\napiTypes: { group: ${group}, version: ${version}, kind: App }${box}`;
 }
 
-it("one version's entry writes, and hands over only after its pass has ended", async (t) => {
-  const op = await useOperator(t, cluster);
+it("one version's entry writes, and hands over only after its pass has ended", async () => {
+  const op = await useOperator(cluster);
   const schema = { openAPIV3Schema: { type: "object", properties: { spec: FREE_FORM, status: FREE_FORM } } };
   const storeAt = (storage) =>
     op.install({

@@ -13,6 +13,7 @@ import { Metrics } from "../../src/runtime/metrics.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { eventually, waitFor } from "./eventually.ts";
 import { startFaultProxy } from "./fault-proxy.ts";
+import { afterTest } from "./cleanup.ts";
 
 export const FREE_FORM = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
 
@@ -56,7 +57,7 @@ export function condition(object, type) {
  * One test's own corner of the shared cluster: a namespace, an API group and a runtime instance that nothing else uses.
  * The runtime runs in this process, behind a fault proxy that logs its requests. All of it stops with the test.
  */
-export async function useOperator(t, cluster, { manualPods = false, token } = {}) {
+export async function useOperator(cluster, { manualPods = false, token } = {}) {
   const id = unique("t");
   const group = `${id}.test.orkestra.io`;
   const namespace = await cluster.namespace("op", { manualPods });
@@ -67,7 +68,7 @@ export async function useOperator(t, cluster, { manualPods = false, token } = {}
   const discovery = new Discovery({ client, ...services });
   const crds = [];
   const running = new Set();
-  t.after(async () => {
+  afterTest(async () => {
     await Promise.all([...running].map((stop) => stop()));
     await proxy.stop();
     // The namespace stays: deleting one costs requests for every CRD that any test has installed.

@@ -12,6 +12,7 @@ import { parseKatalog } from "../../src/katalog/load.ts";
 import { certificateSecretName } from "../../src/server/webhooks/certificate-store.ts";
 import { eventually } from "./eventually.ts";
 import { katalogOf, recordingLogger, useOperator } from "./operator.ts";
+import { afterTest } from "./cleanup.ts";
 
 const FREE_PORT = { host: "127.0.0.1", port: 0 };
 
@@ -29,17 +30,17 @@ export async function compileAll(entries, directory = ".") {
  * `useOperator`, plus `host`, which runs a Katalog as `ork run --install-crds` does. The API server reaches every
  * replica through one address, as through a Service. What would call a stopped runtime is switched off with the test.
  */
-export async function useWebhooks(t, cluster, options) {
+export async function useWebhooks(cluster, options) {
   const replicas = new Set();
   const crdNames = new Set();
   const balancer = await startBalancer();
   // Registered first, so that it runs while `useOperator`'s client is still open.
-  t.after(async () => {
+  afterTest(async () => {
     await Promise.all([...replicas].map((replica) => replica.stop()));
     await unregister(op, crdNames);
     await balancer.stop();
   });
-  const op = await useOperator(t, cluster, options);
+  const op = await useOperator(cluster, options);
 
   return Object.assign(op, {
     webhookUrl: balancer.url,

@@ -1,20 +1,20 @@
 import assert from "node:assert/strict";
-import { describe } from "node:test";
+import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { useOperator } from "../support/operator.ts";
-import { dryRun, it, untilRefused, useAdmission } from "./admission-support.ts";
+import { dryRun, untilRefused, useAdmission } from "./admission-support.ts";
 
 const cluster = await useCluster();
 const OWNER = "orkestra.orkspace.io/owner";
 
 describe("admission and a broken runtime", () => {
-  it("never holds up bookkeeping or a deletion", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("never holds up bookkeeping or a deletion", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     const rules = `
       mutation: { rules: [{ field: spec.size, default: 1 }] }
       validation: { rules: [{ field: spec.replicas, max: 10 }] }`;
-    const hooks = await useAdmission(t, op, op.entry(rules), { cluster });
+    const hooks = await useAdmission(op, op.entry(rules), { cluster });
     const old = await op.put("a", { replicas: 12 });
     const { metadata: { uid } } = await op.apply({ kind: "ConfigMap", metadata: { name: "parent" } });
     await hooks.start();
@@ -55,13 +55,13 @@ describe("admission and a broken runtime", () => {
     await op.gone("App", "a");
   });
 
-  it("fails open for built-in kinds, and exempts its own namespace and kube-system", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("fails open for built-in kinds, and exempts its own namespace and kube-system", async () => {
+    const op = await useOperator(cluster);
     const ownNamespace = await cluster.namespace("own");
     const entry =
       "name: maps\napiTypes: { kind: ConfigMap }\nvalidation: { rules: [{ field: data.team, exists: true }] }";
     const namespaces = [op.namespace, ownNamespace];
-    const hooks = await useAdmission(t, op, entry, { cluster, namespaces, ownNamespace });
+    const hooks = await useAdmission(op, entry, { cluster, namespaces, ownNamespace });
     await hooks.start();
     const tryMap = (namespace) => dryRun(op, { kind: "ConfigMap", metadata: { name: "a", namespace } });
     await untilRefused(() => tryMap(op.namespace), /data.team must/);

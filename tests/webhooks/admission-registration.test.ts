@@ -1,20 +1,20 @@
 import assert from "node:assert/strict";
-import { describe } from "node:test";
+import { describe, it } from "node:test";
 import { configurationName, CONFIGURATIONS, isWebhookOf } from "../../src/server/webhooks/admission/names.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useOperator } from "../support/operator.ts";
-import { dryRun, it, untilRefused, useAdmission } from "./admission-support.ts";
+import { dryRun, untilRefused, useAdmission } from "./admission-support.ts";
 
 const cluster = await useCluster();
 const LIMIT = "validation: { rules: [{ field: spec.replicas, max: 10 }] }";
 const DEFAULT = "mutation: { rules: [{ field: spec.size, default: '7' }] }";
 
 describe("admission registration", () => {
-  it("covers just the kinds that need it, writes only when wrong, and repairs itself", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("covers just the kinds that need it, writes only when wrong, and repairs itself", async () => {
+    const op = await useOperator(cluster);
     await Promise.all([op.crd(), op.crd("Idle")]);
-    const hooks = await useAdmission(t, op, [op.entry(LIMIT), op.entry("", "Idle")], { cluster });
+    const hooks = await useAdmission(op, [op.entry(LIMIT), op.entry("", "Idle")], { cluster });
     await hooks.start();
     const first = await hooks.stored("/validate");
     assert.deepEqual(first.webhooks.map(({ rules }) => rules[0].resources), [["apps"]]);
@@ -42,9 +42,9 @@ describe("admission registration", () => {
     assert.equal(await hooks.stored("/mutate"), undefined);
   });
 
-  it("follows a CRD that comes late and then changes", async (t) => {
-    const op = await useOperator(t, cluster);
-    const hooks = await useAdmission(t, op, op.entry(DEFAULT), { cluster });
+  it("follows a CRD that comes late and then changes", async () => {
+    const op = await useOperator(cluster);
+    const hooks = await useAdmission(op, op.entry(DEFAULT), { cluster });
     await hooks.start();
     assert.equal(await hooks.stored("/mutate"), undefined);
     for (const [type, size] of [["integer", 7], ["string", "7"]]) {
@@ -53,13 +53,13 @@ describe("admission registration", () => {
     }
   });
 
-  it("leaves alone what the entry doesn't watch, even while it is down", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("leaves alone what the entry doesn't watch, even while it is down", async () => {
+    const op = await useOperator(cluster);
     await op.crd();
     const selectors = `namespace: ${op.namespace}
 labelSelector: "tier in (web, api),!legacy,env!=dev,rank>3"
 fieldSelector: metadata.name!=free`;
-    const hooks = await useAdmission(t, op, op.entry(`${selectors}\n${LIMIT}`), { cluster });
+    const hooks = await useAdmission(op, op.entry(`${selectors}\n${LIMIT}`), { cluster });
     await hooks.start();
     const labels = { tier: "api", rank: "4" };
     const tryApp = (metadata) =>
@@ -75,14 +75,14 @@ fieldSelector: metadata.name!=free`;
     }
   });
 
-  it("has the API server convert for each entry where the Katalog doesn't", async (t) => {
-    const op = await useOperator(t, cluster);
+  it("has the API server convert for each entry where the Katalog doesn't", async () => {
+    const op = await useOperator(cluster);
     const entry = (version, field) =>
       `name: ${version}\nnamespace: ${op.namespace}
 apiTypes: { group: autoscaling, version: ${version}, kind: HorizontalPodAutoscaler }
 validation: { rules: [{ field: "${field}", max: 80 }] }`;
     const entries = [entry("v1", "spec.targetCPUUtilizationPercentage"), entry("v2", "spec.maxReplicas")];
-    const hooks = await useAdmission(t, op, entries, { cluster });
+    const hooks = await useAdmission(op, entries, { cluster });
     await hooks.start();
     const spec = {
       maxReplicas: 2,

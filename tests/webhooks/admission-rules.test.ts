@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { describe } from "node:test";
+import { describe, it } from "node:test";
 import { UserError } from "../../src/common/errors.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useOperator } from "../support/operator.ts";
-import { dryRun, it, untilRefused, useAdmission } from "./admission-support.ts";
+import { dryRun, untilRefused, useAdmission } from "./admission-support.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 const cluster = await useCluster();
 
@@ -25,16 +26,16 @@ const RULES = `
       - { field: spec.replicas, max: 10 }
       - { field: spec.replicas, max: 4, action: warn, message: "that is\\na lot" }`;
 
-async function guarded(t, body, options) {
-  const op = await useOperator(t, cluster);
+async function guarded(body, options) {
+  const op = await useOperator(cluster);
   await op.crd();
-  const hooks = await useAdmission(t, op, op.entry(body), { cluster, ...options });
+  const hooks = await useAdmission(op, op.entry(body), { cluster, ...options });
   return { op, hooks, tryApp: (spec, metadata) => dryRun(op, { kind: "App", spec, metadata }) };
 }
 
 describe("admission rules", () => {
-  it("mutates, warns and refuses, on dry runs too", async (t) => {
-    const { op, hooks, tryApp } = await guarded(t, RULES);
+  it("mutates, warns and refuses, on dry runs too", async () => {
+    const { op, hooks, tryApp } = await guarded(RULES);
     await hooks.start();
     await untilRefused(
       () => tryApp({ replicas: 12 }),
@@ -59,7 +60,7 @@ describe("admission rules", () => {
     }
   });
 
-  it("refuses what can't be rendered in the reconciler's words, and passes what waits", async (t) => {
+  it("refuses what can't be rendered in the reconciler's words, and passes what waits", async () => {
     const body = `
       operatorBox:
         cross: [{ apiVersion: v1, kind: ConfigMap, selector: { name: shared }, as: shared }]
@@ -76,7 +77,7 @@ describe("admission rules", () => {
               once: true
               backoffLimit: "{{ if .spec.lucky }}x{{ randomHex 16 }}{{ else }}1{{ end }}"
           custom: [{ apiVersion: absent.example.com/v1, kind: Absent, metadata: { name: a } }]`;
-    const { op, hooks, tryApp } = await guarded(t, body);
+    const { op, hooks, tryApp } = await guarded(body);
     await op.put("early", { seed: "s" });
     await op.start(op.entry(body));
     const { message } = await op.condition("early", "Stalled");
@@ -97,9 +98,9 @@ describe("admission rules", () => {
     assert.deepEqual(read.filter((name) => !/webhookconfigurations|customresourcedefinitions/.test(name)), []);
   });
 
-  it("passes what waits for a hook, and still judges the other children", async (t) => {
+  it("passes what waits for a hook, and still judges the other children", async () => {
     const directory = await mkdtemp(join(tmpdir(), "admission-"));
-    t.after(() => rm(directory, { recursive: true }));
+    afterTest(() => rm(directory, { recursive: true }));
     await writeFile(join(directory, "hooks.js"), "export function reconcile() {}");
     const body = `
       operatorBox:
@@ -110,14 +111,14 @@ describe("admission rules", () => {
           statefulSets: [{ image: "{{ .spec.image }}" }]
           hpa: [{ maxReplicas: 3, scaleTargetRef: { kind: Deployment } }]
           configMaps: [{ data: { token: "is {{ .hook.token }}" } }]`;
-    const { hooks, tryApp } = await guarded(t, body, { directory });
+    const { hooks, tryApp } = await guarded(body, { directory });
     await hooks.start();
     await untilRefused(() => tryApp({}), /Cannot render onCreate.statefulSets\[0\].image/);
     assert.equal((await tryApp({ image: "db" })).spec.image, "db");
   });
 
-  it("names the fault in a malformed review", async (t) => {
-    const { hooks } = await guarded(t, RULES);
+  it("names the fault in a malformed review", async () => {
+    const { hooks } = await guarded(RULES);
     const review = (request) => ({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
     const object = { apiVersion: "v1", kind: "Pod", metadata: {} };
     const create = { uid: "1", operation: "CREATE", object };

@@ -3,7 +3,6 @@ import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
-import { it as test } from "node:test";
 import { createAuthority, issueCertificate } from "../../src/common/certificates.ts";
 import { systemClock } from "../../src/common/clock.ts";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
@@ -17,12 +16,13 @@ import { createAdmission } from "../../src/server/webhooks/admission/mod.ts";
 import { configurationName, CONFIGURATIONS } from "../../src/server/webhooks/admission/names.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, katalogOf } from "../support/operator.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 /**
  * Admission alone, with no reconciler, behind a bare HTTPS server. `goDown` makes its two paths fail, while `/convert`
  * keeps answering. Afterwards the configurations go, and so do the CRDs that `installCrds` made.
  */
-export async function useAdmission(t, op, entries, options = {}) {
+export async function useAdmission(op, entries, options = {}) {
   const { client } = await connect({ kubeconfig: op.proxy.kubeconfig }, { clock: systemClock, log: op.log });
   const { client: direct } = await connect({ kubeconfig: options.cluster.kubeconfig }, {
     clock: systemClock,
@@ -75,7 +75,7 @@ export async function useAdmission(t, op, entries, options = {}) {
   const stop = new AbortController();
   const crds = new Set();
   let running;
-  t.after(async () => {
+  afterTest(async () => {
     stop.abort();
     await running;
     for (const resource of Object.values(CONFIGURATIONS)) await direct.delete(resource, { name });
@@ -123,16 +123,4 @@ export async function dryRun(op, object) {
   const apiVersion = [resource.group, resource.version].filter(Boolean).join("/");
   const metadata = { namespace: op.namespace, ...object.metadata ?? { name: "probe" } };
   return await op.client.create(resource, { apiVersion, ...object, metadata }, { dryRun: true });
-}
-
-/** Deno doesn't run `t.after` inside `describe`, and a webhook that outlives its server would hold up other tests. */
-export function it(name, body) {
-  test(name, async () => {
-    const cleanups = [];
-    try {
-      await body({ after: (cleanup) => cleanups.push(cleanup) });
-    } finally {
-      for (const cleanup of cleanups) await cleanup();
-    }
-  });
 }

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import process from "node:process";
-import { describe } from "node:test";
+import { describe, it } from "node:test";
 import { promisify } from "node:util";
 import * as fc from "fast-check";
 import { formatKept, keptAnnotations, parseKept } from "../../src/conversion/kept.ts";
@@ -9,7 +9,7 @@ import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useOperator } from "../support/operator.ts";
 import { useWebhooks } from "../support/webhooks.ts";
-import { dryRun, it, untilRefused, useAdmission } from "./admission-support.ts";
+import { dryRun, untilRefused, useAdmission } from "./admission-support.ts";
 
 const cluster = await useCluster();
 
@@ -34,9 +34,9 @@ conversion:
   ];
 }
 
-async function sites(t) {
-  const op = await useOperator(t, cluster);
-  const hooks = await useAdmission(t, op, entriesFor(op.group), { cluster });
+async function sites() {
+  const op = await useOperator(cluster);
+  const hooks = await useAdmission(op, entriesFor(op.group), { cluster });
   await hooks.installCrds();
   await hooks.start();
   const site = (version, spec, name = "a") => ({
@@ -62,8 +62,8 @@ function exported({ metadata: { name, namespace, annotations }, ...rest }, more 
 }
 
 describe("admission with several versions", () => {
-  it("applies each entry's rules in its own version, and refuses bad conversions and edits of kept data", async (t) => {
-    const { op, site, trySite, resources, read, kubectl } = await sites(t);
+  it("applies each entry's rules in its own version, and refuses bad conversions and edits of kept data", async () => {
+    const { op, site, trySite, resources, read, kubectl } = await sites();
     await assert.rejects(trySite("v1alpha1", { size: "1" }), /Cannot render onCreate.deployments\[0\].image/);
     await assert.rejects(trySite("v1alpha1", { image: "web", size: "many" }), /Cannot convert to v1: spec.replicas: /);
     await op.apply(site("v1alpha1", { image: "web", size: "1", theme: "dark" }));
@@ -91,8 +91,8 @@ describe("admission with several versions", () => {
     await assert.rejects(annotate(keeping("light")), /can't be edited/);
   });
 
-  it("lets every honest way of writing through, in either version", async (t) => {
-    const { op, site, resources, read, kubectl } = await sites(t);
+  it("lets every honest way of writing through, in either version", async () => {
+    const { op, site, resources, read, kubectl } = await sites();
     const ssa = (manager, object) => op.apply(object, manager);
     await kubectl(["apply"], site("v1alpha1", { image: "web", size: "1", theme: "dark" }));
     await kubectl(["apply"], site("v1", { image: "web", replicas: 2, seo: true }));
@@ -133,8 +133,8 @@ describe("admission with several versions", () => {
     assert.deepEqual((await read("v1alpha1", "b")).spec, { image: "web3", size: "4", theme: "light" });
   });
 
-  it("takes no sequence of applies and patches for an edit of kept data", async (t) => {
-    const { op, site, resources, read } = await sites(t);
+  it("takes no sequence of applies and patches for an edit of kept data", async () => {
+    const { op, site, resources, read } = await sites();
     const image = fc.constantFrom("web", "api");
     const withImage = (fields) => fc.record({ image, ...fields }, { requiredKeys: ["image"] });
     const write = fc.oneof(
@@ -159,8 +159,8 @@ describe("admission with several versions", () => {
     }
   });
 
-  it("works in a hosted runtime, beside the reconciler", async (t) => {
-    const op = await useWebhooks(t, cluster);
+  it("works in a hosted runtime, beside the reconciler", async () => {
+    const op = await useWebhooks(cluster);
     await op.host(entriesFor(op.group), { webhooks: { admission: true } });
     const site = (spec) => ({ apiVersion: `${op.group}/v1alpha1`, kind: "Site", metadata: { name: "a" }, spec });
     await untilRefused(() => dryRun(op, site({ image: "web", theme: "neon" })), /spec.theme must/);

@@ -10,8 +10,8 @@ const cluster = await useCluster();
 const rotate = (what) => ({ metadata: { annotations: { "orkestra.orkspace.io/rotate": what } } });
 const content = (text) => ({ data: { "certificates.json": Buffer.from(text).toString("base64") } });
 
-async function twoReplicas(t) {
-  const op = await useSites(t, cluster);
+async function twoReplicas() {
+  const op = await useSites(cluster);
   const options = { alongside: true, certificateSchedule: { settleMs: 1000, overlapMs: 2000 } };
   const replicas = await Promise.all([op.host(op.entries, options), op.host(op.entries, options)]);
   await op.create("v1", "a", { port: 80 });
@@ -33,8 +33,8 @@ async function twoReplicas(t) {
 }
 
 describe("self-managed certificates", () => {
-  it("rotate the leaf and then the CA on two replicas without a failed conversion", async (t) => {
-    const { op, agree } = await twoReplicas(t);
+  it("rotate the leaf and then the CA on two replicas without a failed conversion", async () => {
+    const { op, agree } = await twoReplicas();
     const first = await op.stored();
     const finish = convertSteadily(op, "a");
     try {
@@ -57,10 +57,10 @@ describe("self-managed certificates", () => {
     assert.deepEqual(op.problems(), []);
   });
 
-  it("survive a Secret that is deleted, damaged or replaced", async (t) => {
-    const { op, agree } = await twoReplicas(t);
+  it("survive a Secret that is deleted, damaged or replaced", async () => {
+    const { op, agree } = await twoReplicas();
     const first = await op.stored();
-    const other = await useSites(t, cluster);
+    const other = await useSites(cluster);
     await other.host(other.entries, { install: false });
     const foreign = await other.stored();
     const finish = convertSteadily(op, "a");
@@ -83,8 +83,8 @@ describe("self-managed certificates", () => {
     }
   });
 
-  it("leave a later release's Secret alone, and say so", async (t) => {
-    const op = await useSites(t, cluster);
+  it("leave a later release's Secret alone, and say so", async () => {
+    const op = await useSites(cluster);
     await (await op.host(op.entries, { install: false })).stop();
     await op.editSecret(content('{"v":2}'));
     await assert.rejects(op.host(op.entries), /Secret "default\/orkestra-webhooks-\w+": It is in format 2/);

@@ -8,8 +8,8 @@ import { sites, useSites } from "./support.ts";
 const cluster = await useCluster();
 
 describe("conversion through the API server", () => {
-  it("loses nothing when two managers apply at different versions, and counts the work", async (t) => {
-    const op = await useSites(t, cluster);
+  it("loses nothing when two managers apply at different versions, and counts the work", async () => {
+    const op = await useSites(cluster);
     const { url } = await op.host(op.entries);
     const old = { image: "1.20", count: 9007199254740993n, theme: "dark", port: "8080" };
     await op.kubectlApply("old", op.site("v1alpha1", "a", old));
@@ -34,8 +34,8 @@ describe("conversion through the API server", () => {
     assert.deepEqual(await op.events("ConversionProblem"), []);
   });
 
-  it("answers on a cold start before any operator runs, typed by the live CRD", async (t) => {
-    const op = await useSites(t, cluster);
+  it("answers on a cold start before any operator runs, typed by the live CRD", async () => {
+    const op = await useSites(cluster);
     await op.host(sites(op.group, { storage: "v1alpha1" }));
     await op.create("v1alpha1", "a", { theme: "dark", port: "80" });
     await op.host(op.entries);
@@ -52,8 +52,8 @@ describe("conversion through the API server", () => {
     await eventually(async () => (await (await fetch(`${url}/katalog/site-v1`)).json()).resourceCount === 1);
   });
 
-  it("lists in both versions despite a CR with full annotations and one that breaks a path", async (t) => {
-    const op = await useSites(t, cluster);
+  it("lists in both versions despite a CR with full annotations and one that breaks a path", async () => {
+    const op = await useSites(cluster);
     const { url } = await op.host(sites(op.group, { storage: "v1alpha1" }));
     await op.create("v1alpha1", "broken", { port: "eighty" });
     await op.create("v1alpha1", "full", { theme: "dark" }, { annotations: { a: "x".repeat(262_143) } });
@@ -74,8 +74,8 @@ describe("conversion through the API server", () => {
     assert.match(await (await fetch(`${url}/metrics`)).text(), /conversion_problems_total{kind="Site"} [1-9]/);
   });
 
-  it("follows a change to the live schema, and to the Katalog", async (t) => {
-    const op = await useSites(t, cluster);
+  it("follows a change to the live schema, and to the Katalog", async () => {
+    const op = await useSites(cluster);
     const { webhooks } = await op.host(op.entries);
     await op.create("v1", "a", { port: 80 });
     const port = "/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/port/type";

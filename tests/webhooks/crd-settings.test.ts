@@ -6,13 +6,14 @@ import { useCluster } from "../support/cluster.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 import { compileAll } from "../support/webhooks.ts";
 import { CRD, useSites } from "./support.ts";
+import { afterTest } from "../support/cleanup.ts";
 
 const cluster = await useCluster();
 const CRDS = "customresourcedefinitions";
 const NONE = { spec: { conversion: { strategy: "None", webhook: null } } };
 
 /** Records the CRD's strategy and number of versions at each change from now on. */
-async function historyOf(t, op) {
+async function historyOf(op) {
   const resource = await op.resourceOf(CRD);
   const selection = { fieldSelector: `metadata.name=${op.crdName}` };
   const { resourceVersion } = await op.client.list(resource, selection);
@@ -21,14 +22,14 @@ async function historyOf(t, op) {
   op.client.watch(resource, options, ({ type, object: { spec } }) => {
     if (type !== "BOOKMARK") history.add(`${spec.versions.length} by ${spec.conversion.strategy}`);
   }).catch((error) => history.add(error.message));
-  t.after(() => stop.abort());
+  afterTest(() => stop.abort());
   return history;
 }
 
 describe("a CRD's conversion settings", () => {
-  it("come with the install, and are not written again after a restart", async (t) => {
-    const op = await useSites(t, cluster);
-    const history = await historyOf(t, op);
+  it("come with the install, and are not written again after a restart", async () => {
+    const op = await useSites(cluster);
+    const history = await historyOf(op);
     await op.host(op.entries);
     await eventually(() => assert.deepEqual([...history], ["2 by Webhook"]));
     assert.equal((await op.settings()).webhook.clientConfig.url, `${op.webhookUrl}/convert`);
@@ -40,10 +41,10 @@ describe("a CRD's conversion settings", () => {
     assert.deepEqual(op.writes(CRDS, "secrets").slice(before), []);
   });
 
-  it("are there before a second version is, and outlast a Katalog that stops converting", async (t) => {
-    const op = await useSites(t, cluster);
+  it("are there before a second version is, and outlast a Katalog that stops converting", async () => {
+    const op = await useSites(cluster);
     await op.host(op.entries[0]);
-    const history = await historyOf(t, op);
+    const history = await historyOf(op);
     await op.host(op.entries);
     await op.host(
       op.entries.map((entry) =>
@@ -55,8 +56,8 @@ describe("a CRD's conversion settings", () => {
     assert.equal((await op.settings()).strategy, "Webhook");
   });
 
-  it("are set on a CRD that arrives later, which is not brought back once deleted", async (t) => {
-    const op = await useSites(t, cluster);
+  it("are set on a CRD that arrives later, which is not brought back once deleted", async () => {
+    const op = await useSites(cluster);
     const { compiled } = await op.host(op.entries, { install: false });
     await op.install(crdsOf(compiled.katalog)[0]);
     await eventually(async () => (await op.settings()).strategy === "Webhook");
@@ -70,8 +71,8 @@ describe("a CRD's conversion settings", () => {
     assert.equal(op.writes(CRDS).length, before);
   });
 
-  it("are set on someone else's identical CRD by an install, and move from a URL to a Service", async (t) => {
-    const op = await useSites(t, cluster);
+  it("are set on someone else's identical CRD by an install, and move from a URL to a Service", async () => {
+    const op = await useSites(cluster);
     await op.install(crdsOf((await compileAll(op.entries)).katalog)[0]);
     await op.host(op.entries);
     assert.equal((await op.settings()).strategy, "Webhook");
@@ -86,8 +87,8 @@ describe("a CRD's conversion settings", () => {
     assert.equal(await op.bundle(), bundle);
   });
 
-  it("are restored, but not in a loop with a writer that keeps undoing them", async (t) => {
-    const op = await useSites(t, cluster);
+  it("are restored, but not in a loop with a writer that keeps undoing them", async () => {
+    const op = await useSites(cluster);
     await op.host(op.entries);
     const right = await op.settings();
     for (let round = 0; round < 3; round++) {

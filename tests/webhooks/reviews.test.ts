@@ -10,8 +10,8 @@ import { review, useSites } from "./support.ts";
 const cluster = await useCluster();
 
 describe("the webhook server", () => {
-  it("refuses what is malformed or too large, and goes on converting", async (t) => {
-    const op = await useSites(t, cluster);
+  it("refuses what is malformed or too large, and goes on converting", async () => {
+    const op = await useSites(cluster);
     const replica = await op.host(op.entries);
     const ca = await op.bundle();
     const url = `https://127.0.0.1:${replica.port}/convert?timeout=30s`;
@@ -78,8 +78,8 @@ describe("the webhook server", () => {
     await assert.rejects(post(review(v1, [])), { code: "ECONNREFUSED" });
   });
 
-  it("stops reading a review of unstated length at the limit", async (t) => {
-    const op = await useSites(t, cluster);
+  it("stops reading a review of unstated length at the limit", async () => {
+    const op = await useSites(cluster);
     const { port } = await op.host(op.entries, { webhooks: { admission: true } });
     const sent = request(`https://127.0.0.1:${port}/validate`, { method: "POST", ca: await op.bundle(), agent: false });
     sent.write(Buffer.alloc(8 * 2 ** 20 + 1, " "));
@@ -88,8 +88,8 @@ describe("the webhook server", () => {
     sent.destroy();
   });
 
-  it("converts until the operators have drained", async (t) => {
-    const op = await useSites(t, cluster);
+  it("converts until the operators have drained", async () => {
+    const op = await useSites(cluster);
     const [entered, release] = [Promise.withResolvers(), Promise.withResolvers()];
     const reconcile = () => (entered.resolve(), release.promise);
     const stopping = new AbortController();

@@ -48,8 +48,8 @@ describe("webhook settings", () => {
     await assert.rejects(start({ katalog: [], webhooks: { tls: { cert: "tls.crt" } } }), /both a "cert" and a "key"/);
   });
 
-  it("need no more than a port with ork run and start", async (t) => {
-    const op = await useSites(t, cluster);
+  it("need no more than a port with ork run and start", async () => {
+    const op = await useSites(cluster);
     const text = katalogOf(...op.entries);
     const flags = ["-f-", "--install-crds", "--listen=0", `--instance=${op.instance}`];
     const run = startOrk(["run", ...flags], {
@@ -81,7 +81,7 @@ describe("webhook settings", () => {
 
   it("reload certificate files on a symlink swap, and leave caBundle alone", (t) =>
     inFolder({}, async (folder) => {
-      const op = await useSites(t, cluster);
+      const op = await useSites(cluster);
       const authority = await ownAuthority();
       const [first, second] = [await authority.issue(), await authority.issue()];
       function mount(name, { certificatePem, keyPem }) {

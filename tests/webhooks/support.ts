@@ -29,8 +29,8 @@ export function sites(group, { storage = "v1", resync = "10m" } = {}) {
 }
 
 /** `useWebhooks`, with ways to reach Sites and the certificates. */
-export async function useSites(t, cluster) {
-  const op = await useWebhooks(t, cluster);
+export async function useSites(cluster) {
+  const op = await useWebhooks(cluster);
   const path = (version) => `/apis/${op.group}/${version}/namespaces/${op.namespace}/sites`;
   const crdName = `sites.${op.group}`;
   const kubectl = async (args, input) =>
