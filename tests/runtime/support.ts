@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { afterTest } from "../support/cleanup.ts";
 import { eventually } from "../support/eventually.ts";
 
 /** An entry's body with one reconciled ConfigMap, named after the CR. */
@@ -36,7 +37,7 @@ export function putMany(op, count, kind = "App") {
 /** Holds an entry's reconciles until `open` is called. */
 export function gate(crd) {
   const { promise, resolve: open } = Promise.withResolvers();
-  t.signal.addEventListener("abort", open);
+  afterTest(open, { first: true });
   return {
     open,
     async intercept(call, next) {

@@ -7,6 +7,6 @@ afterEach(async () => {
 });
 
 /** Runs `cleanup` when the running test ends. Deno skips `t.after` for tests inside a `describe`. */
-export function afterTest(cleanup) {
-  cleanups.push(cleanup);
+export function afterTest(cleanup, { first = false } = {}) {
+  cleanups[first ? "unshift" : "push"](cleanup);
 }

@@ -79,7 +79,7 @@ describe("webhook settings", () => {
     }
   });
 
-  it("reload certificate files on a symlink swap, and leave caBundle alone", (t) =>
+  it("reload certificate files on a symlink swap, and leave caBundle alone", () =>
     inFolder({}, async (folder) => {
       const op = await useSites(cluster);
       const authority = await ownAuthority();
