@@ -1,7 +1,6 @@
 // Times `/convert` for katalogs/versioned-website: in the handler, and from a client in another process.
 import { Buffer } from "node:buffer";
 import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
 import { Agent, request } from "node:https";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
@@ -66,17 +65,15 @@ async function serve(): Promise<void> {
   const { systemClock: clock } = await import("../../src/common/clock.ts");
   const { asObject, parseJson, stringifyJson } = await import("../../src/common/json.ts");
   const { silentLogger: log } = await import("../../src/common/logger.ts");
-  const { compileConversions } = await import("../../src/conversion/conversion.ts");
   const { Diagnostics } = await import("../../src/katalog/diagnostics.ts");
-  const { parseKatalog } = await import("../../src/katalog/load.ts");
+  const { load } = await import("../../src/api/compile.ts");
   const { Metrics } = await import("../../src/runtime/metrics.ts");
   const { answerConversion } = await import("../../src/server/webhooks/conversion-review.ts");
   const { MIB, ReviewServer } = await import("../../src/server/webhooks/review-server.ts");
   const { ServedKind } = await import("../../src/server/webhooks/served-kind.ts");
 
   const diagnostics = new Diagnostics();
-  const source = { name: "katalog.yaml", text: await readFile(`${KATALOG}katalog.yaml`, "utf8"), directory: KATALOG };
-  const [conversion] = compileConversions(await parseKatalog([source], diagnostics), diagnostics);
+  const [conversion] = (await load([`${KATALOG}katalog.yaml`], {}, diagnostics)).conversions;
   const events = { record: () => process.stderr.write("A conversion had a problem\n") };
   const kinds = new Map([[`${GROUP}/Website`, new ServedKind(conversion!, { clock, metrics: new Metrics(), events })]]);
   for (const { objects, rounds } of CASES) {

@@ -1,8 +1,25 @@
+import process from "node:process";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
-import { checkHooks } from "../hooks/modules.ts";
+import { checkHooks, importsOfModule } from "../hooks/modules.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Katalog } from "../katalog/katalog.ts";
+import type { SourceFile } from "../katalog/source.ts";
+import { compose, type Composed } from "../komposer/compose.ts";
+import type { Downloads } from "../komposer/sources/download.ts";
+import type { Environment } from "../kube/access.ts";
 import { compilePlans, type Plan } from "../plan/plan.ts";
+
+/** A path, a URL, `-` for standard input, or text. */
+export type Source = string | SourceFile;
+
+export interface LoadOptions {
+  /** Takes remote imports from the cache only. */
+  offline?: boolean;
+  env?: Environment;
+  signal?: AbortSignal;
+  /** In place of the cache and lock file that go with the sources. */
+  downloads?: Downloads;
+}
 
 export interface CompiledKatalog {
   katalog: Katalog;
@@ -10,10 +27,37 @@ export interface CompiledKatalog {
   conversions: Conversion[];
 }
 
-/** Compiles the templates and checks the hook modules. Check `diagnostics` before using the result. */
-export async function compile(katalog: Katalog, diagnostics: Diagnostics): Promise<CompiledKatalog> {
+export interface LoadedKatalog extends CompiledKatalog, Composed {}
+
+/** Composes and compiles even a faulty Katalog, to find all its faults. Check `diagnostics` before using the result. */
+export async function load(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<LoadedKatalog> {
+  const composed = await composeKatalog(sources, options, diagnostics);
+  const { katalog } = composed;
   const plans = compilePlans(katalog, diagnostics);
   const conversions = compileConversions(katalog, diagnostics);
   await checkHooks(katalog, diagnostics);
-  return { katalog, plans, conversions };
+  return { ...composed, plans, conversions };
+}
+
+export function composeKatalog(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<Composed> {
+  const { env = process.env, signal, offline = false } = options;
+  // Most Katalogs import nothing remote, and so need neither the cache nor its code.
+  let opened: Promise<Downloads> | undefined;
+  function open(): Promise<Downloads> {
+    return opened ??= import("../komposer/downloads.ts")
+      .then(({ openDownloads }) => openDownloads({ sources, offline, env, signal, diagnostics }));
+  }
+  const downloads = options.downloads ?? {
+    obtain: async (download) => (await open()).obtain(download),
+    assemble: async (name, fill) => (await open()).assemble(name, fill),
+  };
+  return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
 }

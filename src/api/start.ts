@@ -4,13 +4,10 @@ import type { LogFields, Logger } from "../common/logger.ts";
 import { nearest } from "../common/suggest.ts";
 import type { Hooks, Log } from "../hooks/types.ts";
 import { Diagnostics, formatDiagnostic, quote } from "../katalog/diagnostics.ts";
-import { readSource } from "../katalog/files.ts";
 import type { Katalog } from "../katalog/katalog.ts";
-import { parseKatalog } from "../katalog/load.ts";
-import type { SourceFile } from "../katalog/source.ts";
 import { createLogger } from "../runtime/logging.ts";
 import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../server/webhooks/settings.ts";
-import { compile, type CompiledKatalog } from "./compile.ts";
+import { type CompiledKatalog, load, type Source } from "./compile.ts";
 import { hostOperators, logDiagnostics } from "./host.ts";
 import { interceptorOf } from "./middleware.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
@@ -29,7 +26,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
-  const compiled = await load(options.katalog, log);
+  const compiled = await loadGiven(options.katalog, log);
   const stopping = new AbortController();
   const started = Promise.withResolvers<string>();
   const ended = hostOperators({
@@ -56,28 +53,22 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   };
 }
 
-async function load(given: StartOptions["katalog"], log: Logger): Promise<CompiledKatalog> {
-  const diagnostics = new Diagnostics();
-  const sources: SourceFile[] = [];
-  for (const [index, source] of [given ?? []].flat().entries()) {
-    if (typeof source === "string" && source.includes("\n")) {
+async function loadGiven(given: StartOptions["katalog"], log: Logger): Promise<CompiledKatalog> {
+  const sources = [given ?? []].flat().map((source, index): Source => {
+    if (typeof source !== "string") {
+      return { name: `<text ${index + 1}>`, text: source.text, directory: resolve(source.directory ?? ".") };
+    }
+    if (source.includes("\n")) {
       throw new UserError('A string in "katalog" is a path: give a Katalog\'s text as { text }');
     }
-    const file = typeof source === "string"
-      ? await readSource(source, diagnostics)
-      : { name: `<text ${index + 1}>`, text: source.text, directory: resolve(source.directory ?? ".") };
-    if (file) sources.push(file);
-  }
-  refuseFaults(diagnostics);
+    return source;
+  });
   if (sources.length === 0) throw new UserError('There is nothing to start: "katalog" names no Katalog');
-  const compiled = await compile(await parseKatalog(sources, diagnostics), diagnostics);
-  refuseFaults(diagnostics);
+  const diagnostics = new Diagnostics();
+  const compiled = await load(sources, {}, diagnostics);
+  if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n\n"));
   logDiagnostics(diagnostics, log);
   return compiled;
-}
-
-function refuseFaults(diagnostics: Diagnostics): void {
-  if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n\n"));
 }
 
 function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {

@@ -1,9 +1,8 @@
 import { isAbsolute, relative } from "node:path";
 import process from "node:process";
-import { compile, type CompiledKatalog } from "../api/compile.ts";
+import { type CompiledKatalog, load, type LoadedKatalog } from "../api/compile.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
-import { loadKatalog } from "../katalog/load.ts";
 import { readObjects, type SourceObject } from "../katalog/objects.ts";
 import type { FileFlags } from "./options.ts";
 
@@ -14,10 +13,9 @@ export interface Sample extends SourceObject {
   entry: Entry;
 }
 
-/** Compiles even a faulty Katalog, so that all its faults are found at once. Check `diagnostics` before using it. */
-export async function compileKatalog(flags: FileFlags, diagnostics: Diagnostics): Promise<CompiledKatalog> {
-  const katalog = await loadKatalog(flags.file ?? [], diagnostics);
-  return compile(katalog, diagnostics);
+/** Check `diagnostics` before using the result. */
+export function compileKatalog({ file = [], offline }: FileFlags, diagnostics: Diagnostics): Promise<LoadedKatalog> {
+  return load(file, { offline }, diagnostics);
 }
 
 export async function readAllObjects(files: readonly string[], diagnostics: Diagnostics): Promise<SourceObject[]> {

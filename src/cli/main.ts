@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import process from "node:process";
 import { messageOf, UserError } from "../common/errors.ts";
 import { VERSION } from "../common/version.ts";
+import { addCompose } from "./commands/compose.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addDev } from "./commands/dev.ts";
 import { addEval } from "./commands/eval.ts";
@@ -14,7 +15,18 @@ import { addValidate } from "./commands/validate.ts";
 import { examples } from "./options.ts";
 import { Terminal } from "./terminal.ts";
 
-const COMMANDS = [addRun, addDev, addValidate, addRender, addConvert, addEval, addGenerate, addMigrate, addRelease];
+const COMMANDS = [
+  addRun,
+  addDev,
+  addValidate,
+  addRender,
+  addConvert,
+  addEval,
+  addCompose,
+  addGenerate,
+  addMigrate,
+  addRelease,
+];
 
 const SUCCESS = 0;
 const FAILURE = 1;

@@ -13,6 +13,7 @@ import {
 
 export interface FileFlags {
   file?: string[];
+  offline?: boolean;
 }
 
 export type OutputFormat = "yaml" | "json";
@@ -70,7 +71,14 @@ export function switchOption(flag: string, description: string): Option {
 }
 
 export function fileOption(): Option {
-  return repeatable("-f, --file <path>", "a Katalog, or - for standard input; katalog.yaml unless given");
+  return repeatable(
+    "-f, --file <path>",
+    "a Katalog or Komposer: a path, a URL, or - for standard input; katalog.yaml unless given",
+  );
+}
+
+export function offlineOption(): Option {
+  return switchOption("--offline", "take remote imports from the cache only");
 }
 
 export function outputOption(description: string): Option {
@@ -94,6 +102,7 @@ export function clusterOptions(): Option[] {
 export function hostOptions(): Option[] {
   return [
     fileOption(),
+    offlineOption(),
     new Option("--listen <host:port>", `where to serve the routes; 127.0.0.1:${DEFAULT_PORT} outside a pod`)
       .argParser(parseListen),
     new Option("-n, --namespace <names>", "watch only these namespaces; repeatable or comma-separated")

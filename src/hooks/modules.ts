@@ -17,6 +17,7 @@ export interface HookModule {
   imports: { specifier: string; path: string; dynamic: boolean }[];
 }
 
+const RELATIVE = /^\.\.?\//;
 const EXTENSION = /\.(m?ts|m?js|json)$/;
 const REASONS: Record<string, string> = { ENOENT: "there is no such file", EISDIR: "it is a folder, not a file" };
 
@@ -31,6 +32,13 @@ export async function checkHooks(katalog: Katalog, diagnostics: Diagnostics): Pr
 /** The absolute paths of a module and of every file that it needs to run, itself first. Throws if one is faulty. */
 export async function listHookFiles(module: string): Promise<string[]> {
   return (await loadModules(module)).map(({ path }) => path);
+}
+
+/** The relative paths that a module imports. A faulty one has none; its faults are reported when it is checked. */
+export async function importsOfModule(file: SourceFile): Promise<string[]> {
+  const { compileModule } = await import("./compile-module.ts");
+  const compiled = await compileModule(file, new Diagnostics());
+  return (compiled?.imports ?? []).map(({ specifier }) => specifier).filter((specifier) => RELATIVE.test(specifier));
 }
 
 /** A module and all that it imports, itself first. Throws the first fault. */
@@ -56,7 +64,7 @@ async function readModules(root: string, origin: Origin | undefined, diagnostics
     }
     const imports: HookModule["imports"] = [];
     for (const { specifier, dynamic, origin } of compiled.imports) {
-      if (/^\.\.?\//.test(specifier)) {
+      if (RELATIVE.test(specifier)) {
         const target = resolve(dirname(path), specifier);
         imports.push({ specifier, path: target, dynamic });
         if (!named.has(target)) named.set(target, origin);

@@ -17,7 +17,7 @@ export async function checkDocuments(
   const checked: CheckedEntry[] = [];
   let metadata: SourceNode | undefined;
   for (const document of documents) {
-    const header = conform(documentShape, withoutEntries(document), "The document", diagnostics);
+    const header = checkHeader(document, diagnostics);
     if (!textAt(metadata, "name")) metadata = nodeAt(header, "metadata") ?? metadata;
     const finalizers = itemsAt(header, "spec", "finalizers").map((name) => textAt(name)!);
     for (const written of itemsAt(document, "spec", "crds")) {
@@ -34,6 +34,11 @@ export async function checkDocuments(
   const [description, version] = [textAt(metadata, "description"), textAt(metadata, "version")];
   const name = textAt(metadata, "name") ?? "katalog";
   return { name, ...(description && { description }), ...(version && { version }), entries };
+}
+
+/** The valid part of a document, its entries aside. */
+export function checkHeader(document: MapNode, diagnostics: Diagnostics): SourceNode | undefined {
+  return conform(documentShape, withoutEntries(document), "The document", diagnostics);
 }
 
 /** Entries are checked one by one, so that a fault in the header doesn't hide theirs. */

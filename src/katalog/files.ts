@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { createReadStream } from "node:fs";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, normalize, resolve } from "node:path";
 import process from "node:process";
 import { codeOf, messageOf } from "../common/errors.ts";
 import { type Diagnostics, quote } from "./diagnostics.ts";
@@ -19,15 +19,22 @@ export function readSource(path: string, diagnostics: Diagnostics): Promise<Sour
   return read(path === "-" ? { name: "<stdin>" } : { name: path, path }, diagnostics);
 }
 
+/** Reads a file that diagnostics are to call by another name. */
+export function readFileAs(path: string, name: string, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
+  return read({ name, path }, diagnostics);
+}
+
 /** Reads a file that another file names. A failure is reported where it is named. */
 export function readReferenced(reference: ScalarNode, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
   const { text, origin } = reference;
-  const name = isAbsolute(text) ? text : join(dirname(origin.file.name), text);
+  const { name: beside, remote } = origin.file;
+  const local = isAbsolute(text) ? text : join(dirname(beside), text);
+  const name = remote ? remote.companions?.get(text)?.name ?? `${dirname(beside)}/${normalize(text)}` : local;
   return read({ name, path: referencedPath(reference), origin }, diagnostics);
 }
 
 export function referencedPath({ text, origin }: ScalarNode): string {
-  return resolve(origin.file.directory, text);
+  return origin.file.remote?.companions?.get(text)?.path ?? resolve(origin.file.directory, text);
 }
 
 async function read(

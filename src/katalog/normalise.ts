@@ -42,7 +42,10 @@ function listEntries(document: MapNode, diagnostics: Diagnostics): MapNode {
     entries.push(crds);
   } else {
     for (const [name, { keyOrigin, value }] of withoutKeys(crds, isScratchKey).entries) {
-      const entry = isNull(value) ? emptyMap(keyOrigin) : value;
+      // In a Komposer, null removes what was imported.
+      const removed = withKey(emptyMap(keyOrigin), "enabled", scalar(keyOrigin, false));
+      const hasImports = nodeAt(document, "imports") ?? nodeAt(document, "sources");
+      const entry = !isNull(value) ? value : hasImports ? removed : emptyMap(keyOrigin);
       const inner = textAt(entry, "name");
       if (inner !== undefined && inner !== name) {
         const message = `The entry under ${quote(name)} is named ${quote(inner)}`;

@@ -6,6 +6,19 @@ export interface SourceFile {
   readonly text: string;
   /** The absolute folder that the file's relative paths start from. */
   readonly directory: string;
+  /** Set for content that came from a URL, a chart repository or a registry. */
+  readonly remote?: Remote;
+}
+
+export interface Remote {
+  /** The folder that it came in. It may name no file outside that. */
+  readonly root: string;
+  /** Whether its hooks may run. */
+  readonly trusted: boolean;
+  /** Set where it is a single file, whose relative paths are URLs too. */
+  readonly url?: string;
+  /** The downloaded copies of those, by the path as written. */
+  readonly companions?: Map<string, { path: string; name: string }>;
 }
 
 export interface Origin {

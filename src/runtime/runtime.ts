@@ -3,6 +3,7 @@ import { type Clock, whenAborted } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { EventRecorder } from "../engine/event-recorder.ts";
+import { matchesQuery } from "../kube/builtin-kinds.ts";
 import type { Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
 import { typeAt } from "../kube/field-type.ts";
@@ -46,7 +47,12 @@ export class Runtime implements RuntimeView {
   readonly leader = true;
   readonly #services: Services;
   readonly #changes = new Changes(() => this.#services.writers.review(this.#operators));
-  readonly #operators: Operator[];
+  readonly #hooksFor: RuntimeOptions["hooksFor"];
+  readonly #abort = new AbortController();
+  #operators: Operator[];
+  #isRunning = false;
+  /** Resolves when the operators that reloads have replaced have stopped. */
+  #retiring: Promise<unknown> = Promise.resolve();
   #serving = true;
 
   constructor(options: RuntimeOptions) {
@@ -61,6 +67,7 @@ export class Runtime implements RuntimeView {
       if (cause === "closed" || cause === "expired") kinds.refresh(resource);
     };
     this.name = options.name;
+    this.#hooksFor = options.hooksFor;
     this.#services = {
       client,
       clock,
@@ -90,16 +97,7 @@ export class Runtime implements RuntimeView {
       reportsStatus: (kind) => this.#reportsStatus(kind),
       onWatchRestart,
     };
-    this.#operators = options.plans.map((plan) => {
-      const hooks = options.hooksFor?.(plan, log.with({ crd: plan.entry.name }));
-      return new Operator({
-        plan: hooks ? { ...plan, manages: true } : plan,
-        hooks,
-        services: this.#services,
-        changes: this.#changes,
-        blockedBy: (operator) => this.#blockedBy(operator),
-      });
-    });
+    this.#operators = options.plans.map((plan) => this.#operatorOf(plan));
     // Where two entries turn out to be for one kind, the one that runs comes last, and so sets the gauges.
     metrics.readGaugesFrom(() =>
       this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => operator.report())
@@ -121,7 +119,8 @@ export class Runtime implements RuntimeView {
   /** Runs until `signal` aborts, and resolves once the reconciles in flight have finished. */
   async run(signal: AbortSignal): Promise<void> {
     const { kinds, events, clock, log } = this.#services;
-    const abort = new AbortController();
+    const abort = this.#abort;
+    this.#isRunning = true;
     const following = kinds.run(abort.signal);
     for (const operator of this.#operators) operator.start(abort.signal);
     await whenAborted(signal);
@@ -131,22 +130,59 @@ export class Runtime implements RuntimeView {
       log.warn("Reconciles are taking too long to finish, so they are being cancelled");
       abort.abort();
     });
-    await this.#stopOperators();
+    await Promise.all([stopInOrder(this.#operators), this.#retiring]);
     cancelDeadline();
     abort.abort();
     await Promise.all([following, events.close()]);
   }
 
-  /** Each stops once those that depend on it have, so a slow one holds up only what it depends on. */
-  async #stopOperators(): Promise<void> {
-    const stopped = new Map<Operator, Promise<void>>();
-    for (const operator of this.#operators.toReversed()) {
-      const dependents = [...stopped].filter(([other]) =>
-        other.plan.entry.dependsOn.some(({ name }) => name === operator.name)
-      );
-      stopped.set(operator, Promise.all(dependents.map(([, done]) => done)).then(() => operator.stop()));
-    }
-    await Promise.all(stopped.values());
+  /** Throws if the plans don't suit the runtime's settings. */
+  check(plans: readonly Plan[]): void {
+    checkNamespaces(plans, this.#services.namespaces);
+  }
+
+  /** Keeps the operators whose entries are unchanged and replaces the rest. Resolves once the old ones have stopped. */
+  async update(plans: readonly Plan[], isUnchanged: (entryName: string) => boolean): Promise<void> {
+    this.check(plans);
+    if (!this.#serving) return;
+    const before = this.#operators;
+    const after = this.#operators = plans.map((plan) =>
+      before.find(({ name }) => name === plan.entry.name && isUnchanged(name)) ?? this.#operatorOf(plan)
+    );
+    const retired = before.filter((operator) => !after.includes(operator));
+    for (const operator of retired) this.#warnOfFinalizers(operator);
+    // Started first, the new ones keep the watches on children open. `Writers` holds them back until the old ones have finished.
+    for (const operator of after) if (this.#isRunning && !before.includes(operator)) operator.start(this.#abort.signal);
+    this.#changes.announce();
+    await (this.#retiring = Promise.all([this.#retiring, stopInOrder(retired)]).then(() => {}));
+  }
+
+  #operatorOf(plan: Plan): Operator {
+    const hooks = this.#hooksFor?.(plan, this.#services.log.with({ crd: plan.entry.name }));
+    return new Operator({
+      plan: hooks ? { ...plan, manages: true } : plan,
+      hooks,
+      services: this.#services,
+      changes: this.#changes,
+      blockedBy: (operator) => this.#blockedBy(operator),
+    });
+  }
+
+  #warnOfFinalizers({ name, plan, kind }: Operator): void {
+    if (!plan.manages || !kind) return;
+    const { group, plural } = kind.resource;
+    const isStillManaged = this.#operators.some(({ plan: { manages, entry: { apiTypes } } }) =>
+      manages && matchesQuery(kind.resource, { ...apiTypes, version: undefined })
+    );
+    if (isStillManaged) return;
+    const { instance } = this.#services.marks;
+    const command = `ork release ${group ? `${plural}.${group}` : plural}${
+      instance === DEFAULT_INSTANCE ? "" : ` --instance ${instance}`
+    }`;
+    this.#services.log.warn(
+      `No entry manages ${plural} any more. Nothing was deleted, but they keep our finalizer, so deleting one waits for "${command}"`,
+      { crd: name },
+    );
   }
 
   #blockedBy(operator: Operator): string | undefined {
@@ -168,6 +204,18 @@ export class Runtime implements RuntimeView {
         own && groupKindOf(own.resource) === groupKindOf(kind.resource)
       );
   }
+}
+
+/** Each stops once those that depend on it have, so a slow one holds up only what it depends on. */
+async function stopInOrder(operators: readonly Operator[]): Promise<void> {
+  const stopped = new Map<Operator, Promise<void>>();
+  for (const operator of operators.toReversed()) {
+    const dependents = [...stopped].filter(([other]) =>
+      other.plan.entry.dependsOn.some(({ name }) => name === operator.name)
+    );
+    stopped.set(operator, Promise.all(dependents.map(([, done]) => done)).then(() => operator.stop()));
+  }
+  await Promise.all(stopped.values());
 }
 
 function checkNamespaces(plans: readonly Plan[], namespaces: readonly string[] | undefined): void {

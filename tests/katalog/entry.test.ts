@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, it } from "node:test";
 import * as z from "zod";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
-import { loadKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 import { documentShape } from "../../src/katalog/shape/document.ts";
 import { nodeAt, toJson } from "../../src/katalog/source.ts";
 import { assertLines, inFolder, linesOf, parse, parseClean, withEntries, withEntry } from "./support.ts";

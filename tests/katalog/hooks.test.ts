@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
-import { loadKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 import { assertLines, inFolder, parse, withEntry } from "./support.ts";
 
 describe("an entry's hooks", () => {

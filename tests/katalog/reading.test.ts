@@ -6,7 +6,7 @@ import process from "node:process";
 import { describe, it } from "node:test";
 import * as fc from "fast-check";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
-import { loadKatalog, parseKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 import { nodeAt, textAt, toJson } from "../../src/katalog/source.ts";
 import { assertLines, HEADER, inFolder, linesOf, parse, parseClean, withEntries, withEntry } from "./support.ts";
 
@@ -67,7 +67,7 @@ describe("reading a Katalog file", () => {
 
   it("falls back to the default files, and reads standard input", async () => {
     const script = `
-      import { loadKatalog } from "${new URL("../../src/katalog/load.ts", import.meta.url)}";
+      import { loadKatalog } from "${new URL("../support/loading.ts", import.meta.url)}";
       import { Diagnostics } from "${new URL("../../src/katalog/diagnostics.ts", import.meta.url)}";
       for (const files of [[], ["-"]]) console.log((await loadKatalog(files, new Diagnostics())).entries[0].name);`;
     const files = { "komposer.yaml": withEntries("name: fallback, apiTypes: {kind: A}"), "main.mjs": script };
@@ -193,7 +193,7 @@ describe("YAML in a Katalog", () => {
         damaged = damaged.slice(0, HEADER.length + at) + insert + damaged.slice(HEADER.length + at + cut);
       }
       const diagnostics = new Diagnostics();
-      const { entries } = await parseKatalog([{ name: "k", text: damaged, directory: "/" }], diagnostics);
+      const { entries } = await loadKatalog([{ name: "k", text: damaged, directory: "/" }], diagnostics);
       assert.ok(entries.length > 0 || diagnostics.all.length > 0);
       for (const diagnostic of diagnostics.all) assert.match(formatDiagnostic(diagnostic), /^k:\d+:\d+: /);
     });

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Diagnostics, locate } from "../../src/katalog/diagnostics.ts";
-import { parseKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 
 export const HEADER = "apiVersion: orkestra.orkspace.io/v1\nkind: Katalog\nmetadata: { name: test }\n";
 
@@ -26,7 +26,7 @@ export function linesOf(diagnostics) {
 
 export async function parse(text) {
   const diagnostics = new Diagnostics();
-  const katalog = await parseKatalog([{ name: "k", text, directory: "/" }], diagnostics);
+  const katalog = await loadKatalog([{ name: "k", text, directory: "/" }], diagnostics);
   return { katalog, entry: katalog.entries[0], lines: linesOf(diagnostics), failed: diagnostics.failed };
 }
 

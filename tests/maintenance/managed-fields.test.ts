@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { compileConversions } from "../../src/conversion/conversion.ts";
 import { keyOfKept } from "../../src/conversion/kept.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
-import { parseKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 import { describeCrd } from "../../src/maintenance/crd.ts";
 import { fieldMovesOf } from "../../src/maintenance/field-moves.ts";
 import { repairManagedFields } from "../../src/maintenance/managed-fields.ts";
@@ -55,7 +55,7 @@ spec:
             spec: { scale: { size: "{{ .spec.size }}" }, vars: "{{ .spec.env }}", endpoints: "{{ .spec.ports }}" }
 `;
 const diagnostics = new Diagnostics();
-const [conversion] = compileConversions(await parseKatalog([{ name: "k.yaml", text }], diagnostics), diagnostics);
+const [conversion] = compileConversions(await loadKatalog([{ name: "k.yaml", text }], diagnostics), diagnostics);
 const ITEMS = [{ name: "web", port: 80 }, { name: "admin", port: 81 }];
 const SPEC = {
   scale: { size: "2" },

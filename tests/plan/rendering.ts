@@ -1,5 +1,5 @@
 import { Diagnostics, locate } from "../../src/katalog/diagnostics.ts";
-import { parseKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "../support/loading.ts";
 import { offlineWorld } from "../../src/plan/offline.ts";
 import { compilePlans } from "../../src/plan/plan.ts";
 import { admit, render } from "../../src/plan/render.ts";
@@ -48,7 +48,7 @@ export function object(kind, name, fields = {}, metadata = {}) {
 export async function diagnose(box, entry) {
   const text = appKatalog(box, entry);
   const diagnostics = new Diagnostics();
-  compilePlans(await parseKatalog([{ name: "katalog.yaml", text, directory: "." }], diagnostics), diagnostics);
+  compilePlans(await loadKatalog([{ name: "katalog.yaml", text, directory: "." }], diagnostics), diagnostics);
   return diagnostics.all.map((found) => ({
     ...found,
     line: text.split("\n")[Number(locate(found.origin).split(":")[1]) - 1],

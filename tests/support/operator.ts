@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { systemClock } from "../../src/common/clock.ts";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
-import { parseKatalog } from "../../src/katalog/load.ts";
+import { loadKatalog } from "./loading.ts";
 import { findBuiltinKinds } from "../../src/kube/builtin-kinds.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
@@ -24,7 +24,7 @@ export function unique(prefix) {
 /** Compiles Katalog text. Any error fails the test, with the diagnostics as its message. */
 export async function compile(text, directory = ".") {
   const diagnostics = new Diagnostics();
-  const katalog = await parseKatalog([{ name: "katalog.yaml", text, directory }], diagnostics);
+  const katalog = await loadKatalog([{ name: "katalog.yaml", text, directory }], diagnostics);
   const plans = compilePlans(katalog, diagnostics);
   assert.ok(!diagnostics.failed, diagnostics.all.map((found) => formatDiagnostic(found)).join("\n"));
   return { katalog, plans };

@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { request } from "node:https";
 import { connect, createServer } from "node:net";
-import { compile } from "../../src/api/compile.ts";
+import { load } from "../../src/api/compile.ts";
 import { hostOperators } from "../../src/api/host.ts";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
 import { crdsOf } from "../../src/generate/crds.ts";
 import { installCrds } from "../../src/generate/install-crds.ts";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
-import { parseKatalog } from "../../src/katalog/load.ts";
+
 import { certificateSecretName } from "../../src/server/webhooks/certificate-store.ts";
 import { eventually } from "./eventually.ts";
 import { katalogOf, recordingLogger, useOperator } from "./operator.ts";
@@ -20,8 +20,7 @@ const FREE_PORT = { host: "127.0.0.1", port: 0 };
 export async function compileAll(entries, directory = ".") {
   const text = /^apiVersion:/m.test([entries].flat()[0]) ? entries : katalogOf(...[entries].flat());
   const diagnostics = new Diagnostics();
-  const katalog = await parseKatalog([{ name: "katalog.yaml", text, directory }], diagnostics);
-  const compiled = await compile(katalog, diagnostics);
+  const compiled = await load([{ name: "katalog.yaml", text, directory }], {}, diagnostics);
   assert.ok(!diagnostics.failed, diagnostics.all.map((found) => formatDiagnostic(found)).join("\n"));
   return compiled;
 }

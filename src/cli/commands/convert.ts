@@ -7,6 +7,7 @@ import {
   examples,
   type FileFlags,
   fileOption,
+  offlineOption,
   type OutputFormat,
   outputOption,
   repeatable,
@@ -23,6 +24,7 @@ export function addConvert(program: Command, terminal: Terminal): void {
   program.command("convert")
     .description("Convert CRs to another version, without a cluster")
     .addOption(fileOption())
+    .addOption(offlineOption())
     .addOption(repeatable("--cr <path>", "a file of CRs, or - for standard input").makeOptionMandatory())
     .addOption(new Option("--to <version>", "the version, such as v1").makeOptionMandatory())
     .addOption(outputOption("YAML documents, or JSON: the object, or a List of several").default("yaml"))

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-import { examples, type FileFlags, fileOption, type OutputFormat, outputOption } from "../options.ts";
+import { examples, type FileFlags, fileOption, offlineOption, type OutputFormat, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
 interface CrdFlags extends FileFlags {
@@ -12,6 +12,7 @@ export function addGenerateCrd(generate: Command, terminal: Terminal): void {
     .alias("crds")
     .description("Print the CustomResourceDefinitions that a Katalog supplies")
     .addOption(fileOption())
+    .addOption(offlineOption())
     .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))
     .addHelpText("after", examples("ork generate crd --file katalog.yaml | kubectl apply --server-side -f -"))
     .action((flags: CrdFlags) => printCrds(flags, terminal));

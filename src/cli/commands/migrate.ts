@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import type { Migration } from "../../maintenance/migrate.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
-import { addOptions, clusterOptions, examples, fileOption, outputOption } from "../options.ts";
+import { addOptions, clusterOptions, examples, fileOption, offlineOption, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
 const DEFAULT_CONCURRENCY = 8;
@@ -12,6 +12,7 @@ const HIGHEST_CONCURRENCY = 64;
 export function maintenanceOptions(): Option[] {
   return [
     fileOption(),
+    offlineOption(),
     new Option("--dry-run", "say what would be done, and change nothing"),
     new Option("--concurrency <count>", "how many objects to write at once").default(DEFAULT_CONCURRENCY)
       .argParser(parseConcurrency),

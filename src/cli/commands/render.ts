@@ -7,6 +7,7 @@ import {
   examples,
   type FileFlags,
   fileOption,
+  offlineOption,
   type OutputFormat,
   outputOption,
   repeatable,
@@ -23,6 +24,7 @@ export function addRender(program: Command, terminal: Terminal): void {
   program.command("render")
     .description("Print the children of each CR, without a cluster")
     .addOption(fileOption())
+    .addOption(offlineOption())
     .addOption(repeatable("--cr <path>", "a file of CRs, or - for standard input").makeOptionMandatory())
     .addOption(repeatable("--observed <path>", "a file of live objects, for templates that read them"))
     .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { JsonObject } from "../../common/json.ts";
 import { Diagnostics, locate } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
-import { examples, type FileFlags, fileOption, type OutputFormat, outputOption } from "../options.ts";
+import { examples, type FileFlags, fileOption, offlineOption, type OutputFormat, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
 interface ValidateFlags extends FileFlags {
@@ -13,6 +13,7 @@ export function addValidate(program: Command, terminal: Terminal): void {
   program.command("validate")
     .description("Check a Katalog, without a cluster")
     .addOption(fileOption())
+    .addOption(offlineOption())
     .addOption(outputOption("print the findings as data"))
     .addHelpText("after", examples("ork validate --file katalog.yaml"))
     .action((flags: ValidateFlags) => validate(flags, terminal));

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { entryShape } from "./entry.ts";
+import { imports } from "./imports.ts";
 import { finalizerName, oneOrMany, text } from "./values.ts";
 
 export const API_GROUP = "orkestra.orkspace.io";
@@ -21,6 +22,7 @@ export const documentShape = z.strictObject({
     labels: textMap.optional().describe("For other tools; has no effect"),
     annotations: textMap.optional().describe("For other tools; has no effect"),
   }).optional().describe("About the Katalog"),
+  imports: imports.optional().describe("Katalogs to take in; `spec.crds` then overrides their entries by name"),
   spec: z.strictObject({
     crds: z.union([z.array(entryShape), z.record(z.string(), entryShape)])
       .describe("The operators: a list of entries with `name`, or a map keyed by name"),

@@ -1,0 +1,71 @@
+// Brings along the files that remote entries name, and keeps remote content from naming anything else.
+import { copyFile, mkdir, readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { quote } from "../katalog/diagnostics.ts";
+import { nodeAt, type ScalarNode, type SourceFile, type SourceNode } from "../katalog/source.ts";
+import { downloadFile, shownUrl, urlBeside } from "./import-files.ts";
+import { type Importing, localPath } from "./importing.ts";
+import { referencesOf } from "./references.ts";
+import { SourceError } from "./sources/download.ts";
+import { shortHash } from "../common/hash.ts";
+
+const MOST_HOOK_FILES = 200;
+
+/** The relative imports of a hook module. */
+export type ImportsOfModule = (file: SourceFile) => Promise<string[]>;
+
+export function remoteReferences(entry: SourceNode): ScalarNode[] {
+  return referencesOf(entry).filter(({ origin }) => origin.file.remote);
+}
+
+export async function bringAlong(
+  reference: ScalarNode,
+  entry: SourceNode,
+  importing: Importing,
+  importsOf: ImportsOfModule,
+): Promise<void> {
+  const { file } = reference.origin;
+  const remote = file.remote!;
+  const isHook = reference === nodeAt(entry, "operatorBox", "hooks", "module");
+  if (isHook && !remote.trusted) {
+    throw new SourceError(`hooks are code, so those of remote content run only if its import says "trust: true"`);
+  }
+  if (!remote.url) return void localPath(reference.text, file);
+  const url = urlBeside(file, reference.text);
+  const path = isHook
+    ? await downloadModules(url, file, importing, importsOf)
+    : await downloadFile(url, importing.credentialsOf.get(file), importing);
+  remote.companions!.set(reference.text, { path, name: shownUrl(url) });
+}
+
+/** Each module is pinned by itself. They are then laid out as on the server, so that their imports resolve. */
+async function downloadModules(
+  root: string,
+  from: SourceFile,
+  importing: Importing,
+  importsOf: ImportsOfModule,
+): Promise<string> {
+  const paths = new Map([[root, ""]]);
+  for (const [url] of paths) {
+    if (paths.size > MOST_HOOK_FILES) throw new SourceError(`it imports more than ${MOST_HOOK_FILES} files`);
+    const path = await downloadFile(url, importing.credentialsOf.get(from), importing).catch((error) => {
+      throw url === root || !(error instanceof SourceError)
+        ? error
+        : new SourceError(`it imports ${quote(shownUrl(url))}: ${error.message}`);
+    });
+    paths.set(url, path);
+    const module = { name: new URL(url).pathname, text: await readFile(path, "utf8"), directory: dirname(path) };
+    for (const specifier of await importsOf(module)) {
+      const imported = new URL(specifier, url).href;
+      if (!paths.has(imported)) paths.set(imported, "");
+    }
+  }
+  const placeOf = (url: string) => new URL(url).pathname;
+  const folder = await importing.downloads.assemble(shortHash(JSON.stringify([...paths])), async (into) => {
+    for (const [url, path] of paths) {
+      await mkdir(dirname(join(into, placeOf(url))), { recursive: true });
+      await copyFile(path, join(into, placeOf(url)));
+    }
+  });
+  return join(folder, placeOf(root));
+}

@@ -1,0 +1,43 @@
+import { asObject } from "../common/json.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { shownUrl } from "./import-files.ts";
+import {
+  asRemote,
+  credentialsOf,
+  expand,
+  type Imported,
+  type Importing,
+  isRemoteRepository,
+  isTrusted,
+  localPath,
+  splitCredentials,
+} from "./importing.ts";
+
+/** One item of `imports.helm`. */
+export async function importChart(source: SourceNode, importing: Importing): Promise<Imported[]> {
+  const { renderChart } = await import("./sources/helm.ts");
+  const from = source.origin.file;
+  const { url, credentials } = splitCredentials(expand(nodeAt(source, "repo")!, importing), importing);
+  const isLocal = !isRemoteRepository(url);
+  const repo = isLocal ? localPath(url.replace(/^file:\/\//, ""), from) : url;
+  const valueFiles = itemsAt(source, "valueFiles").map((file) => localPath(textAt(file)!, file.origin.file));
+  const [chart, version, path] = ["chart", "version", "path"].map((key) => textAt(source, key));
+  const values = nodeAt(source, "values");
+  const { folder, templates } = await renderChart({
+    repo,
+    chart,
+    version,
+    path,
+    values: asObject(values && toJson(values)),
+    valueFiles,
+    credentials: credentialsOf(source, importing) ?? credentials,
+  }, importing);
+  if (!from.remote) { for (const input of [...valueFiles, ...isLocal ? [folder] : []]) importing.inputs.add(input); }
+  const remote = isLocal ? from.remote : { root: folder, trusted: isTrusted(source) };
+  const label = `${shownUrl(url).replace(/\/$/, "")}${version ? `@${version}` : ""}`;
+  return templates.map(({ name, text }) => ({
+    file: asRemote({ name: `${label}/${name} (rendered)`, text, directory: folder }, remote),
+    identity: `${folder} ${name}`,
+    isSwept: true,
+  }));
+}

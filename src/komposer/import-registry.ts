@@ -1,0 +1,94 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { quote } from "../katalog/diagnostics.ts";
+import { readFileAs } from "../katalog/files.ts";
+import { nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
+import { shownUrl } from "./import-files.ts";
+import {
+  asRemote,
+  credentialsOf,
+  expand,
+  type Imported,
+  type Importing,
+  isRemoteRepository,
+  isTrusted,
+  localPath,
+  splitCredentials,
+} from "./importing.ts";
+import { isInside } from "./references.ts";
+import { type Credentials, type Download, SourceError } from "./sources/download.ts";
+import { gitDownload } from "./sources/git.ts";
+import { ociDownload } from "./sources/oci.ts";
+
+const KATALOG_FILE = "katalog.yaml";
+
+interface Located {
+  download: Download;
+  label: string;
+}
+
+/** One item of `imports.registry`. */
+export async function importRegistry(source: SourceNode, importing: Importing): Promise<Imported[]> {
+  const written = source.kind === "scalar" ? source : nodeAt(source, "url");
+  const given = written ? expand(written, importing) : importing.env.ORK_REGISTRY;
+  if (!given) throw new SourceError('it has no "url", and the environment variable "ORK_REGISTRY" is not set');
+  const { url, credentials: inline } = splitCredentials(given, importing);
+  const credentials = credentialsOf(source, importing) ?? inline;
+  const wanted = nodeAt(source, "katalog");
+  const isOci = url.startsWith("oci://");
+  if (wanted?.kind !== "map" && !isOci) throw new SourceError('name the Katalogs to take under "katalog"');
+  // ORK_REGISTRY is the user's own choice, so only a path that a file names is subject to the rules for remote content.
+  const repository = written && !isRemoteRepository(url)
+    ? localPath(url.replace(/^file:\/\//, ""), source.origin.file)
+    : url;
+  const located = wanted?.kind === "map"
+    ? [...wanted.entries].map(([name, { value }]) => {
+      if (!/^\w[\w.-]*$/.test(name)) throw new SourceError(`${quote(name)} is not a valid name for a Katalog`);
+      const revision = revisionOf(value, name);
+      return isOci
+        ? inOci(ociReference(url, name, revision), credentials, importing)
+        : inGit(repository, url, name, revision, credentials);
+    })
+    : [inOci(url, credentials, importing)];
+  return (await Promise.all(located.map((where) => read(where, isTrusted(source), importing)))).flat();
+}
+
+type Revision = { version?: string; branch?: string; sha?: string };
+
+function revisionOf(node: SourceNode, name: string): Revision {
+  const revision = { version: textAt(node, "version"), branch: textAt(node, "branch"), sha: textAt(node, "sha") };
+  if (Object.values(revision).filter(Boolean).length <= 1) return revision;
+  throw new SourceError(`give ${quote(name)} only one of "version", "branch" and "sha"`);
+}
+
+function ociReference(url: string, name: string, { version, branch, sha }: Revision): string {
+  const pin = sha ? `@${sha.includes(":") ? sha : `sha256:${sha}`}` : `:${version ?? branch ?? "latest"}`;
+  return `${url.replace(/\/$/, "")}/${name}${pin}`;
+}
+
+function inOci(reference: string, credentials: Credentials | undefined, { env }: Importing): Located {
+  return { download: ociDownload(reference, { credentials, env }), label: reference };
+}
+
+function inGit(
+  repository: string,
+  url: string,
+  name: string,
+  revision: Revision,
+  credentials: Credentials | undefined,
+): Located {
+  const folder = `registry/katalogs/${name}`;
+  const ref = revision.version ?? revision.branch ?? revision.sha;
+  const download = gitDownload({ url: repository, ref, folder, credentials });
+  // A path is locked as it was written, so that the lock file holds on other machines.
+  const key = download.key.replace(repository, url);
+  return { download: { key, fetch: download.fetch }, label: `${shownUrl(url)}@${ref ?? "HEAD"}/${folder}` };
+}
+
+async function read({ download, label }: Located, trusted: boolean, importing: Importing): Promise<Imported[]> {
+  const root = await importing.downloads.obtain(download);
+  const path = join(root, KATALOG_FILE);
+  if (!existsSync(path) || !isInside(root, path)) throw new SourceError(`${label} has no ${KATALOG_FILE}`);
+  const file = await readFileAs(path, `${label}/${KATALOG_FILE}`, importing.diagnostics);
+  return file ? [{ file: asRemote(file, { root, trusted }), identity: path }] : [];
+}

@@ -1,0 +1,6 @@
+import { composeKatalog } from "../../src/api/compile.ts";
+
+/** The Katalog of some paths or source files, without compiling it. */
+export async function loadKatalog(sources, diagnostics, options = {}) {
+  return (await composeKatalog(sources, options, diagnostics)).katalog;
+}
