@@ -1,0 +1,176 @@
+// A folder of a Git repository at one revision, fetched by the real `git`.
+import { Buffer } from "node:buffer";
+import { isAbsolute, posix } from "node:path";
+import process from "node:process";
+import { quote } from "../../katalog/diagnostics.ts";
+import { type Credentials, type Download, SourceError } from "./download.ts";
+import { type Git, MOST_BYTES, writeTree } from "./git-tree.ts";
+import { complaint, type Environment, type Finished, inScratchFolder, MIB, runProgram } from "./program.ts";
+
+export interface GitSource {
+  /** A URL, `user@host:path`, or a path on this machine. */
+  url: string;
+  /** A tag, branch or commit; the default branch unless set. */
+  ref?: string;
+  folder?: string;
+  credentials?: Credentials;
+}
+
+const REMOTE_URL = /^(?:https?|ssh|git):\/\/(?:\w[^@/]*@)?[\w[][^@/]*(?:\/|$)|^\w[\w.-]*@\w[\w.-]*:(?![-:])/;
+/** What Git forbids in a name, and what would make it an option or a refspec. */
+const NOT_A_REF = /^[-+/.]|[\0- \x7f~^:?*[\\]|\.\.|@\{|\/[/.]|[/.]$/;
+const COMMIT = /^[\da-f]{7,64}$/i;
+const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|no such remote ref/;
+const REFUSED = /could not read (?:Username|Password)|Authentication failed|error: 40[13]|Permission denied \(/;
+const NO_SUCH_REPOSITORY = /repository .*not found|not appear to be a git repo|not valid: |repository not exported/i;
+const LASTING = /error: 4(?!08|29)\d\d|certificate|Host key verification|not allowed|dubious ownership|cannot run/;
+/** The user's settings for reaching a server. The other `GIT_` variables name a repository or turn tracing on. */
+const KEPT_VARIABLES = /^GIT_(?:SSH|SSL_|PROXY_|HTTP_|CONFIG_(?!PARAMETERS)|EXEC_PATH)/;
+
+export function gitDownload({ url, ref, folder: written = "", credentials }: GitSource): Download {
+  const isPath = isAbsolute(url) || /^(?:file:\/\/\/|\.\.?\/)/.test(url);
+  if (/[\0-\x1f\x7f]/.test(url) || !(isPath || REMOTE_URL.test(url))) {
+    throw new SourceError("it is not a Git URL: use https://, http://, ssh://, git://, user@host:path or a folder");
+  }
+  if (/^\w+:\/\/[^/@]*:[^/]*@|^https?:\/\/[^#]*\?/.test(url)) {
+    throw new SourceError('a Git URL may hold no password or query: give credentials under "auth"');
+  }
+  if (ref !== undefined && (!ref || NOT_A_REF.test(ref))) {
+    throw new SourceError(`${quote(ref)} is not a valid name for a tag, branch or commit`);
+  }
+  if (credentials && !isPath && !/^https?:/.test(url)) {
+    throw new SourceError('"auth" works only with a Git URL that starts with https:// or http://');
+  }
+  const folder = innerPath(written);
+  return {
+    key: `git+${url}#${ref ?? "HEAD"}${folder && `:${folder}`}`,
+    fetch: (into, signal) =>
+      inScratchFolder(async (scratch) => {
+        const git = gitIn(scratch, isPath, signal);
+        const made = await git(["init", "--quiet", "--bare", "--template="]);
+        if (!made.ok) throw new SourceError(`git failed: ${complaint(made.stderr)}`);
+        const from = url.startsWith(".") ? posix.resolve(url) : url;
+        await writeTree(git, await fetchCommit(git, { url: from, ref, credentials }), folder, into);
+      }),
+  };
+}
+
+/** A path within a repository or a folder, in its shortest form; the root is "". */
+export function innerPath(written: string): string {
+  const path = posix.normalize(written).replace(/\/$/, "");
+  if (/^\/|[\0-\x1f\\]/.test(written) || path.split("/")[0] === "..") {
+    throw new SourceError(`the path ${quote(written)} must stay inside the repository`);
+  }
+  return path === "." ? "" : path;
+}
+
+function gitIn(repository: string, isPath: boolean, signal: AbortSignal): Git {
+  return (args, { input, config = [] } = {}) => {
+    const env = {
+      ...environmentWith([["core.hooksPath", "/dev/null"], ["gc.auto", "0"], ["maintenance.auto", "false"], ...config]),
+      GIT_DIR: repository,
+      GIT_ALLOW_PROTOCOL: isPath ? "file" : "https:http:ssh:git",
+      GIT_TERMINAL_PROMPT: "0",
+      GIT_ASKPASS: "",
+      GIT_TRACE2: "0",
+      GIT_TRACE2_EVENT: "0",
+      GIT_TRACE2_PERF: "0",
+      SSH_ASKPASS_REQUIRE: "never",
+      GCM_INTERACTIVE: "never",
+      LC_ALL: "C",
+    };
+    return runProgram("git", args, { cwd: repository, env, input, signal, mostOutputBytes: MOST_BYTES + 4 * MIB });
+  };
+}
+
+/** Settings go in the environment, since other users of the machine can read a command line. */
+function environmentWith(config: readonly (readonly [string, string])[]): Environment {
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),
+  );
+  let count = Number(env.GIT_CONFIG_COUNT) || 0;
+  for (const [key, value] of config) {
+    env[`GIT_CONFIG_KEY_${count}`] = key;
+    env[`GIT_CONFIG_VALUE_${count++}`] = value;
+  }
+  return { ...env, GIT_CONFIG_COUNT: `${count}` };
+}
+
+async function fetchCommit(git: Git, source: GitSource): Promise<string> {
+  const { ref = "HEAD" } = source;
+  let fetched = await fetchRefs(git, source, ["--depth=1"], [ref]);
+  // Some servers can't give a shallow copy.
+  if (!fetched.ok && /support shallow/.test(fetched.stderr)) fetched = await fetchRefs(git, source, [], [ref]);
+  // No server takes a shortened commit, and some take only the tips of branches.
+  const needsHistory = !fetched.ok && COMMIT.test(ref) && NO_SUCH_REF.test(fetched.stderr);
+  if (needsHistory) {
+    fetched = await fetchRefs(git, source, [], ["+refs/heads/*:refs/found/heads/*", "+refs/tags/*:refs/found/tags/*"]);
+  }
+  if (!fetched.ok && !NO_SUCH_REF.test(fetched.stderr)) throw failureOf(fetched.stderr, source);
+  const found = fetched.ok && await git(["rev-parse", "--verify", `${needsHistory ? ref : "FETCH_HEAD"}^{commit}`]);
+  if (found && found.ok) return found.stdout.toString().trim();
+  throw new SourceError(
+    source.ref ? `the repository has no tag, branch or commit ${quote(ref)}` : "the repository has no default branch",
+  );
+}
+
+async function fetchRefs(
+  git: Git,
+  { url, credentials }: GitSource,
+  flags: string[],
+  refs: string[],
+): Promise<Finished> {
+  const args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", ...flags, "--", url, ...refs];
+  if (!credentials) return await git(args);
+  const [first, second] = authorizationsOf(credentials);
+  const fetched = await fetchWith(first);
+  return second && !fetched.ok && REFUSED.test(fetched.stderr) ? await fetchWith(second) : fetched;
+
+  async function fetchWith(authorization: string): Promise<Finished> {
+    const finished = await git(args, {
+      config: [
+        [`http.${url}.extraHeader`, ""],
+        [`http.${url}.extraHeader`, `Authorization: ${authorization}`],
+        // Git would send the header on to wherever it is redirected.
+        [`http.${url}.followRedirects`, "false"],
+        ["credential.helper", ""],
+      ],
+    });
+    // A server's own words are shown, and might repeat what it was sent.
+    const secrets = [
+      authorization.replace(/^\w+ /, ""),
+      credentials?.type === "basic" ? credentials.password : credentials?.token,
+    ];
+    const stderr = finished.stderr.replace(/^remote: .*\n?/gm, "");
+    return {
+      ...finished,
+      stderr: secrets.reduce<string>((text, secret) => secret ? text.replaceAll(secret, "***") : text, stderr),
+    };
+  }
+}
+
+/** GitHub and GitLab take a token for Git only as a password. */
+function authorizationsOf(credentials: Credentials): [string, string?] {
+  return credentials.type === "basic"
+    ? [basic(credentials.username, credentials.password)]
+    : [`Bearer ${credentials.token}`, basic("x-access-token", credentials.token)];
+}
+
+function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+}
+
+function failureOf(stderr: string, { credentials }: GitSource): SourceError {
+  if (REFUSED.test(stderr)) {
+    if (stderr.includes("Permission denied (")) return new SourceError("the server accepted no SSH key");
+    return new SourceError(
+      credentials ? "the server refused the credentials" : 'the server wants credentials: give them under "auth"',
+    );
+  }
+  if (/error: 30\d/.test(stderr)) {
+    return new SourceError("the server redirects, and credentials follow no redirect in Git: give the final URL");
+  }
+  if (NO_SUCH_REPOSITORY.test(stderr)) return new SourceError("there is no Git repository there");
+  const cause = complaint(stderr.replace(/^(?:fatal|error): (?:unable to access '.*?': )?/gm, ""));
+  return new SourceError(`git failed: ${cause}`, { transient: !LASTING.test(stderr) });
+}
