@@ -1,0 +1,181 @@
+// Decides where remote content comes from, the source or the cache, and holds it to the lock file.
+import { sleep, systemClock } from "../common/clock.ts";
+import { formatDuration } from "../common/duration.ts";
+import { codeOf, messageOf } from "../common/errors.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { SourceFile } from "../katalog/source.ts";
+import type { Environment } from "../kube/access.ts";
+import type { Measure } from "./cache-content.ts";
+import { Cache, type Content } from "./cache.ts";
+import { type Lock, lockPlaceOf, type Pins, pinsOf, readLock } from "./lock.ts";
+import { type Download, type Downloads, SourceError } from "./sources/download.ts";
+import { fetchTimeout } from "./sources/request.ts";
+
+const MOST_AT_ONCE = 8;
+const RETRY_DELAYS_MS = [200, 800];
+const TIMEOUTS_IN_DEADLINE = 20;
+const MOST_MIB = 256;
+const DISK_FAULTS = ["ENOSPC", "EDQUOT", "EROFS", "EACCES"];
+
+export interface DownloadOptions {
+  /** They decide which lock file applies. */
+  sources: readonly (string | SourceFile)[];
+  env: Environment;
+  diagnostics: Diagnostics;
+  offline?: boolean;
+  signal?: AbortSignal;
+  /** Takes whatever the sources hold now, in order to pin it. */
+  ignoreLock?: boolean;
+}
+
+export interface RecordedDownloads extends Downloads {
+  /** The digest of everything obtained so far. */
+  readonly pins: Pins;
+}
+
+/** For one load: each key is fetched once, and the lock file is read once. */
+export function openDownloads(options: DownloadOptions): RecordedDownloads {
+  return new Downloader(options);
+}
+
+class Downloader implements RecordedDownloads {
+  readonly pins = new Map<string, string>();
+  readonly #options: DownloadOptions;
+  readonly #obtained = new Map<string, Promise<string>>();
+  readonly #assembled = new Map<string, Promise<string>>();
+  readonly #waiting: (() => void)[] = [];
+  #running = 0;
+  #bytes = 0;
+  #cache: Promise<Cache> | undefined;
+  #lock: Promise<Lock | undefined> | undefined;
+
+  constructor(options: DownloadOptions) {
+    this.#options = options;
+  }
+
+  obtain(download: Download): Promise<string> {
+    return once(this.#obtained, download.key, () =>
+      this.#inTurn(async () => {
+        this.#checkTotal();
+        const { folder, digest, bytes } = await this.#contentOf(download);
+        this.#bytes += bytes;
+        this.#checkTotal();
+        this.pins.set(download.key, digest);
+        return folder;
+      }));
+  }
+
+  assemble(name: string, fill: (into: string) => Promise<void>): Promise<string> {
+    return once(this.#assembled, name, async () => (await (await this.#openCache()).store(fill)).folder);
+  }
+
+  async #contentOf(download: Download): Promise<Content> {
+    const { key } = download;
+    const pinned = await this.#pinsOf(key);
+    const cache = await this.#openCache();
+    if (this.#options.offline) {
+      const content = await firstCached(cache, pinned ?? [await cache.lastDigestOf(key)]);
+      if (content) return content;
+      throw new SourceError(
+        `${pinned ? "its pinned content" : "it"} is not in the cache, and --offline forbids fetching it`,
+      );
+    }
+    try {
+      const content = await this.#fetch(download, cache, ({ digest }) => {
+        if (!pinned || pinned.includes(digest)) return;
+        throw new SourceError(
+          `its content has changed since it was pinned in ork.lock. Run "ork lock" to accept the change`,
+        );
+      });
+      await cache.remember(key, content.digest);
+      return content;
+    } catch (error) {
+      const content = pinned && isTransient(error) && await firstCached(cache, pinned);
+      if (!content) throw error;
+      this.#options.diagnostics.warning(
+        undefined,
+        `Using the cached copy of ${JSON.stringify(key)}: ${messageOf(error)}`,
+      );
+      return content;
+    }
+  }
+
+  /** Undefined if no lock applies. */
+  async #pinsOf(key: string): Promise<string[] | undefined> {
+    if (this.#options.ignoreLock) return undefined;
+    const { path, name } = lockPlaceOf(this.#options.sources);
+    const lock = await (this.#lock ??= readLock(path));
+    const pinned = lock && pinsOf(lock, name, key);
+    if (pinned?.length === 0) throw new SourceError('it is not pinned in ork.lock. Run "ork lock" to pin it');
+    return pinned;
+  }
+
+  async #fetch(download: Download, cache: Cache, accept: (measured: Measure) => void): Promise<Content> {
+    const { env, signal: outer } = this.#options;
+    const allowed = fetchTimeout(env) * TIMEOUTS_IN_DEADLINE;
+    const deadline = new AbortController();
+    const cancel = systemClock.after(allowed, () => deadline.abort());
+    const signal = outer ? AbortSignal.any([outer, deadline.signal]) : deadline.signal;
+    try {
+      for (let attempt = 0;; attempt++) {
+        try {
+          signal.throwIfAborted();
+          return await cache.store((into) => download.fetch(into, signal), accept);
+        } catch (error) {
+          outer?.throwIfAborted();
+          if (deadline.signal.aborted) {
+            throw new SourceError(`the download did not finish within ${formatDuration(allowed)}`, { transient: true });
+          }
+          const delay = RETRY_DELAYS_MS[attempt];
+          if (delay === undefined || !isTransient(error)) throw error;
+          await sleep(systemClock, delay * (0.5 + systemClock.random() / 2), signal);
+        }
+      }
+    } finally {
+      cancel();
+    }
+  }
+
+  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#running < MOST_AT_ONCE) this.#running++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#running--;
+    }
+  }
+
+  #checkTotal(): void {
+    if (this.#bytes > MOST_MIB * 2 ** 20) {
+      throw new SourceError(`the remote imports together are larger than the limit of ${MOST_MIB} MiB`);
+    }
+  }
+
+  #openCache(): Promise<Cache> {
+    return this.#cache ??= Cache.open(this.#options.env);
+  }
+}
+
+function once(known: Map<string, Promise<string>>, key: string, make: () => Promise<string>): Promise<string> {
+  const folder = known.get(key) ?? make().catch((error) => {
+    if (!DISK_FAULTS.includes(codeOf(error) ?? "")) throw error;
+    throw new SourceError(`it cannot be stored in the cache: ${messageOf(error)}`);
+  });
+  known.set(key, folder);
+  return folder;
+}
+
+async function firstCached(cache: Cache, digests: readonly (string | undefined)[]): Promise<Content | undefined> {
+  for (const digest of digests) {
+    const content = digest && await cache.find(digest);
+    if (content) return content;
+  }
+  return undefined;
+}
+
+function isTransient(error: unknown): boolean {
+  return error instanceof SourceError && error.transient;
+}
