@@ -7,6 +7,7 @@ import { addConvert } from "./commands/convert.ts";
 import { addDev } from "./commands/dev.ts";
 import { addEval } from "./commands/eval.ts";
 import { addGenerate } from "./commands/generate.ts";
+import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
@@ -23,6 +24,7 @@ const COMMANDS = [
   addConvert,
   addEval,
   addCompose,
+  addLock,
   addGenerate,
   addMigrate,
   addRelease,

@@ -1,13 +1,15 @@
 // Brings along the files that remote entries name, and keeps remote content from naming anything else.
 import { copyFile, mkdir, readFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, posix } from "node:path";
+import { unescape } from "node:querystring";
+import { codeOf, messageOf } from "../common/errors.ts";
+import { shortHash } from "../common/hash.ts";
 import { quote } from "../katalog/diagnostics.ts";
 import { nodeAt, type ScalarNode, type SourceFile, type SourceNode } from "../katalog/source.ts";
 import { downloadFile, shownUrl, urlBeside } from "./import-files.ts";
-import { type Importing, localPath } from "./importing.ts";
+import { type Importing, localPath, NOT_LOCAL } from "./importing.ts";
 import { referencesOf } from "./references.ts";
 import { SourceError } from "./sources/download.ts";
-import { shortHash } from "../common/hash.ts";
 
 const MOST_HOOK_FILES = 200;
 
@@ -56,16 +58,30 @@ async function downloadModules(
     paths.set(url, path);
     const module = { name: new URL(url).pathname, text: await readFile(path, "utf8"), directory: dirname(path) };
     for (const specifier of await importsOf(module)) {
+      // A URL would stop at the server's root, but the same path on disk leads on to local files.
+      if (posix.join(posix.dirname(placeOf(url)), specifier).startsWith("../")) throw new SourceError(NOT_LOCAL);
       const imported = new URL(specifier, url).href;
       if (!paths.has(imported)) paths.set(imported, "");
     }
   }
-  const placeOf = (url: string) => new URL(url).pathname;
   const folder = await importing.downloads.assemble(shortHash(JSON.stringify([...paths])), async (into) => {
     for (const [url, path] of paths) {
-      await mkdir(dirname(join(into, placeOf(url))), { recursive: true });
-      await copyFile(path, join(into, placeOf(url)));
+      const place = join(into, placeOf(url));
+      await mkdir(dirname(place), { recursive: true }).then(() => copyFile(path, place)).catch((error) => {
+        throw new SourceError(
+          `${quote(shownUrl(url))} cannot be stored as a file: ${codeOf(error) ?? messageOf(error)}`,
+        );
+      });
     }
   });
   return join(folder, placeOf(root));
+}
+
+/** The module's path from the server's root, as an import would spell it. */
+function placeOf(url: string): string {
+  const names = new URL(url).pathname.split("/").slice(1).map((name) => unescape(name));
+  if (names.some((name) => name === "" || /[/\\\0]/.test(name))) {
+    throw new SourceError(`${quote(shownUrl(url))} is not the path of a file`);
+  }
+  return names.join("/");
 }

@@ -29,35 +29,41 @@ export async function importFiles(source: SourceNode, importing: Importing): Pro
   const sha256 = textAt(source, "sha256");
   if (isUrl(text)) {
     const credentials = credentialsOf(source, importing);
-    return importUrl(text, { credentials, trusted: isTrusted(source), sha256 }, importing);
+    return await importUrl(text, { credentials, trusted: isTrusted(source), sha256 }, importing);
   }
   if (/^[a-z][a-z0-9+.-]+:\/\//i.test(text)) {
     throw new SourceError('only paths and http(s) URLs go under "files". Git and oci:// go under "registry" or "helm"');
   }
   if (!from.remote?.url) return importPaths(text, from, sha256, importing);
-  const options = { credentials: importing.credentialsOf.get(from), trusted: from.remote.trusted, sha256 };
-  return importUrl(urlBeside(from, text), options, importing);
+  const credentials = credentialsOf(source, importing) ?? importing.credentialsOf.get(from);
+  const trusted = nodeAt(source, "trust") ? isTrusted(source) : from.remote.trusted;
+  return importUrl(urlBeside(from, text), { credentials, trusted, sha256 }, importing);
 }
 
 /** The URL of a file that a downloaded one names by a relative path. It is always on the same server. */
 export function urlBeside({ remote }: SourceFile, path: string): string {
   const url = URL.parse(path, remote!.url);
-  if (!url || /^[/\\]/.test(path) || url.origin !== new URL(remote!.url!).origin) throw new SourceError(NOT_LOCAL);
+  if (!url || /^[/\\]/.test(path) || !isUrl(url.href)) throw new SourceError(NOT_LOCAL);
+  if (!url.href.startsWith(`${new URL(remote!.url!).origin}/`)) {
+    throw new SourceError("a file that travels with a URL must be on the same server");
+  }
   return url.href;
 }
 
 export async function downloadFile(
   url: string,
   credentials: Credentials | undefined,
-  { downloads }: Importing,
+  { downloads, env }: Importing,
 ): Promise<string> {
   const { DOWNLOADED_FILE, httpDownload } = await import("./sources/http.ts");
-  return join(await downloads.obtain(httpDownload(url, credentials)), DOWNLOADED_FILE);
+  return join(await downloads.obtain(httpDownload(url, credentials, env)), DOWNLOADED_FILE);
 }
 
 /** A query may hold a token, so it is never shown. */
 export function shownUrl(url: string): string {
-  return url.replace(/^(\w+:\/\/)[^/]*@/, "$1").replace(/\?.*/s, "?…");
+  // An unescaped character in a password makes the URL invalid, and hides where the password ends.
+  const user = URL.canParse(url) ? /^(\w+:\/\/)[^/?#]*@/ : /^(\w+:\/\/).*@/s;
+  return url.replace(user, "$1").replace(/([?#]).*/s, "$1…");
 }
 
 export async function importUrl(
@@ -74,7 +80,7 @@ export async function importUrl(
   if (!read) return [];
   const file = asRemote(read, { root: dirname(path), url, trusted: options.trusted, companions: new Map() });
   importing.credentialsOf.set(file, credentials);
-  return [{ file, identity: url }];
+  return [{ file, identity: new URL(url).href }];
 }
 
 async function importPaths(
@@ -93,9 +99,10 @@ async function importPaths(
   for (const found of paths) {
     if (!existsSync(localPath(found, from))) throw new SourceError("there is no such file");
     if (!from.remote) importing.inputs.add(found);
-    checkDigest(found, sha256);
     const file = await readFileAs(found, isAbsolute(text) ? found : nameBeside(from, found), importing.diagnostics);
-    if (file) imported.push({ file: asRemote(file, from.remote), identity: realpathSync(found), isSwept });
+    if (!file) continue;
+    checkDigest(found, sha256);
+    imported.push({ file: asRemote(file, from.remote), identity: realpathSync(found), isSwept });
   }
   return imported;
 }
@@ -106,7 +113,7 @@ function nameBeside({ name, directory, remote }: SourceFile, path: string): stri
 }
 
 function isFolder(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  return existsSync(path) && statSync(path).isDirectory();
 }
 
 function sweep(pattern: string, cwd: string): string[] {

@@ -1,7 +1,7 @@
 // The ork.lock file. Each Komposer of the folder has pins of its own, so that staging can move ahead of production.
 import { type FileHandle, open, readFile, rename, rm } from "node:fs/promises";
 import { dirname, relative, resolve, sep } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { sleep, systemClock } from "../common/clock.ts";
 import { codeOf, messageOf, UserError } from "../common/errors.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
