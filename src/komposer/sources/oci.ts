@@ -1,0 +1,47 @@
+// Pulls a Katalog from an OCI registry.
+import { quote } from "../../katalog/diagnostics.ts";
+import { MOST_UNPACKED_BYTES, safePath, Unpacking, writeFiles } from "./archive.ts";
+import { type Credentials, type Download, SourceError } from "./download.ts";
+import { KATALOG_FILE, layersOf } from "./oci/manifest.ts";
+import { type Environment, parseReference } from "./oci/reference.ts";
+import { inBatches, Repository } from "./oci/repository.ts";
+
+export interface OciOptions {
+  /** Docker's stored ones unless given. */
+  credentials?: Credentials;
+  env: Environment;
+}
+
+/** `reference` is `oci://host/name:tag` or `oci://host/name@digest`. */
+export function ociDownload(reference: string, options: OciOptions): Download {
+  const parsed = parseReference(reference);
+  return {
+    key: reference,
+    async fetch(into, signal) {
+      await writeFiles(await pull(new Repository(parsed, { ...options, signal, actions: "pull" })), into);
+    },
+  };
+}
+
+async function pull(repository: Repository): Promise<Map<string, Uint8Array>> {
+  const layers = layersOf(await repository.getManifest());
+  for (const { title } of layers) safePath(title);
+  if (layers.reduce((total, { size }) => total + size, 0) > MOST_UNPACKED_BYTES) {
+    throw new SourceError(`it is larger than the limit of ${MOST_UNPACKED_BYTES / 2 ** 20} MiB`);
+  }
+  const blobs = await inBatches(layers, (layer) => repository.getBlob(layer));
+  const unpacking = new Unpacking();
+  for (const [index, { title, isArchive }] of layers.entries()) {
+    if (isArchive) await unpacking.addArchive(blobs[index]!);
+    else unpacking.addFile(title, blobs[index]!);
+  }
+  // `oras push REFERENCE website/` puts everything under that name, so the one folder is the root.
+  const [first] = layers;
+  const folder = layers.length === 1 && first?.isArchive ? `${safePath(first.title)}/` : "";
+  const all = [...unpacking.finish()];
+  const start = all.every(([path]) => path.startsWith(folder)) ? folder.length : 0;
+  const files = new Map(all.map(([path, content]) => [path.slice(start), content]));
+  if (files.has(KATALOG_FILE)) return files;
+  const found = [...files.keys()].slice(0, 5).map(quote).join(", ");
+  throw new SourceError(`the artifact has no ${KATALOG_FILE} at its root; it holds ${found || "no files"}`);
+}

@@ -1,0 +1,77 @@
+// Reads what `docker login`, `oras login` and their credential helpers have stored.
+import { Buffer } from "node:buffer";
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { codeOf } from "../../../common/errors.ts";
+import { asObject, entriesOf, type Json, type JsonObject } from "../../../common/json.ts";
+import { quote } from "../../../katalog/diagnostics.ts";
+import { type Credentials, SourceError } from "../download.ts";
+import { jsonObjectIn, textOf } from "./manifest.ts";
+import { type Environment, isDockerHub } from "./reference.ts";
+
+/** An identity token is an OAuth refresh token, which only the token server takes. */
+export type RegistryCredentials = Credentials | { type: "identity"; token: string };
+
+const HELPER_TIMEOUT_MS = 30_000;
+const DOCKER_HUB_KEY = "https://index.docker.io/v1/";
+
+export async function storedCredentials(
+  host: string,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<RegistryCredentials | undefined> {
+  const path = join(env.DOCKER_CONFIG || join(env.HOME || homedir(), ".docker"), "config.json");
+  const text = await readFile(path, "utf8").catch((error) => {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return "";
+    throw new SourceError(`Docker's credentials in ${JSON.stringify(path)} cannot be read (${codeOf(error)})`);
+  });
+  const config = jsonObjectIn(text.trim() || "{}");
+  if (!config) throw new SourceError(`Docker's credentials in ${JSON.stringify(path)} are not valid JSON`);
+  const helper = textOf(forHost(config.credHelpers, host)) || textOf(config.credsStore);
+  const helped = helper ? await askHelper(helper, isDockerHub(host) ? DOCKER_HUB_KEY : host, env, signal) : undefined;
+  return helped ?? fromEntry(asObject(forHost(config.auths, host)));
+}
+
+/** Older versions of Docker wrote URLs as keys. */
+function forHost(entries: Json | undefined, host: string): Json | undefined {
+  const matches = entriesOf(asObject(entries)).filter(([key]) => {
+    const named = key.toLowerCase().replace(/^https?:\/\//, "").split("/")[0]!;
+    return named === host || (isDockerHub(named) && isDockerHub(host));
+  });
+  return (matches.find(([key]) => key === host) ?? matches[0])?.[1];
+}
+
+function fromEntry(entry: JsonObject): RegistryCredentials | undefined {
+  if (textOf(entry.registrytoken)) return { type: "bearer", token: textOf(entry.registrytoken) };
+  if (textOf(entry.identitytoken)) return { type: "identity", token: textOf(entry.identitytoken) };
+  const pair = /^([^:]*):(.*)$/s.exec(Buffer.from(textOf(entry.auth), "base64").toString());
+  const [, username = textOf(entry.username), password = textOf(entry.password)] = pair ?? [];
+  return username || password ? { type: "basic", username, password } : undefined;
+}
+
+/** What a helper prints is never shown, since it may hold the secret. */
+async function askHelper(
+  name: string,
+  server: string,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<RegistryCredentials | undefined> {
+  const program = `docker-credential-${name}`;
+  const failure = (cause: string) => new SourceError(`Docker's credential helper ${quote(program)} ${cause}`);
+  if (!/^[\w.-]+$/.test(name)) throw failure("is not a valid program name");
+  const { error, output } = await new Promise<{ error: Error | null; output: string }>((resolve) => {
+    const options = { env, signal, timeout: HELPER_TIMEOUT_MS };
+    const child = execFile(program, ["get"], options, (error, output) => resolve({ error, output }));
+    child.stdin?.on("error", () => {}).end(server);
+  });
+  signal.throwIfAborted();
+  if (codeOf(error) === "ENOENT") throw failure("is not on PATH");
+  if (error && /credentials not found/i.test(output)) return undefined;
+  const answer = error ? undefined : jsonObjectIn(output);
+  if (!answer) throw failure(`gave no credentials for ${quote(server)}`);
+  const [username, secret] = [textOf(answer.Username), textOf(answer.Secret)];
+  if (!secret) return undefined;
+  return username === "<token>" ? { type: "identity", token: secret } : { type: "basic", username, password: secret };
+}
