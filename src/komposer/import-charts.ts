@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { asObject } from "../common/json.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import { shownUrl } from "./import-files.ts";
@@ -12,6 +13,7 @@ import {
   localPath,
   splitCredentials,
 } from "./importing.ts";
+import { isInside } from "./references.ts";
 
 /** One item of `imports.helm`. */
 export async function importChart(source: SourceNode, importing: Importing): Promise<Imported[]> {
@@ -23,6 +25,10 @@ export async function importChart(source: SourceNode, importing: Importing): Pro
   const valueFiles = itemsAt(source, "valueFiles").map((file) => localPath(textAt(file)!, file.origin.file));
   const [chart, version, path] = ["chart", "version", "path"].map((key) => textAt(source, key));
   const values = nodeAt(source, "values");
+  const base = join(repo, path ?? "");
+  const places = [base, ...chart ? [join(base, chart), join(base, `${chart}-${version}.tgz`)] : []];
+  // Before rendering, so that the repair of a broken chart is noticed too.
+  if (!from.remote) { for (const input of [...valueFiles, ...isLocal ? places : []]) importing.inputs.add(input); }
   const { folder, templates } = await renderChart({
     repo,
     chart,
@@ -32,8 +38,10 @@ export async function importChart(source: SourceNode, importing: Importing): Pro
     valueFiles,
     credentials: credentialsOf(source, importing) ?? credentials,
   }, importing);
-  if (!from.remote) { for (const input of [...valueFiles, ...isLocal ? [folder] : []]) importing.inputs.add(input); }
-  const remote = isLocal ? from.remote : { root: folder, trusted: isTrusted(source) };
+  // A package is unpacked elsewhere.
+  const remote = isLocal
+    ? from.remote && { ...from.remote, root: isInside(repo, folder) ? from.remote.root : folder }
+    : { root: folder, trusted: isTrusted(source) };
   const label = `${shownUrl(url).replace(/\/$/, "")}${version ? `@${version}` : ""}`;
   return templates.map(({ name, text }) => ({
     file: asRemote({ name: `${label}/${name} (rendered)`, text, directory: folder }, remote),

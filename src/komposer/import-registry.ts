@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { quote } from "../katalog/diagnostics.ts";
 import { readFileAs } from "../katalog/files.ts";
 import { nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
@@ -12,7 +12,7 @@ import {
   type Importing,
   isRemoteRepository,
   isTrusted,
-  localPath,
+  NOT_LOCAL,
   splitCredentials,
 } from "./importing.ts";
 import { isInside } from "./references.ts";
@@ -37,17 +37,18 @@ export async function importRegistry(source: SourceNode, importing: Importing): 
   const wanted = nodeAt(source, "katalog");
   const isOci = url.startsWith("oci://");
   if (wanted?.kind !== "map" && !isOci) throw new SourceError('name the Katalogs to take under "katalog"');
-  // ORK_REGISTRY is the user's own choice, so only a path that a file names is subject to the rules for remote content.
-  const repository = written && !isRemoteRepository(url)
-    ? localPath(url.replace(/^file:\/\//, ""), source.origin.file)
-    : url;
+  const file = source.origin.file;
+  const isLocal = !isRemoteRepository(url);
+  // A repository's own files can point Git at any other on this machine, so remote content may not bring one along.
+  if (isLocal && written && file.remote) throw new SourceError(NOT_LOCAL);
+  const repository = isLocal ? resolve(written ? file.directory : ".", url.replace(/^file:\/\//, "")) : url;
   const located = wanted?.kind === "map"
     ? [...wanted.entries].map(([name, { value }]) => {
       if (!/^\w[\w.-]*$/.test(name)) throw new SourceError(`${quote(name)} is not a valid name for a Katalog`);
       const revision = revisionOf(value, name);
       return isOci
         ? inOci(ociReference(url, name, revision), credentials, importing)
-        : inGit(repository, url, name, revision, credentials);
+        : inGit(repository, url, name, revision, credentials, importing);
     })
     : [inOci(url, credentials, importing)];
   return (await Promise.all(located.map((where) => read(where, isTrusted(source), importing)))).flat();
@@ -76,12 +77,18 @@ function inGit(
   name: string,
   revision: Revision,
   credentials: Credentials | undefined,
+  { env }: Importing,
 ): Located {
   const folder = `registry/katalogs/${name}`;
   const ref = revision.version ?? revision.branch ?? revision.sha;
-  const download = gitDownload({ url: repository, ref, folder, credentials });
+  if (revision.sha && !/^[\da-f]{7,64}$/i.test(revision.sha)) {
+    throw new SourceError(`${quote(revision.sha)} is not a commit: "sha" takes 7 or more hexadecimal digits`);
+  }
+  // Git would prefer a tag of the same name.
+  const exact = revision.branch ? `refs/heads/${revision.branch}` : ref;
+  const download = gitDownload({ url: repository, ref: exact, folder, credentials, env });
   // A path is locked as it was written, so that the lock file holds on other machines.
-  const key = download.key.replace(repository, url);
+  const key = download.key.replace(repository, () => url);
   return { download: { key, fetch: download.fetch }, label: `${shownUrl(url)}@${ref ?? "HEAD"}/${folder}` };
 }
 

@@ -6,6 +6,7 @@ import { quote } from "../../katalog/diagnostics.ts";
 import { type Credentials, type Download, SourceError } from "./download.ts";
 import { type Git, MOST_BYTES, writeTree } from "./git-tree.ts";
 import { complaint, type Environment, type Finished, inScratchFolder, MIB, runProgram } from "./program.ts";
+import { fetchTimeout } from "./request.ts";
 
 export interface GitSource {
   /** A URL, `user@host:path`, or a path on this machine. */
@@ -14,6 +15,8 @@ export interface GitSource {
   ref?: string;
   folder?: string;
   credentials?: Credentials;
+  /** Over the process's own. */
+  env?: Environment;
 }
 
 const REMOTE_URL = /^(?:https?|ssh|git):\/\/(?:\w[^@/]*@)?[\w[][^@/]*(?:\/|$)|^\w[\w.-]*@\w[\w.-]*:(?![-:])/;
@@ -27,7 +30,7 @@ const LASTING = /error: 4(?!08|29)\d\d|certificate|Host key verification|not all
 /** The user's settings for reaching a server. The other `GIT_` variables name a repository or turn tracing on. */
 const KEPT_VARIABLES = /^GIT_(?:SSH|SSL_|PROXY_|HTTP_|CONFIG_(?!PARAMETERS)|EXEC_PATH)/;
 
-export function gitDownload({ url, ref, folder: written = "", credentials }: GitSource): Download {
+export function gitDownload({ url, ref, folder: written = "", credentials, env }: GitSource): Download {
   const isPath = isAbsolute(url) || /^(?:file:\/\/\/|\.\.?\/)/.test(url);
   if (/[\0-\x1f\x7f]/.test(url) || !(isPath || REMOTE_URL.test(url))) {
     throw new SourceError("it is not a Git URL: use https://, http://, ssh://, git://, user@host:path or a folder");
@@ -46,7 +49,7 @@ export function gitDownload({ url, ref, folder: written = "", credentials }: Git
     key: `git+${url}#${ref ?? "HEAD"}${folder && `:${folder}`}`,
     fetch: (into, signal) =>
       inScratchFolder(async (scratch) => {
-        const git = gitIn(scratch, isPath, signal);
+        const git = gitIn(scratch, isPath, { ...process.env, ...env }, signal);
         const made = await git(["init", "--quiet", "--bare", "--template="]);
         if (!made.ok) throw new SourceError(`git failed: ${complaint(made.stderr)}`);
         const from = url.startsWith(".") ? posix.resolve(url) : url;
@@ -59,15 +62,22 @@ export function gitDownload({ url, ref, folder: written = "", credentials }: Git
 export function innerPath(written: string): string {
   const path = posix.normalize(written).replace(/\/$/, "");
   if (/^\/|[\0-\x1f\\]/.test(written) || path.split("/")[0] === "..") {
-    throw new SourceError(`the path ${quote(written)} must stay inside the repository`);
+    throw new SourceError(`the path ${quote(written)} must be relative and stay inside the repository`);
   }
   return path === "." ? "" : path;
 }
 
-function gitIn(repository: string, isPath: boolean, signal: AbortSignal): Git {
+function gitIn(repository: string, isPath: boolean, inherited: Environment, signal: AbortSignal): Git {
+  const settings = Object.entries({
+    "core.hooksPath": "/dev/null",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": `${Math.ceil(fetchTimeout(inherited) / 1000)}`,
+  });
   return (args, { input, config = [] } = {}) => {
     const env = {
-      ...environmentWith([["core.hooksPath", "/dev/null"], ["gc.auto", "0"], ["maintenance.auto", "false"], ...config]),
+      ...environmentWith(inherited, [...settings, ...config]),
       GIT_DIR: repository,
       GIT_ALLOW_PROTOCOL: isPath ? "file" : "https:http:ssh:git",
       GIT_TERMINAL_PROMPT: "0",
@@ -84,9 +94,9 @@ function gitIn(repository: string, isPath: boolean, signal: AbortSignal): Git {
 }
 
 /** Settings go in the environment, since other users of the machine can read a command line. */
-function environmentWith(config: readonly (readonly [string, string])[]): Environment {
+function environmentWith(inherited: Environment, config: readonly (readonly [string, string])[]): Environment {
   const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),
+    Object.entries(inherited).filter(([name]) => !name.startsWith("GIT_") || KEPT_VARIABLES.test(name)),
   );
   let count = Number(env.GIT_CONFIG_COUNT) || 0;
   for (const [key, value] of config) {
@@ -126,8 +136,8 @@ async function fetchRefs(
   const fetched = await fetchWith(first);
   return second && !fetched.ok && REFUSED.test(fetched.stderr) ? await fetchWith(second) : fetched;
 
-  async function fetchWith(authorization: string): Promise<Finished> {
-    const finished = await git(args, {
+  function fetchWith(authorization: string): Promise<Finished> {
+    return git(args, {
       config: [
         [`http.${url}.extraHeader`, ""],
         [`http.${url}.extraHeader`, `Authorization: ${authorization}`],
@@ -136,16 +146,6 @@ async function fetchRefs(
         ["credential.helper", ""],
       ],
     });
-    // A server's own words are shown, and might repeat what it was sent.
-    const secrets = [
-      authorization.replace(/^\w+ /, ""),
-      credentials?.type === "basic" ? credentials.password : credentials?.token,
-    ];
-    const stderr = finished.stderr.replace(/^remote: .*\n?/gm, "");
-    return {
-      ...finished,
-      stderr: secrets.reduce<string>((text, secret) => secret ? text.replaceAll(secret, "***") : text, stderr),
-    };
   }
 }
 
@@ -160,7 +160,9 @@ function basic(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 
-function failureOf(stderr: string, { credentials }: GitSource): SourceError {
+function failureOf(output: string, { credentials }: GitSource): SourceError {
+  // A server's own words might repeat what it was sent.
+  const stderr = output.replace(/^remote: .*\n?/gm, "");
   if (REFUSED.test(stderr)) {
     if (stderr.includes("Permission denied (")) return new SourceError("the server accepted no SSH key");
     return new SourceError(
@@ -171,6 +173,16 @@ function failureOf(stderr: string, { credentials }: GitSource): SourceError {
     return new SourceError("the server redirects, and credentials follow no redirect in Git: give the final URL");
   }
   if (NO_SUCH_REPOSITORY.test(stderr)) return new SourceError("there is no Git repository there");
-  const cause = complaint(stderr.replace(/^(?:fatal|error): (?:unable to access '.*?': )?/gm, ""));
+  if (stderr.includes("Operation too slow")) return new SourceError("the download stalled", { transient: true });
+  const secrets = credentials
+    ? [
+      ...authorizationsOf(credentials).map((header) => header?.replace(/^\w+ /, "")),
+      credentials.type === "basic" && credentials.password,
+    ]
+    : [];
+  const cause = complaint(secrets.reduce<string>(
+    (text, secret) => secret ? text.replaceAll(secret, "***") : text,
+    stderr.replace(/^(?:fatal|error): (?:unable to access '.*?': )?/gm, ""),
+  ));
   return new SourceError(`git failed: ${cause}`, { transient: !LASTING.test(stderr) });
 }
