@@ -2,16 +2,14 @@
 import { type Clock, sleep, systemClock, whenAborted } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
+import { installCrds } from "../generate/install-crds.ts";
 import { inProcessRunner } from "../hooks/in-process-runner.ts";
 import { ThreadRunner } from "../hooks/thread-runner.ts";
 import type { Hooks } from "../hooks/types.ts";
-import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
-import type { Entry } from "../katalog/katalog.ts";
 import type { Environment } from "../kube/access.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import type { ClusterTarget } from "../kube/find-access.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../plan/marks.ts";
-import type { HookRunner } from "../reconcile/hooks.ts";
 import { Metrics } from "../runtime/metrics.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import type { Interceptor } from "../runtime/services.ts";
@@ -21,6 +19,10 @@ import type { Schedule } from "../server/webhooks/rotation.ts";
 import type { WebhookSettings } from "../server/webhooks/settings.ts";
 import { WebhookHost } from "../server/webhooks/webhook-host.ts";
 import type { CompiledKatalog } from "./compile.ts";
+import { followFiles } from "./follow-files.ts";
+import type { KatalogReader, Version } from "./katalog-reader.ts";
+import { Reloader } from "./reloader.ts";
+import { Rollout } from "./rollout.ts";
 
 /** A Service goes on sending to a pod for a moment after it is told to stop. */
 const SERVICE_LAG_MS = 5000;
@@ -40,10 +42,25 @@ export interface HostOptions extends CompiledKatalog {
   /** By entry name. They take the place of the entry's module. */
   hooks?: ReadonlyMap<string, Hooks>;
   intercept?: Interceptor;
+  /** Whether to install the CRDs first, and those that change at each reload. */
+  installCrds?: boolean;
+  reloading?: Reloading;
   /** Runs once the ports are ours and the webhooks answer, and before the operators start. */
   beforeStart?(hosting: Hosting): Promise<void>;
   /** Runs alongside the operators. If it fails, they stop. */
   afterStart?(hosting: Hosting): Promise<void>;
+}
+
+export interface Reloading {
+  reader: KatalogReader;
+  /** What `reader` gave for the Katalog that is hosted first. */
+  first: Version;
+  /** Follows the files. `wasAsked` says whether a reload has been asked for since it was last called. */
+  watch?: { wasAsked(): boolean };
+  /** Throws to refuse a version. */
+  check?(version: Version): void;
+  /** Runs once a version is known to be good, and before its operators start. */
+  beforeSwitch?(version: Version, hosting: Hosting): Promise<void>;
 }
 
 export interface Hosting {
@@ -53,18 +70,13 @@ export interface Hosting {
   webhooks: WebhookHost;
   /** Aborts when the operators are told to stop. */
   signal: AbortSignal;
-}
-
-/** Logs the warnings and notes of a Katalog that has no errors. */
-export function logDiagnostics(diagnostics: Diagnostics, log: Logger): void {
-  for (const { severity, message, origin, hint } of diagnostics.all) {
-    log[severity === "warning" ? "warn" : "info"](message, { position: origin && locate(origin), hint });
-  }
+  reloader?: Reloader;
 }
 
 /** Runs the operators and their routes until `signal` aborts and the work in flight is done. */
 export async function hostOperators(options: HostOptions): Promise<void> {
-  const { katalog: { name }, plans, flags: { instance, namespace: namespaces = [] }, log, env, signal } = options;
+  const { katalog: { name }, plans, log, env, signal, reloading } = options;
+  const { instance = DEFAULT_INSTANCE, namespace: namespaces = [] } = options.flags;
   const clock = systemClock;
   const metrics = new Metrics();
   const connection = await Promise.race([
@@ -78,7 +90,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     clock,
     log,
     metrics,
-    marks: marksOf(instance ?? DEFAULT_INSTANCE),
+    marks: marksOf(instance),
     katalogName: name,
     namespaces,
     schedule: options.certificateSchedule,
@@ -87,8 +99,9 @@ export async function hostOperators(options: HostOptions): Promise<void> {
   const needsWebhooks = options.webhooks?.admission || options.conversions.length > 0;
   const isStarting = () => needsWebhooks && !webhooks.isOpen;
   let server: OperationsServer | undefined;
+  let rollout: Rollout | undefined;
   try {
-    const runtime = new Runtime({
+    const runtime: Runtime = new Runtime({
       name,
       plans,
       connection,
@@ -97,23 +110,33 @@ export async function hostOperators(options: HostOptions): Promise<void> {
       metrics,
       instance,
       namespaces,
-      hooksFor: ({ entry }, log) => hookRunnerOf(entry, options.hooks?.get(entry.name), clock, log),
+      hooksFor({ entry: { name, hooks } }, log) {
+        const own = options.hooks?.get(name);
+        if (own) return inProcessRunner(own, { ...hooks, clock, log });
+        const modules = (rollout?.running ?? reloading?.first)?.hookModules.get(name);
+        return hooks && new ThreadRunner({ ...hooks, modules, clock, log });
+      },
       intercept: options.intercept,
       conversionReport: (entry) => webhooks.report(entry),
     });
-    server = await serve({ runtime, log, isStarting }, options);
+    let reloader: Reloader | undefined;
+    if (reloading) {
+      const { reader, first, beforeSwitch } = reloading;
+      rollout = new Rollout(first, { runtime, log, instance, installsCrds: !!options.installCrds, beforeSwitch });
+      const check = (version: Version) => {
+        runtime.check(version.plans);
+        reloading.check?.(version);
+      };
+      reloader = new Reloader({ reader, rollout, clock, log, metrics, check });
+    }
+    server = await serve({ runtime, log, isStarting, reloadReport: () => reloader?.report() }, options);
     log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
-    await run(runtime, options, { connection, clock, url: server.url, webhooks });
+    await run(runtime, options, { connection, clock, url: server.url, webhooks, reloader });
     log.info("Stopped");
   } finally {
     await Promise.all([webhooks.close(), server?.close()]);
     connection.client.close();
   }
-}
-
-function hookRunnerOf({ hooks }: Entry, own: Hooks | undefined, clock: Clock, log: Logger): HookRunner | undefined {
-  if (own) return inProcessRunner(own, { ...hooks, clock, log });
-  return hooks && new ThreadRunner({ ...hooks, clock, log });
 }
 
 async function serve(
@@ -137,9 +160,15 @@ async function run(runtime: Runtime, options: HostOptions, services: Omit<Hostin
     // Work that a stop cuts short has not failed.
     if (!signal.aborted) failure.abort(error);
   }
-  const { webhooks, connection, clock } = services;
+  const { webhooks, connection, clock, reloader } = services;
+  const { log, flags: { instance = DEFAULT_INSTANCE }, reloading } = options;
   await webhooks.update(options, signal).catch(fail);
   if (!signal.aborted) await options.beforeStart?.(hosting).catch(fail);
+  if (!signal.aborted && options.installCrds) {
+    await installCrds(options.katalog, { client: connection.client, clock, log, instance, signal, webhooks }).catch(
+      fail,
+    );
+  }
   // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
   await webhooks.untilPublished(signal);
   if (!signal.aborted) {
@@ -147,8 +176,10 @@ async function run(runtime: Runtime, options: HostOptions, services: Omit<Hostin
     await Promise.all([
       runtime.run(signal),
       options.afterStart?.(hosting).catch(fail),
+      reloader && reloading?.watch && followFiles(reloader, hosting, reloading.watch.wasAsked).catch(fail),
       whenAborted(signal).then(linger),
     ]);
+    await reloader?.idle();
   }
   failure.signal.throwIfAborted();
 }

@@ -7,8 +7,10 @@ import { Diagnostics, formatDiagnostic, quote } from "../katalog/diagnostics.ts"
 import type { Katalog } from "../katalog/katalog.ts";
 import { createLogger } from "../runtime/logging.ts";
 import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../server/webhooks/settings.ts";
-import { type CompiledKatalog, load, type Source } from "./compile.ts";
-import { hostOperators, logDiagnostics } from "./host.ts";
+import type { Source } from "./compile.ts";
+import { type Hosting, hostOperators } from "./host.ts";
+import { KatalogReader, type Version } from "./katalog-reader.ts";
+import { logDiagnostics } from "./log-diagnostics.ts";
 import { interceptorOf } from "./middleware.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
 
@@ -18,7 +20,7 @@ const LONGEST_INSTANCE = 40;
 
 /**
  * Hosts a Katalog's operators in this process, and resolves once the routes are served.
- * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals.
+ * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals and watches no files.
  */
 export async function start(options: StartOptions): Promise<Orkestra> {
   const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
@@ -26,26 +28,29 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
-  const compiled = await loadGiven(options.katalog, log);
+  const reader = new KatalogReader(sourcesOf(options.katalog));
+  const first = await readFirst(reader, log);
   const stopping = new AbortController();
-  const started = Promise.withResolvers<string>();
+  const started = Promise.withResolvers<Hosting>();
   const ended = hostOperators({
-    ...compiled,
+    ...first,
+    reloading: { reader, first, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
     flags: { instance, namespace: namespaces },
     cluster: { kubeconfig, context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
     webhooks,
     log,
     signal: stopping.signal,
-    hooks: checkedHooks(options.hooks ?? {}, compiled.katalog),
+    hooks: checkedHooks(options.hooks ?? {}, first.katalog),
     intercept: middleware.length > 0 ? interceptorOf(middleware) : undefined,
-    afterStart: ({ url }) => Promise.resolve(started.resolve(url)),
+    afterStart: (hosting) => Promise.resolve(started.resolve(hosting)),
   });
   ended.catch(started.reject);
-  const url = await started.promise;
+  const hosting = await started.promise;
   ended.catch((error) => log.error("The runtime has stopped", { error: messageOf(error) }));
   return {
-    url,
+    url: hosting.url,
+    reload: () => hosting.reloader!.reload(hosting),
     stop() {
       stopping.abort();
       return ended;
@@ -53,7 +58,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   };
 }
 
-async function loadGiven(given: StartOptions["katalog"], log: Logger): Promise<CompiledKatalog> {
+function sourcesOf(given: StartOptions["katalog"]): Source[] {
   const sources = [given ?? []].flat().map((source, index): Source => {
     if (typeof source !== "string") {
       return { name: `<text ${index + 1}>`, text: source.text, directory: resolve(source.directory ?? ".") };
@@ -64,11 +69,15 @@ async function loadGiven(given: StartOptions["katalog"], log: Logger): Promise<C
     return source;
   });
   if (sources.length === 0) throw new UserError('There is nothing to start: "katalog" names no Katalog');
+  return sources;
+}
+
+async function readFirst(reader: KatalogReader, log: Logger): Promise<Version> {
   const diagnostics = new Diagnostics();
-  const compiled = await load(sources, {}, diagnostics);
+  const version = await reader.read(diagnostics);
   if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n\n"));
   logDiagnostics(diagnostics, log);
-  return compiled;
+  return version;
 }
 
 function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {

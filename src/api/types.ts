@@ -39,6 +39,11 @@ type KatalogSource = string | { text: string; directory?: string };
 export interface Orkestra {
   /** The base URL of the health, metrics and information routes. */
   readonly url: string;
+  /**
+   * Reads the Katalog again, remote imports included, and restarts the entries that changed.
+   * Rejects with the reasons if the new version is refused; the last good one then keeps running.
+   */
+  reload(): Promise<void>;
   /** Resolves once the reconciles in flight have finished and the port is free. */
   stop(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { logDiagnostics } from "../api/host.ts";
+import { logDiagnostics } from "../api/log-diagnostics.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { createLogger, type LogFormat } from "../runtime/logging.ts";
@@ -7,6 +7,7 @@ import { reportDiagnostics } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
 export { type Hosting, hostOperators } from "../api/host.ts";
+export { KatalogReader } from "../api/katalog-reader.ts";
 
 /** Refuses a faulty Katalog. Otherwise it gives the logger, with the Katalog's warnings already logged. */
 export function openLog(flags: HostFlags, diagnostics: Diagnostics, terminal: Terminal, format: LogFormat): Logger {

@@ -1,4 +1,5 @@
 import process from "node:process";
+import { isatty } from "node:tty";
 import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 
@@ -22,4 +23,35 @@ export function stopOn(names: readonly NodeJS.Signals[], clock: Clock, log: Logg
     });
   }
   return controller.signal;
+}
+
+export interface Hangups {
+  /** Whether there has been a SIGHUP since the last call. */
+  wasAsked(): boolean;
+  terminalClosed: AbortSignal;
+}
+
+/** SIGHUP asks for a reload, unless it comes because the process's terminal has gone. */
+export function catchHangups(): Hangups {
+  const terminals = [0, 1, 2].filter((descriptor) => isatty(descriptor));
+  const closed = new AbortController();
+  let isAsked = false;
+  // The shell may pass the signal on a moment before the terminal is seen to be gone.
+  function checkTerminal(): void {
+    if (!terminals.every((descriptor) => isatty(descriptor))) closed.abort();
+  }
+  let wasSignalled = false;
+  process.on("SIGHUP", () => {
+    isAsked = wasSignalled = true;
+    checkTerminal();
+  });
+  return {
+    terminalClosed: closed.signal,
+    wasAsked() {
+      if (wasSignalled) checkTerminal();
+      const answer = isAsked;
+      isAsked = false;
+      return answer;
+    },
+  };
 }

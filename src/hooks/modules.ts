@@ -25,7 +25,7 @@ const REASONS: Record<string, string> = { ENOENT: "there is no such file", EISDI
 export async function checkHooks(katalog: Katalog, diagnostics: Diagnostics): Promise<void> {
   for (const { hooks } of katalog.entries) {
     // Loading the Katalog has reported a module that isn't there.
-    if (hooks && existsSync(hooks.module)) await readModules(hooks.module, hooks.origin, diagnostics);
+    if (hooks && existsSync(hooks.module)) await readHookModules(hooks.module, hooks.origin, diagnostics);
   }
 }
 
@@ -44,13 +44,18 @@ export async function importsOfModule(file: SourceFile): Promise<string[]> {
 /** A module and all that it imports, itself first. Throws the first fault. */
 export async function loadModules(module: string): Promise<HookModule[]> {
   const diagnostics = new Diagnostics();
-  const modules = await readModules(resolve(module), undefined, diagnostics);
+  const { modules } = await readHookModules(resolve(module), undefined, diagnostics);
   const [fault] = diagnostics.all;
   if (fault) throw new UserError(`${fault.message}${fault.origin ? ` (${locate(fault.origin)})` : ""}`);
   return modules;
 }
 
-async function readModules(root: string, origin: Origin | undefined, diagnostics: Diagnostics): Promise<HookModule[]> {
+/** `paths` has every file that was looked for, the missing and the faulty too. */
+export async function readHookModules(
+  root: string,
+  origin: Origin | undefined,
+  diagnostics: Diagnostics,
+): Promise<{ modules: HookModule[]; paths: string[] }> {
   const { compileModule } = await import("./compile-module.ts");
   const modules: HookModule[] = [];
   const named = new Map([[root, origin]]);
@@ -75,7 +80,7 @@ async function readModules(root: string, origin: Origin | undefined, diagnostics
     }
     modules.push({ path, url: pathToFileURL(path).href, code: compiled.code, imports });
   }
-  return modules;
+  return { modules, paths: [...named.keys()] };
 }
 
 async function readModule(

@@ -13,6 +13,8 @@ import { HookThread } from "./thread.ts";
 export interface ThreadRunnerOptions {
   /** An absolute path. */
   module: string;
+  /** The code to run. Otherwise it is read from `module` at the first call. */
+  modules?: HookModule[];
   timeoutMs: number;
   memoryMb: number;
   args: JsonObject;
@@ -34,6 +36,7 @@ export class ThreadRunner implements HookRunner {
 
   constructor(options: ThreadRunnerOptions) {
     this.#options = options;
+    this.#modules = options.modules && Promise.resolve(options.modules);
   }
 
   async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {

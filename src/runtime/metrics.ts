@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { addProcessMetrics } from "./process-metrics.ts";
+import { REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
 /** What the gauges read of one operator, at each scrape. */
 export interface Gauges {
@@ -9,6 +10,7 @@ export interface Gauges {
   readonly resourceCount: number;
 }
 
+const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
 const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const CONVERSION_BUCKETS = [0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.005, 0.025, 0.1];
 
@@ -49,6 +51,13 @@ export class Metrics {
     buckets: CONVERSION_BUCKETS,
     registers: [this.#registry],
   });
+  readonly #reloads = this.#counter("orkestra_reloads_total", "Reloads of the Katalog", ["result"]);
+  readonly #refusal = new Gauge({
+    name: "orkestra_reload_refused",
+    help: "1 while the latest version of the Katalog is refused for this cause",
+    labelNames: ["cause"],
+    registers: [this.#registry],
+  });
   #operators: () => readonly Gauges[] = () => [];
 
   constructor() {
@@ -56,6 +65,8 @@ export class Metrics {
     this.#gauge("controller_workers_active", "Reconciles under way", "workersActive");
     this.#gauge("controller_resource_count", "Objects in the cache", "resourceCount");
     addProcessMetrics(this.#registry);
+    for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
+    this.setRefusal(undefined);
   }
 
   readGaugesFrom(operators: () => readonly Gauges[]): void {
@@ -98,6 +109,14 @@ export class Metrics {
 
   countConversionProblems(kind: string, count: number): void {
     this.#conversionProblems.inc({ kind }, count);
+  }
+
+  countReload(result: typeof RELOAD_RESULTS[number]): void {
+    this.#reloads.inc({ result });
+  }
+
+  setRefusal(present: RefusalCause | undefined): void {
+    for (const cause of REFUSAL_CAUSES) this.#refusal.set({ cause }, Number(cause === present));
   }
 
   async expose(): Promise<{ contentType: string; text: string }> {

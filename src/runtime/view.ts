@@ -33,6 +33,20 @@ export type ConversionReport = {
   p95LatencyMs: number;
 };
 
+/** What stands in a new version's way: its own faults, a source's outage, the flags, or its CRDs and webhooks. */
+export const REFUSAL_CAUSES = ["invalid", "source", "settings", "cluster"] as const;
+export type RefusalCause = typeof REFUSAL_CAUSES[number];
+
+export type ReloadReport = {
+  /** 1 at the start, and one more for each reload that changed an entry. */
+  generation: number;
+  loadedAt: string;
+  /** Why the latest version is not the one that runs. */
+  refused: { cause: RefusalCause; errors: { message: string; position?: string; hint?: string }[] } | null;
+  /** What a restart would change. */
+  warnings: string[];
+};
+
 export interface OperatorView {
   readonly name: string;
   readonly endpoints: { enabled: boolean; health: boolean; info: boolean };

@@ -2,20 +2,16 @@ import type { Application } from "@oakserver/oak";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import type { RuntimeView } from "../runtime/view.ts";
 import { formatAddress, type ListenAddress, listenOn } from "./listen.ts";
 import { importOak } from "./oak.ts";
-import { addRoutes, reply, replyNoRoute } from "./routes.ts";
+import { addRoutes, reply, replyNoRoute, type Routed } from "./routes.ts";
 
 /** oak's npm build names undici's Request, and takes the standard one. */
 type OakRequest = Request & Parameters<Application["handle"]>[0];
 
-export interface OperationsOptions {
+export interface OperationsOptions extends Routed {
   listen: ListenAddress;
-  runtime: RuntimeView;
   log: Logger;
-  /** While true, the process is not ready. */
-  isStarting?(): boolean;
 }
 
 export interface OperationsServer {
@@ -46,10 +42,10 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
   };
 }
 
-async function createApplication({ runtime, log, isStarting = () => false }: OperationsOptions): Promise<Application> {
+async function createApplication({ log, ...routed }: OperationsOptions): Promise<Application> {
   const oak = await importOak();
   const router = new oak.Router();
-  addRoutes(router, runtime, isStarting);
+  addRoutes(router, routed);
   const application = new oak.Application({ logErrors: false, contextState: "empty" });
   application.use(async (context, next) => {
     try {

@@ -1,17 +1,24 @@
 import type { Context, Router } from "@oakserver/oak";
 import { suggestion } from "../common/suggest.ts";
-import type { OperatorReport, OperatorView, RuntimeView } from "../runtime/view.ts";
+import type { OperatorReport, OperatorView, ReloadReport, RuntimeView } from "../runtime/view.ts";
 
 type Reply = Pick<Context, "response">;
 
 const PATHS = ["/katalog", "/katalog/{crd}", "/katalog/{crd}/health", "/healthz", "/readyz", "/metrics"];
 
-export function addRoutes(router: Router, runtime: RuntimeView, isStarting: () => boolean): void {
+export interface Routed {
+  runtime: RuntimeView;
+  /** While true, the process is not ready. */
+  isStarting?(): boolean;
+  reloadReport?(): ReloadReport | undefined;
+}
+
+export function addRoutes(router: Router, { runtime, isStarting, reloadReport }: Routed): void {
   router.get("/", (context) => reply(context, 200, { name: runtime.name, routes: PATHS }));
   router.get("/healthz", (context) => reply(context, 200, { status: "alive" }));
   router.get("/readyz", (context) => {
     if (!runtime.serving) reply(context, 503, { status: "stopping" });
-    else if (isStarting()) reply(context, 503, { status: "starting" });
+    else if (isStarting?.()) reply(context, 503, { status: "starting" });
     else reply(context, 200, { status: "ready" });
   });
   router.get("/metrics", async ({ response }) => {
@@ -19,7 +26,7 @@ export function addRoutes(router: Router, runtime: RuntimeView, isStarting: () =
     response.headers.set("content-type", contentType);
     response.body = text;
   });
-  router.get("/katalog", (context) => reply(context, 200, overviewOf(runtime)));
+  router.get("/katalog", (context) => reply(context, 200, { ...overviewOf(runtime), reload: reloadReport?.() }));
   router.get("/katalog/:crd", (context) => {
     const report = reportOn(context, runtime, context.params.crd, "info");
     if (report) reply(context, 200, report);

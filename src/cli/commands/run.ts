@@ -16,7 +16,7 @@ import {
   webhookSettingsOf,
   withVariables,
 } from "../options.ts";
-import { stopOn } from "../signals.ts";
+import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 
 interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags {
@@ -35,25 +35,21 @@ export function addRun(program: Command, terminal: Terminal): void {
 }
 
 async function run(flags: RunFlags, webhooks: WebhookSettings, terminal: Terminal): Promise<void> {
-  const { compileKatalog } = await import("../inputs.ts");
-  const { hostOperators, openLog } = await import("../host.ts");
-  const { installCrds } = await import("../../generate/install-crds.ts");
+  const hangups = catchHangups();
+  const { hostOperators, KatalogReader, openLog } = await import("../host.ts");
   const diagnostics = new Diagnostics();
-  const compiled = await compileKatalog(flags, diagnostics);
+  const reader = new KatalogReader(flags.file ?? [], flags);
+  const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
-  const signal = stopOn(["SIGINT", "SIGTERM"], systemClock, log);
   await hostOperators({
-    ...compiled,
+    ...first,
     flags,
     cluster: flags,
     log,
-    signal,
+    signal: AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]),
     listen: flags.listen ?? defaultListen(),
     webhooks,
-    async beforeStart({ connection: { client }, clock, signal, webhooks }) {
-      if (flags.installCrds) {
-        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal, webhooks });
-      }
-    },
+    installCrds: flags.installCrds,
+    reloading: { reader, first, watch: hangups },
   });
 }

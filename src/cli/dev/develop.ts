@@ -1,14 +1,13 @@
 import { createServer } from "node:net";
 import { systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
-import { installCrds } from "../../generate/install-crds.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { startSandbox } from "../../sandbox/sandbox.ts";
 import { type ListenAddress, listenOn } from "../../server/listen.ts";
-import { hostOperators, openLog } from "../host.ts";
-import { compileKatalog, readSamples } from "../inputs.ts";
+import { hostOperators, KatalogReader, openLog } from "../host.ts";
+import { readSamples } from "../inputs.ts";
 import { DEFAULT_PORT, type HostFlags } from "../options.ts";
-import { stopOn } from "../signals.ts";
+import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { nextSteps } from "./next-steps.ts";
 import { applySamples, createNamespaces } from "./seed.ts";
@@ -16,14 +15,16 @@ import { applySamples, createNamespaces } from "./seed.ts";
 /** Hosts a Katalog on a control plane that lasts as long as this call. */
 export async function develop(flags: HostFlags, terminal: Terminal): Promise<void> {
   const diagnostics = new Diagnostics();
-  const compiled = await compileKatalog(flags, diagnostics);
+  const hangups = catchHangups();
+  const reader = new KatalogReader(flags.file ?? [], flags);
+  const compiled = await reader.read(diagnostics);
   const { entries } = compiled.katalog;
   const samples = await readSamples(compiled.katalog, diagnostics);
   const log = openLog(flags, diagnostics, terminal, "text");
   for (const address of [flags.listen, flags.webhookListen]) if (address) await checkFree(address);
 
   const watched = flags.namespace ?? [];
-  const stop = stopOn(["SIGINT", "SIGTERM", "SIGHUP"], systemClock, log);
+  const stop = AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]);
   const plane = await startSandbox({ log, signal: stop, progress: (message) => log.info(message) })
     .catch((error: unknown) => {
       if (!stop.aborted) throw error;
@@ -42,11 +43,17 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
       listen: flags.listen ?? { host: "127.0.0.1", port: DEFAULT_PORT },
       orFreePort: !flags.listen,
       webhooks: { listen: flags.webhookListen ?? { host: "127.0.0.1", port: 0 }, admission: flags.admission },
+      installCrds: true,
+      reloading: {
+        reader,
+        first: compiled,
+        watch: hangups,
+        beforeSwitch: ({ katalog }, hosting) =>
+          createNamespaces(katalog.entries.flatMap(({ namespace }) => namespace || []), hosting),
+      },
       async beforeStart(hosting) {
         const named = [...entries, ...samples.map(({ object }) => object.metadata)];
         await createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], hosting);
-        const { connection: { client }, clock, signal, webhooks } = hosting;
-        await installCrds(compiled.katalog, { client, clock, log, instance: flags.instance, signal, webhooks });
       },
       async afterStart({ url, signal }) {
         const applied = await applySamples(samples, { plane, watched, log, signal });

@@ -1,0 +1,50 @@
+// Files are polled, because change events miss swapped symlinks, replaced folders and network mounts.
+import { readdir, stat } from "node:fs/promises";
+import { extname, join } from "node:path";
+
+/** By path, a text that changes when what is there does. A file that is missing or empty has "". */
+export type Stamps = ReadonlyMap<string, string>;
+
+const KATALOG_EXTENSIONS = [".yaml", ".yml", ".json"];
+const MOST_FOLDERS = 2000;
+
+export async function stampAll(paths: Iterable<string>): Promise<Stamps> {
+  const all = [...new Set(paths)];
+  return new Map(await Promise.all(all.map(async (path) => [path, await stamp(path)] as const)));
+}
+
+/** Whether every path in `after` had the same stamp `before`. */
+export function agree(before: Stamps, after: Stamps): boolean {
+  return [...after].every(([path, stamp]) => before.get(path) === stamp);
+}
+
+async function stamp(path: string, { mayList = true } = {}): Promise<string> {
+  const found = await stat(path).catch(() => undefined);
+  if (found?.isDirectory()) return mayList ? await stampFolder(path) : "";
+  return found?.isFile() && found.size > 0 ? [found.ino, found.size, found.mtimeMs, found.ctimeMs].join() : "";
+}
+
+/** All of a chart counts. Elsewhere only names do, since a file that is imported has a stamp of its own. */
+async function stampFolder(folder: string): Promise<string> {
+  const files = await filesUnder(folder);
+  const lines = files.includes(join(folder, "Chart.yaml"))
+    ? await Promise.all(files.map(async (file) => `${file} ${await stamp(file, { mayList: false })}`))
+    : files.filter((file) => KATALOG_EXTENSIONS.includes(extname(file)));
+  return ["folder", ...lines.sort()].join("\n");
+}
+
+/** The nearest first, so that the limit costs only the depths of a huge tree or of a loop of links. */
+async function filesUnder(root: string): Promise<string[]> {
+  const files: string[] = [];
+  const folders = [root];
+  for (const folder of folders) {
+    for (const item of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
+      if (item.name.startsWith(".") || item.name === "node_modules") continue;
+      const path = join(folder, item.name);
+      const target = item.isSymbolicLink() ? await stat(path).catch(() => undefined) : item;
+      if (!target?.isDirectory()) files.push(path);
+      else if (folders.length < MOST_FOLDERS) folders.push(path);
+    }
+  }
+  return files;
+}

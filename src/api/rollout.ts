@@ -1,0 +1,136 @@
+// Takes the CRDs, the webhooks and the operators from one version of a Katalog to the next.
+import { getPath, jsonEqual } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import type { Conversion } from "../conversion/conversion.ts";
+import { crdsOf } from "../generate/crds.ts";
+import { installCrds } from "../generate/install-crds.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import type { Client } from "../kube/client.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { groupKindOf } from "../plan/marks.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Hosting } from "./host.ts";
+import type { Version } from "./katalog-reader.ts";
+
+export interface RolloutOptions {
+  runtime: Runtime;
+  log: Logger;
+  instance: string;
+  installsCrds: boolean;
+  /** Runs once a version is known to be good, and before its operators start. */
+  beforeSwitch?(version: Version, hosting: Hosting): Promise<void>;
+}
+
+/** Entries' names. */
+export type Difference = Record<"added" | "restarted" | "removed", string[]>;
+
+export class Rollout {
+  readonly #options: RolloutOptions;
+  #running: Version;
+  #conversions: readonly Conversion[];
+  /** The CRDs that are known to have been installed, by name. */
+  readonly #installed: Map<string, KubeObject>;
+
+  constructor(first: Version, options: RolloutOptions) {
+    this.#options = options;
+    this.#running = first;
+    this.#conversions = first.conversions;
+    this.#installed = new Map(crdsOf(first.katalog).map((crd) => [crd.metadata.name, crd]));
+  }
+
+  get running(): Version {
+    return this.#running;
+  }
+
+  /** Readies the cluster and the webhooks. If it rejects, the running version is still served. */
+  async prepare(next: Version, hosting: Hosting): Promise<void> {
+    const { webhooks, connection: { client }, clock, signal } = hosting;
+    const { log, instance, beforeSwitch } = this.#options;
+    const katalog = this.#withChangedCrds(next.katalog);
+    if (katalog.entries.length === 0 && isEmpty(this.#differenceTo(next))) return;
+    const install = { client, clock, log, instance, signal, webhooks };
+    // The webhooks must know a CRD's new versions before it has them, yet never answer for a Katalog that is refused.
+    await installCrds(katalog, { ...install, client: rehearsing(client) }).catch((error) => {
+      if (!(error instanceof WouldWrite)) throw error;
+    });
+    const crds = crdsOf(katalog);
+    const before = this.#conversions;
+    const leftOver = without(before, next.conversions).filter((conversion) => !setsOwnConversion(crds, conversion));
+    try {
+      await beforeSwitch?.(next, hosting);
+      await this.#serve(next, [...next.conversions, ...leftOver], hosting);
+      for (const { metadata } of crds) this.#installed.delete(metadata.name);
+      await installCrds(katalog, install);
+      for (const crd of crds) this.#installed.set(crd.metadata.name, crd);
+    } catch (error) {
+      // A CRD may point here by now.
+      const added = webhooks.isOpen ? without(this.#conversions, before) : [];
+      await this.#serve(this.#running, [...before, ...added], hosting);
+      throw error;
+    }
+    await webhooks.untilPublished(signal);
+  }
+
+  /** Restarts the operators that differ, and says which. Undefined if none does. */
+  async switchTo(next: Version): Promise<Difference | undefined> {
+    const difference = this.#differenceTo(next);
+    const { fingerprints } = this.#running;
+    this.#running = next;
+    if (isEmpty(difference)) return undefined;
+    await this.#options.runtime.update(next.plans, (name) => fingerprints.get(name) === next.fingerprints.get(name));
+    return difference;
+  }
+
+  /** The conversions that the running version no longer declares. Without them, their CRDs' objects can't be read. */
+  get leftOver(): Conversion[] {
+    return without(this.#conversions, this.#running.conversions);
+  }
+
+  async #serve({ plans }: Version, conversions: Conversion[], { webhooks, signal }: Hosting): Promise<void> {
+    this.#conversions = conversions;
+    await webhooks.update({ plans, conversions }, signal);
+  }
+
+  #withChangedCrds(katalog: Katalog): Katalog {
+    const changed = (this.#options.installsCrds ? crdsOf(katalog) : [])
+      .filter((crd) => !jsonEqual(crd, this.#installed.get(crd.metadata.name))).map(({ metadata }) => metadata.name);
+    const entries = katalog.entries.filter(({ crd }) => changed.includes(getPath(crd, ["metadata", "name"]) as string));
+    return { ...katalog, entries };
+  }
+
+  #differenceTo({ fingerprints: after }: Version): Difference {
+    const before = this.#running.fingerprints;
+    return {
+      added: [...after.keys()].filter((name) => !before.has(name)),
+      restarted: [...after.keys()].filter((name) => before.has(name) && before.get(name) !== after.get(name)),
+      removed: [...before.keys()].filter((name) => !after.has(name)),
+    };
+  }
+}
+
+function isEmpty(difference: Difference): boolean {
+  return Object.values(difference).every((names) => names.length === 0);
+}
+
+function without(conversions: readonly Conversion[], others: readonly Conversion[]): Conversion[] {
+  return conversions.filter((conversion) => !others.some((other) => groupKindOf(other) === groupKindOf(conversion)));
+}
+
+/** Whether one of the CRDs is of this kind, and says itself how it is to be converted. */
+function setsOwnConversion(crds: readonly KubeObject[], { group, kind }: Conversion): boolean {
+  return crds.some(({ spec }) =>
+    getPath(spec, ["group"]) === group && getPath(spec, ["names", "kind"]) === kind && getPath(spec, ["conversion"])
+  );
+}
+
+class WouldWrite extends Error {}
+
+/** Lets an install make all of its checks, and stops it at its first write. */
+function rehearsing(client: Client): Client {
+  const rehearsal: Pick<Client, "get" | "apply"> = {
+    get: (...args) => client.get(...args),
+    apply: (resource, object, options) =>
+      options.dryRun ? client.apply(resource, object, options) : Promise.reject(new WouldWrite()),
+  };
+  return rehearsal as Client;
+}
