@@ -8,6 +8,7 @@ import { toYamlText } from "../../common/yaml.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { SourceError } from "./download.ts";
 import { type ChartContext, type ChartSource, obtainChart } from "./helm-chart.ts";
+import { hasOutsideSchema } from "./helm-schemas.ts";
 import { complaint, type Environment, inScratchFolder, MIB, runProgram } from "./program.ts";
 
 const RELEASE = "orkestra";
@@ -34,6 +35,7 @@ export async function renderChart(source: ChartImport, context: ChartContext): P
     const copies = values.map((_, index) => `ork-values-${index}.yaml`);
     await Promise.all(values.map((text, index) => writeFile(join(scratch, copies[index]!), text)));
     const flags = ["--namespace=default", "--skip-tests", ...copies.map((name) => `--values=${name}`)];
+    if (await hasOutsideSchema(folder)) flags.push("--skip-schema-validation");
     const { ok, stdout, stderr } = await runHelm(["template", ...flags, "--", RELEASE, folder], scratch, context);
     if (ok) return stdout.toString();
     const cause = stderr.replace(/^[^]*?^Error: /m, "").replace(/^Use --debug flag.*/m, "")
