@@ -9,6 +9,7 @@ import { addEval } from "./commands/eval.ts";
 import { addGenerate } from "./commands/generate.ts";
 import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addPush } from "./commands/push.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
 import { addRun } from "./commands/run.ts";
@@ -25,6 +26,7 @@ const COMMANDS = [
   addEval,
   addCompose,
   addLock,
+  addPush,
   addGenerate,
   addMigrate,
   addRelease,

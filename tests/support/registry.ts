@@ -17,7 +17,7 @@ const ATTEMPTS = 5;
  * Runs the real `docker-registry` on loopback, with a password unless `auth` gives that section of its configuration.
  * `dockerConfig` is a folder for DOCKER_CONFIG that is logged in, and `storage` is where the blobs are.
  */
-export async function startRegistry({ auth = undefined, tls = undefined } = {}) {
+export async function startRegistry({ auth = undefined } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "ork-registry-"));
   const [storage, dockerConfig, passwords, config] = ["storage", "docker", "htpasswd", "config.yml"]
     .map((name) => join(folder, name));
@@ -30,7 +30,7 @@ export async function startRegistry({ auth = undefined, tls = undefined } = {}) 
       version: "0.1",
       log: { level: "info", accesslog: { disabled: true } },
       storage: { filesystem: { rootdirectory: storage } },
-      http: { addr: host, secret: "for-tests", tls },
+      http: { addr: host, secret: "for-tests" },
       auth: auth ?? { htpasswd: { realm: "tests", path: passwords } },
     };
     writeFileSync(config, JSON.stringify(settings));
