@@ -1,10 +1,11 @@
 // Usage: deno task test [--node] [FILE or FOLDER…], or deno task test --serve
-import { spawn } from "node:child_process";
-import { mkdir, readdir, readFile, stat, symlink, writeFile } from "node:fs/promises";
-import { constants } from "node:os";
-import { delimiter, join } from "node:path";
+import { execFile, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { constants, homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
 import process from "node:process";
-import { parseArgs } from "node:util";
+import { parseArgs, promisify } from "node:util";
 import { whenAborted } from "../src/common/clock.ts";
 import { codeOf, messageOf, UserError } from "../src/common/errors.ts";
 import type { ControlPlane } from "../src/sandbox/control-plane.ts";
@@ -25,6 +26,16 @@ const NODE: ProgramPackage = {
   minimumVersion: [22, 19],
 };
 
+/** A program that conda-forge doesn't have. */
+interface SystemProgram {
+  program: string;
+  debian: string;
+  /** Installing its package would enable a service, so the one program is unpacked into the cache instead. */
+  isService?: boolean;
+}
+
+const SYSTEM_PROGRAMS: SystemProgram[] = [{ program: "docker-registry", debian: "docker-registry", isService: true }];
+
 async function main(signal: AbortSignal): Promise<number> {
   const { values, positionals } = parseArgs({
     options: { node: { type: "boolean", default: false }, serve: { type: "boolean", default: false } },
@@ -35,9 +46,17 @@ async function main(signal: AbortSignal): Promise<number> {
   const programs = await findPrograms([...CONTROL_PLANE_PACKAGES, ...(values.node ? [NODE] : [])], options);
   // Tests that need a missing tool fail by themselves, and the rest can still run.
   const tools = await findPrograms(TOOLS, options).catch((error) => console.error(messageOf(error)));
+  const system: Record<string, string> = {};
+  for (const wanted of SYSTEM_PROGRAMS) {
+    await findSystemProgram(wanted, signal).then((path) => system[wanted.program] = path, (error) => {
+      signal.throwIfAborted();
+      const cause = messageOf(error).trim().split("\n").at(-1);
+      console.error(`Cannot install ${wanted.program}, so its tests will fail until it is on PATH: ${cause}`);
+    });
+  }
   const plane = await startSandbox({ ...options, auditLog: true });
   try {
-    const { clusterFile, bin } = await share(plane, { ...programs, ...tools });
+    const { clusterFile, bin } = await share(plane, { ...programs, ...tools, ...system });
     const died = plane.exited.then((reason) => console.error(`The shared control plane failed: ${reason}`));
     if (values.serve) {
       console.log(`export ORK_TEST_CLUSTER=${shellQuote(clusterFile)} PATH=${shellQuote(bin)}:"$PATH"`);
@@ -55,6 +74,41 @@ async function main(signal: AbortSignal): Promise<number> {
   } finally {
     await plane.stop();
   }
+}
+
+/** From PATH or the cache, or else with apt-get, as root or through a sudo that asks for no password. */
+async function findSystemProgram({ program, debian, isService }: SystemProgram, signal: AbortSignal): Promise<string> {
+  const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "orkestra", "test-programs");
+  const find = (name: string) =>
+    [...(process.env.PATH ?? "").split(delimiter), cache].map((folder) => resolve(folder, name)).find(existsSync);
+  const found = find(program);
+  if (found) return found;
+  if (!find("apt-get")) throw new UserError("there is no apt-get");
+  const execute = ([name = "", ...args]: string[], cwd?: string) =>
+    promisify(execFile)(name, args, { cwd, signal, maxBuffer: Infinity });
+  const sudo = process.getuid?.() === 0 ? [] : ["sudo", "-n"];
+  // These two keep the packages that it depends on from starting anything.
+  const quiet = ["SYSTEMD_OFFLINE=1", "RUNLEVEL=1"];
+  const aptGet = [...sudo, "env", "DEBIAN_FRONTEND=noninteractive", ...quiet, "apt-get", "-qq"];
+  console.error(`Getting ${program} with apt-get, once`);
+  if (!isService) {
+    await execute([...aptGet, "update"]);
+    await execute([...aptGet, "install", "--yes", "--no-install-recommends", debian]);
+  } else {
+    await mkdir(cache, { recursive: true });
+    const scratch = await mkdtemp(join(cache, ".unpacking-"));
+    const download = () => execute(["apt-get", "download", debian], scratch);
+    try {
+      await download().catch(() => execute([...aptGet, "update"]).then(download));
+      await execute(["dpkg-deb", "--extract", ...await readdir(scratch), "root"], scratch);
+      await rename(join(scratch, "root/usr/bin", program), join(cache, program));
+    } finally {
+      await rm(scratch, { recursive: true, force: true });
+    }
+  }
+  const installed = find(program);
+  if (!installed) throw new UserError(`the package "${debian}" does not hold it`);
+  return installed;
 }
 
 async function testFiles(paths: readonly string[]): Promise<string[]> {
