@@ -1,9 +1,9 @@
-import { isAbsolute, relative } from "node:path";
-import process from "node:process";
 import { type CompiledKatalog, load, type LoadedKatalog } from "../api/compile.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
-import { readObjects, type SourceObject } from "../katalog/objects.ts";
+import { readReferenced, referencedPath } from "../katalog/files.ts";
+import { parseObjects, readObjects, type SourceObject } from "../katalog/objects.ts";
+import { itemsAt } from "../katalog/source.ts";
 import type { FileFlags } from "./options.ts";
 
 export type { CompiledKatalog };
@@ -27,14 +27,12 @@ export async function readAllObjects(files: readonly string[], diagnostics: Diag
 export async function readSamples(katalog: Katalog, diagnostics: Diagnostics): Promise<Sample[]> {
   const samples: Sample[][] = [];
   for (const entry of katalog.entries) {
-    const objects = await readAllObjects(entry.crFiles.map(shortPath), diagnostics);
-    samples.push(objects.map((source) => ({ ...source, entry })));
+    for (const reference of itemsAt(entry.node, "crFiles")) {
+      if (reference.kind !== "scalar" || !entry.crFiles.includes(referencedPath(reference))) continue;
+      const file = await readReferenced(reference, diagnostics);
+      const objects = (file && parseObjects(file, diagnostics)) ?? [];
+      samples.push(objects.map((source) => ({ ...source, entry })));
+    }
   }
   return samples.flat();
-}
-
-/** Relative to the current folder if it is inside, as a user would write it. */
-function shortPath(path: string): string {
-  const inside = relative(process.cwd(), path);
-  return /^(\.\.|-)/.test(inside) || isAbsolute(inside) ? path : inside;
 }

@@ -116,7 +116,8 @@ export function formatDiagnostic(diagnostic: Diagnostic, options: { color?: bool
   const position = origin ? `${paint("1", harmless(locate(origin)))}: ` : "";
   const lines = [`${position}${paint(SEVERITY_COLORS[severity], severity)}: ${harmless(message)}`];
   if (origin) {
-    const line = lineAt(origin);
+    const written = lineAt(origin);
+    const line = { ...written, text: withoutCredentials(written.text) };
     const column = Math.max(origin.offset - line.start, 0);
     const from = Math.max(0, Math.min(column - EXCERPT_WIDTH / 2, line.text.length - EXCERPT_WIDTH));
     const to = from + EXCERPT_WIDTH;
@@ -128,6 +129,12 @@ export function formatDiagnostic(diagnostic: Diagnostic, options: { color?: bool
   }
   if (hint) lines.push(`  ${paint("1", "hint")}: ${harmless(hint)}`);
   return lines.join("\n");
+}
+
+/** A URL's user part and query may hold a credential. The length stays, so that the caret does. */
+function withoutCredentials(line: string): string {
+  const mask = (_: string, kept: string, secret: string) => kept + "*".repeat(secret.length);
+  return line.replace(/(:\/\/)([^\s/"']+)(?=@)/g, mask).replace(/(:\/\/[^\s?"']{0,2000}\?)([^\s"']+)/g, mask);
 }
 
 /** Makes visible whatever could steer a terminal, reorder its text or pass for a space. */

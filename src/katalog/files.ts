@@ -26,11 +26,17 @@ export function readFileAs(path: string, name: string, diagnostics: Diagnostics)
 
 /** Reads a file that another file names. A failure is reported where it is named. */
 export function readReferenced(reference: ScalarNode, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
-  const { text, origin } = reference;
-  const { name: beside, remote } = origin.file;
-  const local = isAbsolute(text) ? text : join(dirname(beside), text);
-  const name = remote ? remote.companions?.get(text)?.name ?? `${dirname(beside)}/${normalize(text)}` : local;
-  return read({ name, path: referencedPath(reference), origin }, diagnostics);
+  return read(
+    { name: referencedName(reference), path: referencedPath(reference), origin: reference.origin },
+    diagnostics,
+  );
+}
+
+/** What diagnostics call a file that another names. For remote content, that is never the cached copy. */
+export function referencedName({ text, origin }: Pick<ScalarNode, "text" | "origin">): string {
+  const { name, remote } = origin.file;
+  if (remote) return remote.companions?.get(text)?.name ?? `${dirname(name)}/${normalize(text)}`;
+  return isAbsolute(text) ? text : join(dirname(name), text);
 }
 
 export function referencedPath({ text, origin }: ScalarNode): string {

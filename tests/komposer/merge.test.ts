@@ -184,3 +184,11 @@ describe("ork compose", () => {
     assert.match(stdout, /v: 1\.10\n +"on": yes\n +t: "a\\nb # c"\n +q: "007"\n/);
   });
 });
+
+it("a credential written in a URL is masked in the line that a diagnostic shows", async () => {
+  const input = komposer(["ftp://me:hunter2@127.0.0.1/k.yaml?token=s3cret"]);
+  const { code, stderr } = await ork(["validate", "-f", "-"], { input });
+  assert.equal(code, 1);
+  assert.match(stderr, /ftp:\/\/\*{10}@127\.0\.0\.1\/k\.yaml\?\*{12}/);
+  assert.doesNotMatch(stderr, /hunter2|s3cret/);
+});
