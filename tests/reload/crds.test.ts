@@ -54,7 +54,7 @@ conversion:
       await run.stop();
       const patch = { spec: { conversion: { strategy: "None", webhook: null } } };
       for (const kind of ["Site", "Shop"]) await op.patch("CustomResourceDefinition", crdName(kind), patch);
-    });
+    }, { first: true });
     const save = (...entries) => run.after(() => folder.save("katalog.yaml", katalogOf(...entries)));
     await Promise.all([run.settled(), create("Site")]);
 
