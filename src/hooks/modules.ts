@@ -8,6 +8,7 @@ import { codeOf, messageOf, UserError } from "../common/errors.ts";
 import { Diagnostics, locate, quote } from "../katalog/diagnostics.ts";
 import type { Katalog } from "../katalog/katalog.ts";
 import type { Origin, SourceFile } from "../katalog/source.ts";
+import { isInside } from "../komposer/references.ts";
 
 export interface HookModule {
   path: string;
@@ -59,8 +60,22 @@ export async function readHookModules(
   const { compileModule } = await import("./compile-module.ts");
   const modules: HookModule[] = [];
   const named = new Map([[root, origin]]);
+  const remote = origin?.file.remote;
+  /** Remote modules are named by their source, not by their cached copy. */
+  function nameOf(path: string): string {
+    if (!origin || !remote) {
+      const inside = relative(process.cwd(), path);
+      return inside.startsWith("..") || isAbsolute(inside) ? path : inside;
+    }
+    const beside = [...remote.companions?.values() ?? []].find((companion) => companion.path === root)?.name;
+    return `${dirname(beside ?? origin.file.name)}/${relative(beside ? dirname(root) : origin.file.directory, path)}`;
+  }
   for (const [path, origin] of named) {
-    const file = await readModule(path, origin, diagnostics);
+    if (remote && !remote.url && !isInside(remote.root, path)) {
+      diagnostics.error(origin, "The hooks of remote content may import only the files that came with it");
+      continue;
+    }
+    const file = await readModule(path, nameOf(path), origin, diagnostics);
     const compiled = file && await compileModule(file, diagnostics);
     if (!compiled) continue;
     if (path === root && compiled.exports?.every((name) => name !== "reconcile" && name !== "finalize")) {
@@ -85,11 +100,10 @@ export async function readHookModules(
 
 async function readModule(
   path: string,
+  name: string,
   origin: Origin | undefined,
   diagnostics: Diagnostics,
 ): Promise<SourceFile | undefined> {
-  const inside = relative(process.cwd(), path);
-  const name = inside.startsWith("..") || isAbsolute(inside) ? path : inside;
   try {
     const text = await readFile(path, "utf8");
     if (!EXTENSION.test(path)) throw new Error("its name must end in .ts, .mts, .js, .mjs or .json");
