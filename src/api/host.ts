@@ -22,6 +22,7 @@ import type { CompiledKatalog } from "./compile.ts";
 import { followFiles } from "./follow-files.ts";
 import type { KatalogReader, Version } from "./katalog-reader.ts";
 import { Reloader } from "./reloader.ts";
+import { electionOf, type ReplicaSettings } from "./replicas.ts";
 import { Rollout } from "./rollout.ts";
 
 /** A Service goes on sending to a pod for a moment after it is told to stop. */
@@ -38,6 +39,7 @@ export interface HostOptions extends CompiledKatalog {
   /** Whether any free port will do when that one is taken. */
   orFreePort?: boolean;
   webhooks?: WebhookSettings;
+  replicas?: ReplicaSettings;
   certificateSchedule?: Partial<Schedule>;
   /** By entry name. They take the place of the entry's module. */
   hooks?: ReadonlyMap<string, Hooks>;
@@ -117,6 +119,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
         return hooks && new ThreadRunner({ ...hooks, modules, clock, log });
       },
       intercept: options.intercept,
+      election: electionOf(options.replicas ?? {}, connection),
       conversionReport: (entry) => webhooks.report(entry),
     });
     let reloader: Reloader | undefined;

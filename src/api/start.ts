@@ -26,6 +26,8 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
   if (instance !== undefined) checkName("instance", instance, LONGEST_INSTANCE);
   for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
+  const { leaderElect, shard, leaseNamespace } = options;
+  if (leaseNamespace !== undefined) checkName("namespace", leaseNamespace, LONGEST_NAMESPACE);
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
   const reader = new KatalogReader(sourcesOf(options.katalog));
@@ -39,6 +41,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
     cluster: { kubeconfig, context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
     webhooks,
+    replicas: { leaderElect, shard, leaseNamespace },
     log,
     signal: stopping.signal,
     hooks: checkedHooks(options.hooks ?? {}, first.katalog),

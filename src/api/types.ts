@@ -15,6 +15,12 @@ export interface StartOptions {
   namespaces?: readonly string[];
   /** Tells apart runtimes that share a cluster. */
   instance?: string;
+  /** Writes only while holding a Lease. On in a pod and with `shard`, unless given. */
+  leaderElect?: boolean;
+  /** Spreads the entries over the replicas. */
+  shard?: boolean;
+  /** Otherwise the pod's or the context's namespace. */
+  leaseNamespace?: string;
   /** Where to serve the routes: a free port on 127.0.0.1 unless given. */
   listen?: { host?: string; port: number };
   /** They are served when the Katalog declares conversion, or with `admission`. */

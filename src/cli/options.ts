@@ -172,8 +172,12 @@ function collect(value: string, previous: string[] = []): string[] {
   return [...previous, value];
 }
 
+export function parseNamespace(name: string): string {
+  return checkName(name.trim(), LONGEST_NAMESPACE);
+}
+
 function collectNamespaces(text: string, previous: string[] = []): string[] {
-  const names = text.split(",").map((name) => checkName(name.trim(), LONGEST_NAMESPACE));
+  const names = text.split(",").map(parseNamespace);
   return [...new Set([...previous, ...names])];
 }
 

@@ -78,6 +78,8 @@ export interface Client {
   delete(resource: ApiResource, name: ObjectName, options?: DeleteOptions): Promise<KubeObject | undefined>;
   /** Reads a path that isn't a resource, such as `/version`. */
   read(path: string, options?: RequestOptions & { accept?: string }): Promise<Json>;
+  /** The same connection, but `check` runs just before each write is sent, retries included, and may throw to stop it. */
+  guarded(check: () => void): Client;
   close(): void;
 }
 

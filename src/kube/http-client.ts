@@ -30,9 +30,11 @@ export class HttpClient implements Client {
   readonly #transport: Transport;
   readonly #log: Logger;
   readonly #onClose: () => void;
+  readonly #guard: (() => void) | undefined;
   readonly #warnings = new Set<string>();
 
-  constructor(transport: Transport, log: Logger, onClose: () => void) {
+  constructor(transport: Transport, log: Logger, onClose: () => void, guard?: () => void) {
+    this.#guard = guard;
     this.server = transport.server;
     this.#transport = transport;
     this.#log = log;
@@ -117,7 +119,14 @@ export class HttpClient implements Client {
     const { uid, resourceVersion, propagation = "Background", signal } = options;
     const body = jsonBody({ propagationPolicy: propagation, preconditions: { uid, resourceVersion } });
     const path = objectPath(resource, name);
-    const reply = await this.#transport.send({ verb: "delete", method: "DELETE", path, body, signal });
+    const reply = await this.#transport.send({
+      verb: "delete",
+      method: "DELETE",
+      path,
+      body,
+      signal,
+      guard: this.#guard,
+    });
     if (reply.status === 404) return undefined;
     // Some kinds answer with the object even when it is gone.
     const object = this.#objectOf(reply);
@@ -129,6 +138,10 @@ export class HttpClient implements Client {
 
   async read(path: string, { signal, accept }: RequestOptions & { accept?: string } = {}): Promise<Json> {
     return this.#jsonOf(await this.#transport.send({ verb: "get", method: "GET", path, accept, signal }));
+  }
+
+  guarded(check: () => void): Client {
+    return new HttpClient(this.#transport, this.#log, this.#onClose, check);
   }
 
   close(): void {
@@ -144,7 +157,7 @@ export class HttpClient implements Client {
     { fieldManager, force, dryRun, signal }: WriteOptions & { force?: boolean },
   ): Promise<KubeObject> {
     path += queryOf({ fieldManager, force: verb === "apply" ? force : undefined, dryRun: dryRun ? "All" : undefined });
-    return this.#objectOf(await this.#transport.send({ verb, method, path, body, signal }));
+    return this.#objectOf(await this.#transport.send({ verb, method, path, body, signal, guard: this.#guard }));
   }
 
   #objectOf(reply: Reply): KubeObject {

@@ -17,6 +17,8 @@ export interface ApiRequest {
   accept?: string;
   body?: { type: string; text: string };
   signal: AbortSignal | undefined;
+  /** Runs before each attempt. What it throws ends the request. */
+  guard?: () => void;
   /** Takes a successful reply's body as it comes. What it throws ends the request. */
   stream?: { deadlineMs: number; open(): void; data(chunk: Buffer): void };
 }
@@ -80,6 +82,7 @@ export class Transport {
       this.#throwIfStopped(signal);
       let credential = credentials.current();
       if (credential instanceof Promise) credential = await this.#await(credential, signal);
+      request.guard?.();
       let reply: Reply;
       try {
         reply = await this.#attempt(request, credential);

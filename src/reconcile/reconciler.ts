@@ -61,6 +61,11 @@ export class Reconciler {
     return this.#inPass.has(key);
   }
 
+  /** Drops what is remembered of an object, for when no pass will see that it has gone. */
+  forget(key: string): void {
+    this.#memories.delete(key);
+  }
+
   /** After a change to a CRD, the server may accept what it refused. */
   retryRefusals(): void {
     for (const [key, { memory }] of this.#memories) {

@@ -8,6 +8,8 @@ export interface Gauges {
   readonly queueDepth: number;
   readonly workersActive: number;
   readonly resourceCount: number;
+  /** 1 while this replica may write for it. */
+  readonly leading: number;
 }
 
 const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
@@ -64,6 +66,7 @@ export class Metrics {
     this.#gauge("controller_queue_depth", "Keys waiting for a worker", "queueDepth");
     this.#gauge("controller_workers_active", "Reconciles under way", "workersActive");
     this.#gauge("controller_resource_count", "Objects in the cache", "resourceCount");
+    this.#gauge("orkestra_leader", "1 while this replica may write for the entry", "leading");
     addProcessMetrics(this.#registry);
     for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
     this.setRefusal(undefined);

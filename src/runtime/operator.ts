@@ -2,6 +2,7 @@ import { sleep } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import type { Term } from "../engine/term.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
@@ -12,6 +13,7 @@ import type { HookRunner } from "../reconcile/hooks.ts";
 import { keyOfResource } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import type { Changes } from "./changes.ts";
+import { requireTerm } from "./election.ts";
 import type { Services } from "./services.ts";
 import { Stack } from "./stack.ts";
 import { Tally } from "./tally.ts";
@@ -43,6 +45,7 @@ export class Operator implements OperatorView, Candidate {
   readonly #stop = new AbortController();
   #kind: KindInfo | undefined;
   #stack: Stack | undefined;
+  #term: Term | undefined;
   #waitingFor: string | undefined;
   #isWorking = false;
   #hasStopped = false;
@@ -116,6 +119,7 @@ export class Operator implements OperatorView, Candidate {
       state,
       healthy: state === "healthy" || state === "standby",
       reason,
+      leader: this.#services.leadership.holderOf(this.name),
       workers: entry.workers,
       workersActive: active,
       resync: formatDuration(entry.resyncMs),
@@ -137,6 +141,10 @@ export class Operator implements OperatorView, Candidate {
     const lookup = this.#services.kinds.peek(this.plan.entry.apiTypes);
     if (lookup && !lookup.info) return { state: "waiting", reason: lookup.problem ?? this.#missingKind };
     if (this.#waitingFor) return { state: "waiting", reason: this.#waitingFor };
+    if (stack?.synced && !this.#term) {
+      const reason = this.#services.leadership.problemOf(this.name);
+      return reason ? { state: "degraded", reason } : { state: "standby" };
+    }
     if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
     const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
     const { failuresInARow, lastError } = this.#tally;
@@ -201,17 +209,33 @@ export class Operator implements OperatorView, Candidate {
     changes.until(() => !isSame(), this.#stop.signal).then(() => ending.abort());
 
     await changes.until(() => stack.synced, ending.signal);
-    await this.#awaitDependencies(ending.signal);
-    if (!ending.signal.aborted) {
-      this.#setWorking(true);
-      this.#log.info(`Started ${this.plan.entry.workers} workers for ${this.gvk}`);
-      await stack.work(ending.signal, abort);
-      this.#setWorking(false);
+    const termToServe = () => {
+      const term = this.#services.leadership.termOf(this.name);
+      return term?.stop.aborted ? undefined : term;
+    };
+    while (!ending.signal.aborted) {
+      await changes.until(() => !!termToServe(), ending.signal);
+      const term = this.#term = termToServe();
+      await term?.during(
+        this.#work(stack, AbortSignal.any([ending.signal, term.stop]), AbortSignal.any([abort, term.abort])),
+      );
+      this.#term = undefined;
     }
     caches.abort();
     await watching;
     this.#stack = undefined;
     this.#tally.failuresInARow = 0;
+  }
+
+  async #work(stack: Stack, stop: AbortSignal, abort: AbortSignal): Promise<void> {
+    await this.#awaitDependencies(stop);
+    this.#wait(undefined);
+    if (stop.aborted) return;
+    this.#log.info(`Started ${this.plan.entry.workers} workers for ${this.gvk}`);
+    const working = stack.work(stop, abort);
+    this.#setWorking(true);
+    await working;
+    this.#setWorking(false);
   }
 
   async #awaitDependencies(signal: AbortSignal): Promise<void> {
@@ -227,7 +251,7 @@ export class Operator implements OperatorView, Candidate {
   #makeStack(kind: () => KindInfo): Stack {
     return new Stack({
       plan: this.plan,
-      services: this.#services,
+      services: { ...this.#services, client: this.#services.client.guarded(() => requireTerm(this.#term?.isValid)) },
       log: this.#log,
       hooks: this.#options.hooks,
       kind,

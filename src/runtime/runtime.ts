@@ -15,6 +15,7 @@ import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import { Changes } from "./changes.ts";
+import { Election, electionName, type ElectionSettings, requireTerm, soleLeadership } from "./election.ts";
 import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
 import type { Interceptor, Services } from "./services.ts";
@@ -38,15 +39,20 @@ export interface RuntimeOptions {
   /** Gives an entry's hooks, if it has any. They are closed when it stops. */
   hooksFor?(plan: Plan, log: Logger): HookRunner | undefined;
   intercept?: Interceptor;
+  /** Without it, this is taken to be the only replica. */
+  election?: ElectionSettings;
   conversionReport?: Services["conversionReport"];
 }
 
 /** Hosts the operators: starts them in dependency order, and stops them in reverse. */
 export class Runtime implements RuntimeView {
   readonly name: string;
-  readonly leader = true;
+  readonly #election: Election | undefined;
   readonly #services: Services;
-  readonly #changes = new Changes(() => this.#services.writers.review(this.#operators));
+  readonly #changes = new Changes(() => {
+    this.#services.writers.review(this.#operators);
+    this.#election?.reviewSoon();
+  });
   readonly #hooksFor: RuntimeOptions["hooksFor"];
   readonly #abort = new AbortController();
   #operators: Operator[];
@@ -68,7 +74,18 @@ export class Runtime implements RuntimeView {
     };
     this.name = options.name;
     this.#hooksFor = options.hooksFor;
+    this.#election = options.election && new Election({
+      ...options.election,
+      client: options.connection.dedicatedClient(),
+      clock,
+      log,
+      name: electionName(options.name, marks.instance, namespaces),
+      isWarm: () => this.#operators.every((operator) => operator.health().state !== "starting"),
+      onChange: () => this.#changes.announce(),
+    });
+    const leadership = this.#election ?? soleLeadership(clock);
     this.#services = {
+      leadership,
       client,
       clock,
       log,
@@ -77,7 +94,7 @@ export class Runtime implements RuntimeView {
       namespaces,
       kinds,
       events: new EventRecorder({
-        client,
+        client: client.guarded(() => requireTerm(leadership.leads)),
         clock,
         log,
         controller: `${KEY_PREFIX}${marks.manager}`,
@@ -100,8 +117,15 @@ export class Runtime implements RuntimeView {
     this.#operators = options.plans.map((plan) => this.#operatorOf(plan));
     // Where two entries turn out to be for one kind, the one that runs comes last, and so sets the gauges.
     metrics.readGaugesFrom(() =>
-      this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => operator.report())
+      this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => ({
+        ...operator.report(),
+        leading: Number(!!leadership.termOf(operator.name)),
+      }))
     );
+  }
+
+  get leader(): boolean {
+    return this.#services.leadership.leads;
   }
 
   get serving(): boolean {
@@ -123,9 +147,12 @@ export class Runtime implements RuntimeView {
     this.#isRunning = true;
     const following = kinds.run(abort.signal);
     for (const operator of this.#operators) operator.start(abort.signal);
+    this.#election?.setEntries(this.#operators.map(({ plan }) => plan.entry));
+    this.#election?.start();
     await whenAborted(signal);
 
     this.#serving = false;
+    this.#election?.withdraw();
     const cancelDeadline = clock.after(DRAIN_TIMEOUT_MS, () => {
       log.warn("Reconciles are taking too long to finish, so they are being cancelled");
       abort.abort();
@@ -134,6 +161,7 @@ export class Runtime implements RuntimeView {
     cancelDeadline();
     abort.abort();
     await Promise.all([following, events.close()]);
+    await this.#election?.leave();
   }
 
   /** Throws if the plans don't suit the runtime's settings. */
@@ -149,6 +177,7 @@ export class Runtime implements RuntimeView {
     const after = this.#operators = plans.map((plan) =>
       before.find(({ name }) => name === plan.entry.name && isUnchanged(name)) ?? this.#operatorOf(plan)
     );
+    this.#election?.setEntries(plans.map(({ entry }) => entry));
     const retired = before.filter((operator) => !after.includes(operator));
     for (const operator of retired) this.#warnOfFinalizers(operator);
     // Started first, the new ones keep the watches on children open. `Writers` holds them back until the old ones have finished.

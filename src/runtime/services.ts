@@ -10,6 +10,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../plan/marks.ts";
 import type { KindCatalog } from "../reconcile/kind-catalog.ts";
 import type { WatchPool } from "../reconcile/watch-pool.ts";
+import type { Leadership } from "./election.ts";
 import type { Metrics } from "./metrics.ts";
 import type { ConversionReport } from "./view.ts";
 import type { Writers } from "./writers.ts";
@@ -32,6 +33,7 @@ export interface Services {
   readonly kinds: KindCatalog;
   readonly watches: WatchPool;
   readonly writers: Writers;
+  readonly leadership: Leadership;
   readonly intercept: Interceptor;
   conversionReport?(entry: Entry): ConversionReport | undefined;
   /** Whether some operator writes this kind's `Ready` condition. */

@@ -42,6 +42,8 @@ export class Stack {
   readonly #options: StackOptions;
   readonly #observer: Observer;
   readonly #reconciler: Reconciler;
+  /** A standby queues nothing. It looks at every object when it takes over. */
+  #isWorking = false;
   #setup: { done: boolean; error?: string } = { done: false };
 
   constructor(options: StackOptions) {
@@ -78,7 +80,7 @@ export class Stack {
       plan,
       groupKind: groupKindOf(resource),
       keepsWholeChildren: !!hooks,
-      requeue: (key) => store.get(key) && this.queue.add(key),
+      requeue: (key) => this.#isWorking && store.get(key) && this.queue.add(key),
       requeueAll: () => this.requeueAll(),
       onChildGone: (key, child) => this.#reconciler.noteChildGone(key, child),
       onState,
@@ -128,6 +130,9 @@ export class Stack {
     const { plan: { entry }, services: { clock, intercept }, inTurn, onStart, onFinish } = this.#options;
     const { queue, informer: { store } } = this;
     const signal = AbortSignal.any([stop, abort]);
+    this.#isWorking = true;
+    // Most objects are converged, so those that aren't, and any change made meanwhile, go first.
+    for (const cr of store.values()) queue.add(keyOf(cr.metadata), isSettled(cr) ? "resync" : "change");
     await Promise.all([
       runWorkers({
         queue,
@@ -147,25 +152,20 @@ export class Stack {
       runResync({ keys: () => store.keys(), queue, periodMs: entry.resyncMs, clock, signal }),
       this.#findDepartures(signal),
     ]);
+    this.#isWorking = false;
   }
 
   requeueAll(priority?: "resync"): void {
-    for (const key of this.informer.store.keys()) this.queue.add(key, priority);
+    if (this.#isWorking) { for (const key of this.informer.store.keys()) this.queue.add(key, priority); }
   }
 
   #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const key = keyOf((after ?? before)!.metadata);
-    if (!after) {
-      this.queue.drop(key);
-      this.#reconciler.noteDeparture(before!);
-    } else if (this.#reconciler.noteChange(key)) return;
-    // What the first list brings is mostly converged, so a change made meanwhile goes ahead of it.
-    this.queue.add(key, this.#isSettled(before, after) ? "resync" : "change");
-  }
-
-  #isSettled(before: KubeObject | undefined, after: KubeObject | undefined): boolean {
-    const generation = after?.metadata.generation;
-    return !before && generation !== undefined && getKey(after?.status, "observedGeneration") === generation;
+    if (!after) this.queue.drop(key);
+    if (!this.#isWorking) return after ? undefined : this.#reconciler.forget(key);
+    if (!after) this.#reconciler.noteDeparture(before!);
+    else if (this.#reconciler.noteChange(key)) return;
+    this.queue.add(key);
   }
 
   async #setUp(signal: AbortSignal): Promise<void> {
@@ -202,4 +202,8 @@ export class Stack {
       }
     }
   }
+}
+
+function isSettled({ metadata: { generation }, status }: KubeObject): boolean {
+  return generation !== undefined && getKey(status, "observedGeneration") === generation;
 }

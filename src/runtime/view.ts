@@ -11,6 +11,8 @@ export type OperatorReport = {
   healthy: boolean;
   /** Why it isn't healthy. */
   reason?: string;
+  /** With leader election, the identity of the replica that writes for it. */
+  leader?: string;
   workers: number;
   workersActive: number;
   resync: string;

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import type { HostOptions } from "../../api/host.ts";
 import { systemClock } from "../../common/clock.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-import type { WebhookSettings } from "../../server/webhooks/settings.ts";
+
 import {
   addOptions,
   type ClusterFlags,
@@ -16,10 +17,11 @@ import {
   webhookSettingsOf,
   withVariables,
 } from "../options.ts";
+import { type ReplicaFlags, replicaOptions, replicaSettingsOf } from "../replica-options.ts";
 import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags {
+interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
 }
 
@@ -27,14 +29,20 @@ export function addRun(program: Command, terminal: Terminal): void {
   const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
   addOptions(
     program.command("run"),
-    withVariables([...hostOptions(), ...webhookOptions(), install, ...clusterOptions()]),
+    withVariables([...hostOptions(), ...webhookOptions(), ...replicaOptions(), install, ...clusterOptions()]),
   )
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
-    .action((flags: RunFlags, command: Command) => run(flags, webhookSettingsOf(command, flags), terminal));
+    .action((flags: RunFlags, command: Command) =>
+      run(flags, { webhooks: webhookSettingsOf(command, flags), replicas: replicaSettingsOf(command, flags) }, terminal)
+    );
 }
 
-async function run(flags: RunFlags, webhooks: WebhookSettings, terminal: Terminal): Promise<void> {
+async function run(
+  flags: RunFlags,
+  settings: Pick<HostOptions, "webhooks" | "replicas">,
+  terminal: Terminal,
+): Promise<void> {
   const hangups = catchHangups();
   const { hostOperators, KatalogReader, openLog } = await import("../host.ts");
   const diagnostics = new Diagnostics();
@@ -48,7 +56,7 @@ async function run(flags: RunFlags, webhooks: WebhookSettings, terminal: Termina
     log,
     signal: AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]),
     listen: flags.listen ?? defaultListen(),
-    webhooks,
+    ...settings,
     installCrds: flags.installCrds,
     reloading: { reader, first, watch: hangups },
   });

@@ -1,0 +1,188 @@
+import { type Clock, sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import { asObject, type JsonObject } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import { hasCode } from "../kube/errors.ts";
+import { LEASES, type Leases } from "./leases.ts";
+import { microTime } from "./micro-time.ts";
+import { Term } from "./term.ts";
+
+export interface LeaseTimings {
+  leaseDurationMs: number;
+  renewDeadlineMs: number;
+  retryPeriodMs: number;
+}
+
+export interface LeaseLockOptions extends LeaseTimings {
+  name: string;
+  identity: string;
+  leases: Leases;
+  clock: Clock;
+  log: Logger;
+  annotations(): Record<string, string>;
+  /** Asked after the Lease is won and before the term starts. False gives it up again. */
+  confirm?(signal: AbortSignal): Promise<boolean>;
+
+  onChange(): void;
+}
+
+const RELEASE_TIMEOUT_MS = 3_000;
+
+/** Takes, renews and releases one Lease, by client-go's rules. */
+export class LeaseLock {
+  readonly #options: LeaseLockOptions;
+  #term: Term | undefined;
+  #tenure: Promise<void> | undefined;
+  #resigning = new AbortController();
+  #problem: string | undefined;
+
+  constructor(options: LeaseLockOptions) {
+    this.#options = options;
+  }
+
+  get term(): Term | undefined {
+    return this.#term?.isValid ? this.#term : undefined;
+  }
+
+  /** From the start of an attempt until everything that follows from it has ended. */
+  get isBusy(): boolean {
+    return !!this.#tenure;
+  }
+
+  /** Why the last request failed. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  /** Tries once to take the Lease, if it is free, and keeps it until `resign` or until it is lost. */
+  acquire(): void {
+    if (this.#tenure || this.#isHeldByAnother()) return;
+    this.#resigning = new AbortController();
+    this.#tenure = this.#serve(this.#resigning.signal).finally(() => {
+      this.#tenure = this.#term = undefined;
+      this.#options.onChange();
+    });
+  }
+
+  /** Drains the term's work, renewing meanwhile, and then releases the Lease. */
+  async resign(): Promise<void> {
+    this.#resigning.abort();
+    await this.#tenure;
+  }
+
+  /** To be called when the Leases change, so that a takeover ends our term at once. */
+  review(): void {
+    if (this.#isHeldByAnother()) this.#term?.end(`"${this.#options.leases.get(this.#options.name)?.holder}" holds it`);
+  }
+
+  #isHeldByAnother(): boolean {
+    const { leases, name, identity } = this.#options;
+    return leases.isHeld(leases.get(name)) && leases.get(name)?.holder !== identity;
+  }
+
+  async #serve(resigning: AbortSignal): Promise<void> {
+    const { clock, log, retryPeriodMs, confirm, onChange } = this.#options;
+    const term = new Term(clock);
+    term.extend(this.#options.renewDeadlineMs);
+    const isWon = await this.#renew(term);
+    if (!isWon || !(await confirm?.(term.abort).catch(() => false) ?? true) || !term.isValid) {
+      term.end("it was never held");
+      if (isWon) await this.#release();
+      if (!this.#isHeldByAnother()) await sleep(clock, retryPeriodMs * (1 + 1.2 * clock.random()), resigning);
+      return;
+    }
+    this.#term = term;
+    log.info("Took the Lease");
+    onChange();
+    const drained = new AbortController();
+    const renewing = this.#keepRenewing(term, AbortSignal.any([drained.signal, term.abort]));
+    await sleep(clock, Infinity, AbortSignal.any([resigning, term.abort]));
+    if (term.abort.aborted) log.warn(`${messageOf(term.abort.reason)}. Writes have stopped`, { error: this.#problem });
+    onChange();
+    await term.drain();
+
+    drained.abort();
+    await renewing;
+    const mayRelease = term.isValid;
+    term.end("it was released");
+    if (mayRelease && await this.#release()) log.info("Released the Lease");
+  }
+
+  async #keepRenewing(term: Term, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      await sleep(this.#options.clock, this.#options.retryPeriodMs, signal);
+      if (signal.aborted || !term.isValid) return;
+      await this.#renew(term);
+    }
+  }
+
+  async #renew(term: Term): Promise<boolean> {
+    const { clock, identity, leaseDurationMs, renewDeadlineMs } = this.#options;
+    // Others count from when they see the write, which can't be before we sent it.
+    const sentAt = clock.now();
+    const isWritten = await this.#write(term.abort, renewDeadlineMs / 2, (spec, isNew) => {
+      const now = microTime(clock.date());
+      const isOurs = spec.holderIdentity === identity;
+      return {
+        holderIdentity: identity,
+        leaseDurationSeconds: Math.ceil(leaseDurationMs / 1000),
+        acquireTime: isOurs ? spec.acquireTime : now,
+        renewTime: now,
+        leaseTransitions: Number(spec.leaseTransitions ?? 0) + (isOurs || isNew ? 0 : 1),
+      };
+    });
+    if (isWritten) term.extend(sentAt + renewDeadlineMs - clock.now());
+    this.review();
+    return isWritten;
+  }
+
+  #release(): Promise<boolean> {
+    const renewTime = microTime(this.#options.clock.date());
+    return this.#write(
+      undefined,
+      RELEASE_TIMEOUT_MS,
+      () => ({ holderIdentity: "", leaseDurationSeconds: 1, renewTime }),
+    );
+  }
+
+  /** A compare-and-swap. If our copy turns out to be old, it looks once and tries again. */
+  async #write(
+    outer: AbortSignal | undefined,
+    timeoutMs: number,
+    change: (spec: JsonObject, isNew: boolean) => JsonObject,
+  ): Promise<boolean> {
+    const { leases, name, clock, log, annotations } = this.#options;
+    const timeout = new AbortController();
+    const cancel = clock.after(timeoutMs, () => timeout.abort(new Error("The API server did not answer in time")));
+    const signal = outer ? AbortSignal.any([outer, timeout.signal]) : timeout.signal;
+    try {
+      for (let attempt = 0; attempt < 2 && !this.#isHeldByAnother(); attempt++) {
+        const known = leases.get(name)?.lease;
+        const metadata = { ...known?.metadata, name, namespace: leases.namespace };
+        const lease = {
+          apiVersion: "coordination.k8s.io/v1",
+          kind: "Lease",
+          metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations() } },
+          spec: { ...asObject(known?.spec), ...change(asObject(known?.spec), !known) },
+        };
+        try {
+          leases.remember(await leases.client[known ? "replace" : "create"](LEASES, lease, { signal }));
+          this.#problem = undefined;
+          return true;
+        } catch (error) {
+          if (!hasCode(error, 409) && !(known && hasCode(error, 404))) throw error;
+          await leases.refresh(name, signal);
+        }
+      }
+      this.#problem = undefined;
+    } catch (error) {
+      const problem = `Cannot write the Lease ${leases.namespace}/${name}: ${messageOf(error)}`;
+      if (outer?.aborted) return false;
+      if (problem !== this.#problem) log.warn(problem);
+      this.#problem = problem;
+    } finally {
+      cancel();
+    }
+    return false;
+  }
+}

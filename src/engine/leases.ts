@@ -1,0 +1,114 @@
+import type { Clock } from "../common/clock.ts";
+import { asObject, jsonEqual } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import { type Client, listPages } from "../kube/client.ts";
+import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
+import { Informer } from "./informer.ts";
+
+export const LEASES: ApiResource = {
+  group: "coordination.k8s.io",
+  version: "v1",
+  kind: "Lease",
+  plural: "leases",
+  namespaced: true,
+  hasStatus: false,
+};
+
+/** A Lease as we last saw it. */
+export interface Sighting {
+  /** Undefined once it has been deleted. */
+  readonly lease: KubeObject | undefined;
+  /** Empty if it has been released. */
+  readonly holder: string;
+  readonly annotations: Readonly<Record<string, string>>;
+  /** On our own clock: another machine's `renewTime` is never compared with it. */
+  readonly expiresAt: number;
+}
+
+/** The Leases of one namespace, watched. */
+export class Leases {
+  readonly client: Client;
+  readonly namespace: string;
+  readonly #clock: Clock;
+  readonly #informer: Informer;
+  readonly #sightings = new Map<string, Sighting>();
+
+  constructor(options: { client: Client; namespace: string; clock: Clock; log: Logger; onChange(): void }) {
+    this.client = options.client;
+    this.namespace = options.namespace;
+    this.#clock = options.clock;
+    this.#informer = new Informer({
+      ...options,
+      resource: LEASES,
+      namespaces: [options.namespace],
+      trim: (lease) => ({ ...lease, metadata: { ...lease.metadata, managedFields: undefined } }),
+      onChange: (before, after) => {
+        this.#note((after ?? before)!.metadata.name, after);
+        options.onChange();
+      },
+      onState: options.onChange,
+    });
+  }
+
+  get synced(): boolean {
+    return this.#informer.synced;
+  }
+
+  get problem(): string | undefined {
+    const { state } = this.#informer;
+    return state.phase === "broken" ? `Cannot watch leases: ${state.error.message}` : undefined;
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return this.#informer.run(signal);
+  }
+
+  get(name: string): Sighting | undefined {
+    return this.#sightings.get(name);
+  }
+
+  all(): [name: string, Sighting][] {
+    for (const [name, sighting] of this.#sightings) {
+      if (!sighting.lease && !this.isHeld(sighting)) this.#sightings.delete(name);
+    }
+    return [...this.#sightings];
+  }
+
+  isHeld(sighting: Sighting | undefined): boolean {
+    return !!sighting?.holder && this.#clock.now() < sighting.expiresAt;
+  }
+
+  /** Takes the answer to a request, which may be ahead of the watch. */
+  remember(lease: KubeObject): void {
+    this.#note(lease.metadata.name, this.#informer.store.remember(lease));
+  }
+
+  /** Asks the server, for when the watch may be behind or broken. */
+  async refresh(name: string, signal: AbortSignal): Promise<void> {
+    const lease = await this.client.get(LEASES, { name, namespace: this.namespace }, { signal });
+    if (lease) return this.remember(lease);
+    const cached = this.#informer.store.get(keyOf({ name, namespace: this.namespace }));
+    if (cached) this.#informer.store.forget(cached);
+    this.#note(name, undefined);
+  }
+
+  async refreshAll(signal: AbortSignal): Promise<void> {
+    for await (const { items } of listPages(this.client, LEASES, { namespace: this.namespace, signal })) {
+      for (const lease of items) this.remember(lease);
+    }
+  }
+
+  #note(name: string, lease: KubeObject | undefined): void {
+    const known = this.#sightings.get(name);
+    // A holder may not know yet that its Lease was deleted, so its time still has to run out.
+    if (!lease) return void (known && this.#sightings.set(name, { ...known, lease }));
+    const { holderIdentity, leaseDurationSeconds } = asObject(lease.spec);
+    const isUnchanged = known?.lease && jsonEqual(known.lease.spec, lease.spec);
+    this.#sightings.set(name, {
+      lease,
+      holder: String(holderIdentity ?? ""),
+      annotations: lease.metadata.annotations ?? {},
+      expiresAt: isUnchanged ? known.expiresAt : this.#clock.now() + Number(leaseDurationSeconds ?? 0) * 1000,
+    });
+  }
+}

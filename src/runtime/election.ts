@@ -1,0 +1,247 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import type { Clock } from "../common/clock.ts";
+import { UserError } from "../common/errors.ts";
+import { shortHash } from "../common/hash.ts";
+import type { Logger } from "../common/logger.ts";
+import { LeaseLock, type LeaseLockOptions, type LeaseTimings } from "../engine/lease-lock.ts";
+import { LEASES, Leases, type Sighting } from "../engine/leases.ts";
+import { Term } from "../engine/term.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import type { Client } from "../kube/client.ts";
+import { DEFAULT_INSTANCE, KEY_PREFIX } from "../plan/marks.ts";
+import { fitLabel } from "../plan/names.ts";
+import { assign, groupsOf } from "./shards.ts";
+
+/** On every Lease: the election that it belongs to. */
+const ELECTION = `${KEY_PREFIX}election`;
+/** On a Lease that guards writes: the kinds that it covers, or `*`. */
+const KINDS = `${KEY_PREFIX}kinds`;
+/** On a replica's own Lease: the Leases that it can serve. */
+const SERVES = `${KEY_PREFIX}serves`;
+const ALL_KINDS = "*";
+
+export interface ElectionSettings extends LeaseTimings {
+  namespace: string;
+  shard: boolean;
+  identity?: string;
+}
+
+export interface ElectionOptions extends ElectionSettings {
+  /** With a socket of its own, so that no backlog delays a renewal. */
+  client: Client;
+  clock: Clock;
+  log: Logger;
+  name: string;
+  /** Whether this replica's caches have had their chance to sync, so that it is fit to be given work. */
+  isWarm(): boolean;
+
+  onChange(): void;
+}
+
+/** Who may write for an entry. */
+export type Leadership = Pick<Election, "leads" | "termOf" | "holderOf" | "problemOf">;
+
+export function requireTerm(isHeld: boolean | undefined): void {
+  if (!isHeld) throw new UserError("This replica no longer holds the Lease");
+}
+
+/** For a runtime that has no other replicas. */
+export function soleLeadership(clock: Clock): Leadership {
+  const term = new Term(clock);
+  return { leads: true, termOf: () => term, holderOf: () => undefined, problemOf: () => undefined };
+}
+
+interface Seat {
+  readonly lock: LeaseLock;
+  readonly kinds: readonly string[];
+  /** None once a reload has done away with the group. */
+  entries: readonly string[] | undefined;
+}
+
+/** Replicas compete only with those that run the same Katalog, instance and namespaces. */
+export function electionName(katalog: string, instance: string, namespaces: readonly string[] = []): string {
+  const scope = namespaces.length > 0 ? [shortHash([...new Set(namespaces)].sort().join()).slice(0, 8)] : [];
+  return fitLabel(["orkestra", katalog, ...scope, ...instance === DEFAULT_INSTANCE ? [] : [instance]].join("-"));
+}
+
+/** Decides which entries this replica may write for: all or none on one Lease, or its share of the groups. */
+export class Election {
+  readonly identity: string;
+  readonly #options: ElectionOptions;
+  readonly #leases: Leases;
+  readonly #seats = new Map<string, Seat>();
+  readonly #membership: LeaseLock | undefined;
+  readonly #watching = new AbortController();
+  readonly #sweeping = new Set<string>();
+  #isLeaving = false;
+  #isReviewDue = false;
+  #cancelTimer = () => {};
+
+  constructor(options: ElectionOptions) {
+    this.#options = options;
+    this.identity = options.identity ?? `${hostname()}_${randomBytes(8).toString("hex")}`;
+    this.#leases = new Leases({ ...options, onChange: () => this.reviewSoon() });
+    this.#membership = options.shard
+      ? this.#lockOf(this.#memberLease, {
+        annotations: () => ({ [ELECTION]: options.name, [SERVES]: this.#served().join() }),
+      })
+      : undefined;
+  }
+
+  get #memberLease(): string {
+    return `${this.#options.name}.member-${shortHash(this.identity).slice(0, 12)}`;
+  }
+
+  /** Whether it holds any Lease that lets it write. */
+  get leads(): boolean {
+    return [...this.#seats.values()].some(({ lock }) => lock.term);
+  }
+
+  termOf(entry: string): Term | undefined {
+    return this.#seatOf(entry)?.[1].lock.term;
+  }
+
+  /** The identity of the replica that writes for an entry. */
+  holderOf(entry: string): string | undefined {
+    const sighting = this.#leases.get(this.#seatOf(entry)?.[0] ?? "");
+    return this.#leases.isHeld(sighting) ? sighting!.holder : undefined;
+  }
+
+  /** Why this replica couldn't take over an entry. */
+  problemOf(entry: string): string | undefined {
+    // An old failure to take the Lease doesn't matter once another replica has it.
+    const isTaken = (this.holderOf(entry) ?? this.identity) !== this.identity;
+    return this.#leases.problem ?? this.#membership?.problem ??
+      (isTaken ? undefined : this.#seatOf(entry)?.[1].lock.problem);
+  }
+
+  start(): void {
+    this.#leases.run(this.#watching.signal);
+  }
+
+  setEntries(entries: readonly Entry[]): void {
+    const { name, shard } = this.#options;
+    for (const seat of this.#seats.values()) seat.entries = undefined;
+    const groups = shard ? groupsOf(entries) : [{ entries: entries.map(({ name }) => name), kinds: [ALL_KINDS] }];
+    for (const { entries, kinds } of groups) {
+      const lease = shard ? `${name}.${fitLabel(kinds.join("-").toLowerCase())}` : name;
+      const lock = this.#seats.get(lease)?.lock ?? this.#lockOf(lease, {
+        annotations: () => ({ [ELECTION]: name, [KINDS]: kinds.join() }),
+        // Two replicas may have taken overlapping Leases at the same moment, and then both back off.
+        confirm: (signal) => this.#leases.refreshAll(signal).then(() => !this.#isOverlapped(lease, kinds)),
+      });
+      this.#seats.set(lease, { lock, kinds, entries });
+    }
+    this.reviewSoon();
+  }
+
+  /** Takes on nothing more. What it holds, it keeps renewing while the operators drain. */
+  withdraw(): void {
+    this.#isLeaving = true;
+  }
+
+  async leave(): Promise<void> {
+    this.withdraw();
+    await Promise.all(
+      [this.#membership, ...[...this.#seats.values()].map(({ lock }) => lock)].map((lock) => lock?.resign()),
+    );
+    await this.#sweep(this.#memberLease);
+    this.#cancelTimer();
+    this.#watching.abort();
+    this.#options.client.close();
+  }
+
+  reviewSoon(): void {
+    if (this.#isReviewDue) return;
+    this.#isReviewDue = true;
+    queueMicrotask(() => {
+      this.#isReviewDue = false;
+      this.#review();
+    });
+  }
+
+  #review(): void {
+    this.#cancelTimer();
+    for (const { lock } of this.#seats.values()) lock.review();
+    if (this.#isLeaving || !this.#leases.synced) return;
+    if (this.#options.isWarm()) this.#membership?.acquire();
+    const assigned = this.#membership && this.#assignment();
+    for (const [lease, { lock, kinds, entries }] of this.#seats) {
+      // A replica that is out of the assignment keeps what it has, since nobody else may have been given it.
+      const isOurs = !assigned || assigned.get(lease) === this.identity;
+      if (!entries && !lock.isBusy) this.#seats.delete(lease);
+      else if (!entries || (!isOurs && assigned.has(lease))) lock.resign();
+      else if (isOurs && !this.#isOverlapped(lease, kinds)) lock.acquire();
+    }
+    const { clock } = this.#options;
+    const ours = this.#ours();
+    for (const [name, sighting] of ours) {
+      if (SERVES in sighting.annotations && !this.#leases.isHeld(sighting) && name !== this.#memberLease) {
+        this.#sweep(name);
+      }
+    }
+    const expiries = ours.filter(([, sighting]) => this.#leases.isHeld(sighting)).map(([, { expiresAt }]) => expiresAt);
+    this.#cancelTimer = clock.after(Math.min(...expiries) - clock.now() + 1, () => this.#review());
+  }
+
+  /** This election's Leases, one that another program holds under our name included. */
+  #ours(): [string, Sighting][] {
+    return this.#leases.all().filter(([name, { annotations }]) =>
+      annotations[ELECTION] === this.#options.name || this.#seats.has(name)
+    );
+  }
+
+  #assignment(): Map<string, string> {
+    const held = this.#ours().filter(([, sighting]) => this.#leases.isHeld(sighting));
+    const members = held.flatMap(([, { holder, annotations }]) =>
+      annotations[SERVES] ? [[holder, annotations[SERVES].split(",")] as const] : []
+    );
+    return assign(new Map(members), new Map(held.map(([name, { holder }]) => [name, holder])));
+  }
+
+  /** During a rollout or a reload, replicas may group the same kinds under different Leases. */
+  #isOverlapped(lease: string, kinds: readonly string[]): boolean {
+    return this.#ours().some(([name, sighting]) => {
+      const theirs = sighting.annotations[KINDS]?.split(",");
+      if (name === lease || !theirs || !this.#leases.isHeld(sighting)) return false;
+      return [...theirs, ...kinds].includes(ALL_KINDS) || theirs.some((kind) => kinds.includes(kind));
+    });
+  }
+
+  /** Deletes the Lease of a replica that has gone. If that fails, it is only clutter. */
+  async #sweep(name: string): Promise<void> {
+    const lease = this.#leases.get(name)?.lease;
+    if (!lease || this.#sweeping.has(name)) return;
+    this.#sweeping.add(name);
+    const options = {
+      resourceVersion: lease.metadata.resourceVersion,
+      signal: AbortSignal.timeout(this.#options.retryPeriodMs),
+    };
+    await this.#leases.client.delete(LEASES, lease.metadata, options).then(() => this.#sweeping.delete(name), () => {});
+  }
+
+  #served(): string[] {
+    return [...this.#seats].filter(([, { entries }]) => entries).map(([lease]) => lease).sort();
+  }
+
+  #seatOf(entry: string): [string, Seat] | undefined {
+    return [...this.#seats].find(([, { entries }]) => entries?.includes(entry));
+  }
+
+  #lockOf(name: string, options: Pick<LeaseLockOptions, "annotations" | "confirm">): LeaseLock {
+    return new LeaseLock({
+      ...this.#options,
+
+      ...options,
+      name,
+      identity: this.identity,
+      leases: this.#leases,
+      log: this.#options.log.with({ lease: name }),
+      onChange: () => {
+        this.reviewSoon();
+        this.#options.onChange();
+      },
+    });
+  }
+}
