@@ -58,7 +58,8 @@ it("one version's entry writes, and hands over only after its pass has ended", a
   release();
   const moved = await op.until("ConfigMap", "a-config", ({ data }) => data.by === "v2");
   assert.deepEqual([moved.metadata.uid, moved.metadata.ownerReferences[0].apiVersion], [uid, `${op.group}/v2`]);
-  await op.assertQuiet();
+  // Changing the CRD ended the watches, and until they are back the new writer may send a status that is refused as outdated.
+  await eventually(() => op.assertQuiet());
 });
 
 it("loading names the writer and warns about the templates that it shadows", async () => {
