@@ -5,6 +5,7 @@ import { Agent, request } from "node:https";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { percentile, sum } from "./support/statistics.ts";
 
 const KATALOG = fileURLToPath(new URL("../../katalogs/versioned-website/", import.meta.url));
 const GROUP = "demo.orkestra.io";
@@ -39,9 +40,7 @@ async function measure(label: string, rounds: number, call: () => Promise<string
     if (round >= 0) times.push(performance.now() - start);
     if (!answer.includes('"seo"')) throw new Error(`The conversion failed: ${answer}`);
   }
-  times.sort((a, b) => a - b);
-  const mean = times.reduce((sum, time) => sum + time) / rounds;
-  console.log(`${label}: mean ${mean.toFixed(4)} ms, p95 ${times[Math.ceil(rounds * 0.95) - 1]!.toFixed(4)} ms`);
+  console.log(`${label}: mean ${(sum(times) / rounds).toFixed(4)} ms, p95 ${percentile(times, 95).toFixed(4)} ms`);
 }
 
 async function callOverTls(port: string, ca: string): Promise<void> {

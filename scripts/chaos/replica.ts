@@ -1,0 +1,44 @@
+import type { OrkProcess } from "../bench/support/ork-process.ts";
+import type { Relay } from "./relay.ts";
+
+const EXIT_WITHIN_MS = 45_000;
+
+/** One ServiceAccount and relay, and the succession of processes that use them. */
+export class Replica {
+  readonly name: string;
+  readonly relay: Relay;
+  /** Exits that nobody asked for, and shutdowns that failed. */
+  readonly mishaps: string[] = [];
+  readonly #launch: () => Promise<OrkProcess>;
+  #process: OrkProcess | undefined;
+
+  constructor(name: string, relay: Relay, launch: () => Promise<OrkProcess>) {
+    this.name = name;
+    this.relay = relay;
+    this.#launch = launch;
+  }
+
+  get process(): OrkProcess | undefined {
+    return this.#process;
+  }
+
+  async start(): Promise<void> {
+    const started = this.#process = await this.#launch();
+    started.ended.then((outcome) => {
+      if (this.#process !== started) return;
+      this.#process = undefined;
+      this.mishaps.push(`${this.name} ended by itself with ${outcome}`);
+    });
+  }
+
+  async stop(signal: "SIGTERM" | "SIGKILL"): Promise<void> {
+    const running = this.#process;
+    if (!running) return;
+    this.#process = undefined;
+    running.signal(signal);
+    const timer = setTimeout(() => running.signal("SIGKILL"), EXIT_WITHIN_MS);
+    const outcome = await running.ended;
+    clearTimeout(timer);
+    if (signal === "SIGTERM" && outcome !== 0) this.mishaps.push(`${this.name} ended with ${outcome} after SIGTERM`);
+  }
+}

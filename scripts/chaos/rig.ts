@@ -1,0 +1,114 @@
+// A control plane with replicas of katalog.yaml that its audit log can tell apart.
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { systemClock } from "../../src/common/clock.ts";
+import { getPath, type JsonObject } from "../../src/common/json.ts";
+import { silentLogger } from "../../src/common/logger.ts";
+import { type Client, listPages } from "../../src/kube/client.ts";
+import { connect } from "../../src/kube/connect.ts";
+import { type ApiResource, apiVersionOf, type KubeObject } from "../../src/kube/objects.ts";
+import { kubeconfigText } from "../../src/sandbox/configuration.ts";
+import type { ControlPlane } from "../../src/sandbox/control-plane.ts";
+import { startSandbox } from "../../src/sandbox/sandbox.ts";
+import { startOrk } from "../bench/support/ork-process.ts";
+import { until } from "../bench/support/until.ts";
+import { ELSEWHERE, entryOf, HOME, resource } from "./model.ts";
+import { startRelay } from "./relay.ts";
+import { Replica } from "./replica.ts";
+
+const KATALOG = fileURLToPath(new URL("katalog.yaml", import.meta.url));
+const RBAC = "rbac.authorization.k8s.io";
+const SERVICE_ACCOUNTS = resource("", "ServiceAccount");
+const TOKEN_SECONDS = 7 * 86_400;
+
+export interface Rig {
+  plane: ControlPlane;
+  /** An administrator's, which no relay comes between. */
+  client: Client;
+  replicas: readonly Replica[];
+}
+
+export interface RigOptions {
+  replicas: number;
+  /** For `ork run`. */
+  args: readonly string[];
+  signal: AbortSignal;
+}
+
+/** Runs `use`, and stops everything afterwards. The replicas' logs are kept unless it gives true. */
+export async function withRig(options: RigOptions, use: (rig: Rig) => Promise<boolean>): Promise<boolean> {
+  const plane = await startSandbox({ auditLog: true, signal: options.signal });
+  const logs = await mkdtemp(join(tmpdir(), "ork-replica-logs-"));
+  const replicas: Replica[] = [];
+  let client: Client | undefined;
+  let passed = false;
+  try {
+    ({ client } = await connect({ kubeconfig: plane.kubeconfig }, { clock: systemClock, log: silentLogger, env: {} }));
+    for (const name of [HOME, ELSEWHERE]) {
+      await create(client, resource("", "Namespace", false), { metadata: { name } });
+    }
+    for (let number = 1; number <= options.replicas; number++) {
+      const name = `replica-${number}`;
+      const token = await createAccount(client, name);
+      const relay = await startRelay(Number(new URL(plane.server).port));
+      const kubeconfig = join(plane.directory, `${name}.kubeconfig`);
+      const args = [
+        `--file=${KATALOG}`,
+        "--install-crds",
+        "--leader-elect",
+        `--lease-namespace=${HOME}`,
+        ...options.args,
+      ];
+      replicas.push(new Replica(name, relay, () => startOrk({ kubeconfig, args, logFile: join(logs, `${name}.log`) })));
+      await writeFile(kubeconfig, kubeconfigText({ ...plane, server: relay.server }, token), { mode: 0o600 });
+    }
+    await Promise.all(replicas.map((replica) => replica.start()));
+    await Promise.all(replicas.map((replica) => untilHealthy(replica, options.signal)));
+    return passed = await use({ plane, client, replicas });
+  } finally {
+    await Promise.all(replicas.map((replica) => replica.stop("SIGKILL").then(replica.relay.stop)));
+    client?.close();
+    await plane.stop();
+    if (passed) await rm(logs, { recursive: true });
+    else console.error(`The replicas' logs are in ${logs}`);
+  }
+}
+
+/** A standby is healthy once its caches have synced. */
+export async function untilHealthy(replica: Replica, signal: AbortSignal): Promise<void> {
+  const isHealthy = async () => JSON.parse(await replica.process!.read("/katalog")).healthy;
+  await until(`${replica.name} to be healthy`, isHealthy, { signal });
+}
+
+/** The objects of these kinds that bear the name of one of the run's CRs, in any namespace. */
+export async function listObjects(client: Client, kinds: readonly ApiResource[]): Promise<KubeObject[]> {
+  const objects: KubeObject[] = [];
+  for (const kind of kinds) {
+    for await (const { items } of listPages(client, kind)) objects.push(...items);
+  }
+  return objects.filter(({ metadata }) => entryOf(metadata.name));
+}
+
+/** Gives the new account's token. */
+async function createAccount(client: Client, name: string): Promise<string> {
+  const metadata = { name, namespace: HOME };
+  await create(client, SERVICE_ACCOUNTS, { metadata });
+  await create(client, resource(RBAC, "ClusterRoleBinding", false), {
+    metadata: { name },
+    roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: "cluster-admin" },
+    subjects: [{ kind: "ServiceAccount", ...metadata }],
+  });
+  const spec = { expirationSeconds: TOKEN_SECONDS };
+  const request = { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest", metadata, spec };
+  return String(getPath(await client.create(SERVICE_ACCOUNTS, request, { subresource: "token" }), ["status", "token"]));
+}
+
+function create(
+  client: Client,
+  kind: ApiResource,
+  body: Pick<KubeObject, "metadata"> & JsonObject,
+): Promise<KubeObject> {
+  return client.create(kind, { apiVersion: apiVersionOf(kind), kind: kind.kind, ...body });
+}

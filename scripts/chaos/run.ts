@@ -1,0 +1,101 @@
+import { sleep, systemClock } from "../../src/common/clock.ts";
+import { formatDuration } from "../../src/common/duration.ts";
+import type { Client } from "../../src/kube/client.ts";
+import { readWrites } from "../bench/support/audit-log.ts";
+import { describeMachine } from "../bench/support/statistics.ts";
+import { until } from "../bench/support/until.ts";
+import { Faults, LEASE_ARGUMENTS } from "./faults.ts";
+import { idOf, ONCE_KINDS } from "./model.ts";
+import { Random } from "./random.ts";
+import { listObjects, type Rig, withRig } from "./rig.ts";
+import { allHold, settle, type Verdicts } from "./settle.ts";
+import { fingerprintOf, madeTwice } from "./verify-objects.ts";
+import { checkWriters } from "./verify-writers.ts";
+import { Workload } from "./workload.ts";
+
+export interface ChaosOptions {
+  seed: number;
+  /** In milliseconds. */
+  duration: number;
+  crs: number;
+  shard?: boolean;
+}
+
+const SIGHTING_INTERVAL_MS = 3000;
+const MOST_SHOWN = 20;
+
+/** Whether every invariant held. */
+export function runChaos(options: ChaosOptions, signal: AbortSignal): Promise<boolean> {
+  const { seed, duration, crs, shard } = options;
+  console.log(`Seed ${seed}: ${crs} CRs, 3 replicas, ${shard ? "sharded" : "one leader"}, ${formatDuration(duration)}`);
+  const args = [...LEASE_ARGUMENTS, ...shard ? ["--shard"] : []];
+  return withRig({ replicas: 3, args, signal }, async (rig) => {
+    const verdicts = await disturbAndJudge(rig, options, signal);
+    for (const [invariant, violations] of Object.entries(verdicts)) {
+      console.log(violations.length === 0 ? `ok      ${invariant}` : `FAILED  ${invariant} (${violations.length})`);
+      for (const violation of violations.slice(0, MOST_SHOWN)) console.log(`        ${violation}`);
+    }
+    return allHold(verdicts);
+  });
+}
+
+async function disturbAndJudge(
+  rig: Rig,
+  { seed, duration, crs }: ChaosOptions,
+  signal: AbortSignal,
+): Promise<Verdicts> {
+  const workload = new Workload(rig.client, new Random(seed, "workload"), signal);
+  const faults = new Faults(rig, new Random(seed, "faults"), signal);
+  const sightings = new Map<string, Set<string>>();
+  await workload.populate(crs);
+
+  const began = performance.now();
+  const calm = new AbortController();
+  await Promise.all([
+    faults.run(duration, (fault) => console.log(`${since(began).padStart(8)}  ${fault}`)),
+    workload.churn(calm.signal),
+    keepSighting(rig.client, sightings, calm.signal),
+  ].map((work) => work.finally(() => calm.abort())));
+  console.log(`Faults in ${since(began)}: ${listed(faults.counts)}`);
+  console.log(`CRs: ${listed(workload.counts)}`);
+
+  const ended = performance.now();
+  const { verdicts, objects } = await settle(rig, workload.model, signal);
+  console.log(
+    `${allHold(verdicts) ? "Settled" : "Not settled"} after ${since(ended)}, with ${objects} CRs and children`,
+  );
+  await Promise.all(rig.replicas.map((replica) => replica.stop("SIGTERM")));
+  await until("the once children", () => sight(rig.client, sightings), { signal });
+  const writes = await readWrites(rig.plane.auditLog!);
+  const { violations, ...counts } = checkWriters(writes, faults.pauses);
+  console.log(`Audit log: ${listed(counts)}`);
+  console.log(`Machine: ${describeMachine()}`);
+  return {
+    ...verdicts,
+    "No once child was made twice": madeTwice(writes, sightings),
+    "No two replicas wrote for one entry at once": violations,
+    "No replica crashed or failed to shut down": rig.replicas.flatMap(({ mishaps }) => mishaps),
+  };
+}
+
+async function sight(client: Client, sightings: Map<string, Set<string>>): Promise<true> {
+  for (const object of await listObjects(client, ONCE_KINDS)) {
+    sightings.set(idOf(object), (sightings.get(idOf(object)) ?? new Set<string>()).add(fingerprintOf(object)));
+  }
+  return true;
+}
+
+async function keepSighting(client: Client, sightings: Map<string, Set<string>>, stop: AbortSignal): Promise<void> {
+  while (!stop.aborted) {
+    await until("the once children", () => stop.aborted || sight(client, sightings), { intervalMs: 1000 });
+    await sleep(systemClock, SIGHTING_INTERVAL_MS, stop);
+  }
+}
+
+function since(start: number): string {
+  return `${((performance.now() - start) / 1000).toFixed(1)} s`;
+}
+
+function listed(counts: Record<string, number>): string {
+  return Object.entries(counts).map(([name, count]) => `${name} ${count}`).join(", ");
+}
