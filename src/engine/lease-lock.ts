@@ -13,6 +13,9 @@ export interface LeaseTimings {
   retryPeriodMs: number;
 }
 
+export const TRANSITIONS = ["acquired", "released", "lost"] as const;
+export type Transition = typeof TRANSITIONS[number];
+
 export interface LeaseLockOptions extends LeaseTimings {
   name: string;
   identity: string;
@@ -22,7 +25,7 @@ export interface LeaseLockOptions extends LeaseTimings {
   annotations(): Record<string, string>;
   /** Asked after the Lease is won and before the term starts. False gives it up again. */
   confirm?(signal: AbortSignal): Promise<boolean>;
-
+  onTransition?(transition: Transition): void;
   onChange(): void;
 }
 
@@ -34,6 +37,8 @@ export class LeaseLock {
   #term: Term | undefined;
   #tenure: Promise<void> | undefined;
   #resigning = new AbortController();
+  /** Brings the next renewal forward. */
+  #hurry = new AbortController();
   #problem: string | undefined;
 
   constructor(options: LeaseLockOptions) {
@@ -72,7 +77,10 @@ export class LeaseLock {
 
   /** To be called when the Leases change, so that a takeover ends our term at once. */
   review(): void {
-    if (this.#isHeldByAnother()) this.#term?.end(`"${this.#options.leases.get(this.#options.name)?.holder}" holds it`);
+    const sighting = this.#options.leases.get(this.#options.name);
+    if (this.#isHeldByAnother()) this.#term?.end(`"${sighting?.holder}" holds it`);
+    // A replica that starts while there is no Lease can't know of us.
+    else if (!sighting?.lease && !this.#problem) this.#hurry.abort();
   }
 
   #isHeldByAnother(): boolean {
@@ -81,7 +89,7 @@ export class LeaseLock {
   }
 
   async #serve(resigning: AbortSignal): Promise<void> {
-    const { clock, log, retryPeriodMs, confirm, onChange } = this.#options;
+    const { clock, log, retryPeriodMs, confirm, onTransition, onChange } = this.#options;
     const term = new Term(clock);
     term.extend(this.#options.renewDeadlineMs);
     const isWon = await this.#renew(term);
@@ -93,6 +101,7 @@ export class LeaseLock {
     }
     this.#term = term;
     log.info("Took the Lease");
+    onTransition?.("acquired");
     onChange();
     const drained = new AbortController();
     const renewing = this.#keepRenewing(term, AbortSignal.any([drained.signal, term.abort]));
@@ -105,12 +114,14 @@ export class LeaseLock {
     await renewing;
     const mayRelease = term.isValid;
     term.end("it was released");
+    onTransition?.(mayRelease ? "released" : "lost");
     if (mayRelease && await this.#release()) log.info("Released the Lease");
   }
 
   async #keepRenewing(term: Term, signal: AbortSignal): Promise<void> {
     for (;;) {
-      await sleep(this.#options.clock, this.#options.retryPeriodMs, signal);
+      this.#hurry = new AbortController();
+      await sleep(this.#options.clock, this.#options.retryPeriodMs, AbortSignal.any([signal, this.#hurry.signal]));
       if (signal.aborted || !term.isValid) return;
       await this.#renew(term);
     }

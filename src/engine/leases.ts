@@ -100,15 +100,21 @@ export class Leases {
 
   #note(name: string, lease: KubeObject | undefined): void {
     const known = this.#sightings.get(name);
-    // A holder may not know yet that its Lease was deleted, so its time still has to run out.
-    if (!lease) return void (known && this.#sightings.set(name, { ...known, lease }));
-    const { holderIdentity, leaseDurationSeconds } = asObject(lease.spec);
+    if (!lease) {
+      // Its holder may have renewed it unseen and may not know that it is gone, so a whole duration has to pass.
+      if (known?.lease) this.#sightings.set(name, { ...known, lease, expiresAt: this.#expiryOf(known.lease) });
+      return;
+    }
     const isUnchanged = known?.lease && jsonEqual(known.lease.spec, lease.spec);
     this.#sightings.set(name, {
       lease,
-      holder: String(holderIdentity ?? ""),
+      holder: String(asObject(lease.spec).holderIdentity ?? ""),
       annotations: lease.metadata.annotations ?? {},
-      expiresAt: isUnchanged ? known.expiresAt : this.#clock.now() + Number(leaseDurationSeconds ?? 0) * 1000,
+      expiresAt: isUnchanged ? known.expiresAt : this.#expiryOf(lease),
     });
+  }
+
+  #expiryOf(lease: KubeObject): number {
+    return this.#clock.now() + Number(asObject(lease.spec).leaseDurationSeconds ?? 0) * 1000;
   }
 }

@@ -2,24 +2,25 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import type { Clock } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
-import { shortHash } from "../common/hash.ts";
 import type { Logger } from "../common/logger.ts";
-import { LeaseLock, type LeaseLockOptions, type LeaseTimings } from "../engine/lease-lock.ts";
+import { LeaseLock, type LeaseLockOptions, type LeaseTimings, type Transition } from "../engine/lease-lock.ts";
 import { LEASES, Leases, type Sighting } from "../engine/leases.ts";
 import { Term } from "../engine/term.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { Client } from "../kube/client.ts";
-import { DEFAULT_INSTANCE, KEY_PREFIX } from "../plan/marks.ts";
-import { fitLabel } from "../plan/names.ts";
+import {
+  ALL,
+  claimOf,
+  claimsOverlap,
+  ELECTION,
+  electionId,
+  type ElectionScope,
+  groupLease,
+  leaderLease,
+  memberLease,
+  SERVES,
+} from "./lease-marks.ts";
 import { assign, groupsOf } from "./shards.ts";
-
-/** On every Lease: the election that it belongs to. */
-const ELECTION = `${KEY_PREFIX}election`;
-/** On a Lease that guards writes: the kinds that it covers, or `*`. */
-const KINDS = `${KEY_PREFIX}kinds`;
-/** On a replica's own Lease: the Leases that it can serve. */
-const SERVES = `${KEY_PREFIX}serves`;
-const ALL_KINDS = "*";
 
 export interface ElectionSettings extends LeaseTimings {
   namespace: string;
@@ -32,10 +33,10 @@ export interface ElectionOptions extends ElectionSettings {
   client: Client;
   clock: Clock;
   log: Logger;
-  name: string;
+  scope: ElectionScope;
   /** Whether this replica's caches have had their chance to sync, so that it is fit to be given work. */
   isWarm(): boolean;
-
+  onTransition(transition: Transition): void;
   onChange(): void;
 }
 
@@ -59,21 +60,18 @@ interface Seat {
   entries: readonly string[] | undefined;
 }
 
-/** Replicas compete only with those that run the same Katalog, instance and namespaces. */
-export function electionName(katalog: string, instance: string, namespaces: readonly string[] = []): string {
-  const scope = namespaces.length > 0 ? [shortHash([...new Set(namespaces)].sort().join()).slice(0, 8)] : [];
-  return fitLabel(["orkestra", katalog, ...scope, ...instance === DEFAULT_INSTANCE ? [] : [instance]].join("-"));
-}
-
 /** Decides which entries this replica may write for: all or none on one Lease, or its share of the groups. */
 export class Election {
   readonly identity: string;
   readonly #options: ElectionOptions;
   readonly #leases: Leases;
   readonly #seats = new Map<string, Seat>();
+  readonly #memberLease: string;
   readonly #membership: LeaseLock | undefined;
   readonly #watching = new AbortController();
   readonly #sweeping = new Set<string>();
+  /** When it asks for work even if it is not warm, so that one cache that never fills holds up no other entry. */
+  #joinsBy = Infinity;
   #isLeaving = false;
   #isReviewDue = false;
   #cancelTimer = () => {};
@@ -82,15 +80,12 @@ export class Election {
     this.#options = options;
     this.identity = options.identity ?? `${hostname()}_${randomBytes(8).toString("hex")}`;
     this.#leases = new Leases({ ...options, onChange: () => this.reviewSoon() });
+    this.#memberLease = memberLease(options.scope, this.identity);
     this.#membership = options.shard
       ? this.#lockOf(this.#memberLease, {
-        annotations: () => ({ [ELECTION]: options.name, [SERVES]: this.#served().join() }),
+        annotations: () => ({ [ELECTION]: electionId(options.scope), [SERVES]: this.#served().join() }),
       })
       : undefined;
-  }
-
-  get #memberLease(): string {
-    return `${this.#options.name}.member-${shortHash(this.identity).slice(0, 12)}`;
   }
 
   /** Whether it holds any Lease that lets it write. */
@@ -117,17 +112,19 @@ export class Election {
   }
 
   start(): void {
+    this.#joinsBy = this.#options.clock.now() + this.#options.leaseDurationMs;
     this.#leases.run(this.#watching.signal);
   }
 
   setEntries(entries: readonly Entry[]): void {
-    const { name, shard } = this.#options;
+    const { scope, shard, onTransition } = this.#options;
     for (const seat of this.#seats.values()) seat.entries = undefined;
-    const groups = shard ? groupsOf(entries) : [{ entries: entries.map(({ name }) => name), kinds: [ALL_KINDS] }];
+    const groups = shard ? groupsOf(entries) : [{ entries: entries.map(({ name }) => name), kinds: [ALL] }];
     for (const { entries, kinds } of groups) {
-      const lease = shard ? `${name}.${fitLabel(kinds.join("-").toLowerCase())}` : name;
+      const lease = shard ? groupLease(scope, kinds) : leaderLease(scope);
       const lock = this.#seats.get(lease)?.lock ?? this.#lockOf(lease, {
-        annotations: () => ({ [ELECTION]: name, [KINDS]: kinds.join() }),
+        annotations: () => claimOf(scope, kinds),
+        onTransition,
         // Two replicas may have taken overlapping Leases at the same moment, and then both back off.
         confirm: (signal) => this.#leases.refreshAll(signal).then(() => !this.#isOverlapped(lease, kinds)),
       });
@@ -143,9 +140,7 @@ export class Election {
 
   async leave(): Promise<void> {
     this.withdraw();
-    await Promise.all(
-      [this.#membership, ...[...this.#seats.values()].map(({ lock }) => lock)].map((lock) => lock?.resign()),
-    );
+    await Promise.all(this.#locks().map((lock) => lock.resign()));
     await this.#sweep(this.#memberLease);
     this.#cancelTimer();
     this.#watching.abort();
@@ -162,10 +157,12 @@ export class Election {
   }
 
   #review(): void {
+    const { clock, isWarm } = this.#options;
+    const startedAt = clock.now();
     this.#cancelTimer();
-    for (const { lock } of this.#seats.values()) lock.review();
+    for (const lock of this.#locks()) lock.review();
     if (this.#isLeaving || !this.#leases.synced) return;
-    if (this.#options.isWarm()) this.#membership?.acquire();
+    if (this.#membership && (startedAt >= this.#joinsBy || isWarm())) this.#membership.acquire();
     const assigned = this.#membership && this.#assignment();
     for (const [lease, { lock, kinds, entries }] of this.#seats) {
       // A replica that is out of the assignment keeps what it has, since nobody else may have been given it.
@@ -174,39 +171,37 @@ export class Election {
       else if (!entries || (!isOurs && assigned.has(lease))) lock.resign();
       else if (isOurs && !this.#isOverlapped(lease, kinds)) lock.acquire();
     }
-    const { clock } = this.#options;
     const ours = this.#ours();
     for (const [name, sighting] of ours) {
-      if (SERVES in sighting.annotations && !this.#leases.isHeld(sighting) && name !== this.#memberLease) {
-        this.#sweep(name);
-      }
+      const isGone = SERVES in sighting.annotations && !this.#leases.isHeld(sighting);
+      if (isGone && name !== this.#memberLease) this.#sweep(name);
     }
-    const expiries = ours.filter(([, sighting]) => this.#leases.isHeld(sighting)).map(([, { expiresAt }]) => expiresAt);
-    this.#cancelTimer = clock.after(Math.min(...expiries) - clock.now() + 1, () => this.#review());
+    // Measured from the start of this review, so that a Lease that ran out during it gets another.
+    const moments = [this.#joinsBy, ...ours.map(([, { expiresAt }]) => expiresAt)].filter((at) => at > startedAt);
+    this.#cancelTimer = clock.after(Math.max(Math.min(...moments) - clock.now(), 0) + 1, () => this.#review());
   }
 
   /** This election's Leases, one that another program holds under our name included. */
   #ours(): [string, Sighting][] {
     return this.#leases.all().filter(([name, { annotations }]) =>
-      annotations[ELECTION] === this.#options.name || this.#seats.has(name)
+      annotations[ELECTION] === electionId(this.#options.scope) || this.#seats.has(name)
     );
   }
 
   #assignment(): Map<string, string> {
     const held = this.#ours().filter(([, sighting]) => this.#leases.isHeld(sighting));
-    const members = held.flatMap(([, { holder, annotations }]) =>
-      annotations[SERVES] ? [[holder, annotations[SERVES].split(",")] as const] : []
+    const members = held.flatMap(([, { lease, holder, annotations }]) =>
+      lease && annotations[SERVES] ? [[holder, annotations[SERVES].split(",")] as const] : []
     );
     return assign(new Map(members), new Map(held.map(([name, { holder }]) => [name, holder])));
   }
 
-  /** During a rollout or a reload, replicas may group the same kinds under different Leases. */
+  /** During a rollout or a reload, replicas may cover the same objects with different Leases. */
   #isOverlapped(lease: string, kinds: readonly string[]): boolean {
-    return this.#ours().some(([name, sighting]) => {
-      const theirs = sighting.annotations[KINDS]?.split(",");
-      if (name === lease || !theirs || !this.#leases.isHeld(sighting)) return false;
-      return [...theirs, ...kinds].includes(ALL_KINDS) || theirs.some((kind) => kinds.includes(kind));
-    });
+    const claim = claimOf(this.#options.scope, kinds);
+    return this.#ours().some(([name, sighting]) =>
+      name !== lease && this.#leases.isHeld(sighting) && claimsOverlap(claim, sighting.annotations)
+    );
   }
 
   /** Deletes the Lease of a replica that has gone. If that fails, it is only clutter. */
@@ -221,6 +216,11 @@ export class Election {
     await this.#leases.client.delete(LEASES, lease.metadata, options).then(() => this.#sweeping.delete(name), () => {});
   }
 
+  #locks(): LeaseLock[] {
+    const seats = [...this.#seats.values()].map(({ lock }) => lock);
+    return this.#membership ? [this.#membership, ...seats] : seats;
+  }
+
   #served(): string[] {
     return [...this.#seats].filter(([, { entries }]) => entries).map(([lease]) => lease).sort();
   }
@@ -229,11 +229,14 @@ export class Election {
     return [...this.#seats].find(([, { entries }]) => entries?.includes(entry));
   }
 
-  #lockOf(name: string, options: Pick<LeaseLockOptions, "annotations" | "confirm">): LeaseLock {
+  #lockOf(name: string, options: Pick<LeaseLockOptions, "annotations" | "confirm" | "onTransition">): LeaseLock {
+    const { clock, leaseDurationMs, renewDeadlineMs, retryPeriodMs } = this.#options;
     return new LeaseLock({
-      ...this.#options,
-
       ...options,
+      clock,
+      leaseDurationMs,
+      renewDeadlineMs,
+      retryPeriodMs,
       name,
       identity: this.identity,
       leases: this.#leases,

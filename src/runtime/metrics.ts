@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { type Transition, TRANSITIONS } from "../engine/lease-lock.ts";
 import { addProcessMetrics } from "./process-metrics.ts";
 import { REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
@@ -22,6 +23,7 @@ export class Metrics {
   readonly #reconciles = this.#counter("controller_reconcile_total", "Reconciles", ["crd", "result"]);
   readonly #repairs = this.#counter("orkestra_drift_repairs_total", "Children that were put back", ["crd", "kind"]);
   readonly #restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
+  readonly #transitions = this.#counter("orkestra_leadership_changes_total", "Leases taken and given up", ["change"]);
   readonly #crds = new Set<string>();
   readonly #durations = new Histogram({
     name: "controller_reconcile_duration_seconds",
@@ -69,6 +71,7 @@ export class Metrics {
     this.#gauge("orkestra_leader", "1 while this replica may write for the entry", "leading");
     addProcessMetrics(this.#registry);
     for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
+    for (const change of TRANSITIONS) this.#transitions.inc({ change }, 0);
     this.setRefusal(undefined);
   }
 
@@ -99,6 +102,10 @@ export class Metrics {
 
   countWatchRestart(kind: string, cause: string): void {
     this.#restarts.inc({ kind, cause });
+  }
+
+  countTransition(change: Transition): void {
+    this.#transitions.inc({ change });
   }
 
   countAdmission(kind: string, operation: string, result: string): void {

@@ -15,7 +15,7 @@ import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import { Changes } from "./changes.ts";
-import { Election, electionName, type ElectionSettings, requireTerm, soleLeadership } from "./election.ts";
+import { Election, type ElectionSettings, requireTerm, soleLeadership } from "./election.ts";
 import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
 import type { Interceptor, Services } from "./services.ts";
@@ -79,7 +79,8 @@ export class Runtime implements RuntimeView {
       client: options.connection.dedicatedClient(),
       clock,
       log,
-      name: electionName(options.name, marks.instance, namespaces),
+      scope: { katalog: options.name, instance: marks.instance, namespaces },
+      onTransition: (transition) => metrics.countTransition(transition),
       isWarm: () => this.#operators.every((operator) => operator.health().state !== "starting"),
       onChange: () => this.#changes.announce(),
     });

@@ -12,11 +12,18 @@ function kindOf({ apiTypes: { kind, plural } }: Entry): string {
   return kind ?? plural ?? "";
 }
 
+/** Each is a kind, or the plural of an entry that gives no kind. A wrong yes only keeps two entries together. */
+export function mayBeOneKind(a: string, b: string): boolean {
+  const isPluralOf = (plural: string, kind: string) =>
+    plural === plural.toLowerCase() && plural.startsWith(kind.toLowerCase().slice(0, -1));
+  return a.toLowerCase() === b.toLowerCase() || isPluralOf(a, b) || isPluralOf(b, a);
+}
+
 /** Entries that are joined by `dependsOn` or by kind must run in one process. */
 export function groupsOf(entries: readonly Entry[]): Group[] {
   const dependsOn = (a: Entry, b: Entry) => a.dependsOn.some(({ name }) => name === b.name);
   const areJoined = (a: Entry, b: Entry) =>
-    dependsOn(a, b) || dependsOn(b, a) || kindOf(a) === kindOf(b) ||
+    dependsOn(a, b) || dependsOn(b, a) || mayBeOneKind(kindOf(a), kindOf(b)) ||
     (a.apiTypes.plural !== undefined && a.apiTypes.plural === b.apiTypes.plural);
   let groups: Entry[][] = [];
   for (const entry of entries) {
