@@ -1,3 +1,4 @@
+import { UserError } from "../common/errors.ts";
 import type { LeaseTimings } from "../engine/lease-lock.ts";
 import type { Connection } from "../kube/connect.ts";
 import type { ElectionSettings } from "../runtime/election.ts";
@@ -16,6 +17,7 @@ export function electionOf(
   { leaderElect, shard = false, leaseNamespace, timings = DEFAULT_TIMINGS }: ReplicaSettings,
   connection: Pick<Connection, "inPod" | "namespace">,
 ): ElectionSettings | undefined {
+  if (shard && leaderElect === false) throw new UserError("Sharding needs leader election");
   const isOn = leaderElect ?? (shard || connection.inPod);
   return isOn ? { ...timings, shard, namespace: leaseNamespace ?? connection.namespace } : undefined;
 }
