@@ -3,9 +3,8 @@ import { getPath, jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { crdsOf } from "../generate/crds.ts";
-import { installCrds } from "../generate/install-crds.ts";
+import { checkCrds, installCrds } from "../generate/install-crds.ts";
 import type { Katalog } from "../katalog/katalog.ts";
-import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -50,9 +49,7 @@ export class Rollout {
     if (katalog.entries.length === 0 && isEmpty(this.#differenceTo(next))) return;
     const install = { client, clock, log, instance, signal, webhooks };
     // The webhooks must know a CRD's new versions before it has them, yet never answer for a Katalog that is refused.
-    await installCrds(katalog, { ...install, client: rehearsing(client) }).catch((error) => {
-      if (!(error instanceof WouldWrite)) throw error;
-    });
+    await checkCrds(katalog, install);
     const crds = crdsOf(katalog);
     const before = this.#conversions;
     const leftOver = without(before, next.conversions).filter((conversion) => !setsOwnConversion(crds, conversion));
@@ -86,9 +83,12 @@ export class Rollout {
     return without(this.#conversions, this.#running.conversions);
   }
 
-  async #serve({ plans }: Version, conversions: Conversion[], { webhooks, signal }: Hosting): Promise<void> {
+  async #serve(version: Version, conversions: Conversion[], { webhooks, signal }: Hosting): Promise<void> {
     this.#conversions = conversions;
-    await webhooks.update({ plans, conversions }, signal);
+    await webhooks.update(
+      { plans: version.plans, conversions, leftOver: without(conversions, version.conversions) },
+      signal,
+    );
   }
 
   #withChangedCrds(katalog: Katalog): Katalog {
@@ -121,16 +121,4 @@ function setsOwnConversion(crds: readonly KubeObject[], { group, kind }: Convers
   return crds.some(({ spec }) =>
     getPath(spec, ["group"]) === group && getPath(spec, ["names", "kind"]) === kind && getPath(spec, ["conversion"])
   );
-}
-
-class WouldWrite extends Error {}
-
-/** Lets an install make all of its checks, and stops it at its first write. */
-function rehearsing(client: Client): Client {
-  const rehearsal: Pick<Client, "get" | "apply"> = {
-    get: (...args) => client.get(...args),
-    apply: (resource, object, options) =>
-      options.dryRun ? client.apply(resource, object, options) : Promise.reject(new WouldWrite()),
-  };
-  return rehearsal as Client;
 }

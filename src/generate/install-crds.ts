@@ -63,6 +63,11 @@ export async function installCrds(katalog: Katalog, options: InstallOptions): Pr
   await forEachCrd(crds, ({ metadata }) => untilEstablished(metadata.name, context));
 }
 
+/** Rejects where `installCrds` would refuse, and writes nothing. */
+export async function checkCrds(katalog: Katalog, options: InstallOptions): Promise<void> {
+  await forEachCrd(crdsOf(katalog), (crd) => planChange(crd, { ...options, katalog: katalog.name }));
+}
+
 /** Reports the failures of all of them together. */
 async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: number) => Promise<T>): Promise<T[]> {
   const results: T[] = [];

@@ -1,6 +1,6 @@
 import type { Clock } from "../../common/clock.ts";
 import { formatDuration } from "../../common/duration.ts";
-import { asList, asObject, getPath, jsonEqual, type JsonObject } from "../../common/json.ts";
+import { asList, asObject, getPath, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import { Informer } from "../../engine/informer.ts";
@@ -19,6 +19,8 @@ export interface CrdKeeperOptions {
   log: Logger;
   fieldManager: string;
   conversion(): Conversion;
+  /** If not, a CRD that still calls here only gets new CA bundles, and any other is left alone. */
+  isDeclared(): boolean;
   /** Without a `caBundle`, the CRD's is left alone. */
   clientConfig(): JsonObject;
   /** Brings `clientConfig` up to date. */
@@ -57,16 +59,19 @@ export class CrdKeeper {
     });
   }
 
-  /** Whether the CRD has the present settings, or is known not to exist. */
+  /** Whether the CRD has the present settings, or needs none. */
   get isRight(): boolean {
     if (!this.#watch) return this.#isUndiscovered;
     const crd = this.#crd;
     return this.#watch.informer.state.phase === "watching" && (!crd || hasSettings(crd, this.#options.clientConfig()));
   }
 
+  /** The CRD, if there is one to keep right. */
   get #crd(): KubeObject | undefined {
+    const { isDeclared, clientConfig } = this.#options;
     const crd = this.#watch?.informer.store.get(this.#watch.name);
-    return crd && this.#isOurKind(crd) ? crd : undefined;
+    if (!crd || !this.#isOurKind(crd)) return undefined;
+    return isDeclared() || hasSettings(crd, withPath(clientConfig(), ["caBundle"], undefined)) ? crd : undefined;
   }
 
   wake(): void {

@@ -32,6 +32,8 @@ const PUBLISH_POLL_MS = 10;
 export interface Served {
   plans: Plan[];
   conversions: Conversion[];
+  /** Those of `conversions` that are no longer declared: they are answered, but no CRD is pointed at them. */
+  leftOver?: Conversion[];
 }
 
 export interface WebhookHostOptions {
@@ -105,7 +107,7 @@ export class WebhookHost {
 
   /** The `spec.conversion` that a kind's CRD should have, if the kind is converted here. */
   conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined {
-    return this.#kinds.has(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
+    return this.#isDeclared(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
   }
 
   report({ name }: Entry): ConversionReport | undefined {
@@ -210,6 +212,7 @@ export class WebhookHost {
       this.#keepers.delete(key);
     }
     for (const [key, kind] of this.#kinds) {
+      this.#keepers.get(key)?.keeper.wake();
       if (this.#keepers.has(key) || this.#stopping.signal.aborted) continue;
       const stop = new AbortController();
       const keeper = new CrdKeeper({
@@ -218,6 +221,7 @@ export class WebhookHost {
         log: log.with({ converts: key }),
         fieldManager: this.#fieldManager,
         conversion: () => kind.conversion,
+        isDeclared: () => this.#isDeclared(key),
         clientConfig: () => this.#clientConfig("/convert"),
         refresh: (signal) => this.#endpoint!.certificates.refresh(signal),
         onCrd: (crd) => kind.useCrd(crd),
@@ -225,6 +229,10 @@ export class WebhookHost {
       this.#keepers.set(key, { keeper, stop });
       this.#loops.push(keeper.run(stop.signal));
     }
+  }
+
+  #isDeclared(key: string): boolean {
+    return this.#kinds.has(key) && !this.#served.leftOver?.some((conversion) => groupKindOf(conversion) === key);
   }
 
   #clientConfig(path: string): JsonObject {
