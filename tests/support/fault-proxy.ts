@@ -27,6 +27,7 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
   const upstreams = new Set();
   let upstream;
   let swallowing = false;
+  let connections = 0;
 
   function upstreamSession() {
     if (upstream && !upstream.closed && !upstream.destroyed) return upstream;
@@ -138,6 +139,7 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
   const relay = createServer((outer) => {
     const inner = connectTcp(secure.address().port, "127.0.0.1");
     let damaged = false;
+    connections++;
     for (const [from, to] of [[outer, inner], [inner, outer]]) {
       sockets.add(from.setNoDelay(true).on("error", () => {}));
       from.on("data", (chunk) => (damaged ||= swallowing) || to.write(chunk));
@@ -209,6 +211,10 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
       return () => void (swallowing = false);
     },
     dropConnections,
+    /** How many connections have been opened so far. */
+    connectionCount: () => connections,
+    /** Limits the requests that each later connection may have open. */
+    limitStreams: (maxConcurrentStreams) => secure.updateSettings({ maxConcurrentStreams }),
     async stop() {
       dropConnections();
       for (const session of upstreams) session.destroy();
