@@ -1,4 +1,6 @@
 const SEGMENT = /\.?(?:([^.[\]\s\\*{}]+)|\[(\d+)\]|\["([^"]+)"\]|\['([^']+)'\])/y;
+/** Far past any real field, and short enough to follow by recursion. */
+const MOST_SEGMENTS = 100;
 
 /** Splits `spec.ports[0].name` or `data["a.b"]`. Undefined if the text isn't a path. */
 export function parseFieldPath(text: string): string[] | undefined {
@@ -6,7 +8,7 @@ export function parseFieldPath(text: string): string[] | undefined {
   const segment = new RegExp(SEGMENT);
   while (segment.lastIndex < text.length) {
     const match = segment.exec(text);
-    if (!match) return undefined;
+    if (!match || path.length === MOST_SEGMENTS) return undefined;
     path.push(match.slice(1).find((part) => part !== undefined)!);
   }
   // Label and annotation keys hold dots, and nothing is nested below them.

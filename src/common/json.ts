@@ -78,10 +78,36 @@ const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 export function parseJson(text: string): Json {
   // A reviver makes parsing several times slower, so it runs only where precision could be lost.
   if (!LONG_INTEGER.test(text)) return JSON.parse(text) as Json;
-  return JSON.parse(text, (_key, value: Json, context?: { source?: string }) => {
-    const inexact = typeof value === "number" && !Number.isSafeInteger(value);
-    return inexact && context?.source !== undefined && /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
-  }) as Json;
+  try {
+    return JSON.parse(text, (_key, value: Json, context?: { source?: string }) => {
+      const inexact = typeof value === "number" && !Number.isSafeInteger(value);
+      return inexact && context?.source !== undefined && /^-?\d+$/.test(context.source)
+        ? BigInt(context.source)
+        : value;
+    }) as Json;
+  } catch (error) {
+    if (error instanceof RangeError) return parseDeep(text);
+    throw error;
+  }
+}
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** A free-form field may nest 10,000 deep, which is past a reviver's stack. The text is known to be valid. */
+function parseDeep(text: string): Json {
+  const mark = crypto.randomUUID();
+  const marked = text.replace(STRING_OR_NUMBER, (token) => /^-?\d{16,}$/.test(token) ? `"${mark}${token}"` : token);
+  const root = { value: JSON.parse(marked) as Json };
+  const parents: JsonObject[] = [root];
+  for (const parent of parents) {
+    for (const [key, value] of entriesOf(parent)) {
+      if (typeof value === "object" && value !== null) parents.push(value as JsonObject);
+      else if (typeof value === "string" && value.startsWith(mark)) {
+        setKey(parent, key, narrowInteger(BigInt(value.slice(mark.length))));
+      }
+    }
+  }
+  return root.value;
 }
 
 const { rawJSON } = JSON as JSON & { rawJSON(text: string): unknown };
@@ -90,9 +116,38 @@ export function stringifyJson(value: Json, indent?: number): string {
   try {
     return JSON.stringify(value, undefined, indent);
   } catch {
-    // Only a bigint gets here; the replacer is too slow to use on every value.
-    return JSON.stringify(value, (_key, item: Json) => typeof item === "bigint" ? rawJSON(`${item}`) : item, indent);
+    // The replacer is too slow to use on values without a bigint.
+    try {
+      return JSON.stringify(value, (_key, item: Json) => typeof item === "bigint" ? rawJSON(`${item}`) : item, indent);
+    } catch (error) {
+      if (error instanceof RangeError) return stringifyDeep(value);
+      throw error;
+    }
   }
+}
+
+/** Needs no stack, and doesn't indent. */
+function stringifyDeep(root: Json): string {
+  const pending: (string | { value: Json })[] = [{ value: root }];
+  let text = "";
+  for (let next; (next = pending.pop()) !== undefined;) {
+    if (typeof next === "string") text += next;
+    else if (typeof next.value !== "object" || next.value === null) text += stringifyJson(next.value);
+    else {
+      const isList = Array.isArray(next.value);
+      const parts = entriesOf(next.value as JsonObject)
+        .flatMap(([key, value], index) => [`${index ? "," : ""}${isList ? "" : `${JSON.stringify(key)}:`}`, { value }]);
+      text += isList ? "[" : "{";
+      pending.push(isList ? "]" : "}");
+      for (const part of parts.reverse()) pending.push(part);
+    }
+  }
+  return text;
+}
+
+export function nestsDeeperThan(value: Json | undefined, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((item) => nestsDeeperThan(item, levels - 1));
 }
 
 /** JSON with sorted keys. Hashes of it are stored in clusters, so its output must never change. */

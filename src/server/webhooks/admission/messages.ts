@@ -1,11 +1,21 @@
 // AdmissionReview, in and out.
 import { Buffer } from "node:buffer";
 import { UserError } from "../../../common/errors.ts";
-import { asObject, getKey, isObject, type Json, type JsonObject, stringifyJson } from "../../../common/json.ts";
+import {
+  asObject,
+  getKey,
+  isObject,
+  type Json,
+  type JsonObject,
+  nestsDeeperThan,
+  stringifyJson,
+} from "../../../common/json.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 
 const ENVELOPE = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview" };
 const OPERATIONS = ["CREATE", "UPDATE", "DELETE", "CONNECT"];
+/** Comparing and patching recurse. */
+const MOST_LEVELS = 1000;
 
 export interface Change {
   readonly object: KubeObject;
@@ -51,6 +61,9 @@ function parseObject(value: Json | undefined, field: string): KubeObject {
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !isObject(metadata)) {
     throw new UserError(`"${field}" must be an object with "apiVersion", "kind" and "metadata"`);
   }
+  if (nestsDeeperThan(value, MOST_LEVELS)) {
+    throw new UserError(`"${field}" nests deeper than the limit of ${MOST_LEVELS} levels`);
+  }
   const shapes: [keys: string[], expected: string, fits: (value: Json) => boolean][] = [
     [["name", "generateName", "namespace"], "text", isText],
     [["labels", "annotations"], "a map of text", (map) => isObject(map) && Object.values(map).every(isText)],
@@ -60,7 +73,9 @@ function parseObject(value: Json | undefined, field: string): KubeObject {
     const wrong = keys.find((key) => (getKey(metadata, key) ?? null) !== null && !fits(metadata[key]!));
     if (wrong) throw new UserError(`"${field}.metadata.${wrong}" must be ${expected}`);
   }
-  return value as KubeObject;
+  // To Kubernetes, a null here is the same as nothing.
+  const present = Object.fromEntries(Object.entries(metadata).filter(([, field]) => field !== null));
+  return { ...asObject(value), metadata: present } as KubeObject;
 }
 
 function isText(value: Json | undefined): boolean {
