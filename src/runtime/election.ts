@@ -99,8 +99,10 @@ export class Election {
 
   /** The identity of the replica that writes for an entry. */
   holderOf(entry: string): string | undefined {
-    const sighting = this.#leases.get(this.#seatOf(entry)?.[0] ?? "");
-    return this.#leases.isHeld(sighting) ? sighting!.holder : undefined;
+    const [lease, seat] = this.#seatOf(entry) ?? [];
+    if (!lease || !seat) return undefined;
+    const sighting = this.#leases.get(lease);
+    return (this.#leases.isHeld(sighting) ? sighting : this.#rivalOf(lease, seat.kinds))?.holder;
   }
 
   /** Why this replica couldn't take over an entry. */
@@ -126,7 +128,7 @@ export class Election {
         annotations: () => claimOf(scope, kinds),
         onTransition,
         // Two replicas may have taken overlapping Leases at the same moment, and then both back off.
-        confirm: (signal) => this.#leases.refreshAll(signal).then(() => !this.#isOverlapped(lease, kinds)),
+        confirm: (signal) => this.#leases.refreshAll(signal).then(() => !this.#rivalOf(lease, kinds)),
       });
       this.#seats.set(lease, { lock, kinds, entries });
     }
@@ -169,7 +171,7 @@ export class Election {
       const isOurs = !assigned || assigned.get(lease) === this.identity;
       if (!entries && !lock.isBusy) this.#seats.delete(lease);
       else if (!entries || (!isOurs && assigned.has(lease))) lock.resign();
-      else if (isOurs && !this.#isOverlapped(lease, kinds)) lock.acquire();
+      else if (isOurs && !this.#rivalOf(lease, kinds)) lock.acquire();
     }
     const ours = this.#ours();
     for (const [name, sighting] of ours) {
@@ -197,11 +199,11 @@ export class Election {
   }
 
   /** During a rollout or a reload, replicas may cover the same objects with different Leases. */
-  #isOverlapped(lease: string, kinds: readonly string[]): boolean {
+  #rivalOf(lease: string, kinds: readonly string[]): Sighting | undefined {
     const claim = claimOf(this.#options.scope, kinds);
-    return this.#ours().some(([name, sighting]) =>
+    return this.#ours().find(([name, sighting]) =>
       name !== lease && this.#leases.isHeld(sighting) && claimsOverlap(claim, sighting.annotations)
-    );
+    )?.[1];
   }
 
   /** Deletes the Lease of a replica that has gone. If that fails, it is only clutter. */
