@@ -10,6 +10,7 @@ import { allHold, settle } from "../chaos/settle.ts";
 import { isForEntry } from "../chaos/verify-writers.ts";
 import { Workload } from "../chaos/workload.ts";
 import { readWrites } from "./support/audit-log.ts";
+import { requestsServed } from "./support/metrics.ts";
 import type { OrkProcess } from "./support/ork-process.ts";
 import { runScript, wholeNumber } from "./support/script.ts";
 import { describeMachine, percentile, sum } from "./support/statistics.ts";
@@ -24,6 +25,7 @@ const QUIET_MS = 2000;
 interface Takeover {
   ms: number;
   lists: number;
+  leaseLists: number;
   writes: number;
 }
 
@@ -39,6 +41,11 @@ async function reconcilesOf(ork: OrkProcess): Promise<number> {
 
 function listsOf(ork: OrkProcess): Promise<number> {
   return ork.metric("orkestra_api_requests_total", { verb: "list" });
+}
+
+/** A new leader lists the Leases to rule out an overlapping one. Only the server counts lists by resource. */
+function leaseListsOf({ plane }: Rig): Promise<number> {
+  return requestsServed(plane, { verb: "LIST", resource: "leases" });
 }
 
 /** A kill just after a renewal leaves the standby the longest wait. */
@@ -59,6 +66,7 @@ async function takeOver(rig: Rig, stop: "SIGTERM" | "SIGKILL", signal: AbortSign
   const standby = rig.replicas.find((replica) => replica !== leader)!;
   const ork = standby.process!;
   const listsBefore = await listsOf(ork);
+  const leaseListsBefore = await leaseListsOf(rig);
   if (listsBefore === 0) throw new UserError("Cannot count lists: the standby reports none for filling its caches");
   if (await reconcilesOf(ork) > 0) throw new UserError("The standby reconciled before the leader was stopped");
   await nextRenewal(rig, signal);
@@ -70,12 +78,13 @@ async function takeOver(rig: Rig, stop: "SIGTERM" | "SIGKILL", signal: AbortSign
   await until("a reconcile of every CR", async () => await reconcilesOf(ork) >= crs, { signal });
   await Promise.all([stopping, sleep(systemClock, QUIET_MS, signal)]);
   const lists = await listsOf(ork) - listsBefore;
+  const leaseLists = await leaseListsOf(rig) - leaseListsBefore;
   const writes = (await readWrites(rig.plane.auditLog!))
     .filter(({ user, resource, start }) => user === standby.name && resource !== "leases" && start >= stoppedAt);
 
   await leader.start();
   await untilHealthy(leader, signal);
-  return { ms, lists, writes: writes.length };
+  return { ms, lists, leaseLists, writes: writes.length };
 }
 
 async function converge(rig: Rig, signal: AbortSignal): Promise<void> {
@@ -101,12 +110,13 @@ await runScript((signal) =>
       while (takeovers.length < rounds) takeovers.push(await takeOver(rig, stop, signal));
       const times = takeovers.map(({ ms }) => ms);
       const lists = sum(takeovers.map(({ lists }) => lists));
+      const leaseLists = sum(takeovers.map(({ leaseLists }) => leaseLists));
       const writes = sum(takeovers.map(({ writes }) => writes));
       console.log(
         `${label}, ${rounds} rounds: median ${percentile(times, 50)} ms, slowest ${percentile(times, 100)} ms ` +
-          `(target ${targetMs} ms), ${lists} lists, ${writes} writes`,
+          `(target ${targetMs} ms), ${lists} lists (${leaseLists} of Leases), ${writes} writes`,
       );
-      passed &&= percentile(times, 100) <= targetMs && lists + writes === 0;
+      passed &&= percentile(times, 100) <= targetMs && lists === leaseLists && writes === 0;
     }
     console.log(describeMachine());
     return passed;

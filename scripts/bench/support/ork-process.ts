@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { UserError } from "../../../src/common/errors.ts";
 import { LOOPBACK } from "../../../src/sandbox/configuration.ts";
-import { sum } from "./statistics.ts";
+import { sumSeries } from "./metrics.ts";
 import { until } from "./until.ts";
 
 const CLI = fileURLToPath(new URL("../../../cli.ts", import.meta.url));
@@ -65,11 +65,7 @@ export async function startOrk(
   }
 
   async function metric(name: string, labels: Record<string, string> = {}): Promise<number> {
-    const series = (await read("/metrics")).split("\n").filter((line) =>
-      line.split(/[{ ]/)[0] === name &&
-      Object.entries(labels).every(([key, value]) => line.includes(`${key}="${value}"`))
-    );
-    return sum(series.map((line) => Number(line.slice(line.lastIndexOf(" ")))));
+    return sumSeries(await read("/metrics"), name, labels);
   }
 
   await until("ork to be ready", () => read("/readyz").then(() => true), { signal: gone.signal }).catch((error) => {
