@@ -40,8 +40,11 @@ export class Diagnostics {
     const found = this.#byFile.get(origin?.file.name) ?? new Map<string, Diagnostic>();
     this.#byFile.set(origin?.file.name, found);
     // An anchored block is checked once for each alias, but it has to be fixed only once.
-    const key = `${severity} ${origin?.offset} ${message}`;
-    if (!found.has(key)) found.set(key, { severity, message, ...(origin && { origin }), ...(hint && { hint }) });
+    const key = `${origin?.offset} ${message}`;
+    // A later, stricter check may find that what was a warning is an error.
+    if (!found.has(key) || (severity === "error" && found.get(key)?.severity !== "error")) {
+      found.set(key, { severity, message, ...(origin && { origin }), ...(hint && { hint }) });
+    }
   }
 }
 

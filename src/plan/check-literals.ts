@@ -16,14 +16,14 @@ export const IDENTITY_PATHS: readonly Path[] = [
 ];
 
 /**
- * Reports what is written with the wrong type or an unknown key. Unless `isShorthand`, such a key is only a warning,
+ * Reports what is written with the wrong type or an unknown key. Unless `isStrict`, such a key is only a warning,
  * since the cluster may be newer than the built-in types.
  */
 export function checkLiterals(
   value: Value | undefined,
   declared: FieldType,
   diagnostics: Diagnostics,
-  isShorthand = false,
+  isStrict = false,
 ): void {
   if (!value || declared.type === "any" || value.kind === "template" || value.kind === "path") return;
   try {
@@ -37,16 +37,16 @@ export function checkLiterals(
   if (value.kind === "list" && type.type === "list") {
     for (const item of value.items) {
       const isSpliced = item.kind === "list" && type.items.type !== "list";
-      checkLiterals(item, isSpliced ? type : type.items, diagnostics, isShorthand);
+      checkLiterals(item, isSpliced ? type : type.items, diagnostics, isStrict);
     }
   } else if (value.kind === "map") {
     for (const { key, value: item } of value.entries) {
       const itemType = typeOfKey(type, typeof key === "string" ? key : "");
       if (!itemType && typeof key === "string" && type.type === "object") {
         const hint = suggestion(key, type.fields.keys());
-        diagnostics[isShorthand ? "error" : "warning"](item.origin, `Unknown key "${key}" in ${value.field}`, hint);
+        diagnostics[isStrict ? "error" : "warning"](item.origin, `Unknown key "${key}" in ${value.field}`, hint);
       }
-      checkLiterals(item, itemType ?? ANY, diagnostics, isShorthand);
+      checkLiterals(item, itemType ?? ANY, diagnostics, isStrict);
     }
   }
 }

@@ -1,48 +1,69 @@
 import type { Command } from "commander";
+import { UserError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { Diagnostics, locate } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
-import { examples, type FileFlags, fileOption, offlineOption, type OutputFormat, outputOption } from "../options.ts";
+import {
+  addOptions,
+  type ClusterFlags,
+  clusterOptions,
+  examples,
+  type FileFlags,
+  fileOption,
+  offlineOption,
+  type OutputFormat,
+  outputOption,
+} from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface ValidateFlags extends FileFlags {
+interface ValidateFlags extends FileFlags, ClusterFlags {
   output?: OutputFormat;
+  strict?: boolean;
+  cluster?: boolean;
 }
 
 export function addValidate(program: Command, terminal: Terminal): void {
-  program.command("validate")
-    .description("Check a Katalog, without a cluster")
+  const command = program.command("validate")
+    .description("Check a Katalog against its schemas, without a cluster")
     .addOption(fileOption())
     .addOption(offlineOption())
     .addOption(outputOption("print the findings as data"))
-    .addHelpText("after", examples("ork validate --file katalog.yaml"))
+    .option("--strict", "fail on warnings too")
+    .option("--cluster", "also check against a cluster's schemas, and your permissions there");
+  addOptions(command, clusterOptions())
+    .addHelpText("after", examples("ork validate --file katalog.yaml --strict"))
     .action((flags: ValidateFlags) => validate(flags, terminal));
 }
 
 async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void> {
+  const { checkKatalog } = await import("../../check/mod.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
   const { reportDiagnostics, throwIfFailed } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { katalog, conversions } = await compileKatalog(flags, diagnostics);
-  const samples = (await readSamples(katalog, diagnostics)).map(({ object }) => object);
-  if (conversions.length > 0 && !diagnostics.failed) {
-    const { checkConversion } = await import("../../conversion/check.ts");
-    for (const conversion of conversions) checkConversion(conversion, samples, diagnostics);
-  }
+  const compiled = await compileKatalog(flags, diagnostics);
+  const { katalog } = compiled;
+  const samples = await readSamples(katalog, diagnostics);
+  const asksCluster = flags.cluster && !diagnostics.failed;
+  const liveKind = asksCluster
+    ? await (await import("../cluster-check.ts")).checkCluster(compiled, flags, diagnostics)
+    : undefined;
+  checkKatalog(compiled, samples, diagnostics, liveKind);
+
+  const fatalWarnings = flags.strict ? diagnostics.all.filter(({ severity }) => severity === "warning").length : 0;
   if (flags.output) {
-    terminal.out.write(formatData(findings(katalog, diagnostics), flags.output));
-    return throwIfFailed(diagnostics);
-  }
-  reportDiagnostics(diagnostics, terminal);
+    terminal.out.write(formatData(findings(katalog, diagnostics, !diagnostics.failed && !fatalWarnings), flags.output));
+    throwIfFailed(diagnostics);
+  } else reportDiagnostics(diagnostics, terminal);
+  if (fatalWarnings) throw new UserError(`Found ${counted(fatalWarnings, "warning")}, and --strict is on`);
   const entries = counted(katalog.entries.length, "CRD entry", "CRD entries");
-  terminal.out.write(`Katalog ${JSON.stringify(katalog.name)} is valid: ${entries}\n`);
+  if (!flags.output) terminal.out.write(`Katalog ${JSON.stringify(katalog.name)} is valid: ${entries}\n`);
 }
 
-function findings(katalog: Katalog, diagnostics: Diagnostics): JsonObject {
+function findings(katalog: Katalog, diagnostics: Diagnostics, valid: boolean): JsonObject {
   return {
     name: katalog.name,
-    valid: !diagnostics.failed,
+    valid,
     crds: katalog.entries.map(({ name }) => name),
     diagnostics: diagnostics.all.map(({ severity, message, origin, hint }) => ({
       severity,

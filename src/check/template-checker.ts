@@ -1,0 +1,220 @@
+// Follows one template's syntax tree with shapes in place of values.
+import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
+import { BOOLEAN, INTEGER, STRING } from "../kube/field-type.ts";
+import type { Templated } from "../plan/expression.ts";
+import type { Call, Control, Expression, Statement } from "../template/mod.ts";
+import { describeType, elementOf, fieldOf, indexOf, isCollection, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
+
+export interface Setting {
+  /** What templates see as `$`. */
+  readonly root: Shape;
+  /** The optional fields that a condition has shown to be there. */
+  readonly present: ReadonlySet<string>;
+  /** As in status and conditions, where nothing fails for being missing. */
+  readonly lenient?: boolean;
+  readonly diagnostics: Diagnostics;
+}
+
+interface Frame {
+  readonly dot: Shape;
+  readonly variables: Map<string, Shape>;
+  readonly present: ReadonlySet<string>;
+}
+
+/** Functions that fail on a missing argument. Listing these, not the others, keeps a new function from false alarms. */
+const NEED_VALUES = new Set(
+  ("printf print upper lower title trim trimPrefix trimSuffix trunc replace quote squote b64enc b64dec sha256sum indent " +
+    "nindent dnsName toString int toInt add sub mul div mod add1 toUpper toLower splitList split").split(" "),
+);
+const GIVE_TEXT = new Set(
+  "printf print upper lower title trim trunc replace quote squote b64enc sha256sum join toJson toYaml toString dnsName"
+    .split(" "),
+);
+const COMPARISONS = new Set(["eq", "ne", "lt", "le", "gt", "ge"]);
+
+export class TemplateChecker {
+  readonly #value: Templated;
+  readonly #setting: Setting;
+  /** Each expression is followed once, and what it proves is asked afterwards. */
+  readonly #shapes = new Map<Expression, Shape>();
+
+  constructor(value: Templated, setting: Setting) {
+    this.#value = value;
+    this.#setting = setting;
+  }
+
+  /** The expression, if the template is exactly one action and so keeps its value's type. */
+  get whole(): Expression | undefined {
+    const [only, ...rest] = this.#value.template.tree.body;
+    return only?.kind === "output" && rest.length === 0 ? only.value : undefined;
+  }
+
+  check(): Shape {
+    const { root, present } = this.#setting;
+    const frame = { dot: root, variables: new Map([["$", root]]), present };
+    const { whole } = this;
+    if (!whole) this.#statements(this.#value.template.tree.body, frame);
+    return whole ? this.#expression(whole, frame) : shapeOf(STRING, "A template with text or blocks around its value");
+  }
+
+  /** The optional fields that must be there if `expression` is true. */
+  proven(expression = this.whole): readonly string[] {
+    if (!expression) return [];
+    if (expression.kind === "binding") return this.proven(expression.value);
+    if (expression.kind !== "call") return this.#shapes.get(expression)?.optional ?? [];
+    const { name, args } = expression;
+    const [subject, key] = args;
+    if (name === "hasKey" && subject && key?.kind === "literal") {
+      return [...this.proven(subject), `${this.#shapes.get(subject)?.name}.${key.value}`];
+    }
+    if (name === "not") {
+      return subject?.kind === "call" && subject.name === "empty" ? this.proven(subject.args[0]!) : [];
+    }
+    return name === "and" || name === "eq"
+      ? args.flatMap((arg) => this.proven(arg))
+      : this.#shapes.get(expression)?.optional ?? [];
+  }
+
+  #statements(statements: readonly Statement[], outer: Frame): void {
+    const frame = { ...outer, variables: new Map(outer.variables) };
+    for (const statement of statements) {
+      if (statement.kind === "output") this.#needValue(statement.value, frame);
+      else if (statement.kind === "binding") this.#expression(statement, frame);
+      else if (statement.kind === "template" && statement.data) this.#expression(statement.data, frame);
+      else if ("head" in statement) this.#control(statement, frame);
+    }
+  }
+
+  #control({ kind, head, body, otherwise }: Control, outer: Frame): void {
+    const frame = { ...outer, variables: new Map(outer.variables) };
+    const subject = this.#expression(head, frame);
+    const inside = {
+      ...frame,
+      variables: new Map(frame.variables),
+      present: new Set([...frame.present, ...this.proven(head)]),
+    };
+    if (kind === "range") {
+      if (subject.type.type === "string" || subject.type.type === "boolean") {
+        this.#error(head.offset, `${subject.name} is ${describeType(subject.type)}, so "range" can't go through it`);
+      }
+      const names = head.kind === "binding" ? head.names.toReversed() : [];
+      names.forEach((name, index) => this.#bind(name, index === 0 ? elementOf(subject) : indexOf(subject), inside));
+    }
+    this.#statements(body, {
+      ...inside,
+      dot: kind === "if" ? frame.dot : kind === "with" ? subject : elementOf(subject),
+    });
+    const isNegated = head.kind === "call" && (head.name === "not" || head.name === "empty") && head.args[0];
+    this.#statements(
+      otherwise,
+      isNegated ? { ...frame, present: new Set([...frame.present, ...this.proven(isNegated)]) } : frame,
+    );
+  }
+
+  #bind(name: string, shape: Shape, frame: Frame): void {
+    frame.variables.set(name, this.#value.template.tree.reassigned.has(name) ? UNKNOWN : shape);
+  }
+
+  #expression(expression: Expression, frame: Frame): Shape {
+    const shape = this.#follow(expression, frame);
+    this.#shapes.set(expression, shape);
+    return shape;
+  }
+
+  #follow(expression: Expression, frame: Frame): Shape {
+    switch (expression.kind) {
+      case "literal": {
+        const { value } = expression;
+        const type = typeof value === "string"
+          ? STRING
+          : typeof value === "boolean"
+          ? BOOLEAN
+          : Number.isInteger(value)
+          ? INTEGER
+          : undefined;
+        return type ? shapeOf(type, JSON.stringify(value)) : UNKNOWN;
+      }
+      case "dot":
+        return frame.dot;
+      case "variable":
+        return frame.variables.get(expression.name) ?? UNKNOWN;
+      case "field":
+        return this.#fields(this.#expression(expression.base, frame), expression.keys, expression, frame);
+      case "call":
+        return this.#call(expression, frame);
+      case "binding": {
+        const shape = this.#expression(expression.value, frame);
+        for (const name of expression.names) this.#bind(name, shape, frame);
+        return shape;
+      }
+    }
+  }
+
+  #fields(base: Shape, keys: readonly string[], { offset }: Expression, frame: Frame): Shape {
+    let shape = base;
+    for (const key of keys) {
+      const found = fieldOf(shape, key);
+      if ("message" in found) {
+        const isAtRoot = shape === frame.dot && shape !== this.#setting.root &&
+          !("message" in fieldOf(this.#setting.root, key));
+        const hint = isAtRoot ? `Inside "range" and "with", the CR is "$": write $.${keys.join(".")}` : found.hint;
+        this.#error(Math.max(offset, this.#value.template.source.indexOf(key, offset)), found.message, hint);
+        return UNKNOWN;
+      }
+      shape = found;
+    }
+    return shape;
+  }
+
+  #call(call: Call, outer: Frame): Shape {
+    const { name } = call;
+    let frame = outer;
+    const args = call.args.map((arg) => {
+      const shape = NEED_VALUES.has(name) ? this.#needValue(arg, frame) : this.#expression(arg, frame);
+      if (name === "and") frame = { ...frame, present: new Set([...frame.present, ...this.proven(arg)]) };
+      return shape;
+    });
+    const [first = UNKNOWN] = args;
+    const last = args.at(-1) ?? UNKNOWN;
+    if (COMPARISONS.has(name)) this.#checkComparison(call, first, last);
+    if (name === "index" || name === "get") {
+      return call.args.slice(1).reduce(
+        (shape, key) =>
+          key.kind === "literal" && shape.type.type !== "list"
+            ? this.#fields(shape, [`${key.value}`], key, { ...frame, dot: UNKNOWN })
+            : elementOf(shape),
+        first,
+      );
+    }
+    if (name === "first" || name === "last") return elementOf(last);
+    if (name === "required" || (name === "default" && isCollection(last.type))) return { ...last, optional: [] };
+    return GIVE_TEXT.has(name) ? shapeOf(STRING, `The result of "${name}"`) : UNKNOWN;
+  }
+
+  #checkComparison({ name, offset }: Call, a: Shape, b: Shape): void {
+    const kinds = [a, b].map(({ type }) => type.type === "integer" ? "number" : type.type);
+    if (kinds[0] === kinds[1] || !kinds.every((kind) => ["string", "number", "boolean"].includes(kind))) return;
+    this.#error(
+      offset,
+      `"${name}" can't compare ${a.name}, ${describeType(a.type)}, with ${b.name}, ${describeType(b.type)}`,
+    );
+  }
+
+  #needValue(expression: Expression, frame: Frame): Shape {
+    const shape = this.#expression(expression, frame);
+    const { diagnostics, lenient } = this.#setting;
+    if (!lenient && shape.optional.some((name) => !frame.present.has(name))) {
+      const hint = `Add "| default …", guard it with "when" or "if", or make it required`;
+      diagnostics.warning(
+        originWithin(this.#value.node, expression.offset),
+        `${shape.name} is optional, and a CR without it can't be rendered`,
+        hint,
+      );
+    }
+    return shape;
+  }
+
+  #error(offset: number, message: string, hint?: string): void {
+    this.#setting.diagnostics.error(originWithin(this.#value.node, offset), message, hint);
+  }
+}

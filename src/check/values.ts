@@ -1,0 +1,149 @@
+// Checks the values, conditions and loops of a Katalog against the shapes in scope.
+import { ANY, type FieldType, INTEGER, listOf, typeOfKey } from "../kube/field-type.ts";
+import { shapedAs } from "../plan/coerce.ts";
+import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../plan/expression.ts";
+import type { Place } from "../plan/errors.ts";
+import {
+  clashes,
+  describeType,
+  elementOf,
+  fieldOf,
+  indexOf,
+  isCollection,
+  type Shape,
+  shapeOf,
+  UNKNOWN,
+  withMembers,
+} from "./shape.ts";
+import { type Setting, TemplateChecker } from "./template-checker.ts";
+
+/** Operators that a missing field passes. */
+const PASS_WHEN_MISSING = ["notExists", "notEquals", "notIn"];
+
+/** `wanted` is the type of where it goes. */
+export function checkValue(value: Value | undefined, wanted: FieldType, setting: Setting): Shape {
+  switch (value?.kind) {
+    case "path":
+      return checkPath(value.path, setting.root, value, setting);
+    case "template":
+      return checkTemplate(value, wanted, setting);
+    case "list": {
+      const type = shapedAs(wanted, "list");
+      for (const item of value.items) checkItem(item, type.type === "list" ? type.items : ANY, setting);
+      return shapeOf(listOf(ANY), `.${value.field}`);
+    }
+    case "map":
+      return checkMap(value, shapedAs(wanted, "map"), setting);
+    default:
+      return UNKNOWN;
+  }
+}
+
+export function checkPath(path: Path, root: Shape, { origin }: Pick<Place, "origin">, { diagnostics }: Setting): Shape {
+  let shape = root;
+  for (const key of path) {
+    const found = fieldOf(shape, key);
+    if ("message" in found) diagnostics.error(origin, found.message, found.hint);
+    shape = "message" in found ? UNKNOWN : found;
+  }
+  return shape;
+}
+
+function checkTemplate(value: Templated, wanted: FieldType, setting: Setting): Shape {
+  const checker = new TemplateChecker(value, setting);
+  const shape = checker.check();
+  const { whole } = checker;
+  if (whole?.kind === "call" && (whole.name === "quote" || whole.name === "squote")) {
+    const hint = `Remove "${whole.name}": values are never spliced into YAML text, so they need no quoting`;
+    setting.diagnostics.warning(
+      value.origin,
+      `"${whole.name}" puts quotation marks into the value of ${value.field}`,
+      hint,
+    );
+  }
+  if (value.pick) return UNKNOWN;
+  checkFit(shape, wanted, value, setting);
+  return shape;
+}
+
+function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { diagnostics }: Setting): void {
+  if (!clashes(shape.type, wanted)) return;
+  const isBelow = shape.type.type === "list" && wanted.type === "list";
+  const [found, needed] = isBelow ? [elementOf(shape), wanted.items] : [shape, wanted];
+  const hint = needed.type === "string"
+    ? "Pipe it to toJson or toYaml for text"
+    : /toYaml|toJson|text or blocks/.test(found.name)
+    ? 'Write just "{{ .the.value }}", which keeps its type, or use "$forEach"'
+    : undefined;
+  diagnostics.error(
+    origin,
+    `${found.name} is ${describeType(found.type)}, but ${field}${isBelow ? "[]" : ""} must be ${describeType(needed)}`,
+    hint,
+  );
+}
+
+/** An item that gives a list is spliced in. */
+function checkItem(item: Value, type: FieldType, setting: Setting): void {
+  if (item.kind !== "template") {
+    return void checkValue(item, item.kind === "list" && type.type !== "list" ? listOf(type) : type, setting);
+  }
+  const shape = checkValue(item, ANY, setting);
+  checkFit(shape, shape.type.type === "list" && type.type !== "list" ? listOf(type) : type, item, setting);
+}
+
+function checkMap(map: MapValue, type: FieldType, outer: Setting): Shape {
+  const setting = checkGuard({ when: map.when, anyOf: [] }, checkLoop(map.forEach, outer));
+  const members = map.entries.map(({ key, value }) => {
+    if (typeof key !== "string") checkValue(key, ANY, setting);
+    const shape = checkValue(value, typeOfKey(type, typeof key === "string" ? key : "") ?? ANY, setting);
+    return typeof key === "string" ? [[key, shape] as const] : [];
+  });
+  return withMembers(UNKNOWN, Object.fromEntries(members.flat()));
+}
+
+/** The setting for each element. */
+export function checkLoop(loop: Loop | undefined, setting: Setting): Setting {
+  if (!loop) return setting;
+  const over = checkValue(loop.over, ANY, setting);
+  if (over.type.type !== "any" && !isCollection(over.type)) {
+    setting.diagnostics.error(
+      loop.over.origin,
+      `${over.name} is ${describeType(over.type)}, but a loop needs a list or a map`,
+    );
+  }
+  const isList = over.type.type === "list";
+  const item = isList ? elementOf(over) : indexOf(over);
+  const members = {
+    ...loop.as && { [loop.as]: item },
+    item,
+    value: isList ? undefined : elementOf(over),
+    index: shapeOf(INTEGER, ".index"),
+  };
+  return {
+    ...setting,
+    root: withMembers(setting.root, members),
+    present: new Set([...setting.present, ...over.optional]),
+  };
+}
+
+/** The setting for what the guard lets through. */
+export function checkGuard({ when, anyOf }: Guard, setting: Setting): Setting {
+  const always = when.flatMap((condition) => checkCondition(condition, setting));
+  const [first = [], ...others] = anyOf.map((condition) => checkCondition(condition, setting));
+  const shared = first.filter((name) => others.every((proven) => proven.includes(name)));
+  return { ...setting, present: new Set([...setting.present, ...always, ...shared]) };
+}
+
+/** Returns the optional fields that must be there if the condition holds. */
+export function checkCondition({ subject, tests }: Condition, outer: Setting): readonly string[] {
+  const setting = { ...outer, lenient: true };
+  for (const { operand } of tests) checkValue(operand, ANY, setting);
+  const checker = subject.kind === "template" ? new TemplateChecker(subject, setting) : undefined;
+  const shape = checker ? checker.check() : checkValue(subject, ANY, setting);
+  const needsValue = tests.length === 0 || tests.some(({ operator, operand }) => {
+    const isReversed = /exists$/i.test(operator) && operand?.kind === "literal" && `${operand.value}` === "false";
+    const isEmpty = operand?.kind === "literal" && operand.value === "";
+    return PASS_WHEN_MISSING.includes(operator) === (isReversed || isEmpty);
+  });
+  return needsValue ? checker?.proven() ?? shape.optional : [];
+}
