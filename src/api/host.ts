@@ -3,6 +3,8 @@ import { type Clock, sleep, systemClock, whenAborted } from "../common/clock.ts"
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
 import { installCrds } from "../generate/install-crds.ts";
+import { PermissionMonitor } from "../generate/rbac/monitor.ts";
+import type { RunSettings } from "../generate/rbac/needs.ts";
 import { inProcessRunner } from "../hooks/in-process-runner.ts";
 import { ThreadRunner } from "../hooks/thread-runner.ts";
 import type { Hooks } from "../hooks/types.ts";
@@ -102,7 +104,10 @@ export async function hostOperators(options: HostOptions): Promise<void> {
   const isStarting = () => needsWebhooks && !webhooks.isOpen;
   let server: OperationsServer | undefined;
   let rollout: Rollout | undefined;
+  let permissions: PermissionMonitor | undefined;
   try {
+    const settings = runSettingsOf(options, connection);
+    permissions = new PermissionMonitor({ settings, client: connection.client, clock, log });
     const runtime: Runtime = new Runtime({
       name,
       plans,
@@ -124,7 +129,11 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     });
     let reloader: Reloader | undefined;
     if (reloading) {
-      const { reader, first, beforeSwitch } = reloading;
+      const { reader, first } = reloading;
+      const beforeSwitch = async (version: Version, hosting: Hosting) => {
+        permissions?.check(version);
+        await reloading.beforeSwitch?.(version, hosting);
+      };
       rollout = new Rollout(first, { runtime, log, instance, installsCrds: !!options.installCrds, beforeSwitch });
       const check = (version: Version) => {
         runtime.check(version.plans);
@@ -134,12 +143,29 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     }
     server = await serve({ runtime, log, isStarting, reloadReport: () => reloader?.report() }, options);
     log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
+    permissions.check(options);
     await run(runtime, options, { connection, clock, url: server.url, webhooks, reloader });
     log.info("Stopped");
+  } catch (error) {
+    await permissions?.settle();
+    throw error;
   } finally {
+    permissions?.stop();
     await Promise.all([webhooks.close(), server?.close()]);
     connection.client.close();
   }
+}
+
+function runSettingsOf({ flags, installCrds, webhooks, replicas }: HostOptions, connection: Connection): RunSettings {
+  return {
+    ownNamespace: connection.namespace,
+    namespaces: flags.namespace,
+    instance: flags.instance,
+    installCrds,
+    admission: webhooks?.admission,
+    hasCertificate: !!webhooks?.tls,
+    election: electionOf(replicas ?? {}, connection),
+  };
 }
 
 async function serve(

@@ -3,9 +3,11 @@ import type { CompiledKatalog } from "../api/compile.ts";
 import type { FindKind } from "../check/kinds.ts";
 import { kindsNamed } from "../check/mod.ts";
 import { systemClock as clock } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
+import { findLacking, requiredOf } from "../generate/rbac/review.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import { connect } from "../kube/connect.ts";
+import { connect, type Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { ClusterFlags } from "./options.ts";
@@ -16,7 +18,8 @@ export async function checkCluster(
   flags: ClusterFlags,
   diagnostics: Diagnostics,
 ): Promise<FindKind> {
-  const { client } = await connect(flags, { clock, log });
+  const connection = await connect(flags, { clock, log });
+  const { client } = connection;
   try {
     const discovery = new Discovery({ client, clock, log });
     const kinds = new Map<string, KindInfo | undefined>();
@@ -31,8 +34,26 @@ export async function checkCluster(
         );
       }
     }
+    await checkPermissions(compiled, connection, diagnostics);
     return (query) => kinds.get(JSON.stringify(query));
   } finally {
     client.close();
+  }
+}
+
+/** Those that `run` needs with these credentials and no other flag. */
+async function checkPermissions(
+  compiled: CompiledKatalog,
+  { client, namespace }: Connection,
+  diagnostics: Diagnostics,
+): Promise<void> {
+  try {
+    const needs = await requiredOf(compiled, { ownNamespace: namespace }, client);
+    for (const { permission, reason, origin } of await findLacking(needs, client)) {
+      const hint = `It is needed by ${reason}. "ork generate rbac" prints the rules`;
+      diagnostics.warning(origin, `A permission is missing: ${permission}`, hint);
+    }
+  } catch (error) {
+    diagnostics.warning(undefined, `Cannot check the permissions: ${messageOf(error)}`);
   }
 }

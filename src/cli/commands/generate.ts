@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { addGenerateCrd } from "./generate-crd.ts";
+import { addGenerateRbac } from "./generate-rbac.ts";
 
-const SUBCOMMANDS = [addGenerateCrd];
+const SUBCOMMANDS = [addGenerateCrd, addGenerateRbac];
 
 export function addGenerate(program: Command, terminal: Terminal): void {
   const generate = program.command("generate")

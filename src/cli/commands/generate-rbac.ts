@@ -1,0 +1,92 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { RbacSettings } from "../../generate/rbac/manifests.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import {
+  addOptions,
+  examples,
+  type FileFlags,
+  fileOption,
+  hostOptions,
+  offlineOption,
+  type OutputFormat,
+  outputOption,
+  parseNamespace,
+  switchOption,
+} from "../options.ts";
+import { replicaOptions } from "../replica-options.ts";
+import type { Terminal } from "../terminal.ts";
+
+export interface RbacFlags {
+  serviceAccount?: string;
+  serviceAccountNamespace: string;
+  namespace?: string[];
+  instance: string;
+  installCrds?: boolean;
+  admission?: boolean;
+  leaderElect?: boolean;
+  shard?: boolean;
+  leaseNamespace?: string;
+  tlsCert?: string;
+}
+
+const SHARED_WITH_RUN = ["namespace", "instance", "admission", "leader-elect", "shard", "lease-namespace"];
+const ACCOUNT_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+
+export function addGenerateRbac(generate: Command, terminal: Terminal): void {
+  const output = outputOption("YAML documents, or a JSON List").default("yaml");
+  addOptions(generate.command("rbac"), [fileOption(), offlineOption(), output, ...rbacOptions()])
+    .description("Print a ServiceAccount with the least permissions for run in a pod, given the same flags")
+    .addHelpText("after", examples("ork generate rbac --file katalog.yaml --namespace shop | kubectl apply -f -"))
+    .action((flags: RbacFlags & FileFlags & { output: OutputFormat }, command: Command) =>
+      printRbac(flags, rbacSettingsOf(command, flags), terminal)
+    );
+}
+
+/** The account, and the flags of `run` that change what it needs. */
+export function rbacOptions(): Option[] {
+  return [
+    new Option("--service-account <name>", "the account's name; otherwise made from the Katalog's")
+      .argParser(parseAccountName),
+    new Option("--service-account-namespace <name>", "the namespace that the runtime runs in")
+      .default("orkestra-system").argParser(parseNamespace),
+    ...[...hostOptions(), ...replicaOptions()].filter((option) => SHARED_WITH_RUN.includes(option.name())),
+    switchOption("--install-crds", "the runtime installs and updates the CRDs"),
+    new Option("--tls-cert <path>", "the webhooks have a certificate of your own; the file is not read"),
+  ];
+}
+
+export function rbacSettingsOf(command: Command, flags: RbacFlags): RbacSettings {
+  const { serviceAccountNamespace: ownNamespace, leaderElect = true, shard = false } = flags;
+  if (shard && !leaderElect) command.error("error: --shard needs leader election");
+  return {
+    account: flags.serviceAccount,
+    ownNamespace,
+    namespaces: flags.namespace,
+    instance: flags.instance,
+    installCrds: flags.installCrds,
+    admission: flags.admission,
+    hasCertificate: !!flags.tlsCert,
+    election: leaderElect ? { namespace: flags.leaseNamespace ?? ownNamespace, shard } : undefined,
+  };
+}
+
+function parseAccountName(name: string): string {
+  if (ACCOUNT_NAME.test(name)) return name;
+  throw new InvalidArgumentError(`Use 1 to 253 lower-case letters, digits and inner hyphens and dots, not "${name}"`);
+}
+
+async function printRbac(
+  flags: FileFlags & { output: OutputFormat },
+  settings: RbacSettings,
+  terminal: Terminal,
+): Promise<void> {
+  const { rbacManifests } = await import("../../generate/rbac/manifests.ts");
+  const { compileKatalog } = await import("../inputs.ts");
+  const { formatManifests } = await import("../output.ts");
+  const { reportDiagnostics } = await import("../report.ts");
+  const diagnostics = new Diagnostics();
+  const compiled = await compileKatalog(flags, diagnostics);
+  const manifests = diagnostics.failed ? [] : rbacManifests(compiled, settings, diagnostics);
+  reportDiagnostics(diagnostics, terminal);
+  terminal.out.write(formatManifests(manifests, flags.output));
+}

@@ -1,0 +1,106 @@
+import { LEASES } from "../../engine/leases.ts";
+import type { Diagnostics } from "../../katalog/diagnostics.ts";
+import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
+import type { ApiResource } from "../../kube/objects.ts";
+import { DEFAULT_INSTANCE } from "../../plan/marks.ts";
+import { leaderLease } from "../../runtime/lease-marks.ts";
+import { configurationName, CONFIGURATIONS } from "../../server/webhooks/admission/names.ts";
+import { certificateSecretName } from "../../server/webhooks/certificate-store.ts";
+import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
+import { kindResolver, type ResolveKind } from "./kinds.ts";
+import {
+  type Cause,
+  type Compiled,
+  type Need,
+  needs,
+  type Reach,
+  type RunSettings,
+  type Target,
+  WATCH,
+  withoutRepeats,
+} from "./needs.ts";
+
+/** The runtime's identity, from which its Leases, Secret and webhook configurations are named. */
+interface Scope {
+  readonly katalog: string;
+  readonly instance: string;
+  readonly namespaces: Reach;
+}
+
+/** Everything that a runtime asks of the API server. What can't be told is a warning. */
+export function runtimeNeeds(
+  compiled: Compiled,
+  settings: RunSettings,
+  diagnostics: Diagnostics,
+  served: readonly ApiResource[] = [],
+): Need[] {
+  const { katalog, plans } = compiled;
+  const reach = settings.namespaces?.length ? settings.namespaces : undefined;
+  const scope = { katalog: katalog.name, instance: settings.instance ?? DEFAULT_INSTANCE, namespaces: reach };
+  const resolve = kindResolver(katalog.entries, served, diagnostics);
+  const hasWebhooks = settings.admission || compiled.conversions.length > 0;
+  return withoutRepeats([
+    ...plans.flatMap((plan) => entryNeeds(plan, { reach, resolve, diagnostics })),
+    ...settings.installCrds ? installNeeds(compiled, resolve) : [],
+    ...conversionNeeds(compiled, resolve),
+    ...settings.admission ? admissionNeeds(compiled, scope, resolve) : [],
+    ...hasWebhooks && !settings.hasCertificate ? certificateNeeds(scope, settings.ownNamespace) : [],
+    ...settings.election ? electionNeeds(scope, settings.election) : [],
+  ]);
+}
+
+/** A POST has no name to authorise, so `create` can't be limited to one. */
+function upkeepNeeds(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
+  return [...needs(verbs, target, reach, cause), ...needs(["create"], { ...target, name: undefined }, reach, cause)];
+}
+
+/** An apply has a name even when it creates. */
+function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
+  return katalog.entries.flatMap(({ crd, apiTypes, node: { origin } }) => {
+    const kind = crd && resolve(apiTypes, origin);
+    return kind ? needs(["get", "create", "patch"], crdOf(kind), undefined, { reason: "--install-crds", origin }) : [];
+  });
+}
+
+function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[] {
+  return conversions.flatMap(({ group, kind: name, origin, entries }) => {
+    const kind = resolve({ group, kind: name }, entries[0]?.node.origin ?? origin);
+    if (!kind) return [];
+    const cause = { reason: `the conversion of ${name}`, origin };
+    return [
+      ...needs(["get", ...WATCH, "patch"], crdOf(kind), undefined, cause),
+      // The API server sends objects of every namespace, whichever are watched.
+      ...needs(["get", "create"], EVENTS, kind.namespaced ? undefined : ["default"], cause),
+    ];
+  });
+}
+
+function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+  const cause = { reason: "--admission" };
+  const name = configurationName(scope.instance, scope.katalog);
+  const kinds = katalog.entries.flatMap(({ apiTypes, node }) => resolve(apiTypes, node.origin) ?? []);
+  return [
+    ...Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
+      upkeepNeeds(["get", ...WATCH, "update", "delete"], { group, resource, name }, undefined, cause)
+    ),
+    ...kinds.filter(({ group }) => !isBuiltinGroup(group))
+      .flatMap((kind) => needs(["get", ...WATCH], crdOf(kind), undefined, cause)),
+  ];
+}
+
+function certificateNeeds(scope: Scope, namespace: string): Need[] {
+  const secret = { group: "", resource: "secrets", name: certificateSecretName(scope) };
+  return upkeepNeeds(["get", ...WATCH, "update"], secret, [namespace], { reason: "the webhooks' certificates" });
+}
+
+/** Replicas watch every Lease to find their rivals. With shards, their own have random names. */
+function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
+  const leases = { group: LEASES.group, resource: LEASES.plural };
+  const cause = { reason: "leader election" };
+  return [
+    ...needs(["get", ...WATCH, "create"], leases, [namespace], cause),
+    ...shard
+      ? needs(["update", "delete"], leases, [namespace], cause)
+      : needs(["update"], { ...leases, name: leaderLease(scope) }, [namespace], cause),
+  ];
+}
