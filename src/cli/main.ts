@@ -2,25 +2,30 @@ import { Command, CommanderError } from "commander";
 import process from "node:process";
 import { messageOf, UserError } from "../common/errors.ts";
 import { VERSION } from "../common/version.ts";
+import { addCompletion } from "./commands/completion.ts";
 import { addCompose } from "./commands/compose.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addDev } from "./commands/dev.ts";
 import { addEval } from "./commands/eval.ts";
 import { addGenerate } from "./commands/generate.ts";
+import { addInit } from "./commands/init.ts";
 import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
 import { addPush } from "./commands/push.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
 import { addRun } from "./commands/run.ts";
+import { addTest } from "./commands/test.ts";
 import { addValidate } from "./commands/validate.ts";
 import { examples } from "./options.ts";
 import { Terminal } from "./terminal.ts";
 
 const COMMANDS = [
+  addInit,
   addRun,
   addDev,
   addValidate,
+  addTest,
   addRender,
   addConvert,
   addEval,
@@ -30,6 +35,7 @@ const COMMANDS = [
   addGenerate,
   addMigrate,
   addRelease,
+  addCompletion,
 ];
 
 const SUCCESS = 0;

@@ -1,17 +1,22 @@
 // Rendering from files, with no cluster.
 import { UserError } from "../common/errors.ts";
-import { asList, getKey, getPath } from "../common/json.ts";
+import { asList, getKey, getPath, type Json } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { findBuiltinKinds, type KindQuery } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
 import { type KindInfo, kindsOfCrd } from "../kube/openapi.ts";
-import { guessPlural } from "./child-graph.ts";
+import { childReads, guessPlural, type LinkedChild } from "./child-graph.ts";
 import { withDefaults } from "./defaults.ts";
+import { literalText, type Path } from "./expression.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf } from "./marks.ts";
 import type { Plan } from "./plan.ts";
-import { admit, describe, render } from "./render.ts";
+import { admit, describe, render, type Rendering } from "./render.ts";
 import { matchesQuery, type World } from "./world.ts";
+import { chooseWriter } from "./writer.ts";
+
+/** Gives a CR in another version of its kind. */
+export type Convert = (cr: KubeObject, version: string) => KubeObject;
 
 function matchesKind(query: KindQuery, known: KindQuery): boolean {
   return (["group", "version", "kind", "plural"] as const).every((part) =>
@@ -42,6 +47,30 @@ export function planFor(plans: readonly Plan[], cr: KubeObject): Plan {
   throw new UserError(`No entry is for ${cr.kind} (${cr.apiVersion}). The Katalog has: ${known.join(", ") || "none"}`);
 }
 
+/** A CR with the defaults of its own version, if the Katalog has that version's schema. */
+export function withSchemaDefaults(plans: readonly Plan[], cr: KubeObject): KubeObject {
+  return withDefaults(cr, schemaFor(plans, cr)) as KubeObject;
+}
+
+export function schemaFor(plans: readonly Plan[], cr: KubeObject): Json | undefined {
+  const { version } = splitApiVersion(cr.apiVersion);
+  const versions = plansOfKind(plans, cr).flatMap(({ entry }) => asList(getPath(entry.crd, ["spec", "versions"])));
+  return getPath(versions.find((candidate) => getKey(candidate, "name") === version), ["schema", "openAPIV3Schema"]);
+}
+
+function plansOfKind(plans: readonly Plan[], { apiVersion, kind }: KubeObject): Plan[] {
+  return plans.filter(({ entry }) => matchesKind({ group: splitApiVersion(apiVersion).group, kind }, entry.apiTypes));
+}
+
+/** The CR in the version of the entry that writes for its kind. A version that nothing declares stays as it is. */
+export function asWriterSees(plans: readonly Plan[], cr: KubeObject, convert: Convert): KubeObject {
+  const ofKind = plansOfKind(plans, cr);
+  const { version } = splitApiVersion(cr.apiVersion);
+  const wanted = chooseWriter(ofKind, undefined)?.entry.apiTypes.version ?? version;
+  const isDeclared = schemaFor(plans, cr) || ofKind.some(({ entry }) => entry.apiTypes.version === version);
+  return wanted !== version && isDeclared ? convert(withSchemaDefaults(plans, cr), wanted) : cr;
+}
+
 /** The CR as the API server would store it, and a World in which only `observed` exists. */
 export function offlineWorld(
   plans: readonly Plan[],
@@ -53,9 +82,7 @@ export function offlineWorld(
   const findKind = (query: KindQuery) => knownKind(query, entries) ?? assumedKind(query);
   const kind = findKind({ ...splitApiVersion(written.apiVersion), kind: written.kind });
   const namespace = kind.resource.namespaced ? written.metadata.namespace ?? "default" : undefined;
-  const version = asList(getPath(plan.entry.crd, ["spec", "versions"]))
-    .find((candidate) => getKey(candidate, "name") === kind.resource.version);
-  const defaulted = withDefaults(written, getPath(version, ["schema", "openAPIV3Schema"])) as KubeObject;
+  const defaulted = withSchemaDefaults(plans, written);
   function read({ resource }: KindInfo): KubeObject[] {
     return observed.filter((object) => groupKindOfObject(object) === groupKindOf(resource)).map((object) =>
       resource.namespaced ? { ...object, metadata: { namespace, ...object.metadata } } : object
@@ -72,24 +99,59 @@ export function offlineWorld(
   return { plan, cr: { ...defaulted, metadata: { ...defaulted.metadata, namespace } }, world };
 }
 
-/** The children of one CR, and notes on those that can't be shown. */
+function readsHook(reads: readonly Path[]): boolean {
+  return reads.some(([root]) => root === "hook");
+}
+
+/** The part of a Plan that can be rendered without running its hook. */
+function withoutHook(plan: Plan): Plan {
+  if (!plan.entry.hooks) return plan;
+  const needy = plan.children.filter((child) => readsHook(childReads(child)));
+  // Both blocks may declare one child, and half of it would mislead.
+  function isHalfOf(child: LinkedChild, other: LinkedChild): boolean {
+    return child.block !== other.block && literalText(child.kind) === literalText(other.kind) &&
+      nameAsWritten(child) === nameAsWritten(other);
+  }
+  const isKept = (child: LinkedChild) => !needy.some((other) => other === child || isHalfOf(child, other));
+  return {
+    ...plan,
+    vars: plan.vars.filter(({ value }) => !readsHook(value.reads)),
+    cross: plan.cross.filter(({ reads }) => !readsHook(reads)),
+    children: plan.children.filter(isKept),
+    order: plan.order.filter(isKept),
+  };
+}
+
+function nameAsWritten({ name }: LinkedChild): string | undefined {
+  return name?.kind === "template" ? name.node.text : literalText(name);
+}
+
+/**
+ * The children of one CR, and notes on those that can't be shown. With `convert`, the entry that writes for the kind
+ * renders them; without it, the entry of the CR's own version does.
+ */
 export function renderOffline(
   plans: readonly Plan[],
   written: KubeObject,
   observed: readonly KubeObject[],
+  convert?: Convert,
 ): { manifests: KubeObject[]; notes: string[] } {
-  const { plan, cr, world } = offlineWorld(plans, written, observed);
-  const notes: string[] = [];
-  const { children, unplaced } = render(
-    plan,
-    admit(plan, cr, world, (warning) => notes.push(`Warning: ${warning}`)),
-    world,
-  );
-  for (const { field, waitingFor } of unplaced) notes.push(`${field} is waiting for ${waitingFor}`);
-  for (const child of children.filter(({ desired }) => !desired)) {
-    notes.push(
-      `${describe(child)} ${child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once"}`,
-    );
-  }
-  return { manifests: children.flatMap(({ desired }) => desired?.manifest ?? []), notes };
+  const seen = convert ? asWriterSees(plans, written, convert) : written;
+  const { plan: whole, cr, world } = offlineWorld(plans, seen, observed);
+  const plan = withoutHook(whole);
+  const notes = whole.children.filter((child) => !plan.children.includes(child))
+    .map(({ id, field }) => `${id ?? field} needs values from the hook, which runs only in a cluster`);
+  const rendering = render(plan, admit(plan, cr, world, (warning) => notes.push(`Warning: ${warning}`)), world);
+  const manifests = rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
+  return { manifests, notes: [...notes, ...notesOn(rendering)] };
+}
+
+/** Why declared children have no manifest. */
+export function notesOn({ children, unplaced }: Rendering): string[] {
+  return [
+    ...unplaced.map(({ field, waitingFor }) => `${field} is waiting for ${waitingFor}`),
+    ...children.filter(({ desired }) => !desired).map((child) =>
+      `${describe(child)} ${child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once"}`
+    ),
+  ];
 }

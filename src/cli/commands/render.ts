@@ -37,11 +37,12 @@ export function addRender(program: Command, terminal: Terminal): void {
 
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { renderOffline } = await import("../../plan/offline.ts");
+  const { servedBy } = await import("../../testing/api-server.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { plans } = await compileKatalog(flags, diagnostics);
+  const { plans, conversions } = await compileKatalog(flags, diagnostics);
   const crs = await readAllObjects(flags.cr, diagnostics);
   const observed = (await readAllObjects(flags.observed ?? [], diagnostics)).map(({ object }) => object);
   if (crs.length === 0 && !diagnostics.failed) diagnostics.warning(undefined, "There is no CR to render");
@@ -51,7 +52,8 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const manifests = crs.flatMap(({ object, node }) => {
     const subject = `${object.kind} "${keyOf(object.metadata)}"`;
     try {
-      const rendered = renderOffline(plans, object, observed);
+      const convert = servedBy(conversions, (problem) => terminal.say(`note: ${subject}: ${problem}`));
+      const rendered = renderOffline(plans, object, observed, convert);
       for (const note of rendered.notes) terminal.say(`note: ${subject}: ${note}`);
       return rendered.manifests;
     } catch (error) {
