@@ -3,8 +3,9 @@ import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { addGenerateCrd } from "./generate-crd.ts";
 import { addGenerateRbac } from "./generate-rbac.ts";
+import { addGenerateSchema } from "./generate-schema.ts";
 
-const SUBCOMMANDS = [addGenerateCrd, addGenerateRbac];
+const SUBCOMMANDS = [addGenerateCrd, addGenerateRbac, addGenerateSchema];
 
 export function addGenerate(program: Command, terminal: Terminal): void {
   const generate = program.command("generate")
