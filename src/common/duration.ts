@@ -21,3 +21,12 @@ export function formatDuration(ms: number): string {
   const seconds = Number((ms % 6e4 / 1e3).toFixed(3));
   return `${hours ? `${hours}h` : ""}${minutes ? `${minutes}m` : ""}${seconds ? `${seconds}s` : ""}` || "0s";
 }
+
+const AGE_UNITS = [["d", 86_400], ["h", 3600], ["m", 60]] as const;
+
+/** How long ago a timestamp was, in its largest unit, much as kubectl shows it. */
+export function formatAge(timestamp: string | undefined, now: Date): string {
+  const seconds = Math.max(0, (now.getTime() - Date.parse(timestamp ?? "")) / 1000);
+  const [unit, size] = AGE_UNITS.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
+  return Number.isNaN(seconds) ? "" : `${Math.floor(seconds / size)}${unit}`;
+}

@@ -20,7 +20,7 @@ import { reportStatus } from "./write-status.ts";
 export async function converge(pass: Pass): Promise<void> {
   const { plan } = pass.context;
   const cr = admit(plan, pass.cr, pass, (warning) => pass.warn("ValidationWarning", warning, { once: true }));
-  if (!plan.manages) return;
+  if (!plan.manages) return pass.context.onUnwrittenStatus(pass.key, undefined);
   const hook = await runHook(pass, cr);
   const extras = { values: hook.values, children: hook.resources && childrenOfHook(plan, hook.resources) };
   const applied = await applyChildren(pass, {
@@ -30,6 +30,7 @@ export async function converge(pass: Pass): Promise<void> {
       await protect(pass, rendering);
     },
   });
+  if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
   const errors = [...applied.errors];
   let holdup = chiefHoldup(applied.holdups.values());
   try {
@@ -67,7 +68,7 @@ async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput> {
   const { hooks } = pass.context;
   if (!hooks) return {};
   await protect(pass, { children: [] });
-  const output = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
+  const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
   if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);
   return output;
 }
@@ -79,8 +80,10 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
   const stalled = error instanceof Stall;
   const holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
   const { plan } = pass.context;
-  if (!plan.manages) pass.warn(holdup.reason, holdup.message, { once: true });
-  else if (stalled) await reportStatus(pass, { holdup });
+  if (!plan.manages) {
+    pass.warn(holdup.reason, holdup.message, { once: true });
+    pass.context.onUnwrittenStatus(pass.key, holdup);
+  } else if (stalled) await reportStatus(pass, { holdup });
   // The first failure is the one to report, and whatever caused it may well stop this write too.
   else await reportStatus(pass, { holdup }).catch(() => {});
   return !stalled;

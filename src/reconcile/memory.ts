@@ -1,5 +1,6 @@
 import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
+import type { HookOutput } from "./hooks.ts";
 import type { JobRecord } from "./state.ts";
 
 /**
@@ -7,6 +8,9 @@ import type { JobRecord } from "./state.ts";
  * never harms a child. The fields are made on demand, since most CRs need few.
  */
 export interface Memory {
+  /** The children that the last pass couldn't write, and what its hook returned. Only inspecting reads these. */
+  failures?: ReadonlyMap<string, Holdup>;
+  hookOutput?: HookOutput;
   /** The uid that each declared child last had, which identifies it even when all our marks are gone. */
   uids?: Map<string, string>;
   /** The records in the state annotation, in case the CR is replaced by a copy without it. */

@@ -31,16 +31,6 @@ interface Holdings {
 
 export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new Set()): Promise<Holdings> {
   const { observer } = pass.context;
-  const owned = new Map<string, Owned>();
-  function collect(resource: ApiResource, objects: readonly KubeObject[], isWatched: boolean): void {
-    const groupKind = groupKindOf(resource);
-    for (const live of objects) {
-      const key = childKey(groupKind, live.metadata);
-      if (!isOurs(live, pass.owner, pass.marks, declared.has(key))) continue;
-      owned.set(key, { resource, groupKind, key, live, isWatched, words: `${resource.kind} ${keyOf(live.metadata)}` });
-    }
-  }
-
   const watched = await pass.withCaches(() => {
     for (const query of observer.declaredKinds) {
       const kind = pass.findKind(query);
@@ -49,16 +39,40 @@ export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new 
     // A kind that another CR chose and that we may not list is no concern of this one.
     return observer.childWatches.filter(({ usable }) => usable);
   });
-  for (const { resource, informer } of watched) collect(resource, informer.store.indexed(pass.owner.hash), true);
+  const owned = cachedOwned(pass, declared);
 
   const unknown: string[] = [];
   for (const groupKind of pass.state.kinds) {
     if (watched.some(({ resource }) => groupKindOf(resource) === groupKind)) continue;
     const listed = await listUnwatched(pass, groupKind);
     if (listed === "forbidden") unknown.push(groupKind);
-    else if (listed) collect(listed.resource, listed.objects, false);
+    else if (listed) owned.push(...oursAmong(pass, listed.resource, listed.objects, declared, false));
   }
-  return { owned: [...owned.values()], unknown };
+  return { owned, unknown };
+}
+
+/** What the watches show. Two versions of one kind show the same objects. */
+export function cachedOwned(pass: Pass, declared: ReadonlySet<string> = new Set()): Owned[] {
+  const found = pass.context.observer.childWatches.filter(({ usable }) => usable)
+    .flatMap(({ resource, informer }) =>
+      oursAmong(pass, resource, informer.store.indexed(pass.owner.hash), declared, true)
+    );
+  return [...new Map(found.map((child) => [child.key, child])).values()];
+}
+
+function oursAmong(
+  pass: Pass,
+  resource: ApiResource,
+  objects: readonly KubeObject[],
+  declared: ReadonlySet<string>,
+  isWatched: boolean,
+): Owned[] {
+  const groupKind = groupKindOf(resource);
+  return objects.flatMap((live) => {
+    const key = childKey(groupKind, live.metadata);
+    if (!isOurs(live, pass.owner, pass.marks, declared.has(key))) return [];
+    return [{ resource, groupKind, key, live, isWatched, words: `${resource.kind} ${keyOf(live.metadata)}` }];
+  });
 }
 
 /** The kind comes from an annotation that anyone may edit, so it is listed once and never watched. */

@@ -9,6 +9,7 @@ import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { Holdup } from "../plan/progress.ts";
 import type { ObjectQuery, World } from "../plan/world.ts";
 import type { HookRunner } from "./hooks.ts";
 import type { KindCatalog } from "./kind-catalog.ts";
@@ -25,7 +26,7 @@ export interface Context {
   readonly client: Client;
   readonly clock: Clock;
   readonly log: Logger;
-  readonly events: EventRecorder;
+  readonly events: Pick<EventRecorder, "record">;
   /** The entry's own objects. */
   readonly store: Store;
   readonly kinds: KindCatalog;
@@ -35,6 +36,8 @@ export interface Context {
   kind(): KindInfo;
   reportsStatus(kind: KindInfo): boolean;
   onDriftRepaired(kind: string): void;
+  /** What the CR's status can't say: a holdup, null for ready, or undefined if there is nothing of the kind. */
+  onUnwrittenStatus(key: string, holdup: Holdup | null | undefined): void;
 }
 
 /** One reconcile of one CR. It is also the World that the CR is rendered in. */
@@ -53,13 +56,13 @@ export class Pass implements World {
   /** Set where no watch will say when to look again. */
   requeueAfterMs: number | undefined;
 
-  constructor(context: Context, cr: KubeObject, memory: Memory, signal: AbortSignal) {
+  constructor(context: Context, cr: KubeObject, memory: Memory, signal: AbortSignal, key = keyOf(cr.metadata)) {
     this.context = context;
     this.marks = context.marks;
     this.kind = context.kind();
     this.namespaces = context.namespaces;
     this.signal = signal;
-    this.key = keyOf(cr.metadata);
+    this.key = key;
     this.owner = ownerOf(cr);
     this.memory = memory;
     this.cr = cr;

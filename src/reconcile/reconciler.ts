@@ -6,6 +6,7 @@ import { childKey } from "../plan/slots.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
 import { finalize } from "./finalize.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
+import { type ChildStanding, inspect } from "./inspect.ts";
 import type { Memory } from "./memory.ts";
 import { type Context, Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
@@ -15,6 +16,7 @@ import { selectorOfName } from "./watch-pool.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. */
 const OUTDATED_RETRY_MS = 1_000;
+const INSPECTION_TIMEOUT_MS = 2_000;
 
 /** Reconciles the objects of one entry, by key. */
 export class Reconciler {
@@ -25,6 +27,7 @@ export class Reconciler {
   /** The keys that are in a pass, each with whether the watch has reported a change to it since. */
   readonly #inPass = new Map<string, boolean>();
   readonly #requeue: (key: string) => void;
+  #inspections = 0;
 
   constructor(context: Context, requeue: (key: string) => void) {
     this.#context = context;
@@ -59,6 +62,20 @@ export class Reconciler {
   noteChange(key: string): boolean {
     if (this.#inPass.has(key)) this.#inPass.set(key, true);
     return this.#inPass.has(key);
+  }
+
+  /** It reads under a key of its own and on a copy of the memory, so a pass under way notices nothing. */
+  async inspect(cr: KubeObject): Promise<ChildStanding[]> {
+    const known = this.#memories.get(keyOf(cr.metadata));
+    const memory = { ...known?.uid === cr.metadata.uid && known?.memory };
+    const reader = `inspection ${this.#inspections++}`;
+    try {
+      return await inspect(new Pass(this.#context, cr, memory, AbortSignal.timeout(INSPECTION_TIMEOUT_MS), reader));
+    } finally {
+      // The first call marks its reads as old, and the second drops them.
+      this.#context.observer.endPass(reader);
+      this.#context.observer.endPass(reader);
+    }
   }
 
   /** Drops what is remembered of an object, for when no pass will see that it has gone. */

@@ -52,6 +52,7 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
       await writeFewerConditions(pass, rendered.status);
     }
   }
+  pass.context.onUnwrittenStatus(pass.key, isInStatus ? undefined : holdup ?? null);
   if (!holdup?.stalled && !holdup?.reason.endsWith("Failed")) return;
   if (!isInStatus) pass.warn(holdup.reason, holdup.message, { once: true });
   else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(holdup.reason, holdup.message);

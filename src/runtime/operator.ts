@@ -5,6 +5,7 @@ import type { Logger } from "../common/logger.ts";
 import type { Term } from "../engine/term.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { typeAt } from "../kube/field-type.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
@@ -14,9 +15,10 @@ import { keyOfResource } from "../reconcile/watch-pool.ts";
 import { takesStatus } from "../reconcile/write-status.ts";
 import type { Changes } from "./changes.ts";
 import { requireTerm } from "./election.ts";
+import { Inspector } from "./inspector.ts";
+import { Journal } from "./journal.ts";
 import type { Services } from "./services.ts";
 import { Stack } from "./stack.ts";
-import { Tally } from "./tally.ts";
 import type { OperatorReport, OperatorState, OperatorView } from "./view.ts";
 import type { Candidate } from "./writers.ts";
 
@@ -33,15 +35,18 @@ export interface OperatorOptions {
   hooks?: HookRunner;
   /** Why the operator may not start yet, if it may not. */
   blockedBy(operator: Operator): string | undefined;
+  /** An operator that writes for a kind, by `group/Kind`. */
+  managerOf(groupKind: string): Operator | undefined;
 }
 
 /** One entry's whole life: waiting for its CRD and its dependencies, running, and stopping. */
 export class Operator implements OperatorView, Candidate {
   readonly plan: Plan;
+  readonly inspector: Inspector;
   readonly #options: OperatorOptions;
   readonly #services: Services;
   readonly #log: Logger;
-  readonly #tally = new Tally();
+  readonly #journal: Journal;
   readonly #stop = new AbortController();
   #kind: KindInfo | undefined;
   #stack: Stack | undefined;
@@ -56,6 +61,21 @@ export class Operator implements OperatorView, Candidate {
     this.#options = options;
     this.#services = options.services;
     this.#log = options.services.log.with({ crd: this.name });
+    this.#journal = new Journal(options.services.clock);
+    this.inspector = new Inspector({
+      plan: this.plan,
+      journal: this.#journal,
+      stack: () => this.#stack,
+      hasOurStatus: () =>
+        !!this.#kind && takesStatus(this.#kind) && !!typeAt(this.#kind.type, ["status", "conditions"]) &&
+        options.managerOf(groupKindOf(this.#kind.resource)) !== undefined,
+      entryOf: (groupKind) => {
+        const manager = options.managerOf(groupKind);
+        return manager?.endpoints.enabled && manager.endpoints.info && takesStatus(manager.kind!)
+          ? manager.name
+          : undefined;
+      },
+    });
   }
 
   get name(): string {
@@ -110,7 +130,7 @@ export class Operator implements OperatorView, Candidate {
 
   report(): OperatorReport {
     const { entry } = this.plan;
-    const { total, failures, active, lastError } = this.#tally;
+    const { total, failures, active, lastError } = this.#journal;
     const { state, reason } = this.health();
     return {
       name: entry.name,
@@ -147,7 +167,7 @@ export class Operator implements OperatorView, Candidate {
     }
     if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
     const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
-    const { failuresInARow, lastError } = this.#tally;
+    const { failuresInARow, lastError } = this.#journal;
     if (stack.queue.depth > maxDepth) {
       return {
         state: "degraded",
@@ -224,7 +244,6 @@ export class Operator implements OperatorView, Candidate {
     caches.abort();
     await watching;
     this.#stack = undefined;
-    this.#tally.failuresInARow = 0;
   }
 
   async #work(stack: Stack, stop: AbortSignal, abort: AbortSignal): Promise<void> {
@@ -235,6 +254,7 @@ export class Operator implements OperatorView, Candidate {
     const working = stack.work(stop, abort);
     this.#setWorking(true);
     await working;
+    this.#journal.forgetObjects();
     this.#setWorking(false);
   }
 
@@ -254,23 +274,25 @@ export class Operator implements OperatorView, Candidate {
       services: { ...this.#services, client: this.#services.client.guarded(() => requireTerm(this.#term?.isValid)) },
       log: this.#log,
       hooks: this.#options.hooks,
+      journal: this.#journal,
       kind,
       inTurn: (pass) => this.#services.writers.during(this, groupKindOf(kind().resource), pass),
       onState: () => this.#options.changes.announce(),
       onDriftRepaired: (childKind) => this.#services.metrics.countRepair(this.gvk, childKind),
-      onStart: () => this.#tally.active++,
+      onStart: () => this.#journal.active++,
       onFinish: (key, outcome, durationMs) => this.#finished(key, outcome, durationMs),
     });
   }
 
   #finished(key: string, outcome: Outcome | undefined, durationMs: number): void {
-    this.#tally.active--;
+    this.#journal.active--;
     if (!outcome) return;
-    const error = outcome.result === "retry" ? `${key}: ${messageOf(outcome.error)}` : undefined;
-    if (error && (error !== this.#tally.lastError || this.#tally.failuresInARow === 0)) {
-      this.#log.error(`Cannot reconcile ${error}`);
+    const error = outcome.result === "retry" ? messageOf(outcome.error) : undefined;
+    const { lastError, failuresInARow } = this.#journal;
+    if (error && (`${key}: ${error}` !== lastError || failuresInARow === 0)) {
+      this.#log.error(`Cannot reconcile ${key}: ${error}`);
     }
-    this.#tally.count(error);
+    this.#journal.count(key, error, durationMs);
     this.#services.metrics.countReconcile(this.gvk, error !== undefined, durationMs);
   }
 

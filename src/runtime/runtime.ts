@@ -195,6 +195,8 @@ export class Runtime implements RuntimeView {
       services: this.#services,
       changes: this.#changes,
       blockedBy: (operator) => this.#blockedBy(operator),
+      managerOf: (groupKind) =>
+        this.#operators.find(({ plan, kind }) => plan.manages && kind && groupKindOf(kind.resource) === groupKind),
     });
   }
 

@@ -12,9 +12,11 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
+import type { ChildStanding } from "../reconcile/inspect.ts";
 import { isFailing, Observer } from "../reconcile/observer.ts";
 import { Reconciler } from "../reconcile/reconciler.ts";
 import { trimOwnership } from "../reconcile/trim.ts";
+import type { Journal } from "./journal.ts";
 import type { Services } from "./services.ts";
 
 const RECONCILE_TIMEOUT_MS = 5 * 60_000;
@@ -26,6 +28,7 @@ export interface StackOptions {
   services: Services;
   log: Logger;
   hooks?: HookRunner;
+  journal: Journal;
   kind(): KindInfo;
   /** Runs a pass, telling it whether this entry is its kind's writer. */
   inTurn(pass: (mayWrite: boolean) => Promise<Outcome>): Promise<Outcome>;
@@ -47,7 +50,7 @@ export class Stack {
   #setup: { done: boolean; error?: string } = { done: false };
 
   constructor(options: StackOptions) {
-    const { plan, services, log, hooks, onState } = options;
+    const { plan, services, log, hooks, journal, onState } = options;
     const { entry } = plan;
     const { resource } = options.kind();
     this.#options = options;
@@ -86,7 +89,20 @@ export class Stack {
       onState,
     });
     this.#reconciler = new Reconciler(
-      { ...services, ...options, store, observer: this.#observer },
+      {
+        ...services,
+        ...options,
+        store,
+        observer: this.#observer,
+        events: {
+          record(cr, event) {
+            journal.note(cr, event);
+            services.events.record(cr, event);
+          },
+        },
+        onUnwrittenStatus: (key, holdup) =>
+          holdup === undefined || !store.get(key) ? journal.unwritten.delete(key) : journal.unwritten.set(key, holdup),
+      },
       (key) => this.queue.add(key),
     );
   }
@@ -109,6 +125,10 @@ export class Stack {
       if (state.phase === "broken") return `Cannot watch ${resource.plural}: ${state.error.message}`;
     }
     return this.#setup.error;
+  }
+
+  inspect(cr: KubeObject): Promise<ChildStanding[]> {
+    return this.#reconciler.inspect(cr);
   }
 
   /** Keeps the caches in step until `signal` aborts. */
@@ -161,7 +181,10 @@ export class Stack {
 
   #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const key = keyOf((after ?? before)!.metadata);
-    if (!after) this.queue.drop(key);
+    if (!after) {
+      this.queue.drop(key);
+      this.#options.journal.forget(key);
+    }
     if (!this.#isWorking) return after ? undefined : this.#reconciler.forget(key);
     if (!after) this.#reconciler.noteDeparture(before!);
     else if (this.#reconciler.noteChange(key)) return;

@@ -1,3 +1,5 @@
+import type { Inspector } from "./inspector.ts";
+
 /** Where an operator is in its life. `healthy` and `standby` are the healthy ones. */
 export type OperatorState = "waiting" | "starting" | "healthy" | "standby" | "degraded" | "stopped";
 
@@ -53,6 +55,7 @@ export interface OperatorView {
   readonly name: string;
   readonly endpoints: { enabled: boolean; health: boolean; info: boolean };
   report(): OperatorReport;
+  readonly inspector: Pick<Inspector, "insight" | "crs" | "cr">;
 }
 
 /** What the routes may read of a running runtime. */

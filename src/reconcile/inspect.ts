@@ -1,0 +1,88 @@
+// How a CR's children stand, from the caches alone. It writes nothing, so it works on a standby too.
+import { UserError } from "../common/errors.ts";
+import { assess, type Holdup } from "../plan/progress.ts";
+import { unreadiness } from "../plan/readiness.ts";
+import { admit, describe, render, type Rendering } from "../plan/render.ts";
+import { childrenOfHook } from "./hook-children.ts";
+import { cachedOwned, type Owned } from "./owned.ts";
+import type { Pass } from "./pass.ts";
+
+export type ChildStanding = {
+  /** Unique among the CR's children. */
+  key: string;
+  /** `group/Kind`. Absent for a child that can't be named yet, whose `kind` is empty. */
+  groupKind?: string;
+  kind: string;
+  /** For a child that can't be named yet, its id or its place in the Katalog. */
+  name: string;
+  namespace?: string;
+  /** `undeclared` is owned but no longer declared, such as a claim that is never pruned. */
+  state: "failed" | "waiting" | "ready" | "undeclared";
+  /** What it is waiting for, or why it failed. */
+  message?: string;
+  /** The keys of the children that it comes after. */
+  after: string[];
+};
+
+export async function inspect(pass: Pass): Promise<ChildStanding[]> {
+  const rendering = await renderingOf(pass);
+  const owned = pass.context.plan.manages ? cachedOwned(pass) : [];
+  if (!rendering) return owned.map(asFound);
+  const holdups = assess(rendering, pass, pass.memory.failures);
+  const declared = rendering.children.map((child): ChildStanding => {
+    const { key, groupKind, kind, name, after } = child;
+    return {
+      key,
+      groupKind,
+      kind: kind.resource.kind,
+      ...name,
+      ...standingOf(holdups.get(key), describe(child)),
+      after: [...after],
+    };
+  });
+  const unplaced = rendering.unplaced.map(({ key, field }) => ({
+    key,
+    kind: "",
+    name: field,
+    ...standingOf(holdups.get(key), field),
+    after: [],
+  }));
+  const undeclared = owned.filter(({ key }) => !holdups.has(key)).map((child): ChildStanding => ({
+    ...asFound(child),
+    state: "undeclared",
+    message: undefined,
+  }));
+  return [...unplaced, ...declared, ...undeclared];
+}
+
+/** Undefined where the declarations say nothing useful, and then the children are shown as they are found. */
+async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
+  const { context: { plan, hooks }, memory: { hookOutput } } = pass;
+  if (!plan.manages || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) return undefined;
+  try {
+    const extras = {
+      values: hookOutput?.values,
+      children: hookOutput?.resources && childrenOfHook(plan, hookOutput.resources),
+    };
+    const cr = admit(plan, pass.cr, pass);
+    return await pass.withCaches(() => render(plan, cr, pass, extras));
+  } catch (error) {
+    // The CR's own state tells of a failure to render or to watch.
+    if (error instanceof UserError || pass.signal.aborted) return undefined;
+    throw error;
+  }
+}
+
+function standingOf(holdup: Holdup | undefined, name: string): Pick<ChildStanding, "state" | "message"> {
+  if (!holdup) return { state: "ready" };
+  const isFailed = holdup.stalled || holdup.reason === "WriteFailed";
+  const message = holdup.message.startsWith(`${name} `) ? `It${holdup.message.slice(name.length)}` : holdup.message;
+  return { state: isFailed ? "failed" : "waiting", message };
+}
+
+function asFound({ key, groupKind, resource: { kind }, live }: Owned): ChildStanding {
+  const { name, namespace } = live.metadata;
+  const unready = unreadiness(live);
+  const state = !unready ? "ready" : unready.failed ? "failed" : "waiting";
+  return { key, groupKind, kind, name, namespace, state, message: unready && `It ${unready.why}`, after: [] };
+}

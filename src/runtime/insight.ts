@@ -1,0 +1,79 @@
+// What the routes, the dashboard and `ork status` show beyond an operator's figures. None of it holds an object's data.
+import type { ChildStanding } from "../reconcile/inspect.ts";
+
+/** Worst first, which is the order of lists. `observed` is for objects whose status the runtime doesn't write. */
+export const CR_STATES = ["stalled", "retrying", "deleting", "reconciling", "ready", "observed"] as const;
+export type CrState = typeof CR_STATES[number];
+
+export type CrSummary = {
+  name: string;
+  namespace?: string;
+  state: CrState;
+  /** Why it isn't ready. */
+  reason?: string;
+  message?: string;
+  createdAt?: string;
+};
+
+export type CrQuery = {
+  /** Part of `namespace/name`, in any case. */
+  search?: string;
+  state?: CrState;
+  offset?: number;
+  limit?: number;
+};
+
+export type CrPage = {
+  /** How many match the query. */
+  total: number;
+  offset: number;
+  limit: number;
+  items: CrSummary[];
+};
+
+export type ChildReport = Omit<ChildStanding, "groupKind"> & {
+  /** The entry that manages it, where it is itself one of this runtime's CRs. */
+  crd?: string;
+};
+
+export type Happening = { at: string; type: "Normal" | "Warning"; reason: string; message: string };
+
+export type CrReport = CrSummary & {
+  generation?: number;
+  conditions: { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }[];
+  /** Each after those that it comes after. */
+  children: ChildReport[];
+  /** What this replica has lately done to it or found wrong with it, newest first. */
+  history: Happening[];
+};
+
+/** One step of time. `p95Ms` is 0 for a step with no reconciles. */
+export type ActivitySample = { reconciles: number; errors: number; p95Ms: number };
+
+export type OperatorInsight = {
+  counts: Record<CrState, number>;
+  /** Over the whole window. The samples are oldest first, and always as many. */
+  activity: { stepSeconds: number; perSecond: number; p95Ms: number; samples: ActivitySample[] };
+  /** The settings that are in force, by their names in the Katalog. */
+  settings: Record<string, string | number | boolean>;
+  /** The files and URLs that the entry was written in. */
+  sources: string[];
+  /** Newest first. */
+  recentErrors: { at: string; object: string; message: string }[];
+};
+
+export type Branch = { child: ChildReport; below: Branch[] };
+
+/** The children as a tree. One that comes after several goes under the first that isn't ready, else under the last. */
+export function branchesOf(children: readonly ChildReport[]): Branch[] {
+  const roots: Branch[] = [];
+  const placed = new Map<string, Branch>();
+  for (const child of children) {
+    const awaited = child.after.flatMap((key) => placed.get(key) ?? []);
+    const parent = awaited.find((branch) => branch.child.state !== "ready") ?? awaited.at(-1);
+    const branch = { child, below: [] };
+    (parent?.below ?? roots).push(branch);
+    placed.set(child.key, branch);
+  }
+  return roots;
+}

@@ -1,0 +1,30 @@
+// What the templates call to format values.
+import { formatAge } from "../../common/duration.ts";
+import { keyOf } from "../../kube/objects.ts";
+import { segments, sparkline } from "./drawing.ts";
+
+const LONGEST_NAME = 48;
+
+/** Pages differ only in their query, so they work under any path prefix, such as `kubectl proxy`'s. */
+export function link(query: Readonly<Record<string, string | number | undefined>>): string {
+  return `?${new URLSearchParams(
+    Object.entries(query).filter(([, value]) => value).map(([key, value]) => [key, `${value}`]),
+  )}`;
+}
+
+export function formatters(now: Date): object {
+  return {
+    link,
+    segments,
+    sparkline,
+    key: keyOf,
+    // toLocaleString would load megabytes of locale data for a comma.
+    number: (value: number) => `${value}`.replace(/\B(?=(\d{3})+$)/g, ","),
+    rate: (value: number) => value.toFixed(value >= 100 ? 0 : value >= 1 || value === 0 ? 1 : 2),
+    ms: (ms: number) =>
+      ms === 0 ? "–" : ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${Number(ms.toPrecision(ms < 100 ? 2 : 3))} ms`,
+    age: (time: string | undefined) => formatAge(time, now),
+    clip: (name: string) => name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name,
+    replica: (identity: string | undefined) => identity?.replace(/_[0-9a-f]+$/, "") ?? "none",
+  };
+}
