@@ -34,7 +34,10 @@ interface SystemProgram {
   isService?: boolean;
 }
 
-const SYSTEM_PROGRAMS: SystemProgram[] = [{ program: "docker-registry", debian: "docker-registry", isService: true }];
+const SYSTEM_PROGRAMS: SystemProgram[] = [{ program: "docker-registry", debian: "docker-registry", isService: true }, {
+  program: "chromium",
+  debian: "chromium",
+}];
 
 async function main(signal: AbortSignal): Promise<number> {
   const { values, positionals } = parseArgs({

@@ -16,6 +16,7 @@ import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
 import { addRun } from "./commands/run.ts";
 import { addTest } from "./commands/test.ts";
+import { addStatus } from "./commands/status.ts";
 import { addValidate } from "./commands/validate.ts";
 import { examples } from "./options.ts";
 import { Terminal } from "./terminal.ts";
@@ -24,6 +25,7 @@ const COMMANDS = [
   addInit,
   addRun,
   addDev,
+  addStatus,
   addValidate,
   addTest,
   addRender,

@@ -15,6 +15,11 @@ class Channel {
     this.#stream = stream.on("error", (error) => this.#failure ??= error);
   }
 
+  /** Its reader has gone. */
+  get isClosed(): boolean {
+    return this.#failure !== undefined;
+  }
+
   write(text: string): void {
     if (this.#failure || text === "") return;
     this.#written = new Promise((resolve) => {

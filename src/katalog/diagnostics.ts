@@ -141,7 +141,7 @@ function withoutCredentials(line: string): string {
 }
 
 /** Makes visible whatever could steer a terminal, reorder its text or pass for a space. */
-function harmless(text: string): string {
+export function harmless(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\u00A0]/gu, (character) => {
     if (character === "\t") return "→";
     return character === "\n" ? "\\n" : `\\u${character.codePointAt(0)!.toString(16).padStart(4, "0")}`;

@@ -9,6 +9,8 @@ export interface Gauges {
   readonly queueDepth: number;
   readonly workersActive: number;
   readonly resourceCount: number;
+  readonly healthy: boolean;
+  readonly counts: Readonly<Record<string, number>>;
   /** 1 while this replica may write for it. */
   readonly leading: number;
 }
@@ -68,6 +70,20 @@ export class Metrics {
     this.#gauge("controller_queue_depth", "Keys waiting for a worker", "queueDepth");
     this.#gauge("controller_workers_active", "Reconciles under way", "workersActive");
     this.#gauge("controller_resource_count", "Objects in the cache", "resourceCount");
+    this.#gauge("orkestra_operator_healthy", "1 while the entry is healthy or on standby", "healthy");
+    const operators = () => this.#operators();
+    new Gauge({
+      name: "orkestra_resources",
+      help: "CRs by state",
+      labelNames: ["crd", "state"],
+      registers: [this.#registry],
+      collect() {
+        this.reset();
+        for (const { gvk: crd, counts } of operators()) {
+          for (const [state, count] of Object.entries(counts)) this.set({ crd, state }, count);
+        }
+      },
+    });
     this.#gauge("orkestra_leader", "1 while this replica may write for the entry", "leading");
     addProcessMetrics(this.#registry);
     for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
@@ -137,7 +153,7 @@ export class Metrics {
     return new Counter({ name, help, labelNames, registers: [this.#registry] });
   }
 
-  #gauge(name: string, help: string, field: Exclude<keyof Gauges, "gvk">): void {
+  #gauge(name: string, help: string, field: Exclude<keyof Gauges, "gvk" | "counts">): void {
     const operators = () => this.#operators();
     new Gauge({
       name,
@@ -146,7 +162,7 @@ export class Metrics {
       registers: [this.#registry],
       collect() {
         this.reset();
-        for (const operator of operators()) this.set({ crd: operator.gvk }, operator[field]);
+        for (const operator of operators()) this.set({ crd: operator.gvk }, Number(operator[field]));
       },
     });
   }

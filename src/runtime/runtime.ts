@@ -120,6 +120,9 @@ export class Runtime implements RuntimeView {
     metrics.readGaugesFrom(() =>
       this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => ({
         ...operator.report(),
+        get counts() {
+          return operator.inspector.insight().counts;
+        },
         leading: Number(!!leadership.termOf(operator.name)),
       }))
     );

@@ -3,23 +3,9 @@ import { suggestion } from "../common/suggest.ts";
 import { CR_STATES, type CrQuery, type OperatorInsight } from "../runtime/insight.ts";
 import type { OperatorView, ReloadReport, RuntimeView } from "../runtime/view.ts";
 import type { Dashboard } from "./dashboard/mod.ts";
+import { LARGEST_PAGE, openApiDocument, PATHS } from "./openapi.ts";
 
 type Reply = Pick<Context, "response">;
-
-const LARGEST_PAGE = 1000;
-
-const PATHS = [
-  "/",
-  "/katalog",
-  "/katalog/{crd}",
-  "/katalog/{crd}/health",
-  "/katalog/{crd}/cr",
-  "/katalog/{crd}/cr/{namespace}/{name}",
-  "/katalog/{crd}/cr/{name}",
-  "/healthz",
-  "/readyz",
-  "/metrics",
-];
 
 export interface Routed {
   runtime: RuntimeView;
@@ -43,6 +29,7 @@ export function addRoutes(router: Router, { runtime, isStarting, reloadReport }:
     for (const [name, value] of Object.entries(headers)) response.headers.set(name, value);
     response.body = html;
   });
+  router.get("/openapi.json", (context) => reply(context, 200, openApiDocument()));
   router.get("/healthz", (context) => reply(context, 200, { status: "alive" }));
   router.get("/readyz", (context) => {
     if (!runtime.serving) reply(context, 503, { status: "stopping" });

@@ -4,12 +4,15 @@ import { UserError } from "../../src/common/errors.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { serveOperations } from "../../src/server/operations.ts";
 
+const BRIEF = { counts: { ready: 1 }, activity: { perSecond: 2, p95Ms: 3 } };
+
 function operator(name, report = {}, endpoints = {}) {
   const figures = { state: "healthy", healthy: true, dependsOn: [], totalReconciles: 4, errorRate: 0, lastError: null };
   return {
     name,
     endpoints: { enabled: true, health: true, info: true, ...endpoints },
     report: () => ({ name, ...figures, ...report }),
+    inspector: { insight: () => BRIEF },
   };
 }
 
@@ -47,10 +50,10 @@ describe("the operations routes", () => {
         healthy: false,
         leader: true,
         total: 2,
-        crds: operators.map((one) => one.report()),
+        crds: operators.map((one) => ({ ...one.report(), ...BRIEF })),
         dependencies: { database: [], website: ["database"] },
       });
-      assert.deepEqual((await get("/katalog/website/?x=1")).body, operators[1].report());
+      assert.deepEqual((await get("/katalog/website/?x=1")).body, { ...operators[1].report(), ...BRIEF });
     }));
 
   it("answer 503 with the reason for an unhealthy entry only", () =>

@@ -31,7 +31,7 @@ header { background: var(--card); border-bottom: 1px solid var(--line) }
 header > div, main { max-width: 1240px; margin: auto; padding: 0 24px }
 header > div { display: flex; flex-wrap: wrap; align-items: center; gap: 4px 16px; min-height: 52px }
 header nav { display: flex; flex: 1; flex-wrap: wrap; align-items: center; gap: 10px; overflow-wrap: anywhere }
-header nav > * + *::before { content: "/"; display: inline-block; margin-right: 10px; color: var(--dim) }
+header nav > * + *::before { content: "/" / ""; display: inline-block; margin-right: 10px; color: var(--dim) }
 .brand { display: flex; align-items: center; gap: 8px; font-weight: 700; color: var(--text) }
 .brand svg { fill: var(--accent) }
 #offline { padding: 8px 24px; background: var(--bad); color: var(--card); font-weight: 600; text-align: center }
@@ -67,6 +67,9 @@ dt { color: var(--dim) }
 dd { margin: 0; overflow-wrap: anywhere }
 
 .bar { display: block; width: 100%; min-width: 120px; height: 6px; margin: 6px 0 4px; border-radius: 3px; background: var(--line) }
+td .bar { width: 200px }
+tbody th small { white-space: nowrap }
+.rate { display: inline-block; min-width: 32px }
 .bar rect { fill: var(--tone) }
 .spark { display: inline-block; width: 96px; height: 26px; margin-right: 8px; vertical-align: middle; overflow: visible }
 .tiles .spark { width: 100%; margin: 4px 0 0 }

@@ -49,7 +49,7 @@ const overview = `<% const { show, operators, totals } = it %>
   <th scope="row"><a href="<%= show.link({ crd: operator.name }) %>"><%= operator.name %></a><small><%= operator.gvk %></small></th>
   <td><%~ include("@badge", { state: operator.state }) %><% if (operator.reason) { %><small class="message"><%= operator.reason %></small><% } %></td>
   <td><%~ include("@bar", { counts: operator.counts }) %></td><td class="number"><%= show.number(operator.queueDepth) %></td>
-  <td class="number"><%~ include("@spark", { samples: operator.activity.samples, field: "reconciles" }) %><%= show.rate(operator.activity.perSecond) %></td>
+  <td class="number"><%~ include("@spark", { samples: operator.activity.samples, field: "reconciles" }) %><span class="rate"><%= show.rate(operator.activity.perSecond) %></span></td>
   <td class="number"><%= show.ms(operator.activity.p95Ms) %></td><% if (it.isSharded) { %><td><code><%= show.replica(operator.leader) %></code></td><% } %>
 </tr><% } %></tbody></table><% } %></section>
 <% if (it.graph) { %><section class="card scroll" id="dependencies"><h2>Dependencies <span class="dim">· each starts after those that point to it</span></h2>
