@@ -18,7 +18,7 @@ function time(args: readonly string[]): number {
 }
 
 await runScript(async () => {
-  await bundle("cli.ts", BUNDLE);
+  await bundle("cli.ts", BUNDLE, { isProgram: true });
   process.stdout.write(`${describeMachine()}\n`);
   const medians = [["validate"], ["render", "--cr", "cr.yaml"]].map((args) => {
     const samples = Array.from({ length: RUNS }, () => time(args));

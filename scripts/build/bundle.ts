@@ -1,4 +1,5 @@
-import { build, type BuildOptions, type Plugin } from "esbuild";
+import { build, type Plugin } from "esbuild";
+import { isBuiltin } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -22,9 +23,24 @@ const replacing: Plugin = {
   },
 };
 
-/** Bundles an entry point, with all that it imports, into one module that runs under Deno and Node. */
-export async function bundle(entryPoint: string, outfile: string, options: BuildOptions = {}): Promise<void> {
-  await build({
+/** A bundle's imports would all be loaded at its start. Required, each of Node's modules loads when it is first needed. */
+const lazyBuiltins: Plugin = {
+  name: "lazy-builtins",
+  setup(bundler) {
+    bundler.onResolve(
+      { filter: /^(node:.*|\w+(\/\w+)?)$/ },
+      ({ path, kind }) => isBuiltin(path) && kind === "import-statement" ? { path, namespace: "builtin" } : undefined,
+    );
+    bundler.onLoad(
+      { filter: /./, namespace: "builtin" },
+      ({ path }) => ({ contents: `module.exports = require("node:${path.replace("node:", "")}");` }),
+    );
+  },
+};
+
+/** Bundles an entry point, with all that it imports, into one module that runs under Deno and Node. Gives the files used. */
+export async function bundle(entryPoint: string, outfile: string, { isProgram = false } = {}): Promise<string[]> {
+  const { metafile } = await build({
     absWorkingDir: ROOT,
     entryPoints: [join(ROOT, entryPoint)],
     outfile,
@@ -35,10 +51,13 @@ export async function bundle(entryPoint: string, outfile: string, options: Build
     minify: true,
     // CommonJS dependencies require Node's own modules.
     banner: {
-      js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+      js: `${
+        isProgram ? "#!/usr/bin/env node\n" : ""
+      }import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);`,
     },
-    plugins: [replacing],
+    plugins: [replacing, lazyBuiltins],
+    metafile: true,
     logLevel: "warning",
-    ...options,
   });
+  return Object.keys(metafile.inputs);
 }

@@ -1,0 +1,25 @@
+import { chmod, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { bundle, ROOT } from "./bundle.ts";
+import { writeDeclarations } from "./declarations.ts";
+import { licencesOf } from "./licences.ts";
+
+export const DIST: string = join(ROOT, "dist");
+
+/** Left alone, V8 lets its young generation grow by tens of megabytes under load, and keeps them. */
+export const V8_FLAGS: readonly string[] = ["--max-semi-space-size=4"];
+
+/** What the Deno binary is compiled with. The tests run the bundle with the same. */
+export const DENO_FLAGS: readonly string[] = ["--allow-all", "--no-config", `--v8-flags=${V8_FLAGS.join()}`];
+
+/** Makes the program, the library and its types in `folder`, and gives the program's path. */
+export async function buildDist(folder: string = DIST): Promise<string> {
+  const program = join(folder, "ork.mjs");
+  await rm(join(folder, "types"), { recursive: true, force: true });
+  const files = await bundle("cli.ts", program, { isProgram: true });
+  await chmod(program, 0o755);
+  await bundle("mod.ts", join(folder, "mod.mjs"));
+  await writeDeclarations(join(folder, "types"));
+  await writeFile(join(folder, "THIRD-PARTY-LICENSES"), await licencesOf(files));
+  return program;
+}
