@@ -3,7 +3,7 @@ import { execFile, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { constants, homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import process from "node:process";
 import { parseArgs, promisify } from "node:util";
 import { whenAborted } from "../src/common/clock.ts";
@@ -18,6 +18,7 @@ const JOBS = 3;
 const TOOLS: ProgramPackage[] = [
   { conda: "kubernetes-helm", programs: ["helm"], versionArguments: ["version", "--short"], minimumVersion: [3, 8] },
   { conda: "oras", programs: ["oras"], versionArguments: ["version"], minimumVersion: [1, 0] },
+  { conda: "actionlint", programs: ["actionlint"], versionArguments: ["--version"], minimumVersion: [1, 7] },
 ];
 const NODE: ProgramPackage = {
   conda: "nodejs=22",
@@ -46,7 +47,7 @@ async function main(signal: AbortSignal): Promise<number> {
   });
   const files = values.serve ? [] : await testFiles(positionals.length > 0 ? positionals : ["tests"]);
   const options = { signal, progress: (message: string) => console.error(message) };
-  const programs = await findPrograms([...CONTROL_PLANE_PACKAGES, ...(values.node ? [NODE] : [])], options);
+  const programs = await findPrograms([...CONTROL_PLANE_PACKAGES, NODE], options);
   // Tests that need a missing tool fail by themselves, and the rest can still run.
   const tools = await findPrograms(TOOLS, options).catch((error) => console.error(messageOf(error)));
   const system: Record<string, string> = {};
@@ -59,7 +60,12 @@ async function main(signal: AbortSignal): Promise<number> {
   }
   const plane = await startSandbox({ ...options, auditLog: true });
   try {
-    const { clusterFile, bin } = await share(plane, { ...programs, ...tools, ...system });
+    const { clusterFile, bin } = await share(plane, {
+      ...programs,
+      ...launchersOf(programs.node!),
+      ...tools,
+      ...system,
+    });
     const died = plane.exited.then((reason) => console.error(`The shared control plane failed: ${reason}`));
     if (values.serve) {
       console.log(`export ORK_TEST_CLUSTER=${shellQuote(clusterFile)} PATH=${shellQuote(bin)}:"$PATH"`);
@@ -77,6 +83,12 @@ async function main(signal: AbortSignal): Promise<number> {
   } finally {
     await plane.stop();
   }
+}
+
+/** The tests of the package and the bundle need these, whichever runtime they themselves run on. */
+function launchersOf(node: string): Record<string, string> {
+  const beside = ["npm", "npx"].map((name) => [name, join(dirname(node), name)] as const);
+  return { deno: process.execPath, ...Object.fromEntries(beside.filter(([, path]) => existsSync(path))) };
 }
 
 /** From PATH or the cache, or else with apt-get, as root or through a sudo that asks for no password. */

@@ -10,7 +10,9 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const WEBSITE = join(ROOT, "katalogs/website");
 
 const RUNTIME_FLAGS = process.versions.deno ? ["run", "-A", "--config", join(ROOT, "deno.json")] : [];
-const COMMAND = [process.execPath, ...RUNTIME_FLAGS, join(ROOT, "cli.ts")];
+/** A release runs these tests on its binary. */
+const BINARY = process.env.ORK_TEST_BINARY;
+const COMMAND = BINARY ? [BINARY] : [process.execPath, ...RUNTIME_FLAGS, join(ROOT, "cli.ts")];
 const LONGEST_RUN_MS = 150_000;
 
 /** Starts `ork` on the runtime that runs the tests. It can reach no cluster but one that the test names. */
