@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { RbacSettings } from "../../generate/rbac/manifests.ts";
+import type { Compiled } from "../../generate/rbac/needs.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import {
   addOptions,
   examples,
@@ -16,7 +18,8 @@ import {
 import { replicaOptions } from "../replica-options.ts";
 import type { Terminal } from "../terminal.ts";
 
-export interface RbacFlags {
+export interface RbacFlags extends FileFlags {
+  output: OutputFormat;
   serviceAccount?: string;
   serviceAccountNamespace: string;
   namespace?: string[];
@@ -33,18 +36,22 @@ const SHARED_WITH_RUN = ["namespace", "instance", "admission", "leader-elect", "
 const ACCOUNT_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function addGenerateRbac(generate: Command, terminal: Terminal): void {
-  const output = outputOption("YAML documents, or a JSON List").default("yaml");
-  addOptions(generate.command("rbac"), [fileOption(), offlineOption(), output, ...rbacOptions()])
+  addOptions(generate.command("rbac"), rbacOptions())
     .description("Print a ServiceAccount with the least permissions for run in a pod, given the same flags")
     .addHelpText("after", examples("ork generate rbac --file katalog.yaml --namespace shop | kubectl apply -f -"))
-    .action((flags: RbacFlags & FileFlags & { output: OutputFormat }, command: Command) =>
-      printRbac(flags, rbacSettingsOf(command, flags), terminal)
-    );
+    .action(async (flags: RbacFlags, command: Command) => {
+      const settings = rbacSettingsOf(command, flags);
+      const { rbacManifests } = await import("../../generate/rbac/manifests.ts");
+      await printManifests(flags, terminal, (compiled, diagnostics) => rbacManifests(compiled, settings, diagnostics));
+    });
 }
 
-/** The account, and the flags of `run` that change what it needs. */
+/** The Katalog, the account, and the flags of `run` that change what it needs. */
 export function rbacOptions(): Option[] {
   return [
+    fileOption(),
+    offlineOption(),
+    outputOption("YAML documents, or a JSON List").default("yaml"),
     new Option("--service-account <name>", "the account's name; otherwise made from the Katalog's")
       .argParser(parseAccountName),
     new Option("--service-account-namespace <name>", "the namespace that the runtime runs in")
@@ -75,18 +82,17 @@ function parseAccountName(name: string): string {
   throw new InvalidArgumentError(`Use 1 to 253 lower-case letters, digits and inner hyphens and dots, not "${name}"`);
 }
 
-async function printRbac(
-  flags: FileFlags & { output: OutputFormat },
-  settings: RbacSettings,
+export async function printManifests(
+  flags: RbacFlags,
   terminal: Terminal,
+  generate: (compiled: Compiled, diagnostics: Diagnostics) => KubeObject[] | Promise<KubeObject[]>,
 ): Promise<void> {
-  const { rbacManifests } = await import("../../generate/rbac/manifests.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
-  const manifests = diagnostics.failed ? [] : rbacManifests(compiled, settings, diagnostics);
+  const manifests = diagnostics.failed ? [] : await generate(compiled, diagnostics);
   reportDiagnostics(diagnostics, terminal);
   terminal.out.write(formatManifests(manifests, flags.output));
 }

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
+import { addGenerateBundle } from "./generate-bundle.ts";
 import { addGenerateCrd } from "./generate-crd.ts";
 import { addGenerateRbac } from "./generate-rbac.ts";
 import { addGenerateSchema } from "./generate-schema.ts";
 
-const SUBCOMMANDS = [addGenerateCrd, addGenerateRbac, addGenerateSchema];
+const SUBCOMMANDS = [addGenerateCrd, addGenerateRbac, addGenerateBundle, addGenerateSchema];
 
 export function addGenerate(program: Command, terminal: Terminal): void {
   const generate = program.command("generate")
