@@ -11,6 +11,7 @@ import { addGenerate } from "./commands/generate.ts";
 import { addInit } from "./commands/init.ts";
 import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addPlan, ChangesFound } from "./commands/plan.ts";
 import { addPush } from "./commands/push.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
@@ -29,6 +30,7 @@ const COMMANDS = [
   addValidate,
   addTest,
   addRender,
+  addPlan,
   addConvert,
   addEval,
   addCompose,
@@ -43,6 +45,7 @@ const COMMANDS = [
 const SUCCESS = 0;
 const FAILURE = 1;
 const WRONG_USAGE = 2;
+const CHANGES_FOUND = 3;
 
 /** Runs `ork`, and gives its exit code once all its output is written. */
 export async function main(args: readonly string[]): Promise<number> {
@@ -80,6 +83,7 @@ function dropEmptyVariables(): void {
 }
 
 function report(error: unknown, terminal: Terminal): number {
+  if (error instanceof ChangesFound) return CHANGES_FOUND;
   // Commander has already printed its message, the help or the version.
   if (error instanceof CommanderError) return error.exitCode === 0 ? SUCCESS : WRONG_USAGE;
   const detail = error instanceof Error && !(error instanceof UserError) ? error.stack : undefined;

@@ -1,0 +1,72 @@
+import { type Command, Option } from "commander";
+import { UserError } from "../../common/errors.ts";
+import type { MaintenanceFlags } from "../maintenance.ts";
+import { addOptions, examples, hostOptions } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+import { maintenanceOptions } from "./migrate.ts";
+
+interface PlanFlags extends MaintenanceFlags {
+  instance: string;
+  namespace?: string[];
+  exitCode?: boolean;
+}
+
+/** Ends `plan --exit-code` with a code of its own. It is an answer, not a failure. */
+export class ChangesFound extends Error {}
+
+/** These are read and checked as `run` and `migrate` read them. */
+const BORROWED: Readonly<Record<string, string>> = {
+  instance: "the runtime whose children to compare",
+  namespace: "plan only these namespaces; repeatable or comma-separated",
+  concurrency: "how many CRs to plan at once",
+};
+
+export function addPlan(program: Command, terminal: Terminal): void {
+  const options = [
+    ...maintenanceOptions().filter((option) => option.name() !== "dry-run"),
+    ...hostOptions().filter((option) => option.name() in BORROWED),
+    new Option("--exit-code", "exit with 3 if anything would change"),
+  ];
+  for (const option of options) {
+    option.description = BORROWED[option.name()] ?? option.description;
+  }
+  addOptions(program.command("plan"), options)
+    .description(
+      "Show what running a Katalog would change in a cluster, and change nothing",
+    )
+    .addHelpText(
+      "after",
+      examples("ork plan --file katalog.yaml", "ork plan --exit-code -o json"),
+    )
+    .action((flags: PlanFlags) => run(flags, terminal));
+}
+
+async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
+  const { systemClock: clock } = await import("../../common/clock.ts");
+  const { silentLogger: log } = await import("../../common/logger.ts");
+  const { Diagnostics } = await import("../../katalog/diagnostics.ts");
+  const { connect } = await import("../../kube/connect.ts");
+  const { formatPreview } = await import("../../preview/format.ts");
+  const { preview } = await import("../../preview/preview.ts");
+  const { compileKatalog } = await import("../inputs.ts");
+  const { counted, formatData } = await import("../output.ts");
+  const { reportDiagnostics } = await import("../report.ts");
+
+  const diagnostics = new Diagnostics();
+  const { katalog, plans } = await compileKatalog(flags, diagnostics);
+  reportDiagnostics(diagnostics, terminal);
+  const { client } = await connect(flags, { clock, log });
+  const { instance, namespace: namespaces, concurrency } = flags;
+  const result = await preview(katalog, plans, { client, clock, instance, namespaces, concurrency })
+    .finally(() => client.close());
+  terminal.out.write(
+    flags.output ? formatData(result, flags.output) : formatPreview(result),
+  );
+  const failed = result.groups.flatMap(({ action, objects }) => action === "fail" ? objects : []);
+  if (failed.length > 0) {
+    throw new UserError(
+      `The plan is incomplete: ${counted(failed.length, "object")} failed`,
+    );
+  }
+  if (flags.exitCode && result.changes) throw new ChangesFound();
+}

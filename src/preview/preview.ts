@@ -1,0 +1,269 @@
+// Finds what running a Katalog would do to a cluster, and does none of it.
+import type { Clock } from "../common/clock.ts";
+import { UserError } from "../common/errors.ts";
+import { silentLogger as log } from "../common/logger.ts";
+import { Store } from "../engine/informer.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import { type Client, listPages, type Selection } from "../kube/client.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { typeAt } from "../kube/field-type.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { groupKindOf, type Marks, marksOf } from "../plan/marks.ts";
+import type { Plan } from "../plan/plan.ts";
+import { chooseWriter } from "../plan/writer.ts";
+import { foreignFinalizers, hasOurFinalizer } from "../reconcile/finalizers.ts";
+import { KindCatalog } from "../reconcile/kind-catalog.ts";
+import { trimOwnership } from "../reconcile/trim.ts";
+import { WatchPool } from "../reconcile/watch-pool.ts";
+import { takesStatus } from "../reconcile/write-status.ts";
+import { previewCrds } from "./crd-changes.ts";
+import { DryClient } from "./dry-client.ts";
+import { DryObserver, DryPass } from "./dry-pass.ts";
+import { Explanation, finalizerChanges } from "./explain.ts";
+import { type Finding, type Group, groupFindings } from "./findings.ts";
+import { rehearse } from "./rehearse.ts";
+import { withoutHookValues } from "./rewrite-plan.ts";
+import { Sensitivity } from "./sensitivity.ts";
+
+export interface PreviewOptions {
+  client: Client;
+  clock: Clock;
+  instance: string;
+  namespaces?: readonly string[];
+  /** How many CRs are rehearsed at once. */
+  concurrency: number;
+  signal?: AbortSignal;
+}
+
+export type Preview = {
+  /** Whether anything would happen that isn't so already. */
+  changes: boolean;
+  /** How many CRs were rehearsed. */
+  checked: number;
+  groups: Group[];
+  notes: string[];
+};
+
+interface Served {
+  readonly plan: Plan;
+  readonly kind: KindInfo;
+}
+
+export async function preview(
+  katalog: Katalog,
+  plans: readonly Plan[],
+  options: PreviewOptions,
+): Promise<Preview> {
+  const { namespaces } = options;
+  for (const { entry: { name, namespace } } of plans) {
+    if (!namespace || !namespaces || namespaces.includes(namespace)) continue;
+    throw new UserError(
+      `The entry "${name}" watches "${namespace}", which is outside --namespace (${namespaces.join(", ")})`,
+    );
+  }
+  return await new Previewer(options).run(katalog, plans);
+}
+
+class Previewer {
+  readonly #options: PreviewOptions;
+  readonly #signal: AbortSignal;
+  readonly #marks: Marks;
+  readonly #reader: Client;
+  readonly #kinds: KindCatalog;
+  readonly #created = new Map<string, KubeObject>();
+  readonly #notes = new Set<string>();
+  #served: Served[] = [];
+  #checked = 0;
+
+  constructor(options: PreviewOptions) {
+    const { clock } = options;
+    this.#options = options;
+    this.#signal = options.signal ?? new AbortController().signal;
+    this.#marks = marksOf(options.instance);
+    const client = this.#reader = new DryClient(options.client, this.#marks);
+    this.#kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
+  }
+
+  async run(katalog: Katalog, plans: readonly Plan[]): Promise<Preview> {
+    const groups: Group[] = [];
+    for (const plan of plans) {
+      const { name, apiTypes } = plan.entry;
+      const kind = await this.#kinds.load(apiTypes, this.#signal);
+      if (kind) this.#served.push({ plan, kind });
+      else {
+        const what = [apiTypes.kind ?? apiTypes.plural, apiTypes.version]
+          .filter(Boolean).join(" ");
+        const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
+        groups.push(
+          ...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]),
+        );
+      }
+    }
+    groups.unshift(
+      ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
+    );
+    for (const writer of this.#writers()) {
+      const findings = await this.#previewEntry(writer);
+      groups.push(
+        ...groupFindings(
+          writer.plan.entry.name,
+          writer.kind.resource.kind,
+          findings,
+        ),
+      );
+    }
+    return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
+  }
+
+  #writers(): Served[] {
+    return [
+      ...Map.groupBy(this.#served, ({ kind }) => groupKindOf(kind.resource))
+        .values(),
+    ].flatMap((ofKind) => {
+      const writer = chooseWriter(
+        ofKind.map(({ plan }) => plan),
+        ofKind[0]!.kind.storageVersion,
+      );
+      return ofKind.filter(({ plan }) => plan === writer);
+    });
+  }
+
+  async #previewEntry(served: Served): Promise<Finding[]> {
+    const { name, hooks, labelSelector, fieldSelector } = served.plan.entry;
+    const selected = await this.#list(served, { labelSelector, fieldSelector });
+    const crs = selected.filter(({ metadata }) => !metadata.deletionTimestamp);
+    if (crs.length < selected.length) {
+      this.#notes.add(
+        `Objects of "${name}" that are being deleted are left out: ${selected.length - crs.length}`,
+      );
+    }
+    if (hooks) {
+      this.#notes.add(
+        `The hooks of "${name}" were not run, so what depends on them is not shown: ` +
+          "the children that they return or that read .hook, pruning and the status",
+      );
+    }
+    const plan = hooks ? withoutHookValues(served.plan) : served.plan;
+    const findings = await this.#rehearseAll({ ...served, plan }, crs);
+    return labelSelector || fieldSelector ? [...findings, ...await this.#departures(served, selected)] : findings;
+  }
+
+  async #rehearseAll(
+    { plan, kind }: Served,
+    crs: readonly KubeObject[],
+  ): Promise<Finding[]> {
+    const { clock, namespaces, concurrency } = this.#options;
+    const groupKind = groupKindOf(kind.resource);
+    const shared = { plan, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
+    const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
+    const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
+    const observer = new DryObserver({ ...shared, ...listeners, groupKind, watches, keepsWholeChildren: false });
+    const context = {
+      ...shared,
+      observer,
+      events: { record: ignore },
+      kind: () => kind,
+      reportsStatus: (other: KindInfo) => this.#reportsStatus(other),
+      onDriftRepaired: ignore,
+      onUnwrittenStatus: ignore,
+    };
+    const sensitivity = new Sensitivity(plan, groupKind === "/Secret");
+    const findings: Finding[] = [];
+    const warned = new Map<string, string[]>();
+    const queue = crs.values();
+    const work = async () => {
+      for (const cr of queue) {
+        const client = new DryClient(
+          this.#options.client,
+          this.#marks,
+          this.#created,
+        );
+        const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
+        const pass = new DryPass(
+          { ...context, client, store },
+          cr,
+          {},
+          this.#signal,
+        );
+        const rehearsal = await rehearse(pass, sensitivity);
+        this.#signal.throwIfAborted();
+        const explanation = new Explanation({ ...rehearsal, cr, pass, sensitivity, effects: client.effects });
+        findings.push(...explanation.findings());
+        for (const warning of explanation.warnings()) {
+          warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
+        }
+      }
+    };
+    try {
+      await Promise.all(crs.slice(0, concurrency).map(work));
+    } finally {
+      observer.stop();
+    }
+    this.#checked += crs.length;
+    for (const [warning, keys] of warned) {
+      const more = keys.length > 1 ? ` and ${keys.length - 1} more` : "";
+      this.#notes.add(
+        `${kind.resource.kind} ${keys.sort()[0]}${more} would get a warning: ${warning}`,
+      );
+    }
+    return findings;
+  }
+
+  async #departures(
+    served: Served,
+    selected: readonly KubeObject[],
+  ): Promise<Finding[]> {
+    const declared = served.plan.entry.finalizers;
+    const keys = new Set(selected.map(({ metadata }) => keyOf(metadata)));
+    const departed = (await this.#list(served, {}))
+      .filter((cr) =>
+        !keys.has(keyOf(cr.metadata)) &&
+        hasOurFinalizer(cr, this.#marks, declared)
+      );
+    return departed.map((cr) => ({
+      action: "let-go",
+      kind: cr.kind,
+      name: keyOf(cr.metadata),
+      owner: keyOf(cr.metadata),
+      fields: finalizerChanges(
+        cr.metadata.finalizers,
+        foreignFinalizers(cr, this.#marks, declared),
+      ),
+      message: "It is no longer selected. It keeps its children",
+    }));
+  }
+
+  async #list(
+    { plan: { entry }, kind: { resource } }: Served,
+    selection: Selection,
+  ): Promise<KubeObject[]> {
+    const namespaces = entry.namespace ? [entry.namespace] : this.#options.namespaces;
+    const objects: KubeObject[] = [];
+    for (
+      const namespace of (resource.namespaced && namespaces) || [undefined]
+    ) {
+      for await (
+        const page of listPages(this.#reader, resource, { ...selection, namespace, signal: this.#signal })
+      ) {
+        objects.push(
+          ...page.items.map((object) => trimOwnership(object, this.#marks.statusManager)),
+        );
+      }
+    }
+    return objects;
+  }
+
+  #reportsStatus(kind: KindInfo): boolean {
+    return takesStatus(kind) &&
+      typeAt(kind.type, ["status", "conditions"]) !== undefined &&
+      this.#served.some(({ plan: { manages, entry }, kind: own }) =>
+        manages && !entry.labelSelector && !entry.fieldSelector &&
+        !entry.namespace &&
+        groupKindOf(own.resource) === groupKindOf(kind.resource)
+      );
+  }
+}
+
+/** Nothing changes during a preview, so there is nothing to react to. */
+function ignore(): void {}

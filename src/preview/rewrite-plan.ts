@@ -1,0 +1,75 @@
+// Variants of a Plan that leave out what a preview can't know or mustn't show.
+import { childReads, identityReads, type LinkedChild } from "../plan/child-graph.ts";
+import { type Path, readsOf, type Value } from "../plan/expression.ts";
+import type { Plan } from "../plan/plan.ts";
+
+const HOOK: Path = ["hook"];
+
+/** What a holdup says when its child waits only because no hook has run. */
+export const FOR_THE_HOOK = "waiting for .hook.";
+
+export function mapChildren(
+  plan: Plan,
+  change: (child: LinkedChild) => LinkedChild,
+): Plan {
+  const changed = new Map(
+    plan.children.map((child) => [child, { ...change(child) }]),
+  );
+  const relink = (children: readonly LinkedChild[]) => children.map((child) => changed.get(child)!);
+  for (const child of changed.values()) {
+    const { awaited, inputs, suppliers } = child;
+    Object.assign(child, { awaited: relink(awaited), inputs: relink(inputs), suppliers: suppliers.map(relink) });
+  }
+  return { ...plan, children: relink(plan.children), order: relink(plan.order) };
+}
+
+/** Whatever reads a hook's values waits for them, where otherwise it would be rendered as if they were empty. */
+export function withoutHookValues(plan: Plan): Plan {
+  const unknownCross = new Set<string>();
+  function needsHook(reads: readonly Path[]): boolean {
+    return reads.some(([root = "hook", key]) =>
+      root === "hook" ||
+      (root === "cross" &&
+        (key === undefined ? unknownCross.size > 0 : unknownCross.has(key)))
+    );
+  }
+  for (const read of plan.cross) {
+    if (needsHook(read.reads)) unknownCross.add(read.as);
+  }
+  const known = {
+    ...plan,
+    vars: plan.vars.filter(({ value }) => !needsHook(value.reads)),
+    cross: plan.cross.filter(({ as }) => !unknownCross.has(as)),
+  };
+  return mapChildren(known, (child) => {
+    if (
+      !needsHook([
+        ...childReads(child),
+        ...readsOf(child.source?.name, child.source?.namespace),
+      ])
+    ) return child;
+    const { field, origin } = child;
+    const unknown: Value = { kind: "path", path: [...HOOK, ""], liveAliases: [HOOK], reads: [], field, origin };
+    const waiting = { body: unknown, source: undefined, guard: { when: [], anyOf: [] }, readyWhen: [] };
+    const unnamed = needsHook(identityReads(child)) &&
+      { apiVersion: unknown, forEach: undefined };
+    return { ...child, ...waiting, ...unnamed };
+  });
+}
+
+/** `value` with nothing in place of each part that `isHidden`. */
+export function withoutParts(
+  value: Value,
+  isHidden: (part: Value) => boolean,
+): Value {
+  if (!isHidden(value)) return value;
+  const nothing: Value = { kind: "literal", value: null, reads: [], field: value.field, origin: value.origin };
+  if (value.kind === "list") {
+    return { ...value, items: value.items.map((item) => withoutParts(item, isHidden)) };
+  }
+  if (value.kind !== "map" || (value.forEach && isHidden(value.forEach.over))) {
+    return nothing;
+  }
+  const entries = value.entries.filter(({ key }) => typeof key === "string" || !isHidden(key));
+  return { ...value, entries: entries.map((entry) => ({ ...entry, value: withoutParts(entry.value, isHidden) })) };
+}
