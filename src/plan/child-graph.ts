@@ -1,6 +1,7 @@
 import { topologicalOrder } from "../common/graph.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
+import { pluralOf } from "../katalog/schema/names.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { type ChildPlan, declaredKind } from "./child-plan.ts";
 import { guardReads, literalText, type Path, readsOf } from "./expression.ts";
@@ -31,11 +32,7 @@ export function childReads(child: ChildPlan): Path[] {
 function kindKeys(child: ChildPlan): string[] {
   const kind = declaredKind(child);
   if (!kind) return [];
-  return [kind.kind.toLowerCase(), findBuiltinKinds(kind)[0]?.resource.plural ?? guessPlural(kind.kind)];
-}
-
-export function guessPlural(kind: string): string {
-  return `${kind.toLowerCase().replace(/([^aeiou])y$/, "$1ie").replace(/(s|x|ch|sh)$/, "$1e")}s`;
+  return [kind.kind.toLowerCase(), findBuiltinKinds(kind)[0]?.resource.plural ?? pluralOf(kind.kind)];
 }
 
 /** The declarations that `.children.<key>` may give. An id hides a kind of the same name. */

@@ -2,11 +2,12 @@
 import { UserError } from "../common/errors.ts";
 import { asList, getKey, getPath, type Json } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
+import { pluralOf } from "../katalog/schema/names.ts";
 import { findBuiltinKinds, type KindQuery } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
 import { type KindInfo, kindsOfCrd } from "../kube/openapi.ts";
-import { childReads, guessPlural, type LinkedChild } from "./child-graph.ts";
+import { childReads, type LinkedChild } from "./child-graph.ts";
 import { withDefaults } from "./defaults.ts";
 import { literalText, type Path } from "./expression.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf } from "./marks.ts";
@@ -32,7 +33,7 @@ export function knownKind(query: KindQuery, entries: readonly Entry[]): KindInfo
 
 function assumedKind({ group = "", version = "v1", kind = "", plural }: KindQuery): KindInfo {
   return {
-    resource: { group, version, kind, plural: plural ?? guessPlural(kind), namespaced: true, hasStatus: true },
+    resource: { group, version, kind, plural: plural ?? pluralOf(kind), namespaced: true, hasStatus: true },
     type: ANY,
   };
 }

@@ -1,6 +1,6 @@
 // A preview as text for people.
 import { type Json, jsonEqual, stringifyJson } from "../common/json.ts";
-import { guessPlural } from "../plan/child-graph.ts";
+import { pluralOf as lowerCasePlural } from "../katalog/schema/names.ts";
 import type { FieldChange } from "./fields.ts";
 import { type Action, ACTIONS, type Group } from "./findings.ts";
 import type { Preview } from "./preview.ts";
@@ -62,7 +62,9 @@ function andMore(count: number): string {
 }
 
 function pluralOf(kind: string): string {
-  return [...guessPlural(kind)].map((letter, at) => kind[at]?.toLowerCase() === letter ? kind[at] : letter).join("");
+  return [...lowerCasePlural(kind)].map((letter, at) => kind[at]?.toLowerCase() === letter ? kind[at] : letter).join(
+    "",
+  );
 }
 
 function formatField({ path, old, new: next, masked }: FieldChange): string {

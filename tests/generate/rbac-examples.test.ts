@@ -165,7 +165,10 @@ async function untilOwnersAreKnown() {
 }
 
 it("every example creates, repairs and deletes with only the generated rules", async () => {
-  assert.deepEqual([...new Set(CASES.map(({ name }) => name))].sort(), readdirSync(EXAMPLES).sort());
+  assert.deepEqual(
+    [...new Set(CASES.map(({ name }) => name))].sort(),
+    readdirSync(EXAMPLES).filter((name) => name !== "package.json").sort(),
+  );
   const catalogue = createServer((request, response) => request.resume().on("end", () => response.end()));
   await once(catalogue.listen(0, "127.0.0.1"), "listening");
   afterTest(() => (catalogue.closeAllConnections(), catalogue.close()));
