@@ -4,6 +4,7 @@ import type { Socket } from "node:net";
 import type { Clock } from "../common/clock.ts";
 import type { Channel, FailureKind, Receiver, WireRequest } from "./channel.ts";
 import { describeNetworkError } from "./dial.ts";
+import { surviveGoaway } from "./survive-goaway.ts";
 
 // The default windows of 64 KiB would cost a round trip for every 64 KiB of a list.
 const STREAM_WINDOW = 4 << 20;
@@ -38,6 +39,7 @@ export class Http2Channel implements Channel {
       settings: { enablePush: false, initialWindowSize: STREAM_WINDOW },
       maxSessionMemory: 256,
     });
+    surviveGoaway(session);
     this.ready = new Promise((resolve, reject) => {
       this.#rejectReady = reject;
       session.on("remoteSettings", ({ maxConcurrentStreams }) => {

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createAuthority, issueCertificate } from "../../src/common/certificates.ts";
 import { parseJson } from "../../src/common/json.ts";
+import { surviveGoaway } from "../../src/kube/survive-goaway.ts";
 import { kubeconfigText } from "../../src/sandbox/configuration.ts";
 
 const { NGHTTP2_CANCEL } = constants;
@@ -32,7 +33,7 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
   function upstreamSession() {
     if (upstream && !upstream.closed && !upstream.destroyed) return upstream;
     const session = upstream = connect(cluster.server, { ca: cluster.caPem, maxSessionMemory: 256 });
-    upstreams.add(session.on("error", () => {}).on("close", () => upstreams.delete(session)));
+    upstreams.add(surviveGoaway(session).on("error", () => {}).on("close", () => upstreams.delete(session)));
     return session;
   }
 
@@ -127,7 +128,7 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
     ...validity,
   });
   const secure = createSecureServer({ cert: leaf.certificatePem, key: leaf.keyPem, maxSessionMemory: 256 });
-  secure.on("session", (session) => session.on("error", () => {}));
+  secure.on("session", (session) => surviveGoaway(session).on("error", () => {}));
   secure.on("stream", (stream, headers) => {
     const chunks = [];
     stream.on("error", () => {}).on("data", (chunk) => chunks.push(chunk));

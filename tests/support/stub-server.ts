@@ -10,6 +10,7 @@ import { createAuthority, issueCertificate } from "../../src/common/certificates
 import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { connect } from "../../src/kube/connect.ts";
+import { surviveGoaway } from "../../src/kube/survive-goaway.ts";
 
 const validity = { notBefore: new Date(Date.now() - 36e5), notAfter: new Date(Date.now() + 864e5) };
 const authority = await createAuthority({ commonName: "stub-ca", ...validity });
@@ -33,6 +34,7 @@ export function withStubs(test) {
     async function listen(server) {
       const sockets = [];
       server.on("connection", (socket) => sockets.push(socket.on("error", () => {})));
+      server.on("session", surviveGoaway);
       await once(server.listen(0, "127.0.0.1"), "listening");
       cleanUps.push(() => {
         for (const socket of sockets) socket.destroy();
