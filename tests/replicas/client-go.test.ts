@@ -3,16 +3,18 @@ import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { dirname, join } from "node:path";
+import { CONTROL_PLANE_PACKAGES } from "../../src/sandbox/packages.ts";
+import { findPrograms } from "../../src/sandbox/programs.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually } from "../support/eventually.ts";
 import { renewals, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
+const programs = await findPrograms(CONTROL_PLANE_PACKAGES);
 
 /** client-go's own elector: a kube-controller-manager with next to nothing to do. */
 function startElector({ name, namespace }) {
-  const child = spawn(join(dirname(cluster.kubectlPath), "kube-controller-manager"), [
+  const child = spawn(programs["kube-controller-manager"], [
     `--kubeconfig=${cluster.kubeconfig}`,
     "--controllers=ttl-controller",
     "--secure-port=0",
