@@ -6,7 +6,6 @@ import { describe, it } from "node:test";
 import { SourceError } from "../../src/komposer/sources/download.ts";
 import { gitDownload } from "../../src/komposer/sources/git.ts";
 import { MIB, runProgram } from "../../src/komposer/sources/program.ts";
-import { afterTest } from "../support/cleanup.ts";
 import { filesIn, folderWith, gitRepository, holdsPassword, PASSWORD, serve, withPassword } from "./git-support.ts";
 
 const credentials = { type: "basic", username: "reader", password: PASSWORD };
@@ -24,12 +23,6 @@ async function fails(source, message, transient = false) {
     assert.equal(error.transient, transient);
     return true;
   });
-}
-
-function setVariable(name, value) {
-  const before = process.env[name];
-  process.env[name] = value;
-  afterTest(() => before === undefined ? delete process.env[name] : process.env[name] = before);
 }
 
 describe("a Git download", () => {
@@ -55,10 +48,12 @@ describe("a Git download", () => {
     const files = { ".gitattributes": "*.txt text eol=crlf filter=shout ident\n", "a.txt": "$Id$\nquiet\n" };
     const { path } = gitRepository(files);
     const home = folderWith({ config: '[core]\nautocrlf = true\n[filter "shout"]\nsmudge = tr a-z A-Z\n' });
-    setVariable("GIT_CONFIG_GLOBAL", join(home, "config"));
-    setVariable("GIT_OBJECT_DIRECTORY", join(home, "objects"));
-    setVariable("GIT_TRACE", join(home, "trace"));
-    assert.deepEqual(await fetched({ url: path }), files);
+    const env = {
+      GIT_CONFIG_GLOBAL: join(home, "config"),
+      GIT_OBJECT_DIRECTORY: join(home, "objects"),
+      GIT_TRACE: join(home, "trace"),
+    };
+    assert.deepEqual(await fetched({ url: path, env }), files);
     assert.deepEqual(Object.keys(filesIn(home)), ["config"]);
   });
 
@@ -93,8 +88,7 @@ describe("a Git download", () => {
     await fails({ url: `${stalled.url}/repo.git`, env: { ORK_FETCH_TIMEOUT: "1s" } }, /^the download stalled$/, true);
     server.stop();
     await fails({ url, credentials }, /connect/i, true);
-    setVariable("PATH", folderWith());
-    await fails({ url }, /^it needs the program "git", which is not on the PATH$/);
+    await fails({ url, env: { PATH: folderWith() } }, /^it needs the program "git", which is not on the PATH$/);
   });
 
   it("offers a token as a bearer, and then as a password", async () => {
@@ -119,8 +113,7 @@ describe("a Git download", () => {
     const url = `${(await serve(withPassword(gitRepository({ file: "x" }).handle))).url}/repo.git`;
     const bin = folderWith({ git: '#!/bin/sh\necho "$@" >> "$0.log"\nPATH="${PATH#*:}" exec git "$@"\n' });
     chmodSync(join(bin, "git"), 0o755);
-    setVariable("PATH", bin + delimiter + process.env.PATH);
-    await fetched({ url, credentials });
+    await fetched({ url, credentials, env: { PATH: bin + delimiter + process.env.PATH } });
     const log = readFileSync(join(bin, "git.log"), "utf8");
     assert.match(log, /^fetch .*--depth=1 -- http/m);
     assert.ok(!holdsPassword(log, gitDownload({ url, credentials }).key));
