@@ -36,6 +36,18 @@ export class Diagnostics {
     this.#add("note", origin, message, hint);
   }
 
+  /**
+   * Files that are read at once report in no fixed order. This puts what has no file first, then the `named` files as
+   * they were named, and then the rest by name.
+   */
+  orderFiles(named: readonly string[]): void {
+    const rest = [...this.#byFile.keys()].sort();
+    for (const name of new Set([undefined, ...named, ...rest])) {
+      const found = this.#byFile.get(name);
+      if (found && this.#byFile.delete(name)) this.#byFile.set(name, found);
+    }
+  }
+
   #add(severity: Diagnostic["severity"], origin: Origin | undefined, message: string, hint?: string): void {
     const found = this.#byFile.get(origin?.file.name) ?? new Map<string, Diagnostic>();
     this.#byFile.set(origin?.file.name, found);

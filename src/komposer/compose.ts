@@ -78,7 +78,11 @@ class Composer {
   }
 
   async composeAll(sources: readonly (string | SourceFile)[]): Promise<MapNode[]> {
-    const given = (await Promise.all([...new Set(sources)].map((source) => this.#readGiven(source)))).flat();
+    const given: Imported[] = [];
+    // Downloads overlap, but what each source has to report is reported in turn.
+    for (const finish of [...new Set(sources)].map((source) => this.#beginReading(source))) {
+      given.push(...await finish());
+    }
     const files = [...new Map(given.map((file) => [file.identity, file])).values()];
     const documents = (await Promise.all(files.map((file) => this.#composeFile(file, [])))).flat();
     const entries = documents.flatMap(entriesOf);
@@ -86,16 +90,20 @@ class Composer {
     const isOwn = (entry: SourceNode) => files.some(({ file }) => file === entry.origin.file);
     const kept = new Set([...entries.filter(isOwn), ...distinct(entries.filter((entry) => !isOwn(entry)))]);
     await Promise.all([...kept].map(async (entry) => await this.#bringAlong(entry) || kept.delete(entry)));
+    this.importing.diagnostics.orderFiles(files.map(({ file }) => file.name));
     return documents.map((document) => withEntries(document, entriesOf(document).filter((entry) => kept.has(entry))));
   }
 
-  async #readGiven(source: string | SourceFile): Promise<Imported[]> {
-    if (typeof source !== "string") return [{ file: source, identity: source.name }];
+  #beginReading(source: string | SourceFile): () => Imported[] | Promise<Imported[]> {
+    if (typeof source !== "string") return () => [{ file: source, identity: source.name }];
+    if (!isUrl(source)) return () => this.#readLocal(source);
+    const download = importUrl(source, { trusted: false }, this.importing);
+    download.catch(() => {});
+    return async () => await this.#attempt(undefined, shownUrl(source), () => download) ?? [];
+  }
+
+  async #readLocal(source: string): Promise<Imported[]> {
     const { importing } = this;
-    if (isUrl(source)) {
-      return await this.#attempt(undefined, shownUrl(source), () => importUrl(source, { trusted: false }, importing)) ??
-        [];
-    }
     if (source !== "-") importing.inputs.add(resolve(source));
     const file = await readSource(source, importing.diagnostics);
     this.isComplete &&= !!file;

@@ -4,12 +4,31 @@ import { join } from "node:path";
 import { describe, it } from "node:test";
 import { gzipSync } from "node:zlib";
 import { WEBSITE } from "../cli/ork.ts";
+import { eventually } from "../support/eventually.ts";
 import { answer, entriesOf, errorsOf, guarded, katalog, komposer, serve, workspace } from "./url-server.ts";
 
 const COMPOSE = ["compose", "-o", "json"];
 const BEARER = { type: "bearer", fromEnv: "TOKEN" };
 
 describe("importing from a URL", () => {
+  it("reports faults in the same order, whichever download ends first", async () => {
+    for (const [late, early] of [["a", "b"], ["b", "a"]]) {
+      const server = await serve({});
+      const faulty = komposer(`${server.url}/absent`);
+      // The early file's own import shows that it has been read.
+      const afterTheEarly = (status) => (request, response) =>
+        eventually(() => assert.ok(server.requests.some(({ url }) => url === "/absent")))
+          .then(() => answer(status, {}, faulty)(request, response));
+      Object.assign(server.routes, { [`/${early}`]: faulty, [`/${late}`]: afterTheEarly(200) });
+      const space = workspace({ "k.yaml": komposer(`${server.url}/a`, `${server.url}/b`) });
+
+      const imported = await space.run(["validate", "-f", "k.yaml"]);
+      assert.deepEqual([...imported.stderr.matchAll(/\/(\w):\d+:\d+: error/g)].map(([, name]) => name), ["a", "b"]);
+      const given = errorsOf(await space.run(["validate", "-f", `${server.url}/gone`, "-f", "none.yaml"]));
+      assert.deepEqual(given.map((message) => /gone|none/.exec(message)[0]), ["gone", "none"]);
+    }
+  });
+
   it("sends each kind of credentials to their own origin only, and keeps them nowhere", async () => {
     const basic = btoa("ci:s3cret@word");
     const other = await serve({ "/f": katalog("f") });
