@@ -3,7 +3,7 @@ import { Command } from "commander";
 import { sleep, systemClock } from "../../src/common/clock.ts";
 import { UserError } from "../../src/common/errors.ts";
 import { firstLeader } from "../chaos/faults.ts";
-import { HOME, resource } from "../chaos/model.ts";
+import { HOME } from "../chaos/model.ts";
 import { Random } from "../chaos/random.ts";
 import { type Rig, untilHealthy, withRig } from "../chaos/rig.ts";
 import { allHold, settle } from "../chaos/settle.ts";
@@ -11,8 +11,9 @@ import { isForEntry } from "../chaos/verify-writers.ts";
 import { Workload } from "../chaos/workload.ts";
 import { readWrites } from "./support/audit-log.ts";
 import { requestsServed } from "./support/metrics.ts";
-import type { OrkProcess } from "./support/ork-process.ts";
+import { resource } from "./support/resources.ts";
 import { runScript, wholeNumber } from "./support/script.ts";
+import type { ServerProcess } from "./support/server-process.ts";
 import { describeMachine, percentile, sum } from "./support/statistics.ts";
 import { until } from "./support/until.ts";
 
@@ -34,12 +35,12 @@ const { crs, rounds } = new Command("deno task bench:failover")
   .option("--rounds <number>", "takeovers of each sort", wholeNumber(1, 100), 5)
   .parse().opts<{ crs: number; rounds: number }>();
 
-async function reconcilesOf(ork: OrkProcess): Promise<number> {
+async function reconcilesOf(ork: ServerProcess): Promise<number> {
   const report: { crds: { totalReconciles: number }[] } = JSON.parse(await ork.read("/katalog"));
   return sum(report.crds.map(({ totalReconciles }) => totalReconciles));
 }
 
-function listsOf(ork: OrkProcess): Promise<number> {
+function listsOf(ork: ServerProcess): Promise<number> {
   return ork.metric("orkestra_api_requests_total", { verb: "list" });
 }
 

@@ -2,6 +2,7 @@
 import { Buffer } from "node:buffer";
 import { asList, asObject, getKey, getPath, type Json } from "../../src/common/json.ts";
 import type { ApiResource, KubeObject } from "../../src/kube/objects.ts";
+import { resource } from "../bench/support/resources.ts";
 
 export const HOME = "chaos";
 export const ELSEWHERE = "chaos-elsewhere";
@@ -11,10 +12,6 @@ export type EntryName = typeof ENTRIES[number];
 export type Spec = { revision: string; pages?: string[] };
 /** The CRs that should exist. A name is `<entry>-<number>`, is never used again, and starts each child's name. */
 export type Model = ReadonlyMap<string, Spec>;
-
-export function resource(group: string, kind: string, namespaced = true): ApiResource {
-  return { group, version: "v1", kind, plural: `${kind.toLowerCase()}s`, namespaced, hasStatus: false };
-}
 
 export const CR_KINDS: Record<EntryName, ApiResource> = {
   site: resource("chaos.orkestra.io", "Site"),

@@ -1,4 +1,4 @@
-import type { OrkProcess } from "../bench/support/ork-process.ts";
+import type { ServerProcess } from "../bench/support/server-process.ts";
 import type { Relay } from "./relay.ts";
 
 const EXIT_WITHIN_MS = 45_000;
@@ -9,16 +9,16 @@ export class Replica {
   readonly relay: Relay;
   /** Exits that nobody asked for, and shutdowns that failed. */
   readonly mishaps: string[] = [];
-  readonly #launch: () => Promise<OrkProcess>;
-  #process: OrkProcess | undefined;
+  readonly #launch: () => Promise<ServerProcess>;
+  #process: ServerProcess | undefined;
 
-  constructor(name: string, relay: Relay, launch: () => Promise<OrkProcess>) {
+  constructor(name: string, relay: Relay, launch: () => Promise<ServerProcess>) {
     this.name = name;
     this.relay = relay;
     this.#launch = launch;
   }
 
-  get process(): OrkProcess | undefined {
+  get process(): ServerProcess | undefined {
     return this.#process;
   }
 

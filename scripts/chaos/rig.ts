@@ -4,24 +4,22 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { systemClock } from "../../src/common/clock.ts";
-import { getPath, type JsonObject } from "../../src/common/json.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { type Client, listPages } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connect.ts";
-import { type ApiResource, apiVersionOf, type KubeObject } from "../../src/kube/objects.ts";
+import { type ApiResource, type KubeObject } from "../../src/kube/objects.ts";
 import { kubeconfigText } from "../../src/sandbox/configuration.ts";
 import type { ControlPlane } from "../../src/sandbox/control-plane.ts";
 import { startSandbox } from "../../src/sandbox/sandbox.ts";
+import { create, createAccount } from "../bench/support/accounts.ts";
 import { startOrk } from "../bench/support/ork-process.ts";
+import { resource } from "../bench/support/resources.ts";
 import { until } from "../bench/support/until.ts";
-import { ELSEWHERE, entryOf, HOME, resource } from "./model.ts";
+import { ELSEWHERE, entryOf, HOME } from "./model.ts";
 import { startRelay } from "./relay.ts";
 import { Replica } from "./replica.ts";
 
 const KATALOG = fileURLToPath(new URL("katalog.yaml", import.meta.url));
-const RBAC = "rbac.authorization.k8s.io";
-const SERVICE_ACCOUNTS = resource("", "ServiceAccount");
-const TOKEN_SECONDS = 7 * 86_400;
 
 export interface Rig {
   plane: ControlPlane;
@@ -51,7 +49,7 @@ export async function withRig(options: RigOptions, use: (rig: Rig) => Promise<bo
     }
     for (let number = 1; number <= options.replicas; number++) {
       const name = `replica-${number}`;
-      const token = await createAccount(client, name);
+      const token = await createAccount(client, { name, namespace: HOME });
       const relay = await startRelay(Number(new URL(plane.server).port));
       const kubeconfig = join(plane.directory, `${name}.kubeconfig`);
       const args = [
@@ -89,26 +87,4 @@ export async function listObjects(client: Client, kinds: readonly ApiResource[])
     for await (const { items } of listPages(client, kind)) objects.push(...items);
   }
   return objects.filter(({ metadata }) => entryOf(metadata.name));
-}
-
-/** Gives the new account's token. */
-async function createAccount(client: Client, name: string): Promise<string> {
-  const metadata = { name, namespace: HOME };
-  await create(client, SERVICE_ACCOUNTS, { metadata });
-  await create(client, resource(RBAC, "ClusterRoleBinding", false), {
-    metadata: { name },
-    roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: "cluster-admin" },
-    subjects: [{ kind: "ServiceAccount", ...metadata }],
-  });
-  const spec = { expirationSeconds: TOKEN_SECONDS };
-  const request = { apiVersion: "authentication.k8s.io/v1", kind: "TokenRequest", metadata, spec };
-  return String(getPath(await client.create(SERVICE_ACCOUNTS, request, { subresource: "token" }), ["status", "token"]));
-}
-
-function create(
-  client: Client,
-  kind: ApiResource,
-  body: Pick<KubeObject, "metadata"> & JsonObject,
-): Promise<KubeObject> {
-  return client.create(kind, { apiVersion: apiVersionOf(kind), kind: kind.kind, ...body });
 }

@@ -15,7 +15,11 @@ export function sumSeries(text: string, name: string, labels: Record<string, str
 
 /** How many requests with these labels the API server has answered, for any client. */
 export async function requestsServed(plane: ControlPlane, labels: Record<string, string>): Promise<number> {
+  return sumSeries(await apiServerMetrics(plane), "apiserver_request_total", labels);
+}
+
+export async function apiServerMetrics(plane: ControlPlane): Promise<string> {
   const args = [`--kubeconfig=${plane.kubeconfig}`, "get", "--raw=/metrics"];
   const { stdout } = await promisify(execFile)(plane.kubectl, args, { maxBuffer: 2 ** 26, env: {} });
-  return sumSeries(stdout, "apiserver_request_total", labels);
+  return stdout;
 }

@@ -1,0 +1,99 @@
+// Measures Orkestra's bundled build beside a Go operator and a bare client. docs/performance.md has the method.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import process from "node:process";
+import { Argument, Command, Option } from "commander";
+import { UserError } from "../../src/common/errors.ts";
+import { runGo } from "./support/go.ts";
+import { runScript, wholeNumber } from "./support/script.ts";
+import { describeMachine } from "./support/statistics.ts";
+import { type Arena, inArena } from "./versus/arena.ts";
+import { measureChurn } from "./versus/churn.ts";
+import { buildGoOperator, buildOrkestra, type Contender, type Orkestra } from "./versus/contenders.ts";
+import { measureConversion } from "./versus/conversion.ts";
+import { measureFleet, measureLargeFleet, measureRate } from "./versus/fleet.ts";
+import { measureFloor } from "./versus/floor.ts";
+import { measureHosted, measureSeparate } from "./versus/operators.ts";
+import { type Figures, type Side, SIDES, tabulate, type Trial } from "./versus/table.ts";
+import { measureWrites } from "./versus/writes.ts";
+
+interface Scenario {
+  orkestra(arena: Arena, orkestra: Orkestra): Promise<Figures>;
+  go?(arena: Arena, go: Contender): Promise<Figures>;
+  floor?(arena: Arena): Promise<Figures>;
+  isComplete?: boolean;
+  /** In place of `--rounds`, which is given. */
+  rounds?(asked: number): number;
+}
+
+interface Flags {
+  rounds: number;
+  only?: Side;
+  churnMinutes: number;
+  profiles?: string;
+}
+
+function alike(measure: (arena: Arena, contender: Contender) => Promise<Figures>): Scenario {
+  return { orkestra: measure, go: measure };
+}
+
+const SCENARIOS: Record<string, Scenario> = {
+  rate: {
+    ...alike((arena, contender) => measureRate(arena, contender, 1000)),
+    floor: (arena) => measureFloor(arena, 1000),
+    // It is short, and its margins are narrow.
+    rounds: (asked) => asked * 2 - 1,
+  },
+  writes: { ...alike(measureWrites), isComplete: true },
+  fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
+  conversion: alike(measureConversion),
+  operators: { orkestra: measureHosted, go: measureSeparate },
+  large: alike((arena, contender) => measureLargeFleet(arena, contender, 10_000)),
+  churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
+};
+
+const command = new Command("deno task bench")
+  .addArgument(new Argument("[scenario...]", "all unless given").choices(Object.keys(SCENARIOS)))
+  .option("--rounds <number>", "trials of each contender", wholeNumber(1, 25), 3)
+  .addOption(new Option("--only <contender>", "leave the others out").choices(SIDES))
+  .option("--churn-minutes <number>", "how long the churn lasts", wholeNumber(1, 1440), 30)
+  .option("--profiles <folder>", "where each Orkestra process leaves a CPU profile; it slows them down")
+  .parse();
+const flags = command.opts<Flags>();
+
+await runScript(async (signal) => {
+  if (process.platform !== "linux") throw new UserError("The benchmark reads /proc, so it needs Linux");
+  const chosen = Object.entries(SCENARIOS).filter(([name]) => command.args.length === 0 || command.args.includes(name));
+  const sidesOf = (scenario: Scenario) => SIDES.filter((side) => scenario[side] && side === (flags.only ?? side));
+  const folder = await mkdtemp(join(tmpdir(), "ork-bench-"));
+  const trials: Trial[] = [];
+  try {
+    console.error("Building the contenders");
+    const orkestra = await buildOrkestra(folder, flags.profiles && resolve(flags.profiles));
+    const needsGo = chosen.some(([, scenario]) => sidesOf(scenario).includes("go"));
+    const go = needsGo ? await buildGoOperator(folder, signal) : undefined;
+    console.log([describeMachine(), ...go ? [await runGo(["env", "GOVERSION"], signal)] : []].join(", "));
+    for (const [name, scenario] of chosen) {
+      const measure = {
+        orkestra: (arena: Arena) => scenario.orkestra(arena, orkestra),
+        go: (arena: Arena) => scenario.go!(arena, go!),
+        floor: (arena: Arena) => scenario.floor!(arena),
+      };
+      for (let round = 0; round < (scenario.rounds?.(flags.rounds) ?? flags.rounds); round++) {
+        // The order turns round, so that a machine that warms up or slows down favours nobody.
+        for (const side of round % 2 ? sidesOf(scenario).toReversed() : sidesOf(scenario)) {
+          const figures = await inArena({ signal, isComplete: scenario.isComplete }, measure[side]);
+          const words = Object.entries(figures).map(([figure, value]) => `${figure} ${Number(value.toFixed(2))}`);
+          console.error(`${name} ${round + 1}, ${side}: ${words.join(", ")}`);
+          trials.push({ side, figures });
+        }
+      }
+    }
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+    // An hour's trials shouldn't be lost to one that fails.
+    if (trials.length > 0) console.log(`\n${tabulate(trials).text}`);
+  }
+  return !tabulate(trials).hasMiss;
+});
