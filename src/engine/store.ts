@@ -1,4 +1,5 @@
 import type { Clock } from "../common/clock.ts";
+import { sharing } from "../common/share.ts";
 import type { WatchEvent } from "../kube/client.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { hasReached, isLater, isOrdered } from "./resource-version.ts";
@@ -38,6 +39,8 @@ export class Store {
   readonly #leads = new Map<string, Lead>();
   readonly #positions: Map<Scope, string | undefined>;
   #serial = 0;
+  /** The object that came in last, in the form in which it is stored. */
+  #latest: KubeObject | undefined;
 
   constructor(options: StoreOptions) {
     this.#options = options;
@@ -70,7 +73,7 @@ export class Store {
    */
   remember(object: KubeObject): KubeObject {
     const key = keyOf(object.metadata);
-    const trimmed = this.#options.trim(object);
+    const trimmed = this.#compact(key, object);
     if (this.#isAhead(key, trimmed)) {
       const lead = this.#extendLead(key, trimmed);
       lead.echoes.add(trimmed.metadata.resourceVersion);
@@ -110,7 +113,7 @@ export class Store {
     if (type === "BOOKMARK") return this.#applyBookmark(scope);
 
     const key = keyOf(object.metadata);
-    const trimmed = this.#options.trim(object);
+    const trimmed = this.#compact(key, object);
     const lead = this.#leads.get(key);
     const before = lead ? lead.watched : this.#objects.get(key);
     const echo = lead?.echoes.delete(version);
@@ -125,9 +128,19 @@ export class Store {
     const serial = this.#serial;
     const listed = new Map<string, KubeObject>();
     return {
-      add: (items) => items.forEach((item) => listed.set(keyOf(item.metadata), this.#options.trim(item))),
+      add: (items) => {
+        for (const item of items) {
+          const key = keyOf(item.metadata);
+          listed.set(key, this.#compact(key, item));
+        }
+      },
       commit: (version) => this.#swap(scope, listed, version, serial),
     };
+  }
+
+  /** Objects of one kind are much alike, so what one has in common with its neighbour is held once. */
+  #compact(key: string, object: KubeObject): KubeObject {
+    return this.#latest = sharing(this.#options.trim(object), [this.#objects.get(key), this.#latest]);
   }
 
   #swap(scope: Scope, listed: Map<string, KubeObject>, version: string | undefined, serial: number): Change[] {

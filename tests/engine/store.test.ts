@@ -25,6 +25,14 @@ function setUp(items, version) {
 }
 
 describe("Store", () => {
+  it("holds once what its objects have in common", () => {
+    const alike = (name, version) => ({ ...object(name, version), spec: { ports: [80] } });
+    const { store, event } = setUp([alike("a", 1), alike("b", 2)], 2);
+    event("ADDED", alike("c", 3));
+    store.remember(alike("d", 4));
+    assert.deepEqual([store.size, new Set(store.values().map(({ spec }) => spec)).size], [4, 1]);
+  });
+
   it("keeps quiet about the echoes of our writes, without rolling back", () => {
     const { store, event, held, isSettled } = setUp([object("a", 8)], 8);
     store.remember(object("a", 10));
