@@ -156,7 +156,9 @@ export class HttpClient implements Client {
     body: ApiRequest["body"],
     { fieldManager, force, dryRun, signal }: WriteOptions & { force?: boolean },
   ): Promise<KubeObject> {
-    path += queryOf({ fieldManager, force: verb === "apply" ? force : undefined, dryRun: dryRun ? "All" : undefined });
+    // An apply refuses unknown fields regardless, so validation would only parse it a second time, for repeated keys.
+    const ofApply = verb === "apply" && { force, fieldValidation: "Ignore" };
+    path += queryOf({ fieldManager, ...ofApply, dryRun: dryRun ? "All" : undefined });
     return this.#objectOf(await this.#transport.send({ verb, method, path, body, signal, guard: this.#guard }));
   }
 
