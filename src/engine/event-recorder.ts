@@ -14,6 +14,8 @@ export interface RecordedEvent {
   note: string;
   /** Send it once per object and note, across resyncs and, for as long as the server keeps the Event, restarts. */
   once?: boolean;
+  /** When it happened, if that isn't now. */
+  date?: Date;
 }
 
 type EventRecorderOptions = EventWriterOptions & { log: Logger };
@@ -46,7 +48,7 @@ export class EventRecorder {
     this.#writer = new EventWriter(options);
   }
 
-  record(regarding: KubeObject, { type, reason, action, note, once = false }: RecordedEvent): void {
+  record(regarding: KubeObject, { type, reason, action, note, once = false, date }: RecordedEvent): void {
     if (this.#closing.signal.aborted) return;
     const { apiVersion, kind, metadata: { name, namespace, uid } } = regarding;
     // Normal notes are left out of the id, so that those of one batch merge.
@@ -69,7 +71,7 @@ export class EventRecorder {
         action,
         once,
         notes: new Map(),
-        date: clock.date(),
+        date: date ?? clock.date(),
         dueAt: clock.now() + BATCH_MS,
       };
       lane.set(id, event);

@@ -43,6 +43,8 @@ export class WorkQueue {
   readonly #takers = new Lane<(key: string | undefined) => void>();
   /** Keys that are handed out, each with the priority at which it has been added since. */
   readonly #active = new Map<string, Priority | undefined>();
+  /** Those of them that were handed out for a resync alone. */
+  readonly #resyncing = new Set<string>();
   readonly #timers = new Map<string, Timer>();
   readonly #failures = new Map<string, number>();
   #changesInARow = 0;
@@ -57,6 +59,16 @@ export class WorkQueue {
   /** How many keys are ready and waiting for a worker. */
   get depth(): number {
     return this.#changes.size + this.#resyncs.size;
+  }
+
+  /** How many of those wait for a change. */
+  get changes(): number {
+    return this.#changes.size;
+  }
+
+  /** Whether a key that is handed out has seen no change since it was last. */
+  isResync(key: string): boolean {
+    return this.#resyncing.has(key);
   }
 
   /** A change goes ahead of resyncs, and doesn't wait for the key's backoff or delay. A resync gives way to a backoff. */
@@ -123,6 +135,7 @@ export class WorkQueue {
   done(key: string): void {
     const again = this.#active.get(key);
     this.#active.delete(key);
+    this.#resyncing.delete(key);
     if (again) this.add(key, again);
   }
 
@@ -169,7 +182,9 @@ export class WorkQueue {
         });
         return;
       }
-      const key = this.#nextLane().shift() as string;
+      const lane = this.#nextLane();
+      const key = lane.shift() as string;
+      if (lane === this.#resyncs) this.#resyncing.add(key);
       // This run is the retry.
       if (this.#timers.get(key)?.isBackoff) this.#cancelTimer(key);
       this.#active.set(key, undefined);

@@ -1,5 +1,6 @@
 import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
+import type { Basis } from "./basis.ts";
 import type { HookOutput } from "./hooks.ts";
 import type { JobRecord } from "./state.ts";
 
@@ -8,6 +9,8 @@ import type { JobRecord } from "./state.ts";
  * never harms a child. The fields are made on demand, since most CRs need few.
  */
 export interface Memory {
+  /** What the last pass went by, if another on the same would do nothing. */
+  basis?: Basis;
   /** The children that the last pass couldn't write, and what its hook returned. Only inspecting reads these. */
   failures?: ReadonlyMap<string, Holdup>;
   hookOutput?: HookOutput;

@@ -172,6 +172,10 @@ export class Observer {
     return storeOf(this.#references.get(watch)!);
   }
 
+  hasReader(reader: string): boolean {
+    return this.#readers.has(reader);
+  }
+
   /** Ends the reads that `reader` hasn't repeated since the last call. */
   endPass(reader: string): void {
     this.#readers.endPass(reader);

@@ -44,6 +44,7 @@ export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new 
   const unknown: string[] = [];
   for (const groupKind of pass.state.kinds) {
     if (watched.some(({ resource }) => groupKindOf(resource) === groupKind)) continue;
+    pass.looksFurther = true;
     const listed = await listUnwatched(pass, groupKind);
     if (listed === "forbidden") unknown.push(groupKind);
     else if (listed) owned.push(...oursAmong(pass, listed.resource, listed.objects, declared, false));

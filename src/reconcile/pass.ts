@@ -3,7 +3,7 @@ import { jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { Store } from "../engine/informer.ts";
-import type { KindQuery } from "../kube/builtin-kinds.ts";
+import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
@@ -55,6 +55,8 @@ export class Pass implements World {
   state: State;
   /** Set where no watch will say when to look again. */
   requeueAfterMs: number | undefined;
+  /** Set where it depends on more than the CR and its cached children, so that no resync may be skipped. */
+  looksFurther = false;
 
   constructor(context: Context, cr: KubeObject, memory: Memory, signal: AbortSignal, key = keyOf(cr.metadata)) {
     this.context = context;
@@ -82,7 +84,9 @@ export class Pass implements World {
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
-    return this.context.observer.findKind(query);
+    const kind = this.context.observer.findKind(query);
+    this.looksFurther ||= !kind;
+    return kind;
   }
 
   child({ resource }: KindInfo, name: ObjectName): KubeObject | undefined {
@@ -101,6 +105,8 @@ export class Pass implements World {
   }
 
   reportsStatus(kind: KindInfo): boolean {
+    // A reload may change the answer.
+    this.looksFurther ||= !isBuiltinGroup(kind.resource.group);
     return this.context.reportsStatus(kind);
   }
 
@@ -120,6 +126,8 @@ export class Pass implements World {
   }
 
   warn(reason: string, note: string, { once = false } = {}): void {
+    // An Event that couldn't be written is tried again when it is next recorded.
+    this.looksFurther = true;
     if (!once) this.context.log.warn(note, { object: this.key, reason });
     this.context.events.record(this.cr, { type: "Warning", reason, action: "Reconcile", note, once });
   }

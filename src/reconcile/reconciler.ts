@@ -3,6 +3,7 @@ import { hasCode } from "../kube/errors.ts";
 import { keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
 import { groupKindOfObject, JOB } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
+import { basisOf, isRepeatable, isSameBasis } from "./basis.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
 import { finalize } from "./finalize.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
@@ -17,6 +18,12 @@ import { selectorOfName } from "./watch-pool.ts";
 /** After losing a race, the watch normally requeues the CR well before this. */
 const OUTDATED_RETRY_MS = 1_000;
 const INSPECTION_TIMEOUT_MS = 2_000;
+
+interface Occasion {
+  /** Without it, another version's entry is the writer, and this one only observes. */
+  mayWrite: boolean;
+  isResync: boolean;
+}
 
 /** Reconciles the objects of one entry, by key. */
 export class Reconciler {
@@ -35,12 +42,11 @@ export class Reconciler {
     this.#requeue = requeue;
   }
 
-  /** Without `mayWrite`, another version's entry is the writer, and this one only observes. */
-  async reconcile(key: string, signal: AbortSignal, mayWrite: boolean): Promise<Outcome> {
+  async reconcile(key: string, signal: AbortSignal, { mayWrite, isResync }: Occasion): Promise<Outcome> {
     const cr = this.#context.store.get(key);
     const isDeparted = this.#departed.delete(key) && !cr;
     try {
-      if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal);
+      if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal, isResync);
       this.#memories.delete(key);
       if (isDeparted && mayWrite) await this.#release(key, signal);
       return { result: "done" };
@@ -83,6 +89,11 @@ export class Reconciler {
     this.#memories.delete(key);
   }
 
+  /** Makes each object's next pass a whole one, even if it is only a resync. */
+  doubtAll(): void {
+    for (const { memory } of this.#memories.values()) memory.basis &&= undefined;
+  }
+
   /** After a change to a CRD, the server may accept what it refused. */
   retryRefusals(): void {
     for (const [key, { memory }] of this.#memories) {
@@ -116,12 +127,16 @@ export class Reconciler {
     else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
-  async #runPass(context: Context, cr: KubeObject, signal: AbortSignal): Promise<Outcome> {
+  async #runPass(context: Context, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
     const pass = new Pass(context, cr, this.#memoryOf(cr), signal);
+    const basis = basisOf(pass);
+    if (isResync && isSameBasis(pass.memory.basis, basis)) return { result: "done" };
+    pass.memory.basis = undefined;
     this.#inPass.set(pass.key, false);
     try {
       if (!cr.metadata.deletionTimestamp) await converge(pass);
       else if (context.plan.manages) await finalize(pass);
+      if (isRepeatable(pass, basis)) pass.memory.basis = basis;
     } catch (error) {
       if (await reportFailure(pass, error)) throw error;
     } finally {

@@ -16,6 +16,7 @@ import type { ChildStanding } from "../reconcile/inspect.ts";
 import { isFailing, Observer } from "../reconcile/observer.ts";
 import { Reconciler } from "../reconcile/reconciler.ts";
 import { trimOwnership } from "../reconcile/trim.ts";
+import { HeldEvents } from "./held-events.ts";
 import type { Journal } from "./journal.ts";
 import type { Services } from "./services.ts";
 
@@ -45,6 +46,7 @@ export class Stack {
   readonly #options: StackOptions;
   readonly #observer: Observer;
   readonly #reconciler: Reconciler;
+  readonly #events: HeldEvents;
   /** A standby queues nothing. It looks at every object when it takes over. */
   #isWorking = false;
   #setup: { done: boolean; error?: string } = { done: false };
@@ -78,6 +80,11 @@ export class Stack {
       },
     });
     const { store } = this.informer;
+    this.#events = new HeldEvents({
+      recorder: services.events,
+      clock: services.clock,
+      hasBacklog: () => this.queue.changes > entry.workers,
+    });
     this.#observer = new Observer({
       ...services,
       plan,
@@ -95,9 +102,9 @@ export class Stack {
         store,
         observer: this.#observer,
         events: {
-          record(cr, event) {
+          record: (cr, event) => {
             journal.note(cr, event);
-            services.events.record(cr, event);
+            this.#events.record(cr, event);
           },
         },
         onUnwrittenStatus: (key, holdup) =>
@@ -151,6 +158,7 @@ export class Stack {
     const { queue, informer: { store } } = this;
     const signal = AbortSignal.any([stop, abort]);
     this.#isWorking = true;
+    this.#reconciler.doubtAll();
     // Most objects are converged, so those that aren't, and any change made meanwhile, go first.
     for (const cr of store.values()) queue.add(keyOf(cr.metadata), isSettled(cr) ? "resync" : "change");
     await Promise.all([
@@ -164,18 +172,26 @@ export class Stack {
         handle: (key, signal) =>
           intercept(
             { crd: entry.name, key, object: store.get(key), signal },
-            () => inTurn((mayWrite) => this.#reconciler.reconcile(key, signal, mayWrite)),
+            () =>
+              inTurn((mayWrite) =>
+                this.#reconciler.reconcile(key, signal, { mayWrite, isResync: queue.isResync(key) })
+              ),
           ),
         onStart,
-        onFinish,
+        onFinish: (...ending) => {
+          onFinish(...ending);
+          this.#events.review();
+        },
       }),
       runResync({ keys: () => store.keys(), queue, periodMs: entry.resyncMs, clock, signal }),
       this.#findDepartures(signal),
     ]);
+    this.#events.release();
     this.#isWorking = false;
   }
 
   requeueAll(priority?: "resync"): void {
+    this.#reconciler.doubtAll();
     if (this.#isWorking) { for (const key of this.informer.store.keys()) this.queue.add(key, priority); }
   }
 
