@@ -1,7 +1,9 @@
-import { build, type Plugin } from "esbuild";
+import { build, type BuildOptions, type Plugin } from "esbuild";
+import { mkdir, writeFile } from "node:fs/promises";
 import { isBuiltin } from "node:module";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { packing } from "./packed.ts";
 
 export const ROOT: string = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -14,12 +16,38 @@ const REPLACEMENTS: readonly { path: RegExp; contents: string }[] = [
     contents: `export const dntGlobalThis = globalThis;
       export const { Blob, crypto, Deno, fetch, File, FormData, Headers, Request, Response } = globalThis;`,
   },
+  {
+    // The rest brings OpenTelemetry, node:cluster and node:zlib.
+    path: /prom-client[\\/]index\.js$/,
+    contents: ["Counter", "Gauge", "Histogram", "Registry"]
+      .map((name) => `export { default as ${name} } from "./lib/${name.toLowerCase()}.js";`).join(""),
+  },
 ];
 
 const replacing: Plugin = {
   name: "replace-unused",
   setup(bundler) {
     for (const { path, contents } of REPLACEMENTS) bundler.onLoad({ filter: path }, () => ({ contents, loader: "js" }));
+  },
+};
+
+/** Few Katalogs need these, and their callers can't wait for an `import()`. */
+const RARELY_USED = /^(re2js|semver|node:(child_process|worker_threads))$/;
+
+/** Loads a module when one of its members is first read. esbuild copies an import's own members, but keeps its prototype. */
+const onFirstUse: Plugin = {
+  name: "on-first-use",
+  setup(bundler) {
+    bundler.onResolve(
+      { filter: RARELY_USED },
+      ({ path, kind }) => kind === "import-statement" ? { path, namespace: "on-first-use" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "on-first-use" }, ({ path }) => ({
+      contents: `module.exports = Object.create(new Proxy({}, {
+        get: (_, name) => name === "__esModule" ? undefined : require("${path}")[name],
+      }));`,
+      resolveDir: ROOT,
+    }));
   },
 };
 
@@ -40,24 +68,38 @@ const lazyBuiltins: Plugin = {
 
 /** Bundles an entry point, with all that it imports, into one module that runs under Deno and Node. Gives the files used. */
 export async function bundle(entryPoint: string, outfile: string, { isProgram = false } = {}): Promise<string[]> {
-  const { metafile } = await build({
+  const common: BuildOptions = {
     absWorkingDir: ROOT,
-    entryPoints: [join(ROOT, entryPoint)],
-    outfile,
     bundle: true,
-    format: "esm",
     platform: "node",
     target: "node22.19",
     minify: true,
+    logLevel: "warning",
+  };
+  const inputs = new Set<string>();
+  // Whoever uses the library may bundle it again, or want to read it.
+  const packed = isProgram ? [packing({ ...common, plugins: [replacing] }, inputs)] : [];
+  const { metafile, outputFiles } = await build({
+    ...common,
+    entryPoints: [join(ROOT, entryPoint)],
+    outfile,
+    format: "esm",
     // CommonJS dependencies require Node's own modules.
     banner: {
       js: `${
         isProgram ? "#!/usr/bin/env node\n" : ""
       }import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);`,
     },
-    plugins: [replacing, lazyBuiltins],
+    plugins: [replacing, onFirstUse, ...packed, lazyBuiltins],
     metafile: true,
-    logLevel: "warning",
+    write: false,
   });
-  return Object.keys(metafile.inputs);
+  await mkdir(dirname(outfile), { recursive: true });
+  await writeFile(outfile, toAscii(outputFiles[0]!.text));
+  return [...Object.keys(metafile.inputs), ...inputs];
+}
+
+/** One wide character makes V8 keep the whole source at two bytes each. esbuild escapes all but those in regexes. */
+function toAscii(code: string): string {
+  return code.replace(/[^\x00-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

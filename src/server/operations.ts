@@ -1,13 +1,12 @@
-import type { Application } from "@oakserver/oak";
+import { Buffer } from "node:buffer";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import { type Answer, INTERNAL_ERROR, jsonAnswer } from "./answer.ts";
+import type { Handler } from "./application.ts";
 import { formatAddress, type ListenAddress, listenOn } from "./listen.ts";
-import { importOak } from "./oak.ts";
-import { addRoutes, reply, replyNoRoute, type Routed } from "./routes.ts";
-
-/** oak's npm build names undici's Request, and takes the standard one. */
-type OakRequest = Request & Parameters<Application["handle"]>[0];
+import { PROBES } from "./probes.ts";
+import type { Routed } from "./routes.ts";
 
 export interface OperationsOptions extends Routed {
   listen: ListenAddress;
@@ -22,10 +21,10 @@ export interface OperationsServer {
 /** Serves the read-only routes. The socket is ours, because oak's own server reports neither its port nor a failure. */
 export async function serveOperations(options: OperationsOptions): Promise<OperationsServer> {
   const { log } = options;
-  const application = await createApplication(options);
+  const answer = answererOf(options);
   const server = createServer((request, response) => {
     response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
-    answer(application, request, response).catch((error: unknown) => {
+    answer(request, response).catch((error: unknown) => {
       log.error("Cannot answer a request", { path: request.url, error: messageOf(error) });
       response.destroy();
     });
@@ -42,46 +41,45 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
   };
 }
 
-async function createApplication({ log, ...routed }: OperationsOptions): Promise<Application> {
-  const oak = await importOak();
-  const router = new oak.Router();
-  addRoutes(router, routed);
-  const application = new oak.Application({ logErrors: false, contextState: "empty" });
-  application.use(async (context, next) => {
-    try {
-      await next();
-    } catch (error) {
-      log.error("Cannot answer a request", { path: context.request.url.pathname, error: messageOf(error) });
-      reply(context, 500, { error: "Internal error: the log has the cause" });
+function answererOf(options: OperationsOptions): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  const { log } = options;
+  let handler: Promise<Handler> | undefined;
+  return async ({ method, url: target = "" }, response) => {
+    if (method !== "GET" && method !== "HEAD") {
+      const error = "These routes are read-only: use GET or HEAD";
+      return send(response.setHeader("allow", "GET, HEAD"), jsonAnswer(405, { error }));
     }
-  });
-  application.use(router.routes());
-  application.use(replyNoRoute);
-  return application;
+    const path = target.replace(/\?.*/, "");
+    if (!isValidPath(path)) return send(response, jsonAnswer(400, { error: "The path is malformed" }));
+    const probe = PROBES.get(path);
+    if (probe) {
+      try {
+        return send(response, await probe(options));
+      } catch (error) {
+        log.error("Cannot answer a request", { path, error: messageOf(error) });
+        return send(response, INTERNAL_ERROR);
+      }
+    }
+    // oak costs megabytes, and most runtimes are only ever probed and scraped.
+    handler ??= import("./application.ts").then(({ createHandler }) => createHandler(options, log));
+    const result = await (await handler)(target);
+    write(response, result.status, Object.fromEntries(result.headers), new Uint8Array(await result.arrayBuffer()));
+  };
 }
 
-async function answer(application: Application, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  if (request.method !== "GET" && request.method !== "HEAD") {
-    return refuse(response.setHeader("allow", "GET, HEAD"), 405, "These routes are read-only: use GET or HEAD");
-  }
-  if (!isValidPath(request.url ?? "")) return refuse(response, 400, "The path is malformed");
-  // No route depends on the client's Host or other headers, so none are passed on.
-  const result = await application.handle(new Request(`http://orkestra${request.url}`) as OakRequest);
-  if (!result) throw new Error("The route gave no response");
-  const body = new Uint8Array(await result.arrayBuffer());
-  response.writeHead(result.status, { ...Object.fromEntries(result.headers), "content-length": body.length });
-  response.end(request.method === "HEAD" ? undefined : body);
-}
-
-function isValidPath(target: string): boolean {
+function isValidPath(path: string): boolean {
   try {
-    return decodeURI(target.replace(/\?.*/, "")).startsWith("/");
+    return decodeURI(path).startsWith("/");
   } catch {
     return false;
   }
 }
 
-function refuse(response: ServerResponse, status: number, error: string): void {
-  response.writeHead(status, { "content-type": "application/json; charset=utf-8" });
-  response.end(`${JSON.stringify({ error }, undefined, 2)}\n`);
+function send(response: ServerResponse, { status, contentType, text }: Answer): void {
+  write(response, status, { "content-type": contentType }, Buffer.from(text));
+}
+
+function write(response: ServerResponse, status: number, headers: Record<string, string>, body: Uint8Array): void {
+  response.writeHead(status, { ...headers, "content-length": body.length });
+  response.end(response.req.method === "HEAD" ? undefined : body);
 }

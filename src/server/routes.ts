@@ -2,19 +2,19 @@ import type { Context, Router } from "@oakserver/oak";
 import { suggestion } from "../common/suggest.ts";
 import { CR_STATES, type CrQuery, type OperatorInsight } from "../runtime/insight.ts";
 import type { OperatorView, ReloadReport, RuntimeView } from "../runtime/view.ts";
+import { type Answer, jsonAnswer } from "./answer.ts";
 import type { Dashboard } from "./dashboard/mod.ts";
 import { LARGEST_PAGE, openApiDocument, PATHS } from "./openapi.ts";
+import { type Probed, PROBES } from "./probes.ts";
 
 type Reply = Pick<Context, "response">;
 
-export interface Routed {
-  runtime: RuntimeView;
-  /** While true, the process is not ready. */
-  isStarting?(): boolean;
+export interface Routed extends Probed {
   reloadReport?(): ReloadReport | undefined;
 }
 
-export function addRoutes(router: Router, { runtime, isStarting, reloadReport }: Routed): void {
+export function addRoutes(router: Router, routed: Routed): void {
+  const { runtime, reloadReport } = routed;
   let dashboard: Promise<Dashboard> | undefined;
   router.get("/", async ({ request, response }) => {
     // Loaded on demand, so that a runtime that nobody looks at doesn't pay for it.
@@ -30,17 +30,7 @@ export function addRoutes(router: Router, { runtime, isStarting, reloadReport }:
     response.body = html;
   });
   router.get("/openapi.json", (context) => reply(context, 200, openApiDocument()));
-  router.get("/healthz", (context) => reply(context, 200, { status: "alive" }));
-  router.get("/readyz", (context) => {
-    if (!runtime.serving) reply(context, 503, { status: "stopping" });
-    else if (isStarting?.()) reply(context, 503, { status: "starting" });
-    else reply(context, 200, { status: "ready" });
-  });
-  router.get("/metrics", async ({ response }) => {
-    const { contentType, text } = await runtime.metrics();
-    response.headers.set("content-type", contentType);
-    response.body = text;
-  });
+  for (const [path, probe] of PROBES) router.get(path, async (context) => send(context, await probe(routed)));
   router.get("/katalog", (context) => reply(context, 200, { ...overviewOf(runtime), reload: reloadReport?.() }));
   router.get("/katalog/:crd", (context) => {
     const operator = findOperator(context, runtime, context.params.crd, "info");
@@ -67,10 +57,14 @@ export function addRoutes(router: Router, { runtime, isStarting, reloadReport }:
   });
 }
 
-export function reply({ response }: Reply, status: number, body: object): void {
+function reply(context: Reply, status: number, body: object): void {
+  send(context, jsonAnswer(status, body));
+}
+
+export function send({ response }: Reply, { status, contentType, text }: Answer): void {
   response.status = status;
-  response.headers.set("content-type", "application/json; charset=utf-8");
-  response.body = `${JSON.stringify(body, undefined, 2)}\n`;
+  response.headers.set("content-type", contentType);
+  response.body = text;
 }
 
 export function replyNoRoute(context: Reply): void {

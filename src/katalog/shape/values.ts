@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { parseDuration } from "../../common/duration.ts";
+import { withCommas } from "../../common/numbers.ts";
 
 /** A list, or its only item written alone. After `conform` it is always a list. */
 export function oneOrMany<T extends z.ZodType>(item: T): z.ZodUnion<[T, z.ZodArray<T>]> {
@@ -7,7 +8,7 @@ export function oneOrMany<T extends z.ZodType>(item: T): z.ZodUnion<[T, z.ZodArr
 }
 
 export function wholeNumber(min: number, max: number): z.ZodNumber {
-  const error = `a whole number from ${min} to ${max.toLocaleString("en")}`;
+  const error = `a whole number from ${min} to ${withCommas(max)}`;
   return z.number({ error }).int({ error }).min(min, { error }).max(max, { error });
 }
 

@@ -1,5 +1,6 @@
 // What the templates call to format values.
 import { formatAge } from "../../common/duration.ts";
+import { withCommas } from "../../common/numbers.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { segments, sparkline } from "./drawing.ts";
 
@@ -18,8 +19,7 @@ export function formatters(now: Date): object {
     segments,
     sparkline,
     key: keyOf,
-    // toLocaleString would load megabytes of locale data for a comma.
-    number: (value: number) => `${value}`.replace(/\B(?=(\d{3})+$)/g, ","),
+    number: withCommas,
     rate: (value: number) => value.toFixed(value >= 100 ? 0 : value >= 1 || value === 0 ? 1 : 2),
     ms: (ms: number) =>
       ms === 0 ? "–" : ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${Number(ms.toPrecision(ms < 100 ? 2 : 3))} ms`,

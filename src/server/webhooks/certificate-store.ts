@@ -1,7 +1,7 @@
 // The Secret that replicas share. Its name and format are stored, so every later release must keep reading them.
 import { Buffer } from "node:buffer";
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { CertificateAndKey } from "../../common/certificates.ts";
 import { UserError } from "../../common/errors.ts";
 import { shortHash } from "../../common/hash.ts";
