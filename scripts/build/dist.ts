@@ -6,8 +6,14 @@ import { licencesOf } from "./licences.ts";
 
 export const DIST: string = join(ROOT, "dist");
 
-/** Left alone, V8 lets its young generation grow by tens of megabytes under load, and keeps them. */
-export const V8_FLAGS: readonly string[] = ["--max-semi-space-size=4"];
+export const V8_FLAGS: readonly string[] = [
+  // Left alone, V8 lets tens of megabytes of garbage gather under load, and keeps the pages.
+  "--optimize-for-size",
+  // Up to Maglev. TurboFan takes megabytes to run, and gains little on work that is mostly I/O and JSON.
+  "--max-opt=2",
+  // Each compiling thread would get its own malloc arena, which never shrinks.
+  "--no-concurrent-recompilation",
+];
 
 /** What the Deno binary is compiled with. The tests run the bundle with the same. */
 export const DENO_FLAGS: readonly string[] = ["--allow-all", "--no-config", `--v8-flags=${V8_FLAGS.join()}`];

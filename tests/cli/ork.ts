@@ -16,9 +16,9 @@ const COMMAND = BINARY ? [BINARY] : [process.execPath, ...RUNTIME_FLAGS, join(RO
 const LONGEST_RUN_MS = 150_000;
 
 /** Starts `ork` on the runtime that runs the tests. It can reach no cluster but one that the test names. */
-export function startOrk(args, { env = {}, input = "", cwd = ROOT } = {}) {
+export function startOrk(args, { env = {}, input = "", cwd = ROOT, command = COMMAND } = {}) {
   const isolated = { ...process.env, KUBECONFIG: join(ROOT, "no-such-kubeconfig"), KUBERNETES_SERVICE_HOST: "" };
-  const child = spawn(COMMAND[0], [...COMMAND.slice(1), ...args], { cwd, env: { ...isolated, ...env } });
+  const child = spawn(command[0], [...command.slice(1), ...args], { cwd, env: { ...isolated, ...env } });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => output[name] += text);
   child.stdin.on("error", () => {}).end(input);

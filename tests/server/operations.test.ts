@@ -76,6 +76,13 @@ describe("the operations routes", () => {
       assert.deepEqual([headers.get("content-type"), body], ["text/plain; version=0.0.4; charset=utf-8", "up 1\n"]);
     }));
 
+  it("answer a probe alike with a query, a final slash or HEAD", () =>
+    serving([], async ({ get }) => {
+      for (const path of ["/readyz?verbose", "/readyz/"]) assert.deepEqual((await get(path)).body, { status: "ready" });
+      const { status, headers, body } = await get("/metrics", { method: "HEAD" });
+      assert.deepEqual([status, headers.get("content-length"), body], [200, "5", ""]);
+    }));
+
   it("answer 404 in JSON for anything unknown", () =>
     serving(operators, async ({ get }) => {
       const hint = 'Did you mean "website"?';
@@ -121,10 +128,13 @@ describe("the operations routes", () => {
     const logged = [];
     return serving([], async ({ get, runtime }) => {
       runtime.metrics = () => Promise.reject(new Error("Boom"));
-      const { status, body } = await get("/metrics");
-      assert.equal(status, 500);
-      assert.doesNotMatch(body.error, /Boom/);
-      assert.deepEqual(logged, [{ path: "/metrics", error: "Boom" }]);
+      runtime.operators = () => assert.fail("Boom");
+      for (const path of ["/metrics", "/katalog"]) {
+        const { status, body } = await get(path);
+        assert.equal(status, 500);
+        assert.doesNotMatch(body.error, /Boom/);
+        assert.deepEqual(logged.splice(0), [{ path, error: "Boom" }]);
+      }
       assert.equal((await get("/healthz")).status, 200);
     }, { ...silentLogger, error: (_message, fields) => logged.push(fields) });
   });

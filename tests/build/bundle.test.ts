@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import process from "node:process";
+import { after, before, describe, it } from "node:test";
+import { pathToFileURL } from "node:url";
+import { stop as stopBundler } from "esbuild";
+import { bundle } from "../../scripts/build/bundle.ts";
+import { buildDist, DENO_FLAGS, V8_FLAGS } from "../../scripts/build/dist.ts";
+import { ork, ROOT, startOrk } from "../cli/ork.ts";
+import { useCluster } from "../support/cluster.ts";
+import { waitFor } from "../support/eventually.ts";
+
+const cluster = await useCluster();
+const folder = mkdtempSync(join(tmpdir(), "ork-bundle-"));
+const program = join(folder, "ork.mjs");
+const reporter = pathToFileURL(join(ROOT, "tests/build/report-loads.mjs"));
+const FLAGS = process.versions.deno
+  ? ["run", ...DENO_FLAGS, `--preload=${reporter}`]
+  : [...V8_FLAGS, `--import=${reporter}`];
+const command = [process.execPath, ...FLAGS, program];
+
+function loadsIn(stderr) {
+  return [...new Set(stderr.match(/(?<=^loaded: ).*/gm))].sort();
+}
+
+describe("the bundled program", () => {
+  before(async () => {
+    await buildDist(folder);
+    await bundle("tests/build/unpack-archive.ts", join(folder, "unpack.mjs"), { isProgram: true });
+    await stopBundler();
+  });
+  after(() => rmSync(folder, { recursive: true, force: true }));
+
+  it("is small, and all ASCII, since its text stays in memory", () => {
+    const text = readFileSync(program, "utf8");
+    assert.equal(/[^\x00-\x7f]/.exec(text)?.[0], undefined);
+    assert.ok(text.length < 1_750_000, `It has ${text.length} characters`);
+    assert.ok(!text.includes("opentelemetry"));
+  });
+
+  it("still matches the wide characters in its regexes", async () => {
+    const input = "kind: Katalog\nspec:\n  crds:\n    - { name: “site”, resync: 5000000µs }\n";
+    const { stderr } = await ork(["validate", "--file=-"], { command, input });
+    assert.match(stderr, /Use straight quotes/);
+    assert.doesNotMatch(stderr, /must be a duration/);
+  });
+
+  for (
+    const [template, text, libraries] of [
+      ['{{ upper "a" }}', "A", []],
+      ['{{ regexFind "b+" "abbc" }}', "bb", ["re2js"]],
+      ['{{ semverCompare ">=1.2" "1.10.0" }}', "true", ["semver"]],
+    ]
+  ) {
+    it(`loads only what ${template} needs`, async () => {
+      const { stdout, stderr } = await ork(["eval", template], { command });
+      assert.deepEqual([stdout, loadsIn(stderr)], [text, libraries]);
+    });
+  }
+
+  it("compiles and runs a TypeScript hook", async () => {
+    const { code, stderr } = await ork(["test", "katalogs/backup"], { command });
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(loadsIn(stderr), ["acorn", "es-module-lexer", "sucrase"]);
+  });
+
+  it("reads a tar archive", () => {
+    const input = execFileSync("tar", ["-c", "LICENSE"], { cwd: ROOT });
+    const args = [...FLAGS, join(folder, "unpack.mjs")];
+    assert.equal(execFileSync(process.execPath, args, { input, encoding: "utf8", stdio: "pipe" }), "LICENSE\n");
+  });
+
+  it("gives the licences of the libraries that it packs", () => {
+    assert.match(readFileSync(join(folder, "THIRD-PARTY-LICENSES"), "utf8"), /^@oakserver\/oak [^]*^re2js /m);
+  });
+
+  it("reconciles, converts and is probed with no library loaded but the one that issues certificates", async () => {
+    const instance = `g${randomBytes(4).toString("hex")}`;
+    const read = (name) =>
+      readFileSync(join(ROOT, "katalogs/versioned-website", name), "utf8")
+        .replaceAll("demo.orkestra.io", `${instance}.bundle.test`).replace(/^ *crFiles:.*\n/m, "");
+    const namespace = await cluster.namespace("bundle");
+    writeFileSync(join(folder, "katalog.yaml"), read("katalog.yaml"));
+    const run = startOrk([
+      "run",
+      `--file=${join(folder, "katalog.yaml")}`,
+      "--install-crds",
+      `--kubeconfig=${cluster.kubeconfig}`,
+      `--namespace=${namespace}`,
+      `--instance=${instance}`,
+      "--listen=127.0.0.1:0",
+      "--webhook-listen=127.0.0.1:0",
+    ], { command });
+    try {
+      const [url] = await run.printed("stderr", /(?<=url":")http:\/\/[\d.:]+(?=")/);
+      const get = async (path) => await (await fetch(`${url}${path}`)).text();
+      await run.printed("stderr", /Started \d+ workers/);
+      await cluster.kubectl(["apply", `--namespace=${namespace}`, "--filename=-"], { input: read("cr.yaml") });
+      await waitFor(() => cluster.get("Deployment", "old-deployment", namespace));
+      assert.match(await get("/healthz"), /alive/);
+      assert.match(await get("/readyz?verbose"), /ready/);
+      assert.match(await get("/metrics"), /^orkestra_conversion_requests_total\{/m);
+      // A line that is logged now parts what has been loaded so far from what is loaded next.
+      process.kill(run.child.pid, "SIGHUP");
+      const { input: soFar } = await run.printed("stderr", /Reloaded the Katalog/);
+      assert.deepEqual(loadsIn(soFar), ["@peculiar/x509"]);
+
+      assert.equal(JSON.parse(await get("/katalog")).total, 2);
+      assert.match(await get("/"), /versioned-website/);
+      await run.printed("stderr", /^loaded: @oakserver\/oak$/m);
+    } finally {
+      await cluster.kubectl(["delete", "crd", `websites.${instance}.bundle.test`, "--ignore-not-found"]);
+      await run.stop("SIGKILL");
+    }
+  });
+});
