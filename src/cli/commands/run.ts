@@ -18,6 +18,7 @@ import {
   withVariables,
 } from "../options.ts";
 import { type ReplicaFlags, replicaOptions, replicaSettingsOf } from "../replica-options.ts";
+import { returnFreedMemory } from "../return-memory.ts";
 import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 
@@ -49,6 +50,7 @@ async function run(
   const reader = new KatalogReader(flags.file ?? [], flags);
   const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
+  returnFreedMemory();
   await hostOperators({
     ...first,
     flags,
