@@ -53,9 +53,15 @@ function replaceAt(parent: Json | undefined, path: readonly string[], value: Jso
   return copy;
 }
 
-/** The entries whose value is defined. */
+/** The entries whose value is defined. Loops that run for each converted object use `for…in`, which makes no garbage. */
 export function entriesOf(object: JsonObject): [string, Json][] {
-  return Object.entries(object).filter((entry): entry is [string, Json] => entry[1] !== undefined);
+  // It is on every hot path, and `Object.entries` takes several times as long.
+  const entries: [string, Json][] = [];
+  for (const key in object) {
+    const value = object[key];
+    if (value !== undefined) entries.push([key, value]);
+  }
+  return entries;
 }
 
 export function jsonEqual(a: Json | undefined, b: Json | undefined): boolean {

@@ -1,7 +1,7 @@
 import { messageOf, UserError } from "../common/errors.ts";
 import { getPath, isObject, type JsonObject, withPath } from "../common/json.ts";
 import { ANY } from "../kube/field-type.ts";
-import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
+import { type KubeObject, type ObjectMeta, splitApiVersion } from "../kube/objects.ts";
 import { typeOfSchema } from "../kube/openapi.ts";
 import type { Conversion } from "./conversion.ts";
 import { hasParent, Hop, Leg } from "./hop.ts";
@@ -65,7 +65,8 @@ export class Converter {
     const { source: { name: from }, target: { name: to } } = hop.there;
     const annotations: Record<string, string> = {};
     const due: Kept[] = [];
-    for (const [key, text] of Object.entries(source.metadata.annotations ?? {})) {
+    for (const key in source.metadata.annotations) {
+      const text = source.metadata.annotations[key]!;
       const kept = key.startsWith(KEPT_PREFIX) ? parseKept(key, text) : undefined;
       if (kept?.version === to) due.push(kept);
       // What is kept for the source's own version is out of date: the object itself says what that holds.
@@ -94,6 +95,7 @@ export class Converter {
     plain: KubeObject,
     problems: string[],
   ): KubeObject {
+    if (due.length === 0) return plain;
     const views = new Map([[splitApiVersion(source.apiVersion).version, { converted: source, rebuilt: plain }]]);
     let restored = plain;
     for (const kept of due) {
@@ -145,11 +147,10 @@ export class Converter {
   }
 }
 
-function withAnnotations(
-  { annotations: _, ...metadata }: KubeObject["metadata"],
-  annotations: Record<string, string>,
-): KubeObject["metadata"] {
-  return Object.keys(annotations).length > 0 ? { ...metadata, annotations } : metadata;
+function withAnnotations(metadata: ObjectMeta, annotations: Record<string, string>): ObjectMeta {
+  if (Object.keys(annotations).length > 0) return { ...metadata, annotations };
+  const { annotations: _, ...rest } = metadata;
+  return rest;
 }
 
 /** Removing the map that a field was in is an edit of that field. Adding the map is not. */

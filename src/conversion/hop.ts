@@ -1,4 +1,4 @@
-import { shortHash } from "../common/hash.ts";
+import { rememberedHash } from "../common/hash.ts";
 import { canonicalJson, getPath, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Path, Value } from "../plan/expression.ts";
@@ -77,7 +77,7 @@ export class Hop {
     }
     // Where a template reads the whole spec, hashing all that would let any edit discard everything.
     if (isVague) parts.push(getPath(rebuilt, path) ?? null);
-    return shortHash(canonicalJson(parts));
+    return rememberedHash(canonicalJson(parts));
   }
 
   #relatedTo(path: Path): { fields: Path[]; isVague: boolean } {

@@ -1,9 +1,8 @@
 // What the way back wouldn't restore is kept in annotations, one for each field. This format is stored in clusters.
 import { Buffer } from "node:buffer";
-import { shortHash } from "../common/hash.ts";
+import { rememberedHash } from "../common/hash.ts";
 import {
   asObject,
-  entriesOf,
   getKey,
   isObject,
   type Json,
@@ -34,18 +33,11 @@ export interface Kept {
 }
 
 export function keyOfKept({ version, path }: Pick<Kept, "version" | "path">): string {
-  return KEPT_PREFIX + shortHash(JSON.stringify([version, ...path]));
+  return KEPT_PREFIX + rememberedHash(JSON.stringify([version, ...path]));
 }
 
 export function formatKept({ version, path, value, via, base }: Kept): string {
-  return stringifyJson({
-    v: 1,
-    version,
-    path: [...path],
-    ...value === undefined ? { absent: true } : { value },
-    via,
-    base,
-  });
+  return stringifyJson({ v: 1, version, path: [...path], value, absent: value === undefined || undefined, via, base });
 }
 
 /** Anyone may write an annotation, so this gives undefined for whatever isn't exactly right. */
@@ -75,8 +67,9 @@ export interface Loss {
 
 /** The fields of `original` that `rebuilt` gets wrong. Lists count as one field. */
 export function findLosses(original: JsonObject, rebuilt: JsonObject, path: Path = [], losses: Loss[] = []): Loss[] {
-  for (const [key, value] of entriesOf(original)) {
-    if (path.length === 0 && IDENTITY_KEYS.includes(key)) continue;
+  for (const key in original) {
+    const value = original[key];
+    if (value === undefined || (path.length === 0 && IDENTITY_KEYS.includes(key))) continue;
     const other = getKey(rebuilt, key);
     if (value === other) continue;
     const size = isObject(value) ? Object.keys(value).length : 0;
@@ -85,22 +78,26 @@ export function findLosses(original: JsonObject, rebuilt: JsonObject, path: Path
       findLosses(value, asObject(other), [...path, key], losses);
     } else if (!jsonEqual(value, other)) losses.push({ path: [...path, key], value });
   }
-  for (const [key] of entriesOf(rebuilt)) {
-    if (getKey(original, key) === undefined) losses.push({ path: [...path, key], value: undefined });
+  for (const key in rebuilt) {
+    if (rebuilt[key] !== undefined && getKey(original, key) === undefined) {
+      losses.push({ path: [...path, key], value: undefined });
+    }
   }
   return losses;
 }
 
 /** Adds as much as the server's limit has room for, smallest first, and returns what had to be dropped. */
 export function addKept(annotations: Record<string, string>, kept: readonly Kept[]): Kept[] {
-  const sizeOf = ([key, text]: readonly [string, string]) => Buffer.byteLength(key) + Buffer.byteLength(text);
-  let room = Object.entries(annotations).reduce((left, entry) => left - sizeOf(entry), ANNOTATIONS_LIMIT_BYTES);
+  const sizeOf = (key: string, text: string) => Buffer.byteLength(key) + Buffer.byteLength(text);
+  let room = ANNOTATIONS_LIMIT_BYTES;
+  for (const key in annotations) room -= sizeOf(key, annotations[key]!);
   const entries = kept.map((field) => {
-    const entry = [keyOfKept(field), formatKept(field)] as const;
-    return { field, entry, size: sizeOf(entry) };
+    const key = keyOfKept(field);
+    const text = formatKept(field);
+    return { field, key, text, size: sizeOf(key, text) };
   });
   const dropped: Kept[] = [];
-  for (const { field, entry: [key, text], size } of entries.sort((a, b) => a.size - b.size)) {
+  for (const { field, key, text, size } of entries.sort((a, b) => a.size - b.size)) {
     if ((room -= size) < 0) dropped.push(field);
     else annotations[key] = text;
   }

@@ -1,5 +1,5 @@
 // One declared or implied path, applied as it is. What it loses is the concern of kept.ts.
-import { asObject, entriesOf, getKey, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
+import { asObject, getKey, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { coerce, TypeMismatch } from "../plan/coerce.ts";
@@ -38,9 +38,10 @@ export function applyStep(step: Step, source: KubeObject, problems?: string[]): 
   const { target } = step;
   const scope = { data: source, budget: new Budget() };
   const result: KubeObject = { apiVersion: target.apiVersion, kind: source.kind, metadata: source.metadata };
-  for (const [section, value] of entriesOf(source)) {
+  for (const section in source) {
+    const value = source[section];
     const type = IDENTITY_KEYS.includes(section) ? undefined : typeOfKey(target.type, section);
-    if (!type) continue;
+    if (!type || value === undefined) continue;
     const template = templateOf(step, section);
     const copied = copies(step, section) ? fit(value, type) : undefined;
     const converted = template ? fill(template, type, copied, scope, problems) ?? {} : copied;
@@ -96,9 +97,10 @@ function fit(value: Json, type: FieldType): Json | undefined {
   if (!isObject(value)) return fitScalar(value, type);
   if (type.type !== "object" && type.type !== "map") return undefined;
   const result: JsonObject = {};
-  for (const [key, item] of entriesOf(value)) {
+  for (const key in value) {
+    const item = value[key];
     const itemType = typeOfKey(type, key);
-    const fitted = itemType && fit(item, itemType);
+    const fitted = itemType && item !== undefined ? fit(item, itemType) : undefined;
     if (fitted !== undefined) setKey(result, key, fitted);
   }
   return result;

@@ -5,7 +5,7 @@ import type { Logger } from "../common/logger.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { EventWriter, type EventWriterOptions, NOTE_BYTES, type Occurrence } from "./event-writer.ts";
-import { RecentMap } from "./recent-map.ts";
+import { RecentMap } from "../common/recent-map.ts";
 
 export interface RecordedEvent {
   type: "Normal" | "Warning";

@@ -4,7 +4,7 @@ import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource } from "../kube/objects.ts";
 import { microTime } from "./micro-time.ts";
-import { RecentMap } from "./recent-map.ts";
+import { RecentMap } from "../common/recent-map.ts";
 import { TokenBucket } from "./token-bucket.ts";
 
 /** What was recorded for one Event while it waited to be sent. */

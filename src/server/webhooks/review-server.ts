@@ -156,9 +156,9 @@ function parseReview(text: string): JsonObject {
 }
 
 function send(response: ServerResponse, status: number, body: JsonObject): void {
-  const text = stringifyJson(body);
+  const bytes = Buffer.from(stringifyJson(body));
   // Otherwise the rest of a refused body would have to be read.
   if (status > 400) response.setHeader("connection", "close");
-  response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(text) });
-  response.end(text);
+  response.writeHead(status, { "content-type": "application/json", "content-length": bytes.length });
+  response.end(bytes);
 }
