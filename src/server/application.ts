@@ -5,11 +5,12 @@ import { INTERNAL_ERROR } from "./answer.ts";
 import { importOak } from "./oak.ts";
 import { addRoutes, replyNoRoute, type Routed, send } from "./routes.ts";
 
-/** oak's npm build names undici's Request, and takes the standard one. */
+/** oak's npm build names undici's Request and Response, and uses the standard ones. */
 type OakRequest = Request & Parameters<Application["handle"]>[0];
+type OakResponse = NonNullable<Awaited<ReturnType<Application["handle"]>>>;
 
 /** Answers a GET of a path and its query. */
-export type Handler = (target: string) => Promise<Response>;
+export type Handler = (target: string) => Promise<OakResponse>;
 
 export async function createHandler(routed: Routed, log: Logger): Promise<Handler> {
   const oak = await importOak();
