@@ -49,7 +49,7 @@ const SCENARIOS: Record<string, Scenario> = {
   fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
   conversion: alike(measureConversion),
   operators: { orkestra: measureHosted, go: measureSeparate },
-  large: alike((arena, contender) => measureLargeFleet(arena, contender, 10_000)),
+  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
 };
 

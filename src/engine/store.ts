@@ -113,8 +113,8 @@ export class Store {
     if (type === "BOOKMARK") return this.#applyBookmark(scope);
 
     const key = keyOf(object.metadata);
-    const trimmed = this.#compact(key, object);
     const lead = this.#leads.get(key);
+    const trimmed = lead?.answer && sameVersion(lead.answer, object) ? lead.answer : this.#compact(key, object);
     const before = lead ? lead.watched : this.#objects.get(key);
     const echo = lead?.echoes.delete(version);
     const after = this.#settle(key, type === "DELETED" ? undefined : trimmed);
@@ -140,7 +140,7 @@ export class Store {
 
   /** Objects of one kind are much alike, so what one has in common with its neighbour is held once. */
   #compact(key: string, object: KubeObject): KubeObject {
-    return this.#latest = sharing(this.#options.trim(object), [this.#objects.get(key), this.#latest]);
+    return this.#latest = sharing(this.#options.trim(object), this.#objects.get(key), this.#latest);
   }
 
   #swap(scope: Scope, listed: Map<string, KubeObject>, version: string | undefined, serial: number): Change[] {

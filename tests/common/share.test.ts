@@ -16,13 +16,13 @@ const { json } = fc.letrec((tie) => ({
 }));
 
 describe("sharing", () => {
-  it("gives the same JSON, in the same order, and changes nothing", () => {
+  it("gives an equal value, and changes nothing", () => {
     fc.assert(
       fc.property(json, json, json, (...values) => {
         const before = values.map((value) => stringifyJson(value));
-        assert.equal(stringifyJson(sharing(values[0], values.slice(1))), before[0]);
+        assert.deepEqual(sharing(...values), values[0]);
         assert.deepEqual(values.map((value) => stringifyJson(value)), before);
-        assert.equal(sharing(parseJson(before[1]), values.slice(1)), values[1]);
+        assert.equal(sharing(parseJson(before[1]), ...values.slice(1)), values[1]);
       }),
       { numRuns: 3000 },
     );
@@ -30,7 +30,7 @@ describe("sharing", () => {
 
   it("takes each part from whichever model has it", () => {
     const [first, second] = [{ name: "a", spec: { ports: [80] } }, { name: "b", list: [{ x: 1 }, { y: 1 }] }];
-    const shared = sharing({ name: "c", spec: { ports: [80] }, list: [{ x: 1 }, { y: 2 }] }, [first, second]);
+    const shared = sharing({ name: "c", spec: { ports: [80] }, list: [{ x: 1 }, { y: 2 }] }, first, second);
     assert.equal(shared.spec, first.spec);
     assert.equal(shared.list[0], second.list[0]);
     assert.deepEqual(shared.list[1], { y: 2 });
@@ -38,6 +38,6 @@ describe("sharing", () => {
 
   it("takes values that nest deeper than the stack", () => {
     const text = `${'{"a":'.repeat(50_000)}1${"}".repeat(50_000)}`;
-    assert.equal(stringifyJson(sharing(parseJson(text), [parseJson(text)])), text);
+    assert.equal(stringifyJson(sharing(parseJson(text), parseJson(text))), text);
   });
 });

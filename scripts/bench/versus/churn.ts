@@ -8,7 +8,7 @@ import { type Arena, NAMESPACE } from "./arena.ts";
 import { type Orkestra, WEBSITE_KATALOG } from "./contenders.ts";
 import { raiseFleet } from "./fleet.ts";
 import type { Figures } from "./table.ts";
-import { residentMb } from "./usage.ts";
+import { memoryOf } from "./usage.ts";
 import {
   checkChildren,
   deploymentOf,
@@ -38,7 +38,7 @@ export async function measureChurn(arena: Arena, orkestra: Orkestra, minutes: nu
     await Promise.all([step(arena, { ...fleet, names }, names.shift()!), sleep(systemClock, STEP_MS, arena.signal)]);
     if (performance.now() - began < (samples.length + 1) * minutes * 60_000 / SAMPLES) continue;
     for (const path of ["/metrics", "/", "/katalog/website/cr"]) await fleet.operator.read(path);
-    const sample = { resident: residentMb(fleet.operator), heap: await liveHeapMb(inspector) };
+    const sample = { resident: memoryOf(fleet.operator).now, heap: await liveHeapMb(inspector) };
     console.error(
       `  ${steps} CRs replaced: heap ${sample.heap.toFixed(2)} MB, resident ${sample.resident.toFixed(0)} MB`,
     );

@@ -1,4 +1,5 @@
 // Builds the two operators, and starts them alike.
+import { execFileSync } from "node:child_process";
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import process from "node:process";
@@ -34,6 +35,8 @@ export interface Orkestra extends Contender {
 /** `profiles` is a folder in which each process leaves a CPU profile. */
 export async function buildOrkestra(folder: string, profiles?: string): Promise<Orkestra> {
   const program = await buildDist(folder);
+  // Deno analyses a file at its first run, which a compiled binary never has to do.
+  execFileSync(process.execPath, ["run", ...DENO_FLAGS, program, "--version"]);
   const profiling = profiles ? ["--cpu-prof", `--cpu-prof-dir=${profiles}`] : [];
   const run: Orkestra["run"] = (arena, args, denoFlags = []) =>
     launch(arena, [process.execPath, "run", ...DENO_FLAGS, ...profiling, ...denoFlags, program, "run", ...args]);

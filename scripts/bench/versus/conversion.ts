@@ -7,9 +7,8 @@ import { percentile } from "../support/statistics.ts";
 import { until } from "../support/until.ts";
 import { type Arena, CRDS, NAMESPACE } from "./arena.ts";
 import type { Contender } from "./contenders.ts";
-import { untilQuiet } from "./fleet.ts";
+import { settledMemory, untilQuiet } from "./fleet.ts";
 import type { Figures } from "./table.ts";
-import { residentMb } from "./usage.ts";
 import { checkChildren, GROUP, Lookout, makeReady, namesOf, populate, REPLICAS, SPEC } from "./websites.ts";
 
 const CRS = 100;
@@ -30,8 +29,8 @@ export async function measureConversion(arena: Arena, contender: Contender): Pro
   const send = await connectToWebhook(arena);
   const convertOneMs = await timeReviews(send, { objects: 1, reviews: 5000 });
   const convertBatchMs = await timeReviews(send, { objects: 500, reviews: 100 });
-  await untilQuiet(arena);
-  return { convertOneMs, convertBatchMs, versionsMb: residentMb(operator) };
+  const { now, peak } = await settledMemory(arena, operator);
+  return { convertOneMs, convertBatchMs, versionsMb: now, versionsPeakMb: peak };
 }
 
 /** The p95, after a quarter as many reviews to warm up. */

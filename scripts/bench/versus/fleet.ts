@@ -1,12 +1,13 @@
 // One operator with many Websites: making them, resting, repairing and restarting.
 import { sleep, systemClock } from "../../../src/common/clock.ts";
-import { getKey } from "../../../src/common/json.ts";
+import { getKey, getPath } from "../../../src/common/json.ts";
 import type { ServerProcess } from "../support/server-process.ts";
 import { percentile } from "../support/statistics.ts";
-import { type Arena, countRequests, installCrd } from "./arena.ts";
+import { until } from "../support/until.ts";
+import { type Arena, countRequests, installCrd, NAMESPACE } from "./arena.ts";
 import { type Contender, crdOf, stop, WEBSITE_KATALOG } from "./contenders.ts";
 import type { Figures } from "./table.ts";
-import { cpuMs, residentMb } from "./usage.ts";
+import { cpuMs, memoryOf } from "./usage.ts";
 import {
   checkChildren,
   createWebsite,
@@ -23,6 +24,8 @@ import {
 
 /** Twice the Katalog's resync period. */
 const REST_MS = 60_000;
+/** Long enough for either runtime to give back what a burst of work took. */
+const SETTLE_MS = 30_000;
 const QUIET_MS = 2000;
 const DRIFTS = 200;
 const BETWEEN_DRIFTS_MS = 20;
@@ -30,7 +33,9 @@ const BETWEEN_DRIFTS_MS = 20;
 interface Fleet extends Population {
   operator: ServerProcess;
   seconds: number;
-  cpuMsPerCr: number;
+  /** The time, and the operator's CPU time, just before the CRs were created. */
+  beganAt: number;
+  cpuBefore: number;
 }
 
 /** Starts the operator and gives it `count` CRs, once a first has shown that it is at work. */
@@ -41,34 +46,43 @@ export async function raiseFleet(arena: Arena, start: Contender["start"], count:
   const lookout = await Lookout.on(arena);
   await populate(arena, { lookout, names: ["first"] });
   const names = namesOf(count);
-  const cpuBefore = cpuMs(operator);
-  const seconds = await populate(arena, { lookout, names });
-  const cpuMsPerCr = (cpuMs(operator) - cpuBefore) / count;
-  await checkChildren(arena, count + 1);
-  return { operator, lookout, names, seconds, cpuMsPerCr };
+  const [beganAt, cpuBefore] = [performance.now(), cpuMs(operator)];
+  return { operator, lookout, names, beganAt, cpuBefore, seconds: await populate(arena, { lookout, names }) };
 }
 
 export async function measureRate(arena: Arena, contender: Contender, count: number): Promise<Figures> {
-  const { seconds, cpuMsPerCr } = await raiseFleet(arena, contender.start, count);
-  return { rate: count / seconds, cpuMsPerCr };
+  const { operator, seconds, beganAt, cpuBefore } = await raiseFleet(arena, contender.start, count);
+  const hasAllEvents = async () => {
+    const page = await arena.client.read(`/api/v1/namespaces/${NAMESPACE}/events?limit=1`);
+    return Number(getPath(page, ["metadata", "remainingItemCount"])) >= count;
+  };
+  await until("an Event for each CR", hasAllEvents, { signal: arena.signal });
+  const rateWithEvents = count / (performance.now() - beganAt) * 1000;
+  const cpuMsPerCr = (cpuMs(operator) - cpuBefore) / count;
+  await checkChildren(arena, count + 1);
+  return { rate: count / seconds, rateWithEvents, cpuMsPerCr };
 }
 
 export async function measureLargeFleet(arena: Arena, contender: Contender, count: number): Promise<Figures> {
   const fleet = await raiseFleet(arena, contender.start, count);
   await makeReady(arena, fleet);
-  await untilQuiet(arena);
-  const { seconds, operator } = fleet;
-  return { largeSeconds: seconds, largeMb: residentMb(operator), largePeakMb: residentMb(operator, "VmHWM") };
+  await checkChildren(arena, count + 1);
+  const { now, peak } = await settledMemory(arena, fleet.operator);
+  return { largeSeconds: fleet.seconds, largeMb: now, largePeakMb: peak };
 }
 
 export async function measureFleet(arena: Arena, contender: Contender, count: number): Promise<Figures> {
   const fleet = await raiseFleet(arena, contender.start, count);
   await makeReady(arena, fleet);
+  await checkChildren(arena, count + 1);
   await untilQuiet(arena);
+  const resting = await rest(arena, fleet);
+  const { now, peak } = memoryOf(fleet.operator);
   return {
     fleetSeconds: fleet.seconds,
-    fleetMb: residentMb(fleet.operator),
-    ...await rest(arena, fleet),
+    fleetMb: now,
+    fleetPeakMb: peak,
+    ...resting,
     driftMs: percentile(await timeRepairs(arena, fleet), 95),
     ...await restart(arena, contender, fleet),
   };
@@ -83,6 +97,13 @@ export async function untilQuiet(arena: Arena): ReturnType<typeof countRequests>
     if (after.byContender === before.byContender) return after;
     before = after;
   }
+}
+
+export async function settledMemory(arena: Arena, operator: ServerProcess): Promise<ReturnType<typeof memoryOf>> {
+  await untilQuiet(arena);
+  await sleep(systemClock, SETTLE_MS, arena.signal);
+  arena.signal.throwIfAborted();
+  return memoryOf(operator);
 }
 
 async function rest(arena: Arena, { operator }: Fleet): Promise<Figures> {

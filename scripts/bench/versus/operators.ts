@@ -5,9 +5,8 @@ import { parse } from "yaml";
 import { asObject, getPath, withPath } from "../../../src/common/json.ts";
 import { type Arena, installCrd } from "./arena.ts";
 import { type Contender, crdOf, type Orkestra, WEBSITE_KATALOG } from "./contenders.ts";
-import { raiseFleet, untilQuiet } from "./fleet.ts";
+import { raiseFleet, settledMemory } from "./fleet.ts";
 import type { Figures } from "./table.ts";
-import { residentMb } from "./usage.ts";
 import { checkChildren, Lookout, makeReady, namesOf, populate, WEBSITES } from "./websites.ts";
 
 const OPERATORS = 50;
@@ -35,14 +34,14 @@ export async function measureHosted(arena: Arena, orkestra: Orkestra): Promise<F
     await makeReady(arena, population);
   }
   await checkChildren(arena, OPERATORS * CRS_EACH);
-  await untilQuiet(arena);
-  return { operatorsMb: residentMb(operator) };
+  const { now, peak } = await settledMemory(arena, operator);
+  return { operatorsMb: now, operatorsPeakMb: peak };
 }
 
 /** One process is measured, and multiplied. */
 export async function measureSeparate(arena: Arena, contender: Contender): Promise<Figures> {
   const fleet = await raiseFleet(arena, contender.start, CRS_EACH - 1);
   await makeReady(arena, { ...fleet, names: ["first", ...fleet.names] });
-  await untilQuiet(arena);
-  return { operatorsMb: OPERATORS * residentMb(fleet.operator) };
+  const { now, peak } = await settledMemory(arena, fleet.operator);
+  return { operatorsMb: OPERATORS * now, operatorsPeakMb: OPERATORS * peak };
 }

@@ -18,13 +18,16 @@ function atMost(limit: number, unit = ""): Row["target"] {
   return { words: limit === 0 ? "0" : `≤ ${limit}${unit}`, atMost: () => [limit] };
 }
 
+const PEAK: Row = { label: "… at its peak", digits: 0 };
+
 const ROWS = {
   rate: {
     label: "1,000 new CRs, per second",
     digits: 1,
     target: { words: "≥ Go, ≥ 0.85 × floor", atLeast: (median) => [median("go"), 0.85 * median("floor")] },
   },
-  cpuMsPerCr: { label: "CPU for each of them, ms", digits: 2 },
+  rateWithEvents: { label: "The same, until their Events are written too", digits: 1 },
+  cpuMsPerCr: { label: "The operator's CPU for each, ms", digits: 2 },
   writesToStatus: { label: "Writes until a CR's first status", digits: 2, target: atMost(4) },
   writesToReady: { label: "Writes until it is Ready", digits: 2, target: atMost(5) },
   restRequests: { label: "Requests in a minute at rest", digits: 0, target: atMost(0) },
@@ -51,9 +54,12 @@ const ROWS = {
     target: { words: "≤ Go", atMost: (median) => [median("go")] },
   },
   versionsMb: { label: "Memory with two versions, MB", digits: 0, target: atMost(90) },
+  versionsPeakMb: PEAK,
   operatorsMb: { label: "Memory of 50 operators, MB", digits: 0, target: atMost(130) },
+  operatorsPeakMb: PEAK,
   fleetSeconds: { label: "Time for 1,000 CRs, s", digits: 1 },
   fleetMb: { label: "Memory with 1,000 CRs, MB", digits: 0 },
+  fleetPeakMb: PEAK,
   largeSeconds: {
     label: "Time for 10,000 CRs, s",
     digits: 1,
@@ -64,7 +70,7 @@ const ROWS = {
     digits: 0,
     target: { words: "≤ 250, ≤ 12 × 1,000", atMost: (median) => [250, 12 * median("orkestra", "fleetMb")] },
   },
-  largePeakMb: { label: "Its peak, MB", digits: 0 },
+  largePeakMb: PEAK,
   churnCrs: { label: "CRs replaced in churn", digits: 0 },
   churnHeapMb: { label: "Live heap at its end, MB", digits: 1 },
   churnHeapGrowthPercent: { label: "Heap growth after warm-up, %", digits: 1, target: atMost(3) },

@@ -7,10 +7,11 @@ interface Running {
 
 const MS_PER_TICK = 10;
 
-/** In megabytes of 10^6 bytes, with the pages of the program's own file. `VmHWM` is the peak. */
-export function residentMb({ pid }: Running, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
-  const line = readFileSync(`/proc/${pid}/status`, "utf8").split("\n").find((line) => line.startsWith(field));
-  return Number(/\d+/.exec(line!)![0]) * 1024 / 1e6;
+/** Resident memory in megabytes of 10^6 bytes, with the pages of the program's own file. */
+export function memoryOf({ pid }: Running): { now: number; peak: number } {
+  const status = readFileSync(`/proc/${pid}/status`, "utf8");
+  const read = (field: string) => Number(new RegExp(`^${field}:\\s*(\\d+) kB`, "m").exec(status)![1]) * 1024 / 1e6;
+  return { now: read("VmRSS"), peak: read("VmHWM") };
 }
 
 /** User and system time, of all its threads. */
