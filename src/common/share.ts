@@ -42,7 +42,14 @@ function isSame(a: Part, b: Part, depth: number): boolean {
 }
 
 function isSameMap(a: JsonObject, b: JsonObject, depth: number): boolean {
-  for (const key in a) if (!Object.hasOwn(b, key) || !isSame(a[key], b[key], depth)) return false;
-  for (const key in b) if (!Object.hasOwn(a, key)) return false;
-  return true;
+  let unmatched = 0;
+  for (const key in a) {
+    const ours = a[key];
+    if (!isSame(ours, b[key], depth)) return false;
+    // Only these two can seem equal to a key that `b` doesn't have.
+    if ((ours === undefined || key === "__proto__") && !Object.hasOwn(b, key)) return false;
+    unmatched++;
+  }
+  for (const _ in b) unmatched--;
+  return unmatched === 0;
 }

@@ -36,6 +36,10 @@ describe("sharing", () => {
     assert.deepEqual(shared.list[1], { y: 2 });
   });
 
+  it("doesn't take an absent key for an undefined one", () => {
+    assert.deepEqual(sharing({ a: undefined }, { b: 1 }), { a: undefined });
+  });
+
   it("takes values that nest deeper than the stack", () => {
     const text = `${'{"a":'.repeat(50_000)}1${"}".repeat(50_000)}`;
     assert.equal(stringifyJson(sharing(parseJson(text), parseJson(text))), text);

@@ -22,8 +22,8 @@ import {
   REPLICAS,
 } from "./websites.ts";
 
-/** Twice the Katalog's resync period. */
-const REST_MS = 60_000;
+/** The Katalog's resync period. */
+const RESYNC_MS = 30_000;
 /** Long enough for either runtime to give back what a burst of work took. */
 const SETTLE_MS = 30_000;
 const QUIET_MS = 2000;
@@ -107,9 +107,11 @@ export async function settledMemory(arena: Arena, operator: ServerProcess): Prom
 }
 
 async function rest(arena: Arena, { operator }: Fleet): Promise<Figures> {
-  const before = { ...await countRequests(arena), cpu: cpuMs(operator) };
-  await sleep(systemClock, REST_MS, arena.signal);
-  const idleCpuPercent = (cpuMs(operator) - before.cpu) / REST_MS * 100;
+  const before = await countRequests(arena);
+  await sleep(systemClock, SETTLE_MS, arena.signal);
+  const cpuBefore = cpuMs(operator);
+  await sleep(systemClock, RESYNC_MS, arena.signal);
+  const idleCpuPercent = (cpuMs(operator) - cpuBefore) / RESYNC_MS * 100;
   return { idleCpuPercent, restRequests: (await countRequests(arena)).byContender - before.byContender };
 }
 

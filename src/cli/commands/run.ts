@@ -18,9 +18,9 @@ import {
   withVariables,
 } from "../options.ts";
 import { type ReplicaFlags, replicaOptions, replicaSettingsOf } from "../replica-options.ts";
-import { returnFreedMemory } from "../return-memory.ts";
 import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
+import { tuneDeno } from "../tune-deno.ts";
 
 interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
@@ -45,12 +45,12 @@ async function run(
   terminal: Terminal,
 ): Promise<void> {
   const hangups = catchHangups();
+  tuneDeno();
   const { hostOperators, KatalogReader, openLog } = await import("../host.ts");
   const diagnostics = new Diagnostics();
   const reader = new KatalogReader(flags.file ?? [], flags);
   const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
-  returnFreedMemory();
   await hostOperators({
     ...first,
     flags,
