@@ -1,0 +1,44 @@
+import { execFileSync } from "node:child_process";
+import { copyFileSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import process from "node:process";
+import { after, before, describe, it } from "node:test";
+import { stop as stopBundler } from "esbuild";
+import { buildDist, DENO_FLAGS } from "../../scripts/build/dist.ts";
+import { buildSingleExecutable } from "../../scripts/build/single-executable.ts";
+import { useCluster } from "../support/cluster.ts";
+import { doesTheMainJob, scratchFolder } from "./main-job.ts";
+
+const cluster = await useCluster();
+const scratch = scratchFolder();
+/** A release runs this on its binary. */
+const BINARY = process.env.ORK_TEST_BINARY;
+
+/** Copies a program and the libraries that it links into `root`, as the image does. */
+function installIn(root, program) {
+  const libraries = execFileSync("ldd", [program], { encoding: "utf8" }).match(/\/\S+/g);
+  for (const [from, to] of [[program, "/ork"], ...libraries.map((path) => [path, path])]) {
+    mkdirSync(dirname(join(root, to)), { recursive: true });
+    copyFileSync(from, join(root, to));
+  }
+}
+
+describe("the built programs", () => {
+  let program;
+  before(async () => {
+    program = await buildDist(join(scratch.path, "dist"));
+    await stopBundler();
+  });
+  after(scratch.remove);
+
+  it("do the main job under Deno", async () => {
+    await doesTheMainJob(cluster, BINARY ? [BINARY] : ["deno", "run", ...DENO_FLAGS, program], scratch.path);
+  });
+
+  it("do it as a Node executable, without root, where nothing else exists and nothing can be written", async () => {
+    const root = join(scratch.path, "root");
+    installIn(root, await buildSingleExecutable(program));
+    const sudo = process.getuid() === 0 ? [] : ["sudo", "-n"];
+    await doesTheMainJob(cluster, [...sudo, "chroot", "--userspec=65532:65532", root, "/ork"], root, { seenAs: "/" });
+  });
+});
