@@ -8,6 +8,7 @@ import process from "node:process";
 import { parseArgs, promisify } from "node:util";
 import { whenAborted } from "../src/common/clock.ts";
 import { codeOf, messageOf, UserError } from "../src/common/errors.ts";
+import { shellWord } from "../src/common/shell.ts";
 import type { ControlPlane } from "../src/sandbox/control-plane.ts";
 import { CONTROL_PLANE_PACKAGES, type ProgramPackage } from "../src/sandbox/packages.ts";
 import { findPrograms } from "../src/sandbox/programs.ts";
@@ -68,7 +69,7 @@ async function main(signal: AbortSignal): Promise<number> {
     });
     const died = plane.exited.then((reason) => console.error(`The shared control plane failed: ${reason}`));
     if (values.serve) {
-      console.log(`export ORK_TEST_CLUSTER=${shellQuote(clusterFile)} PATH=${shellQuote(bin)}:"$PATH"`);
+      console.log(`export ORK_TEST_CLUSTER=${shellWord(clusterFile)} PATH=${shellWord(bin)}:"$PATH"`);
       await Promise.race([whenAborted(signal), died]);
       return signal.aborted ? 0 : 1;
     }
@@ -186,10 +187,6 @@ function countResults(xml: string): { passed: number; failed: number } {
     if (!failed && !skipped && steps.length === 0) counts.passed++;
   }
   return counts;
-}
-
-function shellQuote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
 const interrupt = new AbortController();

@@ -39,6 +39,7 @@ function alike(measure: (arena: Arena, contender: Contender) => Promise<Figures>
 }
 
 const SCENARIOS: Record<string, Scenario> = {
+  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
   rate: {
     ...alike((arena, contender) => measureRate(arena, contender, 1000)),
     floor: (arena) => measureFloor(arena, 1000),
@@ -49,7 +50,6 @@ const SCENARIOS: Record<string, Scenario> = {
   fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
   conversion: alike(measureConversion),
   operators: { orkestra: measureHosted, go: measureSeparate },
-  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
 };
 

@@ -1,12 +1,8 @@
 // Each script first walks the words before the cursor to find the command, and then offers what may follow it.
+import { shellWord } from "../common/shell.ts";
 import type { Level, Values } from "./completion-tree.ts";
 
 export const SCRIPTS = { bash, zsh, fish };
-
-/** One word to bash and zsh, whatever is in it. */
-export function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
 
 function fishWord(text: string): string {
   return `'${text.replace(/['\\]/g, "\\$&")}'`;

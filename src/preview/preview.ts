@@ -1,12 +1,10 @@
 // Finds what running a Katalog would do to a cluster, and does none of it.
 import type { Clock } from "../common/clock.ts";
-import { UserError } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
 import { Store } from "../engine/informer.ts";
 import type { Katalog } from "../katalog/katalog.ts";
 import { type Client, listPages, type Selection } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
-import { typeAt } from "../kube/field-type.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, type Marks, marksOf } from "../plan/marks.ts";
@@ -16,7 +14,7 @@ import { foreignFinalizers, hasOurFinalizer } from "../reconcile/finalizers.ts";
 import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { trimOwnership } from "../reconcile/trim.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
-import { takesStatus } from "../reconcile/write-status.ts";
+import { checkNamespaces, reportsStatus } from "../runtime/coverage.ts";
 import { previewCrds } from "./crd-changes.ts";
 import { DryClient } from "./dry-client.ts";
 import { DryObserver, DryPass } from "./dry-pass.ts";
@@ -55,13 +53,7 @@ export async function preview(
   plans: readonly Plan[],
   options: PreviewOptions,
 ): Promise<Preview> {
-  const { namespaces } = options;
-  for (const { entry: { name, namespace } } of plans) {
-    if (!namespace || !namespaces || namespaces.includes(namespace)) continue;
-    throw new UserError(
-      `The entry "${name}" watches "${namespace}", which is outside --namespace (${namespaces.join(", ")})`,
-    );
-  }
+  checkNamespaces(plans, options.namespaces);
   return await new Previewer(options).run(katalog, plans);
 }
 
@@ -164,7 +156,7 @@ class Previewer {
       observer,
       events: { record: ignore },
       kind: () => kind,
-      reportsStatus: (other: KindInfo) => this.#reportsStatus(other),
+      reportsStatus: (other: KindInfo) => reportsStatus(this.#served, other),
       onDriftRepaired: ignore,
       onUnwrittenStatus: ignore,
     };
@@ -252,16 +244,6 @@ class Previewer {
       }
     }
     return objects;
-  }
-
-  #reportsStatus(kind: KindInfo): boolean {
-    return takesStatus(kind) &&
-      typeAt(kind.type, ["status", "conditions"]) !== undefined &&
-      this.#served.some(({ plan: { manages, entry }, kind: own }) =>
-        manages && !entry.labelSelector && !entry.fieldSelector &&
-        !entry.namespace &&
-        groupKindOf(own.resource) === groupKindOf(kind.resource)
-      );
   }
 }
 

@@ -1,20 +1,17 @@
 import { hostname } from "node:os";
 import { type Clock, whenAborted } from "../common/clock.ts";
-import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { EventRecorder } from "../engine/event-recorder.ts";
 import { matchesQuery } from "../kube/builtin-kinds.ts";
 import type { Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
-import { typeAt } from "../kube/field-type.ts";
-import type { KindInfo } from "../kube/openapi.ts";
 import { DEFAULT_INSTANCE, groupKindOf, KEY_PREFIX, marksOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
-import { takesStatus } from "../reconcile/write-status.ts";
 import { Changes } from "./changes.ts";
+import { checkNamespaces, reportsStatus } from "./coverage.ts";
 import { Election, type ElectionSettings, requireTerm, soleLeadership } from "./election.ts";
 import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
@@ -112,7 +109,7 @@ export class Runtime implements RuntimeView {
       writers: new Writers(log),
       conversionReport: options.conversionReport,
       intercept: options.intercept ?? ((_, next) => next()),
-      reportsStatus: (kind) => this.#reportsStatus(kind),
+      reportsStatus: (kind) => reportsStatus(this.#operators, kind),
       onWatchRestart,
     };
     this.#operators = options.plans.map((plan) => this.#operatorOf(plan));
@@ -231,14 +228,6 @@ export class Runtime implements RuntimeView {
     }
     return undefined;
   }
-
-  #reportsStatus(kind: KindInfo): boolean {
-    return takesStatus(kind) && typeAt(kind.type, ["status", "conditions"]) !== undefined &&
-      this.#operators.some(({ plan: { manages, entry }, kind: own }) =>
-        manages && !entry.labelSelector && !entry.fieldSelector && !entry.namespace &&
-        own && groupKindOf(own.resource) === groupKindOf(kind.resource)
-      );
-  }
 }
 
 /** Each stops once those that depend on it have, so a slow one holds up only what it depends on. */
@@ -251,13 +240,4 @@ async function stopInOrder(operators: readonly Operator[]): Promise<void> {
     stopped.set(operator, Promise.all(dependents.map(([, done]) => done)).then(() => operator.stop()));
   }
   await Promise.all(stopped.values());
-}
-
-function checkNamespaces(plans: readonly Plan[], namespaces: readonly string[] | undefined): void {
-  for (const { entry: { name, namespace } } of plans) {
-    if (!namespace || !namespaces || namespaces.includes(namespace)) continue;
-    throw new UserError(
-      `The entry "${name}" watches "${namespace}", which is outside --namespace (${namespaces.join(", ")})`,
-    );
-  }
 }

@@ -2,7 +2,8 @@ import { Command, Option } from "commander";
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { describe, it } from "node:test";
-import { SCRIPTS, shellWord } from "../../src/cli/completion-scripts.ts";
+import { SCRIPTS } from "../../src/cli/completion-scripts.ts";
+import { shellWord } from "../../src/common/shell.ts";
 import { levelsOf } from "../../src/cli/completion-tree.ts";
 import { ork } from "./ork.ts";
 

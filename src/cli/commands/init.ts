@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { basename, resolve } from "node:path";
 import process from "node:process";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-import { shellWord } from "../completion-scripts.ts";
+import { shellWord } from "../../common/shell.ts";
 import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 

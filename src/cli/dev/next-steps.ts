@@ -1,5 +1,6 @@
 import { delimiter, dirname } from "node:path";
 import process from "node:process";
+import { shellWord } from "../../common/shell.ts";
 import type { Entry, Katalog } from "../../katalog/katalog.ts";
 import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
 import type { ControlPlane } from "../../sandbox/control-plane.ts";
@@ -47,8 +48,4 @@ Ctrl-C stops the control plane and deletes everything in it.
 
 function isServed(entry: Entry): boolean {
   return entry.crd !== undefined || findBuiltinKinds(entry.apiTypes).length > 0;
-}
-
-function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
