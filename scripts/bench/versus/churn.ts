@@ -30,29 +30,21 @@ export async function measureChurn(arena: Arena, orkestra: Orkestra, minutes: nu
   const start = () => orkestra.run(arena, [`--file=${WEBSITE_KATALOG}`], [`--inspect=${inspector}`]);
   const fleet = await raiseFleet(arena, start, CRS);
   const names = [...fleet.names];
-  const samples: { heap: number; resident: number }[] = [];
+  const heaps: number[] = [];
   const began = performance.now();
   let steps = 0;
-  while (samples.length < SAMPLES) {
+  while (heaps.length < SAMPLES) {
     names.push(`churn-${steps++}`);
     await Promise.all([step(arena, { ...fleet, names }, names.shift()!), sleep(systemClock, STEP_MS, arena.signal)]);
-    if (performance.now() - began < (samples.length + 1) * minutes * 60_000 / SAMPLES) continue;
+    if (performance.now() - began < (heaps.length + 1) * minutes * 60_000 / SAMPLES) continue;
     for (const path of ["/metrics", "/", "/katalog/website/cr"]) await fleet.operator.read(path);
-    const sample = { resident: memoryOf(fleet.operator).now, heap: await liveHeapMb(inspector) };
-    console.error(
-      `  ${steps} CRs replaced: heap ${sample.heap.toFixed(2)} MB, resident ${sample.resident.toFixed(0)} MB`,
-    );
-    samples.push(sample);
+    const resident = memoryOf(fleet.operator).now.toFixed(0);
+    heaps.push(await liveHeapMb(inspector));
+    console.error(`  ${steps} CRs replaced: heap ${heaps.at(-1)!.toFixed(2)} MB, resident ${resident} MB`);
   }
   await checkChildren(arena, CRS + 1);
-  const medianOf = (third: number, field: "heap" | "resident") =>
-    percentile(samples.slice(third * SAMPLES / 3, (third + 1) * SAMPLES / 3).map((sample) => sample[field]), 50);
-  return {
-    churnCrs: steps,
-    churnHeapMb: medianOf(2, "heap"),
-    churnHeapGrowthPercent: (medianOf(2, "heap") / medianOf(1, "heap") - 1) * 100,
-    churnResidentGrowthPercent: (medianOf(2, "resident") / medianOf(1, "resident") - 1) * 100,
-  };
+  const medianOf = (third: number) => percentile(heaps.slice(third * SAMPLES / 3, (third + 1) * SAMPLES / 3), 50);
+  return { churnCrs: steps, churnHeapMb: medianOf(2), churnHeapGrowthPercent: (medianOf(2) / medianOf(1) - 1) * 100 };
 }
 
 /** One CR goes, the last of `names` comes and is made ready, one is edited, and one's child is changed. */

@@ -100,6 +100,7 @@ export async function untilQuiet(arena: Arena): ReturnType<typeof countRequests>
 }
 
 export async function settledMemory(arena: Arena, operator: ServerProcess): Promise<ReturnType<typeof memoryOf>> {
+  memoryOf(operator);
   await untilQuiet(arena);
   await sleep(systemClock, SETTLE_MS, arena.signal);
   arena.signal.throwIfAborted();
@@ -108,7 +109,7 @@ export async function settledMemory(arena: Arena, operator: ServerProcess): Prom
 
 async function rest(arena: Arena, { operator }: Fleet): Promise<Figures> {
   const before = await countRequests(arena);
-  await sleep(systemClock, SETTLE_MS, arena.signal);
+  await settledMemory(arena, operator);
   const cpuBefore = cpuMs(operator);
   await sleep(systemClock, RESYNC_MS, arena.signal);
   const idleCpuPercent = (cpuMs(operator) - cpuBefore) / RESYNC_MS * 100;

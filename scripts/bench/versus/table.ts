@@ -74,7 +74,6 @@ const ROWS = {
   churnCrs: { label: "CRs replaced in churn", digits: 0 },
   churnHeapMb: { label: "Live heap at its end, MB", digits: 1 },
   churnHeapGrowthPercent: { label: "Heap growth after warm-up, %", digits: 1, target: atMost(3) },
-  churnResidentGrowthPercent: { label: "Memory growth after warm-up, %", digits: 1 },
 } satisfies Record<string, Row>;
 
 export type Figures = Partial<Record<keyof typeof ROWS, number>>;
