@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import { unreadiness } from "../../src/plan/readiness.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useExample } from "./example.ts";
@@ -38,7 +39,9 @@ it("the platform example goes from a project to a guarded namespace to an applic
 
   await op.apply({ ...project, spec: { ...project.spec, cpu: "8", registry: "mirror.example.com" } });
   await op.until("ResourceQuota", "project", ({ spec }) => spec.hard["requests.cpu"] === "8", home);
-  await op.until("Deployment", "checkout-deployment", (moved) => image(moved).startsWith("mirror."), home);
+  // Until the rollout is over, a Ready application may be one that has yet to report it.
+  const hasMoved = (moved) => image(moved).startsWith("mirror.") && !unreadiness(moved);
+  await op.until("Deployment", "checkout-deployment", hasMoved, home);
   await op.until("Application", "checkout", ({ status }) => status.conditions.length === 1, home);
   await op.assertQuiet();
 
