@@ -46,9 +46,9 @@ const SCENARIOS: Record<string, Scenario> = {
     // It is short, and its margins are narrow.
     rounds: (asked) => asked * 2 - 1,
   },
-  writes: { ...alike(measureWrites), isComplete: true },
   fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
   conversion: alike(measureConversion),
+  writes: { ...alike(measureWrites), isComplete: true },
   operators: { orkestra: measureHosted, go: measureSeparate },
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
 };
