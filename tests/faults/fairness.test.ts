@@ -13,7 +13,8 @@ const cluster = await useCluster();
 async function withCopies(count) {
   const op = await useOperator(cluster);
   const [resource] = await Promise.all([op.crd(), op.crd("Other")]);
-  const real = await op.put("real", { value: "a" });
+  // They look settled, so that their first passes queue as resyncs, however long those take.
+  const real = { ...await op.put("real", { value: "a" }), status: { observedGeneration: 1 } };
   const { resourceVersion } = await op.client.list(resource, {});
   const items = Array.from({ length: count - 1 }, (_, index) => ({
     ...real,
