@@ -39,7 +39,6 @@ function alike(measure: (arena: Arena, contender: Contender) => Promise<Figures>
 }
 
 const SCENARIOS: Record<string, Scenario> = {
-  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
   rate: {
     ...alike((arena, contender) => measureRate(arena, contender, 1000)),
     floor: (arena) => measureFloor(arena, 1000),
@@ -48,6 +47,7 @@ const SCENARIOS: Record<string, Scenario> = {
   },
   fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
   conversion: alike(measureConversion),
+  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
   writes: { ...alike(measureWrites), isComplete: true },
   operators: { orkestra: measureHosted, go: measureSeparate },
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
