@@ -88,8 +88,8 @@ export class WorkQueue {
   }
 
   /** A key has one timer, and the earliest wins. */
-  addAfter(key: string, ms: number): void {
-    if (ms > 0) this.#delay(key, ms, false);
+  addAfter(key: string, ms: number, isBackoff = false): void {
+    if (ms > 0) this.#delay(key, ms, isBackoff);
     else this.add(key);
   }
 

@@ -4,7 +4,11 @@ import { formatDuration } from "../common/duration.ts";
 import { UserError } from "../common/errors.ts";
 import type { WorkQueue } from "./work-queue.ts";
 
-export type Outcome = { result: "done" } | { result: "requeue"; afterMs: number } | { result: "retry"; error: unknown };
+export type Outcome =
+  | { result: "done" }
+  /** With `isBackoff`, nothing but a change brings the key back sooner. */
+  | { result: "requeue"; afterMs: number; isBackoff?: boolean }
+  | { result: "retry"; error: unknown };
 
 export interface WorkersOptions {
   queue: WorkQueue;
@@ -86,7 +90,7 @@ async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => 
   else if (outcome.result === "retry") queue.retry(key);
   else {
     queue.succeed(key);
-    if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs);
+    if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs, outcome.isBackoff);
   }
   // A handler that ignores its signal loses its worker but keeps its key, which must never run twice at once.
   if (controller.signal.aborted) void settled.then(() => queue.done(key));

@@ -15,7 +15,7 @@ import { recordOf } from "./state.ts";
 import { refersTo } from "./ties.ts";
 import { selectorOfName } from "./watch-pool.ts";
 
-/** After losing a race, the watch normally requeues the CR well before this. */
+/** After losing a race, the watch normally requeues the CR well before this. A resync would only lose again. */
 const OUTDATED_RETRY_MS = 1_000;
 const INSPECTION_TIMEOUT_MS = 2_000;
 
@@ -54,7 +54,7 @@ export class Reconciler {
       const error = thrown instanceof Reported ? thrown.cause : thrown;
       if (isDeparted) this.#departed.add(key);
       return isOutdated(error) || this.#isGone(key, error)
-        ? { result: "requeue", afterMs: OUTDATED_RETRY_MS }
+        ? { result: "requeue", afterMs: OUTDATED_RETRY_MS, isBackoff: true }
         : { result: "retry", error };
     } finally {
       this.#context.observer.endPass(key);

@@ -40,6 +40,19 @@ describe("runWorkers", () => {
     assert.equal(clock.timers, 0);
   });
 
+  it("lets a change, but no resync, cut short a requeue that is a backoff", async () => {
+    const { clock, queue, start } = setUp("a");
+    const { finished } = start(1, () => ({ result: "requeue", afterMs: 500, isBackoff: true }));
+    for (const [priority, passes] of [["resync", 1], ["change", 2]]) {
+      await clock.advance(10);
+      queue.add("a", priority);
+      await clock.advance(10);
+      assert.equal(finished.length, passes);
+    }
+    await clock.advance(500);
+    assert.equal(finished.length, 3);
+  });
+
   it("finishes what is in flight when stopped, and can run again", async () => {
     const { clock, start } = setUp("abc");
     const handle = () => sleep(clock, 50).then(() => DONE);
