@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import type { ControlPlane } from "../../../src/sandbox/control-plane.ts";
 import { sum } from "./statistics.ts";
@@ -19,7 +20,9 @@ export async function requestsServed(plane: ControlPlane, labels: Record<string,
 }
 
 export async function apiServerMetrics(plane: ControlPlane): Promise<string> {
-  const args = [`--kubeconfig=${plane.kubeconfig}`, "get", "--raw=/metrics"];
+  // With no HOME, kubectl would keep its cache in the current folder.
+  const cache = `--cache-dir=${join(plane.directory, "kubectl-cache")}`;
+  const args = [`--kubeconfig=${plane.kubeconfig}`, cache, "get", "--raw=/metrics"];
   const { stdout } = await promisify(execFile)(plane.kubectl, args, { maxBuffer: 2 ** 26, env: {} });
   return stdout;
 }
