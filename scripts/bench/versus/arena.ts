@@ -13,6 +13,7 @@ import { startSandbox } from "../../../src/sandbox/sandbox.ts";
 import { createAccount } from "../support/accounts.ts";
 import { apiServerMetrics, sumSeries } from "../support/metrics.ts";
 import { resource } from "../support/resources.ts";
+import { sum } from "../support/statistics.ts";
 import { until } from "../support/until.ts";
 
 export const NAMESPACE = "default";
@@ -81,6 +82,6 @@ export async function countRequests({ plane }: Arena): Promise<{ byContender: nu
     byContender: sumSeries(text, "apiserver_flowcontrol_dispatched_requests_total", {
       flow_schema: "service-accounts",
     }),
-    writes: writes.reduce((total, count) => total + count),
+    writes: sum(writes),
   };
 }
