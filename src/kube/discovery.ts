@@ -100,13 +100,13 @@ export class Discovery {
     const crd = isBuiltinGroup(resource.group) ? undefined : await this.#readCrd(resource);
     if (crd) return kindsOfCrd(crd).find((info) => info.resource.version === resource.version);
     const type = await this.#readPublishedType(resource);
-    if (type) return { resource, type };
+    if (typeof type === "object") return { resource, type };
     if (!select(await this.#servedVersions(), resource)) return undefined;
     this.#log.warn("Cannot read the schema of a kind, so values in it keep the type that they are written with", {
       apiVersion: apiVersionOf(resource),
       kind: resource.kind,
     });
-    return { resource, type: ANY };
+    return { resource, type: ANY, ...type === "unpublished" && { isUnpublished: true } };
   }
 
   async #readCrd({ group, plural }: ApiResource): Promise<KubeObject | undefined> {
@@ -119,7 +119,7 @@ export class Discovery {
   }
 
   /** Any account may read `/openapi/v3`, but a new CRD takes a moment to appear there. */
-  async #readPublishedType(resource: ApiResource): Promise<FieldType | undefined> {
+  async #readPublishedType(resource: ApiResource): Promise<FieldType | "forbidden" | "unpublished"> {
     for (const delay of [0, ...SCHEMA_RETRIES_MS]) {
       if (delay > 0) await sleep(this.#clock, delay);
       try {
@@ -127,11 +127,11 @@ export class Discovery {
         const type = document.typeOfKind(resource);
         if (type) return asResource(type);
       } catch (error) {
-        if (hasCode(error, 403)) return undefined;
+        if (hasCode(error, 403)) return "forbidden";
         if (!hasCode(error, 404)) throw error;
       }
     }
-    return undefined;
+    return "unpublished";
   }
 }
 

@@ -8,6 +8,8 @@ export interface KindInfo {
   type: FieldType;
   /** Of a CRD, where it could be read. */
   storageVersion?: string;
+  /** The server had not published its schema, so `type` accepts anything. */
+  isUnpublished?: true;
 }
 
 type Resolve = (definition: string) => FieldType;

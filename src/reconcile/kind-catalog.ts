@@ -13,6 +13,8 @@ const SLOWEST_POLL_MS = 5000;
 const MOST_MISSING = 200;
 /** Longer than a pass, which would start again for ever if its own lookups were dropped. */
 const UNWANTED_AFTER_MS = 10 * 60_000;
+/** A busy server is slow to publish a new CRD's schema, and an aggregated API may never publish one. */
+const SCHEMA_RECHECKS_MS = [10_000, 60_000, 300_000];
 
 interface Answer {
   readonly info: KindInfo | undefined;
@@ -25,6 +27,7 @@ interface Lookup extends Answer {
   info: KindInfo | undefined;
   problem?: string;
   isStale: boolean;
+  awaitsSchema?: boolean;
   /** Infinity for a kind that the Katalog names. */
   wantedAt: number;
 }
@@ -64,7 +67,7 @@ export class KindCatalog {
     if (!this.#lookups.has(key)) {
       const info = await this.#discovery.find(query, signal);
       if (!this.#lookups.has(key)) this.#lookups.set(key, { query, info, isStale: false, wantedAt: this.#clock.now() });
-      if (!info) this.#startWaiting();
+      if (!info || info.isUnpublished) this.#startWaiting();
     }
     return this.#lookups.get(key)?.info;
   }
@@ -106,8 +109,20 @@ export class KindCatalog {
       const wake = this.#wake = new AbortController();
       await Promise.all(this.#unsettled().map((lookup) => this.#look(lookup, signal)));
       if (signal.aborted) return;
+      for (const lookup of this.#lookups.values()) void this.#awaitSchema(lookup, signal);
       await sleep(this.#clock, this.#unsettled().length > 0 ? this.#pollMs : Infinity, wake.signal);
       this.#pollMs = Math.min(this.#pollMs * 1.2, SLOWEST_POLL_MS);
+    }
+  }
+
+  async #awaitSchema(lookup: Lookup, signal: AbortSignal): Promise<void> {
+    const hasBegun = lookup.awaitsSchema;
+    lookup.awaitsSchema = lookup.info?.isUnpublished;
+    if (hasBegun || !lookup.awaitsSchema) return;
+    for (const delay of SCHEMA_RECHECKS_MS) {
+      await sleep(this.#clock, delay, signal);
+      if (signal.aborted || !lookup.info?.isUnpublished) return;
+      this.refresh(lookup.info.resource);
     }
   }
 

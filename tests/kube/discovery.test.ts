@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, describe, it } from "node:test";
-import { sleep, systemClock } from "../../src/common/clock.ts";
+import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import { typeAt } from "../../src/kube/field-type.ts";
 import { useCluster } from "../support/cluster.ts";
+import { waitFor } from "../support/eventually.ts";
 
 const cluster = await useCluster();
 const services = { clock: systemClock, log: silentLogger };
@@ -41,14 +42,14 @@ async function install({ group, kind, plural }, sizeType = "integer") {
     metadata: { name: `${plural}.${group}` },
     spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
   });
-  while (!await observe().discovery.find({ group, kind })) await sleep(systemClock, 20);
+  await waitFor(() => observe().discovery.find({ group, kind }));
 }
 
 function sizeOf(info) {
   return typeAt(info.type, ["spec", "size"]).type;
 }
 
-describe("Discovery", { timeout: 120_000 }, () => {
+describe("Discovery", () => {
   after(() => admin.close());
 
   it("shares one refresh, then answers from memory with the same object", async () => {
@@ -92,7 +93,7 @@ describe("Discovery", { timeout: 120_000 }, () => {
     discovery.invalidate(resource);
     assert.equal(sizeOf(await discovery.find({ ...box, version: "v1beta1" })), "string");
     await cluster.kubectl(["delete", "crd", `${box.plural}.${box.group}`]);
-    while (await observe().discovery.find(box)) await sleep(systemClock, 20);
+    await waitFor(async () => !await observe().discovery.find(box));
     discovery.invalidate(resource);
     assert.equal(await discovery.find(box), undefined);
   });
@@ -115,13 +116,19 @@ describe("Discovery", { timeout: 120_000 }, () => {
     try {
       const box = newKind();
       await install(box);
-      const info = await observe({ client }).discovery.find(box);
+      const info = await waitFor(async () => {
+        const found = await observe({ client }).discovery.find(box);
+        return !found.isUnpublished && found;
+      });
       assert.deepEqual([sizeOf(info), info.storageVersion], ["integer", undefined]);
       assert.equal(typeAt(info.type, ["metadata", "labels", "a"]).type, "string");
 
-      const read = (path, options) =>
-        path.startsWith("/openapi") ? Promise.reject(new ApiError(403, "Forbidden")) : client.read(path, options);
-      assert.equal((await observe({ client, read }).discovery.find(box)).type.type, "any");
+      for (const [code, isUnpublished] of [[403, undefined], [404, true]]) {
+        const read = (path, options) =>
+          path.startsWith("/openapi") ? Promise.reject(new ApiError(code, "No")) : client.read(path, options);
+        const untyped = await observe({ client, read }).discovery.find(box);
+        assert.deepEqual([untyped.type.type, untyped.isUnpublished], ["any", isUnpublished]);
+      }
     } finally {
       client.close();
     }
