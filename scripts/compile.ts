@@ -1,7 +1,8 @@
 // Compiles the bundle into dist/ork. Arguments, such as --target, go to `deno compile`.
 import { spawnSync } from "node:child_process";
 import process from "node:process";
-import { buildDist, DENO_FLAGS, DIST } from "./build/dist.ts";
+import { buildDist, DIST } from "./build/dist.ts";
+import { DENO_FLAGS } from "./build/flags.ts";
 
 const program = await buildDist();
 // This and --no-npm keep the node_modules folder out of the binary.

@@ -13,6 +13,7 @@ import type { ControlPlane } from "../src/sandbox/control-plane.ts";
 import { CONTROL_PLANE_PACKAGES, type ProgramPackage } from "../src/sandbox/packages.ts";
 import { findPrograms } from "../src/sandbox/programs.ts";
 import { startSandbox } from "../src/sandbox/sandbox.ts";
+import { buildProgram } from "./build/dist.ts";
 
 const JOBS = 3;
 
@@ -59,6 +60,9 @@ async function main(signal: AbortSignal): Promise<number> {
       console.error(`Cannot install ${wanted.program}, so its tests will fail until it is on PATH: ${cause}`);
     });
   }
+  // The Go programs take a third of the suite's CPU, and much of that goes on collecting garbage.
+  process.env.GOGC ??= "400";
+  process.env.GOMEMLIMIT ??= "2GiB";
   const plane = await startSandbox({ ...options, auditLog: true });
   try {
     const { clusterFile, bin } = await share(plane, {
@@ -74,7 +78,14 @@ async function main(signal: AbortSignal): Promise<number> {
       return signal.aborted ? 0 : 1;
     }
     const report = join(plane.directory, "junit.xml");
-    const env = { ORK_TEST_CLUSTER: clusterFile, PATH: `${bin}${delimiter}${process.env.PATH ?? ""}` };
+    const env = {
+      ORK_TEST_CLUSTER: clusterFile,
+      PATH: `${bin}${delimiter}${process.env.PATH ?? ""}`,
+      // Tests start `ork` hundreds of times, and the bundle starts several times faster than the source.
+      ORK_TEST_BUNDLE: await buildProgram(plane.directory),
+      // Each test file is a process of its own under Node, and would strip the types of the same source again.
+      NODE_COMPILE_CACHE: join(plane.directory, "compile-cache"),
+    };
     const command = values.node ? nodeCommand(join(bin, "node"), report) : denoCommand(report);
     const code = await run([...command, ...files], env, Promise.race([whenAborted(signal), died]));
     const { passed, failed } = countResults(await readFile(report, "utf8").catch(() => ""));

@@ -6,29 +6,19 @@ import { licencesOf } from "./licences.ts";
 
 export const DIST: string = join(ROOT, "dist");
 
-export const V8_FLAGS: readonly string[] = [
-  // Left alone, V8 lets a hundred megabytes of garbage gather under load. Tighter limits slow large conversions down.
-  "--max-semi-space-size=8",
-  "--heap-growing-percent=50",
-  // Deno pools its read buffers by thread, so each thread that freed some would keep 8 MB that it never uses.
-  "--no-concurrent-array-buffer-sweeping",
-  // Up to Maglev. TurboFan takes megabytes to run, and gains little on work that is mostly I/O and JSON.
-  "--max-opt=2",
-  // Each compiling thread would get its own malloc arena, which never shrinks.
-  "--no-concurrent-recompilation",
-];
-
-/** What the Deno binary is compiled with. The tests run the bundle with the same. */
-export const DENO_FLAGS: readonly string[] = ["--allow-all", "--no-config", `--v8-flags=${V8_FLAGS.join()}`];
-
-/** Makes the program, the library and its types in `folder`, and gives the program's path. */
-export async function buildDist(folder: string = DIST): Promise<string> {
+/** Makes the program and its licence notices in `folder`, and gives the program's path. */
+export async function buildProgram(folder: string): Promise<string> {
   const program = join(folder, "ork.mjs");
-  await rm(join(folder, "types"), { recursive: true, force: true });
   const files = await bundle("cli.ts", program, { isProgram: true });
   await chmod(program, 0o755);
-  await bundle("mod.ts", join(folder, "mod.mjs"));
-  await writeDeclarations(join(folder, "types"));
   await writeFile(join(folder, "THIRD-PARTY-LICENSES"), await licencesOf(files));
   return program;
+}
+
+/** Makes the program, the library and its types, and gives the program's path. */
+export async function buildDist(): Promise<string> {
+  await rm(join(DIST, "types"), { recursive: true, force: true });
+  await bundle("mod.ts", join(DIST, "mod.mjs"));
+  await writeDeclarations(join(DIST, "types"));
+  return await buildProgram(DIST);
 }

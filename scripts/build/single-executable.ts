@@ -4,7 +4,7 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { ROOT } from "./bundle.ts";
-import { V8_FLAGS } from "./dist.ts";
+import { V8_FLAGS } from "./flags.ts";
 
 /** From npm, because it has `--build-sea` and links nothing but the C and C++ libraries. */
 const NODE_PACKAGE = `node-${process.platform}-${process.arch}`;

@@ -90,10 +90,11 @@ async function problemWith(
 }
 
 /** Leaves out the user's `ETCD_*`, `KUBE*` and proxy settings, which are meant for other clusters. */
-export function programEnvironment({ PATH, HOME, LD_LIBRARY_PATH }: Environment): Environment {
+export function programEnvironment({ PATH, HOME, LD_LIBRARY_PATH, GOGC, GOMEMLIMIT }: Environment): Environment {
   // etcd 3.4 refuses to start on Arm without this.
   const arm = process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {};
-  return Object.fromEntries(Object.entries({ PATH, HOME, LD_LIBRARY_PATH, ...arm }).filter(([, value]) => value));
+  const passed = { PATH, HOME, LD_LIBRARY_PATH, GOGC, GOMEMLIMIT, ...arm };
+  return Object.fromEntries(Object.entries(passed).filter(([, value]) => value));
 }
 
 async function install(packages: readonly ProgramPackage[], search: Search): Promise<string> {

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,8 +8,10 @@ import { after, before, describe, it } from "node:test";
 import { pathToFileURL } from "node:url";
 import { stop as stopBundler } from "esbuild";
 import { bundle } from "../../scripts/build/bundle.ts";
-import { buildDist, DENO_FLAGS, V8_FLAGS } from "../../scripts/build/dist.ts";
+import { buildProgram } from "../../scripts/build/dist.ts";
+import { DENO_FLAGS, V8_FLAGS } from "../../scripts/build/flags.ts";
 import { ork, ROOT, startOrk } from "../cli/ork.ts";
+import { versionedWebsite } from "../dist/versioned-website.ts";
 import { useCluster } from "../support/cluster.ts";
 import { waitFor } from "../support/eventually.ts";
 
@@ -29,7 +30,7 @@ function loadsIn(stderr) {
 
 describe("the bundled program", () => {
   before(async () => {
-    await buildDist(folder);
+    await buildProgram(folder);
     await bundle("tests/build/unpack-archive.ts", join(folder, "unpack.mjs"), { isProgram: true });
     await stopBundler();
   });
@@ -79,28 +80,15 @@ describe("the bundled program", () => {
   });
 
   it("reconciles, converts and is probed with no library loaded but the one that issues certificates", async () => {
-    const instance = `g${randomBytes(4).toString("hex")}`;
-    const read = (name) =>
-      readFileSync(join(ROOT, "katalogs/versioned-website", name), "utf8")
-        .replaceAll("demo.orkestra.io", `${instance}.bundle.test`).replace(/^ *crFiles:.*\n/m, "");
-    const namespace = await cluster.namespace("bundle");
-    writeFileSync(join(folder, "katalog.yaml"), read("katalog.yaml"));
-    const run = startOrk([
-      "run",
-      `--file=${join(folder, "katalog.yaml")}`,
-      "--install-crds",
-      `--kubeconfig=${cluster.kubeconfig}`,
-      `--namespace=${namespace}`,
-      `--instance=${instance}`,
-      "--listen=127.0.0.1:0",
-      "--webhook-listen=127.0.0.1:0",
-    ], { command });
+    const site = await versionedWebsite(cluster);
+    writeFileSync(join(folder, "katalog.yaml"), site.katalog);
+    const run = startOrk(site.runArguments(join(folder, "katalog.yaml"), cluster.kubeconfig), { command });
     try {
       const [url] = await run.printed("stderr", /(?<=url":")http:\/\/[\d.:]+(?=")/);
       const get = async (path) => await (await fetch(`${url}${path}`)).text();
       await run.printed("stderr", /Started \d+ workers/);
-      await cluster.kubectl(["apply", `--namespace=${namespace}`, "--filename=-"], { input: read("cr.yaml") });
-      await waitFor(() => cluster.get("Deployment", "old-deployment", namespace));
+      await site.applySamples();
+      await waitFor(() => cluster.get("Deployment", "old-deployment", site.namespace));
       assert.match(await get("/healthz"), /alive/);
       assert.match(await get("/readyz?verbose"), /ready/);
       assert.match(await get("/metrics"), /^orkestra_conversion_requests_total\{/m);
@@ -113,7 +101,7 @@ describe("the bundled program", () => {
       assert.match(await get("/"), /versioned-website/);
       await run.printed("stderr", /^loaded: @oakserver\/oak$/m);
     } finally {
-      await cluster.kubectl(["delete", "crd", `websites.${instance}.bundle.test`, "--ignore-not-found"]);
+      await site.uninstall();
       await run.stop("SIGKILL");
     }
   });

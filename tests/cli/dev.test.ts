@@ -6,7 +6,7 @@ import process from "node:process";
 import { describe, it } from "node:test";
 import { promisify } from "node:util";
 import { eventually } from "../support/eventually.ts";
-import { holdPort, inFolder, ork, startOrk, WEBSITE } from "./ork.ts";
+import { FROM_SOURCE, holdPort, inFolder, ork, startOrk, WEBSITE } from "./ork.ts";
 
 const execute = promisify(execFile);
 const files = Object.fromEntries(
@@ -33,7 +33,7 @@ describe("ork dev", () => {
     const refused = files["cr.yaml"].replace("hello", "refused").replace("replicas: 2", "replicas: -1");
     return inFolder({ ...files, "cr.yaml": `${refused}---\n${files["cr.yaml"]}` }, async (cwd) => {
       const holder = await holdPort(8080);
-      const dev = startOrk(["dev"], { cwd });
+      const dev = startOrk(["dev"], { cwd, command: FROM_SOURCE });
       try {
         const [text] = await dev.printed("stdout", /[^]*Ctrl-C.*/);
         assert.match(text, /No container runs/);

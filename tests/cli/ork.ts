@@ -5,14 +5,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
+import { DENO_FLAGS } from "../../scripts/build/flags.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const WEBSITE = join(ROOT, "katalogs/website");
 
-const RUNTIME_FLAGS = process.versions.deno ? ["run", "-A", "--config", join(ROOT, "deno.json")] : [];
-/** A release runs these tests on its binary. */
-const BINARY = process.env.ORK_TEST_BINARY;
-const COMMAND = BINARY ? [BINARY] : [process.execPath, ...RUNTIME_FLAGS, join(ROOT, "cli.ts")];
+/** A release runs these tests on its binary, and `deno task test` on a bundle that it has just made. */
+const { ORK_TEST_BINARY: BINARY, ORK_TEST_BUNDLE: BUNDLE } = process.env;
+const onThisRuntime = (file, ...flags) => [process.execPath, ...process.versions.deno ? ["run", ...flags] : [], file];
+export const FROM_SOURCE = BINARY
+  ? [BINARY]
+  : onThisRuntime(join(ROOT, "cli.ts"), "-A", `--config=${join(ROOT, "deno.json")}`);
+const COMMAND = BUNDLE && !BINARY ? onThisRuntime(BUNDLE, ...DENO_FLAGS) : FROM_SOURCE;
 const LONGEST_RUN_MS = 150_000;
 
 /** Starts `ork` on the runtime that runs the tests. It can reach no cluster but one that the test names. */

@@ -22,7 +22,7 @@ const files = Object.fromEntries(
 );
 
 function applyWebsite(namespace) {
-  return cluster.kubectl(["apply", "--namespace", namespace, "--filename=-"], { input: files["cr.yaml"] });
+  return cluster.apply(files["cr.yaml"], namespace);
 }
 
 /** Runs `test` while `ork run` is up. */

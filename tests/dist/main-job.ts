@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { ROOT, startOrk } from "../cli/ork.ts";
+import { startOrk } from "../cli/ork.ts";
 import { eventually } from "../support/eventually.ts";
+import { versionedWebsite } from "./versioned-website.ts";
 
 const HOOK = `enum Mood { Glad = "glad" }
 export function reconcile({ cr }: { cr: { metadata: { name: string } } }) {
@@ -23,31 +23,20 @@ export function scratchFolder() {
  * which the program knows as `seenAs`.
  */
 export async function doesTheMainJob(cluster, command, root, { seenAs = root } = {}) {
-  const instance = `d${randomBytes(4).toString("hex")}`;
-  const group = `${instance}.dist.test`;
-  const example = (name) =>
-    readFileSync(join(ROOT, "katalogs/versioned-website", name), "utf8").replaceAll("demo.orkestra.io", group);
-  const katalog = example("katalog.yaml").replace(/^ *crFiles:.*\n/m, "")
+  const site = await versionedWebsite(cluster);
+  const { group, namespace } = site;
+  const katalog = site.katalog
     .replace("      operatorBox:\n", "$&        hooks: { module: ./hooks.ts }\n")
     .replace("env: {", '$& GREETING: "{{ .hook.greeting }}",');
   const files = { "katalog.yaml": katalog, "hooks.ts": HOOK, "kubeconfig": readFileSync(cluster.kubeconfig) };
   mkdirSync(join(root, "job"), { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(join(root, "job", name), content);
 
-  const namespace = await cluster.namespace("dist");
-  const run = startOrk([
-    "run",
-    `--file=${join(seenAs, "job/katalog.yaml")}`,
-    `--kubeconfig=${join(seenAs, "job/kubeconfig")}`,
-    "--install-crds",
-    `--namespace=${namespace}`,
-    `--instance=${instance}`,
-    "--listen=127.0.0.1:0",
-    "--webhook-listen=127.0.0.1:0",
-  ], { command, cwd: root });
+  const args = site.runArguments(join(seenAs, "job/katalog.yaml"), join(seenAs, "job/kubeconfig"));
+  const run = startOrk(args, { command, cwd: root });
   try {
     await run.printed("stderr", /Started \d+ workers/);
-    await cluster.kubectl(["apply", `--namespace=${namespace}`, "--filename=-"], { input: example("cr.yaml") });
+    await site.applySamples();
     await eventually(async () => {
       const { env } = (await cluster.get("Deployment", "old-deployment", namespace)).spec.template.spec.containers[0];
       assert.equal(env.find(({ name }) => name === "GREETING").value, "glad old");
@@ -56,10 +45,7 @@ export async function doesTheMainJob(cluster, command, root, { seenAs = root } =
     assert.deepEqual(await specIn("v1"), { image: "nginx:1.27", replicas: 1, seo: { enabled: false } });
     assert.equal((await specIn("v1alpha1")).theme, "dark");
   } finally {
-    // The CRs' finalizers need the runtime.
-    await cluster.kubectl(["delete", "crd", `websites.${group}`, "--ignore-not-found", "--timeout=30s"], {
-      allowFailure: true,
-    });
+    await site.uninstall();
     await run.stop();
   }
   assert.match((await run.ended).stderr, /"message":"Stopped","logger":"orkestra"}/);

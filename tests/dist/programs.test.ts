@@ -4,7 +4,8 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { after, before, describe, it } from "node:test";
 import { stop as stopBundler } from "esbuild";
-import { buildDist, DENO_FLAGS } from "../../scripts/build/dist.ts";
+import { buildProgram } from "../../scripts/build/dist.ts";
+import { DENO_FLAGS } from "../../scripts/build/flags.ts";
 import { buildSingleExecutable } from "../../scripts/build/single-executable.ts";
 import { useCluster } from "../support/cluster.ts";
 import { doesTheMainJob, scratchFolder } from "./main-job.ts";
@@ -26,7 +27,7 @@ function installIn(root, program) {
 describe("the built programs", () => {
   let program;
   before(async () => {
-    program = await buildDist(join(scratch.path, "dist"));
+    program = await buildProgram(join(scratch.path, "dist"));
     await stopBundler();
   });
   after(scratch.remove);

@@ -61,7 +61,7 @@ describe("installing CRDs", () => {
   it("takes over from kubectl only when invited, and never undoes a later edit", async () => {
     const { install, live, name, text, writes } = await useGroup(cluster);
     const { crd } = (await parseClean(text([withField("a")]))).entry;
-    await cluster.apply(crd);
+    await cluster.kubectl(["apply", "--filename=-"], { input: JSON.stringify(crd) });
     await install([withField("a")]);
     await assert.rejects(install([withField("b")]), /managed by "kubectl-client-side-apply".*adopt:default\/blogs/);
     await cluster.kubectl(["annotate", "crd", name, "meta.helm.sh/release-name=shop"]);

@@ -109,7 +109,7 @@ for (const protocol of ["h2", "https", "http"]) {
         await assert.rejects(client.get(PODS, POD.metadata), /the client is closed$/);
         assert.equal(getEventListeners(signal, "abort").length, 0);
         assert.equal(clock.timers, 0);
-        await eventually(() => server.sockets.every((socket) => socket.destroyed), { timeoutMs: 5000 });
+        await eventually(() => server.sockets.every((socket) => socket.destroyed));
       }),
     );
   });
@@ -149,7 +149,7 @@ describe("HTTP/2", () => {
       const client = await clientFor(server.cluster);
       let events = 0;
       const watches = Promise.allSettled(Array.from({ length: 5 }, () => client.watch(PODS, WATCH, () => events++)));
-      await eventually(() => events === 5, { timeoutMs: 5000 });
+      await eventually(() => events === 5);
       assert.equal(server.sockets.length, 3);
       client.close();
       await watches;

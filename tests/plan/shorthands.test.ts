@@ -61,7 +61,7 @@ describe("shorthands", () => {
       SHORTHANDS.size,
     );
     await op.delete("App", "shop");
-    await eventually(async () => assert.equal(await op.get("App", "shop"), undefined), { timeoutMs: 60_000 });
+    await eventually(async () => assert.equal(await op.get("App", "shop"), undefined));
     assert.equal(await op.get("ClusterRole", `${op.namespace}-shop-cluster-role`), undefined);
   });
 

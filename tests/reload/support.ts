@@ -6,8 +6,6 @@ import { startOrk } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 
-const PATIENCE = { timeoutMs: 30_000 };
-
 /** A folder that lasts as long as the test. `save` replaces a file as an editor does. */
 export function useFolder(files = {}) {
   const root = mkdtempSync(join(tmpdir(), "ork-reload-"));
@@ -61,12 +59,12 @@ export async function follow(args, folder, { input } = {}) {
     overview: async () => await (await fetch(`${url}/katalog`)).json(),
     metrics: async () => await (await fetch(`${url}/metrics`)).text(),
     /** Waits for the read that follows the start. */
-    settled: () => eventually(() => verdicts().length > 0, PATIENCE),
+    settled: () => eventually(() => verdicts().length > 0),
     /** Does something, and gives the log's next word on a reload. */
     async after(change) {
       const count = verdicts().length;
       await change();
-      return await waitFor(() => verdicts()[count], PATIENCE).catch((cause) => {
+      return await waitFor(() => verdicts()[count]).catch((cause) => {
         throw new Error(`No reload followed:\n${text}`, { cause });
       });
     },

@@ -23,6 +23,10 @@ export async function ownCluster(options = {}) {
   return { ...plane, ...handleFor(plane) };
 }
 
+function scopeOf(namespace) {
+  return namespace ? [`--namespace=${namespace}`] : [];
+}
+
 /** `kubectl` is a function here, and the program's path is `kubectlPath`. */
 function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem, adminToken, auditLog }) {
   function kubectl(args, { input = "", allowFailure = false } = {}) {
@@ -38,18 +42,21 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
     });
   }
 
-  /** Takes YAML text, an object or a list of objects. */
-  function apply(manifests) {
+  /**
+   * Takes YAML text, an object or a list of objects. The server refuses unknown fields in an apply by itself, and
+   * kubectl's own check would have it merge the schemas of every test's CRDs, which takes up to half a minute.
+   */
+  function apply(manifests, namespace) {
     const input = typeof manifests === "string"
       ? manifests
       : stringifyJson({ apiVersion: "v1", kind: "List", items: [manifests].flat() });
-    return kubectl(["apply", "--filename=-"], { input });
+    const flags = ["--server-side", "--force-conflicts", "--validate=false", "--filename=-"];
+    return kubectl(["apply", ...flags, ...scopeOf(namespace)], { input });
   }
 
   async function get(kind, name, namespace) {
-    const scope = namespace ? [`--namespace=${namespace}`] : [];
     const flags = ["--output=json", "--show-managed-fields", "--ignore-not-found"];
-    const { stdout } = await kubectl(["get", kind, name, ...scope, ...flags]);
+    const { stdout } = await kubectl(["get", kind, name, ...scopeOf(namespace), ...flags]);
     return stdout.trim() ? parseJson(stdout) : undefined;
   }
 

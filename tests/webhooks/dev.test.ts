@@ -19,9 +19,7 @@ describe("ork dev", () => {
       const old = "websites.v1alpha1.demo.orkestra.io";
       assert.equal(await kubectl("get", old, "--output=jsonpath={.items[*].spec.theme}"), "default dark");
       const tooMany = ["patch", old, "old", "--dry-run=server", "--type=merge", '--patch={"spec":{"replicas":21}}'];
-      await eventually(() => assert.rejects(kubectl(...tooMany), /denied the request.*replicas/s), {
-        timeoutMs: 10_000,
-      });
+      await eventually(() => assert.rejects(kubectl(...tooMany), /denied the request.*replicas/s));
     } finally {
       const { code, stderr } = await dev.stop();
       assert.equal(code, 0, stderr);

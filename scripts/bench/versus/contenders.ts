@@ -11,7 +11,8 @@ import { Diagnostics } from "../../../src/katalog/diagnostics.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
 import { LOOPBACK } from "../../../src/sandbox/configuration.ts";
 import { ROOT } from "../../build/bundle.ts";
-import { buildDist, DENO_FLAGS } from "../../build/dist.ts";
+import { buildProgram } from "../../build/dist.ts";
+import { DENO_FLAGS } from "../../build/flags.ts";
 import { runGo } from "../support/go.ts";
 import { freeAddress, type ServerProcess, startServer } from "../support/server-process.ts";
 import { type Arena, installCrd } from "./arena.ts";
@@ -34,7 +35,7 @@ export interface Orkestra extends Contender {
 
 /** `profiles` is a folder in which each process leaves a CPU profile. */
 export async function buildOrkestra(folder: string, profiles?: string): Promise<Orkestra> {
-  const program = await buildDist(folder);
+  const program = await buildProgram(folder);
   // Deno analyses a file at its first run, which a compiled binary never has to do.
   execFileSync(process.execPath, ["run", ...DENO_FLAGS, program, "--version"]);
   const profiling = profiles ? ["--cpu-prof", `--cpu-prof-dir=${profiles}`] : [];
