@@ -13,6 +13,8 @@ const CONNECTION_WINDOW = 32 << 20;
 const PING_PAUSE_MS = 10_000;
 const PING_WAIT_MS = 12_000;
 
+const NOBODY: Receiver = { head() {}, data() {}, end() {}, fail() {} };
+
 /** An HTTP/2 connection that checks its own health with PING, and closes when it goes unused. */
 export class Http2Channel implements Channel {
   /** Settles when the server has sent its limits. */
@@ -85,6 +87,8 @@ export class Http2Channel implements Channel {
     stream.on("close", () => {
       reportReset(stream, receiver);
       this.#receivers.delete(receiver);
+      // Deno keeps a closed stream until a full collection, and through its listeners it would keep the whole reply.
+      receiver = NOBODY;
       if (this.#retired) this.retire();
     });
     if (body) stream.end(body);

@@ -115,7 +115,7 @@ export class ReviewServer {
     throw new Refusal(405, "Send the review with POST");
   }
 
-  #read(request: IncomingMessage, mostBytes: number, held: { bytes: number }): Promise<string> {
+  #read(request: IncomingMessage, mostBytes: number, held: { bytes: number }): Promise<Buffer[]> {
     const tooLarge = () => new Refusal(413, `The review is larger than the limit of ${mostBytes / MIB} MiB`);
     if (Number(request.headers["content-length"]) > mostBytes) throw tooLarge();
     return new Promise((resolve, reject) => {
@@ -137,14 +137,15 @@ export class ReviewServer {
       request.on("data", take).on("error", () => refuse(new Refusal(400, "The review was cut short")));
       request.on("end", () => {
         cancel();
-        resolve((chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks)).toString());
-        chunks.length = 0;
+        resolve(chunks);
       });
     });
   }
 }
 
-function parseReview(text: string): JsonObject {
+/** Empties `chunks`. A finished request lingers until a full collection, and a body that it held would hasten one. */
+function parseReview(chunks: Buffer[]): JsonObject {
+  const text = (chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0))).toString();
   let review;
   try {
     review = parseJson(text);
