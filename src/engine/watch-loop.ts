@@ -109,7 +109,8 @@ export class WatchLoop {
     const waiters = this.#relistWaiters.length;
     const list = store.beginList(selection.namespace);
     let version = "";
-    for await (const page of listPages(client, resource, { ...selection, signal: this.#stopping.signal })) {
+    const pages = listPages(client, resource, { ...selection, signal: this.#stopping.signal, readsAhead: true });
+    for await (const page of pages) {
       list.add(page.items);
       version = page.resourceVersion;
     }

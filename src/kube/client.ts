@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { Json } from "../common/json.ts";
 import type { ApiResource, KubeObject, ObjectName } from "./objects.ts";
 
@@ -85,16 +86,22 @@ export interface Client {
 
 const PAGE_SIZE = 500;
 
-/** Every page of a consistent list. */
+/** Every page of a consistent list. With `readsAhead`, the server prepares the next page while the caller has one. */
 export async function* listPages(
   client: Client,
   resource: ApiResource,
-  options: Selection & RequestOptions = {},
+  { readsAhead, ...options }: Selection & RequestOptions & { readsAhead?: boolean } = {},
 ): AsyncGenerator<ListPage> {
-  let next: string | undefined;
-  do {
-    const page = await client.list(resource, { ...options, limit: PAGE_SIZE, continue: next });
+  const ask = (from?: string) => client.list(resource, { ...options, limit: PAGE_SIZE, continue: from });
+  let page = await ask();
+  while (page.continue) {
+    const next = readsAhead ? ask(page.continue) : undefined;
+    // It may fail before it is awaited, or never be.
+    next?.catch(() => {});
+    // A request leaves only in the next turn of the event loop.
+    if (next) await setImmediate();
     yield page;
-    next = page.continue;
-  } while (next);
+    page = await (next ?? ask(page.continue));
+  }
+  yield page;
 }

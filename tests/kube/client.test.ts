@@ -77,6 +77,22 @@ describe("the client", () => {
     assert.deepEqual(pages.map(({ items }) => items.length), [3]);
   });
 
+  it("asks for the next page early only when told to, and reports its failure in its turn", async () => {
+    for (const readsAhead of [false, true]) {
+      const asked = [];
+      const list = (resource, options) =>
+        asked.push(options.continue) === 3
+          ? Promise.reject(new Error("Expired"))
+          : client.list(resource, { ...options, limit: 1 });
+      const pages = listPages({ list }, MAPS, { namespace, labelSelector: "set in (pages)", readsAhead });
+      for (const [index, name] of ["p1", "p2"].entries()) {
+        assert.equal((await pages.next()).value.items[0].metadata.name, name);
+        assert.equal(asked.length, index + (readsAhead ? 2 : 1));
+      }
+      await assert.rejects(pages.next(), /Expired/);
+    }
+  });
+
   it("watches until it is aborted, and rejects with the reason", async () => {
     const controller = new AbortController();
     const options = await watchOptions(client, { signal: controller.signal, fieldSelector: "metadata.name=seen" });
