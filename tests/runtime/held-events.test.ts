@@ -2,6 +2,12 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { HeldEvents } from "../../src/runtime/held-events.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
+import { useCluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
+import { useOperator } from "../support/operator.ts";
+import { configMap, putMany } from "./support.ts";
+
+const cluster = await useCluster();
 
 function setUp() {
   const [clock, sent, queue] = [new VirtualClock(), [], { hasBacklog: true }];
@@ -36,5 +42,19 @@ describe("an entry's Events", () => {
     assert.equal(sent.length, 1);
     for (let count = 0; count < 4000; count++) record("one of many");
     assert.equal(sent.length, 4001);
+  });
+});
+
+describe("a backlog of new CRs", () => {
+  it("gets its children first, and then an Event for each", async () => {
+    const op = await useOperator(cluster);
+    await op.crd();
+    await putMany(op, 20);
+    await op.start(op.entry(`workers: 1\n${configMap()}`, "App", { resync: "0" }));
+    await eventually(async () => assert.equal((await op.events("Created")).length, 20));
+    const written = op.proxy.requests.filter(({ method }) => method !== "GET").map(({ resource }) => resource);
+    const earlier = written.slice(0, written.indexOf("events")).filter((resource) => resource === "configmaps");
+    // With one key left in the queue, there is no backlog.
+    assert.ok(earlier.length >= 18, written.join(" "));
   });
 });
