@@ -12,8 +12,9 @@ import { type Arena, inArena } from "./versus/arena.ts";
 import { measureChurn } from "./versus/churn.ts";
 import { buildGoOperator, buildOrkestra, type Contender, type Orkestra } from "./versus/contenders.ts";
 import { measureConversion } from "./versus/conversion.ts";
-import { measureFleet, measureLargeFleet, measureRate } from "./versus/fleet.ts";
+import { measureFleet, measureRate } from "./versus/fleet.ts";
 import { measureFloor } from "./versus/floor.ts";
+import { measureAddressed, measureHeadless } from "./versus/large.ts";
 import { measureHosted, measureSeparate } from "./versus/operators.ts";
 import { type Figures, type Side, SIDES, tabulate, type Trial } from "./versus/table.ts";
 import { measureWrites } from "./versus/writes.ts";
@@ -47,7 +48,8 @@ const SCENARIOS: Record<string, Scenario> = {
   },
   fleet: alike((arena, contender) => measureFleet(arena, contender, 1000)),
   conversion: alike(measureConversion),
-  large: { orkestra: (arena, orkestra) => measureLargeFleet(arena, orkestra, 10_000) },
+  large: { orkestra: measureHeadless },
+  addresses: { orkestra: measureAddressed, rounds: () => 1 },
   writes: { ...alike(measureWrites), isComplete: true },
   operators: { orkestra: measureHosted, go: measureSeparate },
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },

@@ -63,14 +63,6 @@ export async function measureRate(arena: Arena, contender: Contender, count: num
   return { rate: count / seconds, rateWithEvents, cpuMsPerCr };
 }
 
-export async function measureLargeFleet(arena: Arena, contender: Contender, count: number): Promise<Figures> {
-  const fleet = await raiseFleet(arena, contender.start, count);
-  await makeReady(arena, fleet);
-  await checkChildren(arena, count + 1);
-  const { now, peak } = await settledMemory(arena, fleet.operator);
-  return { largeSeconds: fleet.seconds, largeMb: now, largePeakMb: peak };
-}
-
 export async function measureFleet(arena: Arena, contender: Contender, count: number): Promise<Figures> {
   const fleet = await raiseFleet(arena, contender.start, count);
   await makeReady(arena, fleet);

@@ -19,6 +19,7 @@ function atMost(limit: number, unit = ""): Row["target"] {
 }
 
 const PEAK: Row = { label: "… at its peak", digits: 0 };
+const GROWTH: Row = { label: "… as a multiple of the first 1,000", digits: 1, target: atMost(12) };
 
 const ROWS = {
   rate: {
@@ -60,17 +61,16 @@ const ROWS = {
   fleetSeconds: { label: "Time for 1,000 CRs, s", digits: 1 },
   fleetMb: { label: "Memory with 1,000 CRs, MB", digits: 0 },
   fleetPeakMb: PEAK,
-  largeSeconds: {
-    label: "Time for 10,000 CRs, s",
-    digits: 1,
-    target: { words: "≤ 12 × 1,000", atMost: (median) => [12 * median("orkestra", "fleetSeconds")] },
-  },
+  largeSeconds: { label: "Time for 10,000 CRs with headless Services, s", digits: 1 },
+  largeGrowth: GROWTH,
   largeMb: {
     label: "Memory with 10,000 CRs, MB",
     digits: 0,
     target: { words: "≤ 250, ≤ 12 × 1,000", atMost: (median) => [250, 12 * median("orkestra", "fleetMb")] },
   },
   largePeakMb: PEAK,
+  addressedSeconds: { label: "Time for 10,000 CRs whose Services get addresses, s", digits: 1 },
+  addressedGrowth: GROWTH,
   churnCrs: { label: "CRs replaced in churn", digits: 0 },
   churnHeapMb: { label: "Live heap at its end, MB", digits: 1 },
   churnHeapGrowthPercent: { label: "Heap growth after warm-up, %", digits: 1, target: atMost(3) },
