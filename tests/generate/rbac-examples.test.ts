@@ -187,7 +187,10 @@ it("every example creates, repairs and deletes with only the generated rules", a
     if (rolesOnly) assert.deepEqual(manifests.map(({ kind }) => kind), ["ServiceAccount", "Role", "RoleBinding"]);
     assert.notDeepEqual(proxy.writes({ resource: "leases" }), []);
     assert.doesNotMatch(JSON.stringify(manifests), /\*|escalate|"bind"/);
-    const problems = [...refused.filter((request) => !rolesOnly || request !== crd), ...missingIn(op.log), ...failure];
+    // A namespace that is being deleted refuses new objects with a 403 too, and an Event may still be on its way.
+    const lateEvent = `create /apis/events.k8s.io/v1/namespaces/${op.id}/events`;
+    const unexpected = refused.filter((request) => request !== lateEvent && (!rolesOnly || request !== crd));
+    const problems = [...unexpected, ...missingIn(op.log), ...failure];
     return problems.map((problem) => `${name}: ${problem}`);
   }));
   assert.deepEqual(failures.flat(), []);

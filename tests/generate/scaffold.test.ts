@@ -156,6 +156,7 @@ describe("a Katalog from a CRD", () => {
       const copy = parse(files.get("crd.yaml"));
       assert.deepEqual([copy.metadata, copy.status], [{ name }, undefined]);
       await writeNewFiles(folder, files);
+      await cluster.untilPublished(`${definition.spec.group}/v1`);
       await cluster.kubectl(["create", "--dry-run=server", "-f", join(folder, "cr.yaml")]);
     });
   });

@@ -20,7 +20,8 @@ describe("the versioned-website example", () => {
     }
     const katalog = await read("katalog.yaml");
     const samples = await read("cr.yaml");
-    const apply = (input) => cluster.kubectl(["apply", "--server-side", "-n", site.namespace, "-f", "-"], { input });
+    const apply = (input) =>
+      cluster.kubectl(["apply", "--server-side", "--validate=false", "-n", site.namespace, "-f", "-"], { input });
     const specOf = async (version, name) => (await site.get(version, name)).spec;
     const deployments = async () => {
       const { stdout } = await cluster.kubectl(["get", "deployments", "-n", site.namespace, "-o", "json"]);

@@ -17,7 +17,8 @@ describe("ork migrate, with conversion", () => {
     function applyAll(version, specOf) {
       const items = NAMES.map((name, index) => kind.manifest(version, name, specOf(index)));
       const input = stringifyJson({ apiVersion: "v1", kind: "List", items });
-      return cluster.kubectl(["apply", "--server-side", "--field-manager=gitops", "--filename=-"], { input });
+      const flags = ["--server-side", "--validate=false", "--field-manager=gitops", "--filename=-"];
+      return cluster.kubectl(["apply", ...flags], { input });
     }
     const specsAt = async (version) => (await kind.list(version)).map(({ spec }) => spec);
     const oldSpec = (size) => ({ image: "1.20", size, theme: `theme-${size}`, serial: SERIAL });

@@ -12,7 +12,7 @@ export async function operate(cluster, box, { crds = { App: {} }, resync, manual
   op.stateKey = `orkestra.orkspace.io/state-${op.instance}`;
   op.kubectl = (...args) => cluster.kubectl([...args, `--namespace=${op.namespace}`]);
   op.replace = (object) =>
-    cluster.kubectl(["replace", "--filename=-", `--namespace=${op.namespace}`], { input: stringifyJson(object) });
+    cluster.kubectl(["replace", "--validate=false", "-f-", "-n", op.namespace], { input: stringifyJson(object) });
   /** Causes a pass over a CR without changing its spec. */
   op.nudge = async (name) => {
     const { totalReconciles } = op.report();

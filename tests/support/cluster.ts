@@ -7,6 +7,7 @@ import { after } from "node:test";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
 import { kubeconfigText } from "../../src/sandbox/configuration.ts";
 import { startSandbox } from "../../src/sandbox/sandbox.ts";
+import { eventually } from "./eventually.ts";
 
 /** The cluster that `deno task test` shares between files, or else one that lasts as long as this file. */
 export async function useCluster() {
@@ -54,6 +55,11 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
     return kubectl(["apply", ...flags, ...scopeOf(namespace)], { input });
   }
 
+  /** Until then, kubectl's validation of a new kind falls back on the merged schemas. */
+  function untilPublished(apiVersion) {
+    return eventually(() => kubectl(["get", `--raw=/openapi/v3/apis/${apiVersion}`]));
+  }
+
   async function get(kind, name, namespace) {
     const flags = ["--output=json", "--show-managed-fields", "--ignore-not-found"];
     const { stdout } = await kubectl(["get", kind, name, ...scopeOf(namespace), ...flags]);
@@ -77,5 +83,5 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
   }
 
   const data = { server, kubeconfig, kubectlPath, directory, caPem, adminToken, auditLog };
-  return { ...data, kubectl, apply, get, namespace, serviceAccountKubeconfig };
+  return { ...data, kubectl, apply, untilPublished, get, namespace, serviceAccountKubeconfig };
 }

@@ -52,6 +52,7 @@ async function sites() {
     v1: await op.resourceOf("Site", `${op.group}/v1`),
     v1alpha1: await op.resourceOf("Site", `${op.group}/v1alpha1`),
   };
+  for (const version in resources) await cluster.untilPublished(`${op.group}/${version}`);
   const read = (version, name = "a") => op.client.get(resources[version], { name, namespace: op.namespace });
   const kubectl = (args, object) => cluster.kubectl([...args, "--filename=-"], { input: JSON.stringify(object) });
   return { op, site, trySite, resources, read, kubectl };
