@@ -37,15 +37,22 @@ describe("a generated password", () => {
   it("is not replaced when the answer to its creation is lost, or by a process that hasn't seen it", async () => {
     const box = { onReconcile: { secrets: [PASSWORD] } };
     const op = await operate(cluster, box);
-    await op.start(op.entryFor(box), { alongside: true });
-    op.proxy.delayWatchEvents({ resource: "secrets" }, 1000);
+    const runtimes = [op.runtime, (await op.start(op.entryFor(box), { alongside: true })).runtime];
+    const bothResync = () => Promise.all(runtimes.map((runtime) => op.resyncs(3, runtime)));
+    const answers = () => op.proxy.writes({ resource: "secrets" }).map(({ status }) => status).sort();
+    await bothResync();
+    const release = op.proxy.delayWatchEvents({ resource: "secrets" });
     op.proxy.resetMidReply({ verb: "patch", resource: "secrets" }, { times: 1 });
     await op.put("a");
     const { data } = await op.until("Secret", "s");
+    // One refusal is for the retry, and one for the other process.
+    await eventually(() => assert.deepEqual(answers(), [201, 409, 409]));
+    release();
+    await bothResync();
     await op.ready("a");
     await op.assertQuiet();
     assert.deepEqual((await op.get("Secret", "s")).data, data);
-    assert.equal(op.proxy.writes({ resource: "secrets", status: [200, 201] }).length, 1);
+    assert.deepEqual(answers(), [201, 409, 409]);
   });
 });
 

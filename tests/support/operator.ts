@@ -210,8 +210,8 @@ export async function useOperator(cluster, { manualPods = false, token } = {}) {
     events: async (reason) => (await op.list("Event")).filter((event) => !reason || event.reason === reason),
 
     /** Waits until every running entry has been through each of its CRs this many more times. */
-    async resyncs(count = 3) {
-      const operators = op.runtime.operators();
+    async resyncs(count = 3, runtime = op.runtime) {
+      const operators = runtime.operators();
       await eventually(() => operators.every((operator) => operator.report().state !== "starting"));
       const goals = operators.map((operator) => operator.report()).map((report) =>
         report.totalReconciles + count * report.resourceCount
