@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import type { Clock } from "../common/clock.ts";
+import { type Clock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { LeaseLock, type LeaseLockOptions, type LeaseTimings, type Transition } from "../engine/lease-lock.ts";
@@ -8,6 +8,7 @@ import { LEASES, Leases, type Sighting } from "../engine/leases.ts";
 import { Term } from "../engine/term.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { Client } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
 import {
   ALL,
   claimOf,
@@ -206,16 +207,17 @@ export class Election {
     )?.[1];
   }
 
-  /** Deletes the Lease of a replica that has gone. If that fails, it is only clutter. */
+  /** Deletes the Lease of a replica that has gone. It is only clutter, so a retry is slow, and a refusal is final. */
   async #sweep(name: string): Promise<void> {
     const lease = this.#leases.get(name)?.lease;
     if (!lease || this.#sweeping.has(name)) return;
     this.#sweeping.add(name);
-    const options = {
-      resourceVersion: lease.metadata.resourceVersion,
-      signal: AbortSignal.timeout(this.#options.retryPeriodMs),
-    };
-    await this.#leases.client.delete(LEASES, lease.metadata, options).then(() => this.#sweeping.delete(name), () => {});
+    const { clock, retryPeriodMs, leaseDurationMs } = this.#options;
+    const options = { resourceVersion: lease.metadata.resourceVersion, signal: AbortSignal.timeout(retryPeriodMs) };
+    const allowAnother = () => this.#sweeping.delete(name);
+    await this.#leases.client.delete(LEASES, lease.metadata, options).then(allowAnother, (error) => {
+      if (!hasCode(error, 403)) sleep(clock, leaseDurationMs, this.#watching.signal).then(allowAnother);
+    });
   }
 
   #locks(): LeaseLock[] {

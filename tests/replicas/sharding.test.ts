@@ -37,6 +37,7 @@ describe("sharded replicas", () => {
     await a.stop();
     await spread([b, c], [2, 2]);
     const heal = b.proxy.answer(() => true, 500);
+    c.proxy.answer({ verb: "delete", resource: "leases" }, 500, { times: 1 });
     await spread([b, c], [0, 4]);
     await convergeAll("1");
     const members = async () => (await op.list("Lease")).filter(({ metadata }) => metadata.name.includes(".member-"));
