@@ -96,8 +96,7 @@ describe("deleting a CR", () => {
 
     await op.patch("ConfigMap", "app-web", { metadata: { finalizers: null } });
     await op.gone("App", "app");
-    const [, api, db] = op.proxy.matching({ verb: "delete" });
-    assert.deepEqual([api.name, db.name], ["app-api", "app-db"]);
+    assert.deepEqual(deletions(op), ["app-web", "app-api", "app-db"]);
   });
 
   it("works when it can't be rendered or is denied", async () => {

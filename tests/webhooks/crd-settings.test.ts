@@ -68,7 +68,8 @@ describe("a CRD's conversion settings", () => {
     await waitFor(async () => (await op.stored()).next);
     await op.host(op.entries, { install: false });
     assert.equal(await op.get(CRD, op.crdName), undefined);
-    assert.equal(op.writes(CRDS).length, before);
+    // A patch may be sent before the watch tells of the deletion.
+    assert.deepEqual(op.writes(CRDS).slice(before).filter(({ status }) => status < 300), []);
   });
 
   it("are set on someone else's identical CRD by an install, and move from a URL to a Service", async () => {
@@ -91,9 +92,14 @@ describe("a CRD's conversion settings", () => {
     const op = await useSites(cluster);
     await op.host(op.entries);
     const right = await op.settings();
-    for (let round = 0; round < 3; round++) {
+    const logged = (verb) => op.log.records.filter(({ message }) => message.startsWith(`${verb} a CRD's conv`)).length;
+    const putRight = () => logged("Set") + logged("Restored");
+    // The first round counts as setting them, if it comes before the keeper's first look.
+    for (let round = 0; round < 4 && logged("Restored") < 3; round++) {
+      const before = putRight();
       await op.patch(CRD, op.crdName, NONE);
-      await eventually(async () => assert.deepEqual(await op.settings(), right));
+      await eventually(() => putRight() > before);
+      assert.deepEqual(await op.settings(), right);
     }
     await op.patch(CRD, op.crdName, NONE);
     const warning = await waitFor(() => op.problems().find(({ message }) => /keeps changing a CRD/.test(message)));
