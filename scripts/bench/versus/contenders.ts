@@ -27,6 +27,8 @@ export interface Contender {
   start(arena: Arena): Promise<ServerProcess>;
   /** Installs the CRD of two versions, and serves its conversions. */
   startVersioned(arena: Arena): Promise<ServerProcess>;
+  /** The histogram in which it times each object's conversion, if it has one. */
+  conversionHistogram?: string;
 }
 
 export interface Orkestra extends Contender {
@@ -43,6 +45,7 @@ export async function buildOrkestra(folder: string, profiles?: string): Promise<
     launch(arena, [process.execPath, "run", ...DENO_FLAGS, ...profiling, ...denoFlags, program, "run", ...args]);
   return {
     run,
+    conversionHistogram: "orkestra_conversion_duration_seconds",
     start: (arena) => run(arena, [`--file=${WEBSITE_KATALOG}`]),
     async startVersioned(arena) {
       const address = await freeAddress();

@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { Agent, request } from "node:https";
 import { UserError } from "../../../src/common/errors.ts";
 import { asList, asObject, getPath, type JsonObject, parseJson } from "../../../src/common/json.ts";
+import type { ServerProcess } from "../support/server-process.ts";
 import { percentile } from "../support/statistics.ts";
 import { until } from "../support/until.ts";
 import { type Arena, CRDS, NAMESPACE } from "./arena.ts";
@@ -27,10 +28,25 @@ export async function measureConversion(arena: Arena, contender: Contender): Pro
   await untilQuiet(arena);
 
   const send = await connectToWebhook(arena);
+  const meanSince = contender.conversionHistogram
+    ? await markHistogram(operator, contender.conversionHistogram)
+    : undefined;
   const convertOneMs = await timeReviews(send, { objects: 1, reviews: 5000 });
+  const inHandler = meanSince && { convertHandlerMs: await meanSince() };
   const convertBatchMs = await timeReviews(send, { objects: 500, reviews: 100 });
   const { now, peak } = await settledMemory(arena, operator);
-  return { convertOneMs, convertBatchMs, versionsMb: now, versionsPeakMb: peak };
+  return { ...inHandler, convertOneMs, convertBatchMs, versionsMb: now, versionsPeakMb: peak };
+}
+
+/** Gives a function for the mean, in ms, of what the histogram observes from now on. */
+async function markHistogram(operator: ServerProcess, name: string): Promise<() => Promise<number>> {
+  const read = () => Promise.all([operator.metric(`${name}_sum`), operator.metric(`${name}_count`)]);
+  const [secondsBefore, countBefore] = await read();
+  return async () => {
+    const [seconds, count] = await read();
+    if (count === countBefore) throw new UserError(`${name} observed nothing`);
+    return 1000 * (seconds - secondsBefore) / (count - countBefore);
+  };
 }
 
 /** The p95, after a quarter as many reviews to warm up. */

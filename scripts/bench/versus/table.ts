@@ -44,6 +44,7 @@ const ROWS = {
     digits: 1,
     target: { words: "≤ 100, ≤ 1.2 × Go", atMost: (median) => [100, 1.2 * median("go")] },
   },
+  convertHandlerMs: { label: "Converting one object, mean in the handler, ms", digits: 3, target: atMost(0.05) },
   convertOneMs: {
     label: "Converting one object, p95, ms",
     digits: 2,
