@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { chmod, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { ROOT } from "./bundle.ts";
@@ -38,5 +38,7 @@ export async function buildSingleExecutable(program: string): Promise<string> {
   );
   execFileSync(await fetchNode(), ["--build-sea", config], { stdio: ["ignore", "ignore", "inherit"] });
   await rm(config);
+  // The image runs it as another user than the one who built it.
+  await chmod(output, 0o755);
   return output;
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startOrk } from "../cli/ork.ts";
@@ -11,10 +12,9 @@ export function reconcile({ cr }: { cr: { metadata: { name: string } } }) {
   return { values: { greeting: \`\${Mood.Glad} \${cr.metadata.name}\` } };
 }`;
 
-/** A folder outside the checkout, that any user may read. */
+/** A folder outside the checkout. */
 export function scratchFolder() {
   const path = mkdtempSync(join(tmpdir(), "ork-dist-"));
-  chmodSync(path, 0o755);
   return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
 }
 
@@ -31,6 +31,8 @@ export async function doesTheMainJob(cluster, command, root, { seenAs = root } =
   const files = { "katalog.yaml": katalog, "hooks.ts": HOOK, "kubeconfig": readFileSync(cluster.kubeconfig) };
   mkdirSync(join(root, "job"), { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(join(root, "job", name), content);
+  // The program may run as another user, whom a strict umask would shut out.
+  execFileSync("chmod", ["-R", "a+rX", root]);
 
   const args = site.runArguments(join(seenAs, "job/katalog.yaml"), join(seenAs, "job/kubeconfig"));
   const run = startOrk(args, { command, cwd: root });
