@@ -144,7 +144,7 @@ describe("the client", () => {
       const { userInfo } = (await visitor.create(reviews, { metadata: {} })).status;
       assert.deepEqual([userInfo.groups, userInfo.extra], [["a", "b", "system:authenticated"], { "x/y": ["1"] }]);
       await assert.rejects(clientFor(server, { token: "wrong" }), {
-        message: /^The API server at \S+ refused the credentials of the context "test" in "\S+": Unauthorized$/,
+        message: /^The API server at \S+ refused the credentials of the context "test" in ".+": Unauthorized$/,
       });
     }),
   );
