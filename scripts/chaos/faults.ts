@@ -3,7 +3,7 @@ import { until } from "../bench/support/until.ts";
 import type { Random } from "./random.ts";
 import type { Replica } from "./replica.ts";
 import type { Rig } from "./rig.ts";
-import type { Pause } from "./verify-writers.ts";
+import type { Outage } from "./verify-writers.ts";
 
 const LEASE_MS = 4000;
 /** Shorter than the defaults, so that a run holds more takeovers and each has less margin. */
@@ -15,7 +15,7 @@ type Kind = typeof KINDS[number];
 /** Deals faults one after another, in shuffled rounds that hold each kind once. */
 export class Faults {
   readonly counts: Record<Kind, number> = { kill: 0, terminate: 0, pause: 0, cut: 0, silence: 0, restart: 0 };
-  readonly pauses: Pause[] = [];
+  readonly outages: Outage[] = [];
   readonly #rig: Rig;
   readonly #random: Random;
   readonly #signal: AbortSignal;
@@ -47,23 +47,23 @@ export class Faults {
   }
 
   async #inflict(kind: Kind, victim: Replica, holdMs: number): Promise<void> {
+    const from = Date.now();
     switch (kind) {
       case "kill":
       case "terminate":
         await victim.stop(kind === "kill" ? "SIGKILL" : "SIGTERM");
         return victim.start();
-      case "pause": {
-        const from = Date.now();
+      case "pause":
         victim.process?.signal("SIGSTOP");
         await this.#wait(holdMs);
-        this.pauses.push({ replica: victim.name, from, to: Date.now() });
+        this.outages.push({ kind, replica: victim.name, from, to: Date.now() });
         return victim.process?.signal("SIGCONT");
-      }
       case "cut":
         return victim.relay.cut();
       case "silence":
         victim.relay.setSilent(true);
         await this.#wait(holdMs);
+        this.outages.push({ kind, replica: victim.name, from, to: Date.now() });
         return victim.relay.setSilent(false);
       case "restart":
         return this.#rig.plane.restartApiServer();

@@ -67,7 +67,7 @@ async function disturbAndJudge(
   await Promise.all(rig.replicas.map((replica) => replica.stop("SIGTERM")));
   await until("the once children", () => sight(rig.client, sightings), { signal });
   const writes = await readWrites(rig.plane.auditLog!);
-  const { violations, ...counts } = checkWriters(writes, faults.pauses);
+  const { violations, ...counts } = checkWriters(writes, faults.outages);
   console.log(`Audit log: ${listed(counts)}`);
   console.log(`Machine: ${describeMachine()}`);
   return {

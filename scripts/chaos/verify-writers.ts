@@ -2,7 +2,8 @@ import { succeeded, type Write } from "../bench/support/audit-log.ts";
 import { ENTRIES, type EntryName, entryOf, ownerOf } from "./model.ts";
 
 /** In milliseconds since the epoch, as the audit log's times are. */
-export interface Pause {
+export interface Outage {
+  kind: "pause" | "silence";
   replica: string;
   from: number;
   to: number;
@@ -29,14 +30,22 @@ export function isForEntry({ user, resource, name }: Write): boolean {
  * Each write for an entry must come from the replica that last wrote the entry's Lease, and must not overlap
  * another replica's. `writes` is in order of arrival.
  */
-export function checkWriters(writes: readonly Write[], pauses: readonly Pause[]): WriterFindings {
+export function checkWriters(writes: readonly Write[], outages: readonly Outage[]): WriterFindings {
   const findings: WriterFindings = { violations: [], writes: 0, takeovers: 0, excused: 0 };
   const firstSeen = new Map(writes.toReversed().map(({ name, start }) => [name, start]));
+  const outagesOf = (user: string, kind: Outage["kind"]) =>
+    outages.filter((outage) => outage.replica === user && outage.kind === kind);
 
   function beganBeforePause({ user, name, start, end }: Write): boolean {
-    return pauses.some(({ replica, from, to }) =>
-      replica === user && end >= from && start <= to + FLUSH_MS && (firstSeen.get(ownerOf(name)!) ?? Infinity) <= from
+    return outagesOf(user, "pause").some(({ from, to }) =>
+      end >= from && start <= to + FLUSH_MS && (firstSeen.get(ownerOf(name)!) ?? Infinity) <= from
     );
+  }
+
+  /** The server waits for a dropped body until the connection closes, and then fails the request. */
+  function lostItsBody(write: Write): boolean {
+    return !succeeded(write) &&
+      outagesOf(write.user, "silence").some(({ from, to }) => write.end >= from && write.start <= to);
   }
 
   for (const entry of ENTRIES) {
@@ -56,7 +65,7 @@ export function checkWriters(writes: readonly Write[], pauses: readonly Pause[])
         continue;
       }
       open = open.filter(({ end }) => end > write.start);
-      const rival = open.find((other) => other.user !== write.user && !beganBeforePause(other));
+      const rival = open.find((other) => other.user !== write.user && !beganBeforePause(other) && !lostItsBody(other));
       if (rival) findings.violations.push(`${describe(write)} overlapped ${describe(rival)}`);
       open.push(write);
     }

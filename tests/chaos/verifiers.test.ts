@@ -112,7 +112,7 @@ describe("the chaos run's check of writers", () => {
     ...["site-1", "vault-2", "task-3"].map((name) => write("replica-1", name, 10)),
   ];
   const takeover = [...opening, lease("replica-2", 5000)];
-  const pause = { replica: "replica-1", from: 1000, to: 6000 };
+  const pause = { kind: "pause", replica: "replica-1", from: 1000, to: 6000 };
 
   it("passes an orderly takeover, whatever others write", () => {
     const later = [
@@ -161,6 +161,21 @@ describe("the chaos run's check of writers", () => {
     assert.deepEqual(judge(write("replica-1", "site-1-a", 7000)), [1, 0]);
     assert.deepEqual(judge(write("replica-3", "site-1-a", 6010)), [1, 0]);
     assert.deepEqual(judge(write("admin", "site-8", 5500), write("replica-1", "site-8-a", 6010)), [1, 0]);
+  });
+
+  it("sees no overlap with a request that failed after a silence cut it in two", () => {
+    const silence = { kind: "silence", replica: "replica-1", from: 1000, to: 6000 };
+    function overlaps(code, outage) {
+      const hanging = write("replica-1", "site-1", 1002, { code, end: 7000 });
+      const writes = [...opening, hanging, lease("replica-2", 5000), write("replica-2", "site-1", 5010)];
+      return checkWriters(writes, [outage]).violations.length;
+    }
+    assert.equal(overlaps(500, silence), 0);
+    assert.equal(overlaps(200, silence), 1);
+    assert.equal(overlaps(500, { ...silence, replica: "replica-3" }), 1);
+    assert.equal(overlaps(500, { ...silence, from: 100, to: 900 }), 1);
+    assert.equal(overlaps(500, { ...silence, from: 8000, to: 9000 }), 1);
+    assert.equal(checkWriters([...takeover, write("replica-1", "site-1-a", 6010)], [silence]).violations.length, 1);
   });
 
   it("fails when there is nothing to judge", () => {
