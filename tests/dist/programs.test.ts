@@ -1,5 +1,6 @@
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync } from "node:fs";
+import { copyFileSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { after, before, describe, it } from "node:test";
@@ -38,7 +39,9 @@ describe("the built programs", () => {
 
   it("do it as a Node executable, without root, where nothing else exists and nothing can be written", async () => {
     const root = join(scratch.path, "root");
-    installIn(root, await buildSingleExecutable(program));
+    const executable = await buildSingleExecutable(program);
+    assert.equal(statSync(executable).mode & 0o777, 0o755);
+    installIn(root, executable);
     const sudo = process.getuid() === 0 ? [] : ["sudo", "-n"];
     await doesTheMainJob(cluster, [...sudo, "chroot", "--userspec=65532:65532", root, "/ork"], root, { seenAs: "/" });
   });
