@@ -83,6 +83,7 @@ export class Runtime implements RuntimeView {
     });
     const leadership = this.#election ?? soleLeadership(clock);
     this.#services = {
+      katalog: options.name,
       leadership,
       client,
       clock,

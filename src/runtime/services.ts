@@ -27,6 +27,8 @@ export interface Services {
   readonly clock: Clock;
   readonly log: Logger;
   readonly metrics: Metrics;
+  /** The Katalog's name, by which it claims CRs. */
+  readonly katalog: string;
   readonly marks: Marks;
   readonly namespaces?: readonly string[];
   readonly events: EventRecorder;
