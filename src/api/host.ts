@@ -48,6 +48,8 @@ export interface HostOptions extends CompiledKatalog {
   intercept?: Interceptor;
   /** Whether to install the CRDs first, and those that change at each reload. */
   installCrds?: boolean;
+  /** Whether that takes over the CRDs that neither a Katalog nor Helm has claimed. */
+  adoptCrds?: boolean;
   reloading?: Reloading;
   /** Runs once the ports are ours and the webhooks answer, and before the operators start. */
   beforeStart?(hosting: Hosting): Promise<void>;
@@ -134,7 +136,8 @@ export async function hostOperators(options: HostOptions): Promise<void> {
         permissions?.check(version);
         await reloading.beforeSwitch?.(version, hosting);
       };
-      rollout = new Rollout(first, { runtime, log, instance, installsCrds: !!options.installCrds, beforeSwitch });
+      const crds = { installsCrds: !!options.installCrds, adoptsCrds: options.adoptCrds };
+      rollout = new Rollout(first, { runtime, log, instance, ...crds, beforeSwitch });
       const check = (version: Version) => {
         runtime.check(version.plans);
         reloading.check?.(version);
@@ -194,9 +197,8 @@ async function run(runtime: Runtime, options: HostOptions, services: Omit<Hostin
   await webhooks.update(options, signal).catch(fail);
   if (!signal.aborted) await options.beforeStart?.(hosting).catch(fail);
   if (!signal.aborted && options.installCrds) {
-    await installCrds(options.katalog, { client: connection.client, clock, log, instance, signal, webhooks }).catch(
-      fail,
-    );
+    const install = { client: connection.client, clock, log, instance, signal, webhooks };
+    await installCrds(options.katalog, { ...install, adopts: options.adoptCrds, isStarting: true }).catch(fail);
   }
   // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
   await webhooks.untilPublished(signal);

@@ -2,7 +2,7 @@
 import { getPath, jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { crdsOf } from "../generate/crds.ts";
+import { crdsOf, withOnlyCrds } from "../generate/crds.ts";
 import { checkCrds, installCrds } from "../generate/install-crds.ts";
 import type { Katalog } from "../katalog/katalog.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -16,6 +16,7 @@ export interface RolloutOptions {
   log: Logger;
   instance: string;
   installsCrds: boolean;
+  adoptsCrds?: boolean;
   /** Runs once a version is known to be good, and before its operators start. */
   beforeSwitch?(version: Version, hosting: Hosting): Promise<void>;
 }
@@ -44,13 +45,13 @@ export class Rollout {
   /** Readies the cluster and the webhooks. If it rejects, the running version is still served. */
   async prepare(next: Version, hosting: Hosting): Promise<void> {
     const { webhooks, connection: { client }, clock, signal } = hosting;
-    const { log, instance, beforeSwitch } = this.#options;
+    const { log, instance, adoptsCrds, beforeSwitch } = this.#options;
     const katalog = this.#withChangedCrds(next.katalog);
-    if (katalog.entries.length === 0 && isEmpty(this.#differenceTo(next))) return;
-    const install = { client, clock, log, instance, signal, webhooks };
+    const crds = crdsOf(katalog);
+    if (crds.length === 0 && isEmpty(this.#differenceTo(next))) return;
+    const install = { client, clock, log, instance, signal, webhooks, adopts: adoptsCrds };
     // The webhooks must know a CRD's new versions before it has them, yet never answer for a Katalog that is refused.
     await checkCrds(katalog, install);
-    const crds = crdsOf(katalog);
     const before = this.#conversions;
     const leftOver = without(before, next.conversions).filter((conversion) => !setsOwnConversion(crds, conversion));
     try {
@@ -94,8 +95,7 @@ export class Rollout {
   #withChangedCrds(katalog: Katalog): Katalog {
     const changed = (this.#options.installsCrds ? crdsOf(katalog) : [])
       .filter((crd) => !jsonEqual(crd, this.#installed.get(crd.metadata.name))).map(({ metadata }) => metadata.name);
-    const entries = katalog.entries.filter(({ crd }) => changed.includes(getPath(crd, ["metadata", "name"]) as string));
-    return { ...katalog, entries };
+    return withOnlyCrds(katalog, changed);
   }
 
   #differenceTo({ fingerprints: after }: Version): Difference {

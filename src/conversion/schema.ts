@@ -52,6 +52,16 @@ const TYPE_TESTS: Readonly<Record<string, (value: Json) => boolean>> = {
   number: (value) => typeof value === "bigint" || typeof value === "number",
 };
 
+/** None, if any will do. */
+export function typesOf(schema: JsonObject): string[] {
+  return schema["x-kubernetes-int-or-string"] ? ["integer", "string"] : schema.type ? [`${schema.type}`] : [];
+}
+
+export function hasType(value: Json, schema: JsonObject): boolean {
+  const types = typesOf(schema);
+  return types.length === 0 || types.some((type) => TYPE_TESTS[type]?.(value));
+}
+
 /** Every way in which `value` breaks its schema. CEL rules, formats and `oneOf` are not checked. */
 export function* violations(value: Json, schema: JsonObject, path = ""): Generator<string> {
   const problem = ownViolation(value, schema);
@@ -77,10 +87,7 @@ export function accepts(schema: JsonObject, value: Json): boolean {
 
 function ownViolation(value: Json, schema: JsonObject): string | undefined {
   if (value === null) return schema.nullable || !schema.type ? undefined : "must not be null";
-  const types = schema["x-kubernetes-int-or-string"] ? ["integer", "string"] : schema.type ? [`${schema.type}`] : [];
-  if (types.length > 0 && !types.some((type) => TYPE_TESTS[type]?.(value))) {
-    return `must be of type ${types.join(" or ")}`;
-  }
+  if (!hasType(value, schema)) return `must be of type ${typesOf(schema).join(" or ")}`;
   if (Array.isArray(schema.enum) && !schema.enum.some((option) => jsonEqual(option, value))) {
     return `must be one of ${printValue(schema.enum)}`;
   }

@@ -3,14 +3,18 @@ import { shortHash } from "../common/hash.ts";
 import { asObject, canonicalJson, entriesOf, getKey, type Json, withPath } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { HASH_ANNOTATION, KEY_PREFIX } from "../plan/marks.ts";
+import { keptFromPruning } from "./crds.ts";
 
 const INSTALLER_ANNOTATION = `${KEY_PREFIX}installed-by`;
 /** Set by hand, and overwritten by the install that it permits, so that it works only once. */
 const INVITATION = "adopt:";
+const HELM_RELEASE = "meta.helm.sh/release-name";
 
 export interface Installer {
   instance: string;
   katalog: string;
+  /** Whether a CRD that neither a Katalog nor Helm has claimed counts as handed over. */
+  adopts?: boolean;
 }
 
 function nameOf({ instance, katalog }: Installer): string {
@@ -24,7 +28,7 @@ export function managerOf(installer: Installer): string {
 
 export function markedBy(installer: Installer, crd: KubeObject): KubeObject {
   return withPath(crd, ["metadata", "annotations"], {
-    ...crd.metadata.annotations,
+    ...keptFromPruning(crd).metadata.annotations,
     [INSTALLER_ANNOTATION]: nameOf(installer),
     [HASH_ANNOTATION]: shortHash(canonicalJson(crd)),
   });
@@ -33,6 +37,7 @@ export function markedBy(installer: Installer, crd: KubeObject): KubeObject {
 export function standingOf(installer: Installer, live: KubeObject): "owner" | "invited" | "stranger" {
   const mark = live.metadata.annotations?.[INSTALLER_ANNOTATION];
   if (mark === INVITATION + nameOf(installer)) return "invited";
+  if (installer.adopts && !mark && !live.metadata.annotations?.[HELM_RELEASE]) return "invited";
   return mark === nameOf(installer) ? "owner" : "stranger";
 }
 
@@ -48,7 +53,7 @@ export function describeManager(live: KubeObject): string {
   const mark = live.metadata.annotations?.[INSTALLER_ANNOTATION];
   const [, instance, katalog] = /^(?:adopt:)?([^/]+)\/(.+)$/s.exec(mark ?? "") ?? [];
   if (katalog) return `the Katalog ${JSON.stringify(katalog)} of instance ${JSON.stringify(instance)}`;
-  const release = live.metadata.annotations?.["meta.helm.sh/release-name"];
+  const release = live.metadata.annotations?.[HELM_RELEASE];
   if (release) return `the Helm release ${JSON.stringify(release)}`;
   const managers = (live.metadata.managedFields ?? []).filter(({ fieldsV1 }) => getKey(fieldsV1, "f:spec"))
     .map(({ manager }) => JSON.stringify(manager));

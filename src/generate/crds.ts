@@ -1,12 +1,29 @@
-import { withPath } from "../common/json.ts";
-import type { Katalog } from "../katalog/katalog.ts";
+import { getPath, withPath } from "../common/json.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
 import type { KubeObject } from "../kube/objects.ts";
 
 /** A manifest saved from another cluster has an identity there that any other would refuse. */
 const SERVER_FIELDS = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"];
 
+/** Argo CD, Flux and Helm delete what has left their manifests, and a CRD takes all of its objects with it. */
+const KEEP_ANNOTATIONS = {
+  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+  "kustomize.toolkit.fluxcd.io/prune": "disabled",
+  "helm.sh/resource-policy": "keep",
+};
+
+export function keptFromPruning(crd: KubeObject): KubeObject {
+  return withPath(crd, ["metadata", "annotations"], { ...KEEP_ANNOTATIONS, ...crd.metadata.annotations });
+}
+
 export function withoutServerFields(manifest: KubeObject): KubeObject {
   return SERVER_FIELDS.reduce((object, field) => withPath(object, ["metadata", field], undefined), manifest);
+}
+
+/** The Katalog as if it supplied only these CRDs. Every entry stays, since any may declare its kind's conversion. */
+export function withOnlyCrds(katalog: Katalog, names: readonly string[]): Katalog {
+  const isNamed = ({ crd }: Entry) => names.includes(String(getPath(crd, ["metadata", "name"])));
+  return { ...katalog, entries: katalog.entries.map((entry) => isNamed(entry) ? entry : { ...entry, crd: undefined }) };
 }
 
 /** The CRDs that a Katalog supplies by `schema` or `crdFile`, each once. */

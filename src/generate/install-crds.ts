@@ -13,11 +13,13 @@ import {
   withPath,
 } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
-import type { Katalog } from "../katalog/katalog.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { nodeAt } from "../katalog/source.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { conditionOf, type Crd, crdResource, describeCrd, isEstablished } from "../maintenance/crd.ts";
+import { marksOf } from "../plan/marks.ts";
 import { applyEntryOf } from "../reconcile/field-set.ts";
 import {
   describeManager,
@@ -29,12 +31,15 @@ import {
   standingOf,
 } from "./crd-ownership.ts";
 import { crdsOf } from "./crds.ts";
+import { ALLOW_LOSS, checkStoredData, whyVersionIsNeeded } from "./stored-data/check.ts";
+import type { CrdChange } from "./stored-data/risks.ts";
 
 const ESTABLISH_TIMEOUT_MS = 30_000;
 const NAMING_GRACE_MS = 1000;
 const POLL_INTERVAL_MS = 50;
 const MOST_ATTEMPTS = 10;
 const CONVERSION = ["spec", "conversion"];
+const VERSIONS = ["spec", "versions"];
 
 export interface InstallOptions {
   client: Client;
@@ -42,21 +47,29 @@ export interface InstallOptions {
   log: Logger;
   instance: string;
   signal?: AbortSignal;
-  /** A kind that they convert gets its settings in the same write as its versions. */
-  webhooks?: { conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined };
+  /** `--adopt-crds` */
+  adopts?: boolean;
+  /** Whether a refusal would end the process, which has no earlier Katalog to go on with. */
+  isStarting?: boolean;
+  webhooks?: {
+    /** A kind that the Katalog converts gets its settings in the same write as its versions. */
+    conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined;
+    converts(kind: { group: string; kind: string }): boolean;
+  };
 }
 
-type Context = InstallOptions & Installer;
+type Context = InstallOptions & Installer & { entries: readonly Entry[] };
 
 /** A write that the server has accepted as a dry run. */
 interface Change {
+  crd: KubeObject;
   live?: KubeObject;
   force: boolean;
 }
 
 /** Makes the cluster serve the CRDs that a Katalog supplies. If any of them has to be refused, none is written. */
 export async function installCrds(katalog: Katalog, options: InstallOptions): Promise<void> {
-  const context = { ...options, katalog: katalog.name };
+  const context = contextOf(katalog, options);
   const crds = crdsOf(katalog);
   const changes = await forEachCrd(crds, (crd) => planChange(crd, context));
   await forEachCrd(crds, (crd, index) => write(crd, changes[index], context));
@@ -65,7 +78,11 @@ export async function installCrds(katalog: Katalog, options: InstallOptions): Pr
 
 /** Rejects where `installCrds` would refuse, and writes nothing. */
 export async function checkCrds(katalog: Katalog, options: InstallOptions): Promise<void> {
-  await forEachCrd(crdsOf(katalog), (crd) => planChange(crd, { ...options, katalog: katalog.name }));
+  await forEachCrd(crdsOf(katalog), (crd) => planChange(crd, contextOf(katalog, options)));
+}
+
+function contextOf({ name, entries }: Katalog, options: InstallOptions): Context {
+  return { ...options, katalog: name, entries };
 }
 
 /** Reports the failures of all of them together. */
@@ -96,10 +113,10 @@ async function planChange(crd: KubeObject, context: Context): Promise<Change | u
   }
 }
 
-async function judge(crd: KubeObject, live: KubeObject | undefined, context: Context): Promise<Change | undefined> {
-  const { name } = crd.metadata;
+async function judge(own: KubeObject, live: KubeObject | undefined, context: Context): Promise<Change | undefined> {
+  const { name } = own.metadata;
   if (live?.metadata.deletionTimestamp) throw new UserError("It is being deleted, along with all of its objects");
-  if (live) checkStoredVersions(crd, live);
+  const crd = live ? await withNeededVersions(own, describeCrd(live), context) : own;
   const standing = live ? standingOf(context, live) : "owner";
   const marked = standing === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
   // The webhooks keep their own settings right, so those are no difference.
@@ -110,15 +127,16 @@ async function judge(crd: KubeObject, live: KubeObject | undefined, context: Con
 
   // Only the server knows how it would default and merge the manifest.
   const outcome = await apply(desired, { force: true, dryRun: true }, context);
-  if (!live) return { force: false };
+  if (!live) return { crd, force: false };
   if (jsonEqual(outcome.spec, live.spec) && (standing === "stranger" || sameMarks(outcome, live))) return undefined;
+  await checkStoredData(changeOf(describeCrd(live), outcome, context), context);
   const handover = `To hand it over to this Katalog, run: ${handoverCommand(context, name)}`;
   if (standing === "stranger") {
     const problem = `It is managed by ${describeManager(live)}, and differs from this Katalog's`;
     throw new UserError(`${problem}. Update it there ("ork generate crd" prints it). ${handover}`);
   }
   const edits = standing === "owner" ? await editsByOthers(desired, live, context) : [];
-  if (edits.length === 0) return { live, force: true };
+  if (edits.length === 0) return { crd, live, force: true };
   throw new UserError(`Something else has changed it since it was installed (${edits.join("; ")}). ${handover}`);
 }
 
@@ -157,16 +175,41 @@ async function editsByOthers(desired: KubeObject, live: KubeObject, context: Con
   }
 }
 
-function checkStoredVersions(crd: KubeObject, live: KubeObject): void {
-  const kept = asList(getPath(crd, ["spec", "versions"])).map((version) => getKey(version, "name"));
-  const dropped = asList(getPath(live, ["status", "storedVersions"])).filter((version) => !kept.includes(version));
-  if (dropped.length === 0) return;
-  throw new UserError(
-    `It would drop ${
-      dropped.map((version) => `version "${version}"`).join(" and ")
-    }, in which objects may be stored. ` +
-      `Keep it in the Katalog until they have been rewritten and it is gone from the CRD's "status.storedVersions"`,
+/** The CRD with the versions that it lacks and the objects still need. It is refused, unless they may be kept. */
+async function withNeededVersions(crd: KubeObject, live: Crd, context: Context): Promise<KubeObject> {
+  const own = asList(getPath(crd, VERSIONS)).map(asObject);
+  const kept: JsonObject[] = [];
+  for (const version of asList(getPath(live.object, VERSIONS)).map(asObject)) {
+    if (own.some(({ name }) => name === version.name)) continue;
+    const reason = await whyVersionIsNeeded(live, String(version.name), context);
+    if (!reason) continue;
+    // A runtime that won't start converts nothing, and the kind could not be read.
+    if (!context.isStarting || !context.webhooks?.converts(live)) {
+      throw new UserError(`It would drop version "${version.name}", ${reason}`);
+    }
+    context.log.warn(`The CRD keeps version "${version.name}", ${reason}`, { name: live.name });
+    kept.push(version);
+  }
+  const keepsStorage = kept.some(({ storage }) => storage);
+  return withPath(crd, VERSIONS, [
+    ...own.map((version) => keepsStorage ? { ...version, storage: false } : version),
+    ...kept,
+  ]);
+}
+
+function changeOf(live: Crd, outcome: KubeObject, context: Context): CrdChange {
+  const next = describeCrd(outcome);
+  const entries = context.entries.filter(({ apiTypes }) =>
+    apiTypes.group === live.group && apiTypes.kind === live.kind
   );
+  const isDeclared = entries.some(({ node }) => nodeAt(node, "conversion"));
+  return {
+    live,
+    next,
+    isLossless: isDeclared || (next.hasWebhook && !!context.webhooks?.converts(live)),
+    // What a hook puts in the status may be the only record of it.
+    statusManager: entries.some(({ hooks }) => hooks) ? undefined : marksOf(context.instance).statusManager,
+  };
 }
 
 /** Maps may have more keys than are wanted. Lists must be equal, since a CRD's are replaced whole. */
@@ -180,17 +223,21 @@ function sameMarks({ metadata: a }: KubeObject, { metadata: b }: KubeObject): bo
 }
 
 async function write(crd: KubeObject, planned: Change | undefined, context: Context): Promise<void> {
-  const { log, clock, signal } = context;
+  const { client, log, clock, signal } = context;
   const { name } = crd.metadata;
   for (let [change, attempt] = [planned, 1]; change; change = await planChange(crd, context), attempt++) {
     // The version makes the write fail if the CRD is no longer the one that was judged.
     const desired = withPath(
-      withConversion(markedBy(context, crd), change.live, context),
+      withConversion(markedBy(context, change.crd), change.live, context),
       ["metadata", "resourceVersion"],
       change.live?.metadata.resourceVersion,
     );
     try {
-      await apply(desired, { force: change.force }, context);
+      const written = await apply(desired, { force: change.force }, context);
+      if (written.metadata.annotations?.[ALLOW_LOSS] !== undefined) {
+        const patch = { metadata: { annotations: { [ALLOW_LOSS]: null } } };
+        await client.patch(crdResource(), { name }, patch, { fieldManager: managerOf(context), signal });
+      }
       return log.info(change.live ? "Updated a CRD" : "Installed a CRD", { name });
     } catch (error) {
       if (!hasCode(error, 409) || attempt === MOST_ATTEMPTS) throw error;
@@ -209,18 +256,13 @@ async function untilEstablished(name: string, { client, clock, signal }: Context
   const start = clock.now();
   while (clock.now() - start < ESTABLISH_TIMEOUT_MS) {
     const crd = await client.get(crdResource(), { name }, { signal });
-    const conditions = asList(getPath(crd, ["status", "conditions"])).map(asObject);
-    if (conditions.some(({ type, status }) => type === "Established" && status === "True")) return;
-    const refusal = conditions.find(({ type, status }) => type === "NamesAccepted" && status === "False");
+    if (isEstablished(crd)) return;
+    const naming = conditionOf(crd, "NamesAccepted");
     // After a rename, the verdict on the old names stands until the server has looked again.
-    if (refusal && clock.now() - start > NAMING_GRACE_MS) {
-      throw new UserError(`Its names clash with another CRD's: ${refusal.message}`);
+    if (naming?.status === "False" && clock.now() - start > NAMING_GRACE_MS) {
+      throw new UserError(`Its names clash with another CRD's: ${naming.message}`);
     }
     await sleep(clock, POLL_INTERVAL_MS, signal);
   }
   throw new UserError(`It was not established within ${ESTABLISH_TIMEOUT_MS / 1000} s`);
-}
-
-function crdResource(): ApiResource {
-  return findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
 }

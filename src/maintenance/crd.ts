@@ -1,5 +1,5 @@
 // What maintenance needs to know of a live CustomResourceDefinition.
-import { asList, asObject, getPath, type Json } from "../common/json.ts";
+import { asList, asObject, getPath, type Json, type JsonObject } from "../common/json.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 
@@ -52,6 +52,15 @@ export function describeCrd(object: KubeObject): Crd {
     storedVersions: asList(getPath(object, ["status", "storedVersions"])).map(String),
     hasWebhook: getPath(spec, ["conversion", "strategy"]) === "Webhook",
   };
+}
+
+export function conditionOf(crd: KubeObject | undefined, type: string): JsonObject | undefined {
+  return asList(getPath(crd, ["status", "conditions"])).map(asObject).find((condition) => condition.type === type);
+}
+
+/** Until it is, no object can have been stored. */
+export function isEstablished(crd: KubeObject | undefined): boolean {
+  return conditionOf(crd, "Established")?.status === "True";
 }
 
 export function schemaOfVersion({ versions }: Crd, version: string): Json | undefined {

@@ -2,10 +2,9 @@
 import { createHash } from "node:crypto";
 import { type Clock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
-import { asList, asObject, entriesOf, getKey, isObject, type Json } from "../common/json.ts";
+import { asList, getKey } from "../common/json.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { schemaOfKey } from "../conversion/schema.ts";
-import { IDENTITY_KEYS } from "../conversion/step.ts";
+import { fieldsWithoutRoom } from "../generate/stored-data/room.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type Crd, schemaOfVersion } from "./crd.ts";
@@ -13,7 +12,6 @@ import { type Crd, schemaOfVersion } from "./crd.ts";
 const ADOPTION_TIMEOUT_MS = 15_000;
 const POLL_INTERVAL_MS = 100;
 const MOST_FIELDS_NAMED = 5;
-const OPEN = "x-kubernetes-preserve-unknown-fields";
 
 export function checkMigratable(crd: Crd, conversion: Conversion | undefined): void {
   const { storage } = crd;
@@ -28,7 +26,7 @@ export function checkMigratable(crd: Crd, conversion: Conversion | undefined): v
   }
   if (crd.hasWebhook) return;
   for (const version of crd.storedVersions.filter((name) => name !== storage.name)) {
-    const lost = [...fieldsWithoutRoom(schemaOfVersion(crd, version), storage.schema, [])];
+    const lost = fieldsWithoutRoom(schemaOfVersion(crd, version), storage.schema);
     const hint = 'Start "ork run" with a Katalog that declares the conversion, and try again';
     if (lost.length > 0) {
       const more = lost.length > MOST_FIELDS_NAMED ? ` and ${lost.length - MOST_FIELDS_NAMED} more` : "";
@@ -43,30 +41,6 @@ export function checkMigratable(crd: Crd, conversion: Conversion | undefined): v
 
 export function refusal({ name }: Crd, problem: string): UserError {
   return new UserError(`Cannot migrate "${name}": ${problem}`);
-}
-
-/** The fields of `from` that `to` would prune, or holds as another type. */
-function* fieldsWithoutRoom(from: Json | undefined, to: Json | undefined, path: string[]): Generator<string> {
-  if (!isObject(from)) return;
-  const here = path.join(".") || "unknown fields";
-  if (!isObject(to)) return yield here;
-  const isScalar = to["x-kubernetes-int-or-string"] === true;
-  if (to[OPEN] && !to.type && !isScalar) return;
-  const isWider = (from.type === "integer" && to.type === "number") ||
-    (isScalar && (from.type === "integer" || from.type === "string"));
-  if ((from.type !== to.type && !isWider) || (from[OPEN] && !to[OPEN]) || (from.nullable && !to.nullable)) {
-    return yield here;
-  }
-  for (const [key, schema] of entriesOf(asObject(from.properties))) {
-    if (path.length > 0 || !IDENTITY_KEYS.includes(key)) {
-      yield* fieldsWithoutRoom(schema, schemaOfKey(to, key), [...path, key]);
-    }
-  }
-  yield* fieldsWithoutRoom(from.items, to.items, path);
-  if (from.additionalProperties) {
-    const values = from.additionalProperties === true ? { [OPEN]: true } : from.additionalProperties;
-    yield* fieldsWithoutRoom(values, schemaOfKey({ ...to, properties: {} }, ""), path);
-  }
 }
 
 /** For a moment after a CRD changes, the API server still stores the old version. Discovery tells which it uses. */

@@ -1,8 +1,8 @@
 // Says how the CRDs that a Katalog supplies differ from the cluster's, by the installer's own judgement.
 import { UserError } from "../common/errors.ts";
-import { crdsOf } from "../generate/crds.ts";
+import { crdsOf, withOnlyCrds } from "../generate/crds.ts";
 import { checkCrds, type InstallOptions } from "../generate/install-crds.ts";
-import type { Entry, Katalog } from "../katalog/katalog.ts";
+import type { Katalog } from "../katalog/katalog.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { hasCode } from "../kube/errors.ts";
 import { marksOf } from "../plan/marks.ts";
@@ -28,14 +28,14 @@ export async function previewCrds(
         ...groupFindings(
           entries[0]!.name,
           undefined,
-          await judge(name, entries),
+          await judge(name),
         ),
       );
     }
   }
   return groups;
 
-  async function judge(name: string, entries: Entry[]): Promise<Finding[]> {
+  async function judge(name: string): Promise<Finding[]> {
     const about = { kind: KIND, name };
     const client = new DryClient(options.client, marksOf(options.instance));
     const { resource } = findBuiltinKinds({ kind: KIND })[0]!;
@@ -48,7 +48,7 @@ export async function previewCrds(
     }
     const findings: Finding[] = [];
     try {
-      await checkCrds({ ...katalog, entries }, { ...options, client });
+      await checkCrds(withOnlyCrds(katalog, [name]), { ...options, client });
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       findings.push({ action: "refuse", ...about, message: error.message });

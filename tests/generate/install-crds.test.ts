@@ -58,6 +58,19 @@ describe("installing CRDs", () => {
     assert.deepEqual(fieldsOf(await live()), names.filter((_, index) => results[index].status === "fulfilled"));
   });
 
+  it("adopts, if told to, what neither a Katalog nor Helm has claimed, and marks it against pruning", async () => {
+    const { install, live, name, text } = await useGroup(cluster);
+    await cluster.apply((await parseClean(text([withField("a")]))).entry.crd);
+    await cluster.kubectl(["annotate", "crd", name, "meta.helm.sh/release-name=shop"]);
+    await assert.rejects(install([withField("b")], { adopts: true }), /managed by the Helm release/);
+    await cluster.kubectl(["annotate", "crd", name, "meta.helm.sh/release-name-"]);
+    await install([withField("a")], { adopts: true });
+    assert.equal((await live()).metadata.annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+    await install([withField("b")]);
+    assert.deepEqual(fieldsOf(await live()), ["b"]);
+    await assert.rejects(install([withField("c")], { adopts: true, katalog: "other" }), /managed by the Katalog/);
+  });
+
   it("takes over from kubectl only when invited, and never undoes a later edit", async () => {
     const { install, live, name, text, writes } = await useGroup(cluster);
     const { crd } = (await parseClean(text([withField("a")]))).entry;

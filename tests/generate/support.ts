@@ -19,6 +19,8 @@ export async function useGroup(cluster) {
   const writes = [];
   const recording = {
     get: (...args) => client.get(...args),
+    list: (...args) => client.list(...args),
+    patch: (...args) => client.patch(...args),
     apply(resource, object, options) {
       if (!options.dryRun) writes.push(object.metadata.name);
       return client.apply(resource, object, options);
@@ -33,9 +35,9 @@ export async function useGroup(cluster) {
     return JSON.stringify({ ...header, spec: { crds } }, undefined, 1);
   }
 
-  async function install(entries, { katalog, instance = "default" } = {}) {
+  async function install(entries, { katalog, instance = "default", ...more } = {}) {
     const parsed = await parseClean(text(entries, katalog));
-    await installCrds(parsed.katalog, { ...services, client: recording, instance });
+    await installCrds(parsed.katalog, { ...services, client: recording, instance, ...more });
   }
 
   return { group, name, writes, text, install, live: () => cluster.get("crd", name) };

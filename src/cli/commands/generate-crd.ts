@@ -19,13 +19,13 @@ export function addGenerateCrd(generate: Command, terminal: Terminal): void {
 }
 
 async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
-  const { crdsOf } = await import("../../generate/crds.ts");
+  const { crdsOf, keptFromPruning } = await import("../../generate/crds.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const { katalog } = await compileKatalog(flags, diagnostics);
-  const crds = crdsOf(katalog);
+  const crds = crdsOf(katalog).map(keptFromPruning);
   if (crds.length === 0 && !diagnostics.failed) {
     diagnostics.warning(undefined, "The Katalog supplies no CRD", 'Give an entry "schema" or "crdFile"');
   }

@@ -24,13 +24,15 @@ import { tuneDeno } from "../tune-deno.ts";
 
 interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
+  adoptCrds?: boolean;
 }
 
 export function addRun(program: Command, terminal: Terminal): void {
   const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
+  const adopt = switchOption("--adopt-crds", "as --install-crds, and take over CRDs that kubectl or GitOps applied");
   addOptions(
     program.command("run"),
-    withVariables([...hostOptions(), ...webhookOptions(), ...replicaOptions(), install, ...clusterOptions()]),
+    withVariables([...hostOptions(), ...webhookOptions(), ...replicaOptions(), install, adopt, ...clusterOptions()]),
   )
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
@@ -59,7 +61,8 @@ async function run(
     signal: AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]),
     listen: flags.listen ?? defaultListen(),
     ...settings,
-    installCrds: flags.installCrds,
+    installCrds: flags.installCrds || flags.adoptCrds,
+    adoptCrds: flags.adoptCrds,
     reloading: { reader, first, watch: hangups },
   });
 }

@@ -58,7 +58,13 @@ function upkeepNeeds(verbs: readonly string[], target: Target, reach: Reach, cau
 function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
   return katalog.entries.flatMap(({ crd, apiTypes, node: { origin } }) => {
     const kind = crd && resolve(apiTypes, origin);
-    return kind ? needs(["get", "create", "patch"], crdOf(kind), undefined, { reason: "--install-crds", origin }) : [];
+    if (!kind) return [];
+    const cause = { reason: "--install-crds", origin };
+    return [
+      ...needs(["get", "create", "patch"], crdOf(kind), undefined, cause),
+      // Only a schema that narrows makes it read the objects, and without this that schema is refused.
+      ...needs(["list"], { group: kind.group, resource: kind.plural }, undefined, { ...cause, isOptional: true }),
+    ];
   });
 }
 

@@ -110,6 +110,11 @@ export class WebhookHost {
     return this.#isDeclared(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
   }
 
+  /** Whether the kind's reviews are answered, be its conversion declared or left over. */
+  converts(kind: { group: string; kind: string }): boolean {
+    return this.#kinds.has(groupKindOf(kind));
+  }
+
   report({ name }: Entry): ConversionReport | undefined {
     return this.#kinds.values().find(({ conversion }) => conversion.entries.some((entry) => entry.name === name))
       ?.report();
