@@ -1,4 +1,5 @@
 import process from "node:process";
+import { checkKatalog } from "../check/mod.ts";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
 import { checkHooks, importsOfModule } from "../hooks/modules.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
@@ -29,8 +30,22 @@ export interface CompiledKatalog {
 
 export interface LoadedKatalog extends CompiledKatalog, Composed {}
 
-/** Composes and compiles even a faulty Katalog, to find all its faults. Check `diagnostics` before using the result. */
+/**
+ * Composes, compiles and checks a Katalog, for every command, so that none takes what another refuses.
+ * It goes on after a fault, to find them all. Check `diagnostics` before using the result.
+ */
 export async function load(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<LoadedKatalog> {
+  const loaded = await loadUnchecked(sources, options, diagnostics);
+  checkKatalog(loaded, diagnostics);
+  return loaded;
+}
+
+/** Without the checks against schemas. It is for the commands that get a cluster out of trouble, and render no child. */
+export async function loadUnchecked(
   sources: readonly Source[],
   options: LoadOptions,
   diagnostics: Diagnostics,

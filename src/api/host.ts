@@ -1,4 +1,5 @@
 // The hosting that `ork run`, `ork dev` and `start()` share.
+import { checkServed, misfitOf } from "../check/served.ts";
 import { type Clock, sleep, systemClock, whenAborted } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
@@ -8,6 +9,7 @@ import type { RunSettings } from "../generate/rbac/needs.ts";
 import { inProcessRunner } from "../hooks/in-process-runner.ts";
 import { ThreadRunner } from "../hooks/thread-runner.ts";
 import type { Hooks } from "../hooks/types.ts";
+import { Diagnostics, errorOf } from "../katalog/diagnostics.ts";
 import type { Environment } from "../kube/access.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import type { ClusterTarget } from "../kube/find-access.ts";
@@ -108,6 +110,9 @@ export async function hostOperators(options: HostOptions): Promise<void> {
   let rollout: Rollout | undefined;
   let permissions: PermissionMonitor | undefined;
   try {
+    const diagnostics = new Diagnostics();
+    await checkServed(options, { client: connection.client, clock, signal }, diagnostics);
+    if (diagnostics.failed) throw errorOf(diagnostics.errors);
     const settings = runSettingsOf(options, connection);
     permissions = new PermissionMonitor({ settings, client: connection.client, clock, log });
     const runtime: Runtime = new Runtime({
@@ -126,6 +131,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
         return hooks && new ThreadRunner({ ...hooks, modules, clock, log });
       },
       intercept: options.intercept,
+      misfitOf,
       election: electionOf(options.replicas ?? {}, connection),
       conversionReport: (entry) => webhooks.report(entry),
     });

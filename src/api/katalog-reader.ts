@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import process from "node:process";
+import { checkHookReads } from "../check/deciding.ts";
 import { type HookModule, readHookModules } from "../hooks/modules.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { readSource, referencedPath } from "../katalog/files.ts";
@@ -24,16 +25,24 @@ export interface Version extends CompiledKatalog {
   hadOutage: boolean;
 }
 
+export interface ReaderOptions {
+  offline?: boolean;
+  /** The entries whose hooks the host brings. */
+  hooked?: readonly string[];
+}
+
 /** Reads the same sources again and again. */
 export class KatalogReader {
   readonly #offline: boolean;
+  readonly #hooked: readonly string[];
   #given: readonly Source[];
   /** As given, but with the text of whatever can be read only once. */
   #sources: readonly Source[] | undefined;
   /** The folder of each download so far, and the lock that they were checked against. */
   #fetched = { lock: "", folders: new Map<string, string>() };
 
-  constructor(sources: readonly Source[], { offline = false } = {}) {
+  constructor(sources: readonly Source[], { offline = false, hooked = [] }: ReaderOptions = {}) {
+    this.#hooked = hooked;
     this.#given = sources;
     this.#offline = offline;
   }
@@ -54,6 +63,7 @@ export class KatalogReader {
     const loaded = sources.length > 0
       ? await load(sources, { downloads, signal }, diagnostics)
       : { katalog: { name: "", entries: [] }, plans: [], conversions: [], inputs: [] };
+    if (!diagnostics.failed) checkHookReads(loaded.plans, this.#hooked, diagnostics);
     const inputs = [...loaded.inputs, lockFile, ...loaded.katalog.entries.flatMap(localCrdFile)];
     const hookModules = new Map<string, HookModule[]>();
     for (const { name, hooks } of loaded.katalog.entries) {

@@ -1,9 +1,11 @@
+import { checkServed } from "../check/served.ts";
 import type { Clock } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
-import { type Diagnostic, Diagnostics, formatDiagnostic, locate, quote } from "../katalog/diagnostics.ts";
+import { type Diagnostic, Diagnostics, errorOf, locate, quote } from "../katalog/diagnostics.ts";
 import { groupKindOf } from "../plan/marks.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { Metrics } from "../runtime/metrics.ts";
 import type { RefusalCause, ReloadReport } from "../runtime/view.ts";
 import type { Hosting } from "./host.ts";
@@ -68,7 +70,7 @@ export class Reloader {
       const reading = hosting.signal.aborted ? undefined : await this.read({ refetch: true, signal: hosting.signal });
       const refusal = reading && await this.offer(reading, hosting, { wasAsked: true });
       if (hosting.signal.aborted) throw new UserError("Cannot reload: the runtime has been stopped");
-      if (refusal) throw new UserError(refusal.errors.map((error) => formatDiagnostic(error)).join("\n\n"));
+      if (refusal) throw errorOf(refusal.errors);
     });
     this.#queue = done.catch(() => {});
     return done;
@@ -108,11 +110,22 @@ export class Reloader {
     try {
       this.#options.check(next);
       cause = "cluster";
+      const errors = await this.#checkServed(next, hosting);
+      if (errors.length > 0) return { cause, errors };
       await this.#options.rollout.prepare(next, hosting);
       return undefined;
     } catch (error) {
       return { cause, errors: messageOf(error).split("\n").map((message) => ({ severity: "error", message })) };
     }
+  }
+
+  /** An entry that hasn't changed is no reason to refuse the others. */
+  async #checkServed(next: Version, { connection: { client }, clock, signal }: Hosting): Promise<Refusal["errors"]> {
+    const { fingerprints } = this.#options.rollout.running;
+    const isChanged = ({ entry: { name } }: Plan) => fingerprints.get(name) !== next.fingerprints.get(name);
+    const diagnostics = new Diagnostics();
+    await checkServed(next, { client, clock, signal }, diagnostics, isChanged);
+    return diagnostics.errors;
   }
 
   #refuse(refusal: Refusal, wasAsked: boolean): void {
@@ -156,8 +169,7 @@ export class Reloader {
 }
 
 function refusalOf({ version, diagnostics }: Reading): Refusal {
-  const errors = diagnostics.all.filter(({ severity }) => severity === "error");
-  return { cause: version?.hadOutage ? "source" : "invalid", errors };
+  return { cause: version?.hadOutage ? "source" : "invalid", errors: diagnostics.errors };
 }
 
 function errorsOf({ errors }: Refusal): NonNullable<ReloadReport["refused"]>["errors"] {

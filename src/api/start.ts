@@ -3,7 +3,7 @@ import { messageOf, UserError } from "../common/errors.ts";
 import type { LogFields, Logger } from "../common/logger.ts";
 import { nearest } from "../common/suggest.ts";
 import type { Hooks, Log } from "../hooks/types.ts";
-import { Diagnostics, formatDiagnostic, quote } from "../katalog/diagnostics.ts";
+import { Diagnostics, errorOf, quote } from "../katalog/diagnostics.ts";
 import type { Katalog } from "../katalog/katalog.ts";
 import { createLogger } from "../runtime/logging.ts";
 import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../server/webhooks/settings.ts";
@@ -30,7 +30,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   if (leaseNamespace !== undefined) checkName("namespace", leaseNamespace, LONGEST_NAMESPACE);
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
-  const reader = new KatalogReader(sourcesOf(options.katalog));
+  const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(options.hooks ?? {}) });
   const first = await readFirst(reader, log);
   const stopping = new AbortController();
   const started = Promise.withResolvers<Hosting>();
@@ -78,7 +78,7 @@ function sourcesOf(given: StartOptions["katalog"]): Source[] {
 async function readFirst(reader: KatalogReader, log: Logger): Promise<Version> {
   const diagnostics = new Diagnostics();
   const version = await reader.read(diagnostics);
-  if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n\n"));
+  if (diagnostics.failed) throw errorOf(diagnostics.all);
   logDiagnostics(diagnostics, log);
   return version;
 }

@@ -1,4 +1,5 @@
 // Type-checks one entry: its templates against the CR's schema, and its children against their kinds'.
+import { startsWith } from "../common/field-path.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
@@ -6,55 +7,93 @@ import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { JsonObject } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/field-type.ts";
-import type { KindInfo } from "../kube/openapi.ts";
+import { asResource, type KindInfo } from "../kube/openapi.ts";
 import { checkLiterals } from "../plan/check-literals.ts";
 import { childKeys, type LinkedChild, suppliersOf } from "../plan/child-graph.ts";
 import { declaredKind } from "../plan/child-plan.ts";
-import { partOf } from "../plan/expression.ts";
+import { partOf, type Path } from "../plan/expression.ts";
 import type { Plan } from "../plan/plan.ts";
-import { type FindKind, reportUnknownKind } from "./kinds.ts";
-import { type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
-import type { Setting } from "./template-checker.ts";
+import { decidingReads, identityOf } from "./deciding.ts";
+import { fieldOf, isMistake } from "./fields.ts";
+import { describeKind, type FindKind } from "./kinds.ts";
+import type { Setting } from "./setting.ts";
+import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
 
-function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Shape {
-  return { ...shapeOf(kind?.type ?? ANY, ""), schema: kind && crd && schemasOf(crd).get(kind.resource.version) };
+export interface Schemas {
+  readonly findKind: FindKind;
+  /** The CR's type in a cluster, where that may differ from the one that the Katalog was written for. */
+  readonly servedType?: FieldType;
 }
 
-export function checkPlan(plan: Plan, findKind: FindKind, diagnostics: Diagnostics): void {
-  const { entry } = plan;
-  const kind = findKind(entry.apiTypes);
-  if (!kind) {
-    reportUnknownKind(entry.apiTypes, entry.node.entries.get("apiTypes")?.keyOrigin ?? entry.node.origin, diagnostics);
+function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Shape {
+  const type = asResource(kind?.type ?? ANY);
+  if (type.type !== "object" || !type.open) {
+    return { ...shapeOf(kind!.type, ""), schema: crd && schemasOf(crd).get(kind!.resource.version) };
   }
-  const admitted = checkRules(plan, { root: shapeOfCr(kind, entry.crd), present: new Set(), diagnostics });
+  // Whatever else it may hold, these are the fields that a misspelt root is held against.
+  const fields = new Map([["spec", ANY], ["status", ANY], ...type.fields]);
+  const shape = {
+    ...shapeOf({ ...type, fields }, ""),
+    schema: kind && crd && schemasOf(crd).get(kind.resource.version),
+  };
+  // Until the schema is known, it may declare any field.
+  return kind
+    ? shape
+    : withMembers({ ...shape, doubt: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
+}
+
+export function checkPlan(plan: Plan, { findKind, servedType }: Schemas, diagnostics: Diagnostics): void {
+  const kind = findKind(plan.entry.apiTypes);
+  const root: Shape = kind && servedType
+    ? { ...shapeOfCr({ ...kind, type: servedType }, undefined), doubt: "error-if-deciding" }
+    : shapeOfCr(kind, plan.entry.crd);
+  const children = [...plan.children, ...plan.onDelete.jobs];
+  const deciding = children.flatMap(decidingReads);
+  const isDeciding = (path: Path) => deciding.some((read) => startsWith(read, path) || startsWith(path, read));
+  const admitted = checkRules(plan, isDeciding, { root, present: new Set(), diagnostics });
   const members = {
     children: shapeOfChildren(plan, findKind),
-    cross: shapeOfCross(plan, findKind, diagnostics),
+    cross: shapeOfCross(plan, findKind),
     hook: UNKNOWN,
-    vars: UNKNOWN,
+    vars: shapeOf(mapOf(ANY), ".vars"),
   };
   let setting: Setting = { ...admitted, root: withMembers(admitted.root, members) };
   for (const { name, value } of plan.vars) {
-    const vars = withMembers(setting.root.members!.get("vars")!, { [name]: checkValue(value, ANY, setting) });
-    setting = { ...setting, root: withMembers(setting.root, { vars }) };
+    const shape = checkValue(value, ANY, { ...setting, isDeciding: isDeciding(["vars", name]) });
+    setting = { ...setting, root: withMember(setting.root, ["vars", name], shape) };
   }
   for (const { name, namespace, matchLabels } of plan.cross) {
     for (const value of [name, namespace]) checkValue(value, STRING, setting);
     checkValue(matchLabels, mapOf(STRING), setting);
   }
-  for (const child of [...plan.children, ...plan.onDelete.jobs]) checkChild(child, findKind, setting);
+  for (const child of children) checkChild(child, findKind, setting);
   checkStatus(plan, kind, { ...setting, lenient: true });
 }
 
+/** A copy of `shape` that has `member` at `path`. */
+function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
+  if (key === undefined) return member;
+  const found = fieldOf(shape, key, true);
+  return withMembers(shape, { [key]: withMember(isMistake(found) ? UNKNOWN : found, rest, member) });
+}
+
 /** The setting for what is rendered, in which defaults and demands have made some optional fields sure. */
-function checkRules({ rules }: Plan, setting: Setting): Setting {
+function checkRules({ rules, reads }: Plan, isDeciding: (path: Path) => boolean, outer: Setting): Setting {
   const present = new Set<string>();
   const isAlways = ({ guard }: { guard: LinkedChild["guard"] }) => guard.when.length + guard.anyOf.length === 0;
+  let setting = outer;
   for (const mutation of rules.mutations) {
-    const target = checkPath(mutation.path, setting.root, mutation.value, setting);
-    checkValue(mutation.value, target.type, checkGuard(mutation.guard, { ...setting, present }));
-    checkLiterals(mutation.value, target.type, setting.diagnostics);
+    const { path, value } = mutation;
+    // Templates see what a mutation sets, whether or not the schema has room for it.
+    if (!typeAt(setting.root.type, path) && reads.some((read) => startsWith(read, path))) {
+      const message = `The schema has no field ${path.join(".")}, so only templates see what this rule sets`;
+      setting.diagnostics.warning(value.origin, message);
+      setting = { ...setting, root: withMember(setting.root, path, UNKNOWN) };
+    }
+    const target = checkPath(path, setting.root, value, setting);
+    checkValue(value, target.type, checkGuard(mutation.guard, { ...setting, present, isDeciding: isDeciding(path) }));
+    checkLiterals(value, target.type, setting.diagnostics);
     if (isAlways(mutation)) target.optional.forEach((name) => present.add(name));
   }
   for (const validation of rules.validations) {
@@ -71,42 +110,47 @@ function typeOfChild(child: LinkedChild, findKind: FindKind): FieldType {
   return (kind && findKind(kind)?.type) ?? ANY;
 }
 
-function shapeOfChildren({ children }: Plan, findKind: FindKind): Shape {
-  return withMembers(
-    UNKNOWN,
-    Object.fromEntries(
-      childKeys(children).map((key) => {
-        const [child] = suppliersOf(key, children) as [LinkedChild];
-        const type = typeOfChild(child, findKind);
-        const isList = child.id === key && (child.forEach || child.toNamespaces);
-        const isMap = child.id !== key && key !== declaredKind(child)?.kind.toLowerCase();
-        return [key, shapeOf(isList ? listOf(type) : isMap ? mapOf(type) : type, `.children.${key}`)];
-      }),
-    ),
-  );
+/** Another object, or a list or a map of them. */
+function shapeOfOthers(type: FieldType, name: string, collect?: (type: FieldType) => FieldType): Shape {
+  const one = { ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true };
+  return collect ? { ...shapeOf(collect(type), name), element: one } : one;
 }
 
-function shapeOfCross({ cross }: Plan, findKind: FindKind, diagnostics: Diagnostics): Shape {
-  return withMembers(
-    UNKNOWN,
-    Object.fromEntries(cross.map(({ as, kind, matchLabels, origin }) => {
-      const type = findKind(kind)?.type;
-      if (!type) reportUnknownKind(kind, origin, diagnostics);
-      return [as, shapeOf(matchLabels ? listOf(type ?? ANY) : type ?? ANY, `.cross.${as}`)];
-    })),
-  );
+function shapeOfChildren({ children }: Plan, findKind: FindKind): Shape {
+  const members = childKeys(children).map((key) => {
+    const shapes = suppliersOf(key, children).map((child) => {
+      const kind = declaredKind(child);
+      const isPlural = key !== kind?.kind.toLowerCase() || key === findKind(kind)?.resource.plural;
+      const isList = child.forEach || child.toNamespaces;
+      const collect = child.id === key ? isList && listOf : isPlural ? mapOf : undefined;
+      return [
+        `${!!collect} ${kind && describeKind(kind)}`,
+        shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, collect),
+      ] as const;
+    });
+    return [key, oneOf([...new Map(shapes).values()])];
+  });
+  // A hook or a templated kind may add any key, and loading has judged the rest.
+  return withMembers(shapeOf(mapOf(ANY), ".children"), Object.fromEntries(members));
+}
+
+function shapeOfCross({ cross }: Plan, findKind: FindKind): Shape {
+  const members = cross.map((
+    { as, kind, matchLabels },
+  ) => [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, matchLabels && listOf)]);
+  return withMembers(shapeOf(mapOf(ANY), ".cross"), Object.fromEntries(members));
 }
 
 function checkChild(child: LinkedChild, findKind: FindKind, outer: Setting): void {
   const { diagnostics } = outer;
-  const setting = checkGuard(child.guard, checkLoop(child.forEach, outer));
+  const deciding = checkGuard(child.guard, checkLoop(child.forEach, { ...outer, isDeciding: true }));
+  for (const value of identityOf(child)) {
+    checkValue(value, value === child.toNamespaces ? listOf(STRING) : STRING, deciding);
+  }
+  const setting = { ...deciding, isDeciding: false };
   const kind = declaredKind(child);
   const type = typeOfChild(child, findKind);
-  if (kind && !findKind(kind)) reportUnknownKind(kind, child.kind!.origin, diagnostics);
-  if (child.shorthand) {
-    for (const value of [child.name, child.namespace]) checkValue(value, STRING, setting);
-    checkValue(child.toNamespaces, listOf(STRING), setting);
-  } else checkLiterals(child.body, type, diagnostics, true);
+  if (!child.shorthand) checkLiterals(child.body, type, diagnostics, true);
   checkLiterals(child.patch, type, diagnostics, true);
   checkValue(child.body, child.shorthand?.type ?? type, setting);
   checkValue(child.patch, type, setting);
@@ -120,7 +164,7 @@ function checkChild(child: LinkedChild, findKind: FindKind, outer: Setting): voi
       'Add "| default …", or make it required',
     );
   }
-  const withSelf = { ...setting, root: withMembers(setting.root, { self: shapeOf(type, ".self") }) };
+  const withSelf = { ...setting, root: withMembers(setting.root, { self: shapeOfOthers(type, ".self") }) };
   for (const condition of child.readyWhen) checkCondition(condition, withSelf);
   for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, setting);
 }

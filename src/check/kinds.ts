@@ -4,6 +4,9 @@ import type { Origin } from "../katalog/source.ts";
 import { builtinKindNames, findBuiltinKinds, isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import { declaredKind } from "../plan/child-plan.ts";
+import { knownKind } from "../plan/offline.ts";
+import type { Plan } from "../plan/plan.ts";
 
 /** Undefined where the kind's schema isn't known. */
 export type FindKind = (query: KindQuery) => KindInfo | undefined;
@@ -11,21 +14,51 @@ export type FindKind = (query: KindQuery) => KindInfo | undefined;
 /** Groups that Kubernetes once served, and that manifests are still copied from. */
 const RETIRED_GROUPS = ["extensions"];
 
-/** A kind that Kubernetes should have and hasn't is an error. Any other may simply be unknown here. */
+export function keyOfKind({ group, version, kind, plural }: KindQuery): string {
+  return JSON.stringify([group, version, kind, plural]);
+}
+
+/** Looks in the Katalog's own CRDs and in the built-in table, and converts each schema once. */
+export function kindFinder(plans: readonly Plan[]): FindKind {
+  const suppliers = plans.map(({ entry }) => entry).filter(({ crd }) => crd);
+  const byKind = Map.groupBy(suppliers, ({ apiTypes }) => apiTypes.kind);
+  const found = new Map<string, KindInfo | undefined>();
+  return (query) => {
+    const key = keyOfKind(query);
+    if (!found.has(key) && (query.kind ?? query.plural)) {
+      const candidates = (query.kind ? byKind.get(query.kind) ?? [] : suppliers)
+        .filter(({ apiTypes: { group } }) => group === (query.group ?? group));
+      found.set(key, knownKind(query, candidates));
+    }
+    return found.get(key);
+  };
+}
+
+/** Every kind whose schema the checks of an entry would use. */
+export function kindsNamed(plan: Plan): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {
+  const { entry: { apiTypes, node }, children, onDelete, cross } = plan;
+  return [
+    { query: apiTypes, origin: node.entries.get("apiTypes")?.keyOrigin ?? node.origin },
+    ...[...children, ...onDelete.jobs].flatMap((child) => {
+      const query = declaredKind(child);
+      return query ? [{ query, origin: child.kind!.origin, isOptional: child.optional }] : [];
+    }),
+    ...cross.map(({ kind, origin }) => ({ query: kind, origin })),
+  ].filter(({ query }) => query.kind ?? ("plural" in query && query.plural));
+}
+
+export function describeKind({ group, version, kind, plural }: KindQuery): string {
+  const name = kind ?? plural ?? "";
+  return group === undefined || version === undefined ? name : `${name} (${apiVersionOf({ group, version })})`;
+}
+
+/** Warns of a kind that looks built in and isn't in the table, which a newer cluster may serve all the same. */
 export function reportUnknownKind(query: KindQuery, origin: Origin, diagnostics: Diagnostics): void {
-  const { group, version, kind = query.plural ?? "" } = query;
-  const label = group === undefined || version === undefined ? kind : `${kind} (${apiVersionOf({ group, version })})`;
+  const { group, kind = query.plural ?? "" } = query;
+  const isBuiltin = group !== undefined && (isBuiltinGroup(group) || RETIRED_GROUPS.includes(group));
+  if (group !== undefined && !isBuiltin) return;
   const [meant] = findBuiltinKinds({ kind: nearest(kind, builtinKindNames()) ?? kind });
-  const isOurs = group !== undefined && (isBuiltinGroup(group) || RETIRED_GROUPS.includes(group));
-  const hint = meant && `Did you mean ${meant.resource.kind} (${apiVersionOf(meant.resource)})?`;
-  if (isOurs && meant) diagnostics.error(origin, `Kubernetes has no ${label}`, hint);
-  else if (group === undefined && meant) diagnostics.warning(origin, `No built-in kind is named ${label}`, hint);
-  // Beside errors, that would only be noise.
-  else if (!diagnostics.failed) {
-    diagnostics.note(
-      origin,
-      `The schema of ${label} is unknown, so its fields are not checked`,
-      'Add "schema" or "crdFile" to its entry, or use --cluster',
-    );
-  }
+  if (!meant) return;
+  const hint = `Did you mean ${describeKind(meant.resource)}?`;
+  diagnostics.warning(origin, `No built-in kind is known as ${describeKind(query)}`, hint);
 }

@@ -1,7 +1,6 @@
 // What is known, before any CR exists, of the value that an expression gives.
-import { asList, getKey, type Json } from "../common/json.ts";
-import { suggestion } from "../common/suggest.ts";
-import { ANY, type FieldType, STRING, typeOfKey } from "../kube/field-type.ts";
+import { getKey, type Json } from "../common/json.ts";
+import { ANY, type FieldType, STRING } from "../kube/field-type.ts";
 
 export interface Shape {
   readonly type: FieldType;
@@ -13,12 +12,18 @@ export interface Shape {
   readonly optional: readonly string[];
   /** Keys that no schema describes, such as `vars`. They hide those of `type`. */
   readonly members?: ReadonlyMap<string, Shape>;
+  /** What is known of its items or values beyond their type. */
+  readonly element?: Shape;
+  /** Set where it is one of several. A path is right if any of them has it. */
+  readonly choices?: readonly Shape[];
+  /** A child, or what `cross` reads. Whoever writes its status may be newer than its schema here. */
+  readonly isOtherObject?: boolean;
+  /** Set where a field that it lacks may be right all the same. */
+  readonly doubt?: Doubt;
 }
 
-export interface Mistake {
-  readonly message: string;
-  readonly hint?: string;
-}
+/** What becomes of a path that may or may not be wrong. Without a doubt, it is an error. */
+export type Doubt = "warning" | "error-if-deciding";
 
 export function shapeOf(type: FieldType, name = "The value"): Shape {
   return { type, name, optional: [] };
@@ -42,45 +47,19 @@ export function describeType({ type }: FieldType): string {
   return `${type === "integer" ? "an" : "a"} ${type}`;
 }
 
-export function fieldOf(parent: Shape, key: string): Shape | Mistake {
-  const member = parent.members?.get(key);
-  if (member) return member;
-  const type = typeOfKey(parent.type, key);
-  if (!type) return noSuchField(parent, key);
-  const name = `${parent.name}.${key}`;
-  if (parent.type.type === "list") return { ...elementOf(parent), optional: parent.optional };
-  const schema = getKey(getKey(parent.schema, "properties"), key) ?? getKey(parent.schema, "additionalProperties");
-  const isSure = asList(getKey(parent.schema, "required")).includes(key) || getKey(schema, "default") !== undefined;
-  // A CR with no spec at all is too rare to warn about.
-  const isOptional = schema !== undefined && !isSure && name !== ".spec" && name !== ".metadata";
-  return { type, name, schema, optional: isOptional ? [...parent.optional, name] : parent.optional };
-}
-
-function noSuchField({ type, name, members }: Shape, key: string): Mistake {
-  if (type.type === "object") {
-    const spec = name === "" ? type.fields.get("spec") : undefined;
-    if (spec && (key === "Values" || (spec.type === "object" && spec.fields.has(key)))) {
-      return {
-        message: `The CR has no field "${key}"`,
-        hint: `Did you mean ".spec${key === "Values" ? "" : `.${key}`}"?`,
-      };
-    }
-    return {
-      message: `${name || "The CR"} has no field "${key}"`,
-      hint: suggestion(key, [...type.fields.keys(), ...members?.keys() ?? []]),
-    };
-  }
-  const hint = type.type === "list" ? 'Use "range", "first" or "index" to reach its items' : undefined;
-  return { message: `${name} is ${describeType(type)}, so it has no field "${key}"`, hint };
+/** A value that is one of several. */
+export function oneOf(shapes: readonly Shape[]): Shape {
+  const [first = UNKNOWN, ...others] = shapes;
+  return others.length === 0 ? first : { ...shapeOf(ANY, first.name), choices: shapes };
 }
 
 /** An item of a list, or a value of a map. */
-export function elementOf({ type, name, schema }: Shape): Shape {
-  if (type.type === "list") {
-    return { type: type.items, name: `${name}[]`, schema: getKey(schema, "items"), optional: [] };
-  }
-  if (type.type !== "map") return UNKNOWN;
-  return { type: type.values, name: `${name}[]`, schema: getKey(schema, "additionalProperties"), optional: [] };
+export function elementOf({ type, name, schema, element, choices, doubt }: Shape): Shape {
+  if (element) return element;
+  if (choices) return oneOf(choices.map(elementOf));
+  if (type.type !== "list" && type.type !== "map") return UNKNOWN;
+  const [inner, key] = type.type === "list" ? [type.items, "items"] : [type.values, "additionalProperties"];
+  return { type: inner, name: `${name}[]`, schema: getKey(schema, key), optional: [], doubt };
 }
 
 /** What `range` and `forEach` count by. */

@@ -1,19 +1,12 @@
 // Follows one template's syntax tree with shapes in place of values.
-import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
+import { originWithin } from "../katalog/diagnostics.ts";
 import { BOOLEAN, INTEGER, STRING } from "../kube/field-type.ts";
 import type { Templated } from "../plan/expression.ts";
 import type { Call, Control, Expression, Statement } from "../template/mod.ts";
-import { describeType, elementOf, fieldOf, indexOf, isCollection, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
-
-export interface Setting {
-  /** What templates see as `$`. */
-  readonly root: Shape;
-  /** The optional fields that a condition has shown to be there. */
-  readonly present: ReadonlySet<string>;
-  /** As in status and conditions, where nothing fails for being missing. */
-  readonly lenient?: boolean;
-  readonly diagnostics: Diagnostics;
-}
+import { literalKey, resultOf } from "./calls.ts";
+import { fieldOf, isMistake } from "./fields.ts";
+import { report, type Setting } from "./setting.ts";
+import { describeType, type Doubt, elementOf, indexOf, oneOf, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
 
 interface Frame {
   readonly dot: Shape;
@@ -26,17 +19,18 @@ const NEED_VALUES = new Set(
   ("printf print upper lower title trim trimPrefix trimSuffix trunc replace quote squote b64enc b64dec sha256sum indent " +
     "nindent dnsName toString int toInt add sub mul div mod add1 toUpper toLower splitList split").split(" "),
 );
-const GIVE_TEXT = new Set(
-  "printf print upper lower title trim trunc replace quote squote b64enc sha256sum join toJson toYaml toString dnsName"
-    .split(" "),
-);
 const COMPARISONS = new Set(["eq", "ne", "lt", "le", "gt", "ge"]);
+/** Templates that each call the next twice would otherwise take exponential time. */
+const MOST_CALLS_FOLLOWED = 200;
 
 export class TemplateChecker {
   readonly #value: Templated;
   readonly #setting: Setting;
   /** Each expression is followed once, and what it proves is asked afterwards. */
   readonly #shapes = new Map<Expression, Shape>();
+  /** The named templates that are being followed, which may call themselves. */
+  readonly #entered = new Set<readonly Statement[]>();
+  #callsFollowed = 0;
 
   constructor(value: Templated, setting: Setting) {
     this.#value = value;
@@ -51,7 +45,8 @@ export class TemplateChecker {
 
   check(): Shape {
     const { root, present } = this.#setting;
-    const frame = { dot: root, variables: new Map([["$", root]]), present };
+    const frame = { dot: root, variables: new Map<string, Shape>(), present };
+    this.#bind("$", root, frame);
     const { whole } = this;
     if (!whole) this.#statements(this.#value.template.tree.body, frame);
     return whole ? this.#expression(whole, frame) : shapeOf(STRING, "A template with text or blocks around its value");
@@ -80,8 +75,9 @@ export class TemplateChecker {
     for (const statement of statements) {
       if (statement.kind === "output") this.#needValue(statement.value, frame);
       else if (statement.kind === "binding") this.#expression(statement, frame);
-      else if (statement.kind === "template" && statement.data) this.#expression(statement.data, frame);
-      else if ("head" in statement) this.#control(statement, frame);
+      else if (statement.kind === "template") {
+        this.#definition(statement.name, statement.data ? this.#expression(statement.data, frame) : UNKNOWN, frame);
+      } else if ("head" in statement) this.#control(statement, frame);
     }
   }
 
@@ -150,15 +146,21 @@ export class TemplateChecker {
     }
   }
 
-  #fields(base: Shape, keys: readonly string[], { offset }: Expression, frame: Frame): Shape {
+  #fields(base: Shape, keys: readonly string[], expression: Expression, frame: Frame, doubt?: Doubt): Shape {
+    const { offset, kind } = expression;
+    const { node, template } = this.#value;
     let shape = base;
     for (const key of keys) {
-      const found = fieldOf(shape, key);
-      if ("message" in found) {
+      // A key in quotes is how an author insists on one that no schema declares.
+      const found = fieldOf(shape, key, kind === "literal");
+      if (isMistake(found)) {
+        // "hasKey" has had its say.
+        if (frame.present.has(`${shape.name}.${key}`)) return UNKNOWN;
         const isAtRoot = shape === frame.dot && shape !== this.#setting.root &&
-          !("message" in fieldOf(this.#setting.root, key));
+          frame.variables.get("$") === this.#setting.root && !isMistake(fieldOf(this.#setting.root, key));
         const hint = isAtRoot ? `Inside "range" and "with", the CR is "$": write $.${keys.join(".")}` : found.hint;
-        this.#error(Math.max(offset, this.#value.template.source.indexOf(key, offset)), found.message, hint);
+        const origin = originWithin(node, Math.max(offset, template.source.indexOf(key, offset)));
+        report({ ...found, hint, doubt: found.doubt ?? doubt }, origin, this.#setting);
         return UNKNOWN;
       }
       shape = found;
@@ -177,18 +179,34 @@ export class TemplateChecker {
     const [first = UNKNOWN] = args;
     const last = args.at(-1) ?? UNKNOWN;
     if (COMPARISONS.has(name)) this.#checkComparison(call, first, last);
-    if (name === "index" || name === "get") {
-      return call.args.slice(1).reduce(
-        (shape, key) =>
-          key.kind === "literal" && shape.type.type !== "list"
-            ? this.#fields(shape, [`${key.value}`], key, { ...frame, dot: UNKNOWN })
-            : elementOf(shape),
-        first,
-      );
-    }
-    if (name === "first" || name === "last") return elementOf(last);
-    if (name === "required" || (name === "default" && isCollection(last.type))) return { ...last, optional: [] };
-    return GIVE_TEXT.has(name) ? shapeOf(STRING, `The result of "${name}"`) : UNKNOWN;
+    if (name === "index" || name === "get") return this.#lookUp(first, call.args.slice(1), frame);
+    if (name === "include") this.#definition(literalKey(call.args[0]), args[1] ?? UNKNOWN, frame);
+    // These are made for keys that may be absent, as where one template serves several versions.
+    const probe = (shape: Shape, keys: readonly Expression[]) => this.#lookUp(shape, keys, frame, "error-if-deciding");
+    if (name === "dig") probe(last, call.args.slice(0, -2));
+    if (name === "hasKey" || name === "pick") { for (const key of call.args.slice(1)) probe(first, [key]); }
+    if (name === "pluck") probe(oneOf(args.slice(1)), call.args.slice(0, 1));
+    return resultOf(call, args);
+  }
+
+  #lookUp(subject: Shape, keys: readonly Expression[], frame: Frame, doubt?: Doubt): Shape {
+    return keys.reduce((shape, key) => {
+      const text = shape.type.type === "list" ? undefined : literalKey(key);
+      return text === undefined
+        ? elementOf(shape)
+        : this.#fields(shape, [text], key, { ...frame, dot: UNKNOWN }, doubt);
+    }, subject);
+  }
+
+  /** Follows a named template with what this call passes it. */
+  #definition(name: string | undefined, data: Shape, { present }: Frame): void {
+    const body = this.#value.template.tree.definitions.get(name ?? "");
+    if (!body || this.#entered.has(body) || ++this.#callsFollowed > MOST_CALLS_FOLLOWED) return;
+    this.#entered.add(body);
+    const frame = { dot: data, variables: new Map<string, Shape>(), present };
+    this.#bind("$", data, frame);
+    this.#statements(body, frame);
+    this.#entered.delete(body);
   }
 
   #checkComparison({ name, offset }: Call, a: Shape, b: Shape): void {

@@ -3,19 +3,22 @@ import { ANY, type FieldType, INTEGER, listOf, typeOfKey } from "../kube/field-t
 import { shapedAs } from "../plan/coerce.ts";
 import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../plan/expression.ts";
 import type { Place } from "../plan/errors.ts";
+import { listWith } from "./calls.ts";
+import { fieldOf, isMistake } from "./fields.ts";
+import { report, type Setting } from "./setting.ts";
 import {
   clashes,
   describeType,
   elementOf,
-  fieldOf,
   indexOf,
   isCollection,
+  oneOf,
   type Shape,
   shapeOf,
   UNKNOWN,
   withMembers,
 } from "./shape.ts";
-import { type Setting, TemplateChecker } from "./template-checker.ts";
+import { TemplateChecker } from "./template-checker.ts";
 
 /** Operators that a missing field passes. */
 const PASS_WHEN_MISSING = ["notExists", "notEquals", "notIn"];
@@ -29,8 +32,8 @@ export function checkValue(value: Value | undefined, wanted: FieldType, setting:
       return checkTemplate(value, wanted, setting);
     case "list": {
       const type = shapedAs(wanted, "list");
-      for (const item of value.items) checkItem(item, type.type === "list" ? type.items : ANY, setting);
-      return shapeOf(listOf(ANY), `.${value.field}`);
+      const items = value.items.map((item) => checkItem(item, type.type === "list" ? type.items : ANY, setting));
+      return listWith(unionOf(items, `.${value.field}[]`), `.${value.field}`);
     }
     case "map":
       return checkMap(value, shapedAs(wanted, "map"), setting);
@@ -39,12 +42,12 @@ export function checkValue(value: Value | undefined, wanted: FieldType, setting:
   }
 }
 
-export function checkPath(path: Path, root: Shape, { origin }: Pick<Place, "origin">, { diagnostics }: Setting): Shape {
+export function checkPath(path: Path, root: Shape, { origin }: Pick<Place, "origin">, setting: Setting): Shape {
   let shape = root;
   for (const key of path) {
     const found = fieldOf(shape, key);
-    if ("message" in found) diagnostics.error(origin, found.message, found.hint);
-    shape = "message" in found ? UNKNOWN : found;
+    if (isMistake(found)) report(found, origin, setting);
+    shape = isMistake(found) ? UNKNOWN : found;
   }
   return shape;
 }
@@ -83,12 +86,21 @@ function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { d
 }
 
 /** An item that gives a list is spliced in. */
-function checkItem(item: Value, type: FieldType, setting: Setting): void {
+function checkItem(item: Value, type: FieldType, setting: Setting): Shape {
   if (item.kind !== "template") {
-    return void checkValue(item, item.kind === "list" && type.type !== "list" ? listOf(type) : type, setting);
+    return checkValue(item, item.kind === "list" && type.type !== "list" ? listOf(type) : type, setting);
   }
   const shape = checkValue(item, ANY, setting);
   checkFit(shape, shape.type.type === "list" && type.type !== "list" ? listOf(type) : type, item, setting);
+  return UNKNOWN;
+}
+
+/** The keys that any of some written maps has. */
+function unionOf(maps: readonly Shape[], name: string): Shape {
+  if (maps.some(({ members }) => !members)) return UNKNOWN;
+  const byKey = Map.groupBy(maps.flatMap(({ members }) => [...members!]), ([key]) => key);
+  const members = [...byKey].map(([key, found]) => [key, oneOf(found.map(([, shape]) => shape))]);
+  return withMembers(shapeOf(ANY, name), Object.fromEntries(members));
 }
 
 function checkMap(map: MapValue, type: FieldType, outer: Setting): Shape {
@@ -98,7 +110,9 @@ function checkMap(map: MapValue, type: FieldType, outer: Setting): Shape {
     const shape = checkValue(value, typeOfKey(type, typeof key === "string" ? key : "") ?? ANY, setting);
     return typeof key === "string" ? [[key, shape] as const] : [];
   });
-  return withMembers(UNKNOWN, Object.fromEntries(members.flat()));
+  const shapes = members.flat().map(([, shape]) => shape);
+  const element = members.every(({ length }) => length > 0) ? unionOf(shapes, `.${map.field}[]`) : undefined;
+  return withMembers({ ...shapeOf(ANY, `.${map.field}`), element }, Object.fromEntries(members.flat()));
 }
 
 /** The setting for each element. */
@@ -111,7 +125,7 @@ export function checkLoop(loop: Loop | undefined, setting: Setting): Setting {
       `${over.name} is ${describeType(over.type)}, but a loop needs a list or a map`,
     );
   }
-  const isList = over.type.type === "list";
+  const isList = (over.choices ?? [over]).every(({ type }) => type.type === "list");
   const item = isList ? elementOf(over) : indexOf(over);
   const members = {
     ...loop.as && { [loop.as]: item },

@@ -1,7 +1,7 @@
 // What `validate --cluster` asks of a cluster. It writes nothing.
 import type { CompiledKatalog } from "../api/compile.ts";
-import type { FindKind } from "../check/kinds.ts";
-import { kindsNamed } from "../check/mod.ts";
+import { type FindKind, kindsNamed } from "../check/kinds.ts";
+import { checkServed } from "../check/served.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
@@ -9,10 +9,9 @@ import { findLacking, requiredOf } from "../generate/rbac/review.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
-import type { KindInfo } from "../kube/openapi.ts";
 import type { ClusterFlags } from "./options.ts";
 
-/** Reports what the cluster lacks, and gives its schemas. */
+/** Reports what the cluster lacks and what its schemas refuse, and gives those schemas. */
 export async function checkCluster(
   compiled: CompiledKatalog,
   flags: ClusterFlags,
@@ -22,11 +21,8 @@ export async function checkCluster(
   const { client } = connection;
   try {
     const discovery = new Discovery({ client, clock, log });
-    const kinds = new Map<string, KindInfo | undefined>();
-    for (const { query, origin, isOptional } of kindsNamed(compiled)) {
-      const kind = await discovery.find(query);
-      kinds.set(JSON.stringify(query), kind);
-      if (!kind) {
+    for (const { query, origin, isOptional } of compiled.plans.flatMap(kindsNamed)) {
+      if (!await discovery.find(query)) {
         diagnostics[isOptional ? "note" : "warning"](
           origin,
           `The cluster doesn't serve ${query.kind ?? query.plural}`,
@@ -35,7 +31,7 @@ export async function checkCluster(
       }
     }
     await checkPermissions(compiled, connection, diagnostics);
-    return (query) => kinds.get(JSON.stringify(query));
+    return await checkServed(compiled, { client, clock }, diagnostics);
   } finally {
     client.close();
   }

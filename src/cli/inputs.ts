@@ -1,12 +1,10 @@
-import { type CompiledKatalog, load, type LoadedKatalog } from "../api/compile.ts";
+import { load, type LoadedKatalog } from "../api/compile.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { readReferenced, referencedPath } from "../katalog/files.ts";
 import { parseObjects, readObjects, type SourceObject } from "../katalog/objects.ts";
 import { itemsAt } from "../katalog/source.ts";
 import type { FileFlags } from "./options.ts";
-
-export type { CompiledKatalog };
 
 /** One of the objects in an entry's `crFiles`. */
 export interface Sample extends SourceObject {

@@ -1,5 +1,6 @@
 // What `migrate` and `release` share: the Katalog if one is at hand, the cluster, progress and stopping.
 import { existsSync } from "node:fs";
+import { type CompiledKatalog, loadUnchecked } from "../api/compile.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { type Logger, silentLogger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
@@ -7,7 +8,6 @@ import { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect } from "../kube/connect.ts";
 import { findKind, type FoundKind } from "../maintenance/find-kind.ts";
 import type { Failure, SweepOptions } from "../maintenance/sweep.ts";
-import { type CompiledKatalog, compileKatalog } from "./inputs.ts";
 import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import { stopOn } from "./signals.ts";
@@ -61,7 +61,7 @@ export function reportFailures(failures: readonly Failure[], verb: string, termi
 async function katalogAtHand(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
   if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
   const diagnostics = new Diagnostics();
-  const compiled = await compileKatalog(flags, diagnostics);
+  const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline }, diagnostics);
   if (!diagnostics.failed) return compiled;
   if (flags.file || !flags.forgivesKatalog) reportDiagnostics(diagnostics, terminal);
   terminal.say('warning: The Katalog in this folder has errors, so it is not used. "ork validate" lists them');

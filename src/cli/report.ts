@@ -12,6 +12,6 @@ export function reportDiagnostics(diagnostics: Diagnostics, terminal: Terminal):
 }
 
 export function throwIfFailed(diagnostics: Diagnostics): void {
-  const errors = diagnostics.all.filter(({ severity }) => severity === "error");
+  const { errors } = diagnostics;
   if (errors.length > 0) throw new UserError(`Found ${counted(errors.length, "error")}`);
 }

@@ -1,3 +1,4 @@
+import { UserError } from "../common/errors.ts";
 import type { Origin, ScalarNode, SourceFile } from "./source.ts";
 
 export interface Diagnostic {
@@ -17,6 +18,10 @@ export class Diagnostics {
     return [...this.#byFile.values()].flatMap((found) =>
       [...found.values()].sort((a, b) => (a.origin?.offset ?? 0) - (b.origin?.offset ?? 0))
     );
+  }
+
+  get errors(): readonly Diagnostic[] {
+    return this.all.filter(({ severity }) => severity === "error");
   }
 
   get failed(): boolean {
@@ -144,6 +149,11 @@ export function formatDiagnostic(diagnostic: Diagnostic, options: { color?: bool
   }
   if (hint) lines.push(`  ${paint("1", "hint")}: ${harmless(hint)}`);
   return lines.join("\n");
+}
+
+/** For a caller that has no terminal to print them on. */
+export function errorOf(diagnostics: readonly Diagnostic[]): UserError {
+  return new UserError(diagnostics.map((found) => formatDiagnostic(found)).join("\n\n"));
 }
 
 /** A URL's user part and query may hold a credential. The length stays, so that the caret does. */

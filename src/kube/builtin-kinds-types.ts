@@ -2,6 +2,7 @@ import { DEFINITIONS } from "./builtin-kinds.generated.ts";
 import { type FieldType, listOf, mapOf } from "./field-type.ts";
 
 const SCALARS = ["any", "string", "integer", "number", "boolean", "int-or-string", "quantity"] as const;
+const definitions = new WeakSet<FieldType>();
 
 /**
  * Reads the generated definitions on demand. A definition is `field:type` pairs between spaces, and a type is a scalar,
@@ -29,6 +30,7 @@ class TypeTable {
       },
     };
     this.#types.set(name, type);
+    definitions.add(type);
     return type;
   }
 
@@ -61,4 +63,9 @@ export function builtinType(definition: string): FieldType {
 /** The same, but with room at every depth for fields that a newer Kubernetes has added. */
 export function openBuiltinType(definition: string): FieldType {
   return openTypes.get(definition);
+}
+
+/** Whether an object's fields are listed by the table, and so may lack some that a newer Kubernetes has. */
+export function isBuiltinType(type: FieldType): boolean {
+  return definitions.has(type);
 }

@@ -1,10 +1,10 @@
-import { builtinType, openBuiltinType } from "./builtin-kinds-types.ts";
+import { builtinType, isBuiltinType, openBuiltinType } from "./builtin-kinds-types.ts";
 import { KINDS } from "./builtin-kinds.generated.ts";
 import type { FieldType } from "./field-type.ts";
 import type { ApiResource } from "./objects.ts";
 import type { KindInfo } from "./openapi.ts";
 
-export { builtinType };
+export { builtinType, isBuiltinType };
 
 /** What is left out matches anything. The core group is `""`. */
 export interface KindQuery {

@@ -112,7 +112,9 @@ function convert(schema: Json | undefined, resolve: Resolve): FieldType {
 }
 
 function convertList(schema: JsonObject, resolve: Resolve): FieldType {
-  const items = convert(schema.items, resolve);
+  // A list that keeps unknown fields keeps them in its items.
+  const inherited = isOpen(schema) && { "x-kubernetes-preserve-unknown-fields": true };
+  const items = convert({ ...asObject(schema.items), ...inherited }, resolve);
   const keys = mergeKeys(schema).map(textOf);
   return keys.length > 0 ? { type: "list", items, keys } : listOf(items);
 }

@@ -1,6 +1,7 @@
 // Mistakes in the parts of a child that no CR can change, found when the Katalog is loaded.
 import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
+import { isBuiltinType } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { ChildPlan } from "./child-plan.ts";
 import { coerce, shapedAs, TypeMismatch } from "./coerce.ts";
@@ -16,8 +17,8 @@ export const IDENTITY_PATHS: readonly Path[] = [
 ];
 
 /**
- * Reports what is written with the wrong type or an unknown key. Unless `isStrict`, such a key is only a warning,
- * since the cluster may be newer than the built-in types.
+ * Reports what is written with the wrong type or an unknown key. Such a key is an error only if `isStrict`, and never in
+ * one of Kubernetes' own types, since the cluster may be newer than our table of them.
  */
 export function checkLiterals(
   value: Value | undefined,
@@ -44,7 +45,8 @@ export function checkLiterals(
       const itemType = typeOfKey(type, typeof key === "string" ? key : "");
       if (!itemType && typeof key === "string" && type.type === "object") {
         const hint = suggestion(key, type.fields.keys());
-        diagnostics[isStrict ? "error" : "warning"](item.origin, `Unknown key "${key}" in ${value.field}`, hint);
+        const severity = isStrict && !isBuiltinType(type) ? "error" : "warning";
+        diagnostics[severity](item.origin, `Unknown key "${key}" in ${value.field}`, hint);
       }
       checkLiterals(item, itemType ?? ANY, diagnostics, isStrict);
     }

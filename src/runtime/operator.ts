@@ -23,6 +23,7 @@ import type { OperatorReport, OperatorState, OperatorView } from "./view.ts";
 import type { Candidate } from "./writers.ts";
 
 const DISCOVERY_RETRY_MS = 2_000;
+const MISFIT_RECHECK_MS = 5_000;
 /** A queue drains without announcing it, so a dependency's health is also looked at this often. */
 const DEPENDENCY_RECHECK_MS = 1_000;
 
@@ -94,6 +95,12 @@ export class Operator implements OperatorView, Candidate {
   get served(): Candidate["served"] {
     const lookup = this.#services.kinds.peek(this.plan.entry.apiTypes);
     return lookup ? lookup.info : "unknown";
+  }
+
+  /** Why it must not run on its CRD as that is served now. */
+  get misfit(): string | undefined {
+    const kind = this.#servedKind();
+    return kind && this.#services.misfitOf?.(this.plan, kind);
   }
 
   /** Its cache is synced and its workers are running. */
@@ -226,7 +233,8 @@ export class Operator implements OperatorView, Candidate {
     const caches = new AbortController();
     const stack = this.#stack = this.#makeStack(() => this.#kind = isSame() ? this.#servedKind()! : kind);
     const watching = stack.watch(caches.signal);
-    changes.until(() => !isSame(), this.#stop.signal).then(() => ending.abort());
+    changes.until(() => !isSame() || (this.#isWorking && !!this.misfit), this.#stop.signal).then(() => ending.abort());
+    void this.#refreshWhileMisfit(kind, ending.signal);
 
     await changes.until(() => stack.synced, ending.signal);
     const termToServe = () => {
@@ -244,6 +252,14 @@ export class Operator implements OperatorView, Candidate {
     caches.abort();
     await watching;
     this.#stack = undefined;
+  }
+
+  /** A CRD that changed before the watch began ends no watch, so the schema at hand may be an old one. */
+  async #refreshWhileMisfit({ resource }: KindInfo, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted && this.misfit) {
+      this.#services.kinds.refresh(resource);
+      await sleep(this.#services.clock, MISFIT_RECHECK_MS, signal);
+    }
   }
 
   async #work(stack: Stack, stop: AbortSignal, abort: AbortSignal): Promise<void> {

@@ -36,6 +36,7 @@ export interface RuntimeOptions {
   /** Gives an entry's hooks, if it has any. They are closed when it stops. */
   hooksFor?(plan: Plan, log: Logger): HookRunner | undefined;
   intercept?: Interceptor;
+  misfitOf?: Services["misfitOf"];
   /** Without it, this is taken to be the only replica. */
   election?: ElectionSettings;
   conversionReport?: Services["conversionReport"];
@@ -109,6 +110,7 @@ export class Runtime implements RuntimeView {
       }),
       writers: new Writers(log),
       conversionReport: options.conversionReport,
+      misfitOf: options.misfitOf,
       intercept: options.intercept ?? ((_, next) => next()),
       reportsStatus: (kind) => reportsStatus(this.#operators, kind),
       onWatchRestart,
@@ -219,6 +221,7 @@ export class Runtime implements RuntimeView {
   }
 
   #blockedBy(operator: Operator): string | undefined {
+    if (operator.misfit) return operator.misfit;
     const twins = this.#operators.filter((other) => other.kind && other.gvk === operator.gvk);
     const twin = twins.find(({ started }) => started) ?? twins[0];
     if (twin && twin !== operator) return `The entry "${twin.name}" is for the same kind and version`;

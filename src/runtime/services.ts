@@ -8,6 +8,7 @@ import type { Client } from "../kube/client.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../plan/marks.ts";
+import type { Plan } from "../plan/plan.ts";
 import type { KindCatalog } from "../reconcile/kind-catalog.ts";
 import type { WatchPool } from "../reconcile/watch-pool.ts";
 import type { Leadership } from "./election.ts";
@@ -38,6 +39,8 @@ export interface Services {
   readonly leadership: Leadership;
   readonly intercept: Interceptor;
   conversionReport?(entry: Entry): ConversionReport | undefined;
+  /** Why an entry must not run on its kind's schema as it is served now. */
+  misfitOf?(plan: Plan, kind: KindInfo): string | undefined;
   /** Whether some operator writes this kind's `Ready` condition. */
   reportsStatus(kind: KindInfo): boolean;
   onWatchRestart(resource: ApiResource, cause: RestartCause): void;

@@ -8,8 +8,71 @@ const children = (text) => `operatorBox: { onReconcile: { ${text} } }`;
 const app = (fields) => children(`deployments: [{ image: nginx, ${fields} }]`);
 const data = (value, options = "") => children(`configMaps: [{ ${options} data: { k: '${value}' } }]`);
 const manifest = (text) => children(`resources: [{ manifest: { ${text} } }]`);
+const when = (template) => data("v", `when: '${template}',`);
+const withVars = (vars, child) => `operatorBox: { vars: ${vars}, onReconcile: { configMaps: [${child}] } }`;
+const DEBGU = 'error: .spec has no field "debgu" (Did you mean "debug"?)';
+const ISUER = 'error: .spec.tls has no field "isuer" (Did you mean "issuer"?)';
+const EMIAL = 'error: .spec.users[] has no field "emial" (Did you mean "email"?)';
 
 export const MISTAKES = [
+  ["a misspelling in anyOf", data("v", "anyOf: [{ field: spec.debgu, equals: true }],"), DEBGU],
+  ["a misspelling in a name", data("v", `name: '{{ .spec.debgu | default "a" }}',`), DEBGU],
+  [
+    "a misspelling in a named template",
+    when('{{ define "on" }}{{ .spec.debgu }}{{ end }}{{ template "on" . }}'),
+    DEBGU,
+  ],
+  [
+    "a misspelling in an included template",
+    when('{{ define "on" }}{{ $.cr.spec.debgu }}{{ include "on" . }}{{ end }}{{ include "on" (dict "cr" .) }}'),
+    DEBGU,
+  ],
+  ["a misspelling given to index", when('{{ index $ "spec" "debgu" }}'), DEBGU],
+  ["a misspelling given to hasKey", when('{{ hasKey .spec "debgu" }}'), DEBGU],
+  ["a misspelling given to dig", when('{{ dig "tls" "isuer" "" .spec }}'), ISUER],
+  ["a misspelling after default", when("{{ (.spec.tls | default dict).isuer }}"), ISUER],
+  ["a misspelling after coalesce", when('{{ (coalesce .spec.tls (dict "secret" "s")).isuer }}'), ISUER],
+  ["a misspelling after a function on lists", when("{{ (.spec.users | reverse | first).emial }}"), EMIAL],
+  ["a misspelt root", when("{{ .sepc.debug }}"), 'error: The CR has no field "sepc" (Did you mean "spec"?)'],
+  [
+    "a misspelt key of a variable that decides on a child",
+    withVars("{ on: { cache: true } }", "{ when: '{{ .vars.on.cahce }}' }"),
+    'error: .vars.on declares no field "cahce", and it looks like a misspelling (Did you mean "cache"? If not, declare the field, or read it with "index")',
+  ],
+  [
+    "the same where it decides on none",
+    withVars("{ on: { cache: true } }", "{ data: { k: '{{ .vars.on.cahce }}' } }"),
+    'warning: .vars.on declares no field "cahce", and it looks like a misspelling (Did you mean "cache"? If not, declare the field, or read it with "index")',
+  ],
+  [
+    "a misspelt key of a written list's items",
+    withVars(
+      "{ all: [{ id: a }, { id: b, wanted: true }] }",
+      "{ name: '{{ .item.id }}', forEach: { field: vars.all }, when: '{{ .item.watned }}' }",
+    ),
+    'error: .vars.all[] declares no field "watned", and it looks like a misspelling (Did you mean "wanted"? If not, declare the field, or read it with "index")',
+  ],
+  [
+    "a newer field inside a shorthand",
+    app("securityContext: { runAsUsers: 1 }"),
+    'warning: Unknown key "runAsUsers" in onReconcile.deployments[0].securityContext (Did you mean "runAsUser"?)',
+  ],
+  [
+    "an unknown path in another object's status",
+    `operatorBox: { cross: [{ crd: app, selector: { matchLabels: { a: b } }, as: peers }], vars: { u: "{{ (first .cross.peers).status.uri }}" } }`,
+    'warning: .cross.peers[].status has no field "uri" (Did you mean "url"?)',
+  ],
+  [
+    "an unknown path in another object's spec",
+    `operatorBox: { cross: [{ crd: app, selector: { name: a }, as: peer }], vars: { u: "{{ .cross.peer.spec.debgu }}" } }`,
+    DEBGU.replace(".spec", ".cross.peer.spec"),
+  ],
+  [
+    "a mutation that only templates see",
+    `${data("{{ .spec.size }}")}\nmutation: { rules: [{ field: spec.size, default: 1 }] }`,
+    "warning: The schema has no field spec.size, so only templates see what this rule sets",
+  ],
+  ["a mutation of a misspelt field", "mutation: { rules: [{ field: spec.debgu, default: true }] }", DEBGU],
   [
     "a misspelt field of the CR",
     data("{{ .spec.imgae }}"),
@@ -141,22 +204,22 @@ export const MISTAKES = [
     manifest(
       "apiVersion: v1, kind: Service, metadata: { name: s }, spec: { prots: [] }",
     ),
-    'error: Unknown key "prots" in onReconcile.resources[0].manifest.spec (Did you mean "ports"?)',
+    'warning: Unknown key "prots" in onReconcile.resources[0].manifest.spec (Did you mean "ports"?)',
   ],
   [
     "a misplaced field in a patch",
     app("patch: { spec: { containers: [] } }"),
-    'error: Unknown key "containers" in onReconcile.deployments[0].patch.spec (Use one of: minReadySeconds, paused, progressDeadlineSeconds, replicas, revisionHistoryLimit, selector, strategy, template)',
+    'warning: Unknown key "containers" in onReconcile.deployments[0].patch.spec (Use one of: minReadySeconds, paused, progressDeadlineSeconds, replicas, revisionHistoryLimit, selector, strategy, template)',
   ],
   [
     "a retired apiVersion",
     manifest("apiVersion: extensions/v1beta1, kind: Ingress, metadata: { name: s }"),
-    "error: Kubernetes has no Ingress (extensions/v1beta1) (Did you mean Ingress (networking.k8s.io/v1)?)",
+    "warning: No built-in kind is known as Ingress (extensions/v1beta1) (Did you mean Ingress (networking.k8s.io/v1)?)",
   ],
   [
     "a misspelt kind",
     manifest("apiVersion: apps/v1, kind: Deploymnet, metadata: { name: s }"),
-    "error: Kubernetes has no Deploymnet (apps/v1) (Did you mean Deployment (apps/v1)?)",
+    "warning: No built-in kind is known as Deploymnet (apps/v1) (Did you mean Deployment (apps/v1)?)",
   ],
   [
     "a kind whose schema is unknown",
@@ -168,12 +231,12 @@ export const MISTAKES = [
   [
     "a misspelt field of a child",
     `operatorBox: { onCreate: { services: [{ port: 1 }] }, status: { fields: [{ path: url, value: "{{ .children.service.spec.clusterIp }}" }] } }`,
-    'error: .children.service.spec has no field "clusterIp" (Did you mean "clusterIP"?)',
+    'warning: .children.service.spec has no field "clusterIp" (Did you mean "clusterIP"?)',
   ],
   [
     "a misspelt ignore path",
     app("ignore: [spec.replica]"),
-    'error: Deployment.spec has no field "replica" (Did you mean "replicas"?)',
+    'warning: Deployment.spec has no field "replica" (Did you mean "replicas"?)',
   ],
   [
     "a misspelt function",
@@ -201,6 +264,14 @@ export const MISTAKES = [
 
 /** What looks much like those, and is right. */
 export const SOUND = [
+  when('{{ (.spec.tls | default (dict "off" true)).off }}'),
+  when("{{ (.spec.env | default .spec.tls).anything }}{{ index .spec.image 0 }}"),
+  when('{{ define "on" }}{{ .more | default .debug }}{{ end }}{{ include "on" (dict "debug" .spec.debug) }}'),
+  withVars("{ on: { cache: true } }", `{ when: ['{{ index .vars.on "caches" }}', '{{ .vars.on.metrics }}'] }`),
+  withVars("{ a1: 1, a2: '{{ .vars.a1 }}' }", "{ when: '{{ .vars.a2 }}' }"),
+  children(
+    `custom: [{ apiVersion: v1, kind: Endpoints, metadata: { name: e } }], configMaps: [{ when: '{{ .children.endpoints.e.subsets }}' }]`,
+  ),
   data("https://{{ .spec.host }}", "when: [{ field: spec.host, exists: true }],"),
   data("{{ .spec.tls.secret }}.pem", 'when: ["{{ .spec.tls }}"],'),
   data("{{ if .spec.host }}https://{{ .spec.host }}{{ end }}{{ with .spec.tls }}/{{ .secret }}{{ end }}"),

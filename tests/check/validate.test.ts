@@ -3,7 +3,8 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { load } from "../../src/api/compile.ts";
-import { checkKatalog } from "../../src/check/mod.ts";
+import { advise } from "../../src/check/advice.ts";
+import { kindFinder } from "../../src/check/kinds.ts";
 import { readSamples } from "../../src/cli/inputs.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { inFolder, ork, ROOT, WEBSITE } from "../cli/ork.ts";
@@ -16,7 +17,7 @@ const entry = (body) =>
 async function findings(source) {
   const diagnostics = new Diagnostics();
   const compiled = await load([source], {}, diagnostics);
-  checkKatalog(compiled, await readSamples(compiled.katalog, diagnostics), diagnostics);
+  advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.plans), diagnostics);
   return diagnostics.all.map(({ severity, message, hint }) => `${severity}: ${message}${hint ? ` (${hint})` : ""}`);
 }
 
@@ -48,6 +49,26 @@ describe("validate finds", () => {
       },
     ));
 
+  it("only a doubt in a path that the table of built-in kinds lacks, unless it is in the metadata", async () => {
+    const reading = (path) =>
+      findings(
+        textOf(katalogOf(`name: d\napiTypes: { kind: Service }\noperatorBox: { vars: { a: "{{ ${path} }}" } }`)),
+      );
+    assert.match((await reading(".spec.newField")).join(), /^warning: \.spec has no field "newField"/);
+    assert.match((await reading(".metadata.lables")).join(), /^error: \.metadata has no field "lables"/);
+  });
+
+  it("misspelt metadata and roots where the schema is unknown", async () => {
+    const found = await findings(textOf(katalogOf(`
+      name: app
+      apiTypes: { group: a.io, version: v1, kind: App }
+      operatorBox: { onReconcile: { configMaps: [{ when: ["{{ .metadata.lables.a }}", "{{ .sepc.a }}", "{{ .spec.a }}"] }] } }`)));
+    assert.deepEqual(found.map((text) => text.replace(/[,(].*/, "")), [
+      'error: .metadata has no field "lables" ',
+      'warning: The CR declares no field "sepc"',
+    ]);
+  });
+
   it("nothing in what is guarded or has a default", async () => {
     for (const body of SOUND) assert.deepEqual(await findings(textOf(entry(body))), [], body);
   });
@@ -69,6 +90,16 @@ describe("ork validate", () => {
     assert.equal(code, 1);
     assert.match(stderr, /^<stdin>:11:26: error: \.spec has no field "imgae"/);
   });
+
+  it("has its errors shared by the other commands, which print nothing else", () =>
+    inFolder({ "katalog.yaml": entry('operatorBox: { vars: { a: "{{ .spec.imgae }}" } }') }, async (cwd) => {
+      const commands = [["generate", "bundle", "--image=ork"], ["dev"], ["compose"]];
+      for (const command of commands) {
+        const { code, stdout, stderr } = await ork(command, { cwd });
+        assert.match(stderr, /error: \.spec has no field "imgae"/);
+        assert.deepEqual([code, stdout], [1, ""]);
+      }
+    }));
 
   it("fails on a warning only with --strict", async () => {
     const input = entry('operatorBox: { vars: { a: "x {{ .spec.host }}" } }');

@@ -116,8 +116,8 @@ describe("ork validate --cluster", () => {
     assert.deepEqual(more.map(({ severity, message }) => `${severity}: ${message}`), [
       `warning: A permission is missing: update on apps.${op.group}/finalizers across the cluster`,
       `warning: A permission is missing: ${CHILD} on secrets across the cluster`,
-      "warning: The cluster doesn't serve Ghost",
       `warning: A permission is missing: list, watch on ghosts.${op.group} across the cluster`,
+      "warning: The cluster doesn't serve Ghost",
     ]);
     assert.ok(more.every(({ position }) => position.startsWith("more.yaml:")));
     assert.deepEqual(proxy.writes(({ resource }) => !resource.startsWith("selfsubject")), []);

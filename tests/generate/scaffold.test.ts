@@ -3,7 +3,8 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { parse } from "yaml";
-import { checkKatalog } from "../../src/check/mod.ts";
+import { advise } from "../../src/check/advice.ts";
+import { kindFinder } from "../../src/check/kinds.ts";
 import { compileKatalog, readSamples } from "../../src/cli/inputs.ts";
 import { readSubject } from "../../src/generate/scaffold/from-crd.ts";
 import { scaffold } from "../../src/generate/scaffold/mod.ts";
@@ -51,7 +52,7 @@ function assertAllPass(scaffolds) {
       await writeNewFiles(join(root, `${index}`), files);
       const diagnostics = new Diagnostics();
       const compiled = await compileKatalog({ file: [join(root, `${index}/katalog.yaml`)] }, diagnostics);
-      checkKatalog(compiled, await readSamples(compiled.katalog, diagnostics), diagnostics);
+      advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.plans), diagnostics);
       assert.deepEqual(diagnostics.all.map(({ message }) => message), [], files.get("katalog.yaml"));
     }
     const { code, stdout, stderr } = await ork(["test", ...scaffolds.keys().map(String)], { cwd: root });

@@ -104,6 +104,10 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
     const cases = [
       [{ "katalog.yaml": viaVariable, "base.yaml": katalog() }, /would not travel[^]*environment variable "BASE"/],
       [{ "katalog.yaml": `${katalog()}      wrkers: 2\n` }, /wrkers/],
+      [
+        { "katalog.yaml": katalog().replace("hooks:", 'vars: { a: "{{ .metadata.nmae }}" }, hooks:') },
+        /no field "nmae"/,
+      ],
       [{ "katalog.yaml": katalog(`../${basename(outside)}/crd.yaml`) }, /crd.yaml", which would not travel/],
       [{ "katalog.yaml": katalog(".crd.yaml"), ".crd.yaml": CRD }, /needs ".crd.yaml", which would not travel/],
       [hookFrom(`../../${basename(outside)}/work.ts`), /work.ts", which would not travel/],

@@ -19,7 +19,7 @@ function entriesFor(group) {
 apiTypes: { group: ${group}, version: v1alpha1, kind: Site }
 schema: { spec: { image: string, size: string, theme: string } }
 validation: { rules: [{ field: spec.theme, notEquals: neon }] }
-operatorBox: { onCreate: { configMaps: [{ data: { shadowed: "is {{ .spec.absent }}" } }] } }`,
+operatorBox: { onCreate: { configMaps: [{ data: { shadowed: "is {{ .metadata.labels.absent }}" } }] } }`,
     `name: new
 apiTypes: { group: ${group}, version: v1, kind: Site }
 schema: { spec: { image: string, replicas: integer, seo: boolean, tier: string } }

@@ -48,17 +48,20 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { connect } = await import("../../kube/connect.ts");
   const { formatPreview } = await import("../../preview/format.ts");
   const { preview } = await import("../../preview/preview.ts");
+  const { checkServed } = await import("../../check/served.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
 
   const diagnostics = new Diagnostics();
-  const { katalog, plans } = await compileKatalog(flags, diagnostics);
-  reportDiagnostics(diagnostics, terminal);
+  const compiled = await compileKatalog(flags, diagnostics);
+  if (diagnostics.failed) reportDiagnostics(diagnostics, terminal);
   const { client } = await connect(flags, { clock, log });
   const { instance, namespace: namespaces, concurrency } = flags;
-  const result = await preview(katalog, plans, { client, clock, instance, namespaces, concurrency })
-    .finally(() => client.close());
+  const result = await checkServed(compiled, { client, clock }, diagnostics).then(() => {
+    reportDiagnostics(diagnostics, terminal);
+    return preview(compiled.katalog, compiled.plans, { client, clock, instance, namespaces, concurrency });
+  }).finally(() => client.close());
   terminal.out.write(
     flags.output ? formatData(result, flags.output) : formatPreview(result),
   );

@@ -101,7 +101,7 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
     const text = new TextDecoder().decode(parcel.files.get(KATALOG_FILE));
     const afar = new Diagnostics();
     await load([{ name: path, text, directory: root, remote: { root, trusted: true } }], { downloads }, afar);
-    const faults = afar.all.filter(({ severity }) => severity === "error");
+    const faults = afar.errors;
     if (faults.length === 0) return;
     const lines = faults.map(({ message }) => `\n  ${message.replaceAll(root, dirname(path))}`);
     throw new UserError(

@@ -36,19 +36,23 @@ export function addValidate(program: Command, terminal: Terminal): void {
 }
 
 async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void> {
-  const { checkKatalog } = await import("../../check/mod.ts");
+  const { advise } = await import("../../check/advice.ts");
+  const { kindFinder } = await import("../../check/kinds.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
   const { reportDiagnostics, throwIfFailed } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
   const { katalog } = compiled;
-  const samples = await readSamples(katalog, diagnostics);
+  // No runtime reads the samples, so their faults don't make a Katalog invalid.
+  const faults = new Diagnostics();
+  const samples = await readSamples(katalog, faults);
+  for (const { origin, message, hint } of faults.all) diagnostics.warning(origin, message, hint);
   const asksCluster = flags.cluster && !diagnostics.failed;
-  const liveKind = asksCluster
+  const findKind = asksCluster
     ? await (await import("../cluster-check.ts")).checkCluster(compiled, flags, diagnostics)
-    : undefined;
-  checkKatalog(compiled, samples, diagnostics, liveKind);
+    : kindFinder(compiled.plans);
+  advise(compiled, samples, findKind, diagnostics);
 
   const fatalWarnings = flags.strict ? diagnostics.all.filter(({ severity }) => severity === "warning").length : 0;
   if (flags.output) {

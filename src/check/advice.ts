@@ -1,0 +1,28 @@
+// What only `validate` takes the time for. None of it is an error, so none of it would stop a runtime.
+import { checkConversion } from "../conversion/check.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { SourceObject } from "../katalog/objects.ts";
+import { checkSample } from "./check-samples.ts";
+import { describeKind, type FindKind, kindsNamed } from "./kinds.ts";
+import type { Compiled } from "./mod.ts";
+
+export function advise(
+  { plans, conversions }: Compiled,
+  samples: readonly SourceObject[],
+  findKind: FindKind,
+  diagnostics: Diagnostics,
+): void {
+  // Running a Katalog that has errors would only repeat them in other words.
+  if (diagnostics.failed) return;
+  const reported = new Set(diagnostics.all.map(({ origin }) => origin));
+  for (const { query, origin } of plans.flatMap(kindsNamed)) {
+    if (findKind(query) || reported.has(origin)) continue;
+    diagnostics.note(
+      origin,
+      `The schema of ${describeKind(query)} is unknown, so its fields are not checked`,
+      'Add "schema" or "crdFile" to its entry, or use --cluster',
+    );
+  }
+  for (const sample of samples) checkSample(sample, plans, diagnostics);
+  for (const conversion of conversions) checkConversion(conversion, samples.map(({ object }) => object), diagnostics);
+}

@@ -1,0 +1,87 @@
+// Checks a Katalog against the schemas that only a cluster has. It writes nothing.
+import type { Clock } from "../common/clock.ts";
+import { silentLogger as log } from "../common/logger.ts";
+import { Diagnostics, locate } from "../katalog/diagnostics.ts";
+import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import type { Client } from "../kube/client.ts";
+import { pathOfVersion } from "../kube/discovery-versions.ts";
+import { Discovery } from "../kube/discovery.ts";
+import type { FieldType } from "../kube/field-type.ts";
+import { asResource, type KindInfo, OpenApiDocument } from "../kube/openapi.ts";
+import type { Plan } from "../plan/plan.ts";
+import { checkPlan, type Schemas } from "./check-plan.ts";
+import { type FindKind, keyOfKind, kindFinder, kindsNamed } from "./kinds.ts";
+import { checkTypes, type Compiled } from "./mod.ts";
+
+export interface Cluster {
+  client: Client;
+  clock: Clock;
+  signal?: AbortSignal;
+}
+
+/**
+ * Checks the entries that `isWanted` picks, and gives the schemas that it used. A Katalog whose kinds are all known
+ * offline costs no request. A kind that can't be looked up stays unchecked until `misfitOf` meets it.
+ */
+export async function checkServed(
+  { plans: all, conversions }: Compiled,
+  cluster: Cluster,
+  diagnostics: Diagnostics,
+  isWanted: (plan: Plan) => boolean = () => true,
+): Promise<FindKind> {
+  const plans = all.filter(isWanted);
+  const known = kindFinder(all);
+  const served = await lookUp(plans.flatMap(kindsNamed).map(({ query }) => query).filter((q) => !known(q)), cluster);
+  const findKind: FindKind = (query) => known(query) ?? served.get(keyOfKind(query));
+  if (served.size > 0) checkTypes({ plans, conversions }, findKind, diagnostics);
+  for (const plan of plans) {
+    const kind = known(plan.entry.apiTypes);
+    if (!kind || !isBuiltinGroup(kind.resource.group)) continue;
+    // The published schemas run to megabytes, so they are read only for a deciding path that the table lacks.
+    if (!firstError(plan, { findKind, servedType: kind.type })) continue;
+    const servedType = await publishedType(kind, cluster) ?? kind.type;
+    checkPlan(plan, { findKind, servedType }, diagnostics);
+  }
+  return findKind;
+}
+
+async function lookUp(queries: readonly KindQuery[], cluster: Cluster): Promise<Map<string, KindInfo>> {
+  const discovery = new Discovery({ ...cluster, log });
+  const found = await Promise.all(queries.map(async (query) => {
+    const kind = await discovery.find(query, cluster.signal).catch(() => undefined);
+    return kind ? [[keyOfKind(query), kind] as const] : [];
+  }));
+  return new Map(found.flat());
+}
+
+async function publishedType({ resource }: KindInfo, { client }: Cluster): Promise<FieldType | undefined> {
+  const document = await client.read(`/openapi/v3${pathOfVersion(resource)}`).catch(() => null);
+  const type = new OpenApiDocument(document).typeOfKind(resource);
+  return type && asResource(type);
+}
+
+/** By plan, the answer for the schema that it was last held against. */
+const misfits = new WeakMap<Plan, { kind: KindInfo; misfit: string | undefined }>();
+
+/** Why an entry must not run on its CRD as it is served now, which may have come or changed since it was loaded. */
+export function misfitOf(plan: Plan, kind: KindInfo): string | undefined {
+  if (isBuiltinGroup(kind.resource.group)) return undefined;
+  const last = misfits.get(plan);
+  if (last?.kind === kind) return last.misfit;
+  const known = kindFinder([plan]);
+  // An installed CRD may lag behind the Katalog's own, which is harmless unless it decides which children exist.
+  const schemas: Schemas = plan.entry.crd
+    ? { findKind: known, servedType: kind.type }
+    : { findKind: (query) => query === plan.entry.apiTypes ? kind : known(query) };
+  const error = firstError(plan, schemas);
+  const misfit = error && `The entry doesn't fit the installed CRD: ${error}`;
+  misfits.set(plan, { kind, misfit });
+  return misfit;
+}
+
+function firstError(plan: Plan, schemas: Schemas): string | undefined {
+  const diagnostics = new Diagnostics();
+  checkPlan(plan, schemas, diagnostics);
+  const [error] = diagnostics.errors;
+  return error && `${error.message}${error.origin ? ` (${locate(error.origin)})` : ""}`;
+}
