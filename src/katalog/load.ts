@@ -31,6 +31,17 @@ export function readKatalogDocuments(
   const all = parsed.documents.filter((document) => !isMotif(document));
   const complete = parsed.complete && motifs.length === 0;
   const documents = all.filter(isKatalog).map((document) => normalise(document, diagnostics));
+  // A "---" in the middle of a Katalog leaves a shorter one that is valid, and that would prune the rest.
+  const severed = all.filter((document, at) =>
+    !isKatalog(document) && !nodeAt(document, "kind") && all.slice(0, at).some(isKatalog)
+  );
+  for (const rest of severed) {
+    diagnostics.error(
+      rest.origin,
+      `A Katalog is followed by ${describeDocument(rest)}`,
+      'Is the "---" above it misplaced?',
+    );
+  }
   if (mayHaveNone) return { documents, complete };
   if (documents.length === 0 && complete) {
     const found = all[0] ? `it starts with ${describeDocument(all[0])}` : "it is empty";
@@ -38,10 +49,10 @@ export function readKatalogDocuments(
     diagnostics.error(all[0]?.origin, `There is no Katalog in ${JSON.stringify(file.name)}: ${found}`, hint);
     return { documents, complete };
   }
-  for (const other of all.filter((document) => !isKatalog(document))) {
+  for (const other of all.filter((document) => !isKatalog(document) && !severed.includes(document))) {
     if (nodeAt(other, "kind")) {
       diagnostics.note(other.origin, `Skipped ${describeDocument(other)}: it is not a Katalog`);
-    } else diagnostics.warning(other.origin, `Skipped ${describeDocument(other)}`, 'Is the "---" above it misplaced?');
+    } else diagnostics.warning(other.origin, `Skipped ${describeDocument(other)}`);
   }
   return { documents, complete };
 }

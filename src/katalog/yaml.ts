@@ -181,10 +181,16 @@ class TreeBuilder {
       for (const [name, entry] of source.entries) {
         if (merged.has(name)) continue;
         merged.add(name);
+        // A list or a map that goes unseen may hold children, which would be pruned.
+        const isGrave = this.#dialect === "katalog" && entries.get(name)?.value.kind !== "scalar";
         entries.set(name, entry);
         if (!written.has(name)) continue;
         const message = `Key ${quote(name)} is overridden by the "<<" after it, as it is in kubectl`;
-        this.#diagnostics.warning(written.get(name), message, 'Move "<<" to the top of the map to keep this value');
+        this.#diagnostics[isGrave ? "error" : "warning"](
+          written.get(name),
+          message,
+          'Move "<<" to the top of the map to keep this value',
+        );
       }
     }
   }
