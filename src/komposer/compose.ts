@@ -16,7 +16,8 @@ import { importChart } from "./import-charts.ts";
 import { importFiles, importUrl, isUrl, shownUrl } from "./import-files.ts";
 
 import type { Imported, Importing } from "./importing.ts";
-import { distinct, isDisabled, overlay } from "./merge.ts";
+import { distinct, overlay } from "./merge.ts";
+import { isDisabled } from "./override.ts";
 import { type Downloads, SourceError } from "./sources/download.ts";
 
 const IMPORTERS: Record<string, typeof importFiles> = {

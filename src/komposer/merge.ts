@@ -1,12 +1,12 @@
-// Lays a Komposer's own entries over the imported ones. Nodes keep their origins, so diagnostics point to the source.
+// Lays a Komposer's own entries over the imported ones.
 import { jsonEqual } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
-import { type Diagnostics, locate, quote } from "../katalog/diagnostics.ts";
-import { type ListNode, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
-import { isNull } from "../katalog/tree.ts";
+import { childrenLost } from "../katalog/declared-children.ts";
+import { Diagnostics, locate, quote } from "../katalog/diagnostics.ts";
+import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { emptyMap } from "../katalog/tree.ts";
+import { applyOverride, describeChildren, isDisabled } from "./override.ts";
 import { referencesOf } from "./references.ts";
-
-const CHILD_LIST = /^operatorBox\.on(Create|Reconcile|Delete)\.\w+$/;
 
 function isSameEntry(a: SourceNode, b: SourceNode): boolean {
   const bases = (entry: SourceNode) =>
@@ -26,11 +26,6 @@ function isComplete(entry: SourceNode): boolean {
   return !!(nodeAt(entry, "apiTypes", "kind") ?? nodeAt(entry, "apiTypes", "plural") ?? nodeAt(entry, "crdFile"));
 }
 
-export function isDisabled(entry: SourceNode): boolean {
-  const enabled = nodeAt(entry, "enabled");
-  return !!enabled && [false, "false"].includes(toJson(enabled) as string | boolean);
-}
-
 /** `allImported` is false if a source failed. An override of something missing is then no further mistake. */
 export function overlay(
   imported: readonly SourceNode[],
@@ -45,7 +40,7 @@ export function overlay(
     if (name === undefined) return entries;
     const override = inline.find((entry) => textAt(entry, "name") === name);
     if (override) used.add(override);
-    if (second && override && isComplete(override)) return [override];
+    if (second && override && isComplete(override)) return [replaceAll(entries, override, diagnostics)];
     if (second && !(override && isDisabled(override))) {
       const message = `Two imports define ${quote(name)} differently: ${locate(first.origin)} and ${
         locate(second.origin)
@@ -56,7 +51,7 @@ export function overlay(
         'Import only one, or replace both with a complete entry under "spec.crds"',
       );
     }
-    return [override ? mergeNodes(first, override, "") : first];
+    return [override ? applyOverride(first, override, diagnostics) : first];
   });
   const added = inline.filter((entry) => !used.has(entry)).filter((entry) => {
     const name = textAt(entry, "name");
@@ -70,34 +65,18 @@ export function overlay(
   return [...merged, ...added];
 }
 
-function mergeNodes(base: SourceNode, over: SourceNode, path: string): SourceNode {
-  if (base.kind === "map" && over.kind === "map") return mergeMaps(base, over, path);
-  return base.kind === "list" && over.kind === "list" && CHILD_LIST.test(path) ? mergeChildren(base, over) : over;
-}
-
-function mergeMaps(base: MapNode, over: MapNode, path: string): MapNode {
-  const entries = new Map(base.entries);
-  for (const [key, entry] of over.entries) {
-    const below = entries.get(key)?.value;
-    // With nothing to remove, a null stays, since in a patch it has a meaning of its own.
-    if (!below) entries.set(key, entry);
-    else if (isNull(entry.value)) entries.delete(key);
-    else entries.set(key, { ...entry, value: mergeNodes(below, entry.value, path ? `${path}.${key}` : key) });
+/** A complete entry stands in for imports that clash. Each child of theirs has to be repeated or removed in it. */
+function replaceAll(imported: readonly SourceNode[], override: SourceNode, diagnostics: Diagnostics): SourceNode {
+  // What it removes need be in only one of the imports, so the faults of each single merge mean nothing.
+  const over = (entry: SourceNode) => applyOverride(entry, override, new Diagnostics());
+  const replacement = over(emptyMap(override.origin));
+  const lost = imported.flatMap((entry) => childrenLost(over(entry), replacement)).map(({ node }) => node);
+  if (lost.length > 0 && !isDisabled(override)) {
+    diagnostics.error(
+      override.origin,
+      `This entry replaces two imports, and would drop children of theirs: ${describeChildren(lost)}`,
+      'Repeat each child here, or remove it: its list with "null", or itself with {id: …, enabled: false}',
+    );
   }
-  return { ...base, entries };
-}
-
-/** Children without an id can't be told apart, so an override's take the place of the imported ones. */
-function mergeChildren(base: ListNode, over: ListNode): ListNode {
-  const idOf = (child: SourceNode) => textAt(child, "id");
-  if (over.items.length === 0) return over;
-  const replacesUnnamed = over.items.some((child) => idOf(child) === undefined);
-  const used = new Set<SourceNode>();
-  const kept = base.items.flatMap((child) => {
-    if (idOf(child) === undefined) return replacesUnnamed ? [] : [child];
-    const override = over.items.find((other) => idOf(other) === idOf(child));
-    if (override) used.add(override);
-    return [override ? mergeNodes(child, override, "child") : child];
-  });
-  return { ...base, items: [...kept, ...over.items.filter((child) => !used.has(child))] };
+  return replacement;
 }

@@ -46,7 +46,7 @@ describe("a Komposer's own entries", () => {
       "base.yaml": BASE,
       "main.yaml": komposer(
         ["base.yaml"],
-        `[{ name: a, workers: 8, labelSelector: null, restrictedNamespaces: [r], operatorBox: { onCreate: { configMaps: [{ id: one, data: { gone: null, new: v } }, { id: three, name: three }], secrets: [{ name: t }], serviceAccounts: [] } } }]`,
+        `[{ name: a, workers: 8, labelSelector: null, restrictedNamespaces: [r], operatorBox: { onCreate: { configMaps: [{ id: one, data: { gone: null, new: v } }, { id: three, name: three }], secrets: [$replace, { name: t }], serviceAccounts: [] } } }]`,
       ),
     });
     assert.deepEqual(errors, []);
@@ -79,6 +79,122 @@ describe("a Komposer's own entries", () => {
     });
     assert.deepEqual(errors, ['main.yaml:6:18: No import has an entry "websit" to override (Did you mean "website"?)']);
   });
+});
+
+describe("an override", () => {
+  const BASE = `${HEAD}kind: Katalog
+spec:
+  crds:
+    - name: a
+      apiTypes: { group: a.io, version: v1, kind: A }
+      mutation: { rules: [{ field: spec.on, default: true }, { field: spec.size, default: 1 }] }
+      operatorBox:
+        vars: { zones: [x, y], all: "{{ .vars.zones }}", args: [p] }
+        onReconcile:
+          configMaps: [{ name: one }, { name: two }, { id: zoned, name: "{{ .item }}", forEach: { field: vars.all } }]
+          secrets: [{ id: copy, toNamespaces: [m, k], anyOf: ["{{ .spec.on }}", "{{ .spec.too }}"] }]
+          custom: [{ id: thing, apiVersion: a.io/v1, kind: B, metadata: { name: b }, enabled: true }]
+        onDelete: { jobs: [{ image: backup }] }
+`;
+  const overriding = (text) =>
+    composed({ "base.yaml": BASE, "main.yaml": komposer(["base.yaml"], `[{ name: a, ${text} }]`) });
+  const inBlock = (text) => `operatorBox: { onReconcile: { ${text} } }`;
+  const DECIDES = /^main\.yaml:6:\d+: This list decides which children exist.*base\.yaml.*\$replace/;
+
+  for (
+    const [mistake, text, message] of [
+      [
+        "adds a child without an id",
+        inBlock("configMaps: [{ name: new }]"),
+        /^main\.yaml:6:64: .* would drop .*"one" at base\.yaml:12:24, "two" at .*give it an "id".*enabled: false.*\$replace/,
+      ],
+      ["repeats only some children", inBlock("configMaps: [{ name: one, data: { k: v } }]"), /without: "two" at/],
+      ["adds an onDelete Job", "operatorBox: { onDelete: { jobs: [{ name: j, image: i }] } }", /default name at base/],
+      ["leaves a list blank", inBlock("configMaps: "), /Key "configMaps" has no value.*"configMaps: null"/],
+      ["leaves a block blank", "operatorBox: { onReconcile: }", /Key "onReconcile" has no value/],
+      ["shortens toNamespaces", inBlock("secrets: [{ id: copy, toNamespaces: [o] }]"), DECIDES],
+      ["shortens anyOf", inBlock('secrets: [{ id: copy, anyOf: "{{ .spec.too }}" }]'), DECIDES],
+      ["shortens a variable that a loop reads", "operatorBox: { vars: { zones: [x, z] } }", DECIDES],
+      ["drops a default that a condition reads", "mutation: { rules: [{ field: spec.new, default: 1 }] }", DECIDES],
+      ["removes a misspelt child", inBlock("secrets: [{ id: cpoy, enabled: false }]"), /no imported child.*"copy"/],
+      ["has a child in the wrong list", inBlock("serviceAccounts: [{ id: copy }]"), /The id "copy" is also used/],
+    ]
+  ) {
+    it(`is refused if it ${mistake}`, async () => {
+      const { errors } = await overriding(text);
+      assert.equal(errors.length, 1, errors.join("\n"));
+      assert.match(errors[0], message);
+    });
+  }
+
+  for (
+    const [deed, text, names] of [
+      ["adds a child with an id", "[{ id: new, name: new }]", ["one", "two", "{{ .item }}", "new"]],
+      ["repeats each child that has no id", "[{ name: two }, { name: one }, { name: new }]", [
+        "one",
+        "two",
+        "{{ .item }}",
+        "new",
+      ]],
+      ["removes children by name and id", "[{ name: one, enabled: false }, { id: zoned, enabled: false }]", ["two"]],
+      ["swaps one child", "[{ id: zoned, enabled: false }, { id: zoned, name: z }]", ["one", "two", "z"]],
+      ["replaces the list", "[$replace, { name: new }]", ["new"]],
+      ["removes the list", "null", undefined],
+    ]
+  ) {
+    it(deed, async () => {
+      const { entries: { a }, errors } = await overriding(inBlock(`configMaps: ${text}`));
+      assert.deepEqual([errors, a.operatorBox.onReconcile.configMaps?.map(({ name }) => name)], [[], names]);
+    });
+  }
+
+  it("extends or replaces a deciding list on purpose, and replaces any other as it is", async () => {
+    const { entries: { a: { operatorBox, mutation } }, errors } = await overriding(
+      "mutation: { rules: [{ field: spec.on, default: false }] }, operatorBox: { vars: { zones: [$replace, z], args: [q] }, " +
+        "onReconcile: { secrets: [{ id: copy, toNamespaces: [m, k, o] }], custom: [{ id: thing, enabled: false }] } }",
+    );
+    const { vars, onReconcile: { secrets, custom } } = operatorBox;
+    assert.deepEqual(errors, []);
+    assert.deepEqual([vars.zones, vars.args, secrets[0].toNamespaces], [["z"], ["q"], ["m", "k", "o"]]);
+    assert.deepEqual([mutation.rules.length, custom[0].enabled], [1, false]);
+  });
+
+  it("of two imports that clash has to repeat or remove the children of both", async () => {
+    const files = {
+      "one.yaml": katalog(entry("a", inBlock("configMaps: [{ name: one }]"))),
+      "two.yaml": katalog(entry("a", inBlock("secrets: [{ id: two }]"))),
+    };
+    const replacing = (text) =>
+      composed({ ...files, "main.yaml": komposer(["one.yaml", "two.yaml"], `[${entry("a", inBlock(text))}]`) });
+    const { errors } = await replacing("configMaps: [{ name: one }]");
+    assert.match(errors.join("\n"), /^main\.yaml:6:10: .* would drop children of theirs: "two" at two\.yaml/);
+    const removed = await replacing("configMaps: [{ name: one }], secrets: [{ id: two, enabled: false }]");
+    assert.deepEqual(removed.errors, []);
+    assert.deepEqual(removed.entries.a.operatorBox.onReconcile, { configMaps: [{ name: "one" }], secrets: [] });
+  });
+
+  it("can't come from a second --file", () =>
+    inFolder({ "base.yaml": BASE, "more.yaml": katalog(entry("a")) }, async (cwd) => {
+      const { code, stderr } = await ork(["compose", "-f", "base.yaml", "-f", "more.yaml"], { cwd });
+      assert.match(stderr, /There is already an entry named "a"/);
+      assert.equal(code, 1);
+    }));
+
+  for (
+    const [cause, text, message] of [
+      ["a misplaced ---", BASE.replace("        onDelete", "---\n$&"), /followed by a document without "kind"/],
+      [
+        "a merge key below it",
+        `${BASE}        <<: { onDelete: { timeout: 1m } }\n`,
+        /Key "onDelete" is overridden by the "<<"/,
+      ],
+    ]
+  ) {
+    it(`never meets an import that has lost a block to ${cause}`, async () => {
+      const { errors } = await composed({ "base.yaml": text, "main.yaml": komposer(["b*.yaml"]) });
+      assert.match(errors.join("\n"), message);
+    });
+  }
 });
 
 describe("imports", () => {

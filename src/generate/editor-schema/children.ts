@@ -24,7 +24,10 @@ const MANIFEST_KEYS: JsonObject = {
 export function childDefinitions(options: JsonObject): JsonObject {
   const definitions: JsonObject = {};
   const types = new TypeSchemas(definitions);
-  const common: JsonObject = { patch: { description: "A partial manifest laid over the result", ...ANY_MAP } };
+  const common: JsonObject = {
+    patch: { description: "A partial manifest laid over the result", ...ANY_MAP },
+    enabled: { description: "In a Komposer, `false` removes the imported child with this `id` or `name`" },
+  };
   for (const [key, option] of Object.entries(options)) {
     definitions[`option.${key}`] = option;
     common[key] = { description: asObject(option).description, ...reference(`option.${key}`) };
@@ -33,7 +36,13 @@ export function childDefinitions(options: JsonObject): JsonObject {
   const lists: JsonObject = {};
   function addList(name: string, description: string, fields: JsonObject, additionalProperties = false): void {
     const properties = { ...fields, ...common };
-    const items = { type: "object", properties, patternProperties: SCRATCH_KEYS, additionalProperties };
+    const items = {
+      type: ["object", "string"],
+      pattern: "^\\$replace$",
+      properties,
+      patternProperties: SCRATCH_KEYS,
+      additionalProperties,
+    };
     definitions[name] = { type: ["array", "null"], items };
     lists[name] = { description, ...reference(name) };
   }
