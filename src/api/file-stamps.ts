@@ -18,6 +18,16 @@ export function agree(before: Stamps, after: Stamps): boolean {
   return [...after].every(([path, stamp]) => before.get(path) === stamp);
 }
 
+/** Whether a file was emptied and written again in place, and is shorter now or was last seen empty. */
+export function mayBeHalfWritten(before: Stamps, after: Stamps): boolean {
+  return [...after].some(([path, stamp]) => {
+    const was = before.get(path);
+    if (!stamp || was === undefined) return false;
+    const [[inode, size], [oldInode, oldSize]] = [stamp.split(","), was.split(",")];
+    return was === "" || (inode === oldInode && Number(size) < Number(oldSize));
+  });
+}
+
 async function stamp(path: string, { mayList = true } = {}): Promise<string> {
   const found = await stat(path).catch(() => undefined);
   if (found?.isDirectory()) return mayList ? await stampFolder(path) : "";

@@ -1,5 +1,5 @@
 import { sleep } from "../common/clock.ts";
-import { agree, stampAll, type Stamps } from "./file-stamps.ts";
+import { agree, mayBeHalfWritten, stampAll, type Stamps } from "./file-stamps.ts";
 import type { Hosting } from "./host.ts";
 import type { Reading, Reloader } from "./reloader.ts";
 
@@ -10,6 +10,8 @@ const POLL_SHARE = 0.01;
 const QUIET_MS = 500;
 /** A file that has gone or is empty is most likely being written. */
 const QUIET_AFTER_LOSS_MS = 2000;
+/** A writer that pauses can leave a shorter Katalog that is valid, so one that would lose children waits for longer. */
+const QUIET_BEFORE_PRUNING_MS = 10_000;
 const RETRY = { initialMs: 2000, maxMs: 60_000 };
 
 /** Reloads whenever the files change or `wasAsked()`, which answers true once for any number of requests. */
@@ -21,6 +23,7 @@ export async function followFiles(reloader: Reloader, hosting: Hosting, wasAsked
   let retryAt = Infinity;
   let retryMs = RETRY.initialMs;
   let lookAt = 0;
+  let isHolding = false;
   for (; !signal.aborted; await sleep(clock, POLL_MS, signal)) {
     const start = clock.now();
     const isAsked = wasAsked();
@@ -32,8 +35,15 @@ export async function followFiles(reloader: Reloader, hosting: Hosting, wasAsked
 
     const steady = await readSteadily(reloader, { seen, stamps, refetch: isAsked }, hosting);
     if (!steady) return;
-    const refusal = await reloader.offer(steady.reading, hosting, { wasAsked: isAsked });
+    const isSuspect: boolean = !isAsked && isChanged && (isHolding || mayBeHalfWritten(seen, steady.stamps));
     seen = steady.stamps;
+    isHolding = isSuspect && reloader.holdsBack(steady.reading);
+    if (isHolding) {
+      retryAt = clock.now() + QUIET_BEFORE_PRUNING_MS;
+      paths = [...seen.keys()];
+      continue;
+    }
+    const refusal = await reloader.offer(steady.reading, hosting, { wasAsked: isAsked });
     // A faulty version may not name the file whose repair would mend it.
     paths = refusal ? [...seen.keys()] : reloader.inputs;
     const mayPass = refusal?.cause === "cluster" || refusal?.cause === "source";

@@ -3,6 +3,7 @@ import type { Clock } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
+import { childrenLost } from "../katalog/declared-children.ts";
 import { type Diagnostic, Diagnostics, errorOf, locate, quote } from "../katalog/diagnostics.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -91,6 +92,20 @@ export class Reloader {
       diagnostics.error(undefined, `Cannot read the Katalog: ${messageOf(error)}`);
       return { diagnostics };
     }
+  }
+
+  /** For a version that may be half written: whether it lacks children of a running entry, which it then logs. */
+  holdsBack({ version, diagnostics }: Reading): boolean {
+    if (!version || diagnostics.failed) return false;
+    const { rollout, log } = this.#options;
+    const running = new Map(rollout.running.katalog.entries.map(({ name, node }) => [name, node]));
+    const shrunk = version.katalog.entries
+      .filter(({ name, node }) => running.has(name) && childrenLost(running.get(name)!, node).length > 0);
+    if (shrunk.length === 0) return false;
+    log.info("Waiting in case the Katalog is half written, since it lacks children. SIGHUP loads it at once", {
+      entries: shrunk.map(({ name }) => name).join(","),
+    });
+    return true;
   }
 
   /** Runs the version, or says why not. Calls must not overlap. Unless it `wasAsked` for, only news is logged. */

@@ -57,4 +57,27 @@ describe("the files of a running Katalog", () => {
     assert.equal(mended.message, "Reloaded the Katalog, and no entry has changed");
     assert.equal((await run.overview()).total, 4);
   });
+
+  it("are waited for when a writer in place has left out children, until it goes on or SIGHUP comes", async () => {
+    const op = await useOperator(cluster);
+    await op.crd();
+    await op.put("a");
+    const half = katalogOf(entryOf(op, "App", "one"));
+    const whole = `${half}            - { name: last, reconcile: true }\n`;
+    const folder = useFolder({ "katalog.yaml": whole });
+    const run = await runOrk(op, folder);
+    await Promise.all([op.until("ConfigMap", "last"), run.settled()]);
+    async function writeHalf(count) {
+      writeFileSync(folder.path("katalog.yaml"), half);
+      await waitFor(() => run.records().filter(({ message }) => /half written/.test(message))[count]);
+    }
+
+    await writeHalf(0);
+    const finished = await run.after(() => writeFileSync(folder.path("katalog.yaml"), whole));
+    assert.equal(finished.message, "No entry has changed");
+    await writeHalf(1);
+    assert.equal((await run.overview()).reload.generation, 1);
+    run.hangUp();
+    await op.gone("ConfigMap", "last");
+  });
 });
