@@ -87,6 +87,8 @@ async function reasonToOmit(
 export interface PushOptions {
   env: Environment;
   signal: AbortSignal;
+  /** Moves a tag that already names other content. */
+  force?: boolean;
 }
 
 /** Returns the digest. The tag moves last, so a push that fails leaves it as it was. */
@@ -109,6 +111,11 @@ export async function push({ files }: Parcel, reference: Reference, options: Pus
   }));
   // The first upload goes alone, so that a wrong password is tried once.
   await repository.putBlob(EMPTY_CONFIG);
+  // Importers of that tag would lose whatever the new content lacks, and the registry may collect the old.
+  const taken = options.force || reference.tag === "latest" ? undefined : await repository.taggedDigest();
+  if (taken && taken !== digestOf(manifest)) {
+    throw new UserError(`the tag already names other content (${taken}). Use a new tag, or --force to move it`);
+  }
   const distinct = new Map([...files.values()].map((bytes) => [digestOf(bytes), bytes]));
   await inBatches([...distinct.values()], (bytes) => repository.putBlob(bytes));
   await repository.putManifest(manifest);

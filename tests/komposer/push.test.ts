@@ -124,6 +124,19 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
     await assert.rejects(pulled(`${registry.host}/no:v1`, { env }), /has no tag "v1"/);
   });
 
+  it("moves a tag to other content only with --force, or if it is latest", async () => {
+    const [one, two] = [folderWith(FILES), folderWith({ ...FILES, "docs/more": "x" })];
+    const pushTo = (tag, folder, ...flags) => run(["push", `oci://${registry.host}/moved:${tag}`, ...flags], folder);
+    const digestAt = async (tag) => (await oras(registry, one, "resolve", `${registry.host}/moved:${tag}`)).trim();
+    await Promise.all([pushTo("v1", one), pushTo("latest", one)]);
+    const first = await digestAt("v1");
+    const [same, other, latest] = await Promise.all([pushTo("v1", one), pushTo("v1", two), pushTo("latest", two)]);
+    assert.deepEqual([same.code, other.code, latest.code, await digestAt("v1")], [0, 1, 0, first]);
+    assert.match(other.stderr, /the tag already names other content.*--force/);
+    await pushTo("v1", two, "--force");
+    assert.notEqual(await digestAt("v1"), first);
+  });
+
   it("reports a wrong password, and takes none on the command line", async () => {
     const folder = folderWith(FILES);
     const env = { ORK_REGISTRY_USERNAME: registry.username, ORK_REGISTRY_PASSWORD: "wrong-word" };

@@ -19,6 +19,15 @@ describe("ork test", () => {
     );
   });
 
+  it("doesn't overwrite a test file that is given to --junit", () =>
+    withKatalog(async (folder) => {
+      const text = `cases:\n${noteCase("{ denied: false }")}`;
+      write(folder, "a.test.yaml", text);
+      const { code, stderr } = await ork(["test", "--junit", "a.test.yaml"], { cwd: folder });
+      assert.match(stderr, /--junit would overwrite "a\.test\.yaml"/);
+      assert.deepEqual([code, readFileSync(join(folder, "a.test.yaml"), "utf8")], [1, text]);
+    }));
+
   it("carries on past failures, and reports them as text and as well-formed XML", () =>
     withKatalog(async (folder) => {
       const name = String.raw`"<a & \"b\"> ]]> \e[31m \0 \uFFFF \n é"`;

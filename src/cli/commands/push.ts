@@ -15,6 +15,7 @@ import type { Terminal } from "../terminal.ts";
 
 interface PushFlags {
   file?: string;
+  force?: boolean;
   output?: OutputFormat;
 }
 
@@ -28,12 +29,14 @@ export function addPush(program: Command, terminal: Terminal): void {
     .argument("<reference>", "oci://HOST/NAME:TAG")
     .argument("[folder]", `the folder that holds ${KATALOG_FILE}; the current one unless given`)
     .option("-f, --file <path>", `or a Katalog, to publish as ${KATALOG_FILE} with the rest of its folder`)
+    .option("--force", "move the tag even if it already names other content")
     .addOption(outputOption("print the result as data"))
     .addHelpText("after", CREDENTIALS_HELP)
     .addHelpText("after", examples("ork push oci://registry.example.com/katalogs/website:v1 katalogs/website"));
-  command.action((text: string, folder: string | undefined, { file, output }: PushFlags) => {
+  command.action((text: string, folder: string | undefined, flags: PushFlags) => {
+    const { file } = flags;
     if (folder !== undefined && file !== undefined) command.error("error: Give a folder or --file, not both");
-    return publish(file ?? join(folder ?? ".", KATALOG_FILE), destinationOf(text, command), output, terminal);
+    return publish(file ?? join(folder ?? ".", KATALOG_FILE), destinationOf(text, command), flags, terminal);
   });
 }
 
@@ -48,7 +51,7 @@ function destinationOf(text: string, command: Command): Reference {
   }
 }
 
-async function publish(path: string, to: Reference, format: OutputFormat | undefined, terminal: Terminal) {
+async function publish(path: string, to: Reference, { output: format, force }: PushFlags, terminal: Terminal) {
   const { gather, push } = await import("../../komposer/push.ts");
   const { counted, formatData } = await import("../output.ts");
   const repository = `oci://${to.host}/${to.repository}`;
@@ -60,7 +63,7 @@ async function publish(path: string, to: Reference, format: OutputFormat | undef
     const parcel = await gather(path);
     for (const { path, reason } of parcel.leftOut) terminal.say(`Leaving out ${JSON.stringify(path)}: ${reason}`);
     await check(path, parcel, terminal);
-    const digest = await push(parcel, to, { env: process.env, signal: new AbortController().signal });
+    const digest = await push(parcel, to, { env: process.env, signal: new AbortController().signal, force });
     const files = [...parcel.files].map(([path, bytes]) => ({ path, size: bytes.length }));
     if (format) return terminal.out.write(formatData({ reference, digest, files, leftOut: parcel.leftOut }, format));
     for (const { path, size } of files) terminal.out.write(`${path} (${counted(size, "byte")})\n`);

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, UserError } from "../../common/errors.ts";
 import type { FileResult, RunOptions } from "../../testing/run.ts";
@@ -28,6 +28,7 @@ async function test(paths: readonly string[], flags: TestFlags, terminal: Termin
   const { asData, asJunit, asText, totalsOf } = await import("../../testing/report.ts");
   const { runTestFile } = await import("../../testing/run.ts");
   const { counted, formatData } = await import("../output.ts");
+  if (flags.junit !== undefined) await checkReplaceable(flags.junit);
   const results: FileResult[] = [];
   for (const path of await findTestFiles(paths)) {
     const result = await runTestFile(path, flags);
@@ -44,6 +45,14 @@ async function test(paths: readonly string[], flags: TestFlags, terminal: Termin
   ];
   if (problems.length > 0) throw new UserError(problems.join(", and "));
   if (!flags.output) terminal.out.write(`\n${counted(passed, "case")} passed\n`);
+}
+
+/** In `ork test --junit a.test.yaml`, the test file is taken for the report's. */
+async function checkReplaceable(path: string): Promise<void> {
+  const found = await stat(path).catch(() => undefined);
+  const text = found?.isFile() && !path.startsWith("/dev/") ? await readFile(path, "utf8").catch(() => "") : "";
+  if (/^\s*(<|$)/.test(text)) return;
+  throw new UserError(`--junit would overwrite ${JSON.stringify(path)}, which is not XML. Name a file for the report`);
 }
 
 async function writeReport(path: string, text: string): Promise<void> {

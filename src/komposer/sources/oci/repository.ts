@@ -60,6 +60,14 @@ export class Repository {
     return reply.body;
   }
 
+  /** The digest that the tag points to, if there is such a tag. */
+  async taggedDigest(): Promise<string | undefined> {
+    const reply = await this.#send(`manifests/${this.#reference.tag}`, { headers: { accept: ACCEPTED } });
+    if (reply.status === 404) return undefined;
+    this.#expect(reply, 200);
+    return digestOf(reply.body);
+  }
+
   async getBlob({ digest, size, title }: Layer): Promise<Uint8Array> {
     const what = title ? `the layer ${quote(title)}` : "a layer";
     const limit = Math.min(MOST_UNPACKED_BYTES, (Math.floor(size / MIB) + 1) * MIB);
