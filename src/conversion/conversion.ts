@@ -1,8 +1,12 @@
+import { UserError } from "../common/errors.ts";
 import { jsonEqual, type JsonObject } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
-import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
+import { Diagnostics, formatDiagnostic, locate } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { emptyMap, list, withKey } from "../katalog/tree.ts";
+import { parseDocuments } from "../katalog/yaml.ts";
+import { printYaml } from "../komposer/print.ts";
 import { Compiler } from "../plan/compiler.ts";
 import type { Value } from "../plan/expression.ts";
 import { groupKindOf } from "../plan/marks.ts";
@@ -62,6 +66,24 @@ export function compileConversions(katalog: Katalog, diagnostics: Diagnostics): 
       origin: sections[0].origin,
     }];
   });
+}
+
+/** As YAML, in which an unquoted `1.10` is still that text to a string field. */
+export function printPaths({ paths, origin }: Conversion): string {
+  return printYaml(withKey(emptyMap(origin), "paths", list(origin, paths.map(({ node }) => node))));
+}
+
+/** The conversion of a CRD by the paths that `printPaths` gave. */
+export function parseConversion(
+  text: string,
+  { name, group, kind, object: crd }: { name: string; group: string; kind: string; object: JsonObject },
+  entries: readonly Entry[],
+): Conversion {
+  const diagnostics = new Diagnostics();
+  const file = { name, text, directory: "" };
+  const paths = compilePaths(parseDocuments(file, "katalog", diagnostics).documents, diagnostics);
+  if (diagnostics.failed) throw new UserError(diagnostics.all.map((found) => formatDiagnostic(found)).join("\n"));
+  return { group, kind, entries, paths, crd, origin: { file, offset: 0 } };
 }
 
 function storageVersionOf(sections: readonly SourceNode[], diagnostics: Diagnostics): string | undefined {

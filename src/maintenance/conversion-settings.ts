@@ -1,6 +1,7 @@
 import { getPath } from "../common/json.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
+import { CONVERSION_ANNOTATION, CONVERTER_LABEL } from "../server/webhooks/conversion-record.ts";
 import { type Crd, crdResource, describeCrd } from "./crd.ts";
 
 const MOST_ATTEMPTS = 5;
@@ -34,7 +35,11 @@ export async function removeConversion(
     const object = await client.get(crdResource(), { name });
     const standing = object ? standingOfConversion(describeCrd(object)) : "none";
     if (standing !== "unneeded") return standing;
-    const metadata = { resourceVersion: object!.metadata.resourceVersion };
+    const metadata = {
+      resourceVersion: object!.metadata.resourceVersion,
+      labels: { [CONVERTER_LABEL]: null },
+      annotations: { [CONVERSION_ANNOTATION]: null },
+    };
     const spec = { conversion: { strategy: "None", webhook: null } };
     try {
       await client.patch(crdResource(), { name }, { metadata, spec }, { fieldManager });

@@ -30,7 +30,8 @@ describe("the check of permissions", () => {
     );
     assert.equal(op.log.records.find(({ permission }) => permission).neededBy, 'entry "bot"');
     const reviews = ["selfsubjectrulesreviews", "selfsubjectaccessreviews"];
-    assert.deepEqual(reviews.map((resource) => proxy.matching({ resource }).length), [1, 2]);
+    // The other review of rules is the search for CRDs that it may list by name.
+    assert.deepEqual(reviews.map((resource) => proxy.matching({ resource }).length), [2, 2]);
   });
 
   it("asks singly where rules can't be listed, and explains a start that fails", async () => {

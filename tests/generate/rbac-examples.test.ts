@@ -182,14 +182,15 @@ it("every example creates, repairs and deletes with only the generated rules", a
       (error) => [error],
     );
     const refused = proxy.matching({ status: 403 }).map(({ verb, path }) => `${verb} ${path}`);
-    // No Role can grant a CRD, so the runtime is refused once and takes the schema from the OpenAPI document.
-    const crd = `get /apis/apiextensions.k8s.io/v1/customresourcedefinitions/websites.${op.group}`;
+    // No Role can grant a CRD, so the runtime finds no left-over conversion and takes the schema from OpenAPI.
+    const path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    const ofCrds = [`list ${path}`, `get ${path}/websites.${op.group}`];
     if (rolesOnly) assert.deepEqual(manifests.map(({ kind }) => kind), ["ServiceAccount", "Role", "RoleBinding"]);
     assert.notDeepEqual(proxy.writes({ resource: "leases" }), []);
     assert.doesNotMatch(JSON.stringify(manifests), /\*|escalate|"bind"/);
     // A namespace that is being deleted refuses new objects with a 403 too, and an Event may still be on its way.
     const lateEvent = `create /apis/events.k8s.io/v1/namespaces/${op.id}/events`;
-    const unexpected = refused.filter((request) => request !== lateEvent && (!rolesOnly || request !== crd));
+    const unexpected = refused.filter((request) => request !== lateEvent && (!rolesOnly || !ofCrds.includes(request)));
     const problems = [...unexpected, ...missingIn(op.log), ...failure];
     return problems.map((problem) => `${name}: ${problem}`);
   }));

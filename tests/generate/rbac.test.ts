@@ -28,6 +28,7 @@ describe("the generated rules", () => {
   it("let an observer only watch and record Events", async () => {
     const { manifests, warnings } = await generate("", {}, "apiTypes: { kind: Deployment }");
     assert.deepEqual(manifests[1].rules, [
+      { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"], verbs: ["list", "watch"] },
       { apiGroups: ["apps"], resources: ["deployments"], verbs: ["list", "watch"] },
       { apiGroups: ["events.k8s.io"], resources: ["events"], verbs: ["get", "create"] },
     ]);

@@ -21,6 +21,8 @@ export interface RunSettings {
   /** Whether the webhooks' certificate comes from files. */
   hasCertificate?: boolean;
   election?: { namespace: string; shard: boolean };
+  /** Whether it must see a runtime of its Katalog in another namespace, so as to stand by for that. */
+  watchesAllLeases?: boolean;
 }
 
 /** Some namespaces, or undefined for the whole cluster. */

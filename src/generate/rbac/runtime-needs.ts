@@ -1,7 +1,9 @@
+import { schemasOf } from "../../conversion/schema.ts";
 import { LEASES } from "../../engine/leases.ts";
 import type { Diagnostics } from "../../katalog/diagnostics.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { ApiResource } from "../../kube/objects.ts";
+import { crdResource } from "../../maintenance/crd.ts";
 import { DEFAULT_INSTANCE } from "../../plan/marks.ts";
 import { leaderLease } from "../../runtime/lease-marks.ts";
 import { configurationName, CONFIGURATIONS } from "../../server/webhooks/admission/names.ts";
@@ -19,6 +21,9 @@ import {
   WATCH,
   withoutRepeats,
 } from "./needs.ts";
+
+const LEASE_TARGET: Target = { group: LEASES.group, resource: LEASES.plural };
+const SECRET_VERBS = ["get", ...WATCH, "update"];
 
 /** The runtime's identity, from which its Leases, Secret and webhook configurations are named. */
 interface Scope {
@@ -43,9 +48,12 @@ export function runtimeNeeds(
     ...plans.flatMap((plan) => entryNeeds(plan, { reach, resolve, diagnostics })),
     ...settings.installCrds ? installNeeds(compiled, resolve) : [],
     ...conversionNeeds(compiled, resolve),
+    ...leftOverNeeds(compiled, scope, settings),
     ...settings.admission ? admissionNeeds(compiled, scope, resolve) : [],
     ...hasWebhooks && !settings.hasCertificate ? certificateNeeds(scope, settings.ownNamespace) : [],
     ...settings.election ? electionNeeds(scope, settings.election) : [],
+    // No Role will do, since the other namespace may not exist.
+    ...settings.watchesAllLeases ? needs(WATCH, LEASE_TARGET, undefined, { reason: "leader election" }) : [],
   ]);
 }
 
@@ -81,6 +89,18 @@ function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[
   });
 }
 
+/** The rules are generated again when a conversion is removed, and its CRD may go on calling the runtime. */
+function leftOverNeeds({ katalog }: Compiled, scope: Scope, { hasCertificate, ownNamespace }: RunSettings): Need[] {
+  const cause = { reason: "conversions that are no longer declared", isOptional: true };
+  const { group, plural: resource } = crdResource();
+  // Creating can't be limited to the one Secret, so it is granted only where a conversion is likely.
+  const secretNeeds = katalog.entries.some(({ crd }) => crd && schemasOf(crd).size > 1) ? upkeepNeeds : needs;
+  return [
+    ...needs(WATCH, { group, resource }, undefined, cause),
+    ...hasCertificate ? [] : secretNeeds(SECRET_VERBS, secretOf(scope), [ownNamespace], cause),
+  ];
+}
+
 function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
   const cause = { reason: "--admission" };
   const name = configurationName(scope.instance, scope.katalog);
@@ -95,18 +115,20 @@ function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKin
 }
 
 function certificateNeeds(scope: Scope, namespace: string): Need[] {
-  const secret = { group: "", resource: "secrets", name: certificateSecretName(scope) };
-  return upkeepNeeds(["get", ...WATCH, "update"], secret, [namespace], { reason: "the webhooks' certificates" });
+  return upkeepNeeds(SECRET_VERBS, secretOf(scope), [namespace], { reason: "the webhooks' certificates" });
+}
+
+function secretOf(scope: Scope): Target {
+  return { group: "", resource: "secrets", name: certificateSecretName(scope) };
 }
 
 /** Replicas watch every Lease to find their rivals. With shards, their own have random names. */
 function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
-  const leases = { group: LEASES.group, resource: LEASES.plural };
   const cause = { reason: "leader election" };
   return [
-    ...needs(["get", ...WATCH, "create"], leases, [namespace], cause),
+    ...needs(["get", ...WATCH, "create"], LEASE_TARGET, [namespace], cause),
     ...shard
-      ? needs(["update", "delete"], leases, [namespace], cause)
-      : needs(["update"], { ...leases, name: leaderLease(scope) }, [namespace], cause),
+      ? needs(["update", "delete"], LEASE_TARGET, [namespace], cause)
+      : needs(["update"], { ...LEASE_TARGET, name: leaderLease(scope) }, [namespace], cause),
   ];
 }

@@ -1,6 +1,6 @@
 import type { Clock } from "../../common/clock.ts";
 import { formatDuration } from "../../common/duration.ts";
-import { asList, asObject, getPath, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
+import { asList, asObject, getPath, jsonEqual, type JsonObject } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import { Informer } from "../../engine/informer.ts";
@@ -9,6 +9,7 @@ import type { Client } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
+import { addressOf, hasMarks, recordedPaths, type RecordMarks, recordMarks } from "./conversion-record.ts";
 import { Standoff, Upkeep } from "./upkeep.ts";
 
 const DISCOVERY_INTERVAL_MS = 2000;
@@ -18,8 +19,10 @@ export interface CrdKeeperOptions {
   clock: Clock;
   log: Logger;
   fieldManager: string;
+  /** From `converterId`. */
+  converter: string;
   conversion(): Conversion;
-  /** If not, a CRD that still calls here only gets new CA bundles, and any other is left alone. */
+  /** If not, only a CRD that still calls this runtime is kept right, and any other is left alone. */
   isDeclared(): boolean;
   /** Without a `caBundle`, the CRD's is left alone. */
   clientConfig(): JsonObject;
@@ -33,16 +36,20 @@ export function conversionSettings(clientConfig: JsonObject): JsonObject {
   return { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig } };
 }
 
-/** Watches one kind's CRD, and keeps its conversion settings pointing here. */
+/** Watches one kind's CRD, and keeps its conversion settings pointing here and its record of the paths current. */
 export class CrdKeeper {
   readonly #options: CrdKeeperOptions;
   readonly #resource: ApiResource = findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
   readonly #upkeep: Upkeep;
   readonly #standoff: Standoff;
+  readonly #recordStandoff: Standoff;
   readonly #discovery: Discovery;
   #watch: { name: string; informer: Informer; done: Promise<void> } | undefined;
   /** The settings that the CRD was last seen to have right. */
   #held: JsonObject | undefined;
+  /** The record that the CRD last had, or was sent. */
+  #recorded: RecordMarks | undefined;
+  #hasEverHeld = false;
   #isUndiscovered = false;
   #warned = false;
 
@@ -50,6 +57,7 @@ export class CrdKeeper {
     const { client, clock, log } = options;
     this.#options = options;
     this.#standoff = new Standoff(clock);
+    this.#recordStandoff = new Standoff(clock);
     this.#discovery = new Discovery({ client, clock, log });
     this.#upkeep = new Upkeep({
       clock,
@@ -63,15 +71,23 @@ export class CrdKeeper {
   get isRight(): boolean {
     if (!this.#watch) return this.#isUndiscovered;
     const crd = this.#crd;
-    return this.#watch.informer.state.phase === "watching" && (!crd || hasSettings(crd, this.#options.clientConfig()));
+    if (this.#watch.informer.state.phase !== "watching") return false;
+    return !crd || (hasSettings(crd, this.#options.clientConfig()) && jsonEqual(this.#recorded, this.#marks));
+  }
+
+  get #marks(): RecordMarks {
+    const { converter, conversion, clientConfig } = this.#options;
+    return recordMarks(converter, conversion(), clientConfig());
   }
 
   /** The CRD, if there is one to keep right. */
   get #crd(): KubeObject | undefined {
-    const { isDeclared, clientConfig } = this.#options;
+    const { isDeclared, clientConfig, converter } = this.#options;
     const crd = this.#watch?.informer.store.get(this.#watch.name);
     if (!crd || !this.#isOurKind(crd)) return undefined;
-    return isDeclared() || hasSettings(crd, withPath(clientConfig(), ["caBundle"], undefined)) ? crd : undefined;
+    // After a restart, this runtime may be at another address than the one that it recorded.
+    const wasOurs = !this.#hasEverHeld && recordedPaths(converter, crd) !== undefined;
+    return isDeclared() || wasOurs || hasSettings(crd, addressOf(clientConfig())) ? crd : undefined;
   }
 
   wake(): void {
@@ -84,9 +100,9 @@ export class CrdKeeper {
   }
 
   async #pass(signal: AbortSignal): Promise<number | undefined> {
-    const { client, log, fieldManager, clientConfig, refresh } = this.#options;
+    const { log, clientConfig, refresh } = this.#options;
     if (!this.#watch && !await this.#startWatch(signal)) return DISCOVERY_INTERVAL_MS;
-    const crd = this.#crd;
+    let crd = this.#crd;
     if (!crd) return this.#held = undefined;
     if (!hasSettings(crd, clientConfig())) {
       if (this.#isUndone && this.#standoff.waitMs > 0) return this.#standOff(crd);
@@ -95,24 +111,52 @@ export class CrdKeeper {
     }
     const wanted = clientConfig();
     if (!hasSettings(crd, wanted)) {
-      const { name, resourceVersion } = crd.metadata;
-      const isRepair = this.#isUndone;
-      // A merge patch can't bring back a deleted CRD, as an apply would.
-      const conversion = conversionSettings({ url: null, service: null, ...wanted });
-      const patch = { metadata: { resourceVersion }, spec: { conversion } };
-      try {
-        const written = await client.patch(this.#resource, { name }, patch, { fieldManager, signal });
-        this.#observe(this.#watch!.informer.store.remember(written));
-      } catch (error) {
-        if (hasCode(error, 404)) return undefined;
-        throw error;
-      }
+      const [before, isRepair] = [crd, this.#isUndone];
+      const spec = { conversion: conversionSettings({ url: null, service: null, ...wanted }) };
+      // The record names the address, so they change together, unless the annotations have no room for it.
+      crd = await this.#patch(before, { metadata: this.#marks, spec }, signal).catch((error) => {
+        if (!hasCode(error, 422)) throw error;
+        return this.#patch(before, { spec }, signal);
+      });
+      if (!crd) return undefined;
       if (isRepair) this.#standoff.countRepair();
-      log.info(`${isRepair ? "Restored" : "Set"} a CRD's conversion settings`, { name });
+      log.info(`${isRepair ? "Restored" : "Set"} a CRD's conversion settings`, { name: crd.metadata.name });
     }
     this.#held = wanted;
+    this.#hasEverHeld = true;
     this.#warned = false;
-    return undefined;
+    return await this.#keepRecord(crd, signal);
+  }
+
+  async #keepRecord(crd: KubeObject, signal: AbortSignal): Promise<number | undefined> {
+    const marks = this.#marks;
+    const isRepair = jsonEqual(this.#recorded, marks);
+    try {
+      if (hasMarks(crd, marks) || !this.#options.isDeclared()) return undefined;
+      // Replicas with different Katalogs undo each other's record during a rollout.
+      const { waitMs } = this.#recordStandoff;
+      if (isRepair && waitMs > 0) return waitMs;
+      await this.#patch(crd, { metadata: marks }, signal);
+      if (isRepair) this.#recordStandoff.countRepair();
+      return undefined;
+    } finally {
+      this.#recorded = marks;
+    }
+  }
+
+  /** Undefined if the CRD has gone. A merge patch can't bring it back, as an apply would. */
+  async #patch(crd: KubeObject, changes: JsonObject, signal: AbortSignal): Promise<KubeObject | undefined> {
+    const { client, fieldManager } = this.#options;
+    const { name, resourceVersion } = crd.metadata;
+    const patch = { ...changes, metadata: { ...asObject(changes.metadata), resourceVersion } };
+    try {
+      const written = await client.patch(this.#resource, { name }, patch, { fieldManager, signal });
+      this.#observe(this.#watch!.informer.store.remember(written));
+      return written;
+    } catch (error) {
+      if (hasCode(error, 404)) return undefined;
+      throw error;
+    }
   }
 
   /** Whether a difference is another writer's doing, rather than a change in what is wanted. */

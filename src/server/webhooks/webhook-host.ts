@@ -13,8 +13,10 @@ import type { ConversionReport } from "../../runtime/view.ts";
 import { formatAddress } from "../listen.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
+import { converterId } from "./conversion-record.ts";
 import { answerConversion } from "./conversion-review.ts";
 import { conversionSettings, CrdKeeper } from "./crd-keeper.ts";
+import { LeftOvers } from "./left-overs.ts";
 import { MIB, type ReviewRoute, ReviewServer } from "./review-server.ts";
 import { DEFAULT_SCHEDULE, type Schedule } from "./rotation.ts";
 import { ServedKind } from "./served-kind.ts";
@@ -54,16 +56,23 @@ interface Endpoint {
   certificates: CertificateSource;
 }
 
-/** Serves the webhooks and keeps the cluster pointed at them. It does nothing until a Katalog needs one. */
+/** Serves the webhooks and keeps the cluster pointed at them. It opens no port until something needs one. */
 export class WebhookHost {
   readonly #options: WebhookHostOptions;
   readonly #fieldManager: string;
+  readonly #converter: string;
+  readonly #leftOvers: LeftOvers;
   readonly #events: EventRecorder;
   readonly #routes = new Map<string, ReviewRoute>();
   readonly #keepers = new Map<string, { keeper: CrdKeeper; stop: AbortController }>();
+  readonly #closing = new AbortController();
   readonly #stopping = new AbortController();
   readonly #loops: Promise<void>[] = [];
   #served: Served = { plans: [], conversions: [] };
+  /** The conversions that only their CRDs remember. */
+  #recorded: readonly Conversion[] = [];
+  #turn = Promise.resolve();
+  #searching: Promise<void> | undefined;
   #kinds: ReadonlyMap<string, ServedKind> = new Map();
   #server: ReviewServer | undefined;
   #endpoint: Endpoint | undefined;
@@ -77,6 +86,16 @@ export class WebhookHost {
     this.#options = options;
     this.#fieldManager = `${marks.manager}-webhooks`;
     this.#events = new EventRecorder({ client, clock, log, controller, instance: hostname() });
+    this.#converter = converterId({ instance: marks.instance, katalog: options.katalogName });
+    this.#leftOvers = new LeftOvers({
+      client,
+      clock,
+      log,
+      converter: this.#converter,
+      entries: () => this.#served.plans.map(({ entry }) => entry),
+      isServed: (kind) => this.converts(kind),
+      serve: (found, signal) => this.#inTurn(() => this.#serve([...this.#recorded, ...found], signal)),
+    });
     this.#routes.set("/convert", {
       mostBytes: MOST_CONVERSION_BYTES,
       answer: (review) => answerConversion(review, this.#kinds),
@@ -89,20 +108,16 @@ export class WebhookHost {
 
   /**
    * Swaps in a Katalog's conversions, all at once; a review under way finishes with those it began with.
-   * The first Katalog that needs webhooks opens the server, and rejects if it can't. Calls must not overlap.
+   * The first Katalog that needs webhooks opens the server, and rejects if it can't.
    */
   async update(served: Served, signal: AbortSignal = this.#stopping.signal): Promise<void> {
-    const { settings, clock, metrics } = this.#options;
-    this.#served = served;
-    this.#kinds = new Map(served.conversions.map((conversion) => {
-      const key = groupKindOf(conversion);
-      const kind = this.#kinds.get(key);
-      kind?.useConversion(conversion);
-      return [key, kind ?? new ServedKind(conversion, { clock, metrics, events: this.#events })];
-    }));
-    if (!this.#endpoint && (settings.admission || this.#kinds.size > 0)) await this.#open(signal);
-    this.#updateKeepers();
-    this.#registration?.wake();
+    await this.#inTurn(async () => {
+      this.#served = served;
+      await this.#serve(this.#recorded, signal);
+    });
+    const reviewed = this.#leftOvers.review(signal);
+    this.#searching ??= this.#leftOvers.run(this.#closing.signal);
+    await reviewed;
   }
 
   /** The `spec.conversion` that a kind's CRD should have, if the kind is converted here. */
@@ -130,10 +145,39 @@ export class WebhookHost {
   }
 
   async close(): Promise<void> {
+    // A search that is under way could still open the server.
+    this.#closing.abort();
+    await this.#searching;
     await this.#server?.close();
     this.#stopping.abort();
     for (const { stop } of this.#keepers.values()) stop.abort();
     await Promise.all([...this.#loops, this.#events.close()]);
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  async #serve(recorded: readonly Conversion[], signal: AbortSignal): Promise<void> {
+    const { settings, clock, metrics } = this.#options;
+    const conversions = new Map([...recorded, ...this.#served.conversions].map((one) => [groupKindOf(one), one]));
+    const before = this.#kinds;
+    this.#kinds = new Map([...conversions].map(([key, conversion]) => {
+      const kind = before.get(key);
+      kind?.useConversion(conversion);
+      return [key, kind ?? new ServedKind(conversion, { clock, metrics, events: this.#events })];
+    }));
+    try {
+      if (!this.#endpoint && (settings.admission || this.#kinds.size > 0)) await this.#open(signal);
+    } catch (error) {
+      this.#kinds = before;
+      throw error;
+    }
+    this.#recorded = recorded;
+    this.#updateKeepers();
+    this.#registration?.wake();
   }
 
   async #open(signal: AbortSignal): Promise<void> {
@@ -225,6 +269,7 @@ export class WebhookHost {
         clock,
         log: log.with({ converts: key }),
         fieldManager: this.#fieldManager,
+        converter: this.#converter,
         conversion: () => kind.conversion,
         isDeclared: () => this.#isDeclared(key),
         clientConfig: () => this.#clientConfig("/convert"),
@@ -237,7 +282,8 @@ export class WebhookHost {
   }
 
   #isDeclared(key: string): boolean {
-    return this.#kinds.has(key) && !this.#served.leftOver?.some((conversion) => groupKindOf(conversion) === key);
+    const isOfKind = (conversion: Conversion) => groupKindOf(conversion) === key;
+    return this.#served.conversions.some(isOfKind) && !this.#served.leftOver?.some(isOfKind);
   }
 
   #clientConfig(path: string): JsonObject {
