@@ -25,7 +25,7 @@ describe("admission registration", () => {
     await hooks.admission.register(hooks.clientConfig);
     await hooks.admission.register(hooks.clientConfig);
     await hooks.admission.register((path) => ({ url: hooks.clientConfig(path).url }));
-    const writes = op.proxy.requests.filter(({ method }) => method !== "GET");
+    const writes = op.proxy.writes(({ resource }) => resource !== "selfsubjectreviews");
     assert.deepEqual(writes.map(({ method }) => method), ["POST", "POST"]);
 
     await hooks.admission.register(hooks.clientConfig);

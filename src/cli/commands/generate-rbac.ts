@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { RbacSettings } from "../../generate/rbac/manifests.ts";
+import type { UnplacedSettings } from "../../generate/rbac/manifests.ts";
 import type { Compiled } from "../../generate/rbac/needs.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
@@ -21,7 +21,7 @@ import type { Terminal } from "../terminal.ts";
 export interface RbacFlags extends FileFlags {
   output: OutputFormat;
   serviceAccount?: string;
-  serviceAccountNamespace: string;
+  serviceAccountNamespace?: string;
   namespace?: string[];
   instance: string;
   installCrds?: boolean;
@@ -32,37 +32,39 @@ export interface RbacFlags extends FileFlags {
   tlsCert?: string;
 }
 
+const USUAL_NAMESPACE = "orkestra-system";
 const SHARED_WITH_RUN = ["namespace", "instance", "admission", "leader-elect", "shard", "lease-namespace"];
 const ACCOUNT_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function addGenerateRbac(generate: Command, terminal: Terminal): void {
-  addOptions(generate.command("rbac"), rbacOptions())
+  addOptions(generate.command("rbac"), rbacOptions(USUAL_NAMESPACE))
     .description("Print a ServiceAccount with the least permissions for run in a pod, given the same flags")
     .addHelpText("after", examples("ork generate rbac --file katalog.yaml --namespace shop | kubectl apply -f -"))
     .action(async (flags: RbacFlags, command: Command) => {
-      const settings = rbacSettingsOf(command, flags);
-      const { rbacManifests } = await import("../../generate/rbac/manifests.ts");
+      const given = rbacSettingsOf(command, flags);
+      const { placedIn, rbacManifests } = await import("../../generate/rbac/manifests.ts");
+      const settings = placedIn(given.ownNamespace ?? USUAL_NAMESPACE, given);
       await printManifests(flags, terminal, (compiled, diagnostics) => rbacManifests(compiled, settings, diagnostics));
     });
 }
 
 /** The Katalog, the account, and the flags of `run` that change what it needs. */
-export function rbacOptions(): Option[] {
+export function rbacOptions(defaultNamespace: string): Option[] {
   return [
     fileOption(),
     offlineOption(),
     outputOption("YAML documents, or a JSON List").default("yaml"),
     new Option("--service-account <name>", "the account's name; otherwise made from the Katalog's")
       .argParser(parseAccountName),
-    new Option("--service-account-namespace <name>", "the namespace that the runtime runs in")
-      .default("orkestra-system").argParser(parseNamespace),
+    new Option("--service-account-namespace <name>", `an existing namespace to run in; otherwise ${defaultNamespace}`)
+      .argParser(parseNamespace),
     ...[...hostOptions(), ...replicaOptions()].filter((option) => SHARED_WITH_RUN.includes(option.name())),
     switchOption("--install-crds", "the runtime installs and updates the CRDs"),
     new Option("--tls-cert <path>", "the webhooks have a certificate of your own; the file is not read"),
   ];
 }
 
-export function rbacSettingsOf(command: Command, flags: RbacFlags): RbacSettings {
+export function rbacSettingsOf(command: Command, flags: RbacFlags): UnplacedSettings {
   const { serviceAccountNamespace: ownNamespace, leaderElect = true, shard = false } = flags;
   if (shard && !leaderElect) command.error("error: --shard needs leader election");
   return {
@@ -73,7 +75,7 @@ export function rbacSettingsOf(command: Command, flags: RbacFlags): RbacSettings
     installCrds: flags.installCrds,
     admission: flags.admission,
     hasCertificate: !!flags.tlsCert,
-    election: leaderElect ? { namespace: flags.leaseNamespace ?? ownNamespace, shard } : undefined,
+    election: leaderElect ? { namespace: flags.leaseNamespace, shard } : undefined,
   };
 }
 

@@ -1,4 +1,5 @@
-// Everything that a cluster needs to run a Katalog, for `kubectl apply`.
+// Everything that a cluster needs to run a Katalog, for `kubectl apply`. Deleting it must cost no data, so the CRDs are
+// left for the pods to install.
 import { Buffer } from "node:buffer";
 import { basename } from "node:path";
 import { UserError } from "../../common/errors.ts";
@@ -6,10 +7,11 @@ import { shortHash } from "../../common/hash.ts";
 import { type JsonObject, withPath } from "../../common/json.ts";
 import type { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { crdsOf } from "../crds.ts";
-import { rbacManifests, type RbacSettings } from "../rbac/manifests.ts";
+import { DEFAULT_INSTANCE } from "../../plan/marks.ts";
+import { placedIn, rbacManifests, type UnplacedSettings } from "../rbac/manifests.ts";
 import type { Compiled } from "../rbac/needs.ts";
 import { filesOf, KATALOG_FILE } from "./files.ts";
+import { namespaceManifests, ownNamespaceOf } from "./namespace.ts";
 import { podSpec, ROUTES_PORT } from "./pod.ts";
 
 const CONFIG_MAP_LIMIT = 1024 * 1024;
@@ -18,37 +20,32 @@ const SERVICE_PORT = 443;
 
 export async function bundleManifests(
   compiled: Compiled,
-  settings: RbacSettings,
+  given: UnplacedSettings,
   image: string,
   diagnostics: Diagnostics,
 ): Promise<KubeObject[]> {
-  const namespace = settings.ownNamespace;
+  const { katalog } = compiled;
+  const { instance = DEFAULT_INSTANCE, namespaces = [] } = given;
+  const namespace = given.ownNamespace ?? ownNamespaceOf(katalog.name, instance, given.account);
+  const isOwn = !given.ownNamespace;
+  if (isOwn && [...namespaces, ...katalog.entries.map((entry) => entry.namespace)].includes(namespace)) {
+    const problem = `Cannot watch the namespace "${namespace}", which is deleted along with the bundle`;
+    throw new UserError(`${problem}: pass --service-account-namespace`);
+  }
+  const settings = { ...placedIn(namespace, given), installCrds: true, watchesAllLeases: isOwn };
   const rbac = rbacManifests(compiled, settings, diagnostics);
   const account = rbac[0]!.metadata.name;
   const name = serviceName(account);
   const labels = { "app.kubernetes.io/name": "orkestra", "app.kubernetes.io/instance": name };
   const metadata = { name, namespace, labels };
-  const hasWebhooks = !!settings.admission || compiled.conversions.length > 0;
-  const files = await filesOf(compiled.katalog);
+  const files = await filesOf(katalog);
   const items = [...files.keys()].map((path) => ({ key: keyOfFile(path), path }));
-  const ports = [
-    { name: "routes", port: ROUTES_PORT },
-    ...hasWebhooks ? [{ name: "webhooks", port: SERVICE_PORT }] : [],
-  ];
-  const pod = podSpec(settings, {
-    image,
-    account,
-    labels,
-    configMap: { name, items },
-    webhookService: hasWebhooks ? name : undefined,
-  });
+  // The webhooks' port is there even without webhooks, since a CRD may still need a conversion that was removed.
+  const ports = [{ name: "routes", port: ROUTES_PORT }, { name: "webhooks", port: SERVICE_PORT }];
+  const pod = podSpec(settings, { image, account, labels, configMap: { name, items }, service: name });
   const selector = { matchLabels: labels };
   return [
-    // These two have no labels, so that uninstalling by label can't take the CRs with it.
-    { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
-    ...crdsOf(compiled.katalog).map((crd) =>
-      withConversion(crd, compiled, { namespace, name, port: SERVICE_PORT, path: "/convert" })
-    ),
+    ...isOwn ? namespaceManifests(katalog, namespace, labels) : [],
     ...rbac.map((manifest) => withPath(manifest, ["metadata", "labels"], labels)),
     { apiVersion: "v1", kind: "ConfigMap", metadata, data: dataOf(files) },
     {
@@ -64,6 +61,8 @@ export async function bundleManifests(
       metadata,
       spec: {
         replicas: 2,
+        // A pod is ready before it has judged the CRDs, and one that refuses them must not replace one that works.
+        minReadySeconds: 15,
         selector,
         strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },
         template: { metadata: { labels }, spec: pod },
@@ -88,13 +87,4 @@ function dataOf(files: ReadonlyMap<string, string>): JsonObject {
     throw new UserError("The Katalog with its CRD files and hooks is larger than a ConfigMap's limit of 1 MiB");
   }
   return Object.fromEntries([...files].map(([path, text]) => [keyOfFile(path), text]));
-}
-
-/** Until the runtime adds its `caBundle`, conversions fail. That is safe, where `None` would silently drop fields. */
-function withConversion(crd: KubeObject, { conversions }: Compiled, service: JsonObject): KubeObject {
-  const converts = conversions.some((conversion) =>
-    (conversion.crd as KubeObject | undefined)?.metadata.name === crd.metadata.name
-  );
-  const conversion = { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig: { service } } };
-  return converts ? withPath(crd, ["spec", "conversion"], conversion) : crd;
 }

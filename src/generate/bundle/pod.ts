@@ -13,22 +13,22 @@ export interface Pod {
   account: string;
   labels: JsonObject;
   configMap: JsonObject;
-  /** Set if there are webhooks. */
-  webhookService?: string;
+  service: string;
 }
 
-function commandLine(settings: RunSettings, { webhookService }: Pod): string[] {
+function commandLine(settings: RunSettings, { service }: Pod): string[] {
   const { instance = DEFAULT_INSTANCE, namespaces = [], election, admission, ownNamespace } = settings;
   return [
     "run",
     `--file=${MOUNT}/${KATALOG_FILE}`,
+    "--adopt-crds",
     "--leader-elect",
     ...election && election.namespace !== ownNamespace ? [`--lease-namespace=${election.namespace}`] : [],
     ...election?.shard ? ["--shard"] : [],
     ...instance === DEFAULT_INSTANCE ? [] : [`--instance=${instance}`],
     ...namespaces.length > 0 ? [`--namespace=${namespaces.join()}`] : [],
     ...admission ? ["--admission"] : [],
-    ...webhookService ? [`--webhook-service=${ownNamespace}/${webhookService}`] : [],
+    `--webhook-service=${ownNamespace}/${service}`,
   ];
 }
 
@@ -57,7 +57,7 @@ export function podSpec(settings: RunSettings, pod: Pod): JsonObject {
       args: commandLine(settings, pod),
       ports: [
         { name: "routes", containerPort: ROUTES_PORT },
-        ...pod.webhookService ? [{ name: "webhooks", containerPort: WEBHOOK_PORT }] : [],
+        { name: "webhooks", containerPort: WEBHOOK_PORT },
       ],
       startupProbe: { httpGet: { path: "/healthz", port: "routes" }, periodSeconds: 2, failureThreshold: 30 },
       livenessProbe: { httpGet: { path: "/healthz", port: "routes" }, timeoutSeconds: 5 },

@@ -3,13 +3,29 @@ import type { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { DEFAULT_INSTANCE } from "../../plan/marks.ts";
 import { leaderLease } from "../../runtime/lease-marks.ts";
-import { type Compiled, type Need, RBAC_GROUP, type RunSettings } from "./needs.ts";
+import { type Compiled, type Need, needs, RBAC_GROUP, type RunSettings } from "./needs.ts";
 import { runtimeNeeds } from "./runtime-needs.ts";
 
 export interface RbacSettings extends RunSettings {
   /** The ServiceAccount's name, in `ownNamespace`. Made from the Katalog's name and the instance unless given. */
   account?: string;
 }
+
+/** As the flags give them, which may leave the namespaces open. */
+export interface UnplacedSettings extends Omit<RbacSettings, "ownNamespace" | "election"> {
+  ownNamespace?: string;
+  election?: { namespace?: string; shard: boolean };
+}
+
+export function placedIn(ownNamespace: string, { election, ...settings }: UnplacedSettings): RbacSettings {
+  return {
+    ...settings,
+    ownNamespace,
+    election: election && { ...election, namespace: election.namespace ?? ownNamespace },
+  };
+}
+
+type Account = { name: string; namespace: string };
 
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
@@ -20,7 +36,8 @@ export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagno
     name: settings.account ?? leaderLease({ katalog: compiled.katalog.name, instance }),
     namespace: ownNamespace,
   };
-  const byNamespace = Map.groupBy(runtimeNeeds(compiled, settings, diagnostics), ({ namespace }) => namespace ?? "");
+  const all = [...runtimeNeeds(compiled, settings, diagnostics), ...settings.admission ? ownerNeeds(account) : []];
+  const byNamespace = Map.groupBy(all, ({ namespace }) => namespace ?? "");
   // What the runtime can do without is not worth a ClusterRole, which a team may not be allowed to make.
   const places = [...byNamespace].filter(([, needs]) => needs.some(({ isOptional }) => !isOptional));
   return [
@@ -29,11 +46,21 @@ export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagno
   ];
 }
 
-function grant(account: { name: string; namespace: string }, namespace: string, needs: Need[]): KubeObject[] {
+/** Accounts of one name in two namespaces must not overwrite each other's roles. */
+function roleNameOf({ namespace, name }: Account): string {
+  return `${namespace}:${name}`;
+}
+
+/** The runtime makes its ClusterRole the owner of its webhook configurations. */
+function ownerNeeds(account: Account): Need[] {
+  const role = { group: RBAC_GROUP, resource: "clusterroles", name: roleNameOf(account) };
+  return needs(["get"], role, undefined, { reason: "--admission" });
+}
+
+function grant(account: Account, namespace: string, needs: Need[]): KubeObject[] {
   const apiVersion = `${RBAC_GROUP}/v1`;
   const kind = namespace ? "Role" : "ClusterRole";
-  // Accounts of one name in two namespaces must not overwrite each other's roles.
-  const name = `${account.namespace}:${account.name}`;
+  const name = roleNameOf(account);
   const metadata = () => ({ name, ...namespace && { namespace } });
   return [{ apiVersion, kind, metadata: metadata(), rules: rulesOf(needs) }, {
     apiVersion,

@@ -2,7 +2,7 @@
 import { asList, getKey, getPath, type Json, jsonEqual, type JsonObject, withPath } from "../../../common/json.ts";
 import type { Client } from "../../../kube/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { type ApiResource, apiVersionOf } from "../../../kube/objects.ts";
+import { type ApiResource, apiVersionOf, type OwnerReference } from "../../../kube/objects.ts";
 import { type Marks, RUNTIME_LABEL } from "../../../plan/marks.ts";
 
 const BUNDLE = ["clientConfig", "caBundle"];
@@ -15,6 +15,7 @@ export interface Configuration {
   readonly webhooks: readonly JsonObject[];
   /** Set where `webhooks` may lack some that are still needed. */
   readonly keepsOthers: boolean;
+  readonly owner?: OwnerReference;
 }
 
 /** Returns whether it had to write. */
@@ -29,7 +30,7 @@ export async function ensureConfiguration(client: Client, marks: Marks, wanted: 
 }
 
 async function write(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {
-  const { resource, name } = wanted;
+  const { resource, name, owner } = wanted;
   const stored = await client.get(resource, { name });
   const present = asList(stored?.webhooks);
   const webhooks = [
@@ -41,7 +42,8 @@ async function write(client: Client, marks: Marks, wanted: Configuration): Promi
     return !!stored;
   }
   const base = stored ?? { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata: { name } };
-  const object = withPath({ ...base, webhooks }, ["metadata", "labels", RUNTIME_LABEL], marks.instance);
+  const labelled = withPath({ ...base, webhooks }, ["metadata", "labels", RUNTIME_LABEL], marks.instance);
+  const object = owner ? withPath(labelled, ["metadata", "ownerReferences"], [owner]) : labelled;
   if (jsonEqual(object, stored)) return false;
   const options = { fieldManager: marks.manager };
   await (stored ? client.replace(resource, object, options) : client.create(resource, object, options));

@@ -10,6 +10,7 @@ import { ensureConfiguration } from "./configuration.ts";
 import { crdNameOf, CRDS, entriesAt, type GuardedKinds } from "./guarded-kinds.ts";
 import { type AdmissionPath, configurationName, CONFIGURATIONS } from "./names.ts";
 import type { AdmissionOptions } from "./options.ts";
+import { ownerFinder } from "./owner.ts";
 import { webhooksAt } from "./webhooks.ts";
 
 /** Validation first, so that nothing is mutated and then stored unjudged. */
@@ -28,6 +29,7 @@ export class Registrar {
   readonly #options: AdmissionOptions;
   readonly #catalog: Catalog;
   readonly #name: string;
+  readonly #findOwner: ReturnType<typeof ownerFinder>;
   readonly #watches = new Map<string, { stop: AbortController; done: Promise<void> }>();
   #clientConfig: ClientConfig | undefined;
   #turn: Promise<unknown> = Promise.resolve();
@@ -41,6 +43,7 @@ export class Registrar {
   constructor(options: AdmissionOptions, catalog: Catalog) {
     this.#options = options;
     this.#catalog = catalog;
+    this.#findOwner = ownerFinder(options.client);
     this.#name = configurationName(options.marks.instance, options.katalogName);
   }
 
@@ -120,7 +123,9 @@ export class Registrar {
       const resource = CONFIGURATIONS[path];
       const webhooks = webhooksAt(path, all, this.#clientConfig(path));
       try {
-        if (!await ensureConfiguration(client, marks, { resource, name, webhooks, keepsOthers: !!failure })) continue;
+        const owner = webhooks.length > 0 ? await this.#findOwner() : undefined;
+        const wanted = { resource, name, webhooks, keepsOthers: !!failure, owner };
+        if (!await ensureConfiguration(client, marks, wanted)) continue;
       } catch (error) {
         throw new UserError(`Cannot register ${resource.kind} "${name}": ${messageOf(error)}`, { cause: error });
       }
