@@ -16,8 +16,9 @@ const CRD = "CustomResourceDefinition";
 
 async function useBlogs() {
   const op = await useWebhooks(cluster);
-  const services = { clock: systemClock, log: op.log };
-  const { client } = await connect({ kubeconfig: op.proxy.kubeconfig }, services);
+  // Time runs fast, so that the wait for objects that can't be read is short.
+  const services = { clock: { ...systemClock, now: () => systemClock.now() * 4 }, log: op.log };
+  const { client } = await connect({ kubeconfig: op.proxy.kubeconfig }, { clock: systemClock, log: op.log });
   afterTest(() => client.close());
   const name = `blogs.${op.group}`;
   const at = (version) => ({ group: op.group, version, kind: "Blog", plural: "blogs", namespaced: true });
@@ -122,6 +123,15 @@ describe("installing a CRD over stored objects", () => {
     await assert.rejects(install(entry("v1", "b: string")), /spec.a, which .* can't be read: .*not for you/);
     await allow("spec.a");
     await install(entry("v1", "b: string"));
+  });
+
+  it("refuses to narrow while conversion is down", async () => {
+    const { op, entry, install, put } = await useBlogs();
+    const [v1, v2] = [entry("v1", "a: string"), entry("v2", "b: string", "conversion: { storageVersion: v2 }")];
+    await op.host(v1);
+    await put("v1", "x", { a: "kept" });
+    await (await op.host([v1, v2])).stop();
+    await assert.rejects(install(v1, v2.replace("b: string", "c: string")), /can't be read: .*(conversion|storage)/);
   });
 
   it("is refused alike by plan, a reload and a replica that starts with an older Katalog", async () => {

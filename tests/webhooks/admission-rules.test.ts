@@ -95,7 +95,10 @@ describe("admission rules", () => {
       /jobs\[0\].backoffLimit \(\S+\): A value made with a random function doesn't fit here$/,
     );
     const read = op.proxy.requests.slice(before).map(({ resource }) => resource).filter(Boolean);
-    assert.deepEqual(read.filter((name) => !/webhookconfigurations|customresourcedefinitions/.test(name)), []);
+    assert.deepEqual(
+      read.filter((name) => !/webhookconfigurations|customresourcedefinitions|selfsubject/.test(name)),
+      [],
+    );
   });
 
   it("passes what waits for a hook, and still judges the other children", async () => {

@@ -62,7 +62,7 @@ export async function bundleManifests(
       spec: {
         replicas: 2,
         // A pod is ready before it has judged the CRDs, and one that refuses them must not replace one that works.
-        minReadySeconds: 15,
+        minReadySeconds: 20,
         selector,
         strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },
         template: { metadata: { labels }, spec: pod },

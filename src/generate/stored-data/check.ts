@@ -12,8 +12,8 @@ import { isWithin } from "./room.ts";
 
 /** Set by hand to the fields and versions that may go, and removed by the install that it permits. */
 export const ALLOW_LOSS = `${KEY_PREFIX}allow-loss`;
-/** A CRD that has just changed, or a webhook that has just started, needs a moment. */
-const PATIENCE_MS = 5000;
+/** A CRD that has just changed, or a webhook whose pod is not in its Service yet, needs a moment. */
+const PATIENCE_MS = 12_000;
 const RETRY_MS = 250;
 const MOST_OBJECTS_NAMED = 3;
 const MOST_FIELDS_NAMED = 8;
