@@ -177,7 +177,7 @@ export class Reloader {
       ...name === this.#name ? [] : [`The Katalog is now called ${quote(name)}. ${renamed}`],
       ...this.#options.rollout.leftOver.map((conversion) =>
         `The Katalog no longer converts ${groupKindOf(conversion)}, but its CRD may still call this runtime, ` +
-        "so the last conversion is served until a restart. Before then, leave the CRD one version, or put it back"
+        "so the last conversion is served until the CRD has one version"
       ),
     ];
   }
