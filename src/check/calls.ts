@@ -30,6 +30,8 @@ export function resultOf(call: Call, args: readonly Shape[]): Shape {
     case "default":
     case "coalesce":
     case "or":
+    case "merge":
+    case "mergeOverwrite":
       return eitherOf(call.args, args);
     case "ternary":
       return eitherOf(call.args.slice(0, 2), args);
@@ -50,7 +52,7 @@ export function listWith(element: Shape, name?: string): Shape {
   return { ...shapeOf(listOf(UNKNOWN.type), name), element };
 }
 
-/** One of several arguments. A fallback that is written out has only the fields that it shows. */
+/** One of several arguments, or a blend of them. One that is written out has only the fields that it shows. */
 function eitherOf(expressions: readonly Expression[], args: readonly Shape[]): Shape {
   const choices = expressions.flatMap((expression, at): Shape[] => {
     if (expression.kind === "literal") return [];

@@ -1,6 +1,6 @@
 // Type-checks one entry: its templates against the CR's schema, and its children against their kinds'.
 import { startsWith } from "../common/field-path.ts";
-import { suggestion } from "../common/suggest.ts";
+import { nearest, suggestion } from "../common/suggest.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
@@ -11,7 +11,7 @@ import { asResource, type KindInfo } from "../kube/openapi.ts";
 import { checkLiterals } from "../plan/check-literals.ts";
 import { childKeys, type LinkedChild, suppliersOf } from "../plan/child-graph.ts";
 import { declaredKind } from "../plan/child-plan.ts";
-import { partOf, type Path } from "../plan/expression.ts";
+import { guardReads, partOf, type Path } from "../plan/expression.ts";
 import type { Plan } from "../plan/plan.ts";
 import { decidingReads, identityOf } from "./deciding.ts";
 import { fieldOf, isMistake } from "./fields.ts";
@@ -79,14 +79,14 @@ function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
 }
 
 /** The setting for what is rendered, in which defaults and demands have made some optional fields sure. */
-function checkRules({ rules, reads }: Plan, isDeciding: (path: Path) => boolean, outer: Setting): Setting {
+function checkRules(plan: Plan, isDeciding: (path: Path) => boolean, outer: Setting): Setting {
+  const { rules } = plan;
   const present = new Set<string>();
   const isAlways = ({ guard }: { guard: LinkedChild["guard"] }) => guard.when.length + guard.anyOf.length === 0;
   let setting = outer;
   for (const mutation of rules.mutations) {
     const { path, value } = mutation;
-    // Templates see what a mutation sets, whether or not the schema has room for it.
-    if (!typeAt(setting.root.type, path) && reads.some((read) => startsWith(read, path))) {
+    if (!typeAt(setting.root.type, path) && isMeantForTemplates(path, setting.root.type, plan)) {
       const message = `The schema has no field ${path.join(".")}, so only templates see what this rule sets`;
       setting.diagnostics.warning(value.origin, message);
       setting = { ...setting, root: withMember(setting.root, path, UNKNOWN) };
@@ -103,6 +103,15 @@ function checkRules({ rules, reads }: Plan, isDeciding: (path: Path) => boolean,
     if (validation.denies && isAlways(validation)) proven.forEach((name) => present.add(name));
   }
   return { ...setting, present };
+}
+
+/** Templates see what a mutation sets even outside the schema. If none reads it, it is more likely a misspelling. */
+function isMeantForTemplates(path: Path, root: FieldType, { rules, reads: own }: Plan): boolean {
+  const reads = [...own, ...rules.mutations.flatMap(({ value, guard }) => [...value.reads, ...guardReads(guard)])];
+  if (reads.some((read) => startsWith(read, path))) return true;
+  const parent = typeAt(root, path.slice(0, -1));
+  return parent?.type === "object" && !nearest(path.at(-1)!, parent.fields.keys()) &&
+    reads.some((read) => startsWith(path, read));
 }
 
 function typeOfChild(child: LinkedChild, findKind: FindKind): FieldType {

@@ -111,8 +111,10 @@ function checkMap(map: MapValue, type: FieldType, outer: Setting): Shape {
     return typeof key === "string" ? [[key, shape] as const] : [];
   });
   const shapes = members.flat().map(([, shape]) => shape);
-  const element = members.every(({ length }) => length > 0) ? unionOf(shapes, `.${map.field}[]`) : undefined;
-  return withMembers({ ...shapeOf(ANY, `.${map.field}`), element }, Object.fromEntries(members.flat()));
+  // A key that is a template may come out as anything.
+  const isWhole = members.every(({ length }) => length > 0);
+  const known: Partial<Shape> = isWhole ? { element: unionOf(shapes, `.${map.field}[]`) } : { doubt: "warning" };
+  return withMembers({ ...shapeOf(ANY, `.${map.field}`), ...known }, Object.fromEntries(members.flat()));
 }
 
 /** The setting for each element. */

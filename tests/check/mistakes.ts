@@ -33,6 +33,7 @@ export const MISTAKES = [
   ["a misspelling after default", when("{{ (.spec.tls | default dict).isuer }}"), ISUER],
   ["a misspelling after coalesce", when('{{ (coalesce .spec.tls (dict "secret" "s")).isuer }}'), ISUER],
   ["a misspelling after a function on lists", when("{{ (.spec.users | reverse | first).emial }}"), EMIAL],
+  ["a misspelling after merge", when('{{ (merge .spec.tls (dict "a" 1)).isuer }}'), ISUER],
   ["a misspelt root", when("{{ .sepc.debug }}"), 'error: The CR has no field "sepc" (Did you mean "spec"?)'],
   [
     "a misspelt key of a variable that decides on a child",
@@ -71,6 +72,16 @@ export const MISTAKES = [
     "a mutation that only templates see",
     `${data("{{ .spec.size }}")}\nmutation: { rules: [{ field: spec.size, default: 1 }] }`,
     "warning: The schema has no field spec.size, so only templates see what this rule sets",
+  ],
+  [
+    "a mutation that templates see as a part of its parent",
+    `${data("{{ toJson .spec }}")}\nmutation: { rules: [{ field: spec.size, default: 1 }] }`,
+    "warning: The schema has no field spec.size, so only templates see what this rule sets",
+  ],
+  [
+    "a misspelt mutation whose parent is read",
+    `${data("{{ toJson .spec }}")}\nmutation: { rules: [{ field: spec.debgu, default: true }] }`,
+    DEBGU,
   ],
   ["a mutation of a misspelt field", "mutation: { rules: [{ field: spec.debgu, default: true }] }", DEBGU],
   [
