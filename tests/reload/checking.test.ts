@@ -50,12 +50,24 @@ describe("a misspelt condition", () => {
     assert.match(error.position, /^katalog\.yaml:9:\d+$/);
     assert.match(await run.metrics(), /orkestra_reload_refused\{cause="cluster"\} 1/);
 
-    for (const command of [["run", "--listen=127.0.0.1:0"], ["plan"], ["validate", "--cluster"]]) {
-      const { code, stderr } = await ork([...command, `--kubeconfig=${op.proxy.kubeconfig}`], { cwd: folder.root });
+    const results = [["run", "--listen=127.0.0.1:0"], ["plan"], ["validate", "--cluster"]]
+      .map((command) => ork([...command, `--kubeconfig=${op.proxy.kubeconfig}`], { cwd: folder.root }));
+    for (const { code, stderr } of await Promise.all(results)) {
       assert.match(stderr, TYPO);
       assert.equal(code, 1);
     }
     assert.deepEqual(deletions(op), []);
+  });
+
+  it("doesn't keep release and migrate from getting a cluster out of trouble", async () => {
+    const op = await useOperator(cluster);
+    await op.crd();
+    const folder = useFolder({ "katalog.yaml": katalogOf(op.entry(guarded(".metadata.nmae"))) });
+    for (const command of ["release", "migrate"]) {
+      const args = [command, "app", "--file=katalog.yaml", "--dry-run", `--kubeconfig=${op.proxy.kubeconfig}`];
+      const { code, stderr } = await ork(args, { cwd: folder.root });
+      assert.equal(code, 0, stderr);
+    }
   });
 
   it("is refused by the library, at the start and at a reload", async () => {
