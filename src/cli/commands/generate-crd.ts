@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { getPath } from "../../common/json.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { examples, type FileFlags, fileOption, offlineOption, type OutputFormat, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
@@ -24,10 +25,18 @@ async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { katalog } = await compileKatalog(flags, diagnostics);
+  const { katalog, conversions } = await compileKatalog(flags, diagnostics);
   const crds = crdsOf(katalog).map(keptFromPruning);
   if (crds.length === 0 && !diagnostics.failed) {
     diagnostics.warning(undefined, "The Katalog supplies no CRD", 'Give an entry "schema" or "crdFile"');
+  }
+  for (const { kind, origin } of conversions.filter(({ crd }) => crd && !getPath(crd, ["spec", "conversion"]))) {
+    const message = `The CRD of ${kind} converts nothing until a runtime sets it up, and writes lose fields until then`;
+    diagnostics.warning(
+      origin,
+      message,
+      "Where objects exist, start the runtime with this Katalog before you apply it",
+    );
   }
   reportDiagnostics(diagnostics, terminal);
   terminal.out.write(formatManifests(crds, flags.output));
