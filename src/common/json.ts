@@ -168,3 +168,13 @@ export function canonicalJson(value: Json): string {
   }
   return `{${text}}`;
 }
+
+/** Whether `whole` has everything in `part`. Its maps may have more, such as defaults. */
+export function contains(whole: Json | undefined, part: Json): boolean {
+  if (Array.isArray(part)) {
+    return Array.isArray(whole) && whole.length === part.length &&
+      part.every((item, index) => contains(whole[index], item));
+  }
+  if (!isObject(part)) return whole === part;
+  return isObject(whole) && entriesOf(part).every(([key, value]) => contains(getKey(whole, key), value));
+}

@@ -56,6 +56,11 @@ export function apiVersionOf({ group, version }: { group: string; version: strin
   return group ? `${group}/${version}` : version;
 }
 
+/** As kubectl takes it: `deployments.apps`. */
+export function resourceName({ plural, group }: Pick<ApiResource, "plural" | "group">): string {
+  return group ? `${plural}.${group}` : plural;
+}
+
 export function splitApiVersion(apiVersion: string): { group: string; version: string } {
   const slash = apiVersion.indexOf("/");
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };

@@ -18,7 +18,8 @@ export type Block = "onCreate" | "onReconcile" | "onDelete" | "hook";
 export interface ChildOptions {
   readonly reconcile: boolean;
   readonly once: boolean;
-  readonly retain: boolean;
+  /** Unless it is given, only an adopted object is retained. */
+  readonly retain?: boolean;
   readonly adopt: boolean;
   readonly recreate: boolean;
   readonly ignore: readonly Path[];
@@ -122,7 +123,7 @@ export function compileBehaviour(node: MapNode, field: string, block: Block, com
     options: {
       reconcile: flag("reconcile") || block === "onReconcile",
       once: flag("once"),
-      retain: flag("retain"),
+      retain: nodeAt(node, "retain") && flag("retain"),
       adopt: flag("adopt"),
       recreate: flag("recreate"),
       ignore: itemsAt(node, "ignore").flatMap((path) => ignoredPath(path, compiler)),

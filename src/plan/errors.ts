@@ -1,6 +1,7 @@
 import { UserError } from "../common/errors.ts";
 import { locate } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
+import type { Reason } from "./reasons.ts";
 
 /** Where in the Katalog something is declared: `deployments[0].image`, and its position. */
 export interface Place {
@@ -10,9 +11,9 @@ export interface Place {
 
 /** A CR can't progress until it or the Katalog changes. `reason` goes in its `Stalled` condition. */
 export class Stall extends UserError {
-  readonly reason: string;
+  readonly reason: Reason;
 
-  constructor(reason: string, message: string) {
+  constructor(reason: Reason, message: string) {
     super(message);
     this.reason = reason;
   }
@@ -22,7 +23,7 @@ export class RenderError extends Stall {
   readonly place: Place;
   readonly problem: string;
 
-  constructor(place: Place, problem: string, reason = "RenderFailed") {
+  constructor(place: Place, problem: string, reason: Reason = "RenderFailed") {
     super(reason, `Cannot render ${place.field} (${locate(place.origin)}): ${problem}`);
     this.place = place;
     this.problem = problem;

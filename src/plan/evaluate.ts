@@ -89,25 +89,33 @@ function run(value: Templated, type: FieldType, scope: Scope): Json {
 }
 
 function execute(value: Templated, { data, budget, lenient }: Scope): Json {
-  const mayWait = !lenient && value.reads.some(isLivePath);
+  const mayWait = !lenient && value.reads.some((path) => mayBeUnknown(path, data));
   try {
     return mayWait ? value.template.print(data, budget) : value.template.value(data, budget);
   } catch (error) {
     if (!(error instanceof MissingValueError) || !(lenient || mayWait)) throw error;
     if (lenient) return null;
-    waitIfLive(value, error.path ?? value.reads.find(isLivePath)!);
+    waitIfUnknown(value, error.path ?? value.reads.find((path) => mayBeUnknown(path, data))!, data);
     // What is missing is the CR's own: nil as a whole value, and an error inside text.
     return value.template.value(data, budget);
   }
 }
 
 function missing(value: PathLookup, scope: Scope): null {
-  if (!scope.lenient) waitIfLive(value, value.path);
+  if (!scope.lenient) waitIfUnknown(value, value.path, scope.data);
   return null;
 }
 
-function waitIfLive({ liveAliases }: Templated | PathLookup, path: Path): void {
-  if (isLivePath(path) || liveAliases.some((alias) => startsWith(path, alias))) throw new Pending(`.${path.join(".")}`);
+/** Whether a missing value at `path` is one that isn't known yet: another object's, or a hook's that returned none. */
+export function mayBeUnknown(path: Path, data: JsonObject): boolean {
+  return isLivePath(path) || (path[0] === "hook" && data.hook === undefined);
+}
+
+function waitIfUnknown({ liveAliases, reads }: Templated | PathLookup, path: Path, data: JsonObject): void {
+  const isViaHook = path[0] === "vars" && data.hook === undefined && reads.some(([root]) => root === "hook");
+  if (isViaHook || mayBeUnknown(path, data) || liveAliases.some((alias) => startsWith(path, alias))) {
+    throw new Pending(`.${path.join(".")}`);
+  }
 }
 
 function evaluateList(list: ListValue, type: FieldType, scope: Scope): Json[] {

@@ -1,7 +1,7 @@
 // The compiled form of everything in a Katalog that is evaluated against a CR.
 import type { Json } from "../common/json.ts";
 import type { ScalarNode } from "../katalog/source.ts";
-import type { Template } from "../template/mod.ts";
+import { RANDOM_FUNCTIONS, type Template } from "../template/mod.ts";
 import type { Place } from "./errors.ts";
 
 export type Path = readonly string[];
@@ -89,4 +89,15 @@ export function partOf(value: Value | undefined, path: Path): Value | undefined 
 
 export function literalText(value: Value | undefined): string | undefined {
   return value?.kind === "literal" ? value.text : undefined;
+}
+
+export function templatesIn(value: Value | undefined): Templated[] {
+  if (value?.kind === "template") return [value];
+  if (value?.kind === "list") return value.items.flatMap(templatesIn);
+  if (value?.kind !== "map") return [];
+  return value.entries.flatMap(({ key, value }) => [...typeof key === "string" ? [] : [key], ...templatesIn(value)]);
+}
+
+export function callsRandom(value: Value | undefined): boolean {
+  return templatesIn(value).some(({ template }) => !template.calls.isDisjointFrom(RANDOM_FUNCTIONS));
 }

@@ -1,6 +1,6 @@
 // Everything named here is stored in clusters, so every later release must keep reading it.
 import { shortHash } from "../common/hash.ts";
-import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
+import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 
 export const KEY_PREFIX = "orkestra.orkspace.io/";
 export const OWNER_KEY = `${KEY_PREFIX}owner`;
@@ -9,6 +9,16 @@ export const INSTANCE_LABEL = `${KEY_PREFIX}instance`;
 export const WORKLOAD_LABEL = `${KEY_PREFIX}workload`;
 export const HASH_ANNOTATION = `${KEY_PREFIX}hash`;
 export const RETAIN_ANNOTATION = `${KEY_PREFIX}retain`;
+/** On a CR: a request to make missing children anew. */
+export const REMAKE_ANNOTATION = `${KEY_PREFIX}remake`;
+// These are labels because a changed annotation raises a Deployment's generation.
+export const PLACE_LABEL = `${KEY_PREFIX}place`;
+export const ONCE_LABEL = `${KEY_PREFIX}once`;
+export const INPUTS_LABEL = `${KEY_PREFIX}inputs`;
+export const ADOPTED_LABEL = `${KEY_PREFIX}adopted`;
+export const LEFT_OVER_LABEL = `${KEY_PREFIX}left-over`;
+// On the object that holds a CR's record: a label with the instance, and an annotation with the contents.
+export const RECORD_KEY = `${KEY_PREFIX}record`;
 export const DEFAULT_INSTANCE = "default";
 
 /** The names under which one runtime writes, so that several can share a cluster. */
@@ -59,5 +69,17 @@ export function groupKindOfObject({ apiVersion, kind }: KubeObject): string {
 
 export const JOB = "batch/Job";
 export const NAMESPACE = "/Namespace";
+export const SECRET = "/Secret";
+export const CONFIG_MAP = "/ConfigMap";
 export const CLAIM = "/PersistentVolumeClaim";
 export const STATEFUL_SET = "apps/StatefulSet";
+
+/** Where a child belongs. A copy of it has the same label in another place. */
+export function placeOf(name: ObjectName): string {
+  return shortHash(keyOf(name)).slice(0, 16);
+}
+
+/** For a command that is suggested to the user. */
+export function instanceFlag({ instance }: Marks): string {
+  return instance === DEFAULT_INSTANCE ? "" : ` --instance ${instance}`;
+}

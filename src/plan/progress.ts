@@ -3,13 +3,13 @@ import { type Child, describe, type Rendering } from "./render.ts";
 import { bind, holds, type Scope } from "./evaluate.ts";
 import { HASH_ANNOTATION } from "./marks.ts";
 import { conditionOf, unreadiness, type Unready, UNSEEN } from "./readiness.ts";
+import type { Reason } from "./reasons.ts";
 import { scopeOf } from "./skipping.ts";
 import type { World } from "./world.ts";
 
 /** What keeps a CR from being ready. */
 export interface Holdup {
-  /** A condition's reason. */
-  readonly reason: string;
+  readonly reason: Reason;
   readonly message: string;
   /** Nothing will change unless someone acts. */
   readonly stalled?: boolean;

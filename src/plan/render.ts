@@ -7,16 +7,19 @@ import type { LinkedChild } from "./child-graph.ts";
 import { type ChildOptions, declaresKind } from "./child-plan.ts";
 import { type Desired, desiredOf, type Ties, tiesOf } from "./desired.ts";
 import { Pending, RenderError, Stall } from "./errors.ts";
-import type { Scope } from "./evaluate.ts";
-import { isLivePath, readsOf } from "./expression.ts";
+import { mayBeUnknown, type Scope } from "./evaluate.ts";
+import { readsOf } from "./expression.ts";
 import { renderManifest } from "./manifest.ts";
-import { JOB, NAMESPACE, ownerOf, STATEFUL_SET } from "./marks.ts";
+import { ADOPTED_LABEL, INSTANCE_LABEL, JOB, NAMESPACE, ownerOf, STATEFUL_SET } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { mutate, validate } from "./rules.ts";
 import { findSkips, type Skip } from "./skipping.ts";
 import { childKey, KindMissing, literalGroupKind, type Slot, slotsOf, type Subject, type Target } from "./slots.ts";
+import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
 import { asSeenByTemplates, type Extras, type Survey, survey } from "./survey.ts";
 import type { World } from "./world.ts";
+
+export const SELECTED_INSTANCE = ["spec", "selector", "matchLabels", INSTANCE_LABEL];
 
 export interface Child extends Target {
   /** The declarations behind it: two where both blocks render it. */
@@ -26,6 +29,8 @@ export interface Child extends Target {
   /** Absent while it waits for a value, and for a `once` child that exists. */
   readonly desired?: Desired;
   readonly waitingFor?: string;
+  /** Set on a child that is never updated, other than a Job, if it takes anything from the CR's spec. */
+  readonly specInputs?: SpecInputs;
   /** Whether its claim templates are set only at creation. */
   readonly fixesClaims: boolean;
   /** Keys of the children that must be ready first. */
@@ -43,6 +48,8 @@ export interface Unplaced {
 
 export interface Rendering {
   readonly scope: Scope;
+  /** Every element of every declaration, skipped or not. */
+  readonly slots: Survey["slots"];
   /** In dependency order. Skipped children aren't here. */
   readonly children: readonly Child[];
   readonly unplaced: readonly Unplaced[];
@@ -122,12 +129,14 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
     const inputs = keysOf(child.slots.flatMap(({ plan }) => plan.inputs));
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
-  return { scope, children: inOrder(children), unplaced, spared, sparedKinds };
+  return { scope, slots, children: inOrder(children), unplaced, spared, sparedKinds };
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
 function mayLackElements(plan: LinkedChild, { scope, slots }: Survey, skips: ReadonlyMap<Slot, Skip>): boolean {
-  return readsOf(plan.forEach?.over, plan.toNamespaces).filter(isLivePath).some(([root, key]) => {
+  const reads = readsOf(plan.forEach?.over, plan.toNamespaces);
+  return reads.filter((path) => mayBeUnknown(path, scope.data)).some(([root, key]) => {
+    if (root === "hook") return true;
     if (root === "cross") return key !== undefined && getPath(scope.data, [root, key]) === undefined;
     return plan.inputs.flatMap((input) => slots.get(input) ?? []).some((slot) =>
       !skips.has(slot) && !slot.target?.live
@@ -171,10 +180,17 @@ function buildChildren(
   const { cr, world } = subject;
   const owner = ownerOf(cr);
   const siblings = groups.map((slots) => {
-    const { kind: { resource }, name } = slots[0]!.target!;
+    const { kind: { resource }, name, live } = slots[0]!.target!;
     const isWorkload = slots.some(({ plan }) => plan.shorthand?.isWorkload);
-    return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload };
+    const selected = isWorkload ? getPath(live, SELECTED_INSTANCE) : undefined;
+    return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload, selected };
   });
+  const selecting = siblings.filter(({ selected }) => typeof selected === "string");
+  /** A selector can't change, so workloads that were restored into another namespace keep the one that they came with. */
+  function instanceFor({ name: { name, namespace } }: Target): string {
+    const near = selecting.filter((sibling) => sibling.namespace === namespace);
+    return String((near.find((sibling) => sibling.name === name) ?? near[0])?.selected ?? owner.hash);
+  }
   const rendered = groups.map((slots) => {
     const target = slots[0]!.target!;
     const options = optionsOf(slots, target);
@@ -184,7 +200,7 @@ function buildChildren(
         slots,
         target,
         options,
-        manifest: renderManifest(slots, target, scope, { subject, ownerHash: owner.hash, siblings }),
+        manifest: renderManifest(slots, target, scope, { subject, ownerHash: instanceFor(target), siblings }),
       };
     } catch (error) {
       if (!(error instanceof Pending)) throw error;
@@ -195,15 +211,18 @@ function buildChildren(
     ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
     ...leftAlone.map((target) => scaleTargetOf(target, target.live)),
   ]);
+  const budget = new Budget();
   return rendered.map(({ slots, target, options: declared, manifest, waitingFor }) => {
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }
       : declared;
     const referenced = slots[0]!.plan.block !== "onDelete";
-    const ties = tiesOf(target, { retain: options.retain, referenced }, { cr, owner, marks: world.marks });
+    const ties = tiesOf(target, { retain: !!options.retain, referenced }, { cr, owner, marks: world.marks });
     const fixesClaims = target.groupKind === STATEFUL_SET;
     const desired = manifest && desiredOf(manifest, ties, options, fixesClaims);
-    return { ...target, slots, options, ties, desired, waitingFor, fixesClaims };
+    const isFixed = !options.reconcile && target.groupKind !== JOB;
+    const specInputs = isFixed ? specInputsOf(slots, options.ignore, scope, budget) : undefined;
+    return { ...target, slots, options, ties, desired, waitingFor, specInputs, fixesClaims };
   });
 }
 
@@ -213,11 +232,17 @@ function optionsOf(slots: readonly Slot[], target: Target): ChildOptions {
   return {
     once,
     reconcile: !once && all.some(({ reconcile }) => reconcile),
-    retain: all.some(({ retain }) => retain),
+    retain: isRetained(slots, !!target.live?.metadata.labels?.[ADOPTED_LABEL]),
     adopt: all.some(({ adopt }) => adopt),
     recreate: all.some(({ recreate }) => recreate),
     ignore: all.flatMap(({ ignore }) => ignore),
   };
+}
+
+/** An object that was there before its CR outlives it too, unless the Katalog says `retain: false`. */
+export function isRetained(slots: readonly Slot[], isAdopted: boolean): boolean {
+  const declared = slots.map(({ plan }) => plan.options.retain);
+  return declared.includes(true) || (isAdopted && !declared.includes(false));
 }
 
 function scaleTargetOf(target: Target, autoscaler: KubeObject | undefined): string | undefined {

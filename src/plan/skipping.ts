@@ -1,13 +1,14 @@
+import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "./child-graph.ts";
 import { readOne, sourceNamespace } from "./cross.ts";
-import { Pending } from "./errors.ts";
-import { bind, evaluateText, objections, type Scope } from "./evaluate.ts";
-import { isLivePath } from "./expression.ts";
+import { Pending, RenderError } from "./errors.ts";
+import { bind, evaluate, evaluateText, mayBeUnknown, objections, type Scope } from "./evaluate.ts";
+import type { Condition } from "./expression.ts";
 import { KindMissing, type Slot, type Subject } from "./slots.ts";
 import type { Survey } from "./survey.ts";
 
-/** `unwanted`: the CR itself rules the child out. `withheld`: other objects do, and that never costs a live child. */
+/** `unwanted`: the CR itself rules the child out. `withheld`: something missing does, and that never costs a live child. */
 export type Skip = "unwanted" | "withheld";
 
 export function scopeOf(slot: Slot, scope: Scope): Scope {
@@ -16,17 +17,16 @@ export function scopeOf(slot: Slot, scope: Scope): Scope {
 
 export function findSkips(slots: Survey["slots"], scope: Scope): Map<Slot, Skip> {
   const skips = new Map<Slot, Skip>();
-  function skipOfAll(declarations: readonly LinkedChild[]): Skip | undefined {
-    const found = declarations.flatMap((child) => slots.get(child) ?? []).map((slot) => skips.get(slot));
-    if (found.length === 0 || found.includes(undefined)) return undefined;
-    return found.includes("withheld") ? "withheld" : "unwanted";
+  function areSkipped(declarations: readonly LinkedChild[]): boolean {
+    const found = declarations.flatMap((child) => slots.get(child) ?? []);
+    return found.length > 0 && found.every((slot) => skips.has(slot));
   }
   for (const [child, elements] of slots) {
-    const inherited = child.suppliers.map(skipOfAll);
+    const readsSkipped = child.suppliers.some(areSkipped);
     for (const slot of elements) {
-      const reasons = inherited.includes("unwanted") ? inherited : [...inherited, ownSkip(slot, scopeOf(slot, scope))];
-      if (reasons.includes("unwanted")) skips.set(slot, "unwanted");
-      else if (reasons.includes("withheld") && !slot.target?.live) skips.set(slot, "withheld");
+      const own = scopeOf(slot, scope);
+      const skip = ownSkip(slot, own) ?? (readsSkipped && lacksValue(slot, own) ? "withheld" : undefined);
+      if (skip === "unwanted" || (skip && !slot.target?.live)) skips.set(slot, skip);
     }
   }
   return skips;
@@ -37,11 +37,22 @@ function ownSkip({ plan, obstacle, isWholeLoop }: Slot, scope: Scope): Skip | un
   const failed = objections(plan.guard, scope);
   if (failed.length === 0) return hasNoSource(plan, scope) ? "unwanted" : undefined;
   if (isWholeLoop) return "withheld";
+  const isKnown = ({ reads }: Condition) => !reads.some((path) => mayBeUnknown(path, scope.data));
   const failedWhen = failed.filter((condition) => plan.guard.when.includes(condition));
   const failedAnyOf = failed.filter((condition) => plan.guard.anyOf.includes(condition));
-  const isSettled = failedWhen.some(({ reads }) => !reads.some(isLivePath)) ||
-    (failedAnyOf.length > 0 && failedAnyOf.every(({ reads }) => !reads.some(isLivePath)));
-  return isSettled ? "unwanted" : "withheld";
+  return failedWhen.some(isKnown) || (failedAnyOf.length > 0 && failedAnyOf.every(isKnown)) ? "unwanted" : "withheld";
+}
+
+/** Whether it would wait for a value, which a read with a `default` doesn't. Rendering reports any other fault. */
+function lacksValue({ plan, obstacle }: Slot, scope: Scope): boolean {
+  if (obstacle instanceof Pending) return true;
+  try {
+    for (const value of [plan.body, plan.patch]) evaluate(value, ANY, scope);
+    return false;
+  } catch (error) {
+    if (error instanceof Pending || error instanceof RenderError) return error instanceof Pending;
+    throw error;
+  }
 }
 
 function hasNoSource({ source }: LinkedChild, scope: Scope): boolean {

@@ -141,6 +141,10 @@ function namespacesOf(plan: LinkedChild, kind: KindInfo, scope: Scope, cr: KubeO
 }
 
 function placementProblem(plan: LinkedChild, target: Target, { entry, cr, world }: Subject): RenderError | undefined {
+  if (target.key === childKey(groupKindOf(world.kind.resource), cr.metadata)) {
+    const problem = `It is the ${cr.kind} itself, which can't be its own child. Rename it, or use a mutation rule`;
+    return new RenderError(plan.name ?? plan, problem);
+  }
   const isNamespace = target.groupKind === NAMESPACE;
   const namespace = isNamespace ? target.name.name : target.name.namespace;
   if (namespace === undefined) return undefined;

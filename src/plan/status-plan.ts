@@ -22,7 +22,8 @@ export interface StatusCondition extends Place {
   readonly message?: Value;
 }
 
-export const OWN_CONDITIONS = ["Ready", "Reconciling", "Stalled"];
+export const LEFT_OVER = "LeftOver";
+export const OWN_CONDITIONS = ["Ready", "Reconciling", "Stalled", LEFT_OVER];
 
 export function compileStatus(box: SourceNode | undefined, compiler: Compiler): StatusPlan {
   const { diagnostics } = compiler;

@@ -10,14 +10,16 @@ import {
   setKey,
   withPath,
 } from "../common/json.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
 import { RenderError } from "./errors.ts";
 import { evaluate, evaluateText, objections, type Scope } from "./evaluate.ts";
 import { mergeOver } from "./merge.ts";
 import type { Holdup } from "./progress.ts";
 import { conditionOf } from "./readiness.ts";
-import type { StatusCondition, StatusPlan } from "./status-plan.ts";
+import { LEFT_OVER, type StatusCondition, type StatusPlan } from "./status-plan.ts";
 
 interface StatusInput {
   readonly plan: StatusPlan;
@@ -27,6 +29,8 @@ interface StatusInput {
   /** Absent when the pass got no further than an error. Declared fields and conditions then keep their values. */
   readonly scope?: Scope;
   readonly holdup?: Holdup;
+  /** Says what is left over, if anything is. */
+  readonly leftOver?: string;
   /** Fields from a hook, under the declared ones. */
   readonly base?: JsonObject;
   readonly now: Date;
@@ -41,7 +45,13 @@ interface RenderedStatus {
 
 type Condition = { type: string; status: string; reason: string; message: string };
 
+export const READY = { type: "Ready", status: "True", reason: "Reconciled", message: "All children are ready" };
 const LONGEST_MESSAGE = 4096;
+
+/** Without the subresource, each status write would raise the generation and so call for another. */
+export function takesStatus({ resource, type }: KindInfo): boolean {
+  return resource.hasStatus && !isBuiltinGroup(resource.group) && typeAt(type, ["status"]) !== undefined;
+}
 
 export function renderStatus(input: StatusInput): RenderedStatus {
   const { plan, cr, now } = input;
@@ -72,7 +82,9 @@ export function renderStatus(input: StatusInput): RenderedStatus {
     // One that wasn't judged keeps its `observedGeneration`, which is how readers can tell.
     attempt((scope) => stamp(declaredCondition(variants, scope), cr, now)) ?? conditionOf(cr, type) ?? []
   );
-  const conditions = [...ownConditions(holdup).map((condition) => stamp(condition, cr, now)), ...declared];
+  const leftOver = input.leftOver && { type: LEFT_OVER, status: "True", reason: LEFT_OVER, message: input.leftOver };
+  const own = [...ownConditions(holdup), ...leftOver ? [leftOver] : []];
+  const conditions = [...own.map((condition) => stamp(condition, cr, now)), ...declared];
   const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
   return { status: asObject(type && holdable(whole, type)), holdup };
 }
@@ -87,7 +99,7 @@ function without(status: JsonObject, path: readonly string[]): JsonObject {
 }
 
 function ownConditions(holdup: Holdup | undefined): Condition[] {
-  if (!holdup) return [{ type: "Ready", status: "True", reason: "Reconciled", message: "All children are ready" }];
+  if (!holdup) return [READY];
   const { reason, message, stalled } = holdup;
   return [
     { type: "Ready", status: "False", reason, message },

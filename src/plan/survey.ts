@@ -20,14 +20,16 @@ export interface Survey {
 
 /** What a hook adds to a render. */
 export interface Extras {
-  readonly values?: JsonObject;
+  /** Null if the hook ran and returned none, so that whatever needs one waits. */
+  readonly values?: JsonObject | null;
   readonly children?: readonly LinkedChild[];
 }
 
 export function survey(plan: Plan, subject: Subject, budget: Budget, extras: Extras = {}): Survey {
   const vars: JsonObject = {};
   const cross: JsonObject = {};
-  const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook: extras.values ?? {} };
+  const hook = extras.values === null ? undefined : extras.values ?? {};
+  const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
   const gaps = new Set<Templated>();
   const scope = { data, budget, gaps };
   const slots = new Map<LinkedChild, Slot[]>();

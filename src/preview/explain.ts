@@ -10,6 +10,7 @@ import { conditionOf } from "../plan/readiness.ts";
 import type { Child } from "../plan/render.ts";
 import { childKey } from "../plan/slots.ts";
 import { statusParts } from "../plan/status-plan.ts";
+import { isLeftOver } from "../reconcile/safety.ts";
 import type { Effect } from "./dry-client.ts";
 import type { DryPass } from "./dry-pass.ts";
 import { changesBetween, contentOf, type Leaves, leavesOf } from "./fields.ts";
@@ -68,9 +69,13 @@ export class Explanation {
     const { effects, stall, failure, applied, pass } = this.#evidence;
     const written = effects.filter(({ isWritten }) => isWritten);
     const own = written.filter(({ key }) => key === this.#ownKey);
-    const findings = written.filter((effect) => !own.includes(effect)).flatMap((
-      effect,
-    ) => this.#ofChild(effect) ?? []);
+    const kept = this.#ofKept();
+    const findings = [
+      ...written.filter((effect) => !own.includes(effect) && !kept.has(effect.key)).flatMap((effect) =>
+        this.#ofChild(effect) ?? []
+      ),
+      ...kept.values(),
+    ];
     for (const [key, holdup] of applied?.holdups ?? []) {
       const finding = holdup && this.#ofHoldup(key, holdup);
       if (finding) findings.push(finding);
@@ -92,6 +97,21 @@ export class Explanation {
 
   get #self(): Pick<Finding, "kind" | "name"> {
     return { kind: this.#evidence.cr.kind, name: this.#evidence.pass.key };
+  }
+
+  /** By key: the children that are no longer declared, and that stay for now or for good. */
+  #ofKept(): Map<string, Finding> {
+    const kept = new Map<string, Finding>();
+    for (const [{ key, resource: { kind }, live }, fate] of this.#evidence.pruned?.fates ?? []) {
+      const about = { kind, name: keyOf(live.metadata) };
+      if (fate.is === "wait") {
+        kept.set(key, { action: "prune", ...about, message: this.#masks.text(`Not until ${fate.until}`) });
+      }
+      if (fate.is !== "left over") continue;
+      const message = `It can't be made again, so it stays until its CR is deleted or "ork prune" is run`;
+      kept.set(key, { action: "left-over", ...about, message, already: isLeftOver(live) || undefined });
+    }
+    return kept;
   }
 
   #ofChild(

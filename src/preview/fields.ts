@@ -1,7 +1,7 @@
 // Compares two objects field by field.
 import { entriesOf, getKey, isObject, type Json, jsonEqual, withPath } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { HASH_ANNOTATION } from "../plan/marks.ts";
+import { HASH_ANNOTATION, INPUTS_LABEL, ONCE_LABEL, PLACE_LABEL } from "../plan/marks.ts";
 
 /** A side is absent where the field is. */
 export type FieldChange = {
@@ -13,6 +13,7 @@ export type FieldChange = {
 
 export type Leaves = ReadonlyMap<string, Json>;
 
+const BOOKKEEPING = [PLACE_LABEL, ONCE_LABEL, INPUTS_LABEL];
 const PLAIN_KEY = /^[A-Za-z_][\w-]*$/;
 
 /** Every scalar, list of scalars and empty map by its path. Items go by name if they can, so an insertion moves none. */
@@ -57,7 +58,7 @@ export function contentOf(
   const kept = {
     ...rest,
     metadata: {
-      labels,
+      labels: Object.fromEntries(Object.entries(labels).filter(([key]) => !BOOKKEEPING.includes(key))),
       annotations: withPath(annotations, [HASH_ANNOTATION], undefined) ?? {},
       finalizers,
       ownerReferences: ownerReferences?.map(({ kind, name }) => `${kind} ${name}`),

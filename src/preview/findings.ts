@@ -9,6 +9,7 @@ export const ACTIONS = [
   "refuse",
   "recreate",
   "prune",
+  "left-over",
   "let-go",
   "adopt",
   "create",

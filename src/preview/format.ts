@@ -19,6 +19,7 @@ const WORDS: Readonly<
   refuse: { sign: "!", verb: "refuse", total: "refused" },
   recreate: { sign: "±", verb: "recreate", total: "to recreate" },
   prune: { sign: "-", verb: "prune", total: "to prune" },
+  "left-over": { sign: "=", verb: "leave over", total: "left over" },
   "let-go": { sign: "<", verb: "let go of", total: "to let go" },
   adopt: { sign: ">", verb: "adopt", total: "to adopt" },
   create: { sign: "+", verb: "create", total: "to create" },

@@ -11,6 +11,7 @@ import { groupKindOf, type Marks, marksOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import { chooseWriter } from "../plan/writer.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../reconcile/finalizers.ts";
+import { KatalogClaims } from "../reconcile/katalog-claims.ts";
 import { KindCatalog } from "../reconcile/kind-catalog.ts";
 import { trimOwnership } from "../reconcile/trim.ts";
 import { WatchPool } from "../reconcile/watch-pool.ts";
@@ -96,7 +97,7 @@ class Previewer {
       ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
     );
     for (const writer of this.#writers()) {
-      const findings = await this.#previewEntry(writer);
+      const findings = await this.#previewEntry(writer, katalog.name);
       groups.push(
         ...groupFindings(
           writer.plan.entry.name,
@@ -121,7 +122,7 @@ class Previewer {
     });
   }
 
-  async #previewEntry(served: Served): Promise<Finding[]> {
+  async #previewEntry(served: Served, katalog: string): Promise<Finding[]> {
     const { name, hooks, labelSelector, fieldSelector } = served.plan.entry;
     const selected = await this.#list(served, { labelSelector, fieldSelector });
     const crs = selected.filter(({ metadata }) => !metadata.deletionTimestamp);
@@ -137,22 +138,43 @@ class Previewer {
       );
     }
     const plan = hooks ? withoutHookValues(served.plan) : served.plan;
-    const findings = await this.#rehearseAll({ ...served, plan }, crs);
-    return labelSelector || fieldSelector ? [...findings, ...await this.#departures(served, selected)] : findings;
+    const claims = new KatalogClaims(katalog, this.#marks);
+    for (const cr of selected) claims.note(cr);
+    const refusals = crs.flatMap((cr): Finding[] => {
+      const [rival, key] = [claims.rivalFor(cr), keyOf(cr.metadata)];
+      if (rival === undefined) return [];
+      const message = claims.explain(rival, served.kind.resource);
+      return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
+    });
+    const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
+    const findings = [...refusals, ...await this.#rehearseAll({ ...served, plan }, own, katalog)];
+    return labelSelector || fieldSelector
+      ? [...findings, ...await this.#departures(served, selected, claims)]
+      : findings;
   }
 
   async #rehearseAll(
     { plan, kind }: Served,
     crs: readonly KubeObject[],
+    katalog: string,
   ): Promise<Finding[]> {
     const { clock, namespaces, concurrency } = this.#options;
     const groupKind = groupKindOf(kind.resource);
     const shared = { plan, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
     const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
     const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
-    const observer = new DryObserver({ ...shared, ...listeners, groupKind, watches, keepsWholeChildren: false });
+    const observer = new DryObserver({
+      ...shared,
+      ...listeners,
+      groupKind,
+      isNamespaced: kind.resource.namespaced,
+      watches,
+      keepsWholeChildren: false,
+    });
     const context = {
       ...shared,
+      katalog,
+      isPreview: true,
       observer,
       events: { record: ignore },
       kind: () => kind,
@@ -205,13 +227,14 @@ class Previewer {
   async #departures(
     served: Served,
     selected: readonly KubeObject[],
+    claims: KatalogClaims,
   ): Promise<Finding[]> {
     const declared = served.plan.entry.finalizers;
     const keys = new Set(selected.map(({ metadata }) => keyOf(metadata)));
     const departed = (await this.#list(served, {}))
       .filter((cr) =>
         !keys.has(keyOf(cr.metadata)) &&
-        hasOurFinalizer(cr, this.#marks, declared)
+        hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
       );
     return departed.map((cr) => ({
       action: "let-go",

@@ -4,8 +4,8 @@ import { Stall } from "../plan/errors.ts";
 import { chiefHoldup } from "../plan/progress.ts";
 import { admit, render, type Rendering } from "../plan/render.ts";
 import { type Applied, applyChildren } from "../reconcile/apply-children.ts";
-import { protect } from "../reconcile/finalizers.ts";
-import { prune } from "../reconcile/prune.ts";
+import { stepsFor, takeUp } from "../reconcile/converge.ts";
+import { prune, type Pruned } from "../reconcile/prune.ts";
 import { unlessStalled, withHomesRetained } from "../reconcile/retention.ts";
 import { reportStatus } from "../reconcile/write-status.ts";
 import type { DryPass } from "./dry-pass.ts";
@@ -13,6 +13,7 @@ import type { Sensitivity } from "./sensitivity.ts";
 
 export interface Rehearsal {
   applied?: Applied;
+  pruned?: Pruned;
   /** The children before anything was written, without their sensitive values. */
   publicRendering?: Rendering;
   stall?: Stall;
@@ -27,6 +28,7 @@ export async function rehearse(
   const { plan } = pass.context;
   const result: Rehearsal = {};
   try {
+    await takeUp(pass);
     const cr = admit(
       plan,
       pass.cr,
@@ -38,14 +40,11 @@ export async function rehearse(
         unlessStalled(() => withHomesRetained(render(sensitivity.publicPlan, cr, pass)))
       );
     }
-    const applied = result.applied = await applyChildren(pass, {
-      render: () => withHomesRetained(render(plan, cr, pass)),
-      prepare: (rendering) => protect(pass, rendering),
-    });
+    const applied = result.applied = await applyChildren(pass, stepsFor(pass, cr, undefined));
     // Any other child may be one that the hook returns, and any part of the status too.
     if (plan.entry.hooks) return result;
-    await prune(pass, cr, {}, applied);
-    await reportStatus(pass, { scope: applied.rendering.scope, holdup: chiefHoldup(applied.holdups.values()) });
+    const pruned = result.pruned = await prune(pass, applied);
+    await reportStatus(pass, { scope: applied.rendering.scope, holdup: chiefHoldup(applied.holdups.values()), pruned });
   } catch (error) {
     if (error instanceof Stall) result.stall = error;
     else result.failure = messageOf(error);

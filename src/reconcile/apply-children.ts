@@ -6,10 +6,12 @@ import { assess, type Holdup } from "../plan/progress.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";
 import { lingeringFight } from "./breaker.ts";
 import { growClaims } from "./grow-claims.ts";
+import { boundJobs, recordOf } from "./job-records.ts";
 import { rememberChildren } from "./memory.ts";
 import type { Pass } from "./pass.ts";
+import { saveRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
-import { boundJobs, recordOf } from "./state.ts";
+import { unapplied } from "./unapplied.ts";
 import { type Need, needOf, writeChild } from "./write-child.ts";
 
 /** One CR with 1,000 children mustn't take all that the API server can give. */
@@ -28,7 +30,8 @@ export interface Applied {
 
 export interface Steps {
   render(): Rendering;
-  /** Called before each round of writes. */
+  /** These are called before each round of writes. The first says which missing children are not to be created. */
+  withhold?(rendering: Rendering, missing: readonly Child[]): Promise<ReadonlyMap<string, Holdup>>;
   prepare?(rendering: Rendering): Promise<void>;
 }
 
@@ -51,6 +54,8 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
 
   let rendering = await pass.withCaches(steps.render);
   for (;;) {
+    const missing = rendering.children.filter(({ key, live }) => !live && !failures.has(key));
+    for (const [key, holdup] of await steps.withhold?.(rendering, missing) ?? []) failures.set(key, holdup);
     await steps.prepare?.(rendering);
     // A second write is for a child whose values changed with the first round. More would be a loop.
     const work = dueWork(pass, rendering, failures).filter(({ child }) => (writes.get(child.key) ?? 0) < 2);
@@ -71,8 +76,8 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
 
   for (const child of rendering.children) {
     if (failures.has(child.key)) continue;
-    const fight = lingeringFight(pass, child);
-    if (fight) failures.set(child.key, fight);
+    const holdup = lingeringFight(pass, child) ?? unapplied(child);
+    if (holdup) failures.set(child.key, holdup);
     if (child.fixesClaims) await attempt(child, () => growClaims(pass, child));
   }
   rememberChildren(pass.memory, rendering.children);
@@ -103,9 +108,9 @@ function dueWork(
 async function recordJobs(pass: Pass, { children }: Rendering): Promise<void> {
   const jobs = children.filter(({ groupKind }) => groupKind === JOB);
   const gone = [...pass.memory.goneJobs ?? []];
-  if (jobs.length + gone.length === 0) return;
+  if (jobs.length + gone.length === 0 || !pass.keepsRecord) return;
   const live = jobs.flatMap(({ name, live }) => live?.metadata.uid ? [[keyOf(name), recordOf(live)] as const] : []);
-  const records = { ...pass.state.jobs, ...Object.fromEntries([...gone, ...live]) };
-  await pass.save({ jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))) });
+  const records = { ...pass.record.jobs, ...Object.fromEntries([...gone, ...live]) };
+  await saveRecord(pass, { jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))) });
   for (const [key, record] of gone) if (pass.memory.goneJobs!.get(key) === record) pass.memory.goneJobs!.delete(key);
 }

@@ -27,13 +27,13 @@ export function pauseFor(pass: Pass, child: Child, what: () => string): Holdup |
   return fight.holdup;
 }
 
-export function noteRepair(pass: Pass, child: Child): void {
+export function noteRepair(pass: Pass, child: Child, { isDrift = true } = {}): void {
   const now = pass.context.clock.now();
   const fight = currentFight(pass, child.key) ?? { repairs: [] };
   fight.repairs = [...fight.repairs.filter((time) => time > now - WINDOW_MS), now];
   fight.pauseMs &&= Math.min(fight.pauseMs * 2, LONGEST_PAUSE_MS);
   (pass.memory.fights ??= new Map()).set(child.key, fight);
-  pass.context.onDriftRepaired(child.kind.resource.kind);
+  if (isDrift) pass.context.onDriftRepaired(child.kind.resource.kind);
 }
 
 /** For a child that is as it should be. A fight stays in its status until a repair has lasted, so that it doesn't flap. */

@@ -8,6 +8,7 @@ import { renderCleanup, type Rendering } from "../plan/render.ts";
 import { applyChildren } from "./apply-children.ts";
 import { childrenForHook } from "./owned.ts";
 import type { Pass } from "./pass.ts";
+import { saveRecord } from "./record.ts";
 import { isNamespaceTerminating } from "./refusals.ts";
 
 const NAMESPACE_RECHECK_MS = 15_000;
@@ -15,13 +16,12 @@ const NAMESPACE_RECHECK_MS = 15_000;
 /** Returns what it is still waiting for, if anything. `cr` is the copy that is rendered. */
 export async function cleanUp(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
   const { plan, hooks } = pass.context;
-  const { uid } = cr.metadata;
-  if (pass.state.cleaned === uid || (plan.onDelete.jobs.length === 0 && !hooks)) return undefined;
+  if (pass.record.cleaned || (plan.onDelete.jobs.length === 0 && !hooks)) return undefined;
   const holdup = plan.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
   if (holdup) return holdup;
   await hooks?.finalize(cr, await childrenForHook(pass), pass.signal);
   // The children that they read are about to go, so neither may run again.
-  await pass.save({ cleaned: uid });
+  await saveRecord(pass, { cleaned: true });
   return undefined;
 }
 
@@ -76,10 +76,10 @@ async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ holdups: Holdup[
 /** A Job of the same name that succeeded while the CR lived must not pass for its cleanup. */
 async function forgetEarlierRuns(pass: Pass, { children }: Rendering): Promise<void> {
   const names = new Set(children.map(({ name }) => keyOf(name)));
-  const jobs = Object.entries(pass.state.jobs).filter(([name, { completionTime = "" }]) =>
+  const jobs = Object.entries(pass.record.jobs).filter(([name, { completionTime = "" }]) =>
     !(names.has(name) && Date.parse(completionTime) < deletionStart(pass.cr))
   );
-  await pass.save({ jobs: Object.fromEntries(jobs) });
+  await saveRecord(pass, { jobs: Object.fromEntries(jobs) });
 }
 
 /** Asks by a dry run, which needs no permission to read namespaces. The server checks this before the object. */

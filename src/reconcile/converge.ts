@@ -2,49 +2,106 @@
 import { messageOf } from "../common/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Stall } from "../plan/errors.ts";
-import { chiefHoldup } from "../plan/progress.ts";
+import { chiefHoldup, type Holdup } from "../plan/progress.ts";
+import { unreadiness } from "../plan/readiness.ts";
 import { admit, render, type Rendering } from "../plan/render.ts";
-import { applyChildren } from "./apply-children.ts";
+import { applyChildren, type Steps } from "./apply-children.ts";
 import { protect } from "./finalizers.ts";
-import { childrenOfHook } from "./hook-children.ts";
+import { confirmAlive, Superseded } from "./freshness.ts";
+import { extrasOf } from "./hook-children.ts";
 import type { HookOutput } from "./hooks.ts";
-import { childrenForHook } from "./owned.ts";
+import { childrenForHook, type Owned } from "./owned.ts";
+import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
-import { prune } from "./prune.ts";
+import { recogniseState } from "./provenance.ts";
+import { noteSuccessors, prune, type Pruned } from "./prune.ts";
+import { readRecord, saveRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
+import { endRequests, forgetRequestedJobs } from "./remake.ts";
 import { withHomesRetained } from "./retention.ts";
+import { idOf } from "./state.ts";
 import { hasReference } from "./ties.ts";
+import { withheld } from "./withhold.ts";
 import { reportStatus } from "./write-status.ts";
 
 /** Throws what is worth a retry, after the status has been made to say so. */
 export async function converge(pass: Pass): Promise<void> {
   const { plan } = pass.context;
+  if (plan.manages) await takeUp(pass);
   const cr = admit(plan, pass.cr, pass, (warning) => pass.warn("ValidationWarning", warning, { once: true }));
   if (!plan.manages) return pass.context.onUnwrittenStatus(pass.key, undefined);
   const hook = await runHook(pass, cr);
-  const extras = { values: hook.values, children: hook.resources && childrenOfHook(plan, hook.resources) };
-  const applied = await applyChildren(pass, {
-    render: () => withHomesRetained(render(plan, cr, pass, extras)),
-    async prepare(rendering) {
-      await refuseToReclaimOrphans(pass, rendering);
-      await protect(pass, rendering);
-    },
-  });
+  const applied = await applyChildren(pass, stepsFor(pass, cr, hook));
   if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
   const errors = [...applied.errors];
   let holdup = chiefHoldup(applied.holdups.values());
+  let pruned: Pruned | undefined;
   try {
-    await prune(pass, cr, extras, applied);
+    pruned = await prune(pass, applied);
+    holdup ??= chiefHoldup(pruned.unreturned.map(holdupOf));
+    const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>
+      fate.is === "wait" ? [[key, fate.until] as const] : []
+    );
+    if (pass.memory.waits || waits.length > 0) pass.memory.waits = new Map(waits);
   } catch (error) {
     errors.push(error);
     holdup ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
+    // What was made must be on record whatever became of the prune.
+    await pass.save().catch((error) => errors.push(error));
   }
   // A write that merely lost a race is repeated at once, and isn't worth a status of its own.
   const failure = errors.find((error) => !isOutdated(error));
   if (failure || errors.length === 0) {
-    await reportStatus(pass, { scope: applied.rendering.scope, holdup, hookStatus: hook.status });
+    await reportStatus(pass, { scope: applied.rendering.scope, holdup, hookStatus: hook?.status, pruned });
   }
   if (errors.length > 0) throw new Reported(failure ?? errors[0]);
+  await endRequests(pass, applied.rendering.children);
+}
+
+/** Reads what is kept about the CR. Its record exists before its status does, so no later forgery is taken for one. */
+export async function takeUp(pass: Pass): Promise<void> {
+  await recogniseState(pass);
+  if (!pass.keepsRecord) return pass.stage({ jobs: {}, cleaned: undefined });
+  await readRecord(pass);
+  await saveRecord(pass);
+  await forgetRequestedJobs(pass);
+}
+
+/** `hook` is undefined where no hook has run. */
+export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefined): Steps {
+  const { plan } = pass.context;
+  const extras = hook && extrasOf(plan, hook);
+  return {
+    render: () => withHomesRetained(render(plan, cr, pass, extras)),
+    withhold: (rendering, missing) => withheld(pass, rendering, missing),
+    async prepare(rendering) {
+      const { children } = rendering;
+      if (children.some(({ ties, live }) => ties.reference && live?.metadata.uid && !hasReference(pass.cr, live))) {
+        await confirmAlive(pass);
+      }
+      await keepWitness(pass, rendering);
+      await noteSuccessors(pass, rendering);
+      if (hook?.resources) {
+        const returned = children.filter(({ slots }) => slots.some(({ plan }) => plan.block === "hook"));
+        pass.stage({ hookChildren: returned.map(({ groupKind, name }) => idOf(cr, groupKind, name)) });
+      }
+      await protect(pass, rendering);
+    },
+  };
+}
+
+/** An orphaning shows only in references that have gone. If no child has one, the record's does. */
+async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
+  const isExposed = children.some(({ name, options }) => !options.retain && !couldRefer(pass, { metadata: name }));
+  if (pass.keepsRecord || !isExposed || children.some(({ ties }) => ties.reference)) return;
+  await readRecord(pass);
+  await saveRecord(pass);
+}
+
+function holdupOf({ live, words }: Owned): Holdup | undefined {
+  const unready = unreadiness(live);
+  const message = `${words} ${unready?.why}`;
+  return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
 }
 
 /** A failure that the CR's status already tells of. */
@@ -54,22 +111,19 @@ export class Reported extends Error {
   }
 }
 
-/** The cache doesn't show yet that the CR is being deleted. Its watch will requeue it. */
-class Superseded extends Error {}
-
-/** Putting back a reference that `--cascade=orphan` has just removed would have the child deleted after all. */
-async function refuseToReclaimOrphans(pass: Pass, { children }: Rendering): Promise<void> {
-  if (!children.some(({ ties, live }) => ties.reference && live?.metadata.uid && !hasReference(pass.cr, live))) return;
-  const fresh = await pass.context.client.get(pass.kind.resource, pass.cr.metadata, { signal: pass.signal });
-  if (!fresh || fresh.metadata.uid !== pass.cr.metadata.uid || fresh.metadata.deletionTimestamp) throw new Superseded();
-}
-
-async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput> {
+async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput | undefined> {
   const { hooks } = pass.context;
-  if (!hooks) return {};
+  if (!hooks) {
+    pass.stage({ hookChildren: undefined, hookStatus: undefined });
+    return undefined;
+  }
+  // A CR that has had no children has had none from the hook.
+  if (pass.state.kinds.length === 0 && !pass.state.unmarked) pass.stage({ hookChildren: [] });
   await protect(pass, { children: [] });
   const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
   if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);
+  pass.isHookSilent = !output.resources;
+  if (output.status) pass.stage({ hookStatus: true });
   return output;
 }
 
@@ -78,13 +132,16 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
   if (error instanceof Superseded) return false;
   if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
   const stalled = error instanceof Stall;
-  const holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
+  const holdup: Holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
   const { plan } = pass.context;
   if (!plan.manages) {
     pass.warn(holdup.reason, holdup.message, { once: true });
     pass.context.onUnwrittenStatus(pass.key, holdup);
-  } else if (stalled) await reportStatus(pass, { holdup });
-  // The first failure is the one to report, and whatever caused it may well stop this write too.
+  } else if (stalled) {
+    // The claim comes before the status, but another's policy may refuse any change to an object that is at fault.
+    await pass.save().catch((error) => isOutdated(error) ? Promise.reject(error) : undefined);
+    await reportStatus(pass, { holdup });
+  } // The first failure is the one to report, and whatever caused it may well stop this write too.
   else await reportStatus(pass, { holdup }).catch(() => {});
   return !stalled;
 }

@@ -8,21 +8,30 @@ import { asSeenByTemplates } from "../plan/survey.ts";
 import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
 import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
+import { couldRefer, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
+import { recogniseState } from "./provenance.ts";
+import { noteDeletion } from "./record.ts";
 import { type Declarations, declarationsOf, retainedAmong, unlessStalled } from "./retention.ts";
+import { fateOf } from "./safety.ts";
+import { anchorOf } from "./stamps.ts";
 import { hasReference } from "./ties.ts";
 import { reportStatus } from "./write-status.ts";
 
 export async function finalize(pass: Pass): Promise<void> {
   const { plan } = pass.context;
   if (!hasOurFinalizer(pass.cr, pass.marks, plan.entry.finalizers)) return;
-  if (pass.cr.metadata.finalizers?.includes("orphan")) pass.memory.isOrphaning = true;
+  await recogniseState(pass);
+  if (pass.keepsRecord) await noteDeletion(pass);
+  if (pass.cr.metadata.finalizers?.includes("orphan") || pass.record.deletion === "orphan") {
+    pass.memory.isOrphaning = true;
+  }
   const seen = asSeenByTemplates(pass.cr);
   // A CR that can't be rendered can still be deleted.
   const cr = unlessStalled(() => mutate(plan.rules, seen, pass.kind.type)) ?? seen;
   const holdup = await cleanUp(pass, cr) ?? await removeChildren(pass, cr);
   if (holdup) return reportStatus(pass, { holdup });
-  await pass.save({}, foreignFinalizers(pass.cr, pass.marks, plan.entry.finalizers));
+  await pass.save({}, { finalizers: foreignFinalizers(pass.cr, pass.marks, plan.entry.finalizers) });
   pass.context.log.info("Finished cleaning up", { object: pass.key });
 }
 
@@ -31,7 +40,7 @@ async function removeChildren(pass: Pass, cr: KubeObject): Promise<Holdup | unde
   const { owned } = await findOwned(pass, new Set(declarations.slots.keys()));
   const kept = await childrenToKeep(pass, owned, declarations);
   // If we stop halfway, the children that are left must still show why the rest were kept.
-  const stages = Map.groupBy(kept, (child) => child.groupKind === NAMESPACE ? 0 : couldRefer(pass, child) ? 2 : 1);
+  const stages = Map.groupBy(kept, (child) => child.groupKind === NAMESPACE ? 0 : couldRefer(pass, child.live) ? 2 : 1);
   for (const stage of [0, 1, 2] as const) await selectBy(stages.get(stage) ?? [], (child) => letGo(pass, child));
 
   const remaining = new Set(owned.filter((child) => !kept.has(child)));
@@ -68,13 +77,17 @@ function unneeded(children: readonly Owned[], { slots }: Declarations): readonly
 
 async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations: Declarations): Promise<Set<Owned>> {
   const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
-  const kept = retainedAmong(regular, declarations);
+  const retained = retainedAmong(pass, regular, declarations);
   const [referable = [], labelled = []] = [true, false].map((wanted) =>
-    regular.filter((child) => !kept.has(child) && couldRefer(pass, child) === wanted)
+    regular.filter((child) => !retained.has(child) && couldRefer(pass, child.live) === wanted)
   );
-  const orphans = referable.filter(({ live }) => !hasReference(pass.cr, live));
-  if (!pass.memory.isOrphaning && labelled.length > 0) pass.memory.isOrphaning = await areOrphans(pass, referable);
-  for (const child of pass.memory.isOrphaning ? regular : orphans) kept.add(child);
+  // An anchored child loses its reference in a foreground deletion too, so it is no witness.
+  const witnesses = referable.filter(({ live }) => !anchorOf(pass, live));
+  if (!pass.memory.isOrphaning && labelled.length > 0) pass.memory.isOrphaning = await areOrphans(pass, witnesses);
+  const kept = new Set(regular.filter((child) => {
+    const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || isOrphan(pass, child.live);
+    return fateOf({ ...child, cause: "owner deleted", outlivesOwner }).is === "let go";
+  }));
   // Deleting a namespace would take what is kept in it along.
   const homes = new Set([...kept].map(({ live }) => live.metadata.namespace));
   for (const child of regular) {
@@ -97,10 +110,6 @@ async function areOrphans(pass: Pass, referable: readonly Owned[]): Promise<bool
 
 function isNamespace({ groupKind, live }: Owned, name: string | undefined): boolean {
   return groupKind === NAMESPACE && live.metadata.name === name;
-}
-
-function couldRefer({ cr }: Pass, { live }: Owned): boolean {
-  return !cr.metadata.namespace || cr.metadata.namespace === live.metadata.namespace;
 }
 
 function isCleanupJob({ cr }: Pass, { groupKind, live: { metadata } }: Owned): boolean {

@@ -19,7 +19,7 @@ export async function protect(pass: Pass, { children }: Pick<Rendering, "childre
     wanted.includes(name) || (name !== marks.finalizer && !state.finalizers.includes(name))
   );
   const kinds = [...new Set([...state.kinds, ...children.map(({ groupKind }) => groupKind)])];
-  await pass.save({ kinds, finalizers: extra }, [...new Set([...kept, ...wanted])]);
+  await pass.save({ kinds, finalizers: extra }, { finalizers: [...new Set([...kept, ...wanted])] });
 }
 
 /** The CR's finalizers that aren't this runtime's. */

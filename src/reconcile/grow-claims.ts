@@ -10,12 +10,12 @@ import { unlessRefused } from "./refusals.ts";
 
 const SIZE = ["spec", "resources", "requests", "storage"];
 
-function bytesOf(claim: Json | undefined): number {
+export function bytesOf(claim: Json | undefined): number {
   const [, digits, unit = "", binary] = /^(.*?)(?:([kKMGTPE])(i)?)?$/.exec(String(getPath(claim, SIZE)))!;
   return Number(digits) * (binary ? 1024 : 1000) ** (unit ? "KMGTPE".indexOf(unit.toUpperCase()) + 1 : 0);
 }
 
-function nameOf(claim: Json): Json | undefined {
+export function nameOf(claim: Json): Json | undefined {
   return getPath(claim, ["metadata", "name"]);
 }
 

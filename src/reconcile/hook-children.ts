@@ -6,6 +6,8 @@ import { compileBehaviour, manifestForm } from "../plan/child-plan.ts";
 import { Compiler, constant } from "../plan/compiler.ts";
 import { Stall } from "../plan/errors.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { Extras } from "../plan/survey.ts";
+import type { HookOutput } from "./hooks.ts";
 
 const OPTIONS = ["id", "after", "once", "retain", "adopt", "recreate", "ignore", "optional", "reconcile"];
 
@@ -18,8 +20,13 @@ function toNode(value: Json | undefined, origin: Origin): SourceNode {
   return { kind: "map", origin, entries: new Map(entries) };
 }
 
+/** What a hook's result adds to a render. */
+export function extrasOf(plan: Plan, { values, resources }: HookOutput): Extras {
+  return { values: values ?? null, children: resources && childrenOfHook(plan, resources) };
+}
+
 /** Declarations for the resources that a hook returned. They are data, so nothing in them is read as a template. */
-export function childrenOfHook(plan: Plan, resources: readonly JsonObject[]): LinkedChild[] {
+function childrenOfHook(plan: Plan, resources: readonly JsonObject[]): LinkedChild[] {
   const { origin } = nodeAt(plan.entry.node, "operatorBox", "hooks") ?? plan.entry.node;
   const diagnostics = new Diagnostics();
   const children: LinkedChild[] = [];

@@ -3,9 +3,11 @@ import { UserError } from "../common/errors.ts";
 import { assess, type Holdup } from "../plan/progress.ts";
 import { unreadiness } from "../plan/readiness.ts";
 import { admit, describe, render, type Rendering } from "../plan/render.ts";
-import { childrenOfHook } from "./hook-children.ts";
+import { extrasOf } from "./hook-children.ts";
 import { cachedOwned, type Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
+import { readRecord } from "./record.ts";
+import { isLeftOver } from "./safety.ts";
 
 export type ChildStanding = {
   /** Unique among the CR's children. */
@@ -16,7 +18,7 @@ export type ChildStanding = {
   /** For a child that can't be named yet, its id or its place in the Katalog. */
   name: string;
   namespace?: string;
-  /** `undeclared` is owned but no longer declared, such as a claim that is never pruned. */
+  /** `undeclared` is owned but no longer declared, such as a claim that is left over. */
   state: "failed" | "waiting" | "ready" | "undeclared";
   /** What it is waiting for, or why it failed. */
   message?: string;
@@ -50,7 +52,7 @@ export async function inspect(pass: Pass): Promise<ChildStanding[]> {
   const undeclared = owned.filter(({ key }) => !holdups.has(key)).map((child): ChildStanding => ({
     ...asFound(child),
     state: "undeclared",
-    message: undefined,
+    message: whyKept(pass, child),
   }));
   return [...unplaced, ...declared, ...undeclared];
 }
@@ -60,10 +62,8 @@ async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
   const { context: { plan, hooks }, memory: { hookOutput } } = pass;
   if (!plan.manages || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) return undefined;
   try {
-    const extras = {
-      values: hookOutput?.values,
-      children: hookOutput?.resources && childrenOfHook(plan, hookOutput.resources),
-    };
+    const extras = hookOutput && extrasOf(plan, hookOutput);
+    if (pass.keepsRecord) await readRecord(pass);
     const cr = admit(plan, pass.cr, pass);
     return await pass.withCaches(() => render(plan, cr, pass, extras));
   } catch (error) {
@@ -71,6 +71,11 @@ async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
     if (error instanceof UserError || pass.signal.aborted) return undefined;
     throw error;
   }
+}
+
+function whyKept({ memory }: Pass, { key, live }: Owned): string | undefined {
+  if (isLeftOver(live)) return "It is left over, and stays because it can't be made again";
+  return memory.waits?.has(key) ? `It stays until ${memory.waits.get(key)}` : undefined;
 }
 
 function standingOf(holdup: Holdup | undefined, name: string): Pick<ChildStanding, "state" | "message"> {

@@ -2,7 +2,8 @@ import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
 import type { Basis } from "./basis.ts";
 import type { HookOutput } from "./hooks.ts";
-import type { JobRecord } from "./state.ts";
+import type { JobRecord } from "./job-records.ts";
+import type { CrRecord } from "./record.ts";
 
 /**
  * What is remembered about one CR between passes, mostly to avoid asking the API server the same thing again. Losing it
@@ -16,8 +17,16 @@ export interface Memory {
   hookOutput?: HookOutput;
   /** The uid that each declared child last had, which identifies it even when all our marks are gone. */
   uids?: Map<string, string>;
-  /** The records in the state annotation, in case the CR is replaced by a copy without it. */
-  jobs?: Record<string, JobRecord>;
+  /** The state and the record as last known, in case `kubectl replace` drops the one or someone deletes the other. */
+  state?: string;
+  record?: CrRecord;
+  /** The runtime isn't permitted to read records, or was refused the namespace that anchors children. */
+  lacksRecord?: boolean;
+  anchorRefusedAt?: number;
+  /** What each Job or workload mounts, by uid and generation, while something is kept for it. */
+  mounts?: Map<string, ReadonlySet<string>>;
+  /** What each replaced child waits for. Only inspecting reads it. */
+  waits?: ReadonlyMap<string, string>;
   /** Unfinished Jobs that the API server has confirmed to be gone. */
   lostJobs?: Set<string>;
   /** Writes that were refused, by what they were for. */
@@ -33,10 +42,12 @@ export interface Memory {
   removed?: Set<string | undefined>;
   /** Kinds in the state annotation that we may not list. */
   forbiddenKinds?: Set<string>;
-  /** Jobs that were deleted, until their last state is in the annotation. */
+  /** Jobs that were deleted, until their last state is in the record. */
   goneJobs?: Map<string, JobRecord>;
   /** A status that the server stores differently from how it was sent. */
   statusSent?: string;
+  /** The other Katalog that was last found to manage the CR. */
+  rival?: string;
   /** The CR is being deleted with `--cascade=orphan`. */
   isOrphaning?: boolean;
 }

@@ -1,15 +1,26 @@
 import { whenAborted } from "../common/clock.ts";
 import type { Store } from "../engine/informer.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
-import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
+import { hasCode } from "../kube/errors.ts";
+import { type ApiResource, keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { declaredKind } from "../plan/child-plan.ts";
-import { groupKindOf, type Marks, OWNER_KEY, parseOwnerWords, RUNTIME_LABEL } from "../plan/marks.ts";
+import {
+  groupKindOf,
+  groupKindOfObject,
+  JOB,
+  type Marks,
+  OWNER_KEY,
+  parseOwnerWords,
+  RECORD_KEY,
+  RUNTIME_LABEL,
+} from "../plan/marks.ts";
 import { nameProblem } from "../plan/names.ts";
 import type { Plan } from "../plan/plan.ts";
 import { matchesQuery, type ObjectQuery } from "../plan/world.ts";
 import type { KindCatalog } from "./kind-catalog.ts";
 import { Readers } from "./readers.ts";
+import { DEFAULT_HOME, needsRecords, RECORDS } from "./record.ts";
 import { pathsRead, WHOLE } from "./trim.ts";
 import {
   keyOfResource,
@@ -47,13 +58,15 @@ export interface ObserverOptions {
   plan: Plan;
   /** The group and kind of the entry's own objects. */
   groupKind: string;
+  isNamespaced: boolean;
   marks: Marks;
   namespaces?: readonly string[];
   kinds: KindCatalog;
   watches: WatchPool;
   /** Hooks get their children untrimmed. */
   keepsWholeChildren: boolean;
-  requeue(key: string): void;
+  /** `mayBeStray` is set for an object that nothing would remove if that CR had gone. */
+  requeue(key: string, mayBeStray?: boolean): void;
   requeueAll(): void;
   onChildGone(key: string, child: KubeObject): void;
   onState(): void;
@@ -69,6 +82,7 @@ export class Observer {
   readonly #references = new Map<string, Subscription>();
   readonly #readers = new Readers((watch) => this.#releaseReference(watch));
   readonly #kindsUsed = new Set<string | undefined>();
+  #records: Subscription | undefined;
   #isStopped = false;
 
   constructor(options: ObserverOptions) {
@@ -85,11 +99,13 @@ export class Observer {
   async start(signal: AbortSignal): Promise<void> {
     const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.require(query, signal)));
     for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
+    if (needsRecords(this.#options.plan) && !signal.aborted) this.#watchRecords();
   }
 
   stop(): void {
     this.#isStopped = true;
     for (const subscription of [...this.#children.values(), ...this.#references.values()]) subscription.release();
+    this.#records?.release();
     this.#children.clear();
     this.#references.clear();
   }
@@ -133,6 +149,29 @@ export class Observer {
     return storeOf(this.#watchChildren(resource));
   }
 
+  get watchesRecords(): boolean {
+    return !!this.#records;
+  }
+
+  /** Undefined where the runtime isn't permitted to read them. */
+  records(): Store | undefined {
+    const subscription = this.#watchRecords();
+    const { state } = subscription.informer;
+    return !subscription.usable && state.phase === "broken" && hasCode(state.error, 403)
+      ? undefined
+      : storeOf(subscription);
+  }
+
+  /** The keys of the CRs that have an object which only we would remove. */
+  *ownersOfStrays(): Generator<string> {
+    for (const watch of [...this.#children.values(), ...this.#records ? [this.#records] : []]) {
+      for (const object of watch.informer.store.values()) {
+        const key = mayBeStray(object) && this.#ownerKey(object);
+        if (key) yield key;
+      }
+    }
+  }
+
   /** Caches the answer to a write, if the kind is watched, and returns what the cache now holds. */
   remember(resource: ApiResource, child: KubeObject): KubeObject {
     return this.#children.get(keyOfResource(resource))?.informer.store.remember(child) ?? child;
@@ -164,8 +203,8 @@ export class Observer {
     const watch = keyOfWatch(spec);
     if (!this.#references.has(watch)) {
       const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
-        this.#readers.of(watch, (after ?? before)!.metadata).forEach(this.#options.requeue);
-      const onRecovery = () => this.#readers.all(watch).forEach(this.#options.requeue);
+        this.#readers.of(watch, (after ?? before)!.metadata).forEach((key) => this.#options.requeue(key));
+      const onRecovery = () => this.#readers.all(watch).forEach((key) => this.#options.requeue(key));
       this.#references.set(watch, this.#subscribe(spec, { paths: [], onChange }, onRecovery));
     }
     this.#readers.add(reader, watch, query);
@@ -206,6 +245,19 @@ export class Observer {
     this.#references.delete(watch);
   }
 
+  #watchRecords(): Subscription {
+    const { plan: { entry }, marks, namespaces, isNamespaced, requeueAll } = this.#options;
+    const spec = {
+      resource: RECORDS,
+      ofChildren: false,
+      namespaces: !isNamespaced ? [DEFAULT_HOME] : entry.namespace ? [entry.namespace] : namespaces,
+      labelSelector: `${RECORD_KEY}=${marks.instance}`,
+    };
+    const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
+      this.#requeueOwners(before, after);
+    return this.#records ??= this.#subscribe(spec, { paths: [], onChange }, requeueAll);
+  }
+
   #watchChildren(resource: ApiResource): Subscription {
     const key = keyOfResource(resource);
     const known = this.#children.get(key);
@@ -238,16 +290,31 @@ export class Observer {
   }
 
   #childChanged(before: KubeObject | undefined, after: KubeObject | undefined): void {
-    const [was, is] = [before, after].map((child) => this.#ownerKey(child));
+    const was = this.#ownerKey(before);
     if (was && !after) this.#options.onChildGone(was, before!);
-    if (was) this.#options.requeue(was);
-    if (is && is !== was) this.#options.requeue(is);
+    this.#requeueOwners(before, after);
+  }
+
+  #requeueOwners(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const { requeue } = this.#options;
+    const [was, is] = [before, after].map((object) => this.#ownerKey(object));
+    if (was && was !== is) requeue(was, groupKindOfObject(before!) === JOB);
+    if (!is) return;
+    requeue(is, mayBeStray(after!));
+    // In a namespace that is restored under another name, a child still names the original CR.
+    const namesake = keyOf({ ...nameOfKey(is), namespace: after!.metadata.namespace });
+    if (!before && namesake !== is) requeue(namesake);
   }
 
   #ownerKey(child: KubeObject | undefined): string | undefined {
     const owner = parseOwnerWords(child?.metadata.annotations?.[OWNER_KEY] ?? "");
     return owner.groupKind === this.#options.groupKind ? keyOf(owner) : undefined;
   }
+}
+
+/** Kubernetes collects an object whose one reference is to its CR. */
+function mayBeStray({ metadata: { ownerReferences = [] } }: KubeObject): boolean {
+  return ownerReferences.length !== 1 || !ownerReferences[0]!.controller;
 }
 
 export function isFailing({ informer: { state } }: Subscription): boolean {

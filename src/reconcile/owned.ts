@@ -4,14 +4,14 @@ import { ApiError, hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
 import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
-import { isOurs } from "./ownership.ts";
+import { isInPlace, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { untie } from "./ties.ts";
 import { trimOwnership } from "./trim.ts";
 
 /** One CR with 1,000 children mustn't take all that the API server can give. */
 const MOST_REMOVALS_AT_ONCE = 16;
-const UNWATCHED_RECHECK_MS = 2_000;
+export const UNWATCHED_RECHECK_MS = 2_000;
 
 export interface Owned {
   readonly resource: ApiResource;
@@ -29,7 +29,10 @@ interface Holdings {
   readonly unknown: string[];
 }
 
-export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new Set()): Promise<Holdings> {
+/** The keys of children that count wherever they lie and whatever marks they have lost. */
+type Declared = Pick<ReadonlySet<string>, "has">;
+
+export async function findOwned(pass: Pass, declared: Declared = new Set()): Promise<Holdings> {
   const { observer } = pass.context;
   const watched = await pass.withCaches(() => {
     for (const query of observer.declaredKinds) {
@@ -53,7 +56,7 @@ export async function findOwned(pass: Pass, declared: ReadonlySet<string> = new 
 }
 
 /** What the watches show. Two versions of one kind show the same objects. */
-export function cachedOwned(pass: Pass, declared: ReadonlySet<string> = new Set()): Owned[] {
+export function cachedOwned(pass: Pass, declared: Declared = new Set()): Owned[] {
   const found = pass.context.observer.childWatches.filter(({ usable }) => usable)
     .flatMap(({ resource, informer }) =>
       oursAmong(pass, resource, informer.store.indexed(pass.owner.hash), declared, true)
@@ -65,13 +68,14 @@ function oursAmong(
   pass: Pass,
   resource: ApiResource,
   objects: readonly KubeObject[],
-  declared: ReadonlySet<string>,
+  declared: Declared,
   isWatched: boolean,
 ): Owned[] {
   const groupKind = groupKindOf(resource);
   return objects.flatMap((live) => {
     const key = childKey(groupKind, live.metadata);
-    if (!isOurs(live, pass.owner, pass.marks, declared.has(key))) return [];
+    const isDeclared = declared.has(key);
+    if (!isOurs(live, pass.owner, pass.marks, isDeclared) || !(isDeclared || isInPlace(pass, live))) return [];
     return [{ resource, groupKind, key, live, isWatched, words: `${resource.kind} ${keyOf(live.metadata)}` }];
   });
 }
@@ -165,6 +169,7 @@ export async function selectBy(
 }
 
 export async function childrenForHook(pass: Pass): Promise<KubeObject[]> {
-  const { owned } = await findOwned(pass);
+  // Until they are labelled, the children that it put in other namespaces can't be told from copies.
+  const { owned } = await findOwned(pass, { has: () => !!pass.state.unmarked });
   return owned.sort((a, b) => a.key < b.key ? -1 : 1).map(({ live }) => trimOwnership(live));
 }

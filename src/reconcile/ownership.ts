@@ -1,6 +1,18 @@
-import { type Marks, type Owner, OWNER_KEY, RUNTIME_LABEL } from "../plan/marks.ts";
+import { literalText } from "../plan/expression.ts";
+import {
+  type Marks,
+  type Owner,
+  OWNER_KEY,
+  parseOwnerWords,
+  PLACE_LABEL,
+  placeOf,
+  RUNTIME_LABEL,
+} from "../plan/marks.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { applyEntryOf } from "./field-set.ts";
+import type { Pass } from "./pass.ts";
+import { anchorOf } from "./stamps.ts";
+import { hasReference } from "./ties.ts";
 
 /**
  * Labels alone prove nothing, because Kubernetes copies them to Endpoints and claims. `isDeclared` says that the CR
@@ -13,6 +25,42 @@ export function isOurs(object: KubeObject, owner: Owner, marks: Marks, isDeclare
   if (!isDeclared || annotations[OWNER_KEY] !== owner.words) return false;
   if (isApplied || labels[RUNTIME_LABEL] === marks.instance) return true;
   return !labels[RUNTIME_LABEL] && !managedFields.some(({ manager }) => manager?.startsWith("orkestra"));
+}
+
+export function couldRefer({ cr }: Pass, { metadata }: Pick<KubeObject, "metadata">): boolean {
+  return !cr.metadata.namespace || cr.metadata.namespace === metadata.namespace;
+}
+
+function hasPlaceLabel({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[PLACE_LABEL] === placeOf(metadata);
+}
+
+/** Whether an object with a child's marks lies where the child was put. A backup tool copies every mark elsewhere. */
+export function isInPlace(pass: Pass, object: KubeObject): boolean {
+  const { labels, namespace } = object.metadata;
+  if (labels?.[PLACE_LABEL]) return hasPlaceLabel(object);
+  if (namespace === undefined || namespace === pass.cr.metadata.namespace) return true;
+  if (couldRefer(pass, object) && (hasReference(pass.cr, object) || anchorOf(pass, object))) return true;
+  // A child from before there was such a label.
+  return pass.context.plan.children.some((child) => literalText(child.namespace) === namespace);
+}
+
+/** Whether a child has lost the reference that it was given, or is the CR itself. Either way it isn't ours to delete. */
+export function isOrphan(pass: Pass, child: KubeObject): boolean {
+  if (child.metadata.uid === pass.cr.metadata.uid) return true;
+  return couldRefer(pass, child) && !hasReference(pass.cr, child) && !anchorOf(pass, child) && !hasPlaceLabel(child);
+}
+
+/** Whether an object with a declared name was the child of this CR's original, and was restored beside this one. */
+export function isCopy({ cr, owner, marks, state, context: { plan, hooks } }: Pass, object: KubeObject): boolean {
+  const { labels = {}, annotations = {}, namespace } = object.metadata;
+  const [theirs, ours] = [annotations[OWNER_KEY] ?? "", owner.words].map(parseOwnerWords);
+  if (theirs!.groupKind !== ours!.groupKind || theirs!.name !== ours!.name) return false;
+  if (namespace !== cr.metadata.namespace || (labels[RUNTIME_LABEL] ?? marks.instance) !== marks.instance) return false;
+  if (labels[PLACE_LABEL]) return !hasPlaceLabel(object);
+  // Without the label, it could also be a child that a namesake elsewhere has put here.
+  return state.origin !== undefined ||
+    (!hooks && !plan.children.some((child) => child.namespace ?? child.toNamespaces));
 }
 
 /** Who holds an object that isn't ours, if anyone does. */

@@ -5,22 +5,29 @@ import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { Store } from "../engine/informer.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+import { keyOf, type KubeObject, type ObjectName, type OwnerReference } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Holdup } from "../plan/progress.ts";
 import type { ObjectQuery, World } from "../plan/world.ts";
 import type { HookRunner } from "./hooks.ts";
+import { jobFromRecord } from "./job-records.ts";
 import type { KindCatalog } from "./kind-catalog.ts";
 import type { Memory } from "./memory.ts";
 import { type Observer, whenLoaded } from "./observer.ts";
-import { isOurs } from "./ownership.ts";
-import { formatState, jobFromRecord, readState, type State } from "./state.ts";
+import { isCopy, isOurs } from "./ownership.ts";
+import { type CrRecord, needsRecords, NO_RECORD } from "./record.ts";
+import { formatState, parseState, readState, type State } from "./state.ts";
+import { takesStatus } from "../plan/status.ts";
 
 /** What all passes of one operator share. */
 export interface Context {
   readonly plan: Plan;
+  /** The Katalog's name. */
+  readonly katalog: string;
+  /** Set where writes are dry runs, which needs no record to be kept. */
+  readonly isPreview?: boolean;
   readonly marks: Marks;
   readonly namespaces?: readonly string[];
   readonly client: Client;
@@ -52,7 +59,12 @@ export class Pass implements World {
   readonly memory: Memory;
   /** The latest version, which moves with our own writes. */
   cr: KubeObject;
+  /** With the changes that the next `save` stores. */
   state: State;
+  record: CrRecord = NO_RECORD;
+  /** The hook has returned no `resources`, so the children that it returned before are left as they are. */
+  isHookSilent = false;
+  anchor: Promise<OwnerReference | undefined> | undefined;
   /** Set where no watch will say when to look again. */
   requeueAfterMs: number | undefined;
   /** Set where it depends on more than the CR and its cached children, so that no resync may be skipped. */
@@ -69,18 +81,12 @@ export class Pass implements World {
     this.memory = memory;
     this.cr = cr;
     const state = readState(cr, context.marks);
-    // `kubectl replace` drops the annotation, which mustn't make the Jobs run again.
-    this.state = this.#storedState === undefined && memory.jobs ? { ...state, jobs: memory.jobs } : state;
-    this.#rememberJobs();
+    // `kubectl replace` drops the annotation, and applying an exported CR brings another's.
+    this.state = state.uid === cr.metadata.uid || !memory.state ? state : parseState(memory.state);
   }
 
-  get #storedState(): string | undefined {
-    return this.cr.metadata.annotations?.[this.marks.stateAnnotation];
-  }
-
-  #rememberJobs(): void {
-    const { jobs } = this.state;
-    if (this.memory.jobs || Object.keys(jobs).length > 0) this.memory.jobs = jobs;
+  get keepsRecord(): boolean {
+    return needsRecords(this.context.plan, !!this.context.hooks) || !!this.state.recorded;
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
@@ -92,9 +98,9 @@ export class Pass implements World {
   child({ resource }: KindInfo, name: ObjectName): KubeObject | undefined {
     const key = keyOf(name);
     const live = this.context.observer.children(resource).get(key);
-    if (live && isOurs(live, this.owner, this.marks, true)) return live;
+    if (live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))) return live;
     if (groupKindOf(resource) !== JOB) return undefined;
-    const record = this.memory.goneJobs?.get(key) ?? this.state.jobs[key];
+    const record = this.memory.goneJobs?.get(key) ?? this.record.jobs[key];
     // A cleanup Job runs until it has succeeded once, so deleting a failed one is how it is retried.
     if (!record || (this.cr.metadata.deletionTimestamp && record.result !== "succeeded")) return undefined;
     return jobFromRecord(name, record);
@@ -125,6 +131,11 @@ export class Pass implements World {
     this.context.events.record(this.cr, { type: "Normal", reason, action: "Reconcile", note });
   }
 
+  /** Records something that lasts, once. */
+  note(reason: string, note: string): void {
+    this.context.events.record(this.cr, { type: "Normal", reason, action: "Reconcile", note, once: true });
+  }
+
   warn(reason: string, note: string, { once = false } = {}): void {
     // An Event that couldn't be written is tried again when it is next recorded.
     this.looksFurther = true;
@@ -132,30 +143,44 @@ export class Pass implements World {
     this.context.events.record(this.cr, { type: "Warning", reason, action: "Reconcile", note, once });
   }
 
+  stage(changes: Partial<State>): void {
+    this.state = { ...this.state, ...changes };
+  }
+
   /**
-   * Stores the state and the finalizers, if either changed. It is a guarded patch and never an apply, because this CR
-   * may also be a child, and then the two applies would erase each other's fields.
+   * Stores the state and `others`, if anything changed. It is a guarded patch and never an apply, because this CR may
+   * also be a child, and then the two applies would erase each other's fields.
    */
-  async save(changes: Partial<State>, finalizers = this.cr.metadata.finalizers ?? []): Promise<void> {
+  async save(
+    changes: Partial<State> = {},
+    others: { finalizers?: string[]; annotations?: Record<string, string | null> } = {},
+  ): Promise<void> {
     const { metadata } = this.cr;
-    const state = { ...this.state, ...changes };
-    const annotation = formatState(state);
-    const isStored = annotation === this.#storedState || annotation === formatState(this.state);
-    if (isStored && jsonEqual(finalizers, metadata.finalizers ?? [])) return;
-    const patch = {
-      metadata: {
-        resourceVersion: metadata.resourceVersion,
-        finalizers: finalizers.length > 0 ? finalizers : null,
-        annotations: { [this.marks.stateAnnotation]: annotation ?? null },
-      },
-    };
+    const { finalizers = metadata.finalizers ?? [], annotations } = others;
+    const stored = metadata.annotations?.[this.marks.stateAnnotation];
+    const changed = { ...this.state, ...changes };
+    const owner = changed.made.length > 0 ? this.owner.words : undefined;
+    const state = { ...changed, owner, uid: metadata.uid, katalog: this.context.katalog };
+    // An object for which nothing is written needs no claim.
+    const isBlank = () => !formatState({ ...state, uid: undefined, katalog: undefined, hookChildren: undefined });
+    const annotation = stored === undefined && !takesStatus(this.kind) && isBlank() ? undefined : formatState(state);
+    if (annotation !== stored || annotations || !jsonEqual(finalizers, metadata.finalizers ?? [])) {
+      await this.#patch(finalizers, { ...annotations, [this.marks.stateAnnotation]: annotation ?? null });
+    }
+    this.state = state;
+    // The cache's own string, so that remembering it costs nothing.
+    this.memory.state = this.cr.metadata.annotations?.[this.marks.stateAnnotation];
+  }
+
+  async #patch(finalizers: string[], annotations: Record<string, string | null>): Promise<void> {
+    const { metadata } = this.cr;
+    const { resourceVersion } = metadata;
+    const patch = { metadata: { resourceVersion, finalizers: finalizers.length > 0 ? finalizers : null, annotations } };
     const { client, store } = this.context;
     const options = { fieldManager: this.marks.manager, signal: this.signal };
     const saved = await client.patch(this.kind.resource, metadata, patch, options);
     if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
     else this.accept(saved);
-    this.state = state;
-    this.#rememberJobs();
   }
 
   /** Takes the answer to a write that was guarded by resourceVersion, so that it holds nobody else's change. */

@@ -1,43 +1,159 @@
-import type { KubeObject } from "../kube/objects.ts";
-import { CLAIM, groupKindOf, NAMESPACE } from "../plan/marks.ts";
-import type { Extras } from "../plan/survey.ts";
+// Finds out why each undeclared child is so, lets the safety rules decide its fate, and keeps the state up to date.
+import { shellWord } from "../common/shell.ts";
+import { resourceName } from "../kube/objects.ts";
+import { CONFIG_MAP, groupKindOf, instanceFlag, JOB, ONCE_LABEL, SECRET } from "../plan/marks.ts";
+import type { Reason } from "../plan/reasons.ts";
+import { describe, type Rendering } from "../plan/render.ts";
 import type { Applied } from "./apply-children.ts";
-import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
+import { askedFor, noteElements } from "./asked-for.ts";
+import { confirmUnchanged } from "./freshness.ts";
+import { mountsOf } from "./mounts.ts";
+import { findOwned, type Owned } from "./owned.ts";
+import { isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
-import { declarationsOf, retainedAmong } from "./retention.ts";
+import { carryOut, type Fates, spareMounts } from "./removal.ts";
+import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
+import { type Cause, fateOf, isLeftOver, mayReplace, mustBeRestored, type Wanted } from "./safety.ts";
+import { idOf } from "./state.ts";
 
-const UNWRITTEN = ["Refused", "ImmutableField", "WriteFailed"];
+/** A child that couldn't be updated may still use an old one. */
+const UNWRITTEN: readonly Reason[] = ["Refused", "ImmutableField", "WriteFailed", "AwaitingRestore"];
+const MOST_NAMED = 5;
 
-/** Removes the children that the CR no longer declares, and forgets kinds that have none left. */
-export async function prune(pass: Pass, cr: KubeObject, extras: Extras, applied: Applied): Promise<void> {
-  const { children } = applied.rendering;
+export interface Pruned {
+  readonly fates: Fates;
+  /** Says what is left over, if anything is. */
+  readonly leftOver?: string;
+  /** The children that the hook returned before, if it has returned no `resources` now. */
+  readonly unreturned: readonly Owned[];
+}
+
+export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
+  const { rendering } = applied;
   const { owned, unknown } = await findOwned(pass);
-  const candidates = unwantedAmong(owned, applied);
-  let gone = new Set<Owned>();
-  if (candidates.length > 0) {
-    const declarations = await declarationsOf(pass, cr, extras);
-    const retained = retainedAmong(owned, declarations);
-    const unmadeKinds = new Set(children.filter(({ live }) => !live).map(({ groupKind }) => groupKind));
-    gone = await selectBy(candidates, async (child) => {
-      // It may have been renamed, and then it serves until its successor exists.
-      if (!declarations.slots.has(child.key) && unmadeKinds.has(child.groupKind)) return false;
-      if (retained.has(child)) return await letGo(pass, child);
-      const holdsData = child.groupKind === CLAIM || child.groupKind === NAMESPACE;
-      return !holdsData && await deleteOwned(pass, child, "Pruned");
-    });
+  const undeclared = undeclaredAmong(owned, rendering);
+  const declarations = declarationsIn(undeclared.length > 0 ? rendering.slots : new Map());
+  const unnamed = undeclared.filter(({ key }) => !declarations.slots.has(key));
+  noteMade(pass, rendering, unnamed, unknown.length === 0);
+  if (pass.isHookSilent && !pass.state.hookChildren) pass.stage({ hookChildren: idsOf(pass, unnamed) });
+  const unreturned = unnamed.filter((child) =>
+    pass.isHookSilent && pass.state.hookChildren!.includes(idIn(pass, child))
+  );
+
+  const isBlocked = [...applied.failures.values()].some(({ reason }) => UNWRITTEN.includes(reason));
+  const causeOf = (child: Owned) =>
+    isBlocked || unreturned.includes(child) ? "unknown" : causeIn(rendering, declarations, child);
+  const fates: Fates = undeclared.length > 0 ? decide(pass, applied, declarations, undeclared, causeOf) : new Map();
+  await spareMounts(pass, fates, owned);
+  if ([...fates].some(([{ live }, { is }]) => is === "delete" && !live.metadata.deletionTimestamp)) {
+    await confirmUnchanged(pass);
   }
+  const gone = await carryOut(pass, fates, "Pruned");
+
+  const staying = owned.filter((child) => !gone.has(child));
   const wanted = new Set([
     ...unknown,
     ...pass.context.observer.declaredKinds.map(groupKindOf),
-    ...[...children, ...owned.filter((child) => !gone.has(child))].map(({ groupKind }) => groupKind),
+    ...[...rendering.children, ...staying].map(({ groupKind }) => groupKind),
   ]);
-  await pass.save({ kinds: pass.state.kinds.filter((kind) => wanted.has(kind)) });
+  if (!isBlocked) noteElements(pass, rendering, undeclared.filter((child) => !gone.has(child)));
+  const isReplacing = isBlocked || [...fates.values()].some(({ is }) => is === "wait");
+  await pass.save({
+    kinds: pass.state.kinds.filter((kind) => wanted.has(kind)),
+    successors: isReplacing ? pass.state.successors : [],
+  });
+  const leftOver = [...fates].filter(([{ live }, { is }]) => is === "left over" || (is === "keep" && isLeftOver(live)));
+  return { fates, unreturned, leftOver: explainLeftOver(pass, leftOver.map(([{ words }]) => words)) };
 }
 
-function unwantedAmong(owned: readonly Owned[], { rendering, failures }: Applied): Owned[] {
-  const { spared, sparedKinds, children } = rendering;
-  // A child that couldn't be updated may still use an old one.
-  if (sparedKinds.has("*") || [...failures.values()].some(({ reason }) => UNWRITTEN.includes(reason))) return [];
+/** Notes the missing children that may take the place of others. It is stored before they are created. */
+export async function noteSuccessors(pass: Pass, rendering: Rendering): Promise<void> {
+  const missing = rendering.children.filter(({ live }) => !live);
+  if (missing.length === 0 || pass.state.kinds.length === 0) return;
+  const outgoing = undeclaredAmong((await findOwned(pass)).owned, rendering)
+    .filter(({ key, live }) => !rendering.spared.has(key) && !isLeftOver(live));
+  const successors = missing.filter((next) => outgoing.some((child) => mayReplace(next, child)));
+  pass.stage({
+    successors: [...pass.state.successors, ...successors.map((next) => idOf(pass.cr, next.groupKind, next.name))],
+  });
+}
+
+function undeclaredAmong(owned: readonly Owned[], { children }: Rendering): Owned[] {
   const declared = new Set(children.map(({ key }) => key));
-  return owned.filter(({ key, groupKind }) => !declared.has(key) && !spared.has(key) && !sparedKinds.has(groupKind));
+  return owned.filter(({ key }) => !declared.has(key));
+}
+
+function idIn({ cr }: Pass, { groupKind, live }: Owned): string {
+  return idOf(cr, groupKind, live.metadata);
+}
+
+function idsOf(pass: Pass, children: readonly Owned[]): string[] {
+  return children.map((child) => idIn(pass, child));
+}
+
+function causeIn({ spared, sparedKinds, unplaced }: Rendering, { slots }: Declarations, child: Owned): Cause {
+  const mayBeUnnamed = sparedKinds.has("*") || sparedKinds.has(child.groupKind);
+  if (spared.has(child.key) || (mayBeUnnamed && (!slots.has(child.key) || unplaced.length > 0))) return "unknown";
+  return slots.has(child.key) ? "switched off" : "undeclared";
+}
+
+function decide(
+  pass: Pass,
+  { rendering, holdups }: Applied,
+  declarations: Declarations,
+  undeclared: readonly Owned[],
+  causeOf: (child: Owned) => Cause,
+): Fates {
+  const [made, successors] = [new Set(pass.state.made), new Set(pass.state.successors)];
+  const wanted = rendering.children.map((child): Wanted => ({
+    key: child.key,
+    groupKind: child.groupKind,
+    words: describe(child),
+    exists: !!child.live,
+    isReady: !holdups.get(child.key),
+    isSuccessor: successors.has(idOf(pass.cr, child.groupKind, child.name)),
+    mounts: child.desired && successors.size > 0 ? mountsOf(child.desired.manifest) : new Set(),
+  }));
+  const retained = retainedAmong(pass, undeclared, declarations);
+  const asked = askedFor(pass, rendering, declarations, undeclared);
+  return new Map(undeclared.map((child) => {
+    const isConfig = child.groupKind === SECRET || child.groupKind === CONFIG_MAP;
+    const facts = {
+      cause: causeOf(child),
+      outlivesOwner: retained.has(child) || isOrphan(pass, child.live),
+      wasMadeOnce: !!child.live.metadata.labels?.[ONCE_LABEL] || (isConfig && made.has(idIn(pass, child))),
+      isAskedFor: asked.has(child),
+    };
+    return [child, fateOf({ ...child, ...facts }, wanted)];
+  }));
+}
+
+/** `unnamed` are the children that no declaration names. `isComplete` says that every kind could be listed. */
+function noteMade(pass: Pass, rendering: Rendering, unnamed: readonly Owned[], isComplete: boolean): void {
+  const { cr, state } = pass;
+  const before = new Set(state.made);
+  const once = [...rendering.slots.values()].flat().flatMap(({ plan, target }) =>
+    plan.options.once && target && target.groupKind !== JOB ? [target] : []
+  );
+  const declared = [...rendering.children.filter(mustBeRestored), ...once]
+    .map(({ groupKind, name, live }) => ({ id: idOf(cr, groupKind, name), live }))
+    .filter(({ id, live }) => live || before.has(id));
+  // Until its `once` children are labelled, any Secret or ConfigMap may have been one.
+  const leftBehind = unnamed.filter((child) =>
+    before.has(idIn(pass, child)) || (state.unmarked && [SECRET, CONFIG_MAP].includes(child.groupKind))
+  );
+  const mayReturn = state.restoring || pass.isHookSilent || rendering.sparedKinds.size > 0 || !isComplete;
+  const made = [...declared.map(({ id }) => id), ...idsOf(pass, leftBehind), ...mayReturn ? before : []];
+  pass.stage({ made, unmarked: state.unmarked && !isComplete });
+}
+
+function explainLeftOver({ cr, kind, marks }: Pass, words: readonly string[]): string | undefined {
+  if (words.length === 0) return undefined;
+  const { name, namespace } = cr.metadata;
+  const more = words.length > MOST_NAMED ? ` and ${words.length - MOST_NAMED} more` : "";
+  const command = ["ork", "prune", resourceName(kind.resource), name, ...namespace ? ["--namespace", namespace] : []];
+  return `No longer declared, and kept until this ${cr.kind} is deleted: ${
+    words.toSorted().slice(0, MOST_NAMED).join(", ")
+  }${more}. ` +
+    `To delete what is left over, run: ${command.map(shellWord).join(" ")}${instanceFlag(marks)}`;
 }

@@ -1,17 +1,20 @@
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
-import { keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
+import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects.ts";
 import { groupKindOfObject, JOB } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
 import { basisOf, isRepeatable, isSameBasis } from "./basis.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
 import { finalize } from "./finalize.ts";
-import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
+import { foreignFinalizers } from "./finalizers.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
+import { recordOf } from "./job-records.ts";
+import { KatalogClaims } from "./katalog-claims.ts";
 import type { Memory } from "./memory.ts";
 import { type Context, Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
-import { recordOf } from "./state.ts";
+import { formatState, readState } from "./state.ts";
+import { sweep } from "./sweep.ts";
 import { refersTo } from "./ties.ts";
 import { selectorOfName } from "./watch-pool.ts";
 
@@ -30,7 +33,10 @@ export class Reconciler {
   readonly #context: Context;
   readonly #observing: Context;
   readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
+  readonly #claims: KatalogClaims;
   readonly #departed = new Set<string>();
+  /** CRs that exist outside the selection, so that a change to one of their children costs no request. */
+  readonly #unselected = new Set<string>();
   /** The keys that are in a pass, each with whether the watch has reported a change to it since. */
   readonly #inPass = new Map<string, boolean>();
   readonly #requeue: (key: string) => void;
@@ -39,6 +45,7 @@ export class Reconciler {
   constructor(context: Context, requeue: (key: string) => void) {
     this.#context = context;
     this.#observing = { ...context, plan: { ...context.plan, manages: false } };
+    this.#claims = new KatalogClaims(context.katalog, context.marks);
     this.#requeue = requeue;
   }
 
@@ -46,9 +53,12 @@ export class Reconciler {
     const cr = this.#context.store.get(key);
     const isDeparted = this.#departed.delete(key) && !cr;
     try {
+      if (cr && mayWrite && this.#isAnothers(cr)) return { result: "done" };
       if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal, isResync);
       this.#memories.delete(key);
       if (isDeparted && mayWrite) await this.#release(key, signal);
+      const maySweep = mayWrite && !this.#claims.first && !this.#unselected.has(key);
+      if (maySweep && !await sweep(this.#context, key, signal) && this.#isSelective) this.#unselected.add(key);
       return { result: "done" };
     } catch (thrown) {
       const error = thrown instanceof Reported ? thrown.cause : thrown;
@@ -59,6 +69,21 @@ export class Reconciler {
     } finally {
       this.#context.observer.endPass(key);
     }
+  }
+
+  /** Why nothing is written for this entry, if another Katalog was here first. */
+  get problem(): string | undefined {
+    const { first } = this.#claims;
+    return first !== undefined && this.#context.plan.manages
+      ? this.#claims.explain(first, this.#context.kind().resource)
+      : undefined;
+  }
+
+  /** To be told of every change that the watch reports. `cr` is undefined once it has gone. */
+  noteClaim(key: string, cr: KubeObject | undefined): void {
+    this.#unselected.delete(key);
+    if (cr) this.#claims.note(cr);
+    else this.#claims.forget(key);
   }
 
   /**
@@ -104,9 +129,7 @@ export class Reconciler {
 
   /** Notes an object that is no longer in the cache. With a selector, it may have left the selection and still exist. */
   noteDeparture(cr: KubeObject): boolean {
-    const { plan, marks } = this.#context;
-    const isSelective = plan.entry.labelSelector || plan.entry.fieldSelector;
-    const needsRelease = !!isSelective && plan.manages && hasOurFinalizer(cr, marks, plan.entry.finalizers);
+    const needsRelease = this.#isSelective && this.#context.plan.manages && this.#holds(cr);
     if (needsRelease) this.#departed.add(keyOf(cr.metadata));
     return needsRelease;
   }
@@ -127,6 +150,28 @@ export class Reconciler {
     else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
+  get #isSelective(): boolean {
+    const { labelSelector, fieldSelector } = this.#context.plan.entry;
+    return !!(labelSelector || fieldSelector);
+  }
+
+  #holds(cr: KubeObject): boolean {
+    return this.#claims.isHeld(cr, this.#context.plan.entry.finalizers);
+  }
+
+  #isAnothers(cr: KubeObject): boolean {
+    const rival = this.#claims.rivalFor(cr);
+    if (rival === undefined) return false;
+    const key = keyOf(cr.metadata);
+    const message = this.#claims.explain(rival, this.#context.kind().resource);
+    const memory = this.#memoryOf(cr);
+    // The entry's health says it where all of them are another's.
+    if (memory.rival !== rival && !this.#claims.first) this.#context.log.warn(message, { object: key });
+    Object.assign(memory, { rival, basis: undefined, state: undefined });
+    this.#context.onUnwrittenStatus(key, { reason: "ManagedElsewhere", message, stalled: true });
+    return true;
+  }
+
   async #runPass(context: Context, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
     const pass = new Pass(context, cr, this.#memoryOf(cr), signal);
     const basis = basisOf(pass);
@@ -140,6 +185,7 @@ export class Reconciler {
     } catch (error) {
       if (await reportFailure(pass, error)) throw error;
     } finally {
+      if (pass.cr !== cr && this.#context.store.get(pass.key) === pass.cr) this.#claims.note(pass.cr);
       const latest = this.#context.store.get(pass.key)?.metadata.resourceVersion;
       if (this.#inPass.get(pass.key) && latest !== pass.cr.metadata.resourceVersion) this.#requeue(pass.key);
       this.#inPass.delete(pass.key);
@@ -149,8 +195,7 @@ export class Reconciler {
 
   /** A child or a namespace may have the CR's name, so the resource must match too. */
   #isGone(key: string, error: unknown): boolean {
-    const { group, plural } = this.#context.kind().resource;
-    const resource = group ? `${plural}.${group}` : plural;
+    const resource = resourceName(this.#context.kind().resource);
     return hasCode(error, 404) && error.message.includes(`${resource} "${nameOfKey(key).name}" not found`);
   }
 
@@ -162,14 +207,15 @@ export class Reconciler {
     return memory;
   }
 
-  /** A CR that left the selection keeps its children, but nothing would ever remove our finalizer from it. */
+  /** A CR that left the selection keeps its children, but nothing would ever remove our finalizer or our claim. */
   async #release(key: string, signal: AbortSignal): Promise<void> {
     const { client, marks, plan, log } = this.#context;
     const { resource } = this.#context.kind();
     const cr = await client.get(resource, nameOfKey(key), { signal });
-    if (!cr || !hasOurFinalizer(cr, marks, plan.entry.finalizers) || await this.#isSelected(cr, signal)) return;
+    if (!cr || !this.#holds(cr) || await this.#isSelected(cr, signal)) return;
     const finalizers = foreignFinalizers(cr, marks, plan.entry.finalizers);
-    const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers } };
+    const annotations = { [marks.stateAnnotation]: formatState({ ...readState(cr, marks), katalog: undefined }) };
+    const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers, annotations } };
     await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
     log.info("It left the selection, so it keeps its children and loses the finalizer", { object: key });
   }

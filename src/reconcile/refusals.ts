@@ -1,6 +1,7 @@
 // Sorts the API server's refusals into those worth retrying at once and those that aren't.
 import { ApiError } from "../kube/errors.ts";
 import type { Holdup } from "../plan/progress.ts";
+import type { Reason } from "../plan/reasons.ts";
 import type { Pass } from "./pass.ts";
 
 const SLOW_RETRY_MS = 5 * 60_000;
@@ -43,7 +44,7 @@ function classify(error: unknown, action: string): { holdup: Holdup; retryMs: nu
   if (!(error instanceof ApiError) || isOutdated(error)) return undefined;
   const message = `Cannot ${action}: ${explain(error)}`;
   if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
-    const reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
+    const reason: Reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
     return { holdup: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
   }
   // Where owner references are checked, the check learns of a new CRD only every 30 s.
@@ -53,7 +54,7 @@ function classify(error: unknown, action: string): { holdup: Holdup; retryMs: nu
   if (isImmutableError(error)) {
     return { holdup: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };
   }
-  const holdup = { reason: "Refused", message, stalled: true };
+  const holdup: Holdup = { reason: "Refused", message, stalled: true };
   if (/denied (the )?request/.test(error.message)) return { holdup, retryMs: POLICY_RETRY_MS };
   if (error.permanent) return { holdup, retryMs: SLOW_RETRY_MS };
   // A missing permission is the operator's fault rather than the CR's, so it is retried and shows in its health.

@@ -1,16 +1,17 @@
-// Decides what must outlive a CR. In doubt a child stays: a leftover can be deleted by hand, and a loss can't be undone.
+// Finds the children that are to outlive their CR.
 import { withPath } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { declaredKind } from "../plan/child-plan.ts";
 import { desiredOf } from "../plan/desired.ts";
 import { Stall } from "../plan/errors.ts";
 import { groupKindOf, HASH_ANNOTATION, NAMESPACE, RETAIN_ANNOTATION } from "../plan/marks.ts";
-import type { Child, Rendering } from "../plan/render.ts";
+import { type Child, isRetained, type Rendering } from "../plan/render.ts";
 import type { Slot } from "../plan/slots.ts";
-import { type Extras, survey } from "../plan/survey.ts";
+import { type Survey, survey } from "../plan/survey.ts";
 import { Budget } from "../template/mod.ts";
 import type { Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
+import { isAdopted } from "./stamps.ts";
 
 /** The `retain` annotation of a namespace that stays because of what is in it. */
 const FOR_CONTENTS = "contents";
@@ -33,13 +34,18 @@ export function unlessStalled<T>(compute: () => T): T | undefined {
 }
 
 /** Works on a CR that can't be rendered too, and then knows less. */
-export async function declarationsOf(pass: Pass, cr: KubeObject, extras?: Extras): Promise<Declarations> {
+export async function declarationsOf(pass: Pass, cr: KubeObject): Promise<Declarations> {
   const { plan } = pass.context;
   const subject = { entry: plan.entry, cr, world: pass };
-  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget(), extras)));
-  const all = [...surveyed?.slots.values() ?? []].flat();
-  const unnamed = surveyed ? all.filter(({ target }) => !target).map((slot) => slot.plan) : plan.children;
-  const kinds = unnamed.filter(({ options }) => options.retain).flatMap((child) => declaredKind(child) ?? []);
+  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget())));
+  return declarationsIn(surveyed?.slots ?? new Map(plan.children.map((child) => [child, [{ plan: child }]])));
+}
+
+export function declarationsIn(slots: Survey["slots"]): Declarations {
+  const all = [...slots.values()].flat();
+  const kinds = all.filter(({ target, plan }) => !target && plan.options.retain).flatMap(({ plan }) =>
+    declaredKind(plan) ?? []
+  );
   return {
     slots: Map.groupBy(all.filter(({ target }) => target), ({ target }) => target!.key),
     unnamedRetained: new Set(kinds.map(groupKindOf)),
@@ -47,14 +53,19 @@ export async function declarationsOf(pass: Pass, cr: KubeObject, extras?: Extras
 }
 
 /** The Katalog counts as well as the annotation, because `retain` may be newer than the CR's last good pass. */
-export function retainedAmong(owned: readonly Owned[], { slots, unnamedRetained }: Declarations): Set<Owned> {
+export function retainedAmong(
+  pass: Pass,
+  owned: readonly Owned[],
+  { slots, unnamedRetained }: Declarations,
+): Set<Owned> {
   const marked = new Set(owned.filter(({ live }) => live.metadata.annotations?.[RETAIN_ANNOTATION]));
   const markedKinds = new Set([...marked].map(({ groupKind }) => groupKind));
-  return new Set(owned.filter((child) =>
-    marked.has(child) ||
-    (slots.get(child.key)?.some(({ plan }) => plan.options.retain) ??
-      (unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind)))
-  ));
+  return new Set(owned.filter((child) => {
+    const declared = slots.get(child.key);
+    if (marked.has(child)) return true;
+    if (declared) return isRetained(declared, isAdopted(pass, child.live, declared));
+    return unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind);
+  }));
 }
 
 /**

@@ -1,122 +1,117 @@
-// The `state` annotation on a CR. Its author can edit it, so nothing in it is trusted.
-import {
-  asList,
-  asObject,
-  canonicalJson,
-  entriesOf,
-  getKey,
-  type Json,
-  type JsonObject,
-  parseJson,
-} from "../common/json.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+// The `state` annotation on a CR. It travels with a backup, and the CR's author can edit it. So it holds only what
+// makes the runtime more careful with that CR's own children. What must be trusted is in the record.
+import { shortHash } from "../common/hash.ts";
+import { asList, asObject, canonicalJson, entriesOf, type Json, type JsonObject, parseJson } from "../common/json.ts";
+import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import type { Marks } from "../plan/marks.ts";
-import { conditionOf, hasCondition } from "../plan/readiness.ts";
+import { MAX_CHILDREN } from "../plan/slots.ts";
+import { type JobRecords, readJobs } from "./job-records.ts";
 
-export type JobRecord = {
-  result: "started" | "succeeded" | "failed";
-  startTime?: string;
-  completionTime?: string;
-  reason?: string;
-};
-
+/** Children are given by `idOf`. */
 export type State = {
+  /** The CR that this was written for. On any other, it came with a copy. */
+  uid?: string;
+  /** The Katalog that manages the CR. */
+  katalog?: string;
   /** `group/Kind` of each kind that may have children. */
   kinds: string[];
-  /** By `namespace/name`. */
-  jobs: Record<string, JobRecord>;
   /** The extra finalizers that we added, so that they come off even after the Katalog has dropped them. */
   finalizers: string[];
+
+  /** The children that have existed and can't simply be made again, and the CR's `group/Kind/namespace/name` then. */
+  made: string[];
+  owner?: string;
+  /** On a copy: the `owner` that it came with, or "" for none. */
+  origin?: string;
+  /** Set on a copy until the children in `made` are there. */
+  restoring?: boolean;
+  /** Its `once` children may not be labelled as such yet. */
+  unmarked?: boolean;
+
+  /** New children that replaced ones wait for. */
+  successors: string[];
+  /** For children that may hold data: a hash of the entry at the last prune, and of each one's `forEach` element. */
+  entry?: string;
+  elements: Record<string, string>;
+  /** What the hook last returned, and whether it has returned a status. Undefined is not known. */
+  hookChildren?: string[];
+  hookStatus?: boolean;
+
+  /** The CR has a record. Until it has, the next two stand here. */
+  recorded?: boolean;
+  jobs: JobRecords;
   /** The CR's uid, once its `onDelete` Jobs and its `finalize` hook are done. */
   cleaned?: string;
 };
 
-const MOST_KINDS = 100;
-/** Records of Jobs that are no longer declared are kept up to this many, in case a name comes back. */
-const MOST_PAST_JOBS = 100;
+export const NO_STATE: State = { kinds: [], finalizers: [], made: [], successors: [], elements: {}, jobs: {} };
 
-const UNFINISHED = "Deleted";
+const MOST_KINDS = 100;
+/** Left-over children count too. */
+const MOST_IDS = 2 * MAX_CHILDREN;
+const LONGEST_TEXT = 1000;
+
+/** Short, so that 1,000 fit, and the same in a namespace that is restored under another name. */
+export function idOf(cr: KubeObject, groupKind: string, { name, namespace }: ObjectName): string {
+  return shortHash(`${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`).slice(0, 12);
+}
+
+export function parseObject(text: string | undefined): JsonObject {
+  try {
+    return asObject(parseJson(text ?? "{}"));
+  } catch {
+    // What can be known from the cluster is written again by the next pass.
+    return {};
+  }
+}
 
 function texts(value: Json | undefined): string[] {
-  return asList(value).filter((item) => typeof item === "string");
+  return asList(value).filter((item) => typeof item === "string").slice(0, MOST_IDS);
 }
 
 function textOf(value: Json | undefined): string | undefined {
-  return typeof value === "string" ? value.slice(0, 100) : undefined;
+  return typeof value === "string" ? value.slice(0, LONGEST_TEXT) : undefined;
 }
 
 export function readState(cr: KubeObject, marks: Marks): State {
-  let stored: JsonObject = {};
-  try {
-    stored = asObject(parseJson(cr.metadata.annotations?.[marks.stateAnnotation] ?? "{}"));
-  } catch {
-    // What can be known from the cluster is written again by the next pass.
-  }
-  const jobs = entriesOf(asObject(stored.jobs)).flatMap(([key, value]): [string, JobRecord][] => {
-    const { result, startTime, completionTime, reason } = asObject(value);
-    if (result !== "started" && result !== "succeeded" && result !== "failed") return [];
-    return [[key, {
-      result,
-      startTime: textOf(startTime),
-      completionTime: textOf(completionTime),
-      reason: textOf(reason),
-    }]];
-  });
+  return parseState(cr.metadata.annotations?.[marks.stateAnnotation]);
+}
+
+export function parseState(text: string | undefined): State {
+  const stored = parseObject(text);
+  const flag = (key: keyof State) => stored[key] === true || undefined;
+  const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map(([id, hash]) => [id, String(hash)]);
   return {
+    uid: textOf(stored.uid),
+    katalog: textOf(stored.katalog),
     kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind)).slice(0, MOST_KINDS),
-    jobs: Object.fromEntries(jobs),
     finalizers: texts(stored.finalizers),
+    made: texts(stored.made),
+    owner: textOf(stored.owner),
+    origin: textOf(stored.origin),
+    restoring: flag("restoring"),
+    unmarked: flag("unmarked"),
+    successors: texts(stored.successors),
+    entry: textOf(stored.entry),
+    elements: Object.fromEntries(elements),
+    hookChildren: stored.hookChildren === undefined ? undefined : texts(stored.hookChildren),
+    hookStatus: flag("hookStatus"),
+    recorded: flag("recorded"),
+    jobs: readJobs(stored.jobs),
     cleaned: textOf(stored.cleaned),
   };
 }
 
 /** Undefined where there is nothing to keep. */
-export function formatState({ kinds, jobs, finalizers, cleaned }: State): string | undefined {
-  const optional = {
-    jobs: Object.keys(jobs).length > 0 ? jobs : undefined,
-    finalizers: finalizers.length > 0 ? finalizers : undefined,
-    cleaned,
+export function formatState({ kinds, finalizers, made, successors, hookChildren, ...rest }: State): string | undefined {
+  const sorted = (items: string[]) => [...new Set(items)].sort();
+  const parts = entriesOf({ ...rest, finalizers, made: sorted(made), successors: sorted(successors) })
+    .filter(([, value]) => typeof value === "object" ? Object.keys(value!).length > 0 : value !== false);
+  if (kinds.length + parts.length === 0) return undefined;
+  const state = {
+    ...Object.fromEntries(parts),
+    kinds: sorted(kinds),
+    hookChildren: hookChildren && sorted(hookChildren),
   };
-  if (kinds.length === 0 && entriesOf(optional).length === 0) return undefined;
-  return `{"v":1,${canonicalJson({ kinds: [...new Set(kinds)].sort(), ...optional }).slice(1)}`;
-}
-
-export function recordOf(job: KubeObject): JobRecord {
-  const result = hasCondition(job, "Complete") ? "succeeded" : hasCondition(job, "Failed") ? "failed" : "started";
-  if (result === "started") return { result };
-  return {
-    result,
-    startTime: textOf(getKey(job.status, "startTime")),
-    completionTime: textOf(getKey(job.status, "completionTime")),
-    reason: result === "failed" ? textOf(conditionOf(job, "Failed")?.reason) : undefined,
-  };
-}
-
-/** `jobs` with the oldest undeclared records dropped, so that the annotation can't outgrow its limit. */
-export function boundJobs(jobs: State["jobs"], declared: ReadonlySet<string>): State["jobs"] {
-  const past = Object.entries(jobs).filter(([key]) => !declared.has(key))
-    .sort(([, a], [, b]) => (b.startTime ?? "").localeCompare(a.startTime ?? ""));
-  const dropped = new Set(past.slice(MOST_PAST_JOBS).map(([key]) => key));
-  return Object.fromEntries(Object.entries(jobs).filter(([key]) => !dropped.has(key)));
-}
-
-/** Stands in for a Job that has been cleaned up. It has no uid, which is how it is told from a real one. */
-export function jobFromRecord(name: ObjectName, { result, startTime, completionTime, reason }: JobRecord): KubeObject {
-  const message = result === "failed"
-    ? reason
-    : `it was deleted before it finished. To run it again, remove "${keyOf(name)}" from the state annotation`;
-  const status: JsonObject = result === "succeeded"
-    ? { succeeded: 1, conditions: [{ type: "Complete", status: "True" }] }
-    : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? UNFINISHED, message }] };
-  return {
-    apiVersion: "batch/v1",
-    kind: "Job",
-    metadata: { ...name },
-    status: { ...status, startTime, completionTime },
-  };
-}
-
-/** Whether this stands in for a Job that left the cache before it ended. */
-export function isLostJob(job: KubeObject): boolean {
-  return !job.metadata.uid && conditionOf(job, "Failed")?.reason === UNFINISHED;
+  return `{"v":1,${canonicalJson(state).slice(1)}`;
 }

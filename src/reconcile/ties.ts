@@ -2,10 +2,11 @@
 import { jsonEqual, type JsonObject } from "../common/json.ts";
 import { type ApiResource, type KubeObject, type OwnerReference, splitApiVersion } from "../kube/objects.ts";
 import { type Ties, withTies } from "../plan/desired.ts";
-import { OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../plan/marks.ts";
+import { LEFT_OVER_LABEL, OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../plan/marks.ts";
 import type { Child } from "../plan/render.ts";
 import { applyEntryOf } from "./field-set.ts";
 import type { Pass } from "./pass.ts";
+import { anchorFor, anchorOf, stamped, stampsOf } from "./stamps.ts";
 
 /** By name and not by uid, so that a reference from before a restore counts. */
 export function refersTo(cr: KubeObject, reference: OwnerReference): boolean {
@@ -28,8 +29,10 @@ export function isTied(pass: Pass, live: KubeObject, { labels, annotations, refe
 export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<KubeObject> {
   const { resource } = child.kind;
   const { labels, annotations, reference } = child.ties;
-  const patched = await patchTies(pass, resource, live, reference, {
-    labels,
+  const stamps = Object.entries(stampsOf(pass, child, live)).map(([key, value]) => [key, value ?? null]);
+  const references = [reference, await anchorFor(pass, child, live)].filter((item) => item !== undefined);
+  const patched = await patchTies(pass, resource, live, references, {
+    labels: { ...labels, ...Object.fromEntries(stamps) },
     annotations: { [RETAIN_ANNOTATION]: null, ...annotations },
   });
   // With an Apply entry of ours, applying only the ties would remove the contents. Without one, it is how we get one.
@@ -41,23 +44,25 @@ export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<K
     metadata: withTies({ ...child.name, uid, resourceVersion }, child.ties),
   };
   const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
-  return await pass.context.client.apply(resource, object, options);
+  return await pass.context.client.apply(resource, await stamped(pass, child, object, patched), options);
 }
 
 /** The owner annotation stays, so that a new CR of the same name can take the child back. */
 export function untie(pass: Pass, resource: ApiResource, live: KubeObject): Promise<KubeObject> {
-  return patchTies(pass, resource, live, undefined, { labels: { [OWNER_KEY]: null, [RUNTIME_LABEL]: null } });
+  const labels = { [OWNER_KEY]: null, [RUNTIME_LABEL]: null, [LEFT_OVER_LABEL]: null };
+  return patchTies(pass, resource, live, [], { labels });
 }
 
 function patchTies(
   pass: Pass,
   resource: ApiResource,
   live: KubeObject,
-  reference: OwnerReference | undefined,
+  ours: readonly OwnerReference[],
   changes: JsonObject,
 ): Promise<KubeObject> {
   const { resourceVersion, ownerReferences = [] } = live.metadata;
-  const references = [...ownerReferences.filter((other) => !refersTo(pass.cr, other)), ...reference ? [reference] : []];
+  const anchor = anchorOf(pass, live);
+  const references = [...ownerReferences.filter((other) => other !== anchor && !refersTo(pass.cr, other)), ...ours];
   const metadata = { resourceVersion, ownerReferences: references.length > 0 ? references : null, ...changes };
   return pass.context.client.patch(resource, live.metadata, { metadata }, {
     fieldManager: pass.marks.manager,

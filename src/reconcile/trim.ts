@@ -7,15 +7,20 @@ import { declaredKind } from "../plan/child-plan.ts";
 import type { Path } from "../plan/expression.ts";
 import { groupKindOf, type Marks } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
+import { SELECTED_INSTANCE } from "../plan/render.ts";
 import { markEmptiedMaps } from "./field-set.ts";
+import { conditionFieldsOf } from "./foreign-conditions.ts";
+import { CLAIM_POLICY } from "./safety.ts";
 
-/** What readiness, autoscaling and claim growth look at. */
+/** What readiness, autoscaling, selectors and the care for claims look at. */
 const ALWAYS_READ: readonly Path[] = [
   ["status"],
   ["spec", "replicas"],
   ["spec", "updateStrategy"],
   ["spec", "scaleTargetRef"],
   ["spec", "volumeClaimTemplates"],
+  CLAIM_POLICY,
+  SELECTED_INSTANCE,
 ];
 
 export const WHOLE: readonly Path[] = [[]];
@@ -44,9 +49,13 @@ function ownershipOf(object: KubeObject, marks: Marks): ManagedFieldsEntry[] {
   });
 }
 
-/** Keeps only the given manager's record of ownership, which is most of an object's size. */
+/** Drops the record of ownership, which is most of an object's size, but for a status manager's and its rivals'. */
 export function trimOwnership(object: KubeObject, manager?: string): KubeObject {
-  const managedFields = object.metadata.managedFields?.filter((entry) => entry.manager === manager);
+  const managedFields = object.metadata.managedFields?.filter((entry) =>
+    manager &&
+    (entry.manager === manager ||
+      (conditionFieldsOf(entry) && !isBuiltinGroup(splitApiVersion(object.apiVersion).group)))
+  );
   return {
     ...object,
     metadata: { ...object.metadata, managedFields: managedFields?.length ? managedFields : undefined },

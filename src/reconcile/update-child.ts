@@ -10,6 +10,7 @@ import { applyEntryOf, lostFields } from "./field-set.ts";
 import { handoverOf, needsLiveValues, withInseparable } from "./handover.ts";
 import type { Pass } from "./pass.ts";
 import { isImmutableError, isOutdated } from "./refusals.ts";
+import { stamped } from "./stamps.ts";
 import {
   findReplacements,
   findSuspects,
@@ -150,7 +151,11 @@ async function apply(pass: Pass, child: Child, { body, live, desired, isGuarded 
   const { uid, resourceVersion } = live.metadata;
   const object = { ...body, metadata: { ...body.metadata, uid, ...isGuarded && { resourceVersion } } };
   const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
-  const answer = await pass.context.client.apply(child.kind.resource, object, options);
+  const answer = await pass.context.client.apply(
+    child.kind.resource,
+    await stamped(pass, child, object, live),
+    options,
+  );
   acceptApplied(pass, child, answer, desired);
   return answer;
 }

@@ -1,14 +1,17 @@
 // Decides what one child needs, and does it.
+import { withPath } from "../common/json.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Desired } from "../plan/desired.ts";
+import { ADOPTED_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
-import { type Child, describe } from "../plan/render.ts";
+import { type Child, describe, isRetained } from "../plan/render.ts";
 import { noteRepair, pauseFor, rivalOf } from "./breaker.ts";
-import { holderOf, isOurs } from "./ownership.ts";
+import { isLostJob } from "./job-records.ts";
+import { holderOf, isCopy, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { isImmutableError, unlessRefused } from "./refusals.ts";
-import { isLostJob } from "./state.ts";
+import { isAdopted, isStamped, stamped } from "./stamps.ts";
 import { isTied, tie } from "./ties.ts";
 import { acceptApplied, checkCreatable, type Difference, differenceOf, updateChild } from "./update-child.ts";
 
@@ -29,7 +32,7 @@ export function needOf(pass: Pass, child: Child, mayChange: boolean): Need | und
   if (!live.metadata.uid || live.metadata.deletionTimestamp) return undefined;
   const difference = options.reconcile && desired && mayChange ? differenceOf(pass, child, live, desired) : undefined;
   if (difference) return { ...difference, live, desired: desired! };
-  return isTied(pass, live, child.ties) ? undefined : { is: "untied", live };
+  return isTied(pass, live, child.ties) && isStamped(pass, child, live) ? undefined : { is: "untied", live };
 }
 
 /** Returns what stands in the way, if that won't clear by itself soon. Other failures are thrown. */
@@ -58,7 +61,7 @@ async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdu
   if (!existing) {
     try {
       // No live object has this version, so the apply can only create; it can't merge into a user's object.
-      const manifest = { ...desired.manifest, metadata: { ...desired.manifest.metadata, resourceVersion: "1" } };
+      const manifest = withPath(await stamped(pass, child, desired.manifest), ["metadata", "resourceVersion"], "1");
       const answer = await client.apply(resource, manifest, { fieldManager: pass.marks.manager, force: true, signal });
       acceptApplied(pass, child, answer, desired);
       if (memory.deleted?.delete(child.key)) noteRepair(pass, child);
@@ -69,11 +72,11 @@ async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdu
       if (!existing) throw error;
     }
   }
-  return claim(pass, child, existing, desired);
+  return claim(pass, child, existing);
 }
 
-/** The name is taken, by an object that the cache didn't show as ours. */
-async function claim(pass: Pass, child: Child, existing: KubeObject, desired: Desired): Promise<Holdup | undefined> {
+/** The name is taken, by an object that the cache didn't show as ours. The next round renders with it, and updates it. */
+async function claim(pass: Pass, child: Child, existing: KubeObject): Promise<Holdup | undefined> {
   const ours = isStillOurs(pass, child, existing);
   const holder = holderOf(existing, pass.cr, pass.owner, pass.marks);
   if (existing.metadata.deletionTimestamp || (!ours && (holder || !child.options.adopt))) {
@@ -88,24 +91,29 @@ async function claim(pass: Pass, child: Child, existing: KubeObject, desired: De
       : `was not made by this ${pass.cr.kind}. Rename it, or set "adopt: true"`;
     return { reason: "Conflict", message: `${describe(child)} already exists and ${whose}`, stalled: true };
   }
-  const live = await takeIn(pass, child, existing, ours);
-  const isDue = child.options.reconcile && differenceOf(pass, child, live, desired);
-  return isDue ? update(pass, child, live, desired) : undefined;
+  const live = ours ? existing : withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
+  // It must never refer to the CR, or Kubernetes could collect it.
+  const { labels, annotations } = child.ties;
+  const retained = { labels, annotations: { [RETAIN_ANNOTATION]: "true", ...annotations } };
+  const ties = isRetained(child.slots, isAdopted(pass, live, child.slots)) ? retained : child.ties;
+  await takeIn(pass, { ...child, ties }, live, ours);
+  return undefined;
 }
 
 /** `kubectl replace` can remove every mark from a child, but not its uid. */
-function isStillOurs({ cr, owner, marks, memory }: Pass, child: Child, object: KubeObject): boolean {
-  return isOurs(object, owner, marks, true) ||
+function isStillOurs(pass: Pass, child: Child, object: KubeObject): boolean {
+  const { cr, owner, marks, memory } = pass;
+  return isOurs(object, owner, marks, true) || isCopy(pass, object) ||
     (memory.uids?.get(child.key) === object.metadata.uid && !holderOf(object, cr, owner, marks));
 }
 
 /** Ties an object that the cache didn't show, and caches it. */
-async function takeIn(pass: Pass, child: Child, existing: KubeObject, wasOurs: boolean): Promise<KubeObject> {
+async function takeIn(pass: Pass, child: Child, existing: KubeObject, wasOurs: boolean): Promise<void> {
   const wasTied = isTied(pass, existing, child.ties);
   const live = wasTied ? existing : await tie(pass, child, existing);
   if (!wasTied) pass.report("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
   if (pass.memory.deleted?.delete(child.key) || (wasOurs && !wasTied)) noteRepair(pass, child);
-  return pass.context.observer.remember(child.kind.resource, live);
+  pass.context.observer.remember(child.kind.resource, live);
 }
 
 /** To the watch, a Job that loses our labels looks deleted, though it may still be running. */
@@ -119,11 +127,12 @@ async function seekJob(pass: Pass, child: Child): Promise<Holdup | undefined> {
 }
 
 async function retie(pass: Pass, child: Child, live: KubeObject): Promise<Holdup | undefined> {
-  const pause = pauseFor(pass, child, () => "keeps losing its owner");
+  const wasTied = isTied(pass, live, child.ties);
+  const pause = pauseFor(pass, child, () => `keeps losing ${wasTied ? "Orkestra's labels" : "its owner"}`);
   if (pause) return pause;
   pass.context.observer.remember(child.kind.resource, await tie(pass, child, live));
-  noteRepair(pass, child);
-  pass.report("Updated", `Updated the owner of ${describe(child)}`);
+  noteRepair(pass, child, { isDrift: !wasTied });
+  if (!wasTied) pass.report("Updated", `Updated the owner of ${describe(child)}`);
   return undefined;
 }
 

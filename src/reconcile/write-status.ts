@@ -3,45 +3,52 @@ import {
   asList,
   asObject,
   canonicalJson,
+  contains,
   entriesOf,
   getKey,
   isObject,
   type Json,
   type JsonObject,
+  withPath,
 } from "../common/json.ts";
-import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { typeAt } from "../kube/field-type.ts";
-import type { KindInfo } from "../kube/openapi.ts";
 import type { Scope } from "../plan/evaluate.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { conditionOf } from "../plan/readiness.ts";
-import { OWN_CONDITIONS } from "../plan/status-plan.ts";
-import { renderStatus } from "../plan/status.ts";
+import { LEFT_OVER, OWN_CONDITIONS } from "../plan/status-plan.ts";
+import { renderStatus, takesStatus } from "../plan/status.ts";
 import { applyEntryOf, isLeaf, keyFieldsOf, valueAtStep } from "./field-set.ts";
+import { conditionFieldsOf, foreignConditions } from "./foreign-conditions.ts";
 import type { Pass } from "./pass.ts";
 import { unlessRefused } from "./refusals.ts";
-
-/** Without the subresource, each status write would raise the generation and so call for another. */
-export function takesStatus({ resource, type }: KindInfo): boolean {
-  return resource.hasStatus && !isBuiltinGroup(resource.group) && typeAt(type, ["status"]) !== undefined;
-}
+import { remakeCommand, requestsOf } from "./remake.ts";
 
 interface Findings {
   readonly scope?: Scope;
   readonly holdup?: Holdup;
   readonly hookStatus?: JsonObject;
+  /** Absent where the pass didn't get as far. */
+  readonly pruned?: { readonly leftOver?: string };
 }
 
 /** Tells the CR's owner how it stands: in its status if that changed, and by an Event if something is wrong. */
 export async function reportStatus(pass: Pass, findings: Findings): Promise<void> {
   const { cr, kind, context: { plan, clock } } = pass;
   const before = conditionOf(cr, "Ready");
-  // A pass that didn't get as far as the hook must not drop what the hook wrote before.
-  const base = findings.hookStatus ?? (findings.scope ? {} : ownedFields(pass));
-  const input = { plan: plan.status, cr, type: kind.type, now: clock.date() };
+  // What the hook wrote stays through a pass that didn't get as far, and through a result without `status`.
+  const base = findings.hookStatus ?? (findings.scope && !pass.state.hookStatus ? {} : ownedFields(pass));
+  const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
+  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver };
   const rendered = renderStatus({ ...input, ...findings, base });
   let { holdup } = rendered;
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
+  const rival = isInStatus && theirConditions(pass).get("Ready");
+  if (rival) {
+    isInStatus = false;
+    const note = `Its Ready condition is written by ${rival}, so Orkestra writes none. ` +
+      `If that operator has been retired, run: ${remakeCommand(pass, "Ready")}`;
+    pass.note("ReadyLeftAlone", note);
+  }
   const refusal = takesStatus(kind) ? await attempt(pass, "whole", rendered.status) : undefined;
   if (refusal) {
     holdup = holdup?.stalled ? holdup : refusal;
@@ -99,24 +106,44 @@ function ownedFields(pass: Pass): JsonObject {
   return isLeaf(fields) ? {} : { ...asObject(extract(fields, pass.cr.status)), conditions: undefined };
 }
 
-async function write(pass: Pass, ours: JsonObject): Promise<void> {
+function mergesByType({ kind }: Pass): boolean {
+  const listType = typeAt(kind.type, ["status", "conditions"]);
+  return listType?.type === "list" && listType.keys !== undefined;
+}
+
+function theirConditions(pass: Pass): Map<Json | undefined, string> {
+  return requestsOf(pass).includes("Ready") ? new Map() : foreignConditions(pass.cr, pass.marks, mergesByType(pass));
+}
+
+async function write(pass: Pass, rendered: JsonObject): Promise<void> {
   const { cr, kind, memory } = pass;
-  const { conditions, ...fields } = ours;
+  const theirs = theirConditions(pass);
+  // Whoever writes Ready also says which generation it has seen, and whether it is stalled.
+  const isYielding = theirs.has("Ready");
+  const isOurs = (type: Json | undefined) =>
+    !theirs.has(type) && !(isYielding && OWN_CONDITIONS.includes(String(type)));
+  const { conditions: all, ...fields } = isYielding ? withPath(rendered, ["observedGeneration"], undefined) : rendered;
+  const conditions = asList(all).filter((condition) => isOurs(getKey(condition, "type")));
   const live = asList(getKey(cr.status, "conditions"));
+  const owned = ownedConditionTypes(pass);
   const types = new Set<Json | undefined>([
     ...OWN_CONDITIONS,
-    ...ownedConditionTypes(pass),
-    ...asList(conditions).map((item) => getKey(item, "type")),
+    ...owned,
+    ...conditions.map((item) => getKey(item, "type")),
   ]);
-  const isOwn = (condition: Json) => types.has(getKey(condition, "type"));
-  const conditionsHold = conditions === undefined || holdsJust(live.filter(isOwn), asList(conditions));
+  const isOwn = (condition: Json) => types.has(getKey(condition, "type")) && !theirs.has(getKey(condition, "type"));
+  const conditionsHold = all === undefined || holdsJust(live.filter(isOwn), conditions);
   if (conditionsHold && contains(cr.status ?? {}, fields) && contains(fields, ownedFields(pass))) return;
 
-  // Applying an atomic list replaces it, so other writers' conditions go along, guarded by the resourceVersion.
-  const listType = typeAt(kind.type, ["status", "conditions"]);
-  const mergesByType = listType?.type === "list" && listType.keys !== undefined;
-  const all = [...asList(conditions), ...mergesByType ? [] : live.filter((condition) => !isOwn(condition))];
-  const status = conditions === undefined || all.length === 0 ? fields : { ...fields, conditions: all };
+  // Apply removes what we own and don't send, and replaces an atomic list whole. So others' conditions go along where
+  // that would cost them, guarded by the resourceVersion.
+  const takesList = conditions.length > 0 || !conditionsHold ||
+    !!conditionFieldsOf(applyEntryOf(cr, pass.marks.statusManager));
+  const carried = live.filter((condition) =>
+    !isOwn(condition) && (mergesByType(pass) ? owned.includes(getKey(condition, "type")) : takesList)
+  );
+  const list = [...conditions, ...carried];
+  const status = all === undefined || list.length === 0 ? fields : { ...fields, conditions: list };
   const sent = (object: typeof cr) => shortHash(canonicalJson([status, object.status ?? null]));
   if (memory.statusSent && memory.statusSent === sent(cr)) return;
   const { name, namespace, resourceVersion } = cr.metadata;
@@ -130,14 +157,4 @@ async function write(pass: Pass, ours: JsonObject): Promise<void> {
 
 function holdsJust(live: readonly Json[], wanted: readonly Json[]): boolean {
   return live.length === wanted.length && wanted.every((item) => live.some((other) => contains(other, item)));
-}
-
-/** Whether `whole` has everything in `part`. Other writers' fields and the schema's defaults may be there too. */
-function contains(whole: Json | undefined, part: Json): boolean {
-  if (Array.isArray(part)) {
-    return Array.isArray(whole) && whole.length === part.length &&
-      part.every((item, index) => contains(whole[index], item));
-  }
-  if (!isObject(part)) return whole === part;
-  return isObject(whole) && entriesOf(part).every(([key, value]) => contains(getKey(whole, key), value));
 }

@@ -4,7 +4,7 @@ import { typeAt } from "../kube/field-type.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
-import { takesStatus } from "../reconcile/write-status.ts";
+import { takesStatus } from "../plan/status.ts";
 
 export function checkNamespaces(plans: readonly Plan[], namespaces: readonly string[] | undefined): void {
   for (const { entry: { name, namespace } } of plans) {

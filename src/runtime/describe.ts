@@ -29,7 +29,7 @@ export function summaryOf(cr: KubeObject, journal: Journal, hasOurStatus: boolea
   const { name, namespace, creationTimestamp: createdAt, deletionTimestamp } = cr.metadata;
   const key = keyOf(cr.metadata);
   const error = journal.retrying.get(key);
-  const standing = hasOurStatus ? fromConditions(cr) : fromJournal(journal, key);
+  const standing = hasOurStatus && !journal.unwritten.has(key) ? fromConditions(cr) : fromJournal(journal, key);
   const identity = { name, namespace, createdAt };
   if (error) return { ...identity, state: "retrying", reason: "ReconcileFailed", message: error };
   const isDeleting = deletionTimestamp && standing.state !== "stalled" && standing.state !== "retrying";

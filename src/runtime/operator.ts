@@ -12,7 +12,7 @@ import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import { keyOfResource } from "../reconcile/watch-pool.ts";
-import { takesStatus } from "../reconcile/write-status.ts";
+import { takesStatus } from "../plan/status.ts";
 import type { Changes } from "./changes.ts";
 import { requireTerm } from "./election.ts";
 import { Inspector } from "./inspector.ts";

@@ -7,7 +7,7 @@ import { runResync } from "../engine/resync.ts";
 import { WorkQueue } from "../engine/work-queue.ts";
 import { type Outcome, runWorkers } from "../engine/workers.ts";
 import { listPages } from "../kube/client.ts";
-import { keyOf, type KubeObject } from "../kube/objects.ts";
+import { keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -90,7 +90,9 @@ export class Stack {
       plan,
       groupKind: groupKindOf(resource),
       keepsWholeChildren: !!hooks,
-      requeue: (key) => this.#isWorking && store.get(key) && this.queue.add(key),
+      isNamespaced: resource.namespaced,
+      requeue: (key, mayBeStray) =>
+        this.#isWorking && (store.get(key) || (mayBeStray && this.#mayHaveGone(key))) && this.queue.add(key),
       requeueAll: () => this.requeueAll(),
       onChildGone: (key, child) => this.#reconciler.noteChildGone(key, child),
       onState,
@@ -131,7 +133,7 @@ export class Stack {
     for (const { resource, informer: { state } } of [own, ...this.#observer.vitalWatches]) {
       if (state.phase === "broken") return `Cannot watch ${resource.plural}: ${state.error.message}`;
     }
-    return this.#setup.error;
+    return this.#setup.error ?? this.#reconciler.problem;
   }
 
   inspect(cr: KubeObject): Promise<ChildStanding[]> {
@@ -161,6 +163,7 @@ export class Stack {
     this.#reconciler.doubtAll();
     // Most objects are converged, so those that aren't, and any change made meanwhile, go first.
     for (const cr of store.values()) queue.add(keyOf(cr.metadata), isSettled(cr) ? "resync" : "change");
+    this.#queueStrays();
     await Promise.all([
       runWorkers({
         queue,
@@ -192,11 +195,32 @@ export class Stack {
 
   requeueAll(priority?: "resync"): void {
     this.#reconciler.doubtAll();
-    if (this.#isWorking) { for (const key of this.informer.store.keys()) this.queue.add(key, priority); }
+    if (!this.#isWorking) return;
+    for (const key of this.informer.store.keys()) this.queue.add(key, priority);
+    this.#queueStrays();
+  }
+
+  /** No event tells of a CR that went without its cleanup while nothing was running. */
+  #queueStrays(): void {
+    for (const key of this.#observer.ownersOfStrays()) if (this.#mayHaveGone(key)) this.queue.add(key, "resync");
+  }
+
+  /** Whether the cache lacks a CR that lies where this entry looks. */
+  #mayHaveGone(key: string): boolean {
+    const { namespace } = nameOfKey(key);
+    return !this.informer.store.get(key) && (!namespace || (this.#namespaces?.includes(namespace) ?? true));
   }
 
   #changed(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const key = keyOf((after ?? before)!.metadata);
+    const was = this.#reconciler.problem;
+    this.#reconciler.noteClaim(key, after);
+    const { problem } = this.#reconciler;
+    if (problem !== was) {
+      if (problem) this.#options.log.error(problem);
+      else this.requeueAll();
+      this.#options.onState();
+    }
     if (!after) {
       this.queue.drop(key);
       this.#options.journal.forget(key);

@@ -12,7 +12,7 @@ import { admit, type Child, render, type Rendering } from "../plan/render.ts";
 import { childKey } from "../plan/slots.ts";
 import { renderStatus } from "../plan/status.ts";
 import type { World } from "../plan/world.ts";
-import { childrenOfHook } from "../reconcile/hook-children.ts";
+import { extrasOf } from "../reconcile/hook-children.ts";
 import { withHomesRetained } from "../reconcile/retention.ts";
 import { asStored, schemaRefusals, servedBy, withIdentity } from "./api-server.ts";
 import type { Case } from "./suite.ts";
@@ -47,8 +47,8 @@ export function simulate({ plans, conversions }: CompiledKatalog, test: Case): O
   try {
     const admitted = admit(plan, cr, world, warn);
     if (!plan.manages) return nothing;
-    const { values, resources, status: base } = test.hook ?? {};
-    const extras = { values, children: resources && childrenOfHook(plan, resources) };
+    const base = test.hook?.status;
+    const extras = test.hook && extrasOf(plan, test.hook);
     const renderIn = (world: World) => withHomesRetained(render(plan, admitted, world, extras));
     const applied = afterApplying(renderIn(world), world, plans);
     const rendering = renderIn(applied);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { assertLetGo } from "../reconcile/lifecycle-support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { useOperator } from "../support/operator.ts";
 import { planOf } from "./support.ts";
@@ -104,10 +105,7 @@ describe("a plan", () => {
     );
     assert.notEqual((await op.get("ConfigMap", "a-fixed")).metadata.uid, uid);
     assert.equal(await op.get("ConfigMap", "a-old"), undefined);
-    assert.equal(
-      (await op.get("ConfigMap", "a-kept")).metadata.labels,
-      undefined,
-    );
+    assertLetGo(await op.get("ConfigMap", "a-kept"));
     await op.resyncs(1);
     const settled = await planOf(op, op.entry(after));
     assert.deepEqual(

@@ -133,11 +133,14 @@ describe("drift", () => {
     await op.put("a", { v: "first" });
     await op.ready("a");
     await op.patch("ConfigMap", "c", { data: { v: "edited" } });
-    await op.put("a", { v: "second" });
+    await op.assertQuiet();
     await op.ready("a");
+    await op.put("a", { v: "second" });
+    assert.equal((await op.condition("a", "Stalled")).reason, "NotApplied");
     await op.assertQuiet();
     assert.equal((await op.get("ConfigMap", "c")).data.v, "edited");
     await op.delete("ConfigMap", "c");
     await op.until("ConfigMap", "c", ({ data }) => data.v === "second");
+    await op.ready("a");
   });
 });

@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { condition } from "../support/operator.ts";
-import { operate } from "./children-support.ts";
+import { operate, REMAKE } from "./children-support.ts";
 
 const cluster = await useCluster();
 
@@ -86,7 +86,7 @@ describe("a Job", () => {
     assert.equal(jobsCreated(op), 1);
   });
 
-  it("that loses its labels is taken back, and one deleted unfinished is reported until its record is removed", async () => {
+  it("that loses its labels is taken back, and one deleted unfinished is reported until it is asked for again", async () => {
     const op = await operate(cluster, WITH_JOB, { manualPods: true });
     await op.put("a");
     await op.condition("a", "Reconciling");
@@ -98,8 +98,13 @@ describe("a Job", () => {
     assert.match((await op.condition("a", "Stalled")).message, /deleted before it finished/);
     await op.assertQuiet();
     assert.equal(jobsCreated(op), 1);
-    await op.patch("App", "a", { metadata: { annotations: { [op.stateKey]: '{"v":1,"kinds":["batch/Job"]}' } } });
+    await op.patch("App", "a", { metadata: { annotations: { [REMAKE]: "j" } } });
     await op.until("Job", "j");
+    await op.until("App", "a", ({ metadata }) => !metadata.annotations[REMAKE]);
+    await deleteJob(op);
+    await op.condition("a", "Stalled");
+    await op.assertQuiet();
+    assert.equal(jobsCreated(op), 2);
   });
 });
 
@@ -126,19 +131,22 @@ describe("a tampered state annotation", () => {
     await op.put("a");
     await op.ready("a");
     const child = await op.get("ConfigMap", "c");
+    const { uid } = (await op.get("App", "a")).metadata;
+    const right = `{"v":1,"katalog":"test","kinds":["/ConfigMap"],"uid":"${uid}"}`;
     const theirs = await op.apply({ kind: "Secret", metadata: { name: "s", labels: child.metadata.labels } });
     const forgeries = [
       "{not json",
       "[]",
       '{"kinds":5,"jobs":{"a/b":7,"__proto__":{"result":"x"}},"finalizers":[{}],"cleaned":[]}',
       '{"v":1,"kinds":["/Secret","no.such.group/Thing","../../x",null]}',
+      `{"uid":"${uid}","kinds":["/Secret","no.such.group/Thing"],"made":["x",1],"elements":{"__proto__":7}}`,
     ];
     for (const forged of forgeries) {
       await op.patch("App", "a", { metadata: { annotations: { [op.stateKey]: forged } } });
       await op.until(
         "App",
         "a",
-        ({ metadata }) => metadata.annotations[op.stateKey] === '{"v":1,"kinds":["/ConfigMap"]}',
+        ({ metadata }) => metadata.annotations[op.stateKey] === right,
       );
     }
     await op.assertQuiet();

@@ -125,7 +125,7 @@ describe("ownership of a child", () => {
   });
 
   it("is taken by adopt, which updates only a reconciled child and spares what something else controls", async () => {
-    const child = (name) => ({ name, data: { v: "ours" }, adopt: true });
+    const child = (name) => ({ name, data: { v: "ours" }, adopt: true, retain: false });
     const op = await operate(cluster, {
       onCreate: { configMaps: [child("kept")] },
       onReconcile: { configMaps: [child("updated"), child("held")] },

@@ -28,3 +28,4 @@ export function containersOf(workload) {
 }
 
 export const CONTAINERS = "/spec/template/spec/containers";
+export const REMAKE = "orkestra.orkspace.io/remake";

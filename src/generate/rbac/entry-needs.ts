@@ -6,6 +6,8 @@ import { CLAIM_TEMPLATES } from "../../plan/desired.ts";
 import { literalText, partOf, type Value } from "../../plan/expression.ts";
 import { STATEFUL_SET } from "../../plan/marks.ts";
 import type { Plan } from "../../plan/plan.ts";
+import { DEFAULT_HOME, needsRecords, RECORDS } from "../../reconcile/record.ts";
+import { hasCleanup } from "../../reconcile/stamps.ts";
 import { escalationNeeds } from "./escalation.ts";
 import type { Kind, ResolveKind } from "./kinds.ts";
 import { type Cause, type Need, needs, type Reach, type Target, WATCH } from "./needs.ts";
@@ -44,6 +46,7 @@ export function entryNeeds(plan: Plan, outer: EntryContext): Need[] {
     ...kind ? ownNeeds(plan, kind, children.length > 0 || !!hooks, context) : [],
     ...children.flatMap((child) => childNeeds(child, children, at(child, context))),
     ...claimNeeds(plan.children, context),
+    ...kind ? recordNeeds(plan, kind, context) : [],
     ...plan.cross.flatMap((read) => {
       const kind = context.resolve(read.kind, read.origin);
       return kind ? [...readNeeds(kind, read, at(read, context)), ...schemaNeeds(kind, context)] : [];
@@ -101,9 +104,24 @@ function claimNeeds(children: readonly ChildPlan[], { reach, cause }: Context): 
   const withClaims = sets.find(({ body, patch, shorthand }) =>
     partOf(body, shorthand ? ["volumeClaimTemplates"] : CLAIM_TEMPLATES) ?? partOf(patch, CLAIM_TEMPLATES)
   );
+  if (!withClaims) return [];
   // One StatefulSet may be declared in both blocks, with its claims in only one.
-  if (!withClaims || !sets.some(({ options }) => options.reconcile)) return [];
-  return needs([...WATCH, "patch"], CLAIMS, reach, { ...cause, origin: withClaims.origin });
+  const verbs = sets.some(({ options }) => options.reconcile) ? [...WATCH, "patch"] : ["list"];
+  return needs(verbs, CLAIMS, reach, { ...cause, origin: withClaims.origin });
+}
+
+function recordNeeds(plan: Plan, kind: Kind, { homes, resolve, cause }: Context): Need[] {
+  const reach = kind.namespaced ? homes : [DEFAULT_HOME];
+  const mayLieOutside = (child: ChildPlan) => {
+    const query = declaredKind(child);
+    return child.namespace ?? child.toNamespaces ?? (query && resolve(query, child.origin)?.namespaced === false);
+  };
+  const hasRecords = needsRecords(plan) || (kind.namespaced && plan.children.some(mayLieOutside));
+  return [
+    ...hasRecords ? needs(CHILD_VERBS, { group: RECORDS.group, resource: RECORDS.plural }, reach, cause) : [],
+    // A Role can grant this for its own namespace.
+    ...hasCleanup(plan) ? needs(["get"], { group: "", resource: "namespaces" }, reach, cause) : [],
+  ];
 }
 
 /** A built-in kind is watched object by object, and any other wherever the runtime reaches. */

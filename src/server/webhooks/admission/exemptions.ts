@@ -28,7 +28,8 @@ export function isExempt({ object, old }: Change): boolean {
     MAPS.every((map) => isSame(is[map], was[map], (key) => key.startsWith(KEY_PREFIX))) &&
     // The garbage collector must be able to take any reference off.
     (is.ownerReferences ?? []).every((reference) =>
-      (isOurChild && reference.controller) || was.ownerReferences?.some((other) => jsonEqual(reference, other))
+      (isOurChild && (reference.controller || reference.kind === "Namespace")) ||
+      was.ownerReferences?.some((other) => jsonEqual(reference, other))
     );
 }
 
@@ -45,7 +46,7 @@ export function exemptionConditions(): JsonObject[] {
     celSame(["object", "oldObject"], 'k == "metadata"'),
     celSame(["object.metadata", "oldObject.metadata"], `k in ${celValue(METADATA_APART)}`),
     ...MAPS.map((map) => celSame(inBoth(map, "{}"), `k.startsWith(${celValue(KEY_PREFIX)})`)),
-    `${references}.all(r, (${isOurChild} && has(r.controller) && r.controller) || r in ${oldReferences})`,
+    `${references}.all(r, (${isOurChild} && (has(r.controller) && r.controller || r.kind == "Namespace")) || r in ${oldReferences})`,
   ];
   return [
     { name: "not-being-deleted", expression: "oldObject == null || !has(oldObject.metadata.deletionTimestamp)" },

@@ -1,0 +1,30 @@
+/** Why a CR isn't ready. A condition with another reason is taken for another operator's, so none may be dropped. */
+export const REASONS = [
+  "AwaitingRestore",
+  "ChildFailed",
+  "ChildNotReady",
+  "ClaimNotResized",
+  "CleaningUp",
+  "CleanupFailed",
+  "CleanupTimedOut",
+  "Conflict",
+  "Deleting",
+  "FieldContested",
+  "GeneratedValueLost",
+  "ImmutableField",
+  "Invalid",
+  "KindNotKnownYet",
+  "ManagedElsewhere",
+  "NamespaceMissing",
+  "NamespaceNotAllowed",
+  "NamespaceTerminating",
+  "NotApplied",
+  "ReconcileFailed",
+  "Refused",
+  "RenderFailed",
+  "ValidationFailed",
+  "Waiting",
+  "WriteFailed",
+] as const;
+
+export type Reason = typeof REASONS[number];

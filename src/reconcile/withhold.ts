@@ -1,0 +1,140 @@
+// Keeps a missing child from being made anew where that would cost data.
+import { getPath } from "../common/json.ts";
+import { hasCode } from "../kube/errors.ts";
+import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+import { claimTemplateNames } from "../plan/desired.ts";
+import { CLAIM, OWNER_KEY } from "../plan/marks.ts";
+import type { Holdup } from "../plan/progress.ts";
+import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { MAX_CHILDREN } from "../plan/slots.ts";
+import type { Pass } from "./pass.ts";
+import { isRequested, remakeCommand } from "./remake.ts";
+import { isGenerated, mayHaveValueOf, mustBeRestored } from "./safety.ts";
+import { idOf } from "./state.ts";
+import { selectorOfName } from "./watch-pool.ts";
+
+const CLAIMS: ApiResource = {
+  group: "",
+  version: "v1",
+  kind: "PersistentVolumeClaim",
+  plural: "persistentvolumeclaims",
+  namespaced: true,
+  hasStatus: true,
+};
+
+/** An object that is put back without our labels isn't watched. */
+const RECHECK_MS = 15_000;
+
+/** Which of the `missing` children are not to be created, and why. */
+export async function withheld(
+  pass: Pass,
+  rendering: Rendering,
+  missing: readonly Child[],
+): Promise<Map<string, Holdup>> {
+  const unasked = missing.filter((child) => !isRequested(pass, child));
+  const awaited = pass.state.restoring ? await awaitedRestore(pass, rendering, unasked) : undefined;
+  // Whatever else was started would run without its data.
+  const holdups = new Map(awaited ? missing.map(({ key }) => [key, awaited]) : []);
+  for (const child of awaited ? [] : unasked.filter(isGenerated)) {
+    const holdup = await lostValue(pass, child, rendering.children);
+    if (holdup) holdups.set(child.key, holdup);
+  }
+  if (holdups.size > 0) pass.requeueWithin(RECHECK_MS);
+  return holdups;
+}
+
+function idIn({ cr }: Pass, { groupKind, name }: Child): string {
+  return idOf(cr, groupKind, name);
+}
+
+async function awaitedRestore(
+  pass: Pass,
+  rendering: Rendering,
+  missing: readonly Child[],
+): Promise<Holdup | undefined> {
+  const { cr, owner, state: { origin, unmarked, kinds } } = pass;
+  if (unmarked) {
+    const presumed = rendering.children.filter((child) => mustBeRestored(child) && kinds.includes(child.groupKind));
+    pass.stage({ made: [...pass.state.made, ...presumed.map((child) => idIn(pass, child))] });
+  }
+  // What lies outside a namespace that was restored under another name is still the original's.
+  const awaited = missing.filter((child) =>
+    pass.state.made.includes(idIn(pass, child)) && mustBeRestored(child) &&
+    (child.name.namespace === cr.metadata.namespace || origin === owner.words || !cr.metadata.namespace)
+  );
+  for (const child of awaited) {
+    const absent = await exists(pass, child)
+      ? undefined
+      : child.fixesClaims
+      ? await absentClaim(pass, child)
+      : describe(child);
+    if (!absent) continue;
+    const message = `This ${cr.kind} is a copy of one that had ${absent}, and waits for that to be restored. ` +
+      `To start afresh instead, run: ${remakeCommand(pass, "*")}`;
+    return { reason: "AwaitingRestore", message, stalled: true };
+  }
+  const isKnown = rendering.unplaced.length === 0 && awaited.every(({ desired }) => desired);
+  if (isKnown && !pass.isHookSilent) pass.stage({ restoring: undefined });
+  return undefined;
+}
+
+async function lostValue(pass: Pass, child: Child, children: readonly Child[]): Promise<Holdup | undefined> {
+  const { cr, owner, state: { made } } = pass;
+  const id = idIn(pass, child);
+  const wasMade = made.includes(id);
+  // A new CR may find the claims of an earlier one of its name, whose generated values went with it.
+  if (!wasMade && made.length > 0) return undefined;
+  const sibling = wasMade ? children.find((other) => mayHaveValueOf(child, other)) : undefined;
+  const holder = sibling ? describe(sibling) : await survivingClaim(pass, children);
+  if (!holder || await exists(pass, child)) return undefined;
+  pass.stage({ made: [...made, id] });
+  const message =
+    `${describe(child)} held a generated value and is gone, but ${holder} may have been set up with it. ` +
+    `Put it back, with the annotation ${OWNER_KEY}=${owner.words}. ` +
+    `Or, to give this ${cr.kind} a new value, run: ${remakeCommand(pass, child.name.name)}`;
+  return { reason: "GeneratedValueLost", message, stalled: true };
+}
+
+async function exists({ context: { client }, signal }: Pass, { kind, name }: Child): Promise<boolean> {
+  const object = await client.get(kind.resource, name, { signal });
+  return !!object && !object.metadata.deletionTimestamp;
+}
+
+/** The claims that a StatefulSet makes for its pods. */
+function claimsOfSet({ desired, name: { name, namespace } }: Child, most = MAX_CHILDREN): ObjectName[] {
+  if (!desired) return [];
+  const first = Number(getPath(desired.manifest, ["spec", "ordinals", "start"]) ?? 0);
+  const length = Math.min(Number(getPath(desired.manifest, ["spec", "replicas"]) ?? 1), most);
+  return claimTemplateNames(desired.manifest).flatMap((template) =>
+    Array.from({ length }, (_, index) => ({ name: `${template}-${name}-${first + index}`, namespace }))
+  );
+}
+
+/** A list, because a runtime needs no `get` on the claims of its StatefulSets. */
+async function findClaim({ context: { client }, signal }: Pass, name: ObjectName): Promise<KubeObject | undefined> {
+  try {
+    const selection = { namespace: name.namespace, fieldSelector: selectorOfName(name.name), signal };
+    return (await client.list(CLAIMS, selection)).items.find(({ metadata }) => !metadata.deletionTimestamp);
+  } catch (error) {
+    if (hasCode(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+/** A StatefulSet that came before its claims would make empty ones. */
+async function absentClaim(pass: Pass, set: Child): Promise<string | undefined> {
+  for (const name of claimsOfSet(set)) if (!await findClaim(pass, name)) return `${CLAIMS.kind} ${keyOf(name)}`;
+  return undefined;
+}
+
+/** A claim that holds data although the child that it belongs to is absent. */
+async function survivingClaim(pass: Pass, children: readonly Child[]): Promise<string | undefined> {
+  for (const child of children.filter(({ live }) => !live)) {
+    for (const name of child.groupKind === CLAIM ? [child.name] : child.fixesClaims ? claimsOfSet(child, 1) : []) {
+      const claim = await findClaim(pass, name);
+      const wasOurs = child.fixesClaims || claim?.metadata.annotations?.[OWNER_KEY] === pass.owner.words;
+      if (claim && wasOurs) return `${CLAIMS.kind} ${keyOf(name)}`;
+    }
+  }
+  return undefined;
+}
