@@ -12,6 +12,7 @@ import { addInit } from "./commands/init.ts";
 import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
 import { addPlan, ChangesFound } from "./commands/plan.ts";
+import { addPrune } from "./commands/prune.ts";
 import { addPush } from "./commands/push.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
@@ -38,6 +39,7 @@ const COMMANDS = [
   addPush,
   addGenerate,
   addMigrate,
+  addPrune,
   addRelease,
   addCompletion,
 ];

@@ -4,10 +4,13 @@ import { UserError } from "../common/errors.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { listPages } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, type ManagedFieldsEntry } from "../kube/objects.ts";
+import { type ApiResource, keyOf, type KubeObject, type ManagedFieldsEntry, resourceName } from "../kube/objects.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../plan/marks.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../reconcile/finalizers.ts";
+import { withClaim } from "../reconcile/katalog-claims.ts";
+import { readState } from "../reconcile/state.ts";
 import { releaseAdmission } from "./admission.ts";
+import { removeAnchors } from "./anchors.ts";
 import type { Crd } from "./crd.ts";
 import { type ConversionStanding, removeConversion, standingOfConversion } from "./conversion-settings.ts";
 import { fieldMovesOf } from "./field-moves.ts";
@@ -47,6 +50,8 @@ export type Release = {
   /** Those of `released` that were already being deleted, and now go without their cleanup. */
   terminating: string[];
   failures: Failure[];
+  /** Children, or kinds of them, that may now outlive their CRs. */
+  anchored: Failure[];
   /** Objects and configurations that a running runtime has marked again. */
   restored: string[];
   /** Objects that hold another instance's finalizer are counted under its name. */
@@ -55,6 +60,8 @@ export type Release = {
 };
 
 interface Unhold extends Edit {
+  /** The kinds of its children, if they may have anchors. */
+  anchoredKinds: string[];
   isTerminating: boolean;
   repaired?: ManagedFieldsEntry[];
 }
@@ -66,7 +73,7 @@ export async function release(
 ): Promise<Release> {
   const { client, clock, instance, namespaces, dryRun, signal } = options;
   const kind = crd ? crd.storage.resource : builtin;
-  const name = [kind.plural, kind.group].filter(Boolean).join(".");
+  const name = resourceName(kind);
   if (namespaces && !kind.namespaced) {
     throw new UserError(`Cannot release "${name}" by namespace: it is cluster-scoped`);
   }
@@ -82,6 +89,7 @@ export async function release(
     released: [],
     terminating: [],
     failures: [],
+    anchored: [],
     restored: [],
     otherInstances: {},
     conversion: crd ? standingOfConversion(crd) : "none",
@@ -89,6 +97,13 @@ export async function release(
   const sweepAt = (resource: ApiResource) => sweepOf(resource, crd, conversion, result, options);
   const { sweep, total, edits } = await planAtAnyVersion(name, (crd ? servedOf(crd) : [builtin]).map(sweepAt), options);
   result.objects = total;
+  if (!dryRun) {
+    result.anchored = await removeAnchors(
+      kind,
+      new Set(edits.flatMap((edit) => edit.anchoredKinds)),
+      options,
+    );
+  }
   result.failures = await writeEdits(sweep, edits, options);
   result.interrupted = signal.aborted;
   result.released.sort();
@@ -158,11 +173,14 @@ function sweepOf(
   return {
     resource,
     plan(object) {
-      if (!hasOurFinalizer(object, marks, false)) return undefined;
+      const annotations = withClaim(object, marks, undefined);
+      if (!annotations && !hasOurFinalizer(object, marks, false)) return undefined;
+      const { recorded, kinds } = readState(object, marks);
       const { resourceVersion, deletionTimestamp } = object.metadata;
       return {
         name: nameOf(object),
-        metadata: { resourceVersion, finalizers: foreignFinalizers(object, marks, false) },
+        metadata: { resourceVersion, finalizers: foreignFinalizers(object, marks, false), annotations },
+        anchoredKinds: recorded ? kinds : [],
         isTerminating: !!deletionTimestamp,
         repaired: crd && moves && repairManagedFields(object, crd, moves)?.managedFields,
       };

@@ -82,7 +82,7 @@ async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations:
     regular.filter((child) => !retained.has(child) && couldRefer(pass, child.live) === wanted)
   );
   // An anchored child loses its reference in a foreground deletion too, so it is no witness.
-  const witnesses = referable.filter(({ live }) => !anchorOf(pass, live));
+  const witnesses = referable.filter(({ live }) => !anchorOf(pass.cr.metadata.namespace, live));
   if (!pass.memory.isOrphaning && labelled.length > 0) pass.memory.isOrphaning = await areOrphans(pass, witnesses);
   const kept = new Set(regular.filter((child) => {
     const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || isOrphan(pass, child.live);

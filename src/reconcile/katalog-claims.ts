@@ -1,9 +1,10 @@
 // One Katalog manages a CR. Two would each prune what the other made.
+import type { JsonObject } from "../common/json.ts";
 import { shellWord } from "../common/shell.ts";
 import { type ApiResource, keyOf, type KubeObject, resourceName } from "../kube/objects.ts";
 import { instanceFlag, type Marks } from "../plan/marks.ts";
 import { hasOurFinalizer } from "./finalizers.ts";
-import { readState } from "./state.ts";
+import { formatState, readState } from "./state.ts";
 
 /** Follows which Katalog has claimed each of one entry's CRs. */
 export class KatalogClaims {
@@ -57,4 +58,11 @@ export class KatalogClaims {
     return `The Katalog ${JSON.stringify(rival)} manages ${resource.plural}, so this one writes nothing for them. ` +
       `To take them over, stop that one and run: ${command}`;
   }
+}
+
+/** The annotations that give a claimed CR to another Katalog, or to none. Undefined if nothing would change. */
+export function withClaim(cr: KubeObject, marks: Marks, katalog: string | undefined): JsonObject | undefined {
+  const state = readState(cr, marks);
+  if (state.uid !== cr.metadata.uid || state.katalog === katalog) return undefined;
+  return { [marks.stateAnnotation]: formatState({ ...state, katalog }) };
 }

@@ -82,6 +82,8 @@ export class Observer {
   readonly #references = new Map<string, Subscription>();
   readonly #readers = new Readers((watch) => this.#releaseReference(watch));
   readonly #kindsUsed = new Set<string | undefined>();
+  /** Watches on kinds that the Katalog has dropped. False once one has failed, since that kind may be listed instead. */
+  readonly #ofLeftOvers = new Map<string, boolean>();
   #records: Subscription | undefined;
   #isStopped = false;
 
@@ -145,7 +147,26 @@ export class Observer {
     return known.info;
   }
 
+  /** For a kind that is no longer declared, and of which children stay, so that they cost no list at each resync. */
+  watchLeftOvers(resource: ApiResource): void {
+    const key = keyOfResource(resource);
+    if (this.#children.has(key) || this.#ofLeftOvers.get(key) === false) return;
+    this.#ofLeftOvers.set(key, true);
+    this.#watchChildren(resource);
+  }
+
+  /** Its permissions may be withdrawn at any time, which is no fault of the operator's. */
+  #dropFailedLeftOvers(): void {
+    for (const [key, subscription] of this.#children) {
+      if (!this.#ofLeftOvers.get(key) || !isFailing(subscription)) continue;
+      this.#ofLeftOvers.set(key, false);
+      this.#children.delete(key);
+      subscription.release();
+    }
+  }
+
   children(resource: ApiResource): Store {
+    if (this.#ofLeftOvers.size > 0) this.#ofLeftOvers.delete(keyOfResource(resource));
     return storeOf(this.#watchChildren(resource));
   }
 
@@ -282,6 +303,7 @@ export class Observer {
     const onState = () => {
       if (subscription.usable && hasFailed) onRecovery();
       hasFailed = !subscription.usable && (hasFailed || isFailing(subscription));
+      this.#dropFailedLeftOvers();
       this.#options.onState();
     };
     const subscription = this.#options.watches.subscribe(spec, { ...subscriber, onState });

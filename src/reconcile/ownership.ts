@@ -40,7 +40,9 @@ export function isInPlace(pass: Pass, object: KubeObject): boolean {
   const { labels, namespace } = object.metadata;
   if (labels?.[PLACE_LABEL]) return hasPlaceLabel(object);
   if (namespace === undefined || namespace === pass.cr.metadata.namespace) return true;
-  if (couldRefer(pass, object) && (hasReference(pass.cr, object) || anchorOf(pass, object))) return true;
+  if (couldRefer(pass, object) && (hasReference(pass.cr, object) || anchorOf(pass.cr.metadata.namespace, object))) {
+    return true;
+  }
   // A child from before there was such a label.
   return pass.context.plan.children.some((child) => literalText(child.namespace) === namespace);
 }
@@ -48,7 +50,8 @@ export function isInPlace(pass: Pass, object: KubeObject): boolean {
 /** Whether a child has lost the reference that it was given, or is the CR itself. Either way it isn't ours to delete. */
 export function isOrphan(pass: Pass, child: KubeObject): boolean {
   if (child.metadata.uid === pass.cr.metadata.uid) return true;
-  return couldRefer(pass, child) && !hasReference(pass.cr, child) && !anchorOf(pass, child) && !hasPlaceLabel(child);
+  return couldRefer(pass, child) && !hasReference(pass.cr, child) && !anchorOf(pass.cr.metadata.namespace, child) &&
+    !hasPlaceLabel(child);
 }
 
 /** Whether an object with a declared name was the child of this CR's original, and was restored beside this one. */

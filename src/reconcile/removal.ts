@@ -41,6 +41,7 @@ export function carryOut(pass: Pass, fates: Fates, reason: "Pruned" | "Swept"): 
     if (fate.is === "let go") return await letGo(pass, child);
     if (fate.is === "left over") await markLeftOver(pass, child);
     if (fate.is === "wait") pass.note("Kept", `Keeping ${child.words} until ${fate.until}`);
+    if (!child.isWatched) pass.context.observer.watchLeftOvers(child.resource);
     if (fate.is === "wait" && !child.isWatched) pass.requeueWithin(UNWATCHED_RECHECK_MS);
     return false;
   });

@@ -44,7 +44,7 @@ export function stampsOf(pass: Pass, child: Child, live: KubeObject | undefined)
 
 export function isStamped(pass: Pass, child: Child, live: KubeObject): boolean {
   return Object.entries(stampsOf(pass, child, live)).every(([key, value]) => live.metadata.labels?.[key] === value) &&
-    (mayAnchor(pass) ? !!anchorOf(pass, live) === needsAnchor(pass, child) : true);
+    (mayAnchor(pass) ? !!anchorOf(pass.cr.metadata.namespace, live) === needsAnchor(pass, child) : true);
 }
 
 /** `body` as it is sent. */
@@ -75,9 +75,9 @@ export function isAdopted({ cr, marks }: Pass, { metadata }: KubeObject, slots: 
  * A foreground deletion takes the children at once, unless they have another owner that stays. So where the CR has
  * cleanup to run first, they also refer to its namespace. That reference is the anchor.
  */
-export function anchorOf({ cr }: Pick<Pass, "cr">, child: KubeObject): OwnerReference | undefined {
+export function anchorOf(crNamespace: string | undefined, child: KubeObject): OwnerReference | undefined {
   return child.metadata.ownerReferences?.find(({ apiVersion, kind, name, controller }) =>
-    apiVersion === "v1" && kind === NAMESPACES.kind && name === (cr.metadata.namespace ?? DEFAULT_HOME) && !controller
+    apiVersion === "v1" && kind === NAMESPACES.kind && name === (crNamespace ?? DEFAULT_HOME) && !controller
   );
 }
 
@@ -97,7 +97,7 @@ function mayAnchor({ memory, context: { clock } }: Pass): boolean {
 
 export async function anchorFor(pass: Pass, child: Child, live?: KubeObject): Promise<OwnerReference | undefined> {
   if (!needsAnchor(pass, child)) return undefined;
-  const present = live && anchorOf(pass, live);
+  const present = live && anchorOf(pass.cr.metadata.namespace, live);
   if (present || !mayAnchor(pass)) return present;
   return await (pass.anchor ??= fetchAnchor(pass));
 }

@@ -17,7 +17,9 @@ export async function sweep(context: Context, key: string, signal: AbortSignal):
   // An Event needs an object to be about.
   const pass = new Pass({ ...context, events: { record() {} } }, absent, {}, signal);
   const owned = cachedOwned(pass).filter(({ live }) => !live.metadata.deletionTimestamp);
-  const strays = owned.filter(({ live }) => !isLeftOver(live) && (!couldRefer(pass, live) || anchorOf(pass, live)));
+  const strays = owned.filter(({ live }) =>
+    !isLeftOver(live) && (!couldRefer(pass, live) || anchorOf(pass.cr.metadata.namespace, live))
+  );
   const mayHaveRecord = strays.length > 0 || context.observer.watchesRecords ||
     needsRecords(context.plan, !!context.hooks);
   const record = mayHaveRecord ? await findRecordObject(pass) : undefined;

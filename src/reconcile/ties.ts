@@ -61,7 +61,7 @@ function patchTies(
   changes: JsonObject,
 ): Promise<KubeObject> {
   const { resourceVersion, ownerReferences = [] } = live.metadata;
-  const anchor = anchorOf(pass, live);
+  const anchor = anchorOf(pass.cr.metadata.namespace, live);
   const references = [...ownerReferences.filter((other) => other !== anchor && !refersTo(pass.cr, other)), ...ours];
   const metadata = { resourceVersion, ownerReferences: references.length > 0 ? references : null, ...changes };
   return pass.context.client.patch(resource, live.metadata, { metadata }, {

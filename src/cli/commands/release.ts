@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import type { Release } from "../../maintenance/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
@@ -9,24 +9,54 @@ import { maintenanceOptions } from "./migrate.ts";
 interface ReleaseFlags extends MaintenanceFlags {
   instance: string;
   namespace?: string[];
+  to?: string;
 }
 
 const MOST_NAMED = 5;
 
-/** These are read and checked as `run` reads them. */
-const SHARED_WITH_RUN: Readonly<Record<string, string>> = {
-  instance: "the runtime whose marks to remove",
-  namespace: "release only in these namespaces; repeatable or comma-separated",
-};
+/** Options that are read and checked as `run` reads them, each with a description of its own. */
+export function runtimeOptions(descriptions: Readonly<Record<string, string>>): Option[] {
+  const shared = hostOptions().filter((option) => option.name() in descriptions);
+  for (const option of shared) option.description = descriptions[option.name()]!;
+  return shared;
+}
 
 export function addRelease(program: Command, terminal: Terminal): void {
-  const shared = hostOptions().filter((option) => option.name() in SHARED_WITH_RUN);
-  for (const option of shared) option.description = SHARED_WITH_RUN[option.name()]!;
-  addOptions(program.command("release"), [...shared, ...maintenanceOptions()])
-    .description("Remove Orkestra's finalizers and admission settings from a kind")
+  addOptions(program.command("release"), [
+    new Option("--to <katalog>", "hand the objects to the Katalog of this name instead, and remove nothing"),
+    ...runtimeOptions({
+      instance: "the runtime whose marks to remove",
+      namespace: "release only in these namespaces; repeatable or comma-separated",
+    }),
+    ...maintenanceOptions(),
+  ])
+    .description("Remove Orkestra's finalizers and admission settings from a kind, or hand it to another Katalog")
     .argument("<crd>", "the CRD's name, plural or kind, or an entry's name")
-    .addHelpText("after", examples("ork release websites.demo.orkestra.io --dry-run"))
-    .action((word: string, flags: ReleaseFlags) => run(word, flags, terminal));
+    .addHelpText("after", examples("ork release websites.demo.orkestra.io --dry-run", "ork release websites --to shop"))
+    .action((word: string, flags: ReleaseFlags, command: Command) => {
+      if (flags.to?.trim() === "") command.error("error: --to needs a Katalog's name");
+      return flags.to ? handOver(word, flags.to, flags, terminal) : run(word, flags, terminal);
+    });
+}
+
+async function handOver(word: string, to: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
+  const { transfer } = await import("../../maintenance/transfer.ts");
+  const { maintain, reportFailures } = await import("../maintenance.ts");
+  const { counted, formatData } = await import("../output.ts");
+  const scope = { instance: flags.instance, namespaces: flags.namespace };
+  const result = await maintain(
+    word,
+    { ...flags, forgivesKatalog: true },
+    terminal,
+    ({ crd, builtin }, _, options) => transfer(crd ? crd.storage.resource : builtin, to, { ...options, ...scope }),
+  );
+  const { crd, dryRun, transferred, objects, failures } = result;
+  reportFailures(failures, "hand over", terminal);
+  const count = `${transferred.length} of ${counted(objects, "object")} of ${crd}`;
+  const text = `${dryRun ? "Would hand" : "Handed"} ${count} to the Katalog "${to}"\n`;
+  terminal.out.write(flags.output ? formatData(result, flags.output) : text);
+  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be handed over`);
+  if (result.interrupted) throw new UserError("Interrupted. It is safe to run this again");
 }
 
 async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
@@ -59,8 +89,9 @@ async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promi
 }
 
 function* remarksOn(
-  { crd, instance, dryRun, terminating, restored, otherInstances, conversion }: Release,
+  { crd, instance, dryRun, terminating, restored, anchored, otherInstances, conversion }: Release,
 ): Generator<string> {
+  for (const { object, reason } of anchored) yield `warning: "${object}" may not be deleted with its CR: ${reason}`;
   if (terminating.length > 0) {
     yield `note: Already being deleted, so their cleanup ${dryRun ? "would" : "will"} not run: ${some(terminating)}`;
   }

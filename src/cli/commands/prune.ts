@@ -1,0 +1,57 @@
+import { type Command, Option } from "commander";
+import { UserError } from "../../common/errors.ts";
+import type { MaintenanceFlags } from "../maintenance.ts";
+import { addOptions, examples } from "../options.ts";
+import type { Terminal } from "../terminal.ts";
+import { maintenanceOptions } from "./migrate.ts";
+import { runtimeOptions } from "./release.ts";
+
+interface PruneFlags extends MaintenanceFlags {
+  instance: string;
+  namespace?: string[];
+  all?: boolean;
+}
+
+export function addPrune(program: Command, terminal: Terminal): void {
+  addOptions(program.command("prune"), [
+    new Option("--all", "delete what is left over of every CR"),
+    ...runtimeOptions({
+      instance: "the runtime whose children they are",
+      namespace: "only for CRs in these namespaces; repeatable or comma-separated",
+    }),
+    ...maintenanceOptions().filter((option) => option.name() !== "concurrency"),
+  ])
+    .description("List or delete the children that are left over because they can't be made again")
+    .argument("<crd>", "the CRD's name, plural or kind, or an entry's name")
+    .argument("[names...]", "the CRs whose left-over children to delete")
+    .addHelpText("after", examples("ork prune websites", "ork prune websites blog --namespace shop"))
+    .action((word: string, names: string[], flags: PruneFlags, command: Command) => {
+      if (flags.all && names.length > 0) command.error("error: give either names or --all");
+      return run(word, names, flags, terminal);
+    });
+}
+
+async function run(word: string, names: string[], flags: PruneFlags, terminal: Terminal): Promise<void> {
+  const { pruneLeftOver } = await import("../../maintenance/prune.ts");
+  const { maintain, reportFailures } = await import("../maintenance.ts");
+  const { counted, formatData } = await import("../output.ts");
+  const isChosen = !!flags.all || names.length > 0;
+  const scope = { instance: flags.instance, namespaces: flags.namespace, names };
+  const result = await maintain(
+    word,
+    { ...flags, dryRun: flags.dryRun || !isChosen, forgivesKatalog: true },
+    terminal,
+    ({ crd, builtin }, _, options) => pruneLeftOver(crd ? crd.storage.resource : builtin, { ...options, ...scope }),
+  );
+  const { crd, dryRun, leftOver, failures, unchecked } = result;
+  reportFailures(failures, "delete", terminal);
+  for (const { object, reason } of unchecked) terminal.say(`warning: Cannot look for left-over ${object}: ${reason}`);
+
+  const verb = !isChosen ? "Left over:" : dryRun ? "Would delete" : "Deleted";
+  const lines = leftOver.map(({ kind, name, owner }) => `${verb} ${kind} ${name}, of ${owner}`).sort();
+  if (lines.length + failures.length === 0) lines.push(`Nothing of ${crd} is left over`);
+  else if (!isChosen) lines.push("To delete them, add the names of their CRs, or --all");
+  terminal.out.write(flags.output ? formatData(result, flags.output) : lines.map((line) => `${line}\n`).join(""));
+  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be deleted`);
+  if (result.interrupted) throw new UserError("Interrupted. It is safe to run this again");
+}
