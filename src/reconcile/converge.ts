@@ -15,7 +15,7 @@ import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { recogniseState } from "./provenance.ts";
 import { noteSuccessors, prune, type Pruned } from "./prune.ts";
-import { readRecord, saveRecord } from "./record.ts";
+import { openRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
 import { endRequests, forgetRequestedJobs } from "./remake.ts";
 import { withHomesRetained } from "./retention.ts";
@@ -62,8 +62,7 @@ export async function converge(pass: Pass): Promise<void> {
 export async function takeUp(pass: Pass): Promise<void> {
   await recogniseState(pass);
   if (!pass.keepsRecord) return pass.stage({ jobs: {}, cleaned: undefined });
-  await readRecord(pass);
-  await saveRecord(pass);
+  await openRecord(pass);
   await forgetRequestedJobs(pass);
 }
 
@@ -94,8 +93,7 @@ export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefine
 async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
   const isExposed = children.some(({ name, options }) => !options.retain && !couldRefer(pass, { metadata: name }));
   if (pass.keepsRecord || !isExposed || children.some(({ ties }) => ties.reference)) return;
-  await readRecord(pass);
-  await saveRecord(pass);
+  await openRecord(pass);
 }
 
 function holdupOf({ live, words }: Owned): Holdup | undefined {

@@ -56,8 +56,10 @@ export class Reconciler {
       if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal, isResync);
       this.#memories.delete(key);
       if (isDeparted && mayWrite) await this.#release(key, signal);
-      const maySweep = mayWrite && !this.#claims.first && !this.#unselected.has(key);
-      if (maySweep && !await sweep(this.#context, key, signal) && this.#isSelective) this.#unselected.add(key);
+      const maySweep = mayWrite && !this.#claims.first;
+      const exists = maySweep && await sweep(this.#context, key, this.#unselected.has(key), signal);
+      if (exists && this.#isSelective) this.#unselected.add(key);
+      else this.#unselected.delete(key);
       return { result: "done" };
     } catch (thrown) {
       const error = thrown instanceof Reported ? thrown.cause : thrown;

@@ -5,7 +5,7 @@ import { canonicalJson } from "../common/json.ts";
 import type { Store } from "../engine/informer.ts";
 import { UserError } from "../common/errors.ts";
 import { hasCode } from "../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName } from "../kube/objects.ts";
+import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName, resourceName } from "../kube/objects.ts";
 import { declaredKind, declaresKind } from "../plan/child-plan.ts";
 import { groupKindOfObject, JOB, OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -38,6 +38,8 @@ export type CrRecord = {
    */
   readonly deletion?: "cascade" | "orphan";
 };
+
+const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork generate rbac" grants`;
 
 export const NO_RECORD: CrRecord = { jobs: {} };
 
@@ -73,15 +75,11 @@ export function contentOf(object: KubeObject | undefined): CrRecord & { uid: unk
 
 /** Sets `pass.record`, and writes nothing. */
 export async function readRecord(pass: Pass): Promise<void> {
-  const { cr, state, memory } = pass;
+  const { cr, state, memory, context: { plan, hooks } } = pass;
   const store = await recordsOf(pass);
   const inState = { jobs: state.jobs, cleaned: state.cleaned === cr.metadata.uid || undefined };
   if (!store) {
-    const lack = `the runtime may not list and watch ${RECORDS.plural}.${RECORDS.group}. Run "ork generate rbac" again`;
-    if (state.recorded) throw new UserError(`Cannot read the record of its Jobs: ${lack}`);
-    if (!memory.lacksRecord) {
-      pass.warn("RecordUnprotected", `It has no record that only the runtime can write: ${lack}`, { once: true });
-    }
+    if (state.recorded && needsRecords(plan, !!hooks)) throw new UserError(`Cannot read its record: ${LACK}`);
     memory.lacksRecord = true;
     pass.record = inState;
     return;
@@ -94,6 +92,16 @@ export async function readRecord(pass: Pass): Promise<void> {
   else if (memory.record) pass.record = memory.record;
   else if (object && isDetached(object) && state.origin !== undefined) pass.record = asRestored(pass, object);
   else pass.record = hasContent && !state.recorded && await wasServed(pass) ? inState : NO_RECORD;
+}
+
+/** Reads the record of a CR that lives, and makes sure that it exists. */
+export async function openRecord(pass: Pass): Promise<void> {
+  const didLack = pass.memory.lacksRecord;
+  await readRecord(pass);
+  if (pass.memory.lacksRecord && !didLack) {
+    pass.warn("RecordUnprotected", `The runtime keeps no record that only it can write: ${LACK}`, { once: true });
+  }
+  await saveRecord(pass);
 }
 
 /** Whether an orphaning or a restore has taken its reference. */

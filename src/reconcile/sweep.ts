@@ -8,10 +8,11 @@ import { contentOf, findRecordObject, isDetached, needsRecords, RECORDS } from "
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { fateOf, isLeftOver } from "./safety.ts";
 import { anchorOf } from "./stamps.ts";
+import { hasReference } from "./ties.ts";
 import { selectorOfName } from "./watch-pool.ts";
 
-/** For a key that isn't in the cache. Returns false if the CR turns out to exist. */
-export async function sweep(context: Context, key: string, signal: AbortSignal): Promise<boolean> {
+/** For a key that isn't in the cache. Returns whether the CR was found to exist, which `didExist` says of last time. */
+export async function sweep(context: Context, key: string, didExist: boolean, signal: AbortSignal): Promise<boolean> {
   const { resource } = context.kind();
   const absent = { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata: { ...nameOfKey(key) } };
   // An Event needs an object to be about.
@@ -28,8 +29,10 @@ export async function sweep(context: Context, key: string, signal: AbortSignal):
   const isOrphaned = (!!record && (isDetached(record) || contentOf(record).deletion === "orphan")) ||
     owned.some(({ live }) => isOrphan(pass, live));
   const unwanted = isOrphaned ? [] : strays;
-  if (unwanted.length === 0 && !isSpent) return true;
-  if (await exists(pass)) return false;
+  if (unwanted.length === 0 && !isSpent) return false;
+  // Kubernetes takes the reference off an anchored child once its CR has gone.
+  const isNews = !didExist || unwanted.some(({ live }) => couldRefer(pass, live) && !hasReference(absent, live));
+  if (!isNews || await exists(pass)) return true;
 
   const fates: Fates = new Map(unwanted.map((child) => {
     const { labels, annotations } = child.live.metadata;
@@ -43,7 +46,7 @@ export async function sweep(context: Context, key: string, signal: AbortSignal):
     await context.client.delete(RECORDS, record.metadata, { uid, resourceVersion, signal });
     context.observer.records()?.forget(record);
   }
-  return true;
+  return false;
 }
 
 /** A list, because a 404 for one object could also mean that its version is no longer served. */

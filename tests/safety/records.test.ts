@@ -57,7 +57,7 @@ describe("what the runtime trusts", () => {
     const permit = op.proxy.answer({ resource: ["controllerrevisions", "namespaces"] }, 403);
     await op.restart(BOX);
     await settle(op, "a");
-    await untilEvent(op, "RecordUnprotected", /may not list and watch controllerrevisions\.apps/);
+    await untilEvent(op, "RecordUnprotected", /needs list and watch on controllerrevisions\.apps/);
     await op.gone("Job", "a");
     await op.restart(BOX);
     await op.assertQuiet();

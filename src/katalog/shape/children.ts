@@ -15,7 +15,9 @@ const options = {
   after: oneOrMany(text).optional().describe("Ids of the children that must be ready before this one is written"),
   readyWhen: conditions.optional().describe("Conditions on `.self` that replace the built-in readiness rules"),
   once: z.boolean().optional().describe("Create the child once and never update it"),
-  retain: z.boolean().optional().describe("Keep the child when it is no longer declared or the CR is deleted"),
+  retain: z.boolean().optional().describe(
+    "Keep the child when it is no longer declared or the CR is deleted; the default for an adopted object",
+  ),
   adopt: z.boolean().optional().describe("Take over an existing object that nothing else controls"),
   recreate: z.boolean().optional().describe("Delete and create the child when an immutable field has to change"),
   ignore: oneOrMany(text).optional().describe("Paths that are set at creation and then left to others"),
