@@ -109,6 +109,8 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
     if (!skip) unplaced.push({ key: plan.field, field: plan.id ?? plan.field, waitingFor: obstacle!.message });
     if (skip && isPrunedBy(skip, slot)) continue;
     if (target) spared.add(target.key);
+    // A kind that isn't installed may be a misspelling of any other.
+    else if (obstacle instanceof KindMissing && !skip) sparedKinds.add("*");
     else if (!(obstacle instanceof KindMissing) || slot.groupKind) sparedKinds.add(slot.groupKind ?? "*");
   }
   for (const plan of slots.keys()) {

@@ -92,9 +92,9 @@ function idsOf(pass: Pass, children: readonly Owned[]): string[] {
 }
 
 function causeIn({ spared, sparedKinds, unplaced }: Rendering, { slots }: Declarations, child: Owned): Cause {
-  const mayBeUnnamed = sparedKinds.has("*") || sparedKinds.has(child.groupKind);
-  if (spared.has(child.key) || (mayBeUnnamed && (!slots.has(child.key) || unplaced.length > 0))) return "unknown";
-  return slots.has(child.key) ? "switched off" : "undeclared";
+  if (spared.has(child.key)) return "unknown";
+  if (slots.has(child.key)) return sparedKinds.has(child.groupKind) && unplaced.length > 0 ? "unknown" : "switched off";
+  return sparedKinds.has("*") || sparedKinds.has(child.groupKind) ? "unknown" : "undeclared";
 }
 
 function decide(

@@ -72,12 +72,12 @@ describe("the generated rules", () => {
     ]);
   });
 
-  it("reach claims only where they can grow", async () => {
+  it("change claims only where they can grow", async () => {
     const volumeClaimTemplates = [{ storageSize: "1Gi" }];
     const claims = async (block, set) =>
       (await generate({ [block]: { statefulSets: [{ image: "db", ...set }] } })).on("persistentvolumeclaims");
     assert.deepEqual(await claims("onReconcile", { volumeClaimTemplates }), ["cluster list,watch,patch"]);
-    assert.deepEqual(await claims("onCreate", { volumeClaimTemplates }), []);
+    assert.deepEqual(await claims("onCreate", { volumeClaimTemplates }), ["cluster list"]);
     assert.deepEqual(await claims("onReconcile", {}), []);
   });
 

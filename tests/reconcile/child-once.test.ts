@@ -101,6 +101,7 @@ describe("a Job", () => {
     await op.patch("App", "a", { metadata: { annotations: { [REMAKE]: "j" } } });
     await op.until("Job", "j");
     await op.until("App", "a", ({ metadata }) => !metadata.annotations[REMAKE]);
+    await op.condition("a", "Reconciling");
     await deleteJob(op);
     await op.condition("a", "Stalled");
     await op.assertQuiet();

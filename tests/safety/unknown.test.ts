@@ -80,3 +80,18 @@ describe("a read of a child that is switched off", () => {
     assert.deepEqual(deletions(op), ["cache"]);
   });
 });
+
+describe("a child whose kind is misspelt", () => {
+  it("costs no child, though one that is switched off still goes", async () => {
+    const box = (kind) => ({
+      onReconcile: { custom: [{ ...configMap("c"), kind }], secrets: [{ name: "s", when: ["{{ .spec.on }}"] }] },
+    });
+    const op = await operate(cluster, box("ConfigMap"));
+    await settle(op, "a", { on: true });
+    await op.restart(box("ConfigMop"));
+    await op.put("a", { on: false });
+    await op.gone("Secret", "s");
+    await op.assertQuiet();
+    assert.deepEqual(deletions(op), ["s"]);
+  });
+});
