@@ -27,6 +27,8 @@ export interface ElectionSettings extends LeaseTimings {
   namespace: string;
   shard: boolean;
   identity?: string;
+  /** What Leases are timed by. The runtime's clock unless given. */
+  clock?: Clock;
 }
 
 export interface ElectionOptions extends ElectionSettings {

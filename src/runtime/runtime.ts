@@ -73,9 +73,9 @@ export class Runtime implements RuntimeView {
     this.name = options.name;
     this.#hooksFor = options.hooksFor;
     this.#election = options.election && new Election({
+      clock,
       ...options.election,
       client: options.connection.dedicatedClient(),
-      clock,
       log,
       scope: { katalog: options.name, instance: marks.instance, namespaces },
       onTransition: (transition) => metrics.countTransition(transition),

@@ -7,7 +7,7 @@ import { inFolder, ork, startOrk } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually } from "../support/eventually.ts";
 import { katalogOf } from "../support/operator.ts";
-import { isWork, renewals, useReplicas } from "./support.ts";
+import { isWork, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
 
@@ -39,13 +39,15 @@ describe("ork run with leader election", () => {
       await op.put("a", { v: "2" });
       await eventually(() => op.proxy.matching({ resource: "configmaps", status: 429 }).length > 0);
       process.kill(run.child.pid, "SIGSTOP");
-      await other.is("healthy");
+      // The paused process has a real clock, on which its deadline has to pass.
+      const pausedAt = performance.now();
+      await op.inTime(() => other.runtime.leader && performance.now() > pausedAt + 3000);
       await op.converges("3");
       for (const heal of faults) heal();
       op.proxy.requests.length = 0;
       process.kill(run.child.pid, "SIGCONT");
       await run.printed("stderr", /The Lease was lost/);
-      await renewals(other, 7);
+      await op.resyncs(7, other.runtime);
       assert.deepEqual(op.proxy.matching(isWork).map(({ path }) => path), []);
 
       await other.stop();

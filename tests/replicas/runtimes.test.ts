@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { childNamed, isWork, PATIENT, renewals, useReplicas } from "./support.ts";
+import { childNamed, isWork, PATIENT, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
 
@@ -34,7 +34,8 @@ describe("several runtimes in one cluster", () => {
     for (const team of ["red", "blue"]) await op.put(team, { v: "1" }, { kind: "Ant", labels: { team } });
     await op.put("red", { v: "1" }, { kind: "Bee" });
     for (const child of Object.keys(runtimes)) await op.until("ConfigMap", child);
-    await renewals(runtimes["red-ant"], 5);
+    await op.renewals(5);
+    await Promise.all(Object.values(runtimes).map(({ runtime }) => op.resyncs(3, runtime)));
     await op.delete("Ant", "red");
     await op.gone("Ant", "red");
     for (const [child, { proxy }] of Object.entries(runtimes)) {
@@ -67,7 +68,7 @@ describe("several runtimes in one cluster", () => {
     const wide = await op.replica("wide", { namespaces: [op.namespace, second], election: PATIENT });
     await wide.is("standby");
     await op.converges("1");
-    await renewals(narrow);
+    await op.renewals();
     assert.deepEqual([wide.reports()[0].leader, wide.proxy.writes()], ["narrow", []]);
     await narrow.stop();
     await op.converges("2");

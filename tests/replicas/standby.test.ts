@@ -4,7 +4,7 @@ import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { postReview } from "../support/webhooks.ts";
 import { useSites } from "../webhooks/support.ts";
-import { isWork, PATIENT, renewals, TIMINGS, useReplicas } from "./support.ts";
+import { isWork, PATIENT, TIMINGS, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
 
@@ -18,7 +18,7 @@ describe("a standby", () => {
     await op.converges("1");
     await op.ready("a");
     await eventually(() => second.reports()[0].resourceCount === 1 && second.reports()[0].leader === "first");
-    await renewals(first, 5);
+    await op.renewals(5);
     assert.deepEqual([second.reports()[0].healthy, second.runtime.leader], [true, false]);
     assert.deepEqual(second.proxy.matching({ resource: "leases" }).map(({ verb }) => verb), ["list", "watch"]);
 
@@ -45,7 +45,7 @@ describe("a standby", () => {
     await op.put("a", { v: "2" });
     await eventually(() => first.proxy.writes({ resource: "configmaps" }).some(({ status }) => !status));
     const stopped = first.stop();
-    await renewals(first, 5);
+    await op.renewals(5);
     assert.equal(second.runtime.leader, false);
     letGo();
     await stopped;

@@ -11,10 +11,12 @@ interface Timer {
 /** A clock that moves only when told to, and whose jitter depends only on its seed. */
 export class VirtualClock implements Clock {
   readonly #timers = new Set<Timer>();
+  readonly #epochMs: number;
   #now = 0;
   #seed: number;
 
-  constructor(seed = 1) {
+  constructor(seed = 1, epochMs = EPOCH_MS) {
+    this.#epochMs = epochMs;
     this.#seed = seed;
   }
 
@@ -28,7 +30,7 @@ export class VirtualClock implements Clock {
   }
 
   date(): Date {
-    return new Date(EPOCH_MS + this.#now);
+    return new Date(this.#epochMs + this.#now);
   }
 
   after(ms: number, callback: () => void): () => void {
@@ -44,8 +46,8 @@ export class VirtualClock implements Clock {
     return ((bits ^ (bits >>> 16)) >>> 0) / 2 ** 32;
   }
 
-  /** Fires the timers due within `ms` in order, letting promises settle before and after each. */
-  async advance(ms: number): Promise<void> {
+  /** Fires the timers due within `ms` in order, and waits for `settle` before and after each. */
+  async advance(ms: number, settle: () => Promise<void> = settlePromises): Promise<void> {
     const end = this.#now + ms;
     await settle();
     for (let timer = this.#earliest(); timer && timer.due <= end; timer = this.#earliest()) {
@@ -65,7 +67,7 @@ export class VirtualClock implements Clock {
 }
 
 /** Two turns, so that an immediate set during the first also runs before the time moves. */
-async function settle(): Promise<void> {
+async function settlePromises(): Promise<void> {
   await setImmediate();
   await setImmediate();
 }
