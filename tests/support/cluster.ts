@@ -1,8 +1,11 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
+import { request } from "node:https";
 import { join } from "node:path";
 import process from "node:process";
+import { text } from "node:stream/consumers";
 import { after } from "node:test";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
 import { kubeconfigText } from "../../src/sandbox/configuration.ts";
@@ -66,11 +69,19 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
     return stdout.trim() ? parseJson(stdout) : undefined;
   }
 
+  /** For what nearly every test does, since starting kubectl costs many times more than the request. */
+  async function post(path, object) {
+    const headers = { authorization: `Bearer ${adminToken}`, "content-type": "application/json" };
+    const sent = request(`${server}${path}`, { method: "POST", ca: caPem, agent: false, headers });
+    const [response] = await once(sent.end(JSON.stringify(object)), "response");
+    const reply = await text(response);
+    if (response.statusCode !== 201) throw new Error(`POST ${path} failed: ${reply}`);
+  }
+
   async function namespace(prefix, { manualPods = false } = {}) {
     const name = `${prefix}-${randomBytes(4).toString("hex")}`;
     const labels = manualPods ? { "sandbox.orkestra.orkspace.io/pods": "manual" } : {};
-    const input = JSON.stringify({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
-    await kubectl(["create", "--raw=/api/v1/namespaces", "--filename=-"], { input });
+    await post("/api/v1/namespaces", { apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
     return name;
   }
 

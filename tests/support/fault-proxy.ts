@@ -12,6 +12,8 @@ import { kubeconfigText } from "../../src/sandbox/configuration.ts";
 
 const { NGHTTP2_CANCEL } = constants;
 const VERBS = { POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" };
+/** One set serves every proxy of a process. */
+let certificates;
 
 /**
  * A TLS and HTTP/2 proxy in front of a real API server, which logs requests and injects faults.
@@ -119,14 +121,7 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
     });
   }
 
-  const validity = { notBefore: new Date(Date.now() - 36e5), notAfter: new Date(Date.now() + 864e5) };
-  const authority = await createAuthority({ commonName: "fault-proxy-ca", ...validity });
-  const leaf = await issueCertificate(authority, {
-    commonName: "fault-proxy",
-    usages: ["server"],
-    hosts: ["127.0.0.1"],
-    ...validity,
-  });
+  const { authority, leaf } = await (certificates ??= issueCertificates());
   const secure = createSecureServer({ cert: leaf.certificatePem, key: leaf.keyPem, maxSessionMemory: 256 });
   secure.on("session", (session) => surviveGoaway(session).on("error", () => {}));
   secure.on("stream", (stream, headers) => {
@@ -223,6 +218,13 @@ export async function startFaultProxy(cluster, { token = cluster.adminToken, nam
       await rm(directory, { recursive: true, force: true });
     },
   };
+}
+
+async function issueCertificates() {
+  const validity = { notBefore: new Date(Date.now() - 36e5), notAfter: new Date(Date.now() + 864e5) };
+  const authority = await createAuthority({ commonName: "fault-proxy-ca", ...validity });
+  const request = { commonName: "fault-proxy", usages: ["server"], hosts: ["127.0.0.1"], ...validity };
+  return { authority, leaf: await issueCertificate(authority, request) };
 }
 
 function matches(match = {}, request) {
