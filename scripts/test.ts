@@ -42,7 +42,7 @@ async function main(signal: AbortSignal): Promise<number> {
       PATH: `${bin}${delimiter}${process.env.PATH ?? ""}`,
       // Tests start `ork` hundreds of times, and the bundle starts several times faster than the source.
       ORK_TEST_BUNDLE: await buildProgram(plane.directory),
-      // Each test file is a process of its own under Node, and would strip the types of the same source again.
+      // Each batch under Node would strip the types of the same source again.
       NODE_COMPILE_CACHE: join(plane.directory, "compile-cache"),
     };
     const { passed, failed } = await runBatches(batches, { bin, directory: plane.directory, env, signal: stop });

@@ -46,12 +46,12 @@ const IDLE = ["tests/faults/late-events.test.ts", "tests/faults/silence.test.ts"
 /** These start first, so that the run doesn't end on one of them with a core to spare. */
 const SLOW_FOLDERS = ["tests/dist", "tests/webhooks", "tests/maintenance", "tests/reconcile", "tests/runtime"];
 
-/** Loading and warming up the source costs more than most files' tests, so files of one folder share a process. */
+/** Loading and warming up the source costs more than most files' tests, so files share a process. */
 const FILES_IN_A_BATCH = 10;
 
 export interface Batch {
   runtime: "deno" | "node";
-  /** Of one folder. They run one after another. */
+  /** They run one after another. */
   files: string[];
   isIdle: boolean;
 }
@@ -60,7 +60,9 @@ export interface Batch {
 export function batchesOf(files: Record<Batch["runtime"], readonly string[]>): Batch[] {
   return (["deno", "node"] as const).flatMap((runtime) => {
     const idle = files[runtime].filter((file) => IDLE.includes(file));
-    const folders = Map.groupBy(files[runtime].filter((file) => !idle.includes(file)), (file) => dirname(file));
+    const rest = files[runtime].filter((file) => !idle.includes(file));
+    // Node runs too few files of each folder to fill a batch.
+    const folders = Map.groupBy(rest, (file) => runtime === "deno" ? dirname(file) : "tests");
     const busy = [...new Set([...SLOW_FOLDERS, ...folders.keys()])].flatMap((name) => split(folders.get(name) ?? []));
     return [
       ...idle.map((file) => ({ runtime, files: [file], isIdle: true })),

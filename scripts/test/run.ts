@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, open, readFile, writeFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { join } from "node:path";
 import process from "node:process";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { Batch } from "./batches.ts";
@@ -45,7 +45,10 @@ export async function runBatches(batches: readonly Batch[], options: RunOptions)
 async function runBatch(batch: Batch, isAlone: boolean, { bin, directory, env, signal }: RunOptions): Promise<Counts> {
   const folder = await mkdtemp(join(directory, "batch-"));
   const [report, outputFile] = [join(folder, "junit.xml"), join(folder, "output")];
-  const args = batch.runtime === "deno" ? await denoArguments(batch, report) : nodeArguments(batch, report);
+  // Both runtimes load the source anew for each file that they are given, so they get one that imports them all.
+  const entry = join(folder, "batch.mjs");
+  await writeFile(entry, batch.files.map((file) => `import ${JSON.stringify(pathToFileURL(file).href)};\n`).join(""));
+  const args = [...batch.runtime === "deno" ? denoArguments(report) : nodeArguments(report), entry];
   // Not a pipe, which a process that a test left behind would keep open.
   const output = await open(outputFile, "w");
   const startedAt = performance.now();
@@ -66,20 +69,16 @@ async function runBatch(batch: Batch, isAlone: boolean, { bin, directory, env, s
   return { passed, failed: Math.max(failed, Number(code !== 0)) };
 }
 
-/** Deno loads the source anew for each file that it is given, so it is given one that imports them all. */
-async function denoArguments({ files }: Batch, report: string): Promise<string[]> {
-  const entry = join(dirname(report), "batch.mjs");
-  await writeFile(entry, files.map((file) => `import ${JSON.stringify(pathToFileURL(file).href)};\n`).join(""));
-  return ["test", "-A", "--no-check", `--config=${CONFIG}`, `--junit-path=${report}`, entry];
+function denoArguments(report: string): string[] {
+  return ["test", "-A", "--no-check", `--config=${CONFIG}`, `--junit-path=${report}`];
 }
 
-function nodeArguments({ files }: Batch, report: string): string[] {
+function nodeArguments(report: string): string[] {
   const reporters = Object.entries({ spec: "stdout", junit: report })
     .flatMap(([name, destination]) => [`--test-reporter=${name}`, `--test-reporter-destination=${destination}`]);
-  return ["--test", "--test-concurrency=1", ...reporters, ...files];
+  return ["--test", ...reporters];
 }
 
 function describe({ runtime, files }: Batch): string {
-  const names = files.map((file) => basename(file, ".test.ts"));
-  return `${dirname(files[0]!)} (${names.join(", ")}) under ${runtime === "deno" ? "Deno" : "Node"}`;
+  return `${files.join(" ")} under ${runtime === "deno" ? "Deno" : "Node"}`;
 }
