@@ -7,6 +7,7 @@ import type { Conversion } from "../conversion/conversion.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect } from "../kube/connect.ts";
 import { findKind, type FoundKind } from "../maintenance/find-kind.ts";
+import type { ReleaseOptions } from "../maintenance/release.ts";
 import type { Failure, SweepOptions } from "../maintenance/sweep.ts";
 import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
@@ -93,4 +94,21 @@ function progressOn(terminal: Terminal): SweepOptions["onProgress"] {
     const text = `${done} of ${total} objects`;
     terminal.err.write(terminal.interactive ? `${CLEAR_LINE}${text}` : `${text}\n`);
   };
+}
+
+/** For a command that acts on one runtime's marks, and so needs no Katalog. */
+export function maintainRuntime<T>(
+  word: string,
+  flags: MaintenanceFlags & { instance: string; namespace?: string[] },
+  terminal: Terminal,
+  work: (kind: FoundKind, conversion: Conversion | undefined, options: ReleaseOptions) => Promise<T>,
+): Promise<T> {
+  const scope = { instance: flags.instance, namespaces: flags.namespace };
+  const forgiving = { ...flags, forgivesKatalog: true };
+  return maintain(
+    word,
+    forgiving,
+    terminal,
+    (kind, conversion, options) => work(kind, conversion, { ...options, ...scope }),
+  );
 }

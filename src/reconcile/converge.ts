@@ -139,7 +139,9 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
     // The claim comes before the status, but another's policy may refuse any change to an object that is at fault.
     await pass.save().catch((error) => isOutdated(error) ? Promise.reject(error) : undefined);
     await reportStatus(pass, { holdup });
-  } // The first failure is the one to report, and whatever caused it may well stop this write too.
-  else await reportStatus(pass, { holdup }).catch(() => {});
+  } else {
+    // The first failure is the one to report, and whatever caused it may well stop this write too.
+    await reportStatus(pass, { holdup }).catch(() => {});
+  }
   return !stalled;
 }

@@ -7,6 +7,7 @@ import { mutate } from "../plan/rules.ts";
 import { asSeenByTemplates } from "../plan/survey.ts";
 import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
+import { areOrphans } from "./orphaning.ts";
 import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
 import { couldRefer, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
@@ -14,8 +15,6 @@ import { recogniseState } from "./provenance.ts";
 import { noteDeletion } from "./record.ts";
 import { type Declarations, declarationsOf, retainedAmong, unlessStalled } from "./retention.ts";
 import { fateOf } from "./safety.ts";
-import { anchorOf } from "./stamps.ts";
-import { hasReference } from "./ties.ts";
 import { reportStatus } from "./write-status.ts";
 
 export async function finalize(pass: Pass): Promise<void> {
@@ -78,12 +77,10 @@ function unneeded(children: readonly Owned[], { slots }: Declarations): readonly
 async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations: Declarations): Promise<Set<Owned>> {
   const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
   const retained = retainedAmong(pass, regular, declarations);
-  const [referable = [], labelled = []] = [true, false].map((wanted) =>
-    regular.filter((child) => !retained.has(child) && couldRefer(pass, child.live) === wanted)
-  );
-  // An anchored child loses its reference in a foreground deletion too, so it is no witness.
-  const witnesses = referable.filter(({ live }) => !anchorOf(pass.cr.metadata.namespace, live));
-  if (!pass.memory.isOrphaning && labelled.length > 0) pass.memory.isOrphaning = await areOrphans(pass, witnesses);
+  const others = regular.filter((child) => !retained.has(child));
+  if (!pass.memory.isOrphaning && others.some(({ live }) => !couldRefer(pass, live))) {
+    pass.memory.isOrphaning = await areOrphans(pass, others);
+  }
   const kept = new Set(regular.filter((child) => {
     const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || isOrphan(pass, child.live);
     return fateOf({ ...child, cause: "owner deleted", outlivesOwner }).is === "let go";
@@ -94,18 +91,6 @@ async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations:
     if (child.groupKind === NAMESPACE && homes.has(child.live.metadata.name)) kept.add(child);
   }
   return kept;
-}
-
-/**
- * Kubernetes may have finished an orphaning before we looked, and then only the missing references tell of it. The
- * cache may not show that yet, so the server is asked about one child that still seems to have its reference.
- */
-async function areOrphans(pass: Pass, referable: readonly Owned[]): Promise<boolean> {
-  const witness = referable.find(({ live }) => hasReference(pass.cr, live));
-  if (!witness) return referable.length > 0;
-  if (witness.live.metadata.deletionTimestamp) return false;
-  const fresh = await pass.context.client.get(witness.resource, witness.live.metadata, { signal: pass.signal });
-  return !!fresh && fresh.metadata.uid === witness.live.metadata.uid && !hasReference(pass.cr, fresh);
 }
 
 function isNamespace({ groupKind, live }: Owned, name: string | undefined): boolean {

@@ -120,16 +120,26 @@ function asRestored({ cr }: Pass, object: KubeObject): CrRecord {
   return { jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])) };
 }
 
-/** Notes how a deleted CR is going. The cache may not show an orphaning yet, so the server is asked. */
-export async function noteDeletion(pass: Pass): Promise<void> {
-  const { cr: { metadata: { uid, finalizers = [] } }, context: { client }, signal } = pass;
+/** Asks the server, because the cache may not show an orphaning yet. */
+export async function fetchRecordObject(pass: Pass): Promise<KubeObject | undefined> {
   const store = await recordsOf(pass);
-  if (!store) return readRecord(pass);
+  if (!store) return undefined;
   const name = recordName(pass);
-  const [cached, fresh] = [store.get(keyOf(name)), await client.get(RECORDS, name, { signal })];
+  const [cached, fresh] = [
+    store.get(keyOf(name)),
+    await pass.context.client.get(RECORDS, name, { signal: pass.signal }),
+  ];
   if (fresh) store.remember(fresh);
   else if (cached) store.forget(cached);
+  return fresh;
+}
+
+/** Notes how a deleted CR is going. */
+export async function noteDeletion(pass: Pass): Promise<void> {
+  const { uid, finalizers = [] } = pass.cr.metadata;
+  const fresh = await fetchRecordObject(pass);
   await readRecord(pass);
+  if (pass.memory.lacksRecord) return;
   const isOwn = !!fresh && contentOf(fresh).uid === uid;
   if (finalizers.includes("orphan") || (isOwn && isDetached(fresh))) await saveRecord(pass, { deletion: "orphan" });
   else if (isOwn && !finalizers.includes("foregroundDeletion")) await saveRecord(pass);

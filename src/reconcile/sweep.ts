@@ -1,10 +1,11 @@
 // Removes what a CR left when it went without our cleanup, and that Kubernetes won't collect.
-import { apiVersionOf, nameOfKey } from "../kube/objects.ts";
-import { ONCE_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
-import { cachedOwned } from "./owned.ts";
+import { apiVersionOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
+import { JOB, ONCE_LABEL, PLACE_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
+import { areOrphans } from "./orphaning.ts";
+import { cachedOwned, type Owned } from "./owned.ts";
 import { couldRefer, isOrphan } from "./ownership.ts";
 import { type Context, Pass } from "./pass.ts";
-import { contentOf, findRecordObject, isDetached, needsRecords, RECORDS } from "./record.ts";
+import { contentOf, fetchRecordObject, findRecordObject, isDetached, RECORDS } from "./record.ts";
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { fateOf, isLeftOver } from "./safety.ts";
 import { anchorOf } from "./stamps.ts";
@@ -18,35 +19,49 @@ export async function sweep(context: Context, key: string, didExist: boolean, si
   // An Event needs an object to be about.
   const pass = new Pass({ ...context, events: { record() {} } }, absent, {}, signal);
   const owned = cachedOwned(pass).filter(({ live }) => !live.metadata.deletionTimestamp);
-  const strays = owned.filter(({ live }) =>
-    !isLeftOver(live) && (!couldRefer(pass, live) || anchorOf(pass.cr.metadata.namespace, live))
+  const isAnchored = ({ live }: Owned) => !!anchorOf(absent.metadata.namespace, live);
+  const strays = owned.filter((child) =>
+    !isLeftOver(child.live) && (!couldRefer(pass, child.live) || isAnchored(child) || isCleanupJob(child))
   );
-  const mayHaveRecord = strays.length > 0 || context.observer.watchesRecords ||
-    needsRecords(context.plan, !!context.hooks);
-  const record = mayHaveRecord ? await findRecordObject(pass) : undefined;
-  const isSpent = !!record && !!contentOf(record).deletion;
-  // What has lost its reference was orphaned, or is being restored ahead of its CR. The rest stays with it.
-  const isOrphaned = (!!record && (isDetached(record) || contentOf(record).deletion === "orphan")) ||
-    owned.some(({ live }) => isOrphan(pass, live));
-  const unwanted = isOrphaned ? [] : strays;
-  if (unwanted.length === 0 && !isSpent) return false;
+  const cached = context.observer.watchesRecords ? await findRecordObject(pass) : undefined;
+  if (strays.length === 0 && !contentOf(cached).deletion) return false;
   // Kubernetes takes the reference off an anchored child once its CR has gone.
-  const isNews = !didExist || unwanted.some(({ live }) => couldRefer(pass, live) && !hasReference(absent, live));
+  const isNews = !didExist || strays.some((child) => isAnchored(child) && !hasReference(absent, child.live));
   if (!isNews || await exists(pass)) return true;
 
-  const fates: Fates = new Map(unwanted.map((child) => {
-    const { labels, annotations } = child.live.metadata;
-    const facts = { outlivesOwner: !!annotations?.[RETAIN_ANNOTATION], wasMadeOnce: !!labels?.[ONCE_LABEL] };
-    return [child, fateOf({ ...child, cause: "undeclared", ...facts })];
-  }));
-  await spareMounts(pass, fates, owned);
-  await carryOut(pass, fates, "Swept");
-  if (isSpent) {
+  const record = await fetchRecordObject(pass);
+  const { deletion } = contentOf(record);
+  if (strays.length > 0 && (deletion === "orphan" || !await wereOrphaned(pass, owned, record))) {
+    const fates: Fates = new Map(strays.map((child) => {
+      const wasMadeOnce = !!child.live.metadata.labels?.[ONCE_LABEL];
+      const outlivesOwner = isRetained(child) || deletion === "orphan";
+      return [child, fateOf({ ...child, cause: "undeclared", outlivesOwner, wasMadeOnce })];
+    }));
+    await spareMounts(pass, fates, owned);
+    await carryOut(pass, fates, "Swept");
+  }
+  if (record && deletion) {
     const { uid, resourceVersion } = record.metadata;
     await context.client.delete(RECORDS, record.metadata, { uid, resourceVersion, signal });
     context.observer.records()?.forget(record);
   }
   return false;
+}
+
+function isRetained({ live }: Owned): boolean {
+  return !!live.metadata.annotations?.[RETAIN_ANNOTATION];
+}
+
+/** Beside its CR, only an `onDelete` Job is given no reference without being retained. */
+function isCleanupJob(child: Owned): boolean {
+  return child.groupKind === JOB && !!child.live.metadata.labels?.[PLACE_LABEL] && !isRetained(child);
+}
+
+/** A restore that is ahead of its CR looks the same. */
+async function wereOrphaned(pass: Pass, owned: readonly Owned[], record: KubeObject | undefined): Promise<boolean> {
+  if (record && isDetached(record)) return true;
+  const others = owned.filter((child) => !isRetained(child) && !isCleanupJob(child));
+  return others.some(({ live }) => isOrphan(pass, live)) || await areOrphans(pass, others);
 }
 
 /** A list, because a 404 for one object could also mean that its version is no longer served. */

@@ -66,6 +66,22 @@ for (const isDown of [false, true]) {
   });
 }
 
+describe("a CR whose finalizer is removed during its cleanup", () => {
+  for (const propagation of ["Background", "Orphan"]) {
+    it(`lets its Job finish, and its children follow the ${propagation} cascade`, async () => {
+      const op = await owning(WITH_BACKUP);
+      await cascade(op, propagation, false);
+      await op.until("Job", "backup");
+      await op.patch("Secret", "owner", { metadata: { finalizers: null } });
+      if (propagation === "Orphan") return await eventually(async () => assertLetGo(await op.get("ConfigMap", "data")));
+      await op.gone("ConfigMap", "data");
+      assert.deepEqual(await names(op, "Job"), ["backup"]);
+      await startPods(op);
+      await op.gone("Job", "backup");
+    });
+  }
+});
+
 describe("a released CR", () => {
   it("takes its children along with no runtime, though they were anchored", async () => {
     const op = await owning(WITH_BACKUP);

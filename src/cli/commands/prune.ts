@@ -33,15 +33,14 @@ export function addPrune(program: Command, terminal: Terminal): void {
 
 async function run(word: string, names: string[], flags: PruneFlags, terminal: Terminal): Promise<void> {
   const { pruneLeftOver } = await import("../../maintenance/prune.ts");
-  const { maintain, reportFailures } = await import("../maintenance.ts");
+  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
   const isChosen = !!flags.all || names.length > 0;
-  const scope = { instance: flags.instance, namespaces: flags.namespace, names };
-  const result = await maintain(
+  const result = await maintainRuntime(
     word,
-    { ...flags, dryRun: flags.dryRun || !isChosen, forgivesKatalog: true },
+    { ...flags, dryRun: flags.dryRun || !isChosen },
     terminal,
-    ({ crd, builtin }, _, options) => pruneLeftOver(crd ? crd.storage.resource : builtin, { ...options, ...scope }),
+    ({ crd, builtin }, _, options) => pruneLeftOver(crd ? crd.storage.resource : builtin, { ...options, names }),
   );
   const { crd, dryRun, leftOver, failures, unchecked } = result;
   reportFailures(failures, "delete", terminal);

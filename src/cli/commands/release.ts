@@ -41,14 +41,13 @@ export function addRelease(program: Command, terminal: Terminal): void {
 
 async function handOver(word: string, to: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
   const { transfer } = await import("../../maintenance/transfer.ts");
-  const { maintain, reportFailures } = await import("../maintenance.ts");
+  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
-  const scope = { instance: flags.instance, namespaces: flags.namespace };
-  const result = await maintain(
+  const result = await maintainRuntime(
     word,
-    { ...flags, forgivesKatalog: true },
+    flags,
     terminal,
-    ({ crd, builtin }, _, options) => transfer(crd ? crd.storage.resource : builtin, to, { ...options, ...scope }),
+    ({ crd, builtin }, _, options) => transfer(crd ? crd.storage.resource : builtin, to, options),
   );
   const { crd, dryRun, transferred, objects, failures } = result;
   reportFailures(failures, "hand over", terminal);
@@ -61,15 +60,9 @@ async function handOver(word: string, to: string, flags: ReleaseFlags, terminal:
 
 async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
   const { release } = await import("../../maintenance/release.ts");
-  const { maintain, reportFailures } = await import("../maintenance.ts");
+  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
-  const scope = { instance: flags.instance, namespaces: flags.namespace };
-  const result = await maintain(
-    word,
-    { ...flags, forgivesKatalog: true },
-    terminal,
-    (kind, conversion, options) => release(kind, conversion, { ...options, ...scope }),
-  );
+  const result = await maintainRuntime(word, flags, terminal, release);
   const { crd, dryRun, admission, released, objects, failures } = result;
   reportFailures(failures, "release", terminal);
   for (const remark of remarksOn(result)) terminal.say(remark);
