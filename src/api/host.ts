@@ -15,6 +15,7 @@ import { connect, type Connection } from "../kube/connect.ts";
 import type { ClusterTarget } from "../kube/find-access.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../plan/marks.ts";
 import { Metrics } from "../runtime/metrics.ts";
+import type { Rivals } from "../runtime/rivals.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import type { Interceptor } from "../runtime/services.ts";
 import { type ListenAddress, PortTakenError } from "../server/listen.ts";
@@ -26,7 +27,7 @@ import type { CompiledKatalog } from "./compile.ts";
 import { followFiles } from "./follow-files.ts";
 import type { KatalogReader, Version } from "./katalog-reader.ts";
 import { Reloader } from "./reloader.ts";
-import { electionOf, type ReplicaSettings } from "./replicas.ts";
+import { electionOf, type ReplicaSettings, watchRivals } from "./replicas.ts";
 import { Rollout } from "./rollout.ts";
 
 /** A Service goes on sending to a pod for a moment after it is told to stop. */
@@ -55,7 +56,7 @@ export interface HostOptions extends CompiledKatalog {
   reloading?: Reloading;
   /** Runs once the ports are ours and the webhooks answer, and before the operators start. */
   beforeStart?(hosting: Hosting): Promise<void>;
-  /** Runs alongside the operators. If it fails, they stop. */
+  /** Runs alongside the operators, or while they wait for another runtime to stop leading. If it fails, they stop. */
   afterStart?(hosting: Hosting): Promise<void>;
 }
 
@@ -87,11 +88,14 @@ export async function hostOperators(options: HostOptions): Promise<void> {
   const { instance = DEFAULT_INSTANCE, namespace: namespaces = [] } = options.flags;
   const clock = systemClock;
   const metrics = new Metrics();
-  const connection = await Promise.race([
+  const direct = await Promise.race([
     connect(options.cluster, { clock, log, env, onResponse: (verb, code) => metrics.countRequest(verb, code) }),
     whenAborted(signal),
   ]);
-  if (!connection) return;
+  if (!direct) return;
+  const scope = { katalog: name, instance, namespaces: namespaces.length > 0 ? namespaces : undefined };
+  const rivals = watchRivals(options.replicas ?? {}, direct, { scope, clock, log });
+  const connection = { ...direct, client: direct.client.guarded(() => rivals.requireNone()) };
   const webhooks = new WebhookHost({
     settings: options.webhooks ?? {},
     connection,
@@ -114,7 +118,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     await checkServed(options, { client: connection.client, clock, signal }, diagnostics);
     if (diagnostics.failed) throw errorOf(diagnostics.errors);
     const settings = runSettingsOf(options, connection);
-    permissions = new PermissionMonitor({ settings, client: connection.client, clock, log });
+    permissions = new PermissionMonitor({ settings, client: direct.client, clock, log });
     const runtime: Runtime = new Runtime({
       name,
       plans,
@@ -133,12 +137,14 @@ export async function hostOperators(options: HostOptions): Promise<void> {
       intercept: options.intercept,
       misfitOf,
       election: electionOf(options.replicas ?? {}, connection),
+      rivals,
       conversionReport: (entry) => webhooks.report(entry),
     });
     let reloader: Reloader | undefined;
     if (reloading) {
       const { reader, first } = reloading;
       const beforeSwitch = async (version: Version, hosting: Hosting) => {
+        rivals.requireNone(version.plans);
         permissions?.check(version);
         await reloading.beforeSwitch?.(version, hosting);
       };
@@ -153,7 +159,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     server = await serve({ runtime, log, isStarting, reloadReport: () => reloader?.report() }, options);
     log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
     permissions.check(options);
-    await run(runtime, options, { connection, clock, url: server.url, webhooks, reloader });
+    await run(runtime, rivals, options, { connection, clock, url: server.url, webhooks, reloader });
     log.info("Stopped");
   } catch (error) {
     await permissions?.settle();
@@ -161,6 +167,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
   } finally {
     permissions?.stop();
     await Promise.all([webhooks.close(), server?.close()]);
+    rivals.close();
     connection.client.close();
   }
 }
@@ -190,7 +197,12 @@ async function serve(
   }
 }
 
-async function run(runtime: Runtime, options: HostOptions, services: Omit<Hosting, "signal">): Promise<void> {
+async function run(
+  runtime: Runtime,
+  rivals: Rivals,
+  options: HostOptions,
+  services: Omit<Hosting, "signal">,
+): Promise<void> {
   const failure = new AbortController();
   const signal = AbortSignal.any([options.signal, failure.signal]);
   const hosting = { ...services, signal };
@@ -199,24 +211,36 @@ async function run(runtime: Runtime, options: HostOptions, services: Omit<Hostin
     if (!signal.aborted) failure.abort(error);
   }
   const { webhooks, connection, clock, reloader } = services;
-  const { log, flags: { instance = DEFAULT_INSTANCE }, reloading } = options;
-  await webhooks.update(options, signal).catch(fail);
-  if (!signal.aborted) await options.beforeStart?.(hosting).catch(fail);
-  if (!signal.aborted && options.installCrds) {
-    const install = { client: connection.client, clock, log, instance, signal, webhooks };
-    await installCrds(options.katalog, { ...install, adopts: options.adoptCrds, isStarting: true }).catch(fail);
-  }
-  // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
-  await webhooks.untilPublished(signal);
-  if (!signal.aborted) {
+  const { reloading } = options;
+  async function operate(): Promise<void> {
+    if (signal.aborted) return;
     const linger = () => connection.inPod && webhooks.isOpen ? sleep(clock, SERVICE_LAG_MS) : undefined;
     await Promise.all([
       runtime.run(signal),
-      options.afterStart?.(hosting).catch(fail),
       reloader && reloading?.watch && followFiles(reloader, hosting, reloading.watch.wasAsked).catch(fail),
       whenAborted(signal).then(linger),
     ]);
-    await reloader?.idle();
   }
+  const prepared = rivals.whenClear(() => prepareCluster(options, hosting), signal).catch(fail);
+  const started = Promise.race([prepared, rivals.untilOne(signal)]);
+  await Promise.all([
+    prepared.then(operate),
+    started.then(() => signal.aborted ? undefined : options.afterStart?.(hosting)).catch(fail),
+  ]);
+  await reloader?.idle();
   failure.signal.throwIfAborted();
+}
+
+/** Opens the webhooks and installs the CRDs. */
+async function prepareCluster(options: HostOptions, hosting: Hosting): Promise<void> {
+  const { webhooks, connection, clock, signal } = hosting;
+  const { log, flags: { instance = DEFAULT_INSTANCE } } = options;
+  await webhooks.update(options, signal);
+  if (!signal.aborted) await options.beforeStart?.(hosting);
+  if (!signal.aborted && options.installCrds) {
+    const install = { client: connection.client, clock, log, instance, signal, webhooks };
+    await installCrds(options.katalog, { ...install, adopts: options.adoptCrds, isStarting: true });
+  }
+  // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
+  await webhooks.untilPublished(signal);
 }

@@ -141,7 +141,10 @@ export class HttpClient implements Client {
   }
 
   guarded(check: () => void): Client {
-    return new HttpClient(this.#transport, this.#log, this.#onClose, check);
+    return new HttpClient(this.#transport, this.#log, this.#onClose, () => {
+      this.#guard?.();
+      check();
+    });
   }
 
   close(): void {

@@ -6,9 +6,9 @@ import type { Logger } from "../common/logger.ts";
 import { LeaseLock, type LeaseLockOptions, type LeaseTimings, type Transition } from "../engine/lease-lock.ts";
 import { LEASES, Leases, type Sighting } from "../engine/leases.ts";
 import { Term } from "../engine/term.ts";
-import type { Entry } from "../katalog/katalog.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
+import type { Plan } from "../plan/plan.ts";
 import {
   ALL,
   claimOf,
@@ -18,9 +18,11 @@ import {
   type ElectionScope,
   groupLease,
   leaderLease,
+  managedKindsOf,
   memberLease,
   SERVES,
 } from "./lease-marks.ts";
+import type { Rival, Rivals } from "./rivals.ts";
 import { assign, groupsOf } from "./shards.ts";
 
 export interface ElectionSettings extends LeaseTimings {
@@ -37,6 +39,7 @@ export interface ElectionOptions extends ElectionSettings {
   clock: Clock;
   log: Logger;
   scope: ElectionScope;
+  rivals?: Rivals;
   /** Whether this replica's caches have had their chance to sync, so that it is fit to be given work. */
   isWarm(): boolean;
   onTransition(transition: Transition): void;
@@ -44,16 +47,32 @@ export interface ElectionOptions extends ElectionSettings {
 }
 
 /** Who may write for an entry. */
-export type Leadership = Pick<Election, "leads" | "termOf" | "holderOf" | "problemOf">;
+export type Leadership = Pick<Election, "leads" | "rival" | "termOf" | "holderOf" | "problemOf">;
 
 export function requireTerm(isHeld: boolean | undefined): void {
   if (!isHeld) throw new UserError("This replica no longer holds the Lease");
 }
 
-/** For a runtime that has no other replicas. */
-export function soleLeadership(clock: Clock): Leadership {
-  const term = new Term(clock);
-  return { leads: true, termOf: () => term, holderOf: () => undefined, problemOf: () => undefined };
+/** For a runtime that has no other replicas. It leads whenever no rival does. */
+export function soleLeadership(clock: Clock, rivals?: Rivals): Leadership {
+  let term: Term | undefined;
+  function review(): void {
+    if (rivals?.current) term?.end(rivals.current.reason);
+    term = rivals?.current ? undefined : new Term(clock);
+  }
+  review();
+  rivals?.listen(review);
+  return {
+    get leads() {
+      return !!term;
+    },
+    get rival() {
+      return rivals?.current;
+    },
+    termOf: () => term,
+    holderOf: () => rivals?.current?.holder,
+    problemOf: () => undefined,
+  };
 }
 
 interface Seat {
@@ -75,6 +94,7 @@ export class Election {
   readonly #sweeping = new Set<string>();
   /** When it asks for work even if it is not warm, so that one cache that never fills holds up no other entry. */
   #joinsBy = Infinity;
+  #managedKinds: Record<string, string> = {};
   #isLeaving = false;
   #isReviewDue = false;
   #cancelTimer = () => {};
@@ -96,16 +116,22 @@ export class Election {
     return [...this.#seats.values()].some(({ lock }) => lock.term);
   }
 
+  /** The runtime outside this election that it stands by for. */
+  get rival(): Rival | undefined {
+    return this.#options.rivals?.current;
+  }
+
   termOf(entry: string): Term | undefined {
     return this.#seatOf(entry)?.[1].lock.term;
   }
 
   /** The identity of the replica that writes for an entry. */
   holderOf(entry: string): string | undefined {
+    if (this.rival) return this.rival.holder;
     const [lease, seat] = this.#seatOf(entry) ?? [];
     if (!lease || !seat) return undefined;
     const sighting = this.#leases.get(lease);
-    return (this.#leases.isHeld(sighting) ? sighting : this.#rivalOf(lease, seat.kinds))?.holder;
+    return (this.#leases.isHeld(sighting) ? sighting : this.#overlapOf(lease, seat.kinds))?.holder;
   }
 
   /** Why this replica couldn't take over an entry. */
@@ -121,17 +147,18 @@ export class Election {
     this.#leases.run(this.#watching.signal);
   }
 
-  setEntries(entries: readonly Entry[]): void {
+  setPlans(plans: readonly Plan[]): void {
     const { scope, shard, onTransition } = this.#options;
+    const entries = plans.map(({ entry }) => entry);
+    this.#managedKinds = managedKindsOf(plans);
     for (const seat of this.#seats.values()) seat.entries = undefined;
     const groups = shard ? groupsOf(entries) : [{ entries: entries.map(({ name }) => name), kinds: [ALL] }];
     for (const { entries, kinds } of groups) {
       const lease = shard ? groupLease(scope, kinds) : leaderLease(scope);
       const lock = this.#seats.get(lease)?.lock ?? this.#lockOf(lease, {
-        annotations: () => claimOf(scope, kinds),
+        annotations: () => ({ ...claimOf(scope, kinds), ...this.#managedKinds }),
         onTransition,
-        // Two replicas may have taken overlapping Leases at the same moment, and then both back off.
-        confirm: (signal) => this.#leases.refreshAll(signal).then(() => !this.#rivalOf(lease, kinds)),
+        confirm: (signal) => this.#isAlone(lease, kinds, signal),
       });
       this.#seats.set(lease, { lock, kinds, entries });
     }
@@ -173,8 +200,9 @@ export class Election {
       // A replica that is out of the assignment keeps what it has, since nobody else may have been given it.
       const isOurs = !assigned || assigned.get(lease) === this.identity;
       if (!entries && !lock.isBusy) this.#seats.delete(lease);
-      else if (!entries || (!isOurs && assigned.has(lease))) lock.resign();
-      else if (isOurs && !this.#rivalOf(lease, kinds)) lock.acquire();
+      // It holds nothing while it stands by, so two runtimes can't wait for each other.
+      else if (!entries || this.rival || (!isOurs && assigned.has(lease))) lock.resign();
+      else if (isOurs && !this.#overlapOf(lease, kinds)) lock.acquire();
     }
     const ours = this.#ours();
     for (const [name, sighting] of ours) {
@@ -184,6 +212,15 @@ export class Election {
     // Measured from the start of this review, so that a Lease that ran out during it gets another.
     const moments = [this.#joinsBy, ...ours.map(([, { expiresAt }]) => expiresAt)].filter((at) => at > startedAt);
     this.#cancelTimer = clock.after(Math.max(Math.min(...moments) - clock.now(), 0) + 1, () => this.#review());
+  }
+
+  /** Two runtimes may have taken overlapping Leases at the same moment, and then both back off. */
+  async #isAlone(lease: string, kinds: readonly string[], signal: AbortSignal): Promise<boolean> {
+    const [isClear = true] = await Promise.all([
+      this.#options.rivals?.confirmNone(signal),
+      this.#leases.refreshAll(signal),
+    ]);
+    return isClear && !this.#overlapOf(lease, kinds);
   }
 
   /** This election's Leases, one that another program holds under our name included. */
@@ -202,7 +239,7 @@ export class Election {
   }
 
   /** During a rollout or a reload, replicas may cover the same objects with different Leases. */
-  #rivalOf(lease: string, kinds: readonly string[]): Sighting | undefined {
+  #overlapOf(lease: string, kinds: readonly string[]): Sighting | undefined {
     const claim = claimOf(this.#options.scope, kinds);
     return this.#ours().find(([name, sighting]) =>
       name !== lease && this.#leases.isHeld(sighting) && claimsOverlap(claim, sighting.annotations)

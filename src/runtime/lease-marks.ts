@@ -1,8 +1,10 @@
 // The Leases' names and annotations. Replicas of different releases read each other's, so these must not change.
 import { shortHash } from "../common/hash.ts";
-import { DEFAULT_INSTANCE, KEY_PREFIX } from "../plan/marks.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { DEFAULT_INSTANCE, groupKindOf, KEY_PREFIX } from "../plan/marks.ts";
 import { fitLabel } from "../plan/names.ts";
-import { mayBeOneKind } from "./shards.ts";
+import type { Plan } from "../plan/plan.ts";
+import { kindOf, mayBeOneKind } from "./shards.ts";
 
 /** On every Lease: the Katalog and instance that it belongs to. */
 export const ELECTION = `${KEY_PREFIX}election`;
@@ -11,6 +13,8 @@ export const SERVES = `${KEY_PREFIX}serves`;
 /** On a Lease that guards writes: what it covers. */
 const KINDS = `${KEY_PREFIX}kinds`;
 const NAMESPACES = `${KEY_PREFIX}namespaces`;
+/** On the same Leases: the kinds, as `group/Kind`, of which the Katalog manages every object in those namespaces. */
+const MANAGES = `${KEY_PREFIX}manages`;
 export const ALL = "*";
 
 type Annotations = Readonly<Record<string, string>>;
@@ -52,7 +56,44 @@ export function claimOf(scope: ElectionScope, kinds: readonly string[]): Annotat
   return { [ELECTION]: electionId(scope), [KINDS]: kinds.join(), [NAMESPACES]: namespacesOf(scope) };
 }
 
-/** Whether the holders of two Leases of one election could write for the same object. */
+/** What runtimes of other Katalogs go by. An entry that selects its objects may leave the rest to one of them. */
+export function managedKindsOf(plans: readonly Plan[]): Annotations {
+  const whole = plans.filter(({ manages, entry }) =>
+    manages && !entry.namespace && !entry.labelSelector && !entry.fieldSelector
+  );
+  return { [MANAGES]: [...new Set(whole.flatMap(groupKindsOf))].sort().join() };
+}
+
+/** None if only discovery can tell. */
+function groupKindsOf({ entry: { apiTypes } }: Plan): string[] {
+  const { group, kind } = apiTypes;
+  if (group !== undefined && kind !== undefined) return [groupKindOf({ group, kind })];
+  const builtins = findBuiltinKinds(apiTypes);
+  return builtins.length === 1 ? [groupKindOf(builtins[0]!.resource)] : [];
+}
+
+export function guardsWritesOf(instance: string, lease: Annotations): boolean {
+  return KINDS in lease && !!lease[ELECTION]?.endsWith(`/${instance}`);
+}
+
+/** Whether the holder of a Lease of the same instance writes for some of a runtime's objects. */
+export function coversSame(
+  { scope, plans, isElected }: { scope: ElectionScope; plans: readonly Plan[]; isElected: boolean },
+  lease: Annotations,
+): boolean {
+  return plans.some((plan) => {
+    const { entry, manages } = plan;
+    const claim = claimOf(entry.namespace ? { ...scope, namespaces: [entry.namespace] } : scope, [kindOf(entry)]);
+    if (!claimsOverlap(claim, lease)) return false;
+    if (lease[ELECTION] === electionId(scope)) return true;
+    if (!manages) return false;
+    if (MANAGES in lease) return groupKindsOf(plan).some((kind) => lease[MANAGES]!.split(",").includes(kind));
+    // Two API groups may have a kind of the same name, so this is too little to stop a cluster's own runtime for.
+    return !isElected && lease[KINDS] !== ALL;
+  });
+}
+
+/** Whether the holders of two Leases could write for the same object. */
 export function claimsOverlap(a: Annotations, b: Annotations): boolean {
   const meet = (key: string, areSame: (x: string, y: string) => boolean) =>
     !!a[key]?.split(",").some((x) => b[key]?.split(",").some((y) => x === ALL || y === ALL || areSame(x, y)));

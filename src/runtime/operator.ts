@@ -163,6 +163,8 @@ export class Operator implements OperatorView, Candidate {
   health(): { state: OperatorState; reason?: string } {
     const stack = this.#stack;
     if (this.#hasStopped) return { state: "stopped", reason: "The runtime is shutting down" };
+    const { rival } = this.#services.leadership;
+    if (rival) return { state: "standby", reason: rival.reason };
     if (stack?.problem) return { state: "degraded", reason: stack.problem };
     if (stack?.informer.state.phase === "missing") return { state: "waiting", reason: this.#missingKind };
     const lookup = this.#services.kinds.peek(this.plan.entry.apiTypes);

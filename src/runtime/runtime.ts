@@ -15,6 +15,7 @@ import { checkNamespaces, reportsStatus } from "./coverage.ts";
 import { Election, type ElectionSettings, requireTerm, soleLeadership } from "./election.ts";
 import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
+import type { Rivals } from "./rivals.ts";
 import type { Interceptor, Services } from "./services.ts";
 import type { RuntimeView } from "./view.ts";
 import { Writers } from "./writers.ts";
@@ -39,6 +40,8 @@ export interface RuntimeOptions {
   misfitOf?: Services["misfitOf"];
   /** Without it, this is taken to be the only replica. */
   election?: ElectionSettings;
+  /** The runtimes outside its election that it stands by for. */
+  rivals?: Rivals;
   conversionReport?: Services["conversionReport"];
 }
 
@@ -46,6 +49,7 @@ export interface RuntimeOptions {
 export class Runtime implements RuntimeView {
   readonly name: string;
   readonly #election: Election | undefined;
+  readonly #rivals: Rivals | undefined;
   readonly #services: Services;
   readonly #changes = new Changes(() => {
     this.#services.writers.review(this.#operators);
@@ -60,7 +64,7 @@ export class Runtime implements RuntimeView {
   #serving = true;
 
   constructor(options: RuntimeOptions) {
-    const { connection: { client }, clock, log, metrics } = options;
+    const { connection: { client }, clock, log, metrics, rivals } = options;
     const marks = marksOf(options.instance ?? DEFAULT_INSTANCE);
     const namespaces = options.namespaces?.length ? options.namespaces : undefined;
     checkNamespaces(options.plans, namespaces);
@@ -72,17 +76,19 @@ export class Runtime implements RuntimeView {
     };
     this.name = options.name;
     this.#hooksFor = options.hooksFor;
+    this.#rivals = rivals;
     this.#election = options.election && new Election({
       clock,
       ...options.election,
       client: options.connection.dedicatedClient(),
       log,
       scope: { katalog: options.name, instance: marks.instance, namespaces },
+      rivals,
       onTransition: (transition) => metrics.countTransition(transition),
       isWarm: () => this.#operators.every((operator) => operator.health().state !== "starting"),
       onChange: () => this.#changes.announce(),
     });
-    const leadership = this.#election ?? soleLeadership(clock);
+    const leadership = this.#election ?? soleLeadership(clock, rivals);
     this.#services = {
       katalog: options.name,
       leadership,
@@ -116,6 +122,8 @@ export class Runtime implements RuntimeView {
       onWatchRestart,
     };
     this.#operators = options.plans.map((plan) => this.#operatorOf(plan));
+    rivals?.setPlans(this.#plans);
+    rivals?.listen(() => this.#changes.announce());
     // Where two entries turn out to be for one kind, the one that runs comes last, and so sets the gauges.
     metrics.readGaugesFrom(() =>
       this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => ({
@@ -151,7 +159,7 @@ export class Runtime implements RuntimeView {
     this.#isRunning = true;
     const following = kinds.run(abort.signal);
     for (const operator of this.#operators) operator.start(abort.signal);
-    this.#election?.setEntries(this.#operators.map(({ plan }) => plan.entry));
+    this.#election?.setPlans(this.#plans);
     this.#election?.start();
     await whenAborted(signal);
 
@@ -181,13 +189,18 @@ export class Runtime implements RuntimeView {
     const after = this.#operators = plans.map((plan) =>
       before.find(({ name }) => name === plan.entry.name && isUnchanged(name)) ?? this.#operatorOf(plan)
     );
-    this.#election?.setEntries(plans.map(({ entry }) => entry));
+    this.#rivals?.setPlans(this.#plans);
+    this.#election?.setPlans(this.#plans);
     const retired = before.filter((operator) => !after.includes(operator));
     for (const operator of retired) this.#warnOfFinalizers(operator);
     // Started first, the new ones keep the watches on children open. `Writers` holds them back until the old ones have finished.
     for (const operator of after) if (this.#isRunning && !before.includes(operator)) operator.start(this.#abort.signal);
     this.#changes.announce();
     await (this.#retiring = Promise.all([this.#retiring, stopInOrder(retired)]).then(() => {}));
+  }
+
+  get #plans(): Plan[] {
+    return this.#operators.map(({ plan }) => plan);
   }
 
   #operatorOf(plan: Plan): Operator {

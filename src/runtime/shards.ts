@@ -8,7 +8,7 @@ export interface Group {
   readonly kinds: readonly string[];
 }
 
-function kindOf({ apiTypes: { kind, plural } }: Entry): string {
+export function kindOf({ apiTypes: { kind, plural } }: Entry): string {
   return kind ?? plural ?? "";
 }
 

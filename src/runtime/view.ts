@@ -11,9 +11,9 @@ export type OperatorReport = {
   gvk: string;
   state: OperatorState;
   healthy: boolean;
-  /** Why it isn't healthy. */
+  /** Why it isn't healthy, or which other runtime it stands by for. */
   reason?: string;
-  /** With leader election, the identity of the replica that writes for it. */
+  /** The holder of the Lease that covers it, if there is one. */
   leader?: string;
   workers: number;
   workersActive: number;

@@ -190,7 +190,11 @@ it("every example creates, repairs and deletes with only the generated rules", a
     assert.doesNotMatch(JSON.stringify(manifests), /\*|escalate|"bind"/);
     // A namespace that is being deleted refuses new objects with a 403 too, and an Event may still be on its way.
     const lateEvent = `create /apis/events.k8s.io/v1/namespaces/${op.id}/events`;
-    const unexpected = refused.filter((request) => request !== lateEvent && (!rolesOnly || !ofCrds.includes(request)));
+    // Outside a pod it looks for another leader wherever it may.
+    const lookouts = ["", "/namespaces/orkestra-system"].map((at) => `list /apis/coordination.k8s.io/v1${at}/leases`);
+    const unexpected = refused.filter((request) =>
+      ![lateEvent, ...lookouts].includes(request) && (!rolesOnly || !ofCrds.includes(request))
+    );
     const problems = [...unexpected, ...missingIn(op.log), ...failure];
     return problems.map((problem) => `${name}: ${problem}`);
   }));

@@ -10,10 +10,10 @@ export function leaseTime() {
   const clock = new VirtualClock(1, Date.now());
   const requests = new Set();
   const watches = new Set();
-  /** The last resourceVersion written, by namespace. */
+  /** The last resourceVersion written, by namespace, and under `undefined` in any. */
   const written = new Map();
 
-  const isBehind = ({ namespace, seen, isStalled }) => !isStalled && seen < (written.get(namespace) ?? 0);
+  const isBehind = ({ namespace, seen, state }) => !state.isStalled && seen < (written.get(namespace) ?? 0);
 
   async function settle() {
     for (;;) {
@@ -31,7 +31,9 @@ export function leaseTime() {
 
   function noteWrite(lease) {
     const { namespace, resourceVersion } = lease.metadata;
-    written.set(namespace, Math.max(written.get(namespace) ?? 0, Number(resourceVersion)));
+    for (const key of [namespace, undefined]) {
+      written.set(key, Math.max(written.get(key) ?? 0, Number(resourceVersion)));
+    }
     return lease;
   }
 
@@ -39,17 +41,18 @@ export function leaseTime() {
     clock,
     pass: (ms) => clock.advance(ms, settle),
 
-    /** The client, with time waiting for it, except while `watch.isStalled`. `watch.seen` is its resourceVersion. */
-    follow: (client, watch) => ({
+    /** The client, with time waiting for it, but not for its watches while `state.isStalled`. It keeps `state.seen`. */
+    follow: (client, state = {}) => ({
       get: (...args) => track(client.get(...args)),
       list: (...args) => track(client.list(...args)),
       delete: (...args) => track(client.delete(...args)),
       create: (...args) => track(client.create(...args).then(noteWrite)),
       replace: (...args) => track(client.replace(...args).then(noteWrite)),
       watch(resource, options, onEvent) {
-        watches.add(Object.assign(watch, { namespace: options.namespace, seen: Number(options.resourceVersion) }));
+        const watch = { namespace: options.namespace, seen: Number(options.resourceVersion), state };
+        watches.add(watch);
         return client.watch(resource, options, (event) => {
-          watch.seen = Number(event.object.metadata.resourceVersion);
+          state.seen = watch.seen = Number(event.object.metadata.resourceVersion);
           onEvent(event);
         }).finally(() => watches.delete(watch));
       },

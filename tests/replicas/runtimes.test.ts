@@ -2,25 +2,9 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { childNamed, isWork, PATIENT, useReplicas } from "./support.ts";
+import { accountFor, childNamed, isWork, LEASE_VERBS, PATIENT, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
-
-/** The token of an account that may do only this, and only in one namespace. */
-async function accountFor(op, namespace, leaseVerbs) {
-  const metadata = { name: "ork", namespace };
-  const rules = [
-    { apiGroups: ["", op.group, "events.k8s.io"], resources: ["*"], verbs: ["*"] },
-    { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: leaseVerbs },
-  ];
-  await op.apply({ kind: "ServiceAccount", metadata });
-  await op.apply({ kind: "Role", metadata, rules });
-  const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "ork" };
-  await op.apply({ kind: "RoleBinding", metadata, roleRef, subjects: [{ kind: "ServiceAccount", ...metadata }] });
-  return (await cluster.kubectl(["create", "token", "ork", `--namespace=${namespace}`])).stdout.trim();
-}
-
-const LEASE_VERBS = ["get", "list", "watch", "create", "update"];
 
 describe("several runtimes in one cluster", () => {
   it("have their own Leases and children when their Katalogs or instances differ", async () => {
@@ -47,7 +31,7 @@ describe("several runtimes in one cluster", () => {
   it("each keep to their namespaces, with only Roles", async () => {
     const op = await useReplicas(cluster);
     await Promise.all([op.namespace, await cluster.namespace("op")].map(async (namespace) => {
-      const token = await accountFor(op, namespace, LEASE_VERBS);
+      const token = await accountFor(cluster, op, namespace, LEASE_VERBS);
       const replica = await op.replica(namespace, { token, namespaces: [namespace], election: { namespace } });
       await op.put("a", { v: namespace }, { namespace });
       await op.until("ConfigMap", "a-app", ({ data }) => data.v === namespace, namespace);
@@ -78,7 +62,7 @@ describe("several runtimes in one cluster", () => {
     const op = await useReplicas(cluster);
     await op.put("a", { v: "1" });
     for (const verb of ["list", "create"]) {
-      const token = await accountFor(op, op.namespace, LEASE_VERBS.filter((other) => other !== verb));
+      const token = await accountFor(cluster, op, op.namespace, LEASE_VERBS.filter((other) => other !== verb));
       const replica = await op.replica(verb, { token, namespaces: [op.namespace] });
       await eventually(() => assert.match(replica.reports()[0].reason, new RegExp(`cannot ${verb} resource "leases"`)));
       await replica.is("degraded");
