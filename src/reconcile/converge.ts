@@ -89,11 +89,10 @@ export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefine
   };
 }
 
-/** An orphaning shows only in references that have gone. If no child has one, the record's does. */
+/** An orphaning shows only in references that have gone, so the record's stands in for a child that can have none. */
 async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
   const isExposed = children.some(({ name, options }) => !options.retain && !couldRefer(pass, { metadata: name }));
-  if (pass.keepsRecord || !isExposed || children.some(({ ties }) => ties.reference)) return;
-  await openRecord(pass);
+  if (isExposed && !pass.keepsRecord) await openRecord(pass);
 }
 
 function holdupOf({ live, words }: Owned): Holdup | undefined {
@@ -115,8 +114,8 @@ async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput | undefin
     pass.stage({ hookChildren: undefined, hookStatus: undefined });
     return undefined;
   }
-  // A CR that has had no children has had none from the hook.
-  if (pass.state.kinds.length === 0 && !pass.state.unmarked) pass.stage({ hookChildren: [] });
+  // The CR is new, or the hook is.
+  if (!pass.state.hookChildren && !pass.state.unmarked) pass.stage({ hookChildren: [] });
   await protect(pass, { children: [] });
   const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
   if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);

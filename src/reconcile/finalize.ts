@@ -7,9 +7,10 @@ import { mutate } from "../plan/rules.ts";
 import { asSeenByTemplates } from "../plan/survey.ts";
 import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
-import { areOrphans } from "./orphaning.ts";
+import { confirmUnchanged } from "./freshness.ts";
+import { hasExposedChild, mayBeOrphan, missedOrphaning } from "./orphaning.ts";
 import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
-import { couldRefer, isOrphan } from "./ownership.ts";
+import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { recogniseState } from "./provenance.ts";
 import { noteDeletion } from "./record.ts";
@@ -21,7 +22,7 @@ export async function finalize(pass: Pass): Promise<void> {
   const { plan } = pass.context;
   if (!hasOurFinalizer(pass.cr, pass.marks, plan.entry.finalizers)) return;
   await recogniseState(pass);
-  if (pass.keepsRecord) await noteDeletion(pass);
+  if (pass.keepsRecord || await hasExposedChild(pass)) await noteDeletion(pass);
   if (pass.cr.metadata.finalizers?.includes("orphan") || pass.record.deletion === "orphan") {
     pass.memory.isOrphaning = true;
   }
@@ -43,6 +44,9 @@ async function removeChildren(pass: Pass, cr: KubeObject): Promise<Holdup | unde
   for (const stage of [0, 1, 2] as const) await selectBy(stages.get(stage) ?? [], (child) => letGo(pass, child));
 
   const remaining = new Set(owned.filter((child) => !kept.has(child)));
+  // The cache may still show a CR that has gone, beside the children of the one that was restored in its place.
+  const isOwn = ({ metadata }: KubeObject) => metadata.ownerReferences?.some(({ uid }) => uid === cr.metadata.uid);
+  if ([...remaining].some(({ live }) => !live.metadata.deletionTimestamp && !isOwn(live))) await confirmUnchanged(pass);
   const asked = new Set<Owned>();
   for (;;) {
     const wave = unneeded([...remaining], declarations).filter((child) => !asked.has(child));
@@ -78,11 +82,9 @@ async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations:
   const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
   const retained = retainedAmong(pass, regular, declarations);
   const others = regular.filter((child) => !retained.has(child));
-  if (!pass.memory.isOrphaning && others.some(({ live }) => !couldRefer(pass, live))) {
-    pass.memory.isOrphaning = await areOrphans(pass, others);
-  }
+  pass.memory.isOrphaning ||= await missedOrphaning(pass, others);
   const kept = new Set(regular.filter((child) => {
-    const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || isOrphan(pass, child.live);
+    const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || mayBeOrphan(pass, child.live);
     return fateOf({ ...child, cause: "owner deleted", outlivesOwner }).is === "let go";
   }));
   // Deleting a namespace would take what is kept in it along.

@@ -1,8 +1,34 @@
-import type { Owned } from "./owned.ts";
-import { couldRefer } from "./ownership.ts";
+// Tells a deletion that orphans the children from one that takes them along.
+import type { KubeObject } from "../kube/objects.ts";
+import { RETAIN_ANNOTATION } from "../plan/marks.ts";
+import { findOwned, type Owned } from "./owned.ts";
+import { couldRefer, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { anchorOf } from "./stamps.ts";
+import { readState } from "./state.ts";
 import { hasReference } from "./ties.ts";
+
+/** Such a child has no reference to lose, so only the CR's record shows an orphaning, whatever its state says. */
+export async function hasExposedChild(pass: Pass): Promise<boolean> {
+  const { owned } = await findOwned(pass);
+  return owned.some(({ live }) => !couldRefer(pass, live) && !live.metadata.annotations?.[RETAIN_ANNOTATION]);
+}
+
+/** Whether the children that could refer to a deleted CR show an orphaning. Anchored ones leave that to the record. */
+export async function missedOrphaning(pass: Pass, children: readonly Owned[]): Promise<boolean> {
+  return children.some(({ live }) => !couldRefer(pass, live)) &&
+    !children.some(({ live }) => anchorOf(pass.cr.metadata.namespace, live)) && await areOrphans(pass, children);
+}
+
+/** For the child of a deleted CR. One that doesn't refer to it goes only if something shows that it should. */
+export function mayBeOrphan(pass: Pass, child: KubeObject): boolean {
+  const { cr, marks, state, record } = pass;
+  if (isOrphan(pass, child)) return true;
+  if (hasReference(cr, child)) return false;
+  const isUnservedCopy = state.origin !== undefined && readState(cr, marks).uid !== cr.metadata.uid;
+  const isForeground = record.deletion === "cascade" || !!cr.metadata.finalizers?.includes("foregroundDeletion");
+  return isUnservedCopy || (!!anchorOf(cr.metadata.namespace, child) && !isForeground);
+}
 
 /**
  * Kubernetes may have finished an orphaning before we looked, and then only the missing references tell of it. The

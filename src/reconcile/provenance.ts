@@ -20,12 +20,23 @@ export async function recogniseState(pass: Pass): Promise<void> {
 }
 
 /** A restore keeps names, so a copy under another name starts afresh. */
-function asCopy({ uid, kinds, finalizers, made, owner, hookChildren }: State, name: string): State {
+function asCopy({ uid, kinds, finalizers, made, former, claims, owner, hookChildren }: State, name: string): State {
   if (owner && parseOwnerWords(owner).name !== name) return { ...NO_STATE, finalizers };
   // A state without a uid doesn't say what was made.
   const unmarked = uid === undefined && kinds.length > 0;
   const restoring = unmarked || made.length > 0;
-  return { ...NO_STATE, kinds, finalizers, made, hookChildren, origin: owner ?? "", restoring, unmarked };
+  return {
+    ...NO_STATE,
+    kinds,
+    finalizers,
+    made,
+    former,
+    claims,
+    hookChildren,
+    origin: owner ?? "",
+    restoring,
+    unmarked,
+  };
 }
 
 function hasStatus({ cr, kind }: Pass): boolean {
@@ -34,10 +45,14 @@ function hasStatus({ cr, kind }: Pass): boolean {
 
 /** Whether a runtime has worked on this very object. A status proves it, since a new object can't be given one. */
 export async function wasServed(pass: Pass): Promise<boolean> {
-  const { cr, kind, marks, signal } = pass;
+  const { kind } = pass;
   if (hasStatus(pass)) return true;
-  if (takesStatus(kind) && typeAt(kind.type, ["status", "observedGeneration"])) return false;
-  const whole = await pass.context.client.get(kind.resource, cr.metadata, { signal });
+  return !(takesStatus(kind) && typeAt(kind.type, ["status", "observedGeneration"])) && await wroteState(pass);
+}
+
+/** Whether the runtime was the last to write the state. */
+export async function wroteState({ cr, kind, marks, signal, context }: Pass): Promise<boolean> {
+  const whole = await context.client.get(kind.resource, cr.metadata, { signal });
   return !!whole?.metadata.managedFields?.some(({ manager, fieldsV1 }) =>
     manager === marks.manager && getPath(fieldsV1, ["f:metadata", "f:annotations", `f:${marks.stateAnnotation}`])
   );

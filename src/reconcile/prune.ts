@@ -3,10 +3,11 @@ import { shellWord } from "../common/shell.ts";
 import { resourceName } from "../kube/objects.ts";
 import { CONFIG_MAP, groupKindOf, instanceFlag, JOB, ONCE_LABEL, SECRET } from "../plan/marks.ts";
 import type { Reason } from "../plan/reasons.ts";
-import { describe, type Rendering } from "../plan/render.ts";
+import { type Child, describe, type Rendering } from "../plan/render.ts";
 import type { Applied } from "./apply-children.ts";
 import { askedFor, noteElements } from "./asked-for.ts";
 import { confirmUnchanged } from "./freshness.ts";
+import { noteClaims } from "./holders.ts";
 import { mountsOf } from "./mounts.ts";
 import { findOwned, type Owned } from "./owned.ts";
 import { isOrphan } from "./ownership.ts";
@@ -14,7 +15,8 @@ import type { Pass } from "./pass.ts";
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
 import { type Cause, fateOf, isLeftOver, mayReplace, mustBeRestored, type Wanted } from "./safety.ts";
-import { idOf } from "./state.ts";
+import { idOf, MOST_REMEMBERED } from "./state.ts";
+import { isTied } from "./ties.ts";
 
 /** A child that couldn't be updated may still use an old one. */
 const UNWRITTEN: readonly Reason[] = ["Refused", "ImmutableField", "WriteFailed", "AwaitingRestore"];
@@ -35,6 +37,7 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
   const declarations = declarationsIn(undeclared.length > 0 ? rendering.slots : new Map());
   const unnamed = undeclared.filter(({ key }) => !declarations.slots.has(key));
   noteMade(pass, rendering, unnamed, unknown.length === 0);
+  noteClaims(pass, rendering.children);
   if (pass.isHookSilent && !pass.state.hookChildren) pass.stage({ hookChildren: idsOf(pass, unnamed) });
   const unreturned = unnamed.filter((child) =>
     pass.isHookSilent && pass.state.hookChildren!.includes(idIn(pass, child))
@@ -57,7 +60,10 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
     ...[...rendering.children, ...staying].map(({ groupKind }) => groupKind),
   ]);
   if (!isBlocked) noteElements(pass, rendering, undeclared.filter((child) => !gone.has(child)));
-  const isReplacing = isBlocked || [...fates.values()].some(({ is }) => is === "wait");
+  const isReplacing = isBlocked || [...fates.values()].some(({ is }) => is === "wait") ||
+    rendering.children.some(({ live }) => !live);
+  const released = idsOf(pass, unnamed.filter((child) => gone.has(child)));
+  stageMade(pass, pass.state.made.filter((id) => !released.includes(id)));
   await pass.save({
     kinds: pass.state.kinds.filter((kind) => wanted.has(kind)),
     successors: isReplacing ? pass.state.successors : [],
@@ -66,16 +72,19 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
   return { fates, unreturned, leftOver: explainLeftOver(pass, leftOver.map(([{ words }]) => words)) };
 }
 
-/** Notes the missing children that may take the place of others. It is stored before they are created. */
+/** Notes the children that may take the place of others. It is stored before they are created. */
 export async function noteSuccessors(pass: Pass, rendering: Rendering): Promise<void> {
-  const missing = rendering.children.filter(({ live }) => !live);
-  if (missing.length === 0 || pass.state.kinds.length === 0) return;
+  const { children } = rendering;
+  const { unmarked, successors: known } = pass.state;
+  const isArriving = ({ live, ties }: Child) => !live || (!!live.metadata.uid && !isTied(pass, live, ties));
+  if (!children.some(isArriving) && !unmarked && known.length === 0) return;
   const outgoing = undeclaredAmong((await findOwned(pass)).owned, rendering)
     .filter(({ key, live }) => !rendering.spared.has(key) && !isLeftOver(live));
-  const successors = missing.filter((next) => outgoing.some((child) => mayReplace(next, child)));
-  pass.stage({
-    successors: [...pass.state.successors, ...successors.map((next) => idOf(pass.cr, next.groupKind, next.name))],
-  });
+  // A successor exists already if it is being taken back, the state was lost, or a replacement is being undone.
+  const replaces = (next: Child, child: Owned) =>
+    mayReplace(next, child) && (isArriving(next) || unmarked || known.includes(idIn(pass, child)));
+  const successors = children.filter((next) => outgoing.some((child) => replaces(next, child)));
+  pass.stage({ successors: [...known, ...successors.map((next) => idOf(pass.cr, next.groupKind, next.name))] });
 }
 
 function undeclaredAmong(owned: readonly Owned[], { children }: Rendering): Owned[] {
@@ -144,7 +153,14 @@ function noteMade(pass: Pass, rendering: Rendering, unnamed: readonly Owned[], i
   );
   const mayReturn = state.restoring || pass.isHookSilent || rendering.sparedKinds.size > 0 || !isComplete;
   const made = [...declared.map(({ id }) => id), ...idsOf(pass, leftBehind), ...mayReturn ? before : []];
-  pass.stage({ made, unmarked: state.unmarked && !isComplete });
+  stageMade(pass, made);
+  pass.stage({ unmarked: state.unmarked && !isComplete });
+}
+
+function stageMade(pass: Pass, made: string[]): void {
+  const kept = new Set(made);
+  const former = [...new Set([...pass.state.former, ...pass.state.made])].filter((id) => !kept.has(id));
+  pass.stage({ made, former: former.slice(-MOST_REMEMBERED) });
 }
 
 function explainLeftOver({ cr, kind, marks }: Pass, words: readonly string[]): string | undefined {

@@ -12,7 +12,7 @@ import type { Plan } from "../plan/plan.ts";
 import { confirmAlive } from "./freshness.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 import type { Pass } from "./pass.ts";
-import { wasServed } from "./provenance.ts";
+import { wasServed, wroteState } from "./provenance.ts";
 import { isNamespaceTerminating } from "./refusals.ts";
 import { parseObject } from "./state.ts";
 
@@ -43,7 +43,7 @@ const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork ge
 
 export const NO_RECORD: CrRecord = { jobs: {} };
 
-/** Whether every CR of the entry has a record. Others get one only where nothing else would show an orphaning. */
+/** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
 export function needsRecords({ children, onDelete, entry }: Plan, hasOwnHooks = false): boolean {
   return hasOwnHooks || !!entry.hooks || onDelete.jobs.length > 0 ||
     children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
@@ -91,7 +91,13 @@ export async function readRecord(pass: Pass): Promise<void> {
   if (uid === cr.metadata.uid) pass.record = memory.record = stored;
   else if (memory.record) pass.record = memory.record;
   else if (object && isDetached(object) && state.origin !== undefined) pass.record = asRestored(pass, object);
-  else pass.record = hasContent && !state.recorded && await wasServed(pass) ? inState : NO_RECORD;
+  else pass.record = hasContent && !state.recorded && await mayMigrate(pass) ? inState : NO_RECORD;
+}
+
+/** A record may have failed to be written, or been collected by a foreground deletion. No edited state stands in for it. */
+async function mayMigrate(pass: Pass): Promise<boolean> {
+  const predatesRecords = pass.state.unmarked && !pass.cr.metadata.deletionTimestamp;
+  return await wasServed(pass) && (predatesRecords || await wroteState(pass));
 }
 
 /** Reads the record of a CR that lives, and makes sure that it exists. */

@@ -123,11 +123,16 @@ export function isGenerated({ groupKind, options, slots }: Child): boolean {
     slots.some(({ plan }) => plan.block === "hook" || callsRandom(plan.body) || callsRandom(plan.patch));
 }
 
+/** Whether an object may keep a value that it was once given, whatever it is given now. */
+export function mayBeSetUp({ groupKind, live }: { groupKind: string; live?: KubeObject }): boolean {
+  return !!live && !live.metadata.deletionTimestamp &&
+    (groupKind === CLAIM || groupKind === STATEFUL_SET || isCustom(groupKind));
+}
+
 /** Whether `other` exists, and may have been set up with a generated child's value. */
 export function mayHaveValueOf(generated: Child, other: Child): boolean {
   const { groupKind, live, desired, after, inputs } = other;
   if (!live || live.metadata.deletionTimestamp) return false;
-  if (groupKind === CLAIM || groupKind === STATEFUL_SET || isCustom(groupKind)) return true;
-  if (after.includes(generated.key) || inputs.includes(generated.key)) return true;
+  if (mayBeSetUp(other) || after.includes(generated.key) || inputs.includes(generated.key)) return true;
   return desired ? mountsOf(desired.manifest).has(generated.key) : groupKind === JOB || WORKLOADS.includes(groupKind);
 }

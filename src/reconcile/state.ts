@@ -28,6 +28,11 @@ export type State = {
   /** Its `once` children may not be labelled as such yet. */
   unmarked?: boolean;
 
+  /** The last children to have left `made`, in case one is declared again. */
+  former: string[];
+  /** Beside a generated child: the first claims of the StatefulSets that the CR has had, the latest last. */
+  claims: string[];
+
   /** New children that replaced ones wait for. */
   successors: string[];
   /** For children that may hold data: a hash of the entry at the last prune, and of each one's `forEach` element. */
@@ -44,8 +49,18 @@ export type State = {
   cleaned?: string;
 };
 
-export const NO_STATE: State = { kinds: [], finalizers: [], made: [], successors: [], elements: {}, jobs: {} };
+export const NO_STATE: State = {
+  kinds: [],
+  finalizers: [],
+  made: [],
+  former: [],
+  claims: [],
+  successors: [],
+  elements: {},
+  jobs: {},
+};
 
+export const MOST_REMEMBERED = 20;
 const MOST_KINDS = 100;
 /** Left-over children count too. */
 const MOST_IDS = 2 * MAX_CHILDREN;
@@ -69,6 +84,10 @@ function texts(value: Json | undefined): string[] {
   return asList(value).filter((item) => typeof item === "string").slice(0, MOST_IDS);
 }
 
+function ids(value: Json | undefined): string[] {
+  return texts(value).filter((text) => /^[0-9a-f]{12}$/.test(text));
+}
+
 function textOf(value: Json | undefined): string | undefined {
   return typeof value === "string" ? value.slice(0, LONGEST_TEXT) : undefined;
 }
@@ -86,12 +105,14 @@ export function parseState(text: string | undefined): State {
     katalog: textOf(stored.katalog),
     kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind)).slice(0, MOST_KINDS),
     finalizers: texts(stored.finalizers),
-    made: texts(stored.made),
+    made: ids(stored.made),
     owner: textOf(stored.owner),
     origin: textOf(stored.origin),
     restoring: flag("restoring"),
     unmarked: flag("unmarked"),
-    successors: texts(stored.successors),
+    former: ids(stored.former).slice(-MOST_REMEMBERED),
+    claims: texts(stored.claims).slice(-MOST_REMEMBERED),
+    successors: ids(stored.successors),
     entry: textOf(stored.entry),
     elements: Object.fromEntries(elements),
     hookChildren: stored.hookChildren === undefined ? undefined : texts(stored.hookChildren),

@@ -1,26 +1,13 @@
 // Keeps a missing child from being made anew where that would cost data.
-import { getPath } from "../common/json.ts";
-import { hasCode } from "../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
-import { claimTemplateNames } from "../plan/desired.ts";
-import { CLAIM, OWNER_KEY } from "../plan/marks.ts";
+import { OWNER_KEY } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";
-import { MAX_CHILDREN } from "../plan/slots.ts";
+import { claimsOfSet, describeClaim, findClaim } from "./claims.ts";
+import { findHolder } from "./holders.ts";
 import type { Pass } from "./pass.ts";
 import { isRequested, remakeCommand } from "./remake.ts";
-import { isGenerated, mayHaveValueOf, mustBeRestored } from "./safety.ts";
+import { isGenerated, mustBeRestored } from "./safety.ts";
 import { idOf } from "./state.ts";
-import { selectorOfName } from "./watch-pool.ts";
-
-const CLAIMS: ApiResource = {
-  group: "",
-  version: "v1",
-  kind: "PersistentVolumeClaim",
-  plural: "persistentvolumeclaims",
-  namespaced: true,
-  hasStatus: true,
-};
 
 /** An object that is put back without our labels isn't watched. */
 const RECHECK_MS = 15_000;
@@ -81,11 +68,7 @@ async function awaitedRestore(
 async function lostValue(pass: Pass, child: Child, children: readonly Child[]): Promise<Holdup | undefined> {
   const { cr, owner, state: { made } } = pass;
   const id = idIn(pass, child);
-  const wasMade = made.includes(id);
-  // A new CR may find the claims of an earlier one of its name, whose generated values went with it.
-  if (!wasMade && made.length > 0) return undefined;
-  const sibling = wasMade ? children.find((other) => mayHaveValueOf(child, other)) : undefined;
-  const holder = sibling ? describe(sibling) : await survivingClaim(pass, children);
+  const holder = await findHolder(pass, child, children);
   if (!holder || await exists(pass, child)) return undefined;
   pass.stage({ made: [...made, id] });
   const message =
@@ -100,41 +83,8 @@ async function exists({ context: { client }, signal }: Pass, { kind, name }: Chi
   return !!object && !object.metadata.deletionTimestamp;
 }
 
-/** The claims that a StatefulSet makes for its pods. */
-function claimsOfSet({ desired, name: { name, namespace } }: Child, most = MAX_CHILDREN): ObjectName[] {
-  if (!desired) return [];
-  const first = Number(getPath(desired.manifest, ["spec", "ordinals", "start"]) ?? 0);
-  const length = Math.min(Number(getPath(desired.manifest, ["spec", "replicas"]) ?? 1), most);
-  return claimTemplateNames(desired.manifest).flatMap((template) =>
-    Array.from({ length }, (_, index) => ({ name: `${template}-${name}-${first + index}`, namespace }))
-  );
-}
-
-/** A list, because a runtime needs no `get` on the claims of its StatefulSets. */
-async function findClaim({ context: { client }, signal }: Pass, name: ObjectName): Promise<KubeObject | undefined> {
-  try {
-    const selection = { namespace: name.namespace, fieldSelector: selectorOfName(name.name), signal };
-    return (await client.list(CLAIMS, selection)).items.find(({ metadata }) => !metadata.deletionTimestamp);
-  } catch (error) {
-    if (hasCode(error, 403)) return undefined;
-    throw error;
-  }
-}
-
 /** A StatefulSet that came before its claims would make empty ones. */
 async function absentClaim(pass: Pass, set: Child): Promise<string | undefined> {
-  for (const name of claimsOfSet(set)) if (!await findClaim(pass, name)) return `${CLAIMS.kind} ${keyOf(name)}`;
-  return undefined;
-}
-
-/** A claim that holds data although the child that it belongs to is absent. */
-async function survivingClaim(pass: Pass, children: readonly Child[]): Promise<string | undefined> {
-  for (const child of children.filter(({ live }) => !live)) {
-    for (const name of child.groupKind === CLAIM ? [child.name] : child.fixesClaims ? claimsOfSet(child, 1) : []) {
-      const claim = await findClaim(pass, name);
-      const wasOurs = child.fixesClaims || claim?.metadata.annotations?.[OWNER_KEY] === pass.owner.words;
-      if (claim && wasOurs) return `${CLAIMS.kind} ${keyOf(name)}`;
-    }
-  }
+  for (const name of claimsOfSet(set)) if (!await findClaim(pass, name)) return describeClaim(name);
   return undefined;
 }

@@ -7,6 +7,7 @@ import { ADOPTED_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { type Child, describe, isRetained } from "../plan/render.ts";
 import { noteRepair, pauseFor, rivalOf } from "./breaker.ts";
+import { confirmUnchanged } from "./freshness.ts";
 import { isLostJob } from "./job-records.ts";
 import { holderOf, isCopy, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
@@ -110,6 +111,8 @@ function isStillOurs(pass: Pass, child: Child, object: KubeObject): boolean {
 /** Ties an object that the cache didn't show, and caches it. */
 async function takeIn(pass: Pass, child: Child, existing: KubeObject, wasOurs: boolean): Promise<void> {
   const wasTied = isTied(pass, existing, child.ties);
+  // Kubernetes would collect a restored object that referred to the CR from before the restore.
+  if (!wasTied && child.ties.reference) await confirmUnchanged(pass);
   const live = wasTied ? existing : await tie(pass, child, existing);
   if (!wasTied) pass.report("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
   if (pass.memory.deleted?.delete(child.key) || (wasOurs && !wasTied)) noteRepair(pass, child);

@@ -48,7 +48,7 @@ describe("deleting a CR", () => {
     const far = () =>
       Promise.all([op.get("Namespace", op.id), op.get("ClusterRole", op.id), op.get("Secret", "far", elsewhere)]);
     for (const { metadata } of await far()) assert.equal(metadata.ownerReferences, undefined);
-    const [first] = op.proxy.writes(({ resource }) => resource !== "events");
+    const [first] = op.proxy.writes(({ resource }) => !["events", "controllerrevisions"].includes(resource));
     assert.deepEqual([first.resource, first.body.metadata.finalizers], ["apps", [op.finalizer]]);
     await op.delete("App", "app");
     // The namespace is empty, and its controller's queue is long while other tests run.
