@@ -44,7 +44,15 @@ export const RUNTIME_DEPENDENT: readonly string[] = [
 const IDLE = ["tests/faults/late-events.test.ts", "tests/faults/silence.test.ts", "tests/faults/token.test.ts"];
 
 /** These start first, so that the run doesn't end on one of them with a core to spare. */
-const SLOW_FOLDERS = ["tests/dist", "tests/webhooks", "tests/maintenance", "tests/reconcile", "tests/runtime"];
+const SLOW_FOLDERS = [
+  "tests/dist",
+  "tests/webhooks",
+  "tests/maintenance",
+  "tests/reconcile",
+  "tests/runtime",
+  "tests/safety",
+  "tests/upgrade",
+];
 
 /** Loading and warming up the source costs more than most files' tests, so files share a process. */
 const FILES_IN_A_BATCH = 10;
