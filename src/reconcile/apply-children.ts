@@ -11,6 +11,7 @@ import { rememberChildren } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 import { saveRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
+import { refersToNamesake } from "./ties.ts";
 import { unapplied } from "./unapplied.ts";
 import { type Need, needOf, writeChild } from "./write-child.ts";
 
@@ -109,7 +110,10 @@ async function recordJobs(pass: Pass, { children }: Rendering): Promise<void> {
   const jobs = children.filter(({ groupKind }) => groupKind === JOB);
   const gone = [...pass.memory.goneJobs ?? []];
   if (jobs.length + gone.length === 0 || !pass.keepsRecord) return;
-  const live = jobs.flatMap(({ name, live }) => live?.metadata.uid ? [[keyOf(name), recordOf(live)] as const] : []);
+  // The cache may still show the Job of an earlier CR of this name.
+  const live = jobs.flatMap(({ name, live }) =>
+    live?.metadata.uid && !refersToNamesake(pass.cr, live) ? [[keyOf(name), recordOf(live)] as const] : []
+  );
   const records = { ...pass.record.jobs, ...Object.fromEntries([...gone, ...live]) };
   await saveRecord(pass, { jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))) });
   for (const [key, record] of gone) if (pass.memory.goneJobs!.get(key) === record) pass.memory.goneJobs!.delete(key);

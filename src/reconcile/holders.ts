@@ -8,6 +8,7 @@ import { findOwned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { isGenerated, mayBeSetUp, mayHaveValueOf } from "./safety.ts";
 import { idOf, MOST_REMEMBERED } from "./state.ts";
+import { isTied } from "./ties.ts";
 
 /** Gives the words for it. */
 export async function findHolder(pass: Pass, child: Child, children: readonly Child[]): Promise<string | undefined> {
@@ -19,11 +20,10 @@ export async function findHolder(pass: Pass, child: Child, children: readonly Ch
   // It may have existed all the same, if the CR is new or has lost its state.
   const claim = await earlierClaim(pass, children);
   if (claim && (made.length === 0 || unmarked)) return claim;
-  return await mounter(
-    pass,
-    child,
-    children.filter(({ live }) => live && (claim || unmarked || isOlder(live, pass.cr))),
+  const earlier = children.filter(({ live, ties }) =>
+    live && (claim || unmarked || isOlder(live, pass.cr) || !isTied(pass, live, ties))
   );
+  return await mounter(pass, child, earlier);
 }
 
 function isOlder({ metadata }: KubeObject, cr: KubeObject): boolean {

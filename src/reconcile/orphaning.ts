@@ -2,7 +2,7 @@
 import type { KubeObject } from "../kube/objects.ts";
 import { RETAIN_ANNOTATION } from "../plan/marks.ts";
 import { findOwned, type Owned } from "./owned.ts";
-import { couldRefer, isOrphan } from "./ownership.ts";
+import { couldRefer, isAdrift, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { anchorOf } from "./stamps.ts";
 import { readState } from "./state.ts";
@@ -27,7 +27,7 @@ export function mayBeOrphan(pass: Pass, child: KubeObject): boolean {
   if (hasReference(cr, child)) return false;
   const isUnservedCopy = state.origin !== undefined && readState(cr, marks).uid !== cr.metadata.uid;
   const isForeground = record.deletion === "cascade" || !!cr.metadata.finalizers?.includes("foregroundDeletion");
-  return isUnservedCopy || (!!anchorOf(cr.metadata.namespace, child) && !isForeground);
+  return isUnservedCopy || (isAdrift(pass, child) && !isForeground);
 }
 
 /**

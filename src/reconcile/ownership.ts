@@ -54,6 +54,11 @@ export function isOrphan(pass: Pass, child: KubeObject): boolean {
     !hasPlaceLabel(child);
 }
 
+/** Whether a child has only its anchor left, as after an orphaning or a foreground deletion. */
+export function isAdrift({ cr }: Pass, child: KubeObject): boolean {
+  return !!anchorOf(cr.metadata.namespace, child) && !hasReference(cr, child);
+}
+
 /** Whether an object with a declared name was the child of this CR's original, and was restored beside this one. */
 export function isCopy({ cr, owner, marks, state, context: { plan, hooks } }: Pass, object: KubeObject): boolean {
   const { labels = {}, annotations = {}, namespace } = object.metadata;

@@ -10,7 +10,7 @@ import { confirmUnchanged } from "./freshness.ts";
 import { noteClaims } from "./holders.ts";
 import { mountsOf } from "./mounts.ts";
 import { findOwned, type Owned } from "./owned.ts";
-import { isOrphan } from "./ownership.ts";
+import { isAdrift, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
@@ -129,7 +129,7 @@ function decide(
     const isConfig = child.groupKind === SECRET || child.groupKind === CONFIG_MAP;
     const facts = {
       cause: causeOf(child),
-      outlivesOwner: retained.has(child) || isOrphan(pass, child.live),
+      outlivesOwner: retained.has(child) || isOrphan(pass, child.live) || isAdrift(pass, child.live),
       wasMadeOnce: !!child.live.metadata.labels?.[ONCE_LABEL] || (isConfig && made.has(idIn(pass, child))),
       isAskedFor: asked.has(child),
     };

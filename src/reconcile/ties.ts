@@ -18,6 +18,10 @@ export function hasReference(cr: KubeObject, child: KubeObject): boolean {
   return !!child.metadata.ownerReferences?.some((reference) => refersTo(cr, reference));
 }
 
+export function refersToNamesake(cr: KubeObject, { metadata }: KubeObject): boolean {
+  return !!metadata.ownerReferences?.some((reference) => refersTo(cr, reference) && reference.uid !== cr.metadata.uid);
+}
+
 export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ties): boolean {
   const { metadata } = live;
   return Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value) &&

@@ -78,6 +78,12 @@ export const HARD_CASES = {
     ["set version", "home", "v1", 20],
     ["restore", { ...IN_PLACE, withFar: true, withManagedFields: true, gap: 20 }, 20],
   ],
+  "a new CR doesn't take the cached Job of the one before it for its own": [
+    [[["migration", "config"], ""]],
+    ["lag", "child", 0, 3, 0],
+    ["delete CR", "home", "background", true, 0],
+    ["flip", "home", "b", 0],
+  ],
   "a replaced workload waits after the CR has lost its state": [
     WEB,
     ["set version", "home", "v3", 1],

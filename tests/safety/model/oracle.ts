@@ -99,8 +99,16 @@ export class Oracle {
     for (const child of this.#childrenOf(keyOf(cr))) this.of(child).isCutLoose = true;
   }
 
+  /** To be told of each change to what the hook returns. */
+  noteHook() {
+    const { server, katalog, hook } = this.#world;
+    if (katalog.hook && (!hook.resources || hook.resources.includes("returnedConfig"))) return;
+    for (const object of server.all("ConfigMap")) this.of(object).isUnwanted = true;
+  }
+
   /** To be told of each edit of the Katalog. */
   noteKatalog() {
+    this.noteHook();
     for (const cr of this.#world.server.all("App")) {
       this.of(cr).isEdited = true;
       this.of(cr).owesBackup &&= !!this.#world.katalog.backup;
@@ -118,6 +126,7 @@ export class Oracle {
       isAskedFor: givenUp?.has(idOf(object)),
     });
     if (object.kind === "Job") ran.add(object.metadata.name);
+    this.noteHook();
   }
 
   #touched(object, { key, uid }) {
@@ -147,6 +156,9 @@ export class Oracle {
     const running = this.#childrenOf(owner).filter((child) =>
       child.kind === "Job" && !isReady(child) && !this.#isLetGo(child) && !this.#isForgotten(child)
     );
+    if (roleOf(object) === "returnedConfig" && !this.of(object).isUnwanted && !this.of(object).mayBeForgotten) {
+      this.fail(`${idOf(object)} was pruned, though its hook never gave it up`);
+    }
     if (object.kind === "Job" && !isReady(object)) this.fail(`${idOf(object)} was pruned while it ran`);
     const user = running.find((job) => mountsOf(job).includes(idOf(object)));
     if (user) this.fail(`${idOf(object)} was pruned while ${idOf(user)} ran with it`);
@@ -157,6 +169,8 @@ export class Oracle {
     const next = [...this.#declared(cr).values()].find(({ role, isOn }) => isOn && role === roleOf(old));
     const live = next && this.#world.server.get(next);
     if (!next || (live && isReady(live)) || this.#world.isResuming) return;
+    // A lost state that was then forged looks whole.
+    if (this.of(old).mayBeForgotten && this.of(old).isCutLoose) return;
     this.fail(`${idOf(old)} was pruned before ${idOf(next)} was ready`);
   }
 
@@ -201,7 +215,8 @@ export class Oracle {
     if (!secret) return;
     this.of(claim).setUpWith[secret.metadata.name] = valueOf(secret);
     const cr = server.all("App").find(({ metadata }) => metadata.uid === object.metadata.ownerReferences?.[0]?.uid);
-    if (cr) this.of(cr).knows.add(`${claim.metadata.name} ${secret.metadata.name}`);
+    // A runtime that has crashed may not have noted the Secret that it had just made.
+    if (cr && this.#world.runtime) this.of(cr).knows.add(`${claim.metadata.name} ${secret.metadata.name}`);
   }
 
   /** For when the faults have ended and all is ready. Without this, a runtime that does nothing would pass. */
@@ -221,7 +236,10 @@ export class Oracle {
       for (const child of this.#childrenOf(keyOf(cr))) {
         const declaration = wanted.get(idOf(child));
         const mayBeReturned = katalog.hook && !hook.resources && roleOf(child) === "returnedConfig";
-        const mayStay = isIrreplaceable(child) || this.#isLetGo(child) || mayBeReturned || this.#isForgotten(child) ||
+        // What an earlier CR of this name left is let go.
+        const isInherited = this.of(child).isDoomed;
+        const mayStay = isInherited || isIrreplaceable(child) || this.#isLetGo(child) || mayBeReturned ||
+          this.#isForgotten(child) ||
           declaration?.isOn || (declaration && child.kind === "Job");
         if (!mayStay) this.fail(`${idOf(child)} is never pruned (${reason})`);
       }

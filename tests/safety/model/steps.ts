@@ -138,6 +138,7 @@ const STEPS = {
     oneOf(undefined, { isWanted: false }, { isWanted: true }),
   ], (world, resources, values) => {
     world.hook = { resources, values };
+    world.oracle.noteHook();
     world.runtime?.requeueAll();
   }],
 
