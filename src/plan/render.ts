@@ -61,8 +61,8 @@ export interface Rendering {
 
 /** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
 export function admit(plan: Plan, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
-  const mutated = mutate(plan.rules, asSeenByTemplates(cr), world.kind.type);
-  const { denials, warnings } = validate(plan.rules, mutated);
+  const mutated = mutate(plan.rules, asSeenByTemplates(cr), world.kind.type, new Budget(world.meter));
+  const { denials, warnings } = validate(plan.rules, mutated, new Budget(world.meter));
   if (warn) warnings.forEach((warning) => warn(warning));
   if (denials.length > 0) throw new Stall("ValidationFailed", denials.join("; "));
   return mutated;
@@ -71,14 +71,14 @@ export function admit(plan: Plan, cr: KubeObject, world: World, warn?: (warning:
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
 export function render(plan: Plan, cr: KubeObject, world: World, extras?: Extras): Rendering {
   const subject = { entry: plan.entry, cr, world };
-  return renderSlots(survey(plan, subject, new Budget(), extras), subject);
+  return renderSlots(survey(plan, subject, new Budget(world.meter), extras), subject);
 }
 
 /** Renders the `onDelete` Jobs, which see the same data as the children did. */
 export function renderCleanup(plan: Plan, cr: KubeObject, world: World): Rendering {
   const namesCollide = plan.children.some((child) => declaresKind(child, JOB) && !child.name);
   const subject = { entry: plan.entry, cr, world };
-  const { scope, slots: regular } = survey(plan, subject, new Budget());
+  const { scope, slots: regular } = survey(plan, subject, new Budget(world.meter));
   const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
   const slots = new Map(plan.onDelete.jobs.map((job) => [job, slotsOf(job, scope, jobSubject)]));
   const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));
@@ -213,7 +213,7 @@ function buildChildren(
     ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
     ...leftAlone.map((target) => scaleTargetOf(target, target.live)),
   ]);
-  const budget = new Budget();
+  const budget = new Budget(world.meter);
   return rendered.map(({ slots, target, options: declared, manifest, waitingFor }) => {
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }

@@ -1,6 +1,7 @@
 import type { KindQuery } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import type { Meter } from "../template/mod.ts";
 import type { Marks } from "./marks.ts";
 
 export interface ObjectQuery {
@@ -16,6 +17,8 @@ export interface World {
   readonly kind: KindInfo;
   /** Set where the runtime works in these namespaces only. */
   readonly namespaces?: readonly string[];
+  /** Set where a render may have to give way to other work. */
+  readonly meter?: Meter;
   /** Undefined if the kind isn't installed. */
   findKind(query: KindQuery): KindInfo | undefined;
   /** The object of that name, if it is this CR's child. */

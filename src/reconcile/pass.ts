@@ -1,51 +1,18 @@
-import type { Clock } from "../common/clock.ts";
 import { jsonEqual } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
-import type { EventRecorder } from "../engine/event-recorder.ts";
-import type { Store } from "../engine/informer.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
-import type { Client } from "../kube/client.ts";
 import { keyOf, type KubeObject, type ObjectName, type OwnerReference } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../plan/marks.ts";
-import type { Plan } from "../plan/plan.ts";
-import type { Holdup } from "../plan/progress.ts";
 import type { ObjectQuery, World } from "../plan/world.ts";
-import type { HookRunner } from "./hooks.ts";
+import type { Meter } from "../template/mod.ts";
+import type { Context } from "./context.ts";
 import { jobFromRecord } from "./job-records.ts";
-import type { KindCatalog } from "./kind-catalog.ts";
 import type { Memory } from "./memory.ts";
-import { type Observer, whenLoaded } from "./observer.ts";
+import { whenLoaded } from "./observer.ts";
 import { isCopy, isOurs } from "./ownership.ts";
 import { type CrRecord, needsRecords, NO_RECORD } from "./record.ts";
 import { formatState, parseState, readState, type State } from "./state.ts";
 import { takesStatus } from "../plan/status.ts";
-
-/** What all passes of one operator share. */
-export interface Context {
-  readonly plan: Plan;
-  /** The Katalog's name. */
-  readonly katalog: string;
-  /** Set where writes are dry runs, which needs no record to be kept. */
-  readonly isPreview?: boolean;
-  readonly marks: Marks;
-  readonly namespaces?: readonly string[];
-  readonly client: Client;
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly events: Pick<EventRecorder, "record">;
-  /** The entry's own objects. */
-  readonly store: Store;
-  readonly kinds: KindCatalog;
-  readonly observer: Observer;
-  readonly hooks?: HookRunner;
-  /** The entry's kind, with its present schema. */
-  kind(): KindInfo;
-  reportsStatus(kind: KindInfo): boolean;
-  onDriftRepaired(kind: string): void;
-  /** What the CR's status can't say: a holdup, null for ready, or undefined if there is nothing of the kind. */
-  onUnwrittenStatus(key: string, holdup: Holdup | null | undefined): void;
-}
 
 /** One reconcile of one CR. It is also the World that the CR is rendered in. */
 export class Pass implements World {
@@ -62,6 +29,7 @@ export class Pass implements World {
   /** With the changes that the next `save` stores. */
   state: State;
   record: CrRecord = NO_RECORD;
+  meter: Meter | undefined;
   /** The hook has returned no `resources`, so the children that it returned before are left as they are. */
   isHookSilent = false;
   anchor: Promise<OwnerReference | undefined> | undefined;

@@ -4,6 +4,7 @@ import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects
 import { groupKindOfObject, JOB } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
 import { basisOf, isRepeatable, isSameBasis } from "./basis.ts";
+import type { Context } from "./context.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
 import { finalize } from "./finalize.ts";
 import { foreignFinalizers } from "./finalizers.ts";
@@ -11,7 +12,7 @@ import { type ChildStanding, inspect } from "./inspect.ts";
 import { recordOf } from "./job-records.ts";
 import { KatalogClaims, withClaim } from "./katalog-claims.ts";
 import type { Memory } from "./memory.ts";
-import { type Context, Pass } from "./pass.ts";
+import { Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
 import { sweep } from "./sweep.ts";
 import { refersTo } from "./ties.ts";

@@ -37,7 +37,7 @@ export function unlessStalled<T>(compute: () => T): T | undefined {
 export async function declarationsOf(pass: Pass, cr: KubeObject): Promise<Declarations> {
   const { plan } = pass.context;
   const subject = { entry: plan.entry, cr, world: pass };
-  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget())));
+  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget(pass.meter))));
   return declarationsIn(surveyed?.slots ?? new Map(plan.children.map((child) => [child, [{ plan: child }]])));
 }
 

@@ -4,7 +4,8 @@ import { JOB, ONCE_LABEL, PLACE_LABEL, RETAIN_ANNOTATION } from "../plan/marks.t
 import { areOrphans } from "./orphaning.ts";
 import { cachedOwned, type Owned } from "./owned.ts";
 import { couldRefer, isOrphan } from "./ownership.ts";
-import { type Context, Pass } from "./pass.ts";
+import type { Context } from "./context.ts";
+import { Pass } from "./pass.ts";
 import { contentOf, fetchRecordObject, findRecordObject, isDetached, RECORDS } from "./record.ts";
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { fateOf, isLeftOver } from "./safety.ts";

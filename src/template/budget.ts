@@ -8,14 +8,23 @@ const MAX_VALUE_DEPTH = 200;
 export const BYTES_PER_STEP = 64;
 export const ITEMS_PER_STEP = 4;
 
+/** Hears of each cost before it is incurred. What it throws ends the render, and is no fault of the template. */
+export type Meter = (steps: number) => void;
+
 /** What one render may spend, over all of its templates. */
 export class Budget {
+  readonly #meter: Meter | undefined;
   #steps = 0;
   #bytes = 0;
+
+  constructor(meter?: Meter) {
+    this.#meter = meter;
+  }
 
   step(count = 1): void {
     this.#steps += count;
     if (this.#steps > MAX_STEPS) throw new TemplateError("Rendering takes more than the limit of 1,000,000 steps");
+    this.#meter?.(count);
   }
 
   output(bytes: number): void {

@@ -1,5 +1,5 @@
 /** Go's `text/template` over JSON data, compiled to closures and run within a budget. */
-export { Budget } from "./budget.ts";
+export { Budget, type Meter } from "./budget.ts";
 export { MissingValueError, TemplateError } from "./errors.ts";
 export { RANDOM_FUNCTIONS } from "./functions/random.ts";
 export { compileRegex } from "./functions/regex.ts";
