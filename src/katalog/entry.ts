@@ -48,6 +48,7 @@ export async function checkEntry(
     dependsOn: dependencies(settings.dependsOn),
     allowedNamespaces: settings.allowedNamespaces === undefined ? undefined : [settings.allowedNamespaces].flat(),
     restrictedNamespaces: [settings.restrictedNamespaces ?? []].flat(),
+    offered: [settings.offered ?? []].flat(),
     endpoints: settings.endpoints,
     finalizers: finalizers(nodeAt(node, "operatorBox", "finalizers"), sharedFinalizers),
   });

@@ -31,6 +31,8 @@ export interface Entry {
   dependsOn: Dependency[];
   allowedNamespaces?: string[];
   restrictedNamespaces: string[];
+  /** Objects in other namespaces that a CR may choose to read: `NAMESPACE/NAME` or `Kind/NAMESPACE/NAME`, with `*`. */
+  offered: readonly string[];
   endpoints: { enabled: boolean; health: boolean; info: boolean };
   /** Extra finalizer names, or false to go without any. */
   finalizers: string[] | false;

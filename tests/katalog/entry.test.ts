@@ -21,6 +21,7 @@ describe("an entry's settings", () => {
       queue: { failureThreshold: 5, backoff: { initialMs: 5, maxMs: 300_000 } },
       dependsOn: [],
       restrictedNamespaces: [],
+      offered: [],
       endpoints: { enabled: true, health: true, info: true },
       finalizers: [],
     });
@@ -36,6 +37,7 @@ describe("an entry's settings", () => {
         "fieldSelector: metadata.name!=a,status.phase=",
         'queue: { maxDepth: 9, rateLimit: { qps: "2.5" } }',
         "allowedNamespaces: team-*",
+        'offered: [shared/pull-*, "Secret/*/ca.crt"]',
         'endpoints: { info: "false", health: off }',
         "operatorBox: { finalizers: example.com/b }",
       ) + "  finalizers: [example.com/a]",
@@ -43,6 +45,7 @@ describe("an entry's settings", () => {
     assert.deepEqual([entry.workers, entry.resyncMs, entry.namespace], [8, 0, "007"]);
     assert.deepEqual([entry.queue.maxDepth, entry.queue.rateLimit], [9, { qps: 2.5, burst: 3 }]);
     assert.deepEqual(entry.allowedNamespaces, ["team-*"]);
+    assert.deepEqual(entry.offered, ["shared/pull-*", "Secret/*/ca.crt"]);
     assert.deepEqual(entry.endpoints, { enabled: true, health: false, info: false });
     assert.deepEqual(entry.finalizers, ["example.com/a", "example.com/b"]);
     assert.equal((await parseClean(withEntry("operatorBox: { finalizers: no }"))).entry.finalizers, false);
@@ -72,6 +75,8 @@ describe("an entry's settings", () => {
     "labelSelector: a=b,": /extra comma/,
     "fieldSelector: metadata.name = a": /with no spaces/,
     "allowedNamespaces: [a, B]": /An item of "allowedNamespaces"/,
+    "offered: [pull-secret]": /NAMESPACE\/NAME or Kind\/NAMESPACE\/NAME/,
+    "offered: [secrets/shared/pull]": /An item of "offered"/,
     "dependsOn: { a: helthy }": /Did you mean "healthy"/,
     "operatorBox: { finalizers: [cleanup] }": /example.com\/cleanup/,
     "operatorBox: { onCreate: { pods: { image: a } } }": /must be a list, got a map \| Start each item/,

@@ -75,6 +75,7 @@ export const entrySettings = z.object({
   dependsOn: dependsOn.optional().describe("Entries that must be started, or healthy, before this one starts"),
   allowedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("The only namespaces that a CR may reach"),
   restrictedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("Namespaces that a CR may never reach"),
+  offered: oneOrMany(values.objectGlob).optional().describe("Objects in other namespaces that a CR may choose to read"),
   endpoints: z.strictObject({
     enabled: z.boolean().default(true).describe("False hides all of the entry's routes"),
     health: z.boolean().default(true).describe("False hides the health route"),

@@ -41,6 +41,10 @@ function matching(pattern: string, expected: string): z.ZodString {
 export const entryName = matching(NAME, 'at most 63 letters and digits, with "-", "_" or "." between them');
 export const namespaceName = matching(DNS_LABEL, 'at most 63 lower-case letters and digits, with "-" between them');
 export const namespaceGlob = matching("[-a-z0-9*?]+", 'a namespace\'s name, in which "*" and "?" are wildcards');
+export const objectGlob = matching(
+  "(?:[A-Z*][-A-Za-z0-9*]*/)?[-a-z0-9*]+/[^/\\s?]+",
+  'NAMESPACE/NAME or Kind/NAMESPACE/NAME, in which "*" is a wildcard',
+);
 export const finalizerName = matching(`${DNS_SUBDOMAIN}/${NAME}`, "a domain and a name, such as example.com/cleanup");
 export const groupName = matching(`|${DNS_SUBDOMAIN}`, "an API group without its version, such as apps or example.com");
 export const versionName = matching("[a-z][-a-z0-9]{0,62}", "an API version without its group, such as v1 or v1alpha1");
