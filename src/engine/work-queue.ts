@@ -1,13 +1,18 @@
 import type { Clock } from "../common/clock.ts";
+import { FairQueue, Fifo } from "./fair-queue.ts";
 import { type RateLimit, TokenBucket } from "./token-bucket.ts";
 
-type Priority = "change" | "resync";
+/** Most urgent first. A key's first retry counts as a change, so that it doesn't wait for keys that keep failing. */
+const PRIORITIES = ["change", "retry", "resync"] as const;
+type Priority = typeof PRIORITIES[number];
 
 export interface WorkQueueOptions {
   clock: Clock;
   backoff: { initialMs: number; maxMs: number };
   /** How fast keys are handed out. */
   rateLimit?: RateLimit;
+  /** How many keys that keep failing may be handed out at once. */
+  mostRetriesAtOnce?: number;
 }
 
 interface Timer {
@@ -16,38 +21,28 @@ interface Timer {
   cancel(): void;
 }
 
-/** While both kinds wait, one resync goes after this many changes. */
-const CHANGES_PER_RESYNC = 9;
+/** A retry or a resync that waits goes after this many changes. */
+const MOST_CHANGES_IN_A_ROW = 9;
 /** Up to this share is taken off a backoff, so that keys that failed together drift apart. */
 const JITTER = 0.1;
 
-/** A set that gives up its members in the order they came. */
-class Lane<T> extends Set<T> {
-  // A fresh iterator would scan past every deleted slot, which makes draining quadratic.
-  readonly #cursor = this.values();
-
-  shift(): T | undefined {
-    if (this.size === 0) return undefined;
-    const member = this.#cursor.next().value as T;
-    this.delete(member);
-    return member;
-  }
-}
-
-/** Keys that need work. Repeats collapse, no key is handed out twice at once, and no change is lost. */
+/**
+ * Keys that need work. Repeats collapse, no key is handed out twice at once, and no change is lost. Within each
+ * priority, namespaces take turns.
+ */
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
   readonly #bucket: TokenBucket | undefined;
-  readonly #changes = new Lane<string>();
-  readonly #resyncs = new Lane<string>();
-  readonly #takers = new Lane<(key: string | undefined) => void>();
+  readonly #ready = { change: new FairQueue(), retry: new FairQueue(), resync: new FairQueue() };
+  readonly #takers = new Fifo<(key: string | undefined) => void>();
   /** Keys that are handed out, each with the priority at which it has been added since. */
   readonly #active = new Map<string, Priority | undefined>();
-  /** Those of them that were handed out for a resync alone. */
-  readonly #resyncing = new Set<string>();
+  /** Those of them that were handed out for a retry or a resync alone. */
+  readonly #activeFor = { retry: new Set<string>(), resync: new Set<string>() };
   readonly #timers = new Map<string, Timer>();
   readonly #failures = new Map<string, number>();
   #changesInARow = 0;
+  #isRetrysTurn = true;
   #cancelThrottle: (() => void) | undefined;
   #closed = false;
 
@@ -58,32 +53,28 @@ export class WorkQueue {
 
   /** How many keys are ready and waiting for a worker. */
   get depth(): number {
-    return this.#changes.size + this.#resyncs.size;
+    return this.#ready.change.size + this.#ready.retry.size + this.#ready.resync.size;
   }
 
   /** How many of those wait for a change. */
   get changes(): number {
-    return this.#changes.size;
+    return this.#ready.change.size;
   }
 
   /** Whether a key that is handed out has seen no change since it was last. */
   isResync(key: string): boolean {
-    return this.#resyncing.has(key);
+    return this.#activeFor.resync.has(key);
   }
 
-  /** A change goes ahead of resyncs, and doesn't wait for the key's backoff or delay. A resync gives way to a backoff. */
+  /** A change goes ahead of the rest, and doesn't wait for the key's backoff or delay. A resync gives way to a backoff. */
   add(key: string, priority: Priority = "change"): void {
-    if (this.#closed) return;
-    if (priority === "resync" && (this.#timers.get(key)?.isBackoff || this.#changes.has(key))) return;
-    if (this.#active.has(key)) {
-      if (this.#active.get(key) !== "change") this.#active.set(key, priority);
-      return;
-    }
-    if (priority === "resync") this.#resyncs.add(key);
-    else {
-      this.#resyncs.delete(key);
-      this.#changes.add(key);
-    }
+    if (this.#closed || (priority === "resync" && this.#timers.get(key)?.isBackoff)) return;
+    const isActive = this.#active.has(key);
+    const known = isActive ? this.#active.get(key) : PRIORITIES.find((other) => this.#ready[other].has(key));
+    if (known && PRIORITIES.indexOf(known) <= PRIORITIES.indexOf(priority)) return;
+    if (isActive) return void this.#active.set(key, priority);
+    if (known) this.#ready[known].delete(key);
+    this.#ready[priority].add(key);
     this.#dispatch();
   }
 
@@ -96,6 +87,8 @@ export class WorkQueue {
   retry(key: string): void {
     if (this.#closed) return;
     const { clock, backoff } = this.#options;
+    // One that timed out may not be given back for long, and no longer holds a worker.
+    this.#activeFor.retry.delete(key);
     const failures = this.#failures.get(key) ?? 0;
     this.#failures.set(key, failures + 1);
     const ms = Math.min(backoff.initialMs * 2 ** Math.min(failures, 64), backoff.maxMs);
@@ -135,8 +128,10 @@ export class WorkQueue {
   done(key: string): void {
     const again = this.#active.get(key);
     this.#active.delete(key);
-    this.#resyncing.delete(key);
+    this.#activeFor.resync.delete(key);
+    this.#activeFor.retry.delete(key);
     if (again) this.add(key, again);
+    this.#dispatch();
   }
 
   close(): void {
@@ -144,7 +139,7 @@ export class WorkQueue {
     this.#stopThrottle();
     for (const timer of this.#timers.values()) timer.cancel();
     for (const give of this.#takers) give(undefined);
-    for (const held of [this.#timers, this.#failures, this.#changes, this.#resyncs, this.#takers]) held.clear();
+    for (const held of [this.#timers, this.#failures, this.#takers, ...Object.values(this.#ready)]) held.clear();
   }
 
   #delay(key: string, ms: number, isBackoff: boolean): void {
@@ -154,10 +149,10 @@ export class WorkQueue {
     const existing = this.#timers.get(key);
     if (existing && existing.due <= due) return;
     existing?.cancel();
-    this.#resyncs.delete(key);
+    this.#ready.resync.delete(key);
     const cancel = clock.after(ms, () => {
       this.#timers.delete(key);
-      this.add(key);
+      this.add(key, isBackoff && (this.#failures.get(key) ?? 0) > 1 ? "retry" : "change");
     });
     this.#timers.set(key, { due, isBackoff, cancel });
   }
@@ -173,7 +168,7 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
-    while (this.#takers.size > 0 && this.depth > 0 && !this.#cancelThrottle) {
+    while (this.#takers.size > 0 && this.#hasWork && !this.#cancelThrottle) {
       const wait = this.#bucket?.take();
       if (wait) {
         this.#cancelThrottle = this.#options.clock.after(Math.ceil(wait), () => {
@@ -182,9 +177,9 @@ export class WorkQueue {
         });
         return;
       }
-      const lane = this.#nextLane();
-      const key = lane.shift() as string;
-      if (lane === this.#resyncs) this.#resyncing.add(key);
+      const priority = this.#nextPriority();
+      const key = this.#ready[priority].shift()!;
+      if (priority !== "change") this.#activeFor[priority].add(key);
       // This run is the retry.
       if (this.#timers.get(key)?.isBackoff) this.#cancelTimer(key);
       this.#active.set(key, undefined);
@@ -192,10 +187,21 @@ export class WorkQueue {
     }
   }
 
-  #nextLane(): Lane<string> {
-    if (this.#resyncs.size === 0) return this.#changes;
-    if (this.#changes.size > 0 && this.#changesInARow++ < CHANGES_PER_RESYNC) return this.#changes;
+  get #mayRetry(): boolean {
+    return this.#ready.retry.size > 0 && this.#activeFor.retry.size < (this.#options.mostRetriesAtOnce ?? Infinity);
+  }
+
+  get #hasWork(): boolean {
+    return this.#ready.change.size + this.#ready.resync.size > 0 || this.#mayRetry;
+  }
+
+  #nextPriority(): Priority {
+    const { change, resync } = this.#ready;
+    if (resync.size === 0 && !this.#mayRetry) return "change";
+    if (change.size > 0 && this.#changesInARow++ < MOST_CHANGES_IN_A_ROW) return "change";
     this.#changesInARow = 0;
-    return this.#resyncs;
+    const isRetry = this.#mayRetry && (this.#isRetrysTurn || resync.size === 0);
+    this.#isRetrysTurn = !isRetry;
+    return isRetry ? "retry" : "resync";
   }
 }

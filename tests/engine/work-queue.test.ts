@@ -49,6 +49,38 @@ describe("WorkQueue", () => {
     assert.equal((await drain(queue)).indexOf("old"), 9);
   });
 
+  it("lets namespaces take turns", async () => {
+    const { queue } = setUp();
+    for (const key of ["a/1", "a/2", "a/3", "b/1", "b/2", "c/1"]) queue.add(key);
+    assert.deepEqual(await drain(queue), ["a/1", "b/1", "c/1", "a/2", "b/2", "a/3"]);
+  });
+
+  it("puts a change and a first retry ahead of keys that keep failing, and starves neither those nor resyncs", async () => {
+    const { queue, clock } = setUp();
+    for (const key of ["x", "x", "y", "y", "z", "z"]) queue.retry(key);
+    await clock.advance(200);
+    queue.retry("first");
+    await clock.advance(100);
+    queue.add("new");
+    queue.add("old", "resync");
+    queue.add("z", "resync");
+    const order = await drain(queue);
+    assert.deepEqual([order.slice(0, 2), order.indexOf("old"), order.length], [["first", "new"], 3, 6]);
+  });
+
+  it("keeps a worker from the keys that keep failing", async () => {
+    const { queue, clock } = setUp({ mostRetriesAtOnce: 1 });
+    for (const key of "xxyy") queue.retry(key);
+    await clock.advance(200);
+    const failing = await queue.next(never);
+    const second = queue.next(never);
+    queue.add("new");
+    assert.equal(await second, "new");
+    const third = queue.next(never);
+    queue.done(failing);
+    assert.deepEqual([failing, await third].sort(), ["x", "y"]);
+  });
+
   it("holds back a key that is in progress until it is done", async () => {
     const { queue } = setUp();
     queue.add("a");
