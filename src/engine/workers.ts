@@ -8,6 +8,8 @@ export type Outcome =
   | { result: "done" }
   /** With `isBackoff`, nothing but a change brings the key back sooner. */
   | { result: "requeue"; afterMs: number; isBackoff?: boolean }
+  /** Neither a success nor a failure. The handler has seen to it that the key comes back. */
+  | { result: "deferred" }
   | { result: "retry"; error: unknown };
 
 export interface WorkersOptions {
@@ -88,7 +90,7 @@ async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => 
 
   if (!outcome) queue.add(key);
   else if (outcome.result === "retry") queue.retry(key);
-  else {
+  else if (outcome.result !== "deferred") {
     queue.succeed(key);
     if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs, outcome.isBackoff);
   }

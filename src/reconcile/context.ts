@@ -7,6 +7,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Holdup } from "../plan/progress.ts";
+import type { FailureMessages } from "./failure-messages.ts";
 import type { HookRunner } from "./hooks.ts";
 import type { KindCatalog } from "./kind-catalog.ts";
 import type { Observer } from "./observer.ts";
@@ -29,6 +30,8 @@ export interface Context {
   readonly kinds: KindCatalog;
   readonly observer: Observer;
   readonly hooks?: HookRunner;
+  /** Without it, every new wording of a failure is written. */
+  readonly failureMessages?: FailureMessages;
   /** The entry's kind, with its present schema. */
   kind(): KindInfo;
   reportsStatus(kind: KindInfo): boolean;

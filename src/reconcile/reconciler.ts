@@ -1,17 +1,21 @@
+import type { SlowQueue } from "../engine/slow-lane.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
 import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects.ts";
 import { groupKindOfObject, JOB } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
-import { basisOf, isRepeatable, isSameBasis } from "./basis.ts";
+import { type Basis, basisOf, isRepeatable, isSameBasis } from "./basis.ts";
 import type { Context } from "./context.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
+import { ExpensiveRenders } from "./expensive-renders.ts";
+import { FailureMessages } from "./failure-messages.ts";
 import { finalize } from "./finalize.ts";
 import { foreignFinalizers } from "./finalizers.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
 import { recordOf } from "./job-records.ts";
 import { KatalogClaims, withClaim } from "./katalog-claims.ts";
 import type { Memory } from "./memory.ts";
+import { CutShort, MeteredPass } from "./metered-pass.ts";
 import { Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
 import { sweep } from "./sweep.ts";
@@ -34,6 +38,7 @@ export class Reconciler {
   readonly #observing: Context;
   readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
   readonly #claims: KatalogClaims;
+  readonly #expensive: ExpensiveRenders;
   readonly #departed = new Set<string>();
   /** CRs that exist outside the selection, so that a change to one of their children costs no request. */
   readonly #unselected = new Set<string>();
@@ -42,9 +47,11 @@ export class Reconciler {
   readonly #requeue: (key: string) => void;
   #inspections = 0;
 
-  constructor(context: Context, requeue: (key: string) => void) {
-    this.#context = context;
-    this.#observing = { ...context, plan: { ...context.plan, manages: false } };
+  constructor(context: Context, requeue: (key: string) => void, slowQueue: SlowQueue) {
+    this.#expensive = new ExpensiveRenders(slowQueue);
+    const hooks = context.hooks && this.#expensive.wrap(context.hooks);
+    this.#context = { ...context, hooks, failureMessages: new FailureMessages() };
+    this.#observing = { ...this.#context, plan: { ...context.plan, manages: false } };
     this.#claims = new KatalogClaims(context.katalog, context.marks);
     this.#requeue = requeue;
   }
@@ -52,6 +59,7 @@ export class Reconciler {
   async reconcile(key: string, signal: AbortSignal, { mayWrite, isResync }: Occasion): Promise<Outcome> {
     const cr = this.#context.store.get(key);
     const isDeparted = this.#departed.delete(key) && !cr;
+    let isCutShort = false;
     try {
       if (cr && mayWrite && this.#isAnothers(cr)) return { result: "done" };
       if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal, isResync);
@@ -63,13 +71,18 @@ export class Reconciler {
       else this.#unselected.delete(key);
       return { result: "done" };
     } catch (thrown) {
+      if (thrown instanceof CutShort) {
+        isCutShort = true;
+        return thrown.outcome;
+      }
       const error = thrown instanceof Reported ? thrown.cause : thrown;
       if (isDeparted) this.#departed.add(key);
       return isOutdated(error) || this.#isGone(key, error)
         ? { result: "requeue", afterMs: OUTDATED_RETRY_MS, isBackoff: true }
         : { result: "retry", error };
     } finally {
-      this.#context.observer.endPass(key);
+      // What the last whole pass read must go on being watched.
+      if (!isCutShort) this.#context.observer.endPass(key);
     }
   }
 
@@ -102,8 +115,10 @@ export class Reconciler {
     const known = this.#memories.get(keyOf(cr.metadata));
     const memory = { ...known?.uid === cr.metadata.uid && known?.memory };
     const reader = `inspection ${this.#inspections++}`;
+    const pass = new Pass(this.#context, cr, memory, AbortSignal.timeout(INSPECTION_TIMEOUT_MS), reader);
+    if (known) this.#expensive.spare(pass, known.memory);
     try {
-      return await inspect(new Pass(this.#context, cr, memory, AbortSignal.timeout(INSPECTION_TIMEOUT_MS), reader));
+      return await inspect(pass);
     } finally {
       // The first call marks its reads as old, and the second drops them.
       this.#context.observer.endPass(reader);
@@ -118,7 +133,10 @@ export class Reconciler {
 
   /** Makes each object's next pass a whole one, even if it is only a resync. */
   doubtAll(): void {
-    for (const { memory } of this.#memories.values()) memory.basis &&= undefined;
+    for (const { memory } of this.#memories.values()) {
+      memory.basis &&= undefined;
+      this.#expensive.doubt(memory);
+    }
   }
 
   /** After a change to a CRD, the server may accept what it refused. */
@@ -175,17 +193,13 @@ export class Reconciler {
   }
 
   async #runPass(context: Context, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
-    const pass = new Pass(context, cr, this.#memoryOf(cr), signal);
+    const pass = new MeteredPass(context, cr, this.#memoryOf(cr), signal);
     const basis = basisOf(pass);
     if (isResync && isSameBasis(pass.memory.basis, basis)) return { result: "done" };
     pass.memory.basis = undefined;
     this.#inPass.set(pass.key, false);
     try {
-      if (!cr.metadata.deletionTimestamp) await converge(pass);
-      else if (context.plan.manages) await finalize(pass);
-      if (isRepeatable(pass, basis)) pass.memory.basis = basis;
-    } catch (error) {
-      if (await reportFailure(pass, error)) throw error;
+      await this.#expensive.run(pass, basis, isResync, () => this.#work(pass, basis));
     } finally {
       if (pass.cr !== cr && this.#context.store.get(pass.key) === pass.cr) this.#claims.note(pass.cr);
       const latest = this.#context.store.get(pass.key)?.metadata.resourceVersion;
@@ -193,6 +207,18 @@ export class Reconciler {
       this.#inPass.delete(pass.key);
     }
     return pass.requeueAfterMs === undefined ? { result: "done" } : { result: "requeue", afterMs: pass.requeueAfterMs };
+  }
+
+  /** Gives the error that ended the pass, if it has been reported and isn't worth a retry. */
+  async #work(pass: MeteredPass, basis: Basis): Promise<unknown> {
+    try {
+      if (!pass.cr.metadata.deletionTimestamp) await converge(pass);
+      else if (pass.context.plan.manages) await finalize(pass);
+      if (!pass.cutShort && isRepeatable(pass, basis)) pass.memory.basis = basis;
+    } catch (error) {
+      if (pass.cutShort || await reportFailure(pass, error)) throw error;
+      return error;
+    }
   }
 
   /** A child or a namespace may have the CR's name, so the resource must match too. */

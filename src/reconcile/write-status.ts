@@ -17,6 +17,7 @@ import type { Holdup } from "../plan/progress.ts";
 import { conditionOf } from "../plan/readiness.ts";
 import { LEFT_OVER, OWN_CONDITIONS } from "../plan/status-plan.ts";
 import { renderStatus, takesStatus } from "../plan/status.ts";
+import { isFailure } from "./failure-messages.ts";
 import { applyEntryOf, isLeaf, keyFieldsOf, valueAtStep } from "./field-set.ts";
 import { conditionFieldsOf, foreignConditions } from "./foreign-conditions.ts";
 import type { Pass } from "./pass.ts";
@@ -33,13 +34,16 @@ interface Findings {
 
 /** Tells the CR's owner how it stands: in its status if that changed, and by an Event if something is wrong. */
 export async function reportStatus(pass: Pass, findings: Findings): Promise<void> {
-  const { cr, kind, context: { plan, clock } } = pass;
+  const { cr, kind, context: { plan, clock, failureMessages } } = pass;
+  // Throws if the pass has given way, which a catch block may have taken for a failure.
+  pass.meter?.(0);
+  const told = failureMessages?.limit(pass, "pass", findings.holdup) ?? findings.holdup;
   const before = conditionOf(cr, "Ready");
   // What the hook wrote stays through a pass that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !pass.state.hookStatus ? {} : ownedFields(pass));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
   const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver };
-  const rendered = renderStatus({ ...input, ...findings, base });
+  const rendered = renderStatus({ ...input, ...findings, holdup: told, base });
   let { holdup } = rendered;
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
   const rival = isInStatus && theirConditions(pass).get("Ready");
@@ -49,7 +53,8 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
       `If that operator has been retired, run: ${remakeCommand(pass, "Ready")}`;
     pass.note("ReadyLeftAlone", note);
   }
-  const refusal = takesStatus(kind) ? await attempt(pass, "whole", rendered.status) : undefined;
+  const answer = takesStatus(kind) ? await attempt(pass, "whole", rendered.status) : undefined;
+  const refusal = failureMessages?.limit(pass, "status", answer) ?? answer;
   if (refusal) {
     holdup = holdup?.stalled ? holdup : refusal;
     // If a new value is at fault, the last ones are accepted. Otherwise the schema objects to our conditions.
@@ -60,7 +65,7 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
     }
   }
   pass.context.onUnwrittenStatus(pass.key, isInStatus ? undefined : holdup ?? null);
-  if (!holdup?.stalled && !holdup?.reason.endsWith("Failed")) return;
+  if (!isFailure(holdup)) return;
   if (!isInStatus) pass.warn(holdup.reason, holdup.message, { once: true });
   else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(holdup.reason, holdup.message);
 }

@@ -1,5 +1,6 @@
 import type { Clock } from "../common/clock.ts";
 import type { RecordedEvent } from "../engine/event-recorder.ts";
+import { MessageLimit } from "../engine/message-limit.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { Activity } from "./activity.ts";
@@ -24,6 +25,7 @@ export class Journal {
   /** By key: what a status would say, for objects that get none. Null means ready. */
   readonly unwritten = new Map<string, Holdup | null>();
   readonly #clock: Clock;
+  readonly #limits = new Map<string, MessageLimit>();
   readonly #errors = new Ring<OperatorInsight["recentErrors"][number]>(MOST_ERRORS);
   readonly #happenings = new Ring<Happening & { uid: string | undefined }>(MOST_HAPPENINGS);
 
@@ -32,22 +34,27 @@ export class Journal {
     this.activity = new Activity(clock);
   }
 
-  /** `error` is the message of a failure that will be retried. */
-  count(key: string, error: string | undefined, durationMs: number): void {
+  /** `error` is the message of a failure that will be retried. Returns whether it is worth a line in the log. */
+  count(key: string, error: string | undefined, durationMs: number, generation?: number): boolean {
     this.total++;
     this.activity.count(durationMs, error !== undefined);
     if (error === undefined) {
       this.failuresInARow = 0;
       this.retrying.delete(key);
-      return;
+      this.#limits.delete(key);
+      return false;
     }
     const message = error.slice(0, LONGEST_MESSAGE);
     this.failures++;
     this.failuresInARow++;
     this.lastError = `${key}: ${error}`;
     // One CR's retries mustn't push out the errors of all the others.
-    if (this.retrying.get(key) !== message) this.#errors.push({ at: this.#now(), object: key, message });
+    const limit = this.#limits.get(key) ?? new MessageLimit(this.#clock);
+    this.#limits.set(key, limit);
+    const { isNew } = limit.offer(`${generation}`, message);
+    if (isNew) this.#errors.push({ at: this.#now(), object: key, message });
     this.retrying.set(key, message);
+    return isNew;
   }
 
   note({ metadata: { uid } }: KubeObject, { type, reason, note, once }: RecordedEvent): void {
@@ -58,12 +65,14 @@ export class Journal {
 
   forget(key: string): void {
     this.retrying.delete(key);
+    this.#limits.delete(key);
     this.unwritten.delete(key);
   }
 
   /** What is known of single objects goes out of date when another replica takes over. */
   forgetObjects(): void {
     this.retrying.clear();
+    this.#limits.clear();
     this.unwritten.clear();
     this.failuresInARow = 0;
   }

@@ -151,7 +151,7 @@ export class Operator implements OperatorView, Candidate {
       workersActive: active,
       resync: formatDuration(entry.resyncMs),
       dependsOn: entry.dependsOn.map(({ name }) => name),
-      queueDepth: this.#stack?.queue.depth ?? 0,
+      queueDepth: this.#stack?.depth ?? 0,
       resourceCount: this.#stack?.informer.store.size ?? 0,
       totalReconciles: total,
       errorRate: total && failures / total,
@@ -177,10 +177,10 @@ export class Operator implements OperatorView, Candidate {
     if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
     const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
     const { failuresInARow, lastError } = this.#journal;
-    if (stack.queue.depth > maxDepth) {
+    if (stack.depth > maxDepth) {
       return {
         state: "degraded",
-        reason: `The queue holds ${stack.queue.depth} keys, past its maxDepth of ${maxDepth}`,
+        reason: `The queue holds ${stack.depth} keys, past its maxDepth of ${maxDepth}`,
       };
     }
     if (failuresInARow < failureThreshold) return { state: "healthy" };
@@ -304,13 +304,10 @@ export class Operator implements OperatorView, Candidate {
 
   #finished(key: string, outcome: Outcome | undefined, durationMs: number): void {
     this.#journal.active--;
-    if (!outcome) return;
+    if (!outcome || outcome.result === "deferred") return;
     const error = outcome.result === "retry" ? messageOf(outcome.error) : undefined;
-    const { lastError, failuresInARow } = this.#journal;
-    if (error && (`${key}: ${error}` !== lastError || failuresInARow === 0)) {
-      this.#log.error(`Cannot reconcile ${key}: ${error}`);
-    }
-    this.#journal.count(key, error, durationMs);
+    const generation = this.#stack?.informer.store.get(key)?.metadata.generation;
+    if (this.#journal.count(key, error, durationMs, generation)) this.#log.error(`Cannot reconcile ${key}: ${error}`);
     this.#services.metrics.countReconcile(this.gvk, error !== undefined, durationMs);
   }
 

@@ -4,6 +4,7 @@ import { getKey } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { Informer } from "../engine/informer.ts";
 import { runResync } from "../engine/resync.ts";
+import { SlowLane, SlowQueue } from "../engine/slow-lane.ts";
 import { WorkQueue } from "../engine/work-queue.ts";
 import { type Outcome, runWorkers } from "../engine/workers.ts";
 import { listPages } from "../kube/client.ts";
@@ -43,6 +44,7 @@ export interface StackOptions {
 export class Stack {
   readonly informer: Informer;
   readonly queue: WorkQueue;
+  readonly slowQueue: SlowQueue;
   readonly #options: StackOptions;
   readonly #observer: Observer;
   readonly #reconciler: Reconciler;
@@ -61,7 +63,10 @@ export class Stack {
       clock: services.clock,
       backoff: entry.queue.backoff,
       rateLimit: entry.queue.rateLimit,
+      // Failures may be slow, so one worker is kept from them.
+      mostRetriesAtOnce: Math.max(entry.workers - 1, 1),
     });
+    this.slowQueue = new SlowQueue(SlowLane.of(services.clock), (key) => this.queue.add(key));
     this.informer = new Informer({
       client: services.client,
       clock: services.clock,
@@ -113,7 +118,13 @@ export class Stack {
           holdup === undefined || !store.get(key) ? journal.unwritten.delete(key) : journal.unwritten.set(key, holdup),
       },
       (key) => this.queue.add(key),
+      this.slowQueue,
     );
+  }
+
+  /** How many keys wait for a worker or for the slow lane. */
+  get depth(): number {
+    return this.queue.depth + this.slowQueue.depth;
   }
 
   get #namespaces(): readonly string[] | undefined {
@@ -180,15 +191,20 @@ export class Stack {
                 this.#reconciler.reconcile(key, signal, { mayWrite, isResync: queue.isResync(key) })
               ),
           ),
-        onStart,
-        onFinish: (...ending) => {
-          onFinish(...ending);
+        onStart: (key) => {
+          this.slowQueue.start(key);
+          onStart(key);
+        },
+        onFinish: (key, ...ending) => {
+          this.slowQueue.finish(key);
+          onFinish(key, ...ending);
           this.#events.review();
         },
       }),
       runResync({ keys: () => store.keys(), queue, periodMs: entry.resyncMs, clock, signal }),
       this.#findDepartures(signal),
     ]);
+    this.slowQueue.clear();
     this.#events.release();
     this.#isWorking = false;
   }
@@ -223,6 +239,7 @@ export class Stack {
     }
     if (!after) {
       this.queue.drop(key);
+      this.slowQueue.delete(key);
       this.#options.journal.forget(key);
     }
     if (!this.#isWorking) return after ? undefined : this.#reconciler.forget(key);
