@@ -4,6 +4,7 @@ import { shortHash } from "../common/hash.ts";
 import type { Logger } from "../common/logger.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { EventBacklog, type Waiting } from "./event-backlog.ts";
 import { EventWriter, type EventWriterOptions, NOTE_BYTES, type Occurrence } from "./event-writer.ts";
 import { RecentMap } from "../common/recent-map.ts";
 
@@ -19,7 +20,6 @@ export interface RecordedEvent {
 }
 
 type EventRecorderOptions = EventWriterOptions & { log: Logger };
-type Waiting = Occurrence & { readonly dueAt: number };
 
 const BATCH_MS = 500;
 const SENDERS = 2;
@@ -35,7 +35,7 @@ const SAME_PROBLEM_MS = 10 * 60_000;
 export class EventRecorder {
   readonly #options: EventRecorderOptions;
   readonly #writer: EventWriter;
-  readonly #waiting = { Warning: new Map<string, Waiting>(), Normal: new Map<string, Waiting>() };
+  readonly #waiting = { Warning: new EventBacklog(), Normal: new EventBacklog() };
   readonly #sending = new Set<string>();
   readonly #senders = new Set<Promise<void>>();
   readonly #recordedOnce = new RecentMap<true>(REMEMBERED_ONCE);
@@ -57,15 +57,19 @@ export class EventRecorder {
     if (once && this.#recordedOnce.get(id)) return;
 
     const lane = this.#waiting[type];
-    let event = lane.get(id);
+    const about = { apiVersion, kind, name, namespace, uid };
+    let event = lane.get(about, id);
     if (!event) {
       if (lane.size >= MOST_WAITING_PER_TYPE) {
-        return this.#warn("backlog", "Dropping Events: they come faster than the API server takes them");
+        this.#warn("backlog", "Dropping Events: they come faster than the API server takes them");
+        const dropped = lane.makeRoomFor(about);
+        if (!dropped) return;
+        this.#recordedOnce.delete(dropped.id);
       }
       const { clock } = this.#options;
       event = {
         id,
-        regarding: { apiVersion, kind, name, namespace, uid },
+        regarding: about,
         type,
         reason,
         action,
@@ -74,7 +78,7 @@ export class EventRecorder {
         date: date ?? clock.date(),
         dueAt: clock.now() + BATCH_MS,
       };
-      lane.set(id, event);
+      lane.add(event);
     }
     // One character more than fits, so that the writer can tell that it was cut.
     const kept = note.slice(0, NOTE_BYTES + 1);
@@ -112,21 +116,20 @@ export class EventRecorder {
         await sleep(clock, Math.ceil(wait), this.#closing.signal);
         continue;
       }
-      this.#waiting[event.type].delete(event.id);
+      this.#waiting[event.type].delete(event);
       this.#sending.add(event.id);
       await this.#send(event);
       this.#sending.delete(event.id);
     }
   }
 
-  /** A warning that is due, or else the oldest. A repeat waits until the Event that it counts on has been written. */
+  /** A warning that is due, or else the earlier. A repeat waits until the Event that it counts on has been written. */
   #nextEvent(): Waiting | undefined {
+    const now = this.#options.clock.now();
     const [warning, normal] = [this.#waiting.Warning, this.#waiting.Normal]
-      .map((lane) => lane.values().find((event) => !this.#sending.has(event.id)));
+      .map((lane) => lane.next(now, (event) => !this.#sending.has(event.id)));
     if (!warning || !normal) return warning ?? normal;
-    return warning.dueAt <= Math.max(normal.dueAt, this.#options.clock.now()) || this.#closing.signal.aborted
-      ? warning
-      : normal;
+    return warning.dueAt <= Math.max(normal.dueAt, now) || this.#closing.signal.aborted ? warning : normal;
   }
 
   async #send(event: Occurrence): Promise<void> {

@@ -55,6 +55,15 @@ describe("EventRecorder's delivery", () => {
     });
   }
 
+  it("neither drops nor delays one namespace's warning for another's full backlog", async () => {
+    const { clock, sent, recorder, record } = setUp((count, signal) => count > 2 && whenAborted(signal));
+    for (let i = 0; i < 10_000; i++) record("Again", { name: `n${i}` });
+    const elsewhere = { metadata: { name: "a", namespace: "elsewhere", uid: "elsewhere" } };
+    recorder.record(elsewhere, { type: "Warning", reason: "Failed", action: "Reconcile", note: "First" });
+    await clock.advance(500);
+    assert.ok(sent.slice(0, 2).some(({ note }) => note === "First"));
+  });
+
   it("stays bounded behind a hung server, and closes by its deadline", async () => {
     const { clock, log, sent, recorder, record } = setUp((_, signal) =>
       whenAborted(signal).then(() => signal.throwIfAborted())
