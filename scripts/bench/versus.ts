@@ -5,6 +5,9 @@ import { join, resolve } from "node:path";
 import process from "node:process";
 import { Argument, Command, Option } from "commander";
 import { UserError } from "../../src/common/errors.ts";
+import { type CaseName, CASES } from "./neighbours/cases.ts";
+import { measureCase } from "./neighbours/measure.ts";
+import { judge, type Row, tabulateCases } from "./neighbours/report.ts";
 import { runGo } from "./support/go.ts";
 import { runScript, wholeNumber } from "./support/script.ts";
 import { describeMachine } from "./support/statistics.ts";
@@ -32,6 +35,7 @@ interface Flags {
   rounds: number;
   only?: Side;
   churnMinutes: number;
+  case?: CaseName;
   profiles?: string;
 }
 
@@ -56,20 +60,26 @@ const SCENARIOS: Record<string, Scenario> = {
 };
 
 const command = new Command("deno task bench")
-  .addArgument(new Argument("[scenario...]", "all unless given").choices(Object.keys(SCENARIOS)))
+  .addArgument(new Argument("[scenario...]", "all unless given").choices([...Object.keys(SCENARIOS), "neighbours"]))
   .option("--rounds <number>", "trials of each contender", wholeNumber(1, 25), 3)
   .addOption(new Option("--only <contender>", "leave the others out").choices(SIDES))
   .option("--churn-minutes <number>", "how long the churn lasts", wholeNumber(1, 1440), 30)
+  .addOption(new Option("--case <name>", "the only one of neighbours to run").choices(Object.keys(CASES)))
   .option("--profiles <folder>", "where each Orkestra process leaves a CPU profile; it slows them down")
   .parse();
 const flags = command.opts<Flags>();
 
 await runScript(async (signal) => {
   if (process.platform !== "linux") throw new UserError("The benchmark reads /proc, so it needs Linux");
-  const chosen = Object.entries(SCENARIOS).filter(([name]) => command.args.length === 0 || command.args.includes(name));
+  const isChosen = (name: string) => command.args.length === 0 || command.args.includes(name);
+  const chosen = Object.entries(SCENARIOS).filter(([name]) => isChosen(name));
+  const cases = Object.entries(CASES).filter(([name]) =>
+    isChosen("neighbours") && (flags.only ?? "orkestra") === "orkestra" && name === (flags.case ?? name)
+  );
   const sidesOf = (scenario: Scenario) => SIDES.filter((side) => scenario[side] && side === (flags.only ?? side));
   const folder = await mkdtemp(join(tmpdir(), "ork-bench-"));
   const trials: Trial[] = [];
+  const verdicts = new Map<string, Row[]>();
   try {
     console.error("Building the contenders");
     const orkestra = await buildOrkestra(folder, flags.profiles && resolve(flags.profiles));
@@ -92,10 +102,16 @@ await runScript(async (signal) => {
         }
       }
     }
+    for (const [name, trouble] of cases) {
+      const result = await inArena({ signal, auditLog: true }, (arena) => measureCase(arena, orkestra, trouble));
+      console.error(`neighbours, ${name}: ${result.message}`);
+      verdicts.set(name, judge(trouble, result));
+    }
   } finally {
     await rm(folder, { recursive: true, force: true });
     // An hour's trials shouldn't be lost to one that fails.
     if (trials.length > 0) console.log(`\n${tabulate(trials).text}`);
+    if (verdicts.size > 0) console.log(`\nTimes are the median / p95 / worst.\n\n${tabulateCases(verdicts)}`);
   }
-  return !tabulate(trials).hasMiss;
+  return !tabulate(trials).hasMiss && [...verdicts.values()].flat().every(({ isMet }) => isMet);
 });

@@ -38,14 +38,18 @@ export interface ArenaOptions {
   signal: AbortSignal;
   /** Whether Kubernetes' controllers run, with simulated pods and an audit log. They would swamp any timing. */
   isComplete?: boolean;
+  /** An audit log without the rest. */
+  auditLog?: boolean;
 }
 
 export async function inArena<T>(
-  { signal, isComplete }: ArenaOptions,
+  { signal, isComplete, auditLog }: ArenaOptions,
   trial: (arena: Arena) => Promise<T>,
 ): Promise<T> {
   const plane =
-    await (isComplete ? startSandbox({ signal, auditLog: true }) : startControlPlane({ signal, controllers: false }));
+    await (isComplete
+      ? startSandbox({ signal, auditLog: true })
+      : startControlPlane({ signal, controllers: false, auditLog }));
   const over = new AbortController();
   const cleanUps: (() => unknown)[] = [() => plane.stop()];
   try {

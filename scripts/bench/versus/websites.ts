@@ -83,11 +83,12 @@ export class Lookout {
   readonly #informer: Informer;
   readonly #listeners = new Set<(name: string) => void>();
 
-  private constructor({ client, signal }: Arena, kind: ApiResource) {
+  private constructor({ client, signal }: Arena, kind: ApiResource, fieldSelector?: string) {
     this.#signal = signal;
     this.#informer = new Informer({
       client,
       resource: kind,
+      fieldSelector,
       clock: systemClock,
       log: silentLogger,
       trim: (object) => ({ ...object, metadata: { ...object.metadata, managedFields: undefined } }),
@@ -96,14 +97,18 @@ export class Lookout {
     void this.#informer.run(signal);
   }
 
-  static async on(arena: Arena, kind: ApiResource = WEBSITES): Promise<Lookout> {
-    const lookout = new Lookout(arena, kind);
+  static async on(arena: Arena, kind: ApiResource = WEBSITES, fieldSelector?: string): Promise<Lookout> {
+    const lookout = new Lookout(arena, kind, fieldSelector);
     await until(`the ${kind.plural}`, () => lookout.#informer.state.phase === "watching", { signal: arena.signal });
     return lookout;
   }
 
   /** Resolves once each object has been seen to pass the test. */
-  async until(names: readonly string[], test: (object: KubeObject | undefined) => boolean): Promise<void> {
+  async until(
+    names: readonly string[],
+    test: (object: KubeObject | undefined) => boolean,
+    timeoutMs = LONGEST_WAIT_MS,
+  ): Promise<void> {
     const waiting = new Set(names);
     const done = new AbortController();
     const look = (name: string) => {
@@ -112,7 +117,7 @@ export class Lookout {
     };
     this.#listeners.add(look);
     names.forEach(look);
-    await sleep(systemClock, LONGEST_WAIT_MS, AbortSignal.any([done.signal, this.#signal]));
+    await sleep(systemClock, timeoutMs, AbortSignal.any([done.signal, this.#signal]));
     this.#listeners.delete(look);
     this.#signal.throwIfAborted();
     if (waiting.size > 0) {
