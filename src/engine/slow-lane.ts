@@ -3,8 +3,10 @@ import type { Clock } from "../common/clock.ts";
 import { FairQueue } from "./fair-queue.ts";
 
 /** The pause after a turn, as a multiple of the time for which it held the event loop. */
-const PAUSE_WHILE_BUSY = 9;
+const PAUSE_WHILE_BUSY = 3;
 const PAUSE_WHILE_QUIET = 1;
+/** Time that came to nothing counts this many times over. */
+const WASTE_WEIGHT = 6;
 /** The process counts as busy for this long after ordinary work. */
 const BUSY_MS = 5_000;
 /** A process that was suspended in a turn seems to have spent all that time. */
@@ -37,6 +39,11 @@ export class SlowLane {
   /** A turn has just held the event loop for this long. */
   spend(ms: number): void {
     this.#spent = { ms: this.#spent.ms + ms, until: this.#clock.now() };
+  }
+
+  /** So much of what was spent has come to nothing. */
+  waste(ms: number): void {
+    this.spend(ms * (WASTE_WEIGHT - 1));
   }
 
   noteOrdinaryWork(): void {
@@ -75,7 +82,10 @@ export class SlowLane {
 /** One entry's keys that wait for the lane. They hold no worker meanwhile, and only one of them has a turn at once. */
 export class SlowQueue {
   readonly lane: SlowLane;
-  readonly #keys = new FairQueue();
+  /** These two alternate, so that a key whose work is known to be of use doesn't wait for a flood of new ones. */
+  readonly #proven = new FairQueue();
+  readonly #unproven = new FairQueue();
+  #wasProven = false;
   readonly #wake: (key: string) => void;
   #turn: { key: string; hasStarted: boolean } | undefined;
 
@@ -86,7 +96,7 @@ export class SlowQueue {
   }
 
   get depth(): number {
-    return this.#keys.size;
+    return this.#proven.size + this.#unproven.size;
   }
 
   get isInTurn(): boolean {
@@ -94,7 +104,7 @@ export class SlowQueue {
   }
 
   get wantsTurn(): boolean {
-    return !this.#turn && this.#keys.size > 0;
+    return !this.#turn && this.depth > 0;
   }
 
   /** Whether the work on `key` that is under way may be expensive. */
@@ -102,21 +112,25 @@ export class SlowQueue {
     return this.#turn?.key === key && this.#turn.hasStarted;
   }
 
-  add(key: string): void {
+  /** `isProven` says that its last turn succeeded. */
+  add(key: string, isProven = false): void {
     if (this.#turn?.key === key && !this.#turn.hasStarted) return;
-    this.#keys.add(key);
+    if (this.#has(key)) return;
+    (isProven ? this.#proven : this.#unproven).add(key);
     this.lane.review(this);
   }
 
   delete(key: string): void {
-    if (!this.#keys.has(key)) return;
-    this.#keys.delete(key);
+    if (!this.#has(key)) return;
+    this.#proven.delete(key);
+    this.#unproven.delete(key);
     this.lane.review(this);
   }
 
   /** For the lane to call. */
   grant(): void {
-    const key = this.#keys.shift()!;
+    this.#wasProven = this.#proven.size > 0 && (!this.#wasProven || this.#unproven.size === 0);
+    const key = (this.#wasProven ? this.#proven : this.#unproven).shift()!;
     this.#turn = { key, hasStarted: false };
     this.lane.review(this);
     this.#wake(key);
@@ -134,8 +148,13 @@ export class SlowQueue {
   }
 
   clear(): void {
-    this.#keys.clear();
+    this.#proven.clear();
+    this.#unproven.clear();
     this.#turn = undefined;
     this.lane.review(this);
+  }
+
+  #has(key: string): boolean {
+    return this.#proven.has(key) || this.#unproven.has(key);
   }
 }

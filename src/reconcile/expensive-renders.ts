@@ -28,6 +28,8 @@ interface Failure {
 /** What is known of a CR whose last render was expensive. */
 interface Expense {
   readonly generation: number | undefined;
+  /** Its last turn ended without a failed render. */
+  readonly isProven?: boolean;
   /** Of a pass that gave way, for its turn to go on from. */
   readonly hookCall?: HookCall;
   readonly failure?: Failure;
@@ -78,9 +80,9 @@ export class ExpensiveRenders {
     if (pass.cutShort.outcome.result === "deferred") {
       const { hookCall } = attempt;
       // If it gave way before its hook, what was known still stands.
-      const known = hookCall ? { hookCall } : this.#expenses.get(memory);
+      const known = { ...this.#expenses.get(memory), ...hookCall && { hookCall, failure: undefined } };
       this.#expenses.set(memory, { ...known, generation: cr.metadata.generation });
-      this.#queue.add(key);
+      this.#queue.add(key, known.isProven);
     }
     throw pass.cutShort;
   }
@@ -97,7 +99,7 @@ export class ExpensiveRenders {
   /** For when an input has changed that no pass notes, such as a schema. */
   doubt(memory: Memory): void {
     const known = this.#expenses.get(memory);
-    if (known) this.#expenses.set(memory, { generation: known.generation });
+    if (known) this.#expenses.set(memory, { ...known, hookCall: undefined, failure: undefined });
   }
 
   /** Throws `CutShort` if the pass needn't start, or not yet. Gives the hook's output on which it would fail again. */
@@ -115,13 +117,15 @@ export class ExpensiveRenders {
     // A new spec may be a cheap one, so it is tried at once.
     if (queue.hasTurn(key) || known.generation !== cr.metadata.generation) return undefined;
     this.#expenses.set(memory, { ...known, failure: undefined });
-    queue.add(key);
+    queue.add(key, known.isProven);
     throw new CutShort({ result: "deferred" });
   }
 
-  #finished({ key, memory, cr, isExpensive }: MeteredPass, failure: Failure | undefined, isResync: boolean): void {
+  #finished(pass: MeteredPass, failure: Failure | undefined, isResync: boolean): void {
+    const { key, memory, cr, isExpensive } = pass;
+    if (failure) this.#queue.lane.waste(pass.spentMs);
     this.#queue.delete(key);
-    if (isExpensive) this.#expenses.set(memory, { generation: cr.metadata.generation, failure });
+    if (isExpensive) this.#expenses.set(memory, { generation: cr.metadata.generation, failure, isProven: !failure });
     else this.#expenses.delete(memory);
     if (!isExpensive && !isResync) this.#queue.lane.noteOrdinaryWork();
   }

@@ -31,6 +31,8 @@ export class MeteredPass extends Pass {
   /** How often it has asked to be run again after a time. */
   timers = 0;
   isExpensive = false;
+  /** For how long its renders have held the event loop. */
+  spentMs = 0;
   /** Once set, every further cost throws it again, in case something caught it. */
   cutShort: CutShort | undefined;
   /** Set during a turn in the slow lane. It hears how long the event loop was held, and lifts the allowance. */
@@ -72,7 +74,9 @@ export class MeteredPass extends Pass {
     const startedAt = clock.now();
     void Promise.resolve().then(() => {
       this.#steps = undefined;
-      this.onSpent?.(clock.now() - startedAt);
+      const ms = clock.now() - startedAt;
+      this.spentMs += ms;
+      this.onSpent?.(ms);
     });
   }
 }

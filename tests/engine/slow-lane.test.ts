@@ -7,13 +7,14 @@ function setUp() {
   const clock = new VirtualClock();
   const turns = [];
   /** Each turn holds the event loop for 10 ms, or never ends if `hangs`. */
-  function entry(keys, { hangs = false } = {}) {
+  function entry(keys, { hangs = false, fails = false } = {}) {
     const queue = new SlowQueue(SlowLane.of(clock), (key) => {
       turns.push([key, clock.now()]);
       queue.start(key);
       if (hangs) return;
       clock.after(10, () => {
         queue.lane.spend(10);
+        if (fails) queue.lane.waste(10);
         queue.finish(key);
       });
     });
@@ -33,14 +34,30 @@ describe("SlowLane", () => {
     assert.equal(clock.timers, 0);
   });
 
-  it("takes a tenth of the time beside ordinary work, and half once that has ended", async () => {
+  it("takes a quarter of the time beside ordinary work, and half once that has ended", async () => {
     const { clock, turns, entry, lane } = setUp();
     lane.noteOrdinaryWork();
-    entry(Array.from({ length: 200 }, (_, index) => `${index}`));
+    entry(Array.from({ length: 300 }, (_, index) => `${index}`));
     await clock.advance(4999);
-    assert.equal(turns.length, 50);
+    assert.equal(turns.length, 125);
     await clock.advance(1000);
-    assert.equal(turns.length, 100);
+    assert.equal(turns.length, 175);
+  });
+
+  it("gives work that fails a nineteenth of the time", async () => {
+    const { clock, turns, entry, lane } = setUp();
+    lane.noteOrdinaryWork();
+    entry(["a", "b", "c"], { fails: true });
+    await clock.advance(1000);
+    assert.deepEqual(turns.map(([, time]) => time), [0, 190, 380]);
+  });
+
+  it("gives every other turn to keys that have succeeded before", async () => {
+    const { clock, turns, entry } = setUp();
+    const queue = entry(["a", "b", "c", "d"]);
+    for (const key of ["X", "Y"]) queue.add(key, true);
+    await clock.advance(1000);
+    assert.equal(turns.map(([key]) => key).join(""), "aXbYcd");
   });
 
   it("goes on with other entries past a turn that hangs, but gives its entry no second one", async () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { systemClock } from "../../src/common/clock.ts";
-import { SlowLane } from "../../src/engine/slow-lane.ts";
+import { SlowLane, SlowQueue } from "../../src/engine/slow-lane.ts";
 import { configMap, hasValue } from "../runtime/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -12,12 +12,13 @@ const cluster = await useCluster();
 const SQUARE = "{{ range .spec.list }}{{ range $.spec.list }}{{ end }}{{ end }}done";
 const [CHEAP, EXPENSIVE, TOO_MUCH] = [2, 300, 2000].map((length) => ({ list: Array(length).fill(1) }));
 
-/** Runs an entry with a slow lane of its own. `renders` counts the turns in which it rendered. */
+/** Runs an entry with a slow lane of its own. `seen` has the CRs that gave way, and those that rendered in a turn. */
 async function start(body, hook?) {
   const op = await useOperator(cluster);
   await op.crd();
-  const clock = { ...systemClock };
-  const seen = { deferred: [], renders: 0 };
+  let skippedMs = 0;
+  const clock = { ...systemClock, now: () => systemClock.now() + skippedMs };
+  const seen = { deferred: [], rendered: [] };
   const lane = SlowLane.of(clock);
   const spend = lane.spend.bind(lane);
   let [spends, extraMs] = [0, 0];
@@ -26,7 +27,7 @@ async function start(body, hook?) {
     const before = spends;
     const outcome = await next();
     if (outcome.result === "deferred") seen.deferred.push(object.metadata.name);
-    if (spends > before) seen.renders++;
+    if (spends > before) seen.rendered.push(object.metadata.name);
     return outcome;
   }
   const hooks = hook && { reconcile: (_, children) => Promise.resolve(hook(children)), close: async () => {} };
@@ -35,14 +36,19 @@ async function start(body, hook?) {
     intercept,
     hooksFor: () => hooks,
   });
-  return { op, seen, closeLane: () => extraMs = 10_000 };
+  function openLane() {
+    [extraMs, skippedMs] = [0, 10_000];
+    // Any queue's review has the lane look at the time again.
+    new SlowQueue(lane, () => {}).clear();
+  }
+  return { op, seen, openLane, closeLane: () => extraMs = 10_000 };
 }
 
 async function assertStalledAfter({ op, seen }, renders) {
-  await eventually(() => seen.renders >= renders);
+  await eventually(() => seen.rendered.length >= renders);
   assert.match((await op.condition("bad", "Stalled")).message, /limit of 1,000,000 steps/);
   await op.resyncs(4);
-  assert.equal(seen.renders, renders);
+  assert.equal(seen.rendered.length, renders);
 }
 
 describe("an expensive render", () => {
@@ -59,10 +65,22 @@ describe("an expensive render", () => {
     assert.ok(!seen.deferred.includes("cheap") && op.report().queueDepth > 0);
     assert.equal(op.report().errorRate, 0);
 
-    const { renders } = seen;
+    const renders = seen.rendered.length;
     await op.put("second", CHEAP);
     await hasValue(op, "second", "done");
-    assert.equal(seen.renders, renders);
+    assert.equal(seen.rendered.length, renders);
+  });
+
+  it("goes ahead of new ones if it has succeeded before", async () => {
+    const { op, seen, closeLane, openLane } = await start(configMap(SQUARE));
+    closeLane();
+    await op.put("known", EXPENSIVE);
+    await op.ready("known");
+    for (const name of ["new", "known"]) await op.put(name, { ...EXPENSIVE, edited: true });
+    await eventually(() => /new.*known/.test(seen.deferred.join()));
+    openLane();
+    await op.ready("new");
+    assert.deepEqual(seen.rendered.slice(0, 3), ["known", "known", "new"]);
   });
 
   it("costs no second call of the hook", async () => {
