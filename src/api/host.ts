@@ -18,8 +18,10 @@ import { Metrics } from "../runtime/metrics.ts";
 import type { Rivals } from "../runtime/rivals.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import type { Interceptor } from "../runtime/services.ts";
+import { TokenReviewer } from "../server/callers/token-reviewer.ts";
 import { type ListenAddress, PortTakenError } from "../server/listen.ts";
 import { type OperationsOptions, type OperationsServer, serveOperations } from "../server/operations.ts";
+import { PolicyKeeper } from "../server/protection/keeper.ts";
 import type { Schedule } from "../server/webhooks/rotation.ts";
 import type { WebhookSettings } from "../server/webhooks/settings.ts";
 import { WebhookHost } from "../server/webhooks/webhook-host.ts";
@@ -43,6 +45,8 @@ export interface HostOptions extends CompiledKatalog {
   listen: ListenAddress;
   /** Whether any free port will do when that one is taken. */
   orFreePort?: boolean;
+  /** Whether callers on loopback need a token too, to be shown CRs. */
+  requireToken?: boolean;
   webhooks?: WebhookSettings;
   replicas?: ReplicaSettings;
   certificateSchedule?: Partial<Schedule>;
@@ -77,6 +81,7 @@ export interface Hosting {
   clock: Clock;
   url: string;
   webhooks: WebhookHost;
+  policies: PolicyKeeper;
   /** Aborts when the operators are told to stop. */
   signal: AbortSignal;
   reloader?: Reloader;
@@ -107,8 +112,15 @@ export async function hostOperators(options: HostOptions): Promise<void> {
     namespaces,
     schedule: options.certificateSchedule,
   });
+  const policies = new PolicyKeeper({
+    client: connection.client,
+    clock,
+    log,
+    scope,
+    fieldManager: marksOf(instance).manager,
+  });
   // A pod that is ready gets reviews, so it must have its certificate first.
-  const needsWebhooks = options.webhooks?.admission || options.conversions.length > 0;
+  const needsWebhooks = options.webhooks?.admission || options.katalog.admission || options.conversions.length > 0;
   const isStarting = () => needsWebhooks && !webhooks.isOpen;
   let server: OperationsServer | undefined;
   let rollout: Rollout | undefined;
@@ -139,6 +151,7 @@ export async function hostOperators(options: HostOptions): Promise<void> {
       election: electionOf(options.replicas ?? {}, connection),
       rivals,
       conversionReport: (entry) => webhooks.report(entry),
+      problemOf: (name) => policies.problemOf(name),
     });
     let reloader: Reloader | undefined;
     if (reloading) {
@@ -156,17 +169,25 @@ export async function hostOperators(options: HostOptions): Promise<void> {
       };
       reloader = new Reloader({ reader, rollout, clock, log, metrics, check });
     }
-    server = await serve({ runtime, log, isStarting, reloadReport: () => reloader?.report() }, options);
+    server = await serve({
+      runtime: runtime.view,
+      log,
+      isStarting,
+      reloadReport: () => reloader?.report(),
+      // A review stores nothing, so it is sent beside a rival too.
+      reviewer: new TokenReviewer({ client: direct.client, clock, log }),
+      requireToken: options.requireToken,
+    }, options);
     log.info("Listening", { url: server.url, katalog: name, cluster: connection.client.server, version: VERSION });
     permissions.check(options);
-    await run(runtime, rivals, options, { connection, clock, url: server.url, webhooks, reloader });
+    await run(runtime, rivals, options, { connection, clock, url: server.url, webhooks, policies, reloader });
     log.info("Stopped");
   } catch (error) {
     await permissions?.settle();
     throw error;
   } finally {
     permissions?.stop();
-    await Promise.all([webhooks.close(), server?.close()]);
+    await Promise.all([webhooks.close(), policies.close(), server?.close()]);
     rivals.close();
     connection.client.close();
   }
@@ -231,16 +252,17 @@ async function run(
   failure.signal.throwIfAborted();
 }
 
-/** Opens the webhooks and installs the CRDs. */
+/** Opens the webhooks, and installs the CRDs and the admission policies. */
 async function prepareCluster(options: HostOptions, hosting: Hosting): Promise<void> {
-  const { webhooks, connection, clock, signal } = hosting;
+  const { webhooks, policies, connection, clock, signal } = hosting;
   const { log, flags: { instance = DEFAULT_INSTANCE } } = options;
-  await webhooks.update(options, signal);
+  await webhooks.update({ ...options, admission: options.katalog.admission }, signal);
   if (!signal.aborted) await options.beforeStart?.(hosting);
   if (!signal.aborted && options.installCrds) {
     const install = { client: connection.client, clock, log, instance, signal, webhooks };
     await installCrds(options.katalog, { ...install, adopts: options.adoptCrds, isStarting: true });
   }
+  if (!signal.aborted) await policies.update(options.katalog.entries, signal);
   // An operator that wrote while its CRD converts by "None" would lose the other version's fields.
   await webhooks.untilPublished(signal);
 }

@@ -1,4 +1,4 @@
-// Takes the CRDs, the webhooks and the operators from one version of a Katalog to the next.
+// Takes the CRDs, the webhooks, the admission policies and the operators from one version of a Katalog to the next.
 import { getPath, jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
@@ -48,7 +48,8 @@ export class Rollout {
     const { log, instance, adoptsCrds, beforeSwitch } = this.#options;
     const katalog = this.#withChangedCrds(next.katalog);
     const crds = crdsOf(katalog);
-    if (crds.length === 0 && isEmpty(this.#differenceTo(next))) return;
+    const keepsAdmission = next.katalog.admission === this.#running.katalog.admission;
+    if (crds.length === 0 && keepsAdmission && isEmpty(this.#differenceTo(next))) return;
     const install = { client, clock, log, instance, signal, webhooks, adopts: adoptsCrds };
     // The webhooks must know a CRD's new versions before it has them, yet never answer for a Katalog that is refused.
     await checkCrds(katalog, install);
@@ -66,6 +67,7 @@ export class Rollout {
       await this.#serve(this.#running, [...before, ...added], hosting);
       throw error;
     }
+    await hosting.policies.update(next.katalog.entries, signal);
     await webhooks.untilPublished(signal);
   }
 
@@ -86,8 +88,9 @@ export class Rollout {
 
   async #serve(version: Version, conversions: Conversion[], { webhooks, signal }: Hosting): Promise<void> {
     this.#conversions = conversions;
+    const { plans, katalog: { admission } } = version;
     await webhooks.update(
-      { plans: version.plans, conversions, leftOver: without(conversions, version.conversions) },
+      { plans, conversions, admission, leftOver: without(conversions, version.conversions) },
       signal,
     );
   }

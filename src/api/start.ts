@@ -40,6 +40,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
     flags: { instance, namespace: namespaces },
     cluster: { kubeconfig, context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
+    requireToken: options.requireToken,
     webhooks,
     replicas: { leaderElect, shard, leaseNamespace },
     log,

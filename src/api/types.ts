@@ -23,6 +23,8 @@ export interface StartOptions {
   leaseNamespace?: string;
   /** Where to serve the routes: a free port on 127.0.0.1 unless given. */
   listen?: { host?: string; port: number };
+  /** Shows CRs only to a Kubernetes token that may list them, even on loopback. */
+  requireToken?: boolean;
   /** They are served when the Katalog declares conversion, or with `admission`. */
   webhooks?: {
     /** Port 8443 unless given: on every interface in a pod, and on 127.0.0.1 elsewhere. */

@@ -4,6 +4,7 @@ import { type CheckedEntry, checkEntry } from "./entry.ts";
 import type { Katalog } from "./katalog.ts";
 import { orderEntries } from "./relations.ts";
 import { generateCrds } from "./schema/crd.ts";
+import { asksForAdmission } from "./security.ts";
 import { documentShape } from "./shape/document.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "./source.ts";
 import { list, withKey } from "./tree.ts";
@@ -33,7 +34,8 @@ export async function checkDocuments(
   }
   const [description, version] = [textAt(metadata, "description"), textAt(metadata, "version")];
   const name = textAt(metadata, "name") ?? "katalog";
-  return { name, ...(description && { description }), ...(version && { version }), entries };
+  const admission = documents.some(asksForAdmission);
+  return { name, ...description && { description }, ...version && { version }, ...admission && { admission }, entries };
 }
 
 /** The valid part of a document, its entries aside. */

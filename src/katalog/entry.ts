@@ -8,6 +8,7 @@ import { type Diagnostics, quote } from "./diagnostics.ts";
 import { referencedPath } from "./files.ts";
 import { readHooks } from "./hooks.ts";
 import type { Dependency, Entry, QueueSettings } from "./katalog.ts";
+import { protectionOf } from "./security.ts";
 import { entrySettings, entryShape } from "./shape/entry.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
 
@@ -49,6 +50,7 @@ export async function checkEntry(
     allowedNamespaces: settings.allowedNamespaces === undefined ? undefined : [settings.allowedNamespaces].flat(),
     restrictedNamespaces: [settings.restrictedNamespaces ?? []].flat(),
     offered: [settings.offered ?? []].flat(),
+    protection: protectionOf(settings, node, diagnostics),
     endpoints: settings.endpoints,
     finalizers: finalizers(nodeAt(node, "operatorBox", "finalizers"), sharedFinalizers),
   });

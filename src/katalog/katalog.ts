@@ -6,6 +6,8 @@ export interface Katalog {
   name: string;
   description?: string;
   version?: string;
+  /** Whether it asks for what `--admission` does. */
+  admission?: boolean;
   /** Enabled entries only, each after those that it depends on. */
   entries: Entry[];
 }
@@ -33,10 +35,22 @@ export interface Entry {
   restrictedNamespaces: string[];
   /** Objects in other namespaces that a CR may choose to read: `NAMESPACE/NAME` or `Kind/NAMESPACE/NAME`, with `*`. */
   offered: readonly string[];
+  /** Undefined if nothing is protected. */
+  protection?: Protection;
   endpoints: { enabled: boolean; health: boolean; info: boolean };
   /** Extra finalizer names, or false to go without any. */
   finalizers: string[] | false;
   hooks?: HookSettings;
+}
+
+/** What the API server is to refuse for an entry's kind. */
+export interface Protection {
+  /** Deleting the CRD. */
+  crd: boolean;
+  /** Deleting a CR. */
+  crs: boolean;
+  /** A CR's namespace must match a glob of each `allowed` list, and none of `restricted`. */
+  namespaces?: { allowed: string[][]; restricted: string[] };
 }
 
 export interface HookSettings {

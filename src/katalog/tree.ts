@@ -1,5 +1,5 @@
 import { quote } from "./diagnostics.ts";
-import type { ListNode, MapNode, Origin, ScalarNode, SourceNode } from "./source.ts";
+import { type ListNode, type MapNode, nodeAt, type Origin, type ScalarNode, type SourceNode } from "./source.ts";
 
 export function scalar(origin: Origin, value: ScalarNode["value"]): ScalarNode {
   return { kind: "scalar", origin, value, text: value === null ? "" : String(value) };
@@ -21,6 +21,13 @@ export function isNull(node: SourceNode): boolean {
 export function withKey(map: MapNode, key: string, value: SourceNode): MapNode {
   const keyOrigin = map.entries.get(key)?.keyOrigin ?? value.origin;
   return { ...map, entries: new Map(map.entries).set(key, { keyOrigin, value }) };
+}
+
+/** A parent that is not a map is left as it is, for the check to report. */
+export function withNodeAt(map: MapNode, [key = "", ...rest]: readonly string[], value: SourceNode): MapNode {
+  if (rest.length === 0) return withKey(map, key, value);
+  const parent = nodeAt(map, key) ?? emptyMap(value.origin);
+  return parent.kind === "map" ? withKey(map, key, withNodeAt(parent, rest, value)) : map;
 }
 
 export function withoutKeys(map: MapNode, isDropped: (key: string) => boolean): MapNode {

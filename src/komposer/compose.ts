@@ -8,6 +8,7 @@ import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { readSource } from "../katalog/files.ts";
 import type { Katalog } from "../katalog/katalog.ts";
 import { defaultFiles, readKatalogDocuments } from "../katalog/load.ts";
+import { withAdmissionOf, withSecurity } from "../katalog/security.ts";
 import { imports as importsShape } from "../katalog/shape/imports.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceFile, type SourceNode, textAt } from "../katalog/source.ts";
 import { emptyMap, list, withKey, withoutKeys } from "../katalog/tree.ts";
@@ -116,27 +117,34 @@ class Composer {
     const { diagnostics } = this.importing;
     const { documents, complete } = readKatalogDocuments(source.file, diagnostics, { mayHaveNone: source.isSwept });
     this.isComplete &&= complete && (documents.length > 0 || !!source.isSwept);
-    return await Promise.all(documents.map(async (document) => {
-      const written = nodeAt(document, "imports");
-      if (!written) return document;
-      const imports = conform(importsShape, written, 'Field "imports"', diagnostics);
-      const imported = await Promise.all(
-        Object.entries(IMPORTERS).flatMap(([key, importer]) =>
-          itemsAt(imports, key).map((item) => this.#follow(item, importer, [...trail, source]))
-        ),
-      );
-      const crds = nodeAt(document, "spec", "crds");
-      const own = withoutKeys(document, (key) => key === "imports");
-      if (crds && crds.kind !== "list") return own;
-      return withEntries(
-        own,
-        overlay(imported.flat(), entriesOf(document), this.isComplete && !diagnostics.failed, diagnostics),
-        true,
-      );
+    return await Promise.all(documents.map(async (written) => {
+      const document = await this.#withImports(written, [...trail, source]);
+      return withEntries(document, withSecurity(entriesOf(document), document, diagnostics));
     }));
   }
 
-  async #follow(item: SourceNode, importer: typeof importFiles, trail: readonly Imported[]): Promise<SourceNode[]> {
+  async #withImports(document: MapNode, trail: readonly Imported[]): Promise<MapNode> {
+    const { diagnostics } = this.importing;
+    const written = nodeAt(document, "imports");
+    if (!written) return document;
+    const imports = conform(importsShape, written, 'Field "imports"', diagnostics);
+    const imported = (await Promise.all(
+      Object.entries(IMPORTERS).flatMap(([key, importer]) =>
+        itemsAt(imports, key).map((item) => this.#follow(item, importer, trail))
+      ),
+    )).flat();
+    const entries = imported.flatMap((document) => {
+      const finalizers = itemsAt(checkHeader(document, diagnostics), "spec", "finalizers");
+      return entriesOf(document).map((entry) => withFinalizers(entry, finalizers));
+    });
+    const crds = nodeAt(document, "spec", "crds");
+    const own = withAdmissionOf(imported, withoutKeys(document, (key) => key === "imports"));
+    if (crds && crds.kind !== "list") return own;
+    const allImported = this.isComplete && !diagnostics.failed;
+    return withEntries(own, overlay(entries, entriesOf(document), allImported, diagnostics), true);
+  }
+
+  async #follow(item: SourceNode, importer: typeof importFiles, trail: readonly Imported[]): Promise<MapNode[]> {
     const documents = await this.#attempt(item, describeImport(item), async () => {
       // A glob may well match the Komposer that it is in.
       const files = (await importer(item, this.importing)).filter(({ identity, isSwept }) =>
@@ -149,10 +157,7 @@ class Composer {
       }
       return found;
     });
-    return (documents ?? []).flatMap((document) => {
-      const finalizers = itemsAt(checkHeader(document, this.importing.diagnostics), "spec", "finalizers");
-      return entriesOf(document).map((entry) => withFinalizers(entry, finalizers));
-    });
+    return documents ?? [];
   }
 
   #checkTrail(next: Imported, trail: readonly Imported[]): void {

@@ -3,6 +3,7 @@ import { jsonEqual } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
 import { childrenLost } from "../katalog/declared-children.ts";
 import { Diagnostics, locate, quote } from "../katalog/diagnostics.ts";
+import { PROTECTION_KEYS } from "../katalog/security.ts";
 import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import { emptyMap } from "../katalog/tree.ts";
 import { applyOverride, describeChildren, isDisabled } from "./override.ts";
@@ -76,6 +77,15 @@ function replaceAll(imported: readonly SourceNode[], override: SourceNode, diagn
       override.origin,
       `This entry replaces two imports, and would drop children of theirs: ${describeChildren(lost)}`,
       'Repeat each child here, or remove it: its list with "null", or itself with {id: …, enabled: false}',
+    );
+  }
+  for (const key of isDisabled(override) ? [] : PROTECTION_KEYS) {
+    const asked = imported.map((entry) => nodeAt(entry, key)).find(Boolean);
+    if (!asked || (override.kind === "map" && override.entries.has(key))) continue;
+    diagnostics.error(
+      override.origin,
+      `This entry replaces two imports, and would drop the ${quote(key)} at ${locate(asked.origin)}`,
+      `Repeat it here, or write "${key}: null" to remove it`,
     );
   }
   return replacement;

@@ -58,7 +58,7 @@ function mergeMaps(base: MapNode, over: MapNode, path: string, merging: Merging)
     entries.delete(key);
     // Commenting out all that is under a key leaves a null that nobody meant.
     const isBlank = entry.value.kind === "scalar" && entry.value.text === "";
-    if (isBlank && !isNull(below) && /^(operatorBox|mutation|child)\b/.test(inner)) {
+    if (isBlank && !isNull(below) && /^(operatorBox|mutation|child|\w+Protection)\b/.test(inner)) {
       merging.diagnostics.error(
         entry.keyOrigin,
         `Key ${quote(key)} has no value, which would remove what is imported at ${locate(below.origin)}`,

@@ -4,9 +4,10 @@ import { toYamlText } from "../common/yaml.ts";
 import { locate } from "../katalog/diagnostics.ts";
 import { referencedPath } from "../katalog/files.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { ADMISSION_PATH } from "../katalog/security.ts";
 import { API_VERSION } from "../katalog/shape/document.ts";
 import { type MapNode, nodeAt, type Origin, type ScalarNode, type SourceNode } from "../katalog/source.ts";
-import { emptyMap, list, scalar, withKey } from "../katalog/tree.ts";
+import { emptyMap, list, scalar, withKey, withNodeAt } from "../katalog/tree.ts";
 import { referencesOf } from "./references.ts";
 
 /** Marks what no file says, and so has no source to show. */
@@ -22,12 +23,14 @@ function mapOf(fields: Record<string, SourceNode | string | undefined>): MapNode
 
 /** `pathOf` gives the new spelling of each file that an entry names, from its absolute path. */
 export function composedDocument(
-  { name, description, version, entries }: Katalog,
+  { name, description, version, admission, entries }: Katalog,
   pathOf: (path: string) => string,
 ): MapNode {
   const crds = entries.map((entry) => withPaths(withSharedFinalizers(entry), pathOf));
   const metadata = mapOf({ name, description, version });
-  return mapOf({ apiVersion: API_VERSION, kind: "Katalog", metadata, spec: mapOf({ crds: list(NOWHERE, crds) }) });
+  const header = mapOf({ apiVersion: API_VERSION, kind: "Katalog", metadata });
+  const secured = admission ? withNodeAt(header, ADMISSION_PATH, scalar(NOWHERE, true)) : header;
+  return withKey(secured, "spec", mapOf({ crds: list(NOWHERE, crds) }));
 }
 
 export function pathFrom(folder: string): (path: string) => string {

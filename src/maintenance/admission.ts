@@ -1,11 +1,13 @@
-// Takes one kind out of an instance's admission configurations, which would refuse its writes once the runtime is gone.
+// Takes one kind out of an instance's webhook configurations and admission policies, which outlive the runtime.
 import { asList, asObject, getKey, getPath, type Json, jsonEqual, withPath } from "../common/json.ts";
 import { type Client, listPages } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import { RUNTIME_LABEL } from "../plan/marks.ts";
+import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../server/protection/names.ts";
 import { CONFIGURATIONS, isWebhookOf } from "../server/webhooks/admission/names.ts";
 
+const MANAGER = "orkestra-release";
 const MOST_ATTEMPTS = 5;
 const NAME_LABEL = "kubernetes.io/metadata.name";
 
@@ -31,6 +33,27 @@ export async function releaseAdmission(kind: ApiResource, scope: AdmissionScope)
       }
     }
   }
+  return [...released, ...await releasePolicies(kind, scope)];
+}
+
+async function releasePolicies(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
+  const { client, instance, namespaces, dryRun } = scope;
+  const labelSelector = `${RUNTIME_LABEL}=${instance},${PROTECTS_LABEL}=${labelOf(kind)}`;
+  const policies = await client.list(POLICIES, { labelSelector }).then(({ items }) => items, (error) => {
+    if (!hasCode(error, 404)) throw error;
+    return [];
+  });
+  const released: string[] = [];
+  for (const { metadata: { name }, spec } of policies) {
+    const before = getKey(spec, "matchConstraints") ?? {};
+    const matchConstraints = namespaces && exempting(namespaces, before);
+    if (matchConstraints === before) continue;
+    released.push(`${POLICIES.kind}/${name}`);
+    if (dryRun) continue;
+    if (matchConstraints) {
+      await client.patch(POLICIES, { name }, { spec: { matchConstraints } }, { fieldManager: MANAGER });
+    } else for (const resource of [BINDINGS, POLICIES]) await client.delete(resource, { name });
+  }
   return released;
 }
 
@@ -52,7 +75,7 @@ async function withdraw(
     try {
       if (webhooks.length === 0) await client.delete(resource, { name }, { uid, resourceVersion });
       else {await client.patch(resource, { name }, { metadata: { resourceVersion }, webhooks }, {
-          fieldManager: "orkestra-release",
+          fieldManager: MANAGER,
         });}
       return true;
     } catch (error) {

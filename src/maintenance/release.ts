@@ -43,7 +43,7 @@ export type Release = {
   instance: string;
   dryRun: boolean;
   interrupted: boolean;
-  /** The configurations that the kind was taken out of. */
+  /** The webhook configurations and admission policies that the kind was taken out of. */
   admission: string[];
   objects: number;
   released: string[];

@@ -17,7 +17,7 @@ import type { Metrics } from "./metrics.ts";
 import { Operator } from "./operator.ts";
 import type { Rivals } from "./rivals.ts";
 import type { Interceptor, Services } from "./services.ts";
-import type { RuntimeView } from "./view.ts";
+import { degradedBy, type OperatorReport, type RuntimeView, type Watched, withOperators } from "./view.ts";
 import { Writers } from "./writers.ts";
 
 /** Below a pod's default grace period of 30 s. */
@@ -43,11 +43,14 @@ export interface RuntimeOptions {
   /** The runtimes outside its election that it stands by for. */
   rivals?: Rivals;
   conversionReport?: Services["conversionReport"];
+  /** What is wrong with an entry that its operator can't know. It shows in `view` and in the metrics. */
+  problemOf?(entryName: string): string | undefined;
 }
 
 /** Hosts the operators: starts them in dependency order, and stops them in reverse. */
 export class Runtime implements RuntimeView {
   readonly name: string;
+  readonly view: RuntimeView;
   readonly #election: Election | undefined;
   readonly #rivals: Rivals | undefined;
   readonly #services: Services;
@@ -124,10 +127,17 @@ export class Runtime implements RuntimeView {
     this.#operators = options.plans.map((plan) => this.#operatorOf(plan));
     rivals?.setPlans(this.#plans);
     rivals?.listen(() => this.#changes.announce());
+    const reportOf = (operator: Operator): OperatorReport =>
+      degradedBy(options.problemOf?.(operator.name), operator.report());
+    this.view = withOperators(this, () =>
+      this.#operators.map((operator) => {
+        const { name, endpoints, inspector } = operator;
+        return { name, endpoints, inspector, report: () => reportOf(operator) };
+      }));
     // Where two entries turn out to be for one kind, the one that runs comes last, and so sets the gauges.
     metrics.readGaugesFrom(() =>
       this.#operators.toSorted((a, b) => Number(a.started) - Number(b.started)).map((operator) => ({
-        ...operator.report(),
+        ...reportOf(operator),
         get counts() {
           return operator.inspector.insight().counts;
         },
@@ -146,6 +156,14 @@ export class Runtime implements RuntimeView {
 
   operators(): readonly Operator[] {
     return this.#operators;
+  }
+
+  watchedBy(entryName: string): Watched {
+    const operator = this.#operators.find(({ name }) => name === entryName);
+    const { entry } = operator?.plan ?? {};
+    const { group = "*", plural = "*" } = operator?.kind?.resource ?? entry?.apiTypes ?? {};
+    const namespaces = entry?.namespace ? [entry.namespace] : this.#services.namespaces;
+    return { group, plural, namespaces: operator?.kind?.resource.namespaced ? namespaces : undefined };
   }
 
   metrics(): Promise<{ contentType: string; text: string }> {

@@ -58,6 +58,14 @@ export interface OperatorView {
   readonly inspector: Pick<Inspector, "insight" | "crs" | "cr">;
 }
 
+/** The objects that an entry knows of. What is not known of their kind yet is `*`. */
+export interface Watched {
+  readonly group: string;
+  readonly plural: string;
+  /** Every namespace unless given. */
+  readonly namespaces?: readonly string[];
+}
+
 /** What the routes may read of a running runtime. */
 export interface RuntimeView {
   readonly name: string;
@@ -65,5 +73,27 @@ export interface RuntimeView {
   /** False once shutdown has begun. */
   readonly serving: boolean;
   operators(): readonly OperatorView[];
+  watchedBy(entryName: string): Watched;
   metrics(): Promise<{ contentType: string; text: string }>;
+}
+
+/** A problem from outside the operator, which stops neither it nor those that depend on it. */
+export function degradedBy(problem: string | undefined, report: OperatorReport): OperatorReport {
+  return problem && report.healthy ? { ...report, state: "degraded", healthy: false, reason: problem } : report;
+}
+
+/** The same runtime, with other operators to show. */
+export function withOperators(runtime: RuntimeView, operators: RuntimeView["operators"]): RuntimeView {
+  return {
+    name: runtime.name,
+    get leader() {
+      return runtime.leader;
+    },
+    get serving() {
+      return runtime.serving;
+    },
+    operators,
+    watchedBy: (name) => runtime.watchedBy(name),
+    metrics: () => runtime.metrics(),
+  };
 }

@@ -30,7 +30,7 @@ const health = {
   "reason?": text,
   totalReconciles: count,
   errorRate: number,
-  lastError: { type: ["string", "null"] },
+  "lastError?": { type: ["string", "null"] },
 };
 const rates = { perSecond: number, p95Ms: number };
 const report = {
@@ -94,9 +94,9 @@ const SCHEMAS: JsonObject = {
       stepSeconds: count,
       samples: listOf(objectOf({ reconciles: count, errors: count, p95Ms: number })),
     }),
-    settings: { type: "object", additionalProperties: { type: ["string", "number", "boolean"] } },
-    sources: listOf(text),
-    recentErrors: listOf(objectOf({ at: time, object: text, message: text })),
+    "settings?": { type: "object", additionalProperties: { type: ["string", "number", "boolean"] } },
+    "sources?": listOf(text),
+    "recentErrors?": listOf(objectOf({ at: time, object: text, message: text })),
   }),
   CrPage: objectOf({ total: count, offset: count, limit: count, items: listOf(objectOf(summary)) }),
   Cr: objectOf({
@@ -128,13 +128,29 @@ function plain(description: string, mediaType: string): JsonObject {
 }
 
 const NOT_FOUND = { 404: json("There is no such entry or CR, or the entry hides this route", "Error") };
+const CLOSED = {
+  401: json("The caller is not on loopback, and has no valid token", "Error"),
+  403: json("The token may not list the kind", "Error"),
+  429: json("Too many tokens are being checked", "Error"),
+  503: json("The runtime cannot check tokens", "Error"),
+};
+const TOKEN = {
+  type: "http",
+  scheme: "bearer",
+  description: "A Kubernetes token that may list an entry's kind. Without one, a caller that is not on loopback gets " +
+    "no CR, and no reason, lastError, recentErrors, settings, sources or reload errors",
+};
 const LISTING = { search: text, state: oneOf(...CR_STATES), offset: count };
 
 const ROUTES: Record<string, { summary: string; responses: JsonObject; query?: Record<string, JsonObject> }> = {
   "/": {
     summary: "The dashboard",
     query: { crd: text, cr: text, ...LISTING },
-    responses: { 200: plain("A page", "text/html"), 404: plain("There is no such entry or CR", "text/html") },
+    responses: {
+      200: plain("A page", "text/html"),
+      404: plain("There is no such entry or CR", "text/html"),
+      ...CLOSED,
+    },
   },
   "/katalog": { summary: "Every operator", responses: { 200: json("The overview", "Katalog") } },
   "/katalog/{crd}": { summary: "One operator", responses: { 200: json("Its figures", "Operator"), ...NOT_FOUND } },
@@ -145,15 +161,15 @@ const ROUTES: Record<string, { summary: string; responses: JsonObject; query?: R
   "/katalog/{crd}/cr": {
     summary: "An operator's CRs, failing ones first",
     query: { ...LISTING, limit: { type: "integer", minimum: 1, maximum: LARGEST_PAGE, default: 100 } },
-    responses: { 200: json("One page", "CrPage"), 400: json("The query is wrong", "Error"), ...NOT_FOUND },
+    responses: { 200: json("One page", "CrPage"), 400: json("The query is wrong", "Error"), ...NOT_FOUND, ...CLOSED },
   },
   "/katalog/{crd}/cr/{namespace}/{name}": {
     summary: "One CR",
-    responses: { 200: json("How it stands", "Cr"), ...NOT_FOUND },
+    responses: { 200: json("How it stands", "Cr"), ...NOT_FOUND, ...CLOSED },
   },
   "/katalog/{crd}/cr/{name}": {
     summary: "One cluster-scoped CR",
-    responses: { 200: json("How it stands", "Cr"), ...NOT_FOUND },
+    responses: { 200: json("How it stands", "Cr"), ...NOT_FOUND, ...CLOSED },
   },
   "/healthz": { summary: "Liveness", responses: { 200: json("The process is alive", "Probe") } },
   "/readyz": {
@@ -174,7 +190,9 @@ export function openApiDocument(): JsonObject {
       ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({ name, in: "path", required: true, schema: text })),
       ...Object.entries(query).map(([name, schema]) => ({ name, in: "query", schema })),
     ];
-    return [path, { get: { summary, parameters, responses } }];
+    // Loopback needs no token.
+    const security = path === "/" || path.startsWith("/katalog") ? [{ kubernetes: [] }, {}] : [];
+    return [path, { get: { summary, parameters, responses, security } }];
   });
   const reviews = Object.entries(REVIEWS).map(([path, kind]) => [path, {
     servers: [{
@@ -196,6 +214,6 @@ export function openApiDocument(): JsonObject {
     openapi: "3.1.0",
     info: { title: "Orkestra", version: VERSION, license: { name: "Apache-2.0", identifier: "Apache-2.0" } },
     paths: Object.fromEntries([...routes, ...reviews]),
-    components: { schemas: SCHEMAS },
+    components: { schemas: SCHEMAS, securitySchemes: { kubernetes: TOKEN } },
   };
 }

@@ -4,6 +4,7 @@ import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { type Answer, INTERNAL_ERROR, jsonAnswer } from "./answer.ts";
 import type { Handler } from "./application.ts";
+import { callerOf } from "./callers/caller.ts";
 import { formatAddress, type ListenAddress, listenOn } from "./listen.ts";
 import { PROBES } from "./probes.ts";
 import type { Routed } from "./routes.ts";
@@ -11,6 +12,8 @@ import type { Routed } from "./routes.ts";
 export interface OperationsOptions extends Routed {
   listen: ListenAddress;
   log: Logger;
+  /** Gives loopback no more than anyone else. */
+  requireToken?: boolean;
 }
 
 export interface OperationsServer {
@@ -44,7 +47,8 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
 function answererOf(options: OperationsOptions): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
   const { log } = options;
   let handler: Promise<Handler> | undefined;
-  return async ({ method, url: target = "" }, response) => {
+  return async (request, response) => {
+    const { method, url: target = "" } = request;
     if (method !== "GET" && method !== "HEAD") {
       const error = "These routes are read-only: use GET or HEAD";
       return send(response.setHeader("allow", "GET, HEAD"), jsonAnswer(405, { error }));
@@ -62,7 +66,7 @@ function answererOf(options: OperationsOptions): (request: IncomingMessage, resp
     }
     // oak costs megabytes, and most runtimes are only ever probed and scraped.
     handler ??= import("./application.ts").then(({ createHandler }) => createHandler(options, log));
-    const result = await (await handler)(target);
+    const result = await (await handler)(target, callerOf(request, options));
     write(response, result.status, Object.fromEntries(result.headers), new Uint8Array(await result.arrayBuffer()));
   };
 }

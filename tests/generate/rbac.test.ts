@@ -28,8 +28,16 @@ describe("the generated rules", () => {
   it("let an observer only watch and record Events", async () => {
     const { manifests, warnings } = await generate("", {}, "apiTypes: { kind: Deployment }");
     assert.deepEqual(manifests[1].rules, [
+      {
+        apiGroups: ["admissionregistration.k8s.io"],
+        resources: ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
+        resourceNames: ["orkestra-default-test-d1a910fb"],
+        verbs: ["get", "list", "watch", "delete"],
+      },
       { apiGroups: ["apiextensions.k8s.io"], resources: ["customresourcedefinitions"], verbs: ["list", "watch"] },
       { apiGroups: ["apps"], resources: ["deployments"], verbs: ["list", "watch"] },
+      { apiGroups: ["authentication.k8s.io"], resources: ["tokenreviews"], verbs: ["create"] },
+      { apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: ["create"] },
       { apiGroups: ["events.k8s.io"], resources: ["events"], verbs: ["get", "create"] },
     ]);
     assert.deepEqual(warnings, []);

@@ -94,16 +94,6 @@ describe("other spellings", () => {
     ) assertLines((await parse(withEntry(line))).lines, /^k:8:\d+ note: Key ".*" has no effect/);
   });
 
-  it("name each protection that is not in force", async () => {
-    const security =
-      "security: { deletion: { enabled: true, policy: a }, rbac: { enabled: false }, tls: { strict: true } }";
-    assertLines(
-      (await parse(`${withEntry()}${security}\ngateway: { enabled: true }`)).lines,
-      /^k:8:1 warning: .* not in force: "security.deletion", "security.tls.strict" \|/,
-      /^k:9:1 warning: .* not in force: "gateway"/,
-    );
-  });
-
   it("say what to use for Go, external calls and Motifs", async () => {
     for (
       const [text, pattern] of [

@@ -30,7 +30,7 @@ export function addRelease(program: Command, terminal: Terminal): void {
     }),
     ...maintenanceOptions(),
   ])
-    .description("Remove Orkestra's finalizers and admission settings from a kind, or hand it to another Katalog")
+    .description("Remove Orkestra's finalizers, admission and protection from a kind, or hand it to another Katalog")
     .argument("<crd>", "the CRD's name, plural or kind, or an entry's name")
     .addHelpText("after", examples("ork release websites.demo.orkestra.io --dry-run", "ork release websites --to shop"))
     .action((word: string, flags: ReleaseFlags, command: Command) => {

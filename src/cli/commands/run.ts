@@ -25,15 +25,15 @@ import { tuneDeno } from "../tune-deno.ts";
 interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
   adoptCrds?: boolean;
+  requireToken?: boolean;
 }
 
 export function addRun(program: Command, terminal: Terminal): void {
   const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
   const adopt = switchOption("--adopt-crds", "as --install-crds, and take over CRDs that kubectl or GitOps applied");
-  addOptions(
-    program.command("run"),
-    withVariables([...hostOptions(), ...webhookOptions(), ...replicaOptions(), install, adopt, ...clusterOptions()]),
-  )
+  const token = switchOption("--require-token", "show CRs only to a token that may list them, even on loopback");
+  const options = [...hostOptions(), token, ...webhookOptions(), ...replicaOptions(), install, adopt];
+  addOptions(program.command("run"), withVariables([...options, ...clusterOptions()]))
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
     .action((flags: RunFlags, command: Command) =>
@@ -60,6 +60,7 @@ async function run(
     log,
     signal: AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]),
     listen: flags.listen ?? defaultListen(),
+    requireToken: flags.requireToken,
     ...settings,
     installCrds: flags.installCrds || flags.adoptCrds,
     adoptCrds: flags.adoptCrds,

@@ -36,6 +36,7 @@ export function addStatus(program: Command, terminal: Terminal): void {
       new Option("--limit <count>", "list at most this many CRs, failing ones first").default(50).argParser(Number),
     )
     .addOption(outputOption("print the routes' answers"))
+    .addHelpText("after", "\nORK_TOKEN is a Kubernetes token, for routes that want one before they show CRs.")
     .addHelpText("after", examples("ork status --watch", "ork status website default/hello"))
     .action((crd: string | undefined, name: string | undefined, flags: StatusFlags) =>
       status({ crd, name }, flags, terminal)
@@ -55,7 +56,7 @@ async function status(subject: { crd?: string; name?: string }, flags: StatusFla
   const { formatData } = await import("../output.ts");
   const isScreen = process.stdout.isTTY === true && !flags.output;
   async function look(): Promise<string> {
-    const { data, lines } = await ask({ ...flags, ...subject });
+    const { data, lines } = await ask({ ...flags, ...subject, token: process.env.ORK_TOKEN });
     return flags.output
       ? formatData(data, flags.output)
       : `${lines({ color: isScreen && terminal.color, now: new Date() }).join("\n")}\n`;

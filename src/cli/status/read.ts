@@ -1,6 +1,9 @@
 // Asks a running runtime's routes for one level of `ork status`.
 import { codeOf, messageOf, UserError } from "../../common/errors.ts";
 import { asObject, type Json } from "../../common/json.ts";
+import { isConfidential } from "../../common/loopback.ts";
+import { harmless } from "../../katalog/diagnostics.ts";
+import { bearer } from "../../kube/credentials.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { CrPage, CrReport } from "../../runtime/insight.ts";
 import { crLines, type OperatorDetails, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
@@ -9,8 +12,13 @@ const TIMEOUT_MS = 10_000;
 const MOST_FAILING = 10;
 const LARGEST_PAGE = 1000;
 
-export interface Question {
+/** Where the routes are, and the Kubernetes token to show them. */
+interface Routes {
   url: URL;
+  token?: string;
+}
+
+export interface Question extends Routes {
   crd?: string;
   /** `namespace/name`, or a name that only one CR has. */
   name?: string;
@@ -23,30 +31,48 @@ export interface Answer {
   lines(style: Style): string[];
 }
 
-export async function ask({ url, crd, name, search, limit }: Question): Promise<Answer> {
-  if (crd === undefined) return askOverview(url);
+/** The caller may see figures, but not these CRs. */
+class WithheldError extends UserError {}
+
+export async function ask({ url, token, crd, name, search, limit }: Question): Promise<Answer> {
+  if (token && !isConfidential(url)) {
+    throw new UserError(
+      `Cannot send ORK_TOKEN to ${url.origin}: plain HTTP carries credentials only to loopback. ` +
+        "Use https://, or kubectl port-forward",
+    );
+  }
+  const routes = { url, token };
+  if (crd === undefined) return askOverview(routes);
   if (name !== undefined) {
-    const cr = await get<CrReport>(url, [crd, "cr", ...(await fullName(url, crd, name)).split("/")]);
+    const cr = await get<CrReport>(routes, [crd, "cr", ...(await fullName(routes, crd, name)).split("/")]);
     return { data: cr, lines: (style) => crLines(cr, style) };
   }
-  const operator = await get<OperatorDetails>(url, [crd]);
-  const page = await get<CrPage>(url, [crd, "cr"], { limit, ...search && { search } });
+  const operator = await get<OperatorDetails>(routes, [crd]);
+  const page = await get<CrPage>(routes, [crd, "cr"], { limit, ...search && { search } });
   return { data: { ...operator, crs: page }, lines: (style) => operatorLines(operator, page, style) };
 }
 
-async function askOverview(url: URL): Promise<Answer> {
-  const overview = await get<Overview>(url, []);
-  if (!Array.isArray(overview.crds)) throw new UserError(`${url.origin} does not look like Orkestra's routes`);
+async function askOverview(routes: Routes): Promise<Answer> {
+  const overview = await get<Overview>(routes, []);
+  if (!Array.isArray(overview.crds)) throw new UserError(`${routes.url.origin} does not look like Orkestra's routes`);
+  let withheld: string[] = [];
   const failing = await Promise.all(overview.crds.map(async ({ name = "", counts }) => {
     const limit = Math.min((counts?.stalled ?? 0) + (counts?.retrying ?? 0), MOST_FAILING);
-    return limit > 0 ? (await get<CrPage>(url, [name, "cr"], { limit })).items.map((cr) => ({ ...cr, crd: name })) : [];
+    if (limit === 0) return [];
+    try {
+      return (await get<CrPage>(routes, [name, "cr"], { limit })).items.map((cr) => ({ ...cr, crd: name }));
+    } catch (error) {
+      if (!(error instanceof WithheldError)) throw error;
+      withheld = ["", `Some CRs need attention. ${harmless(error.message)}`];
+      return [];
+    }
   }));
-  return { data: overview, lines: (style) => overviewLines(overview, failing.flat(), style) };
+  return { data: overview, lines: (style) => [...overviewLines(overview, failing.flat(), style), ...withheld] };
 }
 
-async function fullName(url: URL, crd: string, name: string): Promise<string> {
+async function fullName(routes: Routes, crd: string, name: string): Promise<string> {
   if (name.includes("/")) return name;
-  const { items } = await get<CrPage>(url, [crd, "cr"], { search: name, limit: LARGEST_PAGE });
+  const { items } = await get<CrPage>(routes, [crd, "cr"], { search: name, limit: LARGEST_PAGE });
   const keys = items.filter((cr) => cr.name === name).map(keyOf);
   if (keys.length > 1) {
     throw new UserError(`Several CRs are named "${name}", so give one of: ${keys.slice(0, 20).join(", ")}`);
@@ -55,7 +81,7 @@ async function fullName(url: URL, crd: string, name: string): Promise<string> {
 }
 
 async function get<T extends Json>(
-  base: URL,
+  { url: base, token }: Routes,
   path: readonly string[],
   query: Record<string, string | number> = {},
 ): Promise<T> {
@@ -64,7 +90,8 @@ async function get<T extends Json>(
     base,
   );
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, `${value}`);
-  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: Error) => {
+  const headers = token ? { authorization: bearer(token, "ORK_TOKEN") } : undefined;
+  const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: Error) => {
     const isRefused = codeOf(error.cause) === "ECONNREFUSED" || /refused/i.test(`${error.message} ${error.cause}`);
     const cause = isRefused ? "nothing is listening there" : messageOf(error.cause ?? error);
     throw new UserError(
@@ -74,7 +101,7 @@ async function get<T extends Json>(
   const body = await response.json().catch(() => undefined) as Json | undefined;
   if (response.ok && body) return body as T;
   const { error, hint } = asObject(body);
-  throw new UserError(
+  throw new ([401, 403].includes(response.status) ? WithheldError : UserError)(
     error
       ? [error, hint ?? []].flat().join(". ")
       : `${base.origin} answered ${response.status}, and not as Orkestra does`,

@@ -91,7 +91,8 @@ export function overviewLines(
 }
 
 export function operatorLines(operator: OperatorDetails, page: CrPage, style: Style): string[] {
-  const { name, gvk, state, reason, conversion, recentErrors } = operator;
+  // The routes leave these two out while they cannot check a token.
+  const { name, gvk, state, reason, conversion, recentErrors = [], sources = [] } = operator;
   const rows = page.items.map((cr) => [keyOf(cr), cr.state, formatAge(cr.createdAt, style.now), cr.message]);
   const more = page.total - page.items.length;
   return [
@@ -99,7 +100,7 @@ export function operatorLines(operator: OperatorDetails, page: CrPage, style: St
     `Resources: ${
       countsOf(operator)
     }. Queue: ${operator.queueDepth}. Workers: ${operator.workersActive} of ${operator.workers} busy.`,
-    `Sources: ${harmless(operator.sources.join(", "))}`,
+    `Sources: ${harmless(sources.join(", "))}`,
     ...conversion.enabled ? [`Conversions: ${conversion.success}, and ${conversion.failures} failed`] : [],
     "",
     ...rows.length > 0 ? table([["NAME", "STATE", "AGE", "WHY"], ...rows], style, 1) : ["No CRs"],

@@ -36,7 +36,8 @@ export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagno
     name: settings.account ?? leaderLease({ katalog: compiled.katalog.name, instance }),
     namespace: ownNamespace,
   };
-  const all = [...runtimeNeeds(compiled, settings, diagnostics), ...settings.admission ? ownerNeeds(account) : []];
+  const admits = settings.admission || compiled.katalog.admission;
+  const all = [...runtimeNeeds(compiled, settings, diagnostics), ...admits ? ownerNeeds(account) : []];
   const byNamespace = Map.groupBy(all, ({ namespace }) => namespace ?? "");
   // What the runtime can do without is not worth a ClusterRole, which a team may not be allowed to make.
   const places = [...byNamespace].filter(([, needs]) => needs.some(({ isOptional }) => !isOptional));

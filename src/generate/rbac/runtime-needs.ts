@@ -6,6 +6,7 @@ import type { ApiResource } from "../../kube/objects.ts";
 import { crdResource } from "../../maintenance/crd.ts";
 import { DEFAULT_INSTANCE } from "../../plan/marks.ts";
 import { leaderLease } from "../../runtime/lease-marks.ts";
+import { BINDINGS, POLICIES, policyNames } from "../../server/protection/names.ts";
 import { configurationName, CONFIGURATIONS } from "../../server/webhooks/admission/names.ts";
 import { certificateSecretName } from "../../server/webhooks/certificate-store.ts";
 import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
@@ -24,6 +25,11 @@ import {
 
 const LEASE_TARGET: Target = { group: LEASES.group, resource: LEASES.plural };
 const SECRET_VERBS = ["get", ...WATCH, "update"];
+/** Without these, only loopback is shown CRs' names and messages. */
+const CALLER_NEEDS = [
+  { group: "authentication.k8s.io", resource: "tokenreviews" },
+  { group: "authorization.k8s.io", resource: "subjectaccessreviews" },
+].flatMap((target) => needs(["create"], target, undefined, { reason: "the routes' callers", isOptional: true }));
 
 /** The runtime's identity, from which its Leases, Secret and webhook configurations are named. */
 interface Scope {
@@ -43,13 +49,17 @@ export function runtimeNeeds(
   const reach = settings.namespaces?.length ? settings.namespaces : undefined;
   const scope = { katalog: katalog.name, instance: settings.instance ?? DEFAULT_INSTANCE, namespaces: reach };
   const resolve = kindResolver(katalog.entries, served, diagnostics);
-  const hasWebhooks = settings.admission || compiled.conversions.length > 0;
+  const admits = settings.admission || katalog.admission;
+  const hasWebhooks = admits || compiled.conversions.length > 0;
   return withoutRepeats([
     ...plans.flatMap((plan) => entryNeeds(plan, { reach, resolve, diagnostics })),
     ...settings.installCrds ? installNeeds(compiled, resolve) : [],
     ...conversionNeeds(compiled, resolve),
     ...leftOverNeeds(compiled, scope, settings),
-    ...settings.admission ? admissionNeeds(compiled, scope, resolve) : [],
+    ...admits ? admissionNeeds(compiled, scope, resolve) : [],
+    ...withdrawalNeeds(scope),
+    ...protectionNeeds(compiled, scope, resolve),
+    ...CALLER_NEEDS,
     ...hasWebhooks && !settings.hasCertificate ? certificateNeeds(scope, settings.ownNamespace) : [],
     ...settings.election ? electionNeeds(scope, settings.election) : [],
     // No Role will do, since the other namespace may not exist.
@@ -112,6 +122,35 @@ function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKin
     ...kinds.filter(({ group }) => !isBuiltinGroup(group))
       .flatMap((kind) => needs(["get", ...WATCH], crdOf(kind), undefined, cause)),
   ];
+}
+
+/** The rules are generated again when a Katalog switches admission off, before the runtime has reloaded it. */
+function withdrawalNeeds(scope: Scope): Need[] {
+  const name = configurationName(scope.instance, scope.katalog);
+  const cause = { reason: "admission that is switched off", isOptional: true };
+  return Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
+    needs(["get", ...WATCH, "delete"], { group, resource, name }, undefined, cause)
+  );
+}
+
+/** An entry without protection may have had it, and its policies must then go. */
+function protectionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+  return katalog.entries.flatMap(({ name, apiTypes, protection, node: { origin } }) => {
+    const kind = resolve(apiTypes, origin);
+    if (!kind || isBuiltinGroup(kind.group)) return [];
+    const cause = { reason: `the protection of entry "${name}"`, origin, isOptional: !protection };
+    const verbs = protection ? ["create", "patch", "delete"] : ["delete"];
+    return [
+      ...[POLICIES, BINDINGS].flatMap(({ group, plural: resource }) => [
+        ...needs(WATCH, { group, resource }, undefined, cause),
+        ...policyNames(scope, kind).flatMap((name) => needs(verbs, { group, resource, name }, undefined, cause)),
+      ]),
+      // Kubernetes lets a policy look up only what its author may read.
+      ...protection?.crs && kind.namespaced
+        ? needs(["get"], { group: kind.group, resource: kind.plural }, undefined, cause)
+        : [],
+    ];
+  });
 }
 
 function certificateNeeds(scope: Scope, namespace: string): Need[] {

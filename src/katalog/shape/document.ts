@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { entryShape } from "./entry.ts";
 import { imports } from "./imports.ts";
+import { security } from "./security.ts";
 import { finalizerName, oneOrMany, text } from "./values.ts";
 
 export const API_GROUP = "orkestra.orkspace.io";
@@ -23,6 +24,7 @@ export const documentShape = z.strictObject({
     annotations: textMap.optional().describe("For other tools; has no effect"),
   }).optional().describe("About the Katalog"),
   imports: imports.optional().describe("Katalogs to take in; `spec.crds` then overrides their entries by name"),
+  security: security.optional(),
   spec: z.strictObject({
     crds: z.union([z.array(entryShape), z.record(z.string(), entryShape)])
       .describe("The operators: a list of entries with `name`, or a map keyed by name"),

@@ -3,6 +3,7 @@ import { parseDuration } from "../../common/duration.ts";
 import { conversion } from "./conversion.ts";
 import { schema } from "./schema.ts";
 import { mutation, operatorBox, validation } from "./sections.ts";
+import { entryDeletionProtection, namespaceProtection } from "./security.ts";
 import { fieldSelector, labelSelector } from "./selectors.ts";
 import * as values from "./values.ts";
 
@@ -76,6 +77,8 @@ export const entrySettings = z.object({
   allowedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("The only namespaces that a CR may reach"),
   restrictedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("Namespaces that a CR may never reach"),
   offered: oneOrMany(values.objectGlob).optional().describe("Objects in other namespaces that a CR may choose to read"),
+  deletionProtection: entryDeletionProtection.optional(),
+  namespaceProtection: namespaceProtection.optional(),
   endpoints: z.strictObject({
     enabled: z.boolean().default(true).describe("False hides all of the entry's routes"),
     health: z.boolean().default(true).describe("False hides the health route"),

@@ -1,5 +1,6 @@
 import type { Editor } from "./editor.ts";
 import { mapPairs } from "./labels.ts";
+import { refuseProtection } from "./security.ts";
 import { EXTERNAL, GO_CONSTRUCTOR, GO_HOOKS, MOTIFS } from "./unsupported.ts";
 
 const BLOCKS = ["onCreate", "onReconcile", "onDelete"];
@@ -19,7 +20,11 @@ export function respellEntry(entry: Editor): void {
     entry.dissolve(path, RECONCILER_KEYS);
   }
   entry.dissolve("operatorBox.emit", { status: "operatorBox.status" });
-  entry.dissolve("operatorBox.runtime", { finalizers: "operatorBox.finalizers" });
+  entry.dissolve("operatorBox.runtime", {
+    finalizers: "operatorBox.finalizers",
+    deletionProtection: "deletionProtection",
+  });
+  refuseProtection(entry, "deletionProtection.strictMode");
   entry.dissolve("admission", { validation: "validation", mutation: "mutation", conversion: "conversion" });
   for (const parent of ["", "queue."]) {
     entry.move(`${parent}maxQueueDepth`, "queue.maxDepth");

@@ -1,8 +1,8 @@
 // Where the webhooks listen, and how the API server is told to reach them.
 import { Buffer } from "node:buffer";
-import { isIP } from "node:net";
 import { UserError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
+import { isLoopback } from "../../common/loopback.ts";
 import { hostOf } from "../../kube/access.ts";
 import { formatAddress, type ListenAddress } from "../listen.ts";
 
@@ -94,8 +94,4 @@ export function targetOf({ url, service }: WebhookSettings, bound: ListenAddress
 
 function withBundle(config: JsonObject, bundle: string | undefined): JsonObject {
   return bundle === undefined ? config : { ...config, caBundle: Buffer.from(bundle).toString("base64") };
-}
-
-function isLoopback(host: string): boolean {
-  return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
 }

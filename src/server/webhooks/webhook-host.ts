@@ -11,6 +11,7 @@ import type { Plan } from "../../plan/plan.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import type { ConversionReport } from "../../runtime/view.ts";
 import { formatAddress } from "../listen.ts";
+import type { Admission } from "./admission/mod.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
 import { converterId } from "./conversion-record.ts";
@@ -36,6 +37,8 @@ export interface Served {
   conversions: Conversion[];
   /** Those of `conversions` that are no longer declared: they are answered, but no CRD is pointed at them. */
   leftOver?: Conversion[];
+  /** Whether the Katalog asks for admission. The settings may too. */
+  admission?: boolean;
 }
 
 export interface WebhookHostOptions {
@@ -76,6 +79,7 @@ export class WebhookHost {
   #kinds: ReadonlyMap<string, ServedKind> = new Map();
   #server: ReviewServer | undefined;
   #endpoint: Endpoint | undefined;
+  #admission: Admission | undefined;
   #registration: Upkeep | undefined;
   /** What the admission webhooks were last registered with. */
   #registered: JsonObject | undefined;
@@ -154,6 +158,10 @@ export class WebhookHost {
     await Promise.all([...this.#loops, this.#events.close()]);
   }
 
+  get #admits(): boolean {
+    return !!(this.#options.settings.admission || this.#served.admission);
+  }
+
   #inTurn(work: () => Promise<void>): Promise<void> {
     const done = this.#turn.then(work);
     this.#turn = done.catch(() => {});
@@ -161,7 +169,7 @@ export class WebhookHost {
   }
 
   async #serve(recorded: readonly Conversion[], signal: AbortSignal): Promise<void> {
-    const { settings, clock, metrics } = this.#options;
+    const { clock, metrics } = this.#options;
     const conversions = new Map([...recorded, ...this.#served.conversions].map((one) => [groupKindOf(one), one]));
     const before = this.#kinds;
     this.#kinds = new Map([...conversions].map(([key, conversion]) => {
@@ -170,7 +178,8 @@ export class WebhookHost {
       return [key, kind ?? new ServedKind(conversion, { clock, metrics, events: this.#events })];
     }));
     try {
-      if (!this.#endpoint && (settings.admission || this.#kinds.size > 0)) await this.#open(signal);
+      if (!this.#endpoint && (this.#admits || this.#kinds.size > 0)) await this.#open(signal);
+      if (this.#admits && !this.#registration) await this.#addAdmission();
     } catch (error) {
       this.#kinds = before;
       throw error;
@@ -184,7 +193,8 @@ export class WebhookHost {
     const { settings, connection: { client, inPod, namespace }, log } = this.#options;
     const place = { inPod, namespace, server: client.server };
     checkReachable(settings, place);
-    const admission = settings.admission ? await this.#addAdmission() : undefined;
+    // The configurations of an earlier run call as soon as there is a certificate.
+    if (this.#admits) await this.#loadAdmission();
     const server = new ReviewServer(this.#routes, this.#options);
     const bound = await server.listen(listenAddressOf(settings, place));
     const target = targetOf(settings, bound, place);
@@ -197,8 +207,7 @@ export class WebhookHost {
     }
     this.#server = server;
     this.#endpoint = { target, certificates };
-    const loops = [certificates, admission, this.#registration];
-    this.#loops.push(...loops.flatMap((loop) => loop?.run(this.#stopping.signal) ?? []));
+    this.#loops.push(certificates.run(this.#stopping.signal));
     log.info("Serving webhooks", { address: formatAddress(bound), reachedAt: target.description });
   }
 
@@ -222,11 +231,13 @@ export class WebhookHost {
     });
   }
 
-  async #addAdmission(): Promise<{ run(signal: AbortSignal): Promise<void> }> {
+  async #loadAdmission(): Promise<Admission> {
+    if (this.#admission) return this.#admission;
     const { connection: { client, namespace }, clock, log, marks, namespaces, katalogName, metrics } = this.#options;
     const { createAdmission } = await import("./admission/mod.ts");
     const admission = createAdmission({
-      compiled: () => this.#served,
+      // With nothing to check, the configurations are deleted.
+      compiled: () => this.#admits ? this.#served : { plans: [], conversions: [] },
       client,
       clock,
       log,
@@ -239,6 +250,12 @@ export class WebhookHost {
     for (const path of ["/validate", "/mutate"] as const) {
       this.#routes.set(path, { mostBytes: MOST_ADMISSION_BYTES, answer: (review) => admission.review(path, review) });
     }
+    return this.#admission = admission;
+  }
+
+  async #addAdmission(): Promise<void> {
+    const { clock, log } = this.#options;
+    const admission = await this.#loadAdmission();
     this.#registration = new Upkeep({
       clock,
       log,
@@ -250,7 +267,7 @@ export class WebhookHost {
         return undefined;
       },
     });
-    return admission;
+    this.#loops.push(...[admission, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
   }
 
   #updateKeepers(): void {

@@ -24,6 +24,8 @@ export interface Selection {
 }
 
 const INTEGER = "^[0-9]{1,18}$";
+/** The CEL for the object to test, its namespace and its version. */
+const REQUESTED = { object: "object", namespace: "request.namespace", version: "request.kind.version" };
 
 /** The Katalog's loader has checked the selectors' syntax. */
 export function selectionOf(entry: Entry, resource: ApiResource, ours: readonly string[] | undefined): Selection {
@@ -72,20 +74,20 @@ export function sharedLabelTests([first, ...others]: readonly Selection[]): Json
 }
 
 /** `selects` in CEL. Outside `metadata`, a field test can be made only on a request in the entry's own version. */
-export function celSelects({ namespaces, labels, fields }: Selection, version: string): string {
+export function celSelects({ namespaces, labels, fields }: Selection, version: string, of = REQUESTED): string {
   const tests = [
-    ...namespaces ? [`request.namespace in ${celValue(namespaces)}`] : [],
-    ...labels.map(celPasses),
+    ...namespaces ? [`${of.namespace} in ${celValue(namespaces)}`] : [],
+    ...labels.map((test) => celPasses(test, of.object)),
     ...fields.map(({ path, value, equals }) => {
-      const test = `string(${celField("object", path, '""')}) ${equals ? "==" : "!="} ${celValue(value)}`;
-      return path[0] === "metadata" ? test : `(request.kind.version != ${celValue(version)} || ${test})`;
+      const test = `string(${celField(of.object, path, '""')}) ${equals ? "==" : "!="} ${celValue(value)}`;
+      return path[0] === "metadata" ? test : `(${of.version} != ${celValue(version)} || ${test})`;
     }),
   ];
   return `(${tests.join(" && ") || "true"})`;
 }
 
-function celPasses({ key, operator, values = [] }: LabelTest): string {
-  const labels = celField("object.metadata", ["labels"], "{}");
+function celPasses({ key, operator, values = [] }: LabelTest, object: string): string {
+  const labels = celField(`${object}.metadata`, ["labels"], "{}");
   const [exists, label] = [`${celValue(key)} in ${labels}`, `${labels}[${celValue(key)}]`];
   if (operator === "<" || operator === ">") {
     return `(${exists} && ${label}.matches(${celValue(INTEGER)}) && int(${label}) ${operator} ${BigInt(values[0]!)})`;
