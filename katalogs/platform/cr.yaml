@@ -19,6 +19,7 @@ kind: Secret
 metadata:
   name: registry-login
   namespace: platform-system
+  labels: { orkestra.orkspace.io/offered: "true" }
 type: kubernetes.io/dockerconfigjson
 stringData:
   .dockerconfigjson: '{"auths":{}}'

@@ -26,9 +26,10 @@ cases:
     cr: *environment
     observed:
       - *project
-      - apiVersion: v1
+      - &login
+        apiVersion: v1
         kind: Secret
-        metadata: { name: registry-login, namespace: platform-system }
+        metadata: { name: registry-login, namespace: platform-system, labels: { orkestra.orkspace.io/offered: "true" } }
         type: kubernetes.io/dockerconfigjson
         stringData: { .dockerconfigjson: "{}" }
     expect:
@@ -37,6 +38,12 @@ cases:
         - { kind: ResourceQuota, spec: { hard: { requests.cpu: "2", requests.memory: 4Gi } } }
         - { kind: RoleBinding, subjects: [{ kind: Group, name: payments-team }] }
         - { kind: Secret, metadata: { name: pull-secret, namespace: payments-staging }, data: { .dockerconfigjson: e30= } }
+
+  - name: an Environment gets no Secret that isn't offered
+    cr: *environment
+    observed: [*project, { <<: *login, metadata: { name: registry-login, namespace: platform-system } }]
+    expect:
+      denied: is not offered
 
   - name: an Environment may not be a system namespace
     cr: { <<: *environment, metadata: { name: kube-system } }

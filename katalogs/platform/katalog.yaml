@@ -79,6 +79,7 @@ spec:
           secrets:
             - name: pull-secret
               namespace: "{{ .vars.namespace }}"
+              # An Environment picks the name, so the Secret must be labelled orkestra.orkspace.io/offered=true.
               fromSecret: "{{ .spec.pullSecret }}"
               fromNamespace: platform-system
         status:

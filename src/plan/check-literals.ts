@@ -6,7 +6,7 @@ import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { ChildPlan } from "./child-plan.ts";
 import { coerce, shapedAs, TypeMismatch } from "./coerce.ts";
 import { literalText, partOf, type Path, type Value } from "./expression.ts";
-import { KEY_PREFIX, NAMESPACE } from "./marks.ts";
+import { isReservedKey, KEY_PREFIX, NAMESPACE } from "./marks.ts";
 import { nameProblem } from "./names.ts";
 
 export const IDENTITY_PATHS: readonly Path[] = [
@@ -69,7 +69,7 @@ export function checkWrittenMetadata(
   const metadata = [child.shorthand ? child.body : partOf(child.body, ["metadata"]), partOf(child.patch, ["metadata"])];
   for (const map of metadata.flatMap((owner) => [partOf(owner, ["labels"]), partOf(owner, ["annotations"])])) {
     for (const { key, value } of map?.kind === "map" ? map.entries : []) {
-      if (typeof key !== "string" || !key.startsWith(KEY_PREFIX)) continue;
+      if (typeof key !== "string" || !isReservedKey(key)) continue;
       diagnostics.error(value.origin, reservedKeyProblem(key), "Use a prefix of your own");
     }
   }

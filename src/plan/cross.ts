@@ -4,17 +4,19 @@ import type { Entry } from "../katalog/katalog.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
 import type { KindQuery } from "../kube/builtin-kinds.ts";
 import { mapOf, STRING } from "../kube/field-type.ts";
-import { keyOf, type KubeObject, splitApiVersion } from "../kube/objects.ts";
+import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Compiler } from "./compiler.ts";
+import { asAccepted, type Gate } from "./denials.ts";
 import { Pending, type Place, RenderError } from "./errors.ts";
 import { evaluate, evaluateText, type Scope } from "./evaluate.ts";
 import { type Path, readsOf, type Value } from "./expression.ts";
 import { groupKindOf, NAMESPACE } from "./marks.ts";
 import { nameProblem } from "./names.ts";
 import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts";
+import { isChosen, mayChoose, notOffered } from "./offers.ts";
 import { checkField, WITHIN_SELECTOR } from "./widening.ts";
-import type { World } from "./world.ts";
+import { matchesQuery, type World } from "./world.ts";
 
 export interface CrossRead extends Place {
   readonly as: string;
@@ -68,19 +70,28 @@ interface Reader {
 }
 
 /** What `.cross.<as>` is: an object, a list, or undefined while there is none. */
-export function readCross(read: CrossRead, scope: Scope, reader: Reader): Json | undefined {
+export function readCross(
+  read: CrossRead,
+  scope: Scope,
+  reader: Reader & { gates: readonly Gate[] },
+): Json | undefined {
   const kind = reader.world.findKind(read.kind);
   if (!kind) return undefined;
   try {
     const namespace = sourceNamespace(kind, read.namespace, read, scope, reader);
     const name = evaluateText(read.name, scope);
-    if (!read.matchLabels) return name ? readOne(kind, name, namespace, read, reader.world) : undefined;
+    const accepted = (object: KubeObject | undefined) => object && asAccepted(reader.gates, object, reader.world);
+    if (!read.matchLabels) return name ? accepted(readOne(kind, { name, namespace }, read.name!, reader)) : undefined;
     const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, narrowing: WITHIN_SELECTOR });
     checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
     const isAllowed = ({ metadata }: KubeObject) =>
       namespace !== undefined || !metadata.namespace ||
       !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });
-    return reader.world.read(kind, { namespace, name, labels: labels as Record<string, string> }).filter(isAllowed)
+    const needsOffer = isChosen(read.name) || isChosen(read.matchLabels);
+    const query = { namespace, name, labels: labels as Record<string, string> };
+    return reader.world.read(kind, query)
+      .filter((object) => isAllowed(object) && (!needsOffer || mayChoose(object, reader)))
+      .flatMap((object) => accepted(object) ?? []).filter((object) => matchesQuery(object, query))
       .sort((a, b) => keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
   } catch (error) {
     if (error instanceof Pending) return undefined;
@@ -108,17 +119,19 @@ export function sourceNamespace(
   return namespace;
 }
 
+/** `declared` is what gave the name. */
 export function readOne(
   kind: KindInfo,
-  name: string,
-  namespace: string | undefined,
-  place: Place,
-  world: World,
+  { name, namespace }: ObjectName,
+  declared: Value,
+  reader: Reader,
 ): KubeObject | undefined {
   if (kind.resource.namespaced && !namespace) {
-    throw new RenderError(place, `Name the namespace of the ${kind.resource.kind}: a cluster-scoped CR has none`);
+    throw new RenderError(declared, `Name the namespace of the ${kind.resource.kind}: a cluster-scoped CR has none`);
   }
   // No object has such a name, and it must not get into a request's path or selector.
   if (nameProblem(name, groupKindOf(kind.resource))) return undefined;
-  return world.read(kind, { name, namespace })[0];
+  const [found] = reader.world.read(kind, { name, namespace });
+  if (found && isChosen(declared) && !mayChoose(found, reader)) throw notOffered(found, declared, reader.cr);
+  return found;
 }

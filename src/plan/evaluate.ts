@@ -31,6 +31,14 @@ export interface Scope {
   /** The templates that were left out of variables. */
   readonly gaps?: ReadonlySet<Templated>;
   readonly onLeftOut?: (value: Templated) => void;
+  readonly secrecy?: Secrecy;
+}
+
+export interface Secrecy {
+  /** Whether a template reads a Secret or calls a random function, however indirectly. */
+  isSensitive(value: Templated): boolean;
+  /** Hears what such a template gave. */
+  note(result: Json): void;
 }
 
 /** How much of a condition's subject one step pays for. */
@@ -38,6 +46,11 @@ const LENGTH_PER_STEP = 64;
 
 export function bind(scope: Scope, bindings: JsonObject): Scope {
   return { ...scope, data: { ...scope.data, ...bindings } };
+}
+
+/** For conditions and the status, which neither wait nor limit access. */
+export function leniently({ data, budget, secrecy }: Scope): Scope {
+  return { data, budget, secrecy, lenient: true };
 }
 
 /** The value as `type`, or undefined if it is to be left out. Throws `Pending` or a `RenderError`. */
@@ -76,8 +89,9 @@ function located(error: unknown, value: Place & { reads: readonly Path[] }): unk
 }
 
 function run(value: Templated, type: FieldType, scope: Scope): Json {
-  const result = getPath(execute(value, scope), value.pick ?? []) ?? null;
-  const { narrowing } = scope;
+  const { narrowing, secrecy } = scope;
+  const whole = secrecy?.isSensitive(value) ? executeSecretly(value, scope, secrecy) : execute(value, scope);
+  const result = getPath(whole, value.pick ?? []) ?? null;
   if (result === null) {
     if (narrowing?.applies) throw missingError(value, value.template.source);
     scope.onLeftOut?.(value);
@@ -86,6 +100,22 @@ function run(value: Templated, type: FieldType, scope: Scope): Json {
     checkGaps(value, scope.gaps ?? [], narrowing);
   }
   return result;
+}
+
+/** A function's error may quote its argument, which can be any halfway form of a secret. */
+function executeSecretly(value: Templated, scope: Scope, secrecy: Secrecy): Json {
+  try {
+    const result = execute(value, scope);
+    secrecy.note(result);
+    return result;
+  } catch (error) {
+    const { source } = value.template;
+    // What `required` and `fail` say is the Katalog's own text.
+    if (!(error instanceof TemplateError) || error instanceof MissingValueError || source.includes(error.message)) {
+      throw error;
+    }
+    throw new TemplateError(`${source} failed. The reason may show a Secret's value, so only "ork render" gives it`);
+  }
 }
 
 function execute(value: Templated, { data, budget, lenient }: Scope): Json {
@@ -191,7 +221,7 @@ export interface FailedTest {
 }
 
 export function failedTest(condition: Condition, outer: Scope): FailedTest | undefined {
-  const scope = { data: outer.data, budget: outer.budget, lenient: true };
+  const scope = leniently(outer);
   const subject = evaluate(condition.subject, ANY, scope) ?? null;
   if (condition.tests.length === 0) return isTrue(subject) ? undefined : { subject, operand: null };
   for (const { operator, operand: declared } of condition.tests) {

@@ -7,8 +7,9 @@ import { reservedKeyProblem } from "./check-literals.ts";
 import { type Place, RenderError } from "./errors.ts";
 import { evaluate, type Scope } from "./evaluate.ts";
 import { partOf, type Value } from "./expression.ts";
-import { KEY_PREFIX } from "./marks.ts";
+import { isReservedKey } from "./marks.ts";
 import { mergeOver } from "./merge.ts";
+import { type PodSelection, withPodSelection } from "./pod-selection.ts";
 import type { Sibling } from "./shorthands/shorthand.ts";
 import { scopeOf, sourceOf } from "./skipping.ts";
 import type { Slot, Subject, Target } from "./slots.ts";
@@ -34,6 +35,7 @@ const SERVER_METADATA = [
 export interface Surroundings {
   readonly subject: Subject;
   readonly ownerHash: string;
+  readonly podSelection: PodSelection;
   readonly siblings: readonly (Sibling & { namespace?: string })[];
 }
 
@@ -65,7 +67,7 @@ export function renderManifest(slots: readonly Slot[], target: Target, scope: Sc
     checkEgress(plan.shorthand ? plan.body : partOf(plan.body, ["spec"]), asObject(patched.spec));
     checkEgress(partOf(plan.patch, ["spec"]), asObject(patched.spec));
   }
-  return normalise(patched, target);
+  return withPodSelection(normalise(patched, target), target, around.ownerHash, around.podSelection);
 }
 
 function expandShorthand(
@@ -106,7 +108,7 @@ function expandShorthand(
 /** Judges what was declared, since a shorthand's expansion may add such keys itself. */
 function checkReservedKeys({ labels, annotations, podAnnotations }: JsonObject, place: Place): void {
   for (const key of [labels, annotations, podAnnotations].flatMap((map) => Object.keys(asObject(map)))) {
-    if (key.startsWith(KEY_PREFIX)) throw new RenderError(place, reservedKeyProblem(key));
+    if (isReservedKey(key)) throw new RenderError(place, reservedKeyProblem(key));
   }
 }
 

@@ -16,10 +16,19 @@ export const PLACE_LABEL = `${KEY_PREFIX}place`;
 export const ONCE_LABEL = `${KEY_PREFIX}once`;
 export const INPUTS_LABEL = `${KEY_PREFIX}inputs`;
 export const ADOPTED_LABEL = `${KEY_PREFIX}adopted`;
+export const SECRET_FIELDS_LABEL = `${KEY_PREFIX}secret-fields`;
 export const LEFT_OVER_LABEL = `${KEY_PREFIX}left-over`;
 // On the object that holds a CR's record: a label with the instance, and an annotation with the contents.
 export const RECORD_KEY = `${KEY_PREFIX}record`;
+// Set by users, as a label or an annotation, on an object that CRs in other namespaces may choose.
+export const OFFERED_KEY = `${KEY_PREFIX}offered`;
+export const OFFERED_TO_KEY = `${KEY_PREFIX}offered-to`;
 export const DEFAULT_INSTANCE = "default";
+
+/** Whether a Katalog may not put this label or annotation on a child. */
+export function isReservedKey(key: string): boolean {
+  return key.startsWith(KEY_PREFIX) && key !== OFFERED_KEY && key !== OFFERED_TO_KEY;
+}
 
 /** The names under which one runtime writes, so that several can share a cluster. */
 export interface Marks {

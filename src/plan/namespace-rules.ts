@@ -13,7 +13,7 @@ export interface NamespaceUse {
   place: Place;
 }
 
-function matchesAny(globs: readonly string[], name: string): boolean {
+export function matchesAny(globs: readonly string[], name: string): boolean {
   return globs.some((glob) => {
     const pattern = glob.replace(/[.+^${}()|\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".");
     return compileRegex(`^${pattern}$`).test(name);

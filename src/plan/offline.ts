@@ -13,17 +13,11 @@ import { literalText, type Path } from "./expression.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { admit, describe, render, type Rendering } from "./render.ts";
-import { matchesQuery, type World } from "./world.ts";
+import { matchesKind, matchesQuery, type World } from "./world.ts";
 import { chooseWriter } from "./writer.ts";
 
 /** Gives a CR in another version of its kind. */
 export type Convert = (cr: KubeObject, version: string) => KubeObject;
-
-function matchesKind(query: KindQuery, known: KindQuery): boolean {
-  return (["group", "version", "kind", "plural"] as const).every((part) =>
-    query[part] === undefined || known[part] === undefined || query[part] === known[part]
-  );
-}
 
 /** A kind as the built-in table or the Katalog's own CRDs know it. */
 export function knownKind(query: KindQuery, entries: readonly Entry[]): KindInfo | undefined {
@@ -77,6 +71,7 @@ export function offlineWorld(
   plans: readonly Plan[],
   written: KubeObject,
   observed: readonly KubeObject[],
+  convert?: Convert,
 ): { plan: Plan; cr: KubeObject; world: World } {
   const entries = plans.map(({ entry }) => entry);
   const plan = planFor(plans, written);
@@ -96,6 +91,7 @@ export function offlineWorld(
     child: (kind, name) => read(kind).find((object) => matchesQuery(object, name)),
     read: (kind, query) => read(kind).filter((object) => matchesQuery(object, query)),
     reportsStatus: () => false,
+    inVersion: (object, { resource }) => convert?.(object, resource.version),
   };
   return { plan, cr: { ...defaulted, metadata: { ...defaulted.metadata, namespace } }, world };
 }
@@ -138,7 +134,7 @@ export function renderOffline(
   convert?: Convert,
 ): { manifests: KubeObject[]; notes: string[] } {
   const seen = convert ? asWriterSees(plans, written, convert) : written;
-  const { plan: whole, cr, world } = offlineWorld(plans, seen, observed);
+  const { plan: whole, cr, world } = offlineWorld(plans, seen, observed, convert);
   const plan = withoutHook(whole);
   const notes = whole.children.filter((child) => !plan.children.includes(child))
     .map(({ id, field }) => `${id ?? field} needs values from the hook, which runs only in a cluster`);

@@ -3,13 +3,17 @@ import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import type { KindQuery } from "../kube/builtin-kinds.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import { compileBlock, declaredKind } from "./child-plan.ts";
 import { Compiler, type Mention } from "./compiler.ts";
 import { compileCross, type CrossRead } from "./cross.ts";
+import type { Gate } from "./denials.ts";
 import { literalText, partOf, type Path, type Value } from "./expression.ts";
+import { checkPolicies } from "./pod-selection.ts";
 import { compileRules, type Rules } from "./rules.ts";
 import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
+import { matchesKind } from "./world.ts";
 import { checkWriters } from "./writer.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
@@ -24,6 +28,10 @@ export interface Plan {
   readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
   readonly status: StatusPlan;
   readonly rules: Rules;
+  /** The entries with `deny` rules for its own kind, in any version, or for a kind that it reads. */
+  readonly gates: readonly Gate[];
+  /** Whether it writes for objects that a rule may deny. */
+  readonly isGated: boolean;
   /** Every path that anything in the entry reads, the rules aside. */
   readonly reads: readonly Path[];
   /** Whether it has a block of children (an empty one prunes them all), status or hooks. Without them an entry leaves its objects as they are. */
@@ -33,12 +41,24 @@ export interface Plan {
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compilePlans(katalog: Katalog, diagnostics: Diagnostics): Plan[] {
-  const plans = katalog.entries.map((entry) => compilePlan(entry, katalog.entries, diagnostics));
+  const alone = katalog.entries.map((entry) => compilePlan(entry, katalog.entries, diagnostics));
+  const allGates = alone.filter(({ rules }) => rules.validations.some(({ denies }) => denies))
+    .map(({ entry, rules }) => ({ entry, rules }));
+  const plans = alone.map((plan) => {
+    const guards = ({ entry }: Gate, kind: KindQuery) => matchesKind({ ...kind, version: undefined }, entry.apiTypes);
+    const own = allGates.filter((gate) => guards(gate, plan.entry.apiTypes));
+    const gates = allGates.filter((gate) => own.includes(gate) || plan.cross.some(({ kind }) => guards(gate, kind)));
+    return { ...plan, gates, isGated: plan.manages && own.length > 0 };
+  });
   checkWriters(plans, diagnostics);
   return plans;
 }
 
-function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagnostics): Plan {
+function compilePlan(
+  entry: Entry,
+  entries: readonly Entry[],
+  diagnostics: Diagnostics,
+): Omit<Plan, "gates" | "isGated"> {
   const compiler = new Compiler(diagnostics);
   const box = templatedBox(entry);
   const vars = compileVariables(box, compiler);
@@ -59,6 +79,7 @@ function compilePlan(entry: Entry, entries: readonly Entry[], diagnostics: Diagn
   checkReads(compiler.mentions, { children, cross, hasHooks }, diagnostics);
   checkRuleReads(ruleCompiler.mentions, diagnostics);
   checkRequiredFields([...children, ...jobs], diagnostics);
+  checkPolicies(entry, [...children, ...jobs], diagnostics);
   return {
     entry,
     vars,

@@ -13,6 +13,8 @@ export interface Holdup {
   readonly message: string;
   /** Nothing will change unless someone acts. */
   readonly stalled?: boolean;
+  /** The fault lies with a sibling that the child names. */
+  readonly isSiblings?: boolean;
 }
 
 /** Judges every child, by key: undefined means ready. `failures` are the writes that didn't go through. */

@@ -19,6 +19,7 @@ export const REASONS = [
   "NamespaceNotAllowed",
   "NamespaceTerminating",
   "NotApplied",
+  "NotOffered",
   "ReconcileFailed",
   "Refused",
   "RenderFailed",

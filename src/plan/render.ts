@@ -3,20 +3,22 @@ import { topologicalOrder } from "../common/graph.ts";
 import { getKey, getPath } from "../common/json.ts";
 import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
 import { Budget } from "../template/mod.ts";
+import { grantsAccess } from "./access.ts";
 import type { LinkedChild } from "./child-graph.ts";
 import { type ChildOptions, declaresKind } from "./child-plan.ts";
+import { denialOf, passRules } from "./denials.ts";
 import { type Desired, desiredOf, type Ties, tiesOf } from "./desired.ts";
-import { Pending, RenderError, Stall } from "./errors.ts";
+import { Pending, RenderError } from "./errors.ts";
 import { mayBeUnknown, type Scope } from "./evaluate.ts";
 import { readsOf } from "./expression.ts";
 import { renderManifest } from "./manifest.ts";
 import { ADOPTED_LABEL, INSTANCE_LABEL, JOB, NAMESPACE, ownerOf, STATEFUL_SET } from "./marks.ts";
 import type { Plan } from "./plan.ts";
-import { mutate, validate } from "./rules.ts";
-import { findSkips, type Skip } from "./skipping.ts";
+import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
+import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
 import { childKey, KindMissing, literalGroupKind, type Slot, slotsOf, type Subject, type Target } from "./slots.ts";
 import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
-import { asSeenByTemplates, type Extras, type Survey, survey } from "./survey.ts";
+import { type Extras, type Survey, survey } from "./survey.ts";
 import type { World } from "./world.ts";
 
 export const SELECTED_INSTANCE = ["spec", "selector", "matchLabels", INSTANCE_LABEL];
@@ -57,21 +59,24 @@ export interface Rendering {
   readonly spared: ReadonlySet<string>;
   /** Kinds of which any live child may belong to a declaration that can't be named. `*` is every kind. */
   readonly sparedKinds: ReadonlySet<string>;
+  /** Beside `onDelete` Jobs: the CR's other children. */
+  readonly others: readonly Slot[];
 }
 
 /** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
 export function admit(plan: Plan, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
-  const mutated = mutate(plan.rules, asSeenByTemplates(cr), world.kind.type, new Budget(world.meter));
-  const { denials, warnings } = validate(plan.rules, mutated, new Budget(world.meter));
-  if (warn) warnings.forEach((warning) => warn(warning));
-  if (denials.length > 0) throw new Stall("ValidationFailed", denials.join("; "));
-  return mutated;
+  // Only one version's entry writes, so it answers for the rules of all of them.
+  const others = plan.isGated ? plan.gates.filter(({ entry }) => entry !== plan.entry) : [];
+  const denial = denialOf(others, cr, world);
+  const admitted = passRules(plan.rules, cr, world, warn);
+  if (denial) throw denial;
+  return admitted;
 }
 
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
 export function render(plan: Plan, cr: KubeObject, world: World, extras?: Extras): Rendering {
   const subject = { entry: plan.entry, cr, world };
-  return renderSlots(survey(plan, subject, new Budget(world.meter), extras), subject);
+  return renderSlots(plan, survey(plan, subject, new Budget(world.meter), extras), subject);
 }
 
 /** Renders the `onDelete` Jobs, which see the same data as the children did. */
@@ -85,14 +90,15 @@ export function renderCleanup(plan: Plan, cr: KubeObject, world: World): Renderi
   for (const { plan: job, target } of [...slots.values()].flat()) {
     if (target && taken.has(target.key)) throw new RenderError(job, `Another child is also ${describe(target)}`);
   }
-  return renderSlots({ scope, slots }, subject);
+  const others = [...regular.values()].flat().filter((slot) => slot.target?.live || !isSwitchedOff(slot, scope));
+  return renderSlots(plan, { scope, slots }, subject, others);
 }
 
 export function describe({ kind, name }: Pick<Target, "kind" | "name">): string {
   return `${kind.resource.kind} ${keyOf(name)}`;
 }
 
-function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
+function renderSlots(plan: Plan, { scope, slots }: Survey, subject: Subject, others: readonly Slot[] = []): Rendering {
   const skips = findSkips(slots, scope);
   const groups = new Map<string, Slot[]>();
   const unplaced: Unplaced[] = [];
@@ -122,7 +128,11 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
       .map(({ target, plan }) => target?.key ?? plan.field);
   }
   const leftAlone = [...skips.keys()].flatMap(({ target }) => target && spared.has(target.key) ? [target] : []);
-  const children = buildChildren([...groups.values()], leftAlone, scope, subject).map((child): Child => {
+  // Skipped children count, so that a condition restarts no pods. A namespace that is skipped isn't the CR's, though.
+  const family = [...slots.values(), others].flat()
+    .filter((slot) => slot.groupKind !== NAMESPACE || slot.target?.live || !skips.has(slot));
+  const podSelection = podSelectionOf(subject.cr, family, plan.onDelete.jobs.length > 0);
+  const children = buildChildren([...groups.values()], leftAlone, scope, subject, podSelection).map((child): Child => {
     const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
     const after = [
       ...keysOf(child.slots.flatMap(({ plan }) => plan.awaited)),
@@ -131,7 +141,7 @@ function renderSlots({ scope, slots }: Survey, subject: Subject): Rendering {
     const inputs = keysOf(child.slots.flatMap(({ plan }) => plan.inputs));
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
-  return { scope, slots, children: inOrder(children), unplaced, spared, sparedKinds };
+  return { scope, slots, children: inOrder(children), unplaced, spared, sparedKinds, others };
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
@@ -178,6 +188,7 @@ function buildChildren(
   leftAlone: readonly Target[],
   scope: Scope,
   subject: Subject,
+  podSelection: PodSelection,
 ): Omit<Child, "after" | "inputs">[] {
   const { cr, world } = subject;
   const owner = ownerOf(cr);
@@ -202,7 +213,12 @@ function buildChildren(
         slots,
         target,
         options,
-        manifest: renderManifest(slots, target, scope, { subject, ownerHash: instanceFor(target), siblings }),
+        manifest: renderManifest(slots, target, scope, {
+          subject,
+          ownerHash: instanceFor(target),
+          siblings,
+          podSelection,
+        }),
       };
     } catch (error) {
       if (!(error instanceof Pending)) throw error;
@@ -231,12 +247,14 @@ function buildChildren(
 function optionsOf(slots: readonly Slot[], target: Target): ChildOptions {
   const all = slots.map(({ plan }) => plan.options);
   const once = target.groupKind === JOB || all.some(({ once }) => once);
+  // Left as it was made, a role or a binding would go on granting what has been withdrawn.
+  const isAccess = grantsAccess(target.groupKind);
   return {
     once,
-    reconcile: !once && all.some(({ reconcile }) => reconcile),
+    reconcile: !once && (isAccess || all.some(({ reconcile }) => reconcile)),
     retain: isRetained(slots, !!target.live?.metadata.labels?.[ADOPTED_LABEL]),
     adopt: all.some(({ adopt }) => adopt),
-    recreate: all.some(({ recreate }) => recreate),
+    recreate: isAccess || all.some(({ recreate }) => recreate),
     ignore: all.flatMap(({ ignore }) => ignore),
   };
 }

@@ -32,6 +32,16 @@ export function findSkips(slots: Survey["slots"], scope: Scope): Map<Slot, Skip>
   return skips;
 }
 
+/** Whether its condition is false. One that fails to render isn't. */
+export function isSwitchedOff(slot: Slot, scope: Scope): boolean {
+  try {
+    return !!ownSkip(slot, scopeOf(slot, scope));
+  } catch (error) {
+    if (error instanceof RenderError) return false;
+    throw error;
+  }
+}
+
 function ownSkip({ plan, obstacle, isWholeLoop }: Slot, scope: Scope): Skip | undefined {
   if (plan.optional && obstacle instanceof KindMissing) return "withheld";
   const failed = objections(plan.guard, scope);
@@ -44,7 +54,7 @@ function ownSkip({ plan, obstacle, isWholeLoop }: Slot, scope: Scope): Skip | un
 }
 
 /** Whether it would wait for a value, which a read with a `default` doesn't. Rendering reports any other fault. */
-function lacksValue({ plan, obstacle }: Slot, scope: Scope): boolean {
+export function lacksValue({ plan, obstacle }: Slot, scope: Scope): boolean {
   if (obstacle instanceof Pending) return true;
   try {
     for (const value of [plan.body, plan.patch]) evaluate(value, ANY, scope);
@@ -69,7 +79,7 @@ export function sourceOf({ plan, target }: Slot, scope: Scope, subject: Subject)
   if (!plan.source || !target) return undefined;
   const name = evaluateText(plan.source.name, scope)!;
   const namespace = sourceNamespace(target.kind, plan.source.namespace, plan, scope, subject);
-  const source = readOne(target.kind, name, namespace, plan, subject.world);
+  const source = readOne(target.kind, { name, namespace }, plan.source.name, subject);
   if (!source) throw new Pending(`its source, ${target.kind.resource.kind} ${keyOf({ name, namespace })}`);
   return source;
 }

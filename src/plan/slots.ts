@@ -5,7 +5,7 @@ import { listOf, STRING } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { LinkedChild } from "./child-graph.ts";
-import { declaredKind } from "./child-plan.ts";
+import { type ChildPlan, declaredKind } from "./child-plan.ts";
 import { Pending, RenderError } from "./errors.ts";
 import { bind, evaluate, evaluateText, iterate, type Scope } from "./evaluate.ts";
 import { literalText, type Value } from "./expression.ts";
@@ -75,7 +75,7 @@ export function checkCount(count: number, plan: LinkedChild): void {
   if (count > MAX_CHILDREN) throw new RenderError(plan, `A render is limited to ${MAX_CHILDREN} children`);
 }
 
-export function literalGroupKind(plan: LinkedChild): string | undefined {
+export function literalGroupKind(plan: ChildPlan): string | undefined {
   const kind = declaredKind(plan);
   return kind && groupKindOf(kind);
 }

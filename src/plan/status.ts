@@ -15,7 +15,7 @@ import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { RenderError } from "./errors.ts";
-import { evaluate, evaluateText, objections, type Scope } from "./evaluate.ts";
+import { evaluate, evaluateText, leniently, objections, type Scope } from "./evaluate.ts";
 import { mergeOver } from "./merge.ts";
 import type { Holdup } from "./progress.ts";
 import { conditionOf } from "./readiness.ts";
@@ -34,6 +34,8 @@ interface StatusInput {
   /** Fields from a hook, under the declared ones. */
   readonly base?: JsonObject;
   readonly now: Date;
+  /** Takes secrets out of a message. */
+  readonly mask?: (message: string) => string;
 }
 
 interface RenderedStatus {
@@ -54,9 +56,10 @@ export function takesStatus({ resource, type }: KindInfo): boolean {
 }
 
 export function renderStatus(input: StatusInput): RenderedStatus {
-  const { plan, cr, now } = input;
+  const { plan, cr, now, mask = String } = input;
+  const stamped = (condition: Condition) => stamp({ ...condition, message: mask(condition.message) }, cr, now);
   const type = typeAt(input.type, ["status"]);
-  const scope = input.scope && { data: input.scope.data, budget: input.scope.budget, lenient: true };
+  const scope = input.scope && leniently(input.scope);
   let { holdup } = input;
   function attempt<T>(compute: (scope: Scope) => T): T | undefined {
     try {
@@ -80,11 +83,11 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   }
   const declared = [...Map.groupBy(plan.conditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
     // One that wasn't judged keeps its `observedGeneration`, which is how readers can tell.
-    attempt((scope) => stamp(declaredCondition(variants, scope), cr, now)) ?? conditionOf(cr, type) ?? []
+    attempt((scope) => stamped(declaredCondition(variants, scope))) ?? conditionOf(cr, type) ?? []
   );
   const leftOver = input.leftOver && { type: LEFT_OVER, status: "True", reason: LEFT_OVER, message: input.leftOver };
   const own = [...ownConditions(holdup), ...leftOver ? [leftOver] : []];
-  const conditions = [...own.map((condition) => stamp(condition, cr, now)), ...declared];
+  const conditions = [...own.map(stamped), ...declared];
   const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
   return { status: asObject(type && holdable(whole, type)), holdup };
 }

@@ -1,16 +1,16 @@
 // The first half of a render: what templates see, and which objects the declarations stand for.
 import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY } from "../kube/field-type.ts";
-import type { KubeObject, ObjectMeta } from "../kube/objects.ts";
 import type { Budget } from "../template/mod.ts";
 import { identityReads, type LinkedChild } from "./child-graph.ts";
 import { type CrossRead, readCross } from "./cross.ts";
 import { Pending, RenderError } from "./errors.ts";
 import { evaluate, type Scope } from "./evaluate.ts";
 import { isLivePath, type Templated } from "./expression.ts";
-import { KEY_PREFIX } from "./marks.ts";
 import type { Plan } from "./plan.ts";
 import { checkCount, type Slot, slotsOf, type Subject } from "./slots.ts";
+
+export { asSeenByTemplates } from "./world.ts";
 
 export interface Survey {
   readonly scope: Scope;
@@ -31,7 +31,8 @@ export function survey(plan: Plan, subject: Subject, budget: Budget, extras: Ext
   const hook = extras.values === null ? undefined : extras.values ?? {};
   const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
   const gaps = new Set<Templated>();
-  const scope = { data, budget, gaps };
+  const { secrecy } = subject.world;
+  const scope = { data, budget, gaps, secrecy };
   const slots = new Map<LinkedChild, Slot[]>();
   const declared = [...plan.children, ...extras.children ?? []];
   const liveVars = plan.vars.filter(({ value }) => value.reads.some(isLivePath));
@@ -41,7 +42,7 @@ export function survey(plan: Plan, subject: Subject, budget: Budget, extras: Ext
     for (const { name, value } of variables) {
       delete vars[name];
       try {
-        const result = evaluate(value, ANY, { data, budget, onLeftOut: (gap) => isFinal && gaps.add(gap) });
+        const result = evaluate(value, ANY, { data, budget, secrecy, onLeftOut: (gap) => isFinal && gaps.add(gap) });
         if (result !== undefined) setKey(vars, name, result);
       } catch (error) {
         // The variable stays missing, so whatever prints it waits.
@@ -52,7 +53,7 @@ export function survey(plan: Plan, subject: Subject, budget: Budget, extras: Ext
   function readAll(reads: readonly CrossRead[]): void {
     for (const read of reads) {
       if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
-      const found = readCross(read, scope, subject);
+      const found = readCross(read, scope, { ...subject, gates: plan.gates });
       if (found === undefined) delete cross[read.as];
       else setKey(cross, read.as, found);
     }
@@ -95,15 +96,4 @@ function childrenInScope(declared: readonly LinkedChild[], slots: Survey["slots"
   }
   for (const { id } of declared) if (id) delete byKind[id];
   return { ...byKind, ...byId };
-}
-
-/** The CR without the runtime's bookkeeping, so that copying its labels or annotations to a child just works. */
-export function asSeenByTemplates(cr: KubeObject): KubeObject {
-  const { managedFields: _, ...metadata }: ObjectMeta = cr.metadata;
-  for (const field of ["labels", "annotations"] as const) {
-    const kept = Object.entries(metadata[field] ?? {}).filter(([key]) => !key.includes(KEY_PREFIX));
-    if (kept.length > 0) metadata[field] = Object.fromEntries(kept);
-    else delete metadata[field];
-  }
-  return { ...cr, metadata };
 }

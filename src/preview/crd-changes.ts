@@ -1,5 +1,6 @@
 // Says how the CRDs that a Katalog supplies differ from the cluster's, by the installer's own judgement.
 import { UserError } from "../common/errors.ts";
+import { leavesOf } from "../common/leaves.ts";
 import { crdsOf, withOnlyCrds } from "../generate/crds.ts";
 import { checkCrds, type InstallOptions } from "../generate/install-crds.ts";
 import type { Katalog } from "../katalog/katalog.ts";
@@ -7,7 +8,7 @@ import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { hasCode } from "../kube/errors.ts";
 import { marksOf } from "../plan/marks.ts";
 import { DryClient } from "./dry-client.ts";
-import { changesBetween, leavesOf } from "./fields.ts";
+import { changesBetween } from "./fields.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
 
 const KIND = "CustomResourceDefinition";

@@ -2,7 +2,6 @@ import type { ApiResource, KubeObject, ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import { childKey } from "../plan/slots.ts";
-import type { ObjectQuery } from "../plan/world.ts";
 import { Observer } from "../reconcile/observer.ts";
 import { isOurs } from "../reconcile/ownership.ts";
 import { Pass } from "../reconcile/pass.ts";
@@ -29,33 +28,23 @@ export class DryObserver extends Observer {
   }
 }
 
-/** A pass that sees its children as its dry runs would have left them, and notes every Secret that it is shown. */
+/** A pass that sees its children as its dry runs would have left them. */
 export class DryPass extends Pass {
-  readonly secrets = new Set<KubeObject>();
   readonly warnings = new Set<string>();
 
   override child(kind: KindInfo, name: ObjectName): KubeObject | undefined {
-    const live = this.#noted(super.child(kind, name));
+    const live = super.child(kind, name);
     const answer = (this.context.observer as DryObserver).answerFor(
       kind.resource,
       name,
     );
     if (answer === undefined) return live;
-    return answer && isOurs(answer, this.owner, this.marks, true) ? this.#noted(answer) : undefined;
-  }
-
-  override read(kind: KindInfo, query: ObjectQuery): KubeObject[] {
-    return super.read(kind, query).map((object) => this.#noted(object));
+    return answer && isOurs(answer, this.owner, this.marks, true) ? this.seen(answer) : undefined;
   }
 
   override warn(reason: string, note: string): void {
     if (reason === "ValidationWarning" || reason === "PruneFailed") {
-      this.warnings.add(note);
+      this.warnings.add(this.mask.text(note));
     }
-  }
-
-  #noted<T extends KubeObject | undefined>(object: T): T {
-    if (object?.kind === "Secret") this.secrets.add(object);
-    return object;
   }
 }

@@ -1,6 +1,7 @@
 // A preview as text for people.
 import { type Json, jsonEqual, stringifyJson } from "../common/json.ts";
 import { pluralOf as lowerCasePlural } from "../katalog/schema/names.ts";
+import { MASK } from "../reconcile/mask.ts";
 import type { FieldChange } from "./fields.ts";
 import { type Action, ACTIONS, type Group } from "./findings.ts";
 import type { Preview } from "./preview.ts";
@@ -70,7 +71,7 @@ function pluralOf(kind: string): string {
 
 function formatField({ path, old, new: next, masked }: FieldChange): string {
   const textOf = (value: Json | undefined) =>
-    value === undefined ? "(none)" : masked ? `${value}` : stringifyJson(value);
+    value === undefined ? "(none)" : masked && value === MASK ? MASK : stringifyJson(value);
   const [before, after] = [textOf(old), textOf(next)];
   let common = 0;
   while (common < before.length && before[common] === after[common]) common++;

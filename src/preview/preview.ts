@@ -23,7 +23,6 @@ import { Explanation, finalizerChanges } from "./explain.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
 import { rehearse } from "./rehearse.ts";
 import { withoutHookValues } from "./rewrite-plan.ts";
-import { Sensitivity } from "./sensitivity.ts";
 
 export interface PreviewOptions {
   client: Client;
@@ -182,7 +181,6 @@ class Previewer {
       onDriftRepaired: ignore,
       onUnwrittenStatus: ignore,
     };
-    const sensitivity = new Sensitivity(plan, groupKind === "/Secret");
     const findings: Finding[] = [];
     const warned = new Map<string, string[]>();
     const queue = crs.values();
@@ -200,11 +198,11 @@ class Previewer {
           {},
           this.#signal,
         );
-        const rehearsal = await rehearse(pass, sensitivity);
+        const rehearsal = await rehearse(pass);
         this.#signal.throwIfAborted();
-        const explanation = new Explanation({ ...rehearsal, cr, pass, sensitivity, effects: client.effects });
+        const explanation = new Explanation({ ...rehearsal, cr, pass, effects: client.effects });
         findings.push(...explanation.findings());
-        for (const warning of explanation.warnings()) {
+        for (const warning of pass.warnings) {
           warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
         }
       }
@@ -245,7 +243,7 @@ class Previewer {
         cr.metadata.finalizers,
         foreignFinalizers(cr, this.#marks, declared),
       ),
-      message: "It is no longer selected. It keeps its children",
+      message: "It is no longer selected. It keeps its children, but for roles and bindings",
     }));
   }
 

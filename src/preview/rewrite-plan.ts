@@ -8,7 +8,7 @@ const HOOK: Path = ["hook"];
 /** What a holdup says when its child waits only because no hook has run. */
 export const FOR_THE_HOOK = "waiting for .hook.";
 
-export function mapChildren(
+function mapChildren(
   plan: Plan,
   change: (child: LinkedChild) => LinkedChild,
 ): Plan {
@@ -55,21 +55,4 @@ export function withoutHookValues(plan: Plan): Plan {
       { apiVersion: unknown, forEach: undefined };
     return { ...child, ...waiting, ...unnamed };
   });
-}
-
-/** `value` with nothing in place of each part that `isHidden`. */
-export function withoutParts(
-  value: Value,
-  isHidden: (part: Value) => boolean,
-): Value {
-  if (!isHidden(value)) return value;
-  const nothing: Value = { kind: "literal", value: null, reads: [], field: value.field, origin: value.origin };
-  if (value.kind === "list") {
-    return { ...value, items: value.items.map((item) => withoutParts(item, isHidden)) };
-  }
-  if (value.kind !== "map" || (value.forEach && isHidden(value.forEach.over))) {
-    return nothing;
-  }
-  const entries = value.entries.filter(({ key }) => typeof key === "string" || !isHidden(key));
-  return { ...value, entries: entries.map((entry) => ({ ...entry, value: withoutParts(entry.value, isHidden) })) };
 }

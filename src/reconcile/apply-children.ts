@@ -1,6 +1,7 @@
 // Writes the children that need it: independent ones at once, the rest in rounds.
 import { messageOf } from "../common/errors.ts";
 import { keyOf } from "../kube/objects.ts";
+import { grantsAccess } from "../plan/access.ts";
 import { JOB } from "../plan/marks.ts";
 import { assess, type Holdup } from "../plan/progress.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";
@@ -11,6 +12,8 @@ import { rememberChildren } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 import { saveRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
+import { revokeOne } from "./revoke.ts";
+import { AbsentSiblings } from "./siblings.ts";
 import { refersToNamesake } from "./ties.ts";
 import { unapplied } from "./unapplied.ts";
 import { type Need, needOf, writeChild } from "./write-child.ts";
@@ -34,6 +37,8 @@ export interface Steps {
   /** These are called before each round of writes. The first says which missing children are not to be created. */
   withhold?(rendering: Rendering, missing: readonly Child[]): Promise<ReadonlyMap<string, Holdup>>;
   prepare?(rendering: Rendering): Promise<void>;
+  /** Leaves out the children that are to stay as they are. */
+  mayWrite?(child: Child): boolean;
 }
 
 export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> {
@@ -49,17 +54,22 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
       const message = isOutdated(error)
         ? `${describe(child)} is being updated`
         : `Cannot write ${describe(child)}: ${messageOf(error)}`;
-      failures.set(child.key, { reason: "WriteFailed", message });
+      failures.set(child.key, pass.masked({ reason: "WriteFailed", message }));
     }
   }
 
   let rendering = await pass.withCaches(steps.render);
+  let absent: AbsentSiblings;
   for (;;) {
+    for (const { desired } of rendering.children) if (desired) pass.seen(desired.manifest);
     const missing = rendering.children.filter(({ key, live }) => !live && !failures.has(key));
     for (const [key, holdup] of await steps.withhold?.(rendering, missing) ?? []) failures.set(key, holdup);
     await steps.prepare?.(rendering);
+    absent = new AbsentSiblings(pass, rendering);
     // A second write is for a child whose values changed with the first round. More would be a loop.
-    const work = dueWork(pass, rendering, failures).filter(({ child }) => (writes.get(child.key) ?? 0) < 2);
+    const work = dueWork(pass, rendering, absent, failures).filter(({ child }) =>
+      (writes.get(child.key) ?? 0) < 2 && (steps.mayWrite?.(child) ?? true)
+    );
     if (work.length === 0) break;
     const queue = work.values();
     await Promise.all(
@@ -67,7 +77,7 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
         for (const { child, need } of queue) {
           // A `once` child that has vanished again waits for the next pass, which knows what became of it.
           writes.set(child.key, child.options.once ? 2 : (writes.get(child.key) ?? 0) + 1);
-          await attempt(child, () => writeChild(pass, child, need));
+          await attempt(child, async () => await misdirection(pass, child, absent) ?? writeChild(pass, child, need));
         }
       }),
     );
@@ -76,19 +86,28 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
   }
 
   for (const child of rendering.children) {
+    if (child.live && grantsAccess(child.groupKind)) await attempt(child, () => misdirection(pass, child, absent));
     if (failures.has(child.key)) continue;
     const holdup = lingeringFight(pass, child) ?? unapplied(child);
     if (holdup) failures.set(child.key, holdup);
-    if (child.fixesClaims) await attempt(child, () => growClaims(pass, child));
+    if (child.fixesClaims && (steps.mayWrite?.(child) ?? true)) await attempt(child, () => growClaims(pass, child));
   }
   rememberChildren(pass.memory, rendering.children);
   await recordJobs(pass, rendering);
   return { rendering, holdups: assess(rendering, pass, failures), failures, errors };
 }
 
+/** Why a child must not point at a sibling's name just now. Access that does so already is taken away. */
+async function misdirection(pass: Pass, child: Child, absent: AbsentSiblings): Promise<Holdup | undefined> {
+  const conflict = await absent.conflictFor(child);
+  if (conflict?.stalled && child.live) await revokeOne(pass, child.key);
+  return conflict;
+}
+
 function dueWork(
   pass: Pass,
   rendering: Rendering,
+  absent: AbsentSiblings,
   failures: ReadonlyMap<string, Holdup>,
 ): { child: Child; need: Need }[] {
   const candidates = rendering.children.filter((child) => !failures.has(child.key) && needOf(pass, child, true));
@@ -96,12 +115,18 @@ function dueWork(
   const holdups = assess(rendering, pass, failures);
   const unwritten = new Set(candidates.map(({ key }) => key));
   const possible = candidates.flatMap((child) => {
-    const need = needOf(pass, child, child.after.every((key) => !holdups.get(key) && !unwritten.has(key)));
+    // A change to access may be a withdrawal, which no sibling may hold up.
+    const mayChange = (!!child.live && grantsAccess(child.groupKind)) ||
+      child.after.every((key) => !holdups.get(key) && !unwritten.has(key));
+    const need = needOf(pass, child, mayChange);
     return need ? [{ child, need }] : [];
   });
-  // What reads another child goes after it, so that it is written once, with the new values.
+  // What reads another child goes after it, so that it is written once, with the new values. So does what names
+  // one, since creating it shows whether the name is free.
   const pending = new Set(possible.map(({ child }) => child.key));
-  const independent = possible.filter(({ child }) => !child.inputs.some((key) => pending.has(key)));
+  const independent = possible.filter(({ child }) =>
+    ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((key) => pending.has(key))
+  );
   return independent.length > 0 ? independent : possible;
 }
 

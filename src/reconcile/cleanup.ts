@@ -6,22 +6,30 @@ import { Stall } from "../plan/errors.ts";
 import { chiefHoldup, type Holdup } from "../plan/progress.ts";
 import { renderCleanup, type Rendering } from "../plan/render.ts";
 import { applyChildren } from "./apply-children.ts";
+import type { Verdict } from "./judge.ts";
 import { childrenForHook } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { saveRecord } from "./record.ts";
 import { isNamespaceTerminating } from "./refusals.ts";
+import { isMisdirection } from "./siblings.ts";
 
 const NAMESPACE_RECHECK_MS = 15_000;
 
-/** Returns what it is still waiting for, if anything. `cr` is the copy that is rendered. */
-export async function cleanUp(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
+/** Returns what it is still waiting for, if anything. */
+export async function cleanUp(pass: Pass, { is, cr, denial }: Verdict): Promise<Holdup | undefined> {
   const { plan, hooks } = pass.context;
   if (pass.record.cleaned || (plan.onDelete.jobs.length === 0 && !hooks)) return undefined;
-  const holdup = plan.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
-  if (holdup) return holdup;
-  await hooks?.finalize(cr, await childrenForHook(pass), pass.signal);
+  // Where no rule can deny, the fault is a mutation's, and the spec itself may be used.
+  const isBarred = plan.isGated && (is === "denied" || is === "frozen");
+  const holdup = isBarred ? denial : plan.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
+  // For these two faults the CR would wait forever, and often it is deleted because of them.
+  if (holdup && !isBarred && !isMisdirection(holdup)) return holdup;
+  if (!isBarred) await hooks?.finalize(cr, await childrenForHook(pass), pass.signal);
   // The children that they read are about to go, so neither may run again.
-  await saveRecord(pass, { cleaned: true });
+  await saveRecord(pass, { cleaned: true, skipped: holdup && true });
+  if (holdup) {
+    pass.warn("CleanupSkipped", `Its cleanup can't run, so the children that hold data stay: ${holdup.message}`);
+  }
   return undefined;
 }
 
@@ -41,6 +49,7 @@ async function runJobs(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> 
     }
     return undefined;
   }
+  if (isMisdirection(holdup)) return holdup;
   if (!hasJob) pass.requeueWithin(NAMESPACE_RECHECK_MS);
   if (holdup.stalled) {
     const advice = hasJob ? ". Delete the Job to run it again" : "";

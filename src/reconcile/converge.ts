@@ -2,6 +2,7 @@
 import { messageOf } from "../common/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Stall } from "../plan/errors.ts";
+import { HASH_ANNOTATION, JOB } from "../plan/marks.ts";
 import { chiefHoldup, type Holdup } from "../plan/progress.ts";
 import { unreadiness } from "../plan/readiness.ts";
 import { admit, render, type Rendering } from "../plan/render.ts";
@@ -10,15 +11,17 @@ import { protect } from "./finalizers.ts";
 import { confirmAlive, Superseded } from "./freshness.ts";
 import { extrasOf } from "./hook-children.ts";
 import type { HookOutput } from "./hooks.ts";
+import { judge, keepAccepted, type Verdict } from "./judge.ts";
 import { childrenForHook, type Owned } from "./owned.ts";
 import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { recogniseState } from "./provenance.ts";
 import { noteSuccessors, prune, type Pruned } from "./prune.ts";
-import { openRecord } from "./record.ts";
+import { openRecord, saveRecord } from "./record.ts";
 import { isOutdated } from "./refusals.ts";
 import { endRequests, forgetRequestedJobs } from "./remake.ts";
 import { withHomesRetained } from "./retention.ts";
+import { revokeWithdrawn } from "./revoke.ts";
 import { idOf } from "./state.ts";
 import { hasReference } from "./ties.ts";
 import { withheld } from "./withhold.ts";
@@ -27,9 +30,24 @@ import { reportStatus } from "./write-status.ts";
 /** Throws what is worth a retry, after the status has been made to say so. */
 export async function converge(pass: Pass): Promise<void> {
   const { plan } = pass.context;
-  if (plan.manages) await takeUp(pass);
-  const cr = admit(plan, pass.cr, pass, (warning) => pass.warn("ValidationWarning", warning, { once: true }));
-  if (!plan.manages) return pass.context.onUnwrittenStatus(pass.key, undefined);
+  if (!plan.manages) {
+    admit(plan, pass.cr, pass, (warning) => warnOfRule(pass, warning));
+    return pass.showUnwritten(undefined);
+  }
+  const verdict = await takeUp(pass);
+  const { cr, denial } = verdict;
+  try {
+    if (verdict.is === "frozen") await applyChildren(pass, repairSteps(pass, cr));
+    if (verdict.is === "frozen" || verdict.is === "denied") throw denial;
+    await bringInLine(pass, cr, denial);
+  } catch (error) {
+    if (!(error instanceof Reported || error instanceof Superseded)) await revokeWithdrawn(pass, cr);
+    throw error instanceof Stall ? denial ?? error : error;
+  }
+}
+
+/** With a `denial`, `cr` is the last spec that was accepted. */
+async function bringInLine(pass: Pass, cr: KubeObject, denial: Stall | undefined): Promise<void> {
   const hook = await runHook(pass, cr);
   const applied = await applyChildren(pass, stepsFor(pass, cr, hook));
   if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
@@ -37,6 +55,7 @@ export async function converge(pass: Pass): Promise<void> {
   let holdup = chiefHoldup(applied.holdups.values());
   let pruned: Pruned | undefined;
   try {
+    await revokeWithdrawn(pass, cr);
     pruned = await prune(pass, applied);
     holdup ??= chiefHoldup(pruned.unreturned.map(holdupOf));
     const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>
@@ -49,6 +68,7 @@ export async function converge(pass: Pass): Promise<void> {
     // What was made must be on record whatever became of the prune.
     await pass.save().catch((error) => errors.push(error));
   }
+  if (denial) holdup = { reason: denial.reason, message: denial.message, stalled: true };
   // A write that merely lost a race is repeated at once, and isn't worth a status of its own.
   const failure = errors.find((error) => !isOutdated(error));
   if (failure || errors.length === 0) {
@@ -59,11 +79,32 @@ export async function converge(pass: Pass): Promise<void> {
 }
 
 /** Reads what is kept about the CR. Its record exists before its status does, so no later forgery is taken for one. */
-export async function takeUp(pass: Pass): Promise<void> {
+export async function takeUp(pass: Pass): Promise<Verdict> {
   await recogniseState(pass);
-  if (!pass.keepsRecord) return pass.stage({ jobs: {}, cleaned: undefined });
-  await openRecord(pass);
-  await forgetRequestedJobs(pass);
+  if (pass.keepsRecord) await openRecord(pass);
+  const verdict = await judge(pass, (warning) => warnOfRule(pass, warning));
+  const accepted = keepAccepted(pass, verdict);
+  if (!pass.keepsRecord) pass.stage({ jobs: {}, cleaned: undefined });
+  else {
+    await saveRecord(pass, { accepted });
+    await forgetRequestedJobs(pass);
+  }
+  return verdict;
+}
+
+function warnOfRule(pass: Pass, warning: string): void {
+  pass.warn("ValidationWarning", warning, { once: true });
+}
+
+/** For a spec that the rules no longer accept: what it made is put back as it was, and nothing new is made of it. */
+export function repairSteps(pass: Pass, cr: KubeObject): Steps {
+  const { context: { hooks }, memory } = pass;
+  return {
+    ...stepsFor(pass, cr, hooks && (memory.hookOutput ?? {})),
+    mayWrite: ({ key, groupKind, live, desired }) =>
+      groupKind !== JOB &&
+      (live ? live.metadata.annotations?.[HASH_ANNOTATION] === desired?.hash : !!memory.deleted?.has(key)),
+  };
 }
 
 /** `hook` is undefined where no hook has run. */
@@ -92,7 +133,9 @@ export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefine
 /** An orphaning shows only in references that have gone, so the record's stands in for a child that can have none. */
 async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
   const isExposed = children.some(({ name, options }) => !options.retain && !couldRefer(pass, { metadata: name }));
-  if (isExposed && !pass.keepsRecord) await openRecord(pass);
+  if (!isExposed || pass.keepsRecord) return;
+  await openRecord(pass);
+  await saveRecord(pass);
 }
 
 function holdupOf({ live, words }: Owned): Holdup | undefined {
@@ -118,6 +161,7 @@ async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput | undefin
   if (!pass.state.hookChildren && !pass.state.unmarked) pass.stage({ hookChildren: [] });
   await protect(pass, { children: [] });
   const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
+  for (const resource of output.resources ?? []) pass.seen((resource.manifest ?? resource) as KubeObject);
   if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);
   pass.isHookSilent = !output.resources;
   if (output.status) pass.stage({ hookStatus: true });
@@ -133,7 +177,7 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
   const { plan } = pass.context;
   if (!plan.manages) {
     pass.warn(holdup.reason, holdup.message, { once: true });
-    pass.context.onUnwrittenStatus(pass.key, holdup);
+    pass.showUnwritten(holdup);
   } else if (stalled) {
     // The claim comes before the status, but another's policy may refuse any change to an object that is at fault.
     await pass.save().catch((error) => isOutdated(error) ? Promise.reject(error) : undefined);

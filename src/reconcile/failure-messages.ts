@@ -2,7 +2,7 @@
 import { shortHash } from "../common/hash.ts";
 import { MessageLimit } from "../engine/message-limit.ts";
 import type { Holdup } from "../plan/progress.ts";
-import { asSeenByTemplates } from "../plan/survey.ts";
+import { asSeenByTemplates } from "../plan/world.ts";
 import type { Memory } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 

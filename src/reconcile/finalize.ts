@@ -3,19 +3,19 @@ import type { KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "../plan/child-graph.ts";
 import { JOB, NAMESPACE } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
-import { mutate } from "../plan/rules.ts";
-import { asSeenByTemplates } from "../plan/survey.ts";
 import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
 import { confirmUnchanged } from "./freshness.ts";
+import { judge } from "./judge.ts";
 import { hasExposedChild, mayBeOrphan, missedOrphaning } from "./orphaning.ts";
 import { deleteOwned, findOwned, letGo, type Owned, selectBy } from "./owned.ts";
 import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { recogniseState } from "./provenance.ts";
 import { noteDeletion } from "./record.ts";
-import { type Declarations, declarationsOf, retainedAmong, unlessStalled } from "./retention.ts";
-import { fateOf } from "./safety.ts";
+import { type Declarations, declarationsOf, retainedAmong } from "./retention.ts";
+import { revokeWithdrawn } from "./revoke.ts";
+import { fateOf, isIrreplaceable } from "./safety.ts";
 import { reportStatus } from "./write-status.ts";
 
 export async function finalize(pass: Pass): Promise<void> {
@@ -26,10 +26,11 @@ export async function finalize(pass: Pass): Promise<void> {
   if (pass.cr.metadata.finalizers?.includes("orphan") || pass.record.deletion === "orphan") {
     pass.memory.isOrphaning = true;
   }
-  const seen = asSeenByTemplates(pass.cr);
-  // A CR that can't be rendered can still be deleted.
-  const cr = unlessStalled(() => mutate(plan.rules, seen, pass.kind.type)) ?? seen;
-  const holdup = await cleanUp(pass, cr) ?? await removeChildren(pass, cr);
+  const verdict = await judge(pass);
+  const cleanup = await cleanUp(pass, verdict);
+  // Cleanup may need the CR's access, but one that is stuck mustn't keep what has been withdrawn.
+  if (cleanup?.stalled) await revokeWithdrawn(pass, verdict.cr);
+  const holdup = cleanup ?? await removeChildren(pass, verdict.cr);
   if (holdup) return reportStatus(pass, { holdup });
   await pass.save({}, { finalizers: foreignFinalizers(pass.cr, pass.marks, plan.entry.finalizers) });
   pass.context.log.info("Finished cleaning up", { object: pass.key });
@@ -78,13 +79,18 @@ function unneeded(children: readonly Owned[], { slots }: Declarations): readonly
   return free.length > 0 ? free : children;
 }
 
-async function childrenToKeep(pass: Pass, owned: readonly Owned[], declarations: Declarations): Promise<Set<Owned>> {
+async function childrenToKeep(
+  pass: Pass,
+  owned: readonly Owned[],
+  declarations: Declarations,
+): Promise<Set<Owned>> {
   const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
   const retained = retainedAmong(pass, regular, declarations);
   const others = regular.filter((child) => !retained.has(child));
   pass.memory.isOrphaning ||= await missedOrphaning(pass, others);
   const kept = new Set(regular.filter((child) => {
-    const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || mayBeOrphan(pass, child.live);
+    const outlivesOwner = !!pass.memory.isOrphaning || retained.has(child) || mayBeOrphan(pass, child.live) ||
+      (!!pass.record.skipped && isIrreplaceable(child));
     return fateOf({ ...child, cause: "owner deleted", outlivesOwner }).is === "let go";
   }));
   // Deleting a namespace would take what is kept in it along.

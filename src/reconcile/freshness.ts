@@ -2,7 +2,7 @@
 import { jsonEqual } from "../common/json.ts";
 import { ApiError } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { asSeenByTemplates } from "../plan/survey.ts";
+import { asSeenByTemplates } from "../plan/world.ts";
 import type { Pass } from "./pass.ts";
 
 /** The cache doesn't show yet that the CR is being deleted. Its watch will requeue it. */
@@ -29,4 +29,11 @@ export async function confirmUnchanged(pass: Pass): Promise<void> {
 function whatIsAsked(cr: KubeObject): KubeObject {
   const { metadata: { name, uid, labels, annotations, deletionTimestamp }, status: _, ...rest } = asSeenByTemplates(cr);
   return { ...rest, metadata: { name, uid, labels, annotations, deletionTimestamp } };
+}
+
+/** Whether two versions of an object show the same spec and metadata. Its status may have moved on. */
+export function isSameRevision(a: KubeObject, b: KubeObject): boolean {
+  const { uid, generation, resourceVersion } = a.metadata;
+  if (uid !== b.metadata.uid || generation !== b.metadata.generation) return false;
+  return resourceVersion === b.metadata.resourceVersion || jsonEqual(whatIsAsked(a).metadata, whatIsAsked(b).metadata);
 }

@@ -2,11 +2,13 @@
 import { UserError } from "../common/errors.ts";
 import { assess, type Holdup } from "../plan/progress.ts";
 import { unreadiness } from "../plan/readiness.ts";
-import { admit, describe, render, type Rendering } from "../plan/render.ts";
+import { describe, render, type Rendering } from "../plan/render.ts";
 import { extrasOf } from "./hook-children.ts";
+import { judge } from "./judge.ts";
 import { cachedOwned, type Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { readRecord } from "./record.ts";
+import { declarationsOf } from "./retention.ts";
 import { isLeftOver } from "./safety.ts";
 
 export type ChildStanding = {
@@ -27,6 +29,21 @@ export type ChildStanding = {
 };
 
 export async function inspect(pass: Pass): Promise<ChildStanding[]> {
+  const standings = await standingsOf(pass);
+  const masked = (text: string) => pass.mask.text(text);
+  // A key holds a name, which may come from a Secret, and must stay unique.
+  const keyFor = (key: string) =>
+    masked(key) === key ? key : `${masked(key)} ${standings.findIndex((other) => other.key === key)}`;
+  return standings.map(({ key, name, message, after, ...rest }) => ({
+    ...rest,
+    key: keyFor(key),
+    name: masked(name),
+    ...message !== undefined && { message: masked(message) },
+    after: after.map(keyFor),
+  }));
+}
+
+async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
   const rendering = await renderingOf(pass);
   const owned = pass.context.plan.manages ? cachedOwned(pass) : [];
   if (!rendering) return owned.map(asFound);
@@ -60,11 +77,16 @@ export async function inspect(pass: Pass): Promise<ChildStanding[]> {
 /** Undefined where the declarations say nothing useful, and then the children are shown as they are found. */
 async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
   const { context: { plan, hooks }, memory: { hookOutput } } = pass;
-  if (!plan.manages || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) return undefined;
+  if (!plan.manages) return undefined;
   try {
-    const extras = hookOutput && extrasOf(plan, hookOutput);
     if (pass.keepsRecord) await readRecord(pass);
-    const cr = admit(plan, pass.cr, pass);
+    const { is, cr } = await judge(pass);
+    if (is === "denied" || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) {
+      // This shows the mask the Secrets that the children were made from.
+      await declarationsOf(pass, cr);
+      return undefined;
+    }
+    const extras = hookOutput && extrasOf(plan, hookOutput);
     return await pass.withCaches(() => render(plan, cr, pass, extras));
   } catch (error) {
     // The CR's own state tells of a failure to render or to watch.

@@ -1,3 +1,4 @@
+import type { KubeObject } from "../kube/objects.ts";
 import type { Holdup } from "../plan/progress.ts";
 import type { Child } from "../plan/render.ts";
 import type { Basis } from "./basis.ts";
@@ -20,6 +21,8 @@ export interface Memory {
   /** The state and the record as last known, in case `kubectl replace` drops the one or someone deletes the other. */
   state?: string;
   record?: CrRecord;
+  /** The CR as its rules last accepted it. */
+  accepted?: KubeObject;
   /** The runtime isn't permitted to read records, or was refused the namespace that anchors children. */
   lacksRecord?: boolean;
   anchorRefusedAt?: number;

@@ -76,7 +76,14 @@ function oursAmong(
     const key = childKey(groupKind, live.metadata);
     const isDeclared = declared.has(key);
     if (!isOurs(live, pass.owner, pass.marks, isDeclared) || !(isDeclared || isInPlace(pass, live))) return [];
-    return [{ resource, groupKind, key, live, isWatched, words: `${resource.kind} ${keyOf(live.metadata)}` }];
+    return [{
+      resource,
+      groupKind,
+      key,
+      live: pass.seen(live),
+      isWatched,
+      words: `${resource.kind} ${keyOf(live.metadata)}`,
+    }];
   });
 }
 

@@ -1,16 +1,25 @@
 import { jsonEqual } from "../common/json.ts";
+import type { RecordedEvent } from "../engine/event-recorder.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
-import { keyOf, type KubeObject, type ObjectName, type OwnerReference } from "../kube/objects.ts";
+import { ApiError } from "../kube/errors.ts";
+import { ANY } from "../kube/field-type.ts";
+import { keyOf, type KubeObject, type ObjectName, type OwnerReference, resourceName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import type { Secrecy } from "../plan/evaluate.ts";
 import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../plan/marks.ts";
+import type { Holdup } from "../plan/progress.ts";
+import { Sensitivity } from "../plan/sensitivity.ts";
 import type { ObjectQuery, World } from "../plan/world.ts";
 import type { Meter } from "../template/mod.ts";
+import { restored, unpacked } from "./accepted.ts";
 import type { Context } from "./context.ts";
+import { isSameRevision } from "./freshness.ts";
 import { jobFromRecord } from "./job-records.ts";
+import { Mask } from "./mask.ts";
 import type { Memory } from "./memory.ts";
 import { whenLoaded } from "./observer.ts";
 import { isCopy, isOurs } from "./ownership.ts";
-import { type CrRecord, needsRecords, NO_RECORD } from "./record.ts";
+import { contentOf, type CrRecord, needsRecords, NO_RECORD, recordName, RECORDS } from "./record.ts";
 import { formatState, parseState, readState, type State } from "./state.ts";
 import { takesStatus } from "../plan/status.ts";
 
@@ -24,6 +33,13 @@ export class Pass implements World {
   readonly key: string;
   readonly owner: Owner;
   readonly memory: Memory;
+  /** Every text about this CR goes through it. */
+  readonly mask = new Mask();
+  readonly sensitivity: Sensitivity;
+  readonly secrecy: Secrecy = {
+    isSensitive: (value) => this.sensitivity.isSensitive(value),
+    note: (result) => this.mask.addComputed(result),
+  };
   /** The latest version, which moves with our own writes. */
   cr: KubeObject;
   /** With the changes that the next `save` stores. */
@@ -47,7 +63,10 @@ export class Pass implements World {
     this.key = key;
     this.owner = ownerOf(cr);
     this.memory = memory;
-    this.cr = cr;
+    this.sensitivity = Sensitivity.of(context.plan);
+    this.cr = this.seen(cr);
+    const { name, namespace } = cr.metadata;
+    for (const word of [name, namespace, cr.kind, resourceName(this.kind.resource)]) this.mask.addName(word);
     const state = readState(cr, context.marks);
     // `kubectl replace` drops the annotation, and applying an exported CR brings another's.
     this.state = state.uid === cr.metadata.uid || !memory.state ? state : parseState(memory.state);
@@ -65,8 +84,9 @@ export class Pass implements World {
 
   child({ resource }: KindInfo, name: ObjectName): KubeObject | undefined {
     const key = keyOf(name);
+    this.mask.addName(name.name);
     const live = this.context.observer.children(resource).get(key);
-    if (live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))) return live;
+    if (live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))) return this.seen(live);
     if (groupKindOf(resource) !== JOB) return undefined;
     const record = this.memory.goneJobs?.get(key) ?? this.record.jobs[key];
     // A cleanup Job runs until it has succeeded once, so deleting a failed one is how it is retried.
@@ -75,7 +95,29 @@ export class Pass implements World {
   }
 
   read({ resource }: KindInfo, query: ObjectQuery): KubeObject[] {
-    return this.context.observer.read(this.key, resource, query);
+    return this.context.observer.read(this.key, resource, query).map((object) => this.seen(object));
+  }
+
+  /** Notes an object whose values may get into a message. */
+  seen(object: KubeObject): KubeObject {
+    if (object.kind === "Secret") this.mask.addSecret(object);
+    return object;
+  }
+
+  /** Each version has a watch of its own, which may be ahead or behind. */
+  inVersion(object: KubeObject, kind: KindInfo): KubeObject {
+    const { name, namespace } = object.metadata;
+    const [other] = this.read(kind, { name, namespace });
+    if (other && isSameRevision(object, other)) return other;
+    throw new ApiError(409, `${object.kind} ${keyOf(object.metadata)} changed while it was being read`);
+  }
+
+  lastAccepted(object: KubeObject): KubeObject | undefined {
+    const { accepted: stored } = readState(object, this.marks);
+    if (!stored) return undefined;
+    const [record] = this.read({ resource: RECORDS, type: ANY }, recordName({ cr: object, marks: this.marks }));
+    const accepted = unpacked(stored, object, contentOf(record).accepted);
+    return accepted && restored(accepted, object);
   }
 
   reportsStatus(kind: KindInfo): boolean {
@@ -95,20 +137,35 @@ export class Pass implements World {
 
   /** Logs a change that was made, and records it as an Event. */
   report(reason: string, note: string): void {
-    this.context.log.info(note, { object: this.key });
-    this.context.events.record(this.cr, { type: "Normal", reason, action: "Reconcile", note });
+    this.#tell({ type: "Normal", reason, note });
   }
 
   /** Records something that lasts, once. */
   note(reason: string, note: string): void {
-    this.context.events.record(this.cr, { type: "Normal", reason, action: "Reconcile", note, once: true });
+    this.#tell({ type: "Normal", reason, note, once: true });
   }
 
   warn(reason: string, note: string, { once = false } = {}): void {
     // An Event that couldn't be written is tried again when it is next recorded.
     this.looksFurther = true;
-    if (!once) this.context.log.warn(note, { object: this.key, reason });
-    this.context.events.record(this.cr, { type: "Warning", reason, action: "Reconcile", note, once });
+    this.#tell({ type: "Warning", reason, note, once });
+  }
+
+  #tell(event: Omit<RecordedEvent, "action">): void {
+    const { log, events } = this.context;
+    const note = this.mask.text(event.note);
+    if (!event.once && event.type === "Normal") log.info(note, { object: this.key });
+    else if (!event.once) log.warn(note, { object: this.key, reason: event.reason });
+    events.record(this.cr, { ...event, action: "Reconcile", note });
+  }
+
+  /** Gives the routes what the CR's status can't say: a holdup, null for ready, or undefined for nothing. */
+  showUnwritten(holdup: Holdup | null | undefined): void {
+    this.context.onUnwrittenStatus(this.key, holdup && this.masked(holdup));
+  }
+
+  masked(holdup: Holdup): Holdup {
+    return { ...holdup, message: this.mask.text(holdup.message) };
   }
 
   stage(changes: Partial<State>): void {

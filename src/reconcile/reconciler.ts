@@ -1,3 +1,4 @@
+import { messageOf, UserError } from "../common/errors.ts";
 import type { SlowQueue } from "../engine/slow-lane.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -18,6 +19,7 @@ import type { Memory } from "./memory.ts";
 import { CutShort, MeteredPass } from "./metered-pass.ts";
 import { Pass } from "./pass.ts";
 import { isOutdated } from "./refusals.ts";
+import { revokeAll } from "./revoke.ts";
 import { sweep } from "./sweep.ts";
 import { refersTo } from "./ties.ts";
 import { selectorOfName } from "./watch-pool.ts";
@@ -200,6 +202,11 @@ export class Reconciler {
     this.#inPass.set(pass.key, false);
     try {
       await this.#expensive.run(pass, basis, isResync, () => this.#work(pass, basis));
+    } catch (error) {
+      // It goes on to the log, the routes and middleware. Its causes and its stack would hold the secret too.
+      const message = pass.mask.text(messageOf(error));
+      const isTold = !(error instanceof CutShort || isOutdated(error instanceof Reported ? error.cause : error));
+      throw isTold && message !== messageOf(error) ? new UserError(message) : error;
     } finally {
       if (pass.cr !== cr && this.#context.store.get(pass.key) === pass.cr) this.#claims.note(pass.cr);
       const latest = this.#context.store.get(pass.key)?.metadata.resourceVersion;
@@ -235,12 +242,13 @@ export class Reconciler {
     return memory;
   }
 
-  /** A CR that left the selection keeps its children, but nothing would ever remove our finalizer or our claim. */
+  /** A CR that left the selection keeps its children, but nothing would ever remove our finalizer, claim or grants. */
   async #release(key: string, signal: AbortSignal): Promise<void> {
     const { client, marks, plan, log } = this.#context;
     const { resource } = this.#context.kind();
     const cr = await client.get(resource, nameOfKey(key), { signal });
     if (!cr || !this.#holds(cr) || await this.#isSelected(cr, signal)) return;
+    await revokeAll(new Pass(this.#context, cr, {}, signal));
     const finalizers = foreignFinalizers(cr, marks, plan.entry.finalizers);
     const annotations = withClaim(cr, marks, undefined);
     const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers, annotations } };

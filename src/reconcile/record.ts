@@ -32,11 +32,15 @@ export type CrRecord = {
   readonly jobs: JobRecords;
   /** The `onDelete` Jobs and the `finalize` hook are done. */
   readonly cleaned?: boolean;
+  /** The Jobs could not run. One may have been a last backup, so what holds data stays. */
+  readonly skipped?: boolean;
   /**
    * The record refers to its CR, so it is collected with it, and it shows an orphaning by losing the reference. Once this
    * is set it has none, and is ours to delete.
    */
   readonly deletion?: "cascade" | "orphan";
+  /** The digest of the last spec that the rules accepted. */
+  readonly accepted?: string;
 };
 
 const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork generate rbac" grants`;
@@ -44,12 +48,12 @@ const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork ge
 export const NO_RECORD: CrRecord = { jobs: {} };
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
-export function needsRecords({ children, onDelete, entry }: Plan, hasOwnHooks = false): boolean {
-  return hasOwnHooks || !!entry.hooks || onDelete.jobs.length > 0 ||
+export function needsRecords({ children, onDelete, entry, isGated }: Plan, hasOwnHooks = false): boolean {
+  return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
     children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
 }
 
-function recordName({ cr, marks }: Pass): ObjectName {
+export function recordName({ cr, marks }: Pick<Pass, "cr" | "marks">): ObjectName {
   const hash = shortHash(`${marks.instance}/${groupKindOfObject(cr)}/${cr.metadata.name}`);
   return { name: `orkestra-${hash}`, namespace: cr.metadata.namespace ?? DEFAULT_HOME };
 }
@@ -64,12 +68,14 @@ export async function findRecordObject(pass: Pass): Promise<KubeObject | undefin
 }
 
 export function contentOf(object: KubeObject | undefined): CrRecord & { uid: unknown } {
-  const { uid, jobs, cleaned, deletion } = parseObject(object?.metadata.annotations?.[RECORD_KEY]);
+  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(object?.metadata.annotations?.[RECORD_KEY]);
   return {
     uid,
     jobs: readJobs(jobs),
     cleaned: cleaned === true || undefined,
+    skipped: skipped === true || undefined,
     deletion: deletion === "cascade" || deletion === "orphan" ? deletion : undefined,
+    accepted: typeof accepted === "string" ? accepted : undefined,
   };
 }
 
@@ -100,14 +106,13 @@ async function mayMigrate(pass: Pass): Promise<boolean> {
   return await wasServed(pass) && (predatesRecords || await wroteState(pass));
 }
 
-/** Reads the record of a CR that lives, and makes sure that it exists. */
+/** Reads the record of a CR that lives. It exists only once it has been saved. */
 export async function openRecord(pass: Pass): Promise<void> {
   const didLack = pass.memory.lacksRecord;
   await readRecord(pass);
   if (pass.memory.lacksRecord && !didLack) {
     pass.warn("RecordUnprotected", `The runtime keeps no record that only it can write: ${LACK}`, { once: true });
   }
-  await saveRecord(pass);
 }
 
 /** Whether an orphaning or a restore has taken its reference. */

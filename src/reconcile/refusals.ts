@@ -90,8 +90,10 @@ export async function unlessRefused(
   } catch (error) {
     const refusal = classify(error, action);
     if (!refusal) throw error;
-    (memory.refusals ??= new Map()).set(key, { request, holdup: refusal.holdup, until: clock.now() + refusal.retryMs });
+    // The pass that repeats it may not know a random value that was refused.
+    const holdup = pass.masked(refusal.holdup);
+    (memory.refusals ??= new Map()).set(key, { request, holdup, until: clock.now() + refusal.retryMs });
     pass.requeueWithin(refusal.retryMs);
-    return refusal.holdup;
+    return holdup;
   }
 }

@@ -4,7 +4,7 @@ import { asList, getKey, getPath } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { callsRandom } from "../plan/expression.ts";
-import { CLAIM, JOB, LEFT_OVER_LABEL, NAMESPACE, STATEFUL_SET } from "../plan/marks.ts";
+import { CLAIM, JOB, LEFT_OVER_LABEL, NAMESPACE, ONCE_LABEL, STATEFUL_SET } from "../plan/marks.ts";
 import { hasCondition } from "../plan/readiness.ts";
 import type { Child } from "../plan/render.ts";
 import { MOUNTABLE, mountsOf } from "./mounts.ts";
@@ -70,6 +70,10 @@ export function fateOf(child: Unwanted, wanted: readonly Wanted[] = []): Fate {
 
 export function isLeftOver(live: KubeObject): boolean {
   return !!live.metadata.labels?.[LEFT_OVER_LABEL];
+}
+
+export function isIrreplaceable(child: Pick<Existing, "groupKind" | "live">): boolean {
+  return !!child.live.metadata.labels?.[ONCE_LABEL] || STORAGE.includes(child.groupKind) || mayHoldData(child);
 }
 
 /** A custom resource may be a database, and a StatefulSet may take its claims along. */

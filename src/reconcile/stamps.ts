@@ -4,6 +4,7 @@ import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject, OwnerReference } from "../kube/objects.ts";
 import {
   ADOPTED_LABEL,
+  HASH_ANNOTATION,
   INPUTS_LABEL,
   JOB,
   LEFT_OVER_LABEL,
@@ -11,6 +12,7 @@ import {
   OWNER_KEY,
   PLACE_LABEL,
   placeOf,
+  SECRET_FIELDS_LABEL,
 } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Child } from "../plan/render.ts";
@@ -18,6 +20,7 @@ import type { Slot } from "../plan/slots.ts";
 import { inputsLabel } from "../plan/spec-inputs.ts";
 import type { Pass } from "./pass.ts";
 import { DEFAULT_HOME } from "./record.ts";
+import { secretFieldsLabel } from "./secret-fields.ts";
 
 const NAMESPACES: ApiResource = {
   group: "",
@@ -31,9 +34,18 @@ const NAMESPACES: ApiResource = {
 const ANCHOR_RETRY_MS = 5 * 60_000;
 
 /** The labels that a child is to have. Undefined stands for one that it is not to have. */
-export function stampsOf(pass: Pass, child: Child, live: KubeObject | undefined): Record<string, string | undefined> {
-  const { ties, options, groupKind, name, slots, specInputs } = child;
+export function stampsOf(
+  pass: Pass,
+  child: Child,
+  live: KubeObject | undefined,
+  hash = live?.metadata.annotations?.[HASH_ANNOTATION],
+): Record<string, string | undefined> {
+  const { ties, options, groupKind, name, slots, specInputs, desired } = child;
   return {
+    // It describes the contents, which may still be an earlier render's.
+    [SECRET_FIELDS_LABEL]: desired && desired.hash === hash
+      ? secretFieldsLabel(pass, child)
+      : live?.metadata.labels?.[SECRET_FIELDS_LABEL],
     [PLACE_LABEL]: ties.reference ? undefined : placeOf(name),
     [ONCE_LABEL]: options.once && groupKind !== JOB ? "true" : undefined,
     [INPUTS_LABEL]: specInputs && inputsLabel(specInputs, live?.metadata.labels?.[INPUTS_LABEL]),
@@ -51,7 +63,10 @@ export function isStamped(pass: Pass, child: Child, live: KubeObject): boolean {
 export async function stamped(pass: Pass, child: Child, body: KubeObject, live?: KubeObject): Promise<KubeObject> {
   const anchor = await anchorFor(pass, child, live);
   const { labels, ownerReferences = [] } = body.metadata;
-  const stamps = Object.entries(stampsOf(pass, child, live)).flatMap(([key, value]) => value ? [[key, value]] : []);
+  const hash = body.metadata.annotations?.[HASH_ANNOTATION];
+  const stamps = Object.entries(stampsOf(pass, child, live, hash)).flatMap(([key, value]) =>
+    value ? [[key, value]] : []
+  );
   const metadata = {
     ...body.metadata,
     labels: { ...labels, ...Object.fromEntries(stamps) },

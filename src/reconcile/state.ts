@@ -5,6 +5,7 @@ import { asList, asObject, canonicalJson, entriesOf, type Json, type JsonObject,
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import type { Marks } from "../plan/marks.ts";
 import { MAX_CHILDREN } from "../plan/slots.ts";
+import { LONGEST_COPY } from "./accepted.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 
 /** Children are given by `idOf`. */
@@ -41,6 +42,9 @@ export type State = {
   /** What the hook last returned, and whether it has returned a status. Undefined is not known. */
   hookChildren?: string[];
   hookStatus?: boolean;
+
+  /** The last spec that the rules accepted. It counts only if the record has its digest. */
+  accepted?: string;
 
   /** The CR has a record. Until it has, the next two stand here. */
   recorded?: boolean;
@@ -88,8 +92,8 @@ function ids(value: Json | undefined): string[] {
   return texts(value).filter((text) => /^[0-9a-f]{12}$/.test(text));
 }
 
-function textOf(value: Json | undefined): string | undefined {
-  return typeof value === "string" ? value.slice(0, LONGEST_TEXT) : undefined;
+function textOf(value: Json | undefined, longest = LONGEST_TEXT): string | undefined {
+  return typeof value === "string" ? value.slice(0, longest) : undefined;
 }
 
 export function readState(cr: KubeObject, marks: Marks): State {
@@ -117,6 +121,7 @@ export function parseState(text: string | undefined): State {
     elements: Object.fromEntries(elements),
     hookChildren: stored.hookChildren === undefined ? undefined : texts(stored.hookChildren),
     hookStatus: flag("hookStatus"),
+    accepted: textOf(stored.accepted, LONGEST_COPY),
     recorded: flag("recorded"),
     jobs: readJobs(stored.jobs),
     cleaned: textOf(stored.cleaned),

@@ -7,17 +7,14 @@ import { ADOPTED_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { type Child, describe, isRetained } from "../plan/render.ts";
 import { noteRepair, pauseFor, rivalOf } from "./breaker.ts";
+import { conflictWith, isStillOurs } from "./conflicts.ts";
 import { confirmUnchanged } from "./freshness.ts";
 import { isLostJob } from "./job-records.ts";
-import { holderOf, isCopy, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { isImmutableError, unlessRefused } from "./refusals.ts";
 import { isAdopted, isStamped, stamped } from "./stamps.ts";
 import { isTied, tie } from "./ties.ts";
 import { acceptApplied, checkCreatable, type Difference, differenceOf, updateChild } from "./update-child.ts";
-
-/** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
-const CONFLICT_RECHECK_MS = 15_000;
 
 export type Need =
   | { is: "missing"; desired: Desired }
@@ -78,20 +75,12 @@ async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdu
 
 /** The name is taken, by an object that the cache didn't show as ours. The next round renders with it, and updates it. */
 async function claim(pass: Pass, child: Child, existing: KubeObject): Promise<Holdup | undefined> {
-  const ours = isStillOurs(pass, child, existing);
-  const holder = holderOf(existing, pass.cr, pass.owner, pass.marks);
-  if (existing.metadata.deletionTimestamp || (!ours && (holder || !child.options.adopt))) {
+  const conflict = conflictWith(pass, child, existing);
+  if (conflict) {
     (pass.memory.conflicts ??= new Set()).add(child.key);
-    if (existing.metadata.deletionTimestamp) {
-      pass.requeueWithin(2_000);
-      return { reason: "Waiting", message: `${describe(child)} is waiting for an object of that name to be deleted` };
-    }
-    pass.requeueWithin(CONFLICT_RECHECK_MS);
-    const whose = holder
-      ? `belongs to ${holder}`
-      : `was not made by this ${pass.cr.kind}. Rename it, or set "adopt: true"`;
-    return { reason: "Conflict", message: `${describe(child)} already exists and ${whose}`, stalled: true };
+    return conflict;
   }
+  const ours = isStillOurs(pass, child, existing);
   const live = ours ? existing : withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
   // It must never refer to the CR, or Kubernetes could collect it.
   const { labels, annotations } = child.ties;
@@ -99,13 +88,6 @@ async function claim(pass: Pass, child: Child, existing: KubeObject): Promise<Ho
   const ties = isRetained(child.slots, isAdopted(pass, live, child.slots)) ? retained : child.ties;
   await takeIn(pass, { ...child, ties }, live, ours);
   return undefined;
-}
-
-/** `kubectl replace` can remove every mark from a child, but not its uid. */
-function isStillOurs(pass: Pass, child: Child, object: KubeObject): boolean {
-  const { cr, owner, marks, memory } = pass;
-  return isOurs(object, owner, marks, true) || isCopy(pass, object) ||
-    (memory.uids?.get(child.key) === object.metadata.uid && !holderOf(object, cr, owner, marks));
 }
 
 /** Ties an object that the cache didn't show, and caches it. */

@@ -37,12 +37,15 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
   const { cr, kind, context: { plan, clock, failureMessages } } = pass;
   // Throws if the pass has given way, which a catch block may have taken for a failure.
   pass.meter?.(0);
-  const told = failureMessages?.limit(pass, "pass", findings.holdup) ?? findings.holdup;
+  // An earlier message may be told in its place, by a pass that no longer knows that one's secrets.
+  const found = findings.holdup && pass.masked(findings.holdup);
+  const told = failureMessages?.limit(pass, "pass", found) ?? found;
   const before = conditionOf(cr, "Ready");
   // What the hook wrote stays through a pass that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !pass.state.hookStatus ? {} : ownedFields(pass));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
-  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver };
+  const mask = (message: string) => pass.mask.text(message);
+  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver, mask };
   const rendered = renderStatus({ ...input, ...findings, holdup: told, base });
   let { holdup } = rendered;
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
@@ -64,7 +67,7 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
       await writeFewerConditions(pass, rendered.status);
     }
   }
-  pass.context.onUnwrittenStatus(pass.key, isInStatus ? undefined : holdup ?? null);
+  pass.showUnwritten(isInStatus ? undefined : holdup ?? null);
   if (!isFailure(holdup)) return;
   if (!isInStatus) pass.warn(holdup.reason, holdup.message, { once: true });
   else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(holdup.reason, holdup.message);

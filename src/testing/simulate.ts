@@ -38,7 +38,7 @@ export function simulate({ plans, conversions }: CompiledKatalog, test: Case): O
   const warn = (warning: string) => void warnings.push(warning);
   const seen = asWriterSees(plans, withIdentity(test.cr), servedBy(conversions, warn));
   const observed = test.observed.map(asStored);
-  const { plan, cr, world } = offlineWorld(plans, seen, observed);
+  const { plan, cr, world } = offlineWorld(plans, seen, observed, servedBy(conversions, () => {}));
   const nothing = { children: [], notes: [], warnings };
   const refusals = schemaRefusals(plans, test.cr);
   if (refusals.length > 0) return { ...nothing, stall: { reason: "Invalid", message: refusals.join("; ") } };

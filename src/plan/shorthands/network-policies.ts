@@ -7,5 +7,5 @@ export const networkPolicies: Shorthand = {
   kind: "NetworkPolicy",
   suffix: "-netpol",
   fields: () => fieldsOf("networking.v1.NetworkPolicySpec", ...SPEC_FIELDS),
-  expand: (fields) => ({ spec: { ...pick(fields, ...SPEC_FIELDS), podSelector: fields.podSelector ?? {} } }),
+  expand: (fields) => ({ spec: pick(fields, ...SPEC_FIELDS) }),
 };

@@ -1,0 +1,49 @@
+// Judges an object that has a child's name, and that the cache didn't show as ours.
+import type { KubeObject } from "../kube/objects.ts";
+import { NAMESPACE, OFFERED_KEY } from "../plan/marks.ts";
+import { isChosen, isOffered } from "../plan/offers.ts";
+import type { Holdup } from "../plan/progress.ts";
+import { type Child, describe } from "../plan/render.ts";
+import type { Target } from "../plan/slots.ts";
+import { holderOf, isCopy, isOurs } from "./ownership.ts";
+import type { Pass } from "./pass.ts";
+
+/** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
+const CONFLICT_RECHECK_MS = 15_000;
+const DELETION_RECHECK_MS = 2_000;
+
+export type Declared = Target & Pick<Child, "slots">;
+
+/** `kubectl replace` can remove every mark from a child, but not its uid. */
+export function isStillOurs(pass: Pass, { key }: Target, object: KubeObject): boolean {
+  const { cr, owner, marks, memory } = pass;
+  return isOurs(object, owner, marks, true) || isCopy(pass, object) ||
+    (memory.uids?.get(key) === object.metadata.uid && !holderOf(object, cr, owner, marks));
+}
+
+/** Why `existing` can't be the child, if it can't. */
+export function conflictWith(pass: Pass, child: Declared, existing: KubeObject): Holdup | undefined {
+  if (existing.metadata.deletionTimestamp) {
+    pass.requeueWithin(DELETION_RECHECK_MS);
+    return { reason: "Waiting", message: `${describe(child)} is waiting for an object of that name to be deleted` };
+  }
+  const objection = isStillOurs(pass, child, existing) ? undefined : objectionToAdopting(pass, child, existing);
+  if (!objection) return undefined;
+  pass.requeueWithin(CONFLICT_RECHECK_MS);
+  return { reason: "Conflict", message: `${describe(child)} already exists and ${objection}`, stalled: true };
+}
+
+function objectionToAdopting(pass: Pass, { groupKind, slots }: Declared, existing: KubeObject): string | undefined {
+  const { cr, owner, marks, context: { plan: { entry } } } = pass;
+  const holder = holderOf(existing, cr, owner, marks);
+  if (holder) return `belongs to ${holder}`;
+  if (!slots.some(({ plan }) => plan.options.adopt)) {
+    return `was not made by this ${cr.kind}. Rename it, or set "adopt: true"`;
+  }
+  // The namespace rules have judged a Namespace already.
+  const isNear = groupKind === NAMESPACE ||
+    (!!cr.metadata.namespace && existing.metadata.namespace === cr.metadata.namespace);
+  const isPicked = slots.some(({ plan }) => !plan.name || plan.block === "hook" || isChosen(plan.name));
+  if (isNear || !isPicked || isOffered(existing, { entry, cr })) return undefined;
+  return `is not offered to this ${cr.kind}. To have it adopted, label it ${OFFERED_KEY}=true`;
+}

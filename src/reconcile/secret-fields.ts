@@ -1,0 +1,32 @@
+// A label that says which of a child's fields were filled from a Secret. A later Katalog may know nothing of that, and
+// its plan would print the old values.
+import { shortHash } from "../common/hash.ts";
+import { leavesOf } from "../common/leaves.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { SECRET, SECRET_FIELDS_LABEL } from "../plan/marks.ts";
+import type { Child } from "../plan/render.ts";
+import type { Pass } from "./pass.ts";
+
+/** The label's value where more fields are secret than it has room for. */
+const ALL = "all";
+const MOST_FIELDS = 12;
+
+function digestOf(path: string): string {
+  return shortHash(path).slice(0, 4);
+}
+
+export function secretFieldsLabel({ mask, sensitivity, context }: Pass, child: Child): string | undefined {
+  const { desired, groupKind, slots } = child;
+  if (!desired || groupKind === SECRET || mask.isEmpty) return undefined;
+  // What a hook did with a Secret shows only in the values.
+  const isSecret = context.hooks ? mask.covers : mask.isComputed;
+  if (!context.hooks && !slots.some(({ plan }) => sensitivity.isTainted(plan))) return undefined;
+  const paths = [...leavesOf(desired.manifest)].filter(([, value]) => isSecret.call(mask, value));
+  const digests = [...new Set(paths.map(([path]) => digestOf(path)))].sort();
+  return digests.length > MOST_FIELDS ? ALL : digests.join(".") || undefined;
+}
+
+export function isSecretField({ metadata }: KubeObject, path: string): boolean {
+  const digests = metadata.labels?.[SECRET_FIELDS_LABEL]?.split(".") ?? [];
+  return digests.includes(ALL) || digests.includes(digestOf(path));
+}
