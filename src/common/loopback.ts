@@ -2,8 +2,3 @@
 export function isLoopback(host: string): boolean {
   return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 }
-
-/** Whether what is sent there stays off the network, or is encrypted on it. */
-export function isConfidential({ protocol, hostname }: URL): boolean {
-  return protocol === "https:" || isLoopback(hostname);
-}

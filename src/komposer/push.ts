@@ -1,12 +1,13 @@
 // Publishes a Katalog's folder as an OCI artifact. Each file is a layer, so no time, owner or compressor shapes the digest.
 import { Buffer } from "node:buffer";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
-import { basename, dirname, join, posix } from "node:path";
+import { basename, dirname, join, posix, relative } from "node:path";
 import { codeOf, UserError } from "../common/errors.ts";
 import { canonicalJson } from "../common/json.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { readKatalogDocuments } from "../katalog/load.ts";
 import { itemsAt, nodeAt, type SourceFile, textAt } from "../katalog/source.ts";
+import { GitIgnore } from "./git-ignore.ts";
 import { isInside } from "./references.ts";
 import { MOST_UNPACKED_BYTES, safePath } from "./sources/archive.ts";
 import type { Credentials } from "./sources/download.ts";
@@ -41,13 +42,23 @@ export async function gather(katalogPath: string): Promise<Parcel> {
   const files = new Map<string, Uint8Array>([[KATALOG_FILE, await readFile(katalogPath)]]);
   const leftOut: Parcel["leftOut"] = [];
   let bytes = files.get(KATALOG_FILE)!.length;
+  const gitIgnore = new GitIgnore(root);
+
+  /** A link is sent as a copy, so what it leads to counts too. */
+  async function reasonToIgnore(place: string, real: string): Promise<string | undefined> {
+    const isFolder = (await stat(real)).isDirectory();
+    const [own, target] = await Promise.all([place, real].map((path) => gitIgnore.ignoredBy(path, isFolder)));
+    const file = own ?? target;
+    return file && `${own ? "it" : "it is a link to what"} is ignored by ${JSON.stringify(relative(root, file))}`;
+  }
 
   async function walk(folder: string, above: readonly string[]): Promise<void> {
     for (const name of (await readdir(join(root, folder))).sort()) {
       const path = posix.join(folder, name);
       if (path === main) continue;
       const real = await realpath(join(root, path)).catch(() => undefined);
-      const reason = path === KATALOG_FILE ? `${main} takes its place` : await reasonToOmit(name, real, root, above);
+      const reason = path === KATALOG_FILE ? `${main} takes its place` : await reasonToOmit(name, real, root, above) ??
+        await reasonToIgnore(join(above.at(-1)!, name), real!);
       if (reason) {
         leftOut.push({ path, reason });
         continue;

@@ -1,6 +1,10 @@
 import { BlockList, isIP } from "node:net";
+import process from "node:process";
 import { UserError } from "../common/errors.ts";
+import { isLoopback } from "../common/loopback.ts";
 import { type Environment, hostOf, portOf } from "./access.ts";
+
+export const PLAIN_HTTP = "plain HTTP carries credentials only to loopback. Use HTTPS";
 
 /** `origin` names the setting in errors, which leave out its value because that may hold a password. */
 export function parseProxyUrl(text: string, origin: string): URL {
@@ -14,10 +18,22 @@ export function proxyFromEnvironment(server: URL, env: Environment): URL | undef
   const variable = server.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const proxy = env[variable] || env[variable.toLowerCase()];
   if (!proxy) return undefined;
-  const exceptions = ["127.0.0.0/8", "::1", ...(env.NO_PROXY || env.no_proxy || "").toLowerCase().split(",")];
-  const host = hostOf(server);
-  const direct = host === "localhost" || exceptions.some((rule) => matches(rule.trim(), host, portOf(server)));
-  return direct ? undefined : parseProxyUrl(proxy, variable);
+  return isLoopback(server.hostname) || isExcepted(server, env) ? undefined : parseProxyUrl(proxy, variable);
+}
+
+/** Why `fetch` must not take credentials to a URL, if they could be read on the way. */
+export function exposureOf(url: URL, env: Environment = process.env): string | undefined {
+  if (url.protocol === "https:") return undefined;
+  if (!isLoopback(url.hostname)) return PLAIN_HTTP;
+  // Unlike kubectl, `fetch` takes even a request for loopback to the proxy.
+  const proxy = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"].find((name) => env[name]);
+  if (!proxy || !(process.versions.deno || env.NODE_USE_ENV_PROXY) || isExcepted(url, env)) return undefined;
+  return `the credentials would go through ${proxy} unencrypted. Add ${hostOf(url)} to NO_PROXY`;
+}
+
+function isExcepted(server: URL, env: Environment): boolean {
+  const rules = (env.NO_PROXY || env.no_proxy || "").toLowerCase().split(",");
+  return rules.some((rule) => matches(rule.trim(), hostOf(server), portOf(server)));
 }
 
 function matches(rule: string, host: string, port: number): boolean {

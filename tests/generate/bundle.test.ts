@@ -5,10 +5,12 @@ import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { ork, startOrk } from "../cli/ork.ts";
 import { useFolder } from "../reload/support.ts";
 import { afterTest } from "../support/cleanup.ts";
-import { ownCluster } from "../support/cluster.ts";
+import { ownCluster, useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { katalogOf } from "../support/operator.ts";
 import { compileAll } from "../support/webhooks.ts";
+
+const shared = await useCluster();
 
 const entry = (version, rest) =>
   `name: site-${version}\napiTypes: { group: example.com, version: ${version}, kind: Site }\n${rest}`;
@@ -46,6 +48,36 @@ describe("a bundle's namespace", () => {
 });
 
 describe("a bundle", () => {
+  it("keeps what the Katalog and its hooks say in a Secret, also over an installation with a ConfigMap", async () => {
+    const namespace = await shared.namespace("bundle");
+    const folder = useFolder({ "hooks.ts": 'export const reconcile = () => ({ values: { key: "canary-code" } });' });
+    const compiled = await compileAll(
+      entry("v1", "schema: { spec: { a: string } }") + `
+operatorBox:
+  vars: { word: canary-variable }
+  hooks: { module: ./hooks.ts, args: { key: canary-argument } }
+  onCreate: { secrets: [{ data: { a: canary-literal, b: "{{ .vars.word }}" } }] }`,
+      folder.root,
+    );
+    const manifests = await bundleManifests(compiled, { ownNamespace: namespace }, "ork", new Diagnostics());
+    const [secret, deployment] = ["Secret", "Deployment"].map((kind) => manifests.find((one) => one.kind === kind));
+    assert.doesNotMatch(JSON.stringify(manifests), /canary/);
+    assert.equal(Object.values(secret.data).map(atob).join().match(/canary/g).length, 4);
+
+    const { name } = deployment.metadata;
+    const earlier = structuredClone(deployment);
+    earlier.spec.template.spec.volumes = [{ name: "katalog", configMap: { name } }];
+    earlier.spec.template.spec.containers[0].volumeMounts[0].name = "katalog";
+    // Written by another manager, whose fields the apply leaves where they are.
+    await shared.kubectl(["create", "--validate=false", "--filename=-"], { input: JSON.stringify(earlier) });
+    await shared.apply([secret, deployment]);
+    const { volumes, containers: [{ volumeMounts }] } =
+      (await shared.get("deployment", name, namespace)).spec.template.spec;
+    const mounted = volumeMounts.map((mount) => volumes.find((volume) => volume.name === mount.name).secret);
+    assert.deepEqual(mounted.map(({ secretName }) => secretName), [name]);
+    assert.deepEqual(mounted[0].items.map(({ key }) => key).sort(), Object.keys(secret.data).sort());
+  });
+
   it("installs everything on an empty cluster, costs no data when deleted, and carries on afterwards", async () => {
     const cluster = await ownCluster();
     afterTest(() => cluster.stop());
@@ -58,7 +90,7 @@ describe("a bundle", () => {
     async function install() {
       await kubectl(["apply", "--server-side", "--filename=-"], { input });
       const [{ args }] = (await cluster.get("deployment", name, namespace)).spec.template.spec.containers;
-      folder.save("pod/katalog.yaml", (await cluster.get("configmap", name, namespace)).data["katalog.yaml"]);
+      folder.save("pod/katalog.yaml", atob((await cluster.get("secret", name, namespace)).data["katalog.yaml"]));
       const pod = startOrk([
         ...args.filter((arg) => !arg.startsWith("--webhook-service"))
           .map((arg) => arg.replace("/etc/orkestra", folder.path("pod"))),

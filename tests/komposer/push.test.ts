@@ -110,6 +110,7 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
       ],
       [{ "katalog.yaml": katalog(`../${basename(outside)}/crd.yaml`) }, /crd.yaml", which would not travel/],
       [{ "katalog.yaml": katalog(".crd.yaml"), ".crd.yaml": CRD }, /needs ".crd.yaml", which would not travel/],
+      [{ ".gitignore": "crds/" }, /needs "crds\/site.yaml".*\n +"crds" is left out: it is ignored by ".gitignore"/],
       [hookFrom(`../../${basename(outside)}/work.ts`), /work.ts", which would not travel/],
       [{ ...hookFrom("./.work.ts"), "hooks/.work.ts": FILES["hooks/work.ts"] }, /needs "hooks\/.work.ts"/],
     ];

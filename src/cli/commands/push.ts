@@ -95,7 +95,9 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
     .filter((file) => !parcel.files.has(file) || file === KATALOG_FILE && relative(dirname(path), path) !== file);
   if (missing.length > 0) {
     const names = missing.map((file) => JSON.stringify(file)).join(", ");
-    throw new UserError(`the Katalog needs ${names}, which would not travel with it`);
+    const causes = parcel.leftOut.filter(({ path }) => missing.some((file) => `${file}/`.startsWith(`${path}/`)))
+      .map(({ path, reason }) => `\n  ${JSON.stringify(path)} is left out: ${reason}`);
+    throw new UserError(`the Katalog needs ${names}, which would not travel with it${causes.join("")}`);
   }
 
   const root = await realpath(await mkdtemp(join(tmpdir(), "ork-push-")));

@@ -1,10 +1,10 @@
 // Asks a running runtime's routes for one level of `ork status`.
 import { codeOf, messageOf, UserError } from "../../common/errors.ts";
 import { asObject, type Json } from "../../common/json.ts";
-import { isConfidential } from "../../common/loopback.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { bearer } from "../../kube/credentials.ts";
 import { keyOf } from "../../kube/objects.ts";
+import { exposureOf } from "../../kube/proxy-settings.ts";
 import type { CrPage, CrReport } from "../../runtime/insight.ts";
 import { crLines, type OperatorDetails, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
 
@@ -35,12 +35,8 @@ export interface Answer {
 class WithheldError extends UserError {}
 
 export async function ask({ url, token, crd, name, search, limit }: Question): Promise<Answer> {
-  if (token && !isConfidential(url)) {
-    throw new UserError(
-      `Cannot send ORK_TOKEN to ${url.origin}: plain HTTP carries credentials only to loopback. ` +
-        "Use https://, or kubectl port-forward",
-    );
-  }
+  const exposure = token && exposureOf(url);
+  if (exposure) throw new UserError(`Cannot send ORK_TOKEN to ${url.origin}: ${exposure}`);
   const routes = { url, token };
   if (crd === undefined) return askOverview(routes);
   if (name !== undefined) {

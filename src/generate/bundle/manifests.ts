@@ -14,7 +14,7 @@ import { filesOf, KATALOG_FILE } from "./files.ts";
 import { namespaceManifests, ownNamespaceOf } from "./namespace.ts";
 import { podSpec, ROUTES_PORT } from "./pod.ts";
 
-const CONFIG_MAP_LIMIT = 1024 * 1024;
+const SECRET_LIMIT = 1024 * 1024;
 const LONGEST_NAME = 63;
 const SERVICE_PORT = 443;
 
@@ -42,12 +42,13 @@ export async function bundleManifests(
   const items = [...files.keys()].map((path) => ({ key: keyOfFile(path), path }));
   // The webhooks' port is there even without webhooks, since a CRD may still need a conversion that was removed.
   const ports = [{ name: "routes", port: ROUTES_PORT }, { name: "webhooks", port: SERVICE_PORT }];
-  const pod = podSpec(settings, { image, account, labels, configMap: { name, items }, service: name });
+  const pod = podSpec(settings, { image, account, labels, secret: { secretName: name, items }, service: name });
   const selector = { matchLabels: labels };
   return [
     ...isOwn ? namespaceManifests(katalog, namespace, labels) : [],
     ...rbac.map((manifest) => withPath(manifest, ["metadata", "labels"], labels)),
-    { apiVersion: "v1", kind: "ConfigMap", metadata, data: dataOf(files) },
+    // A secret value can be anywhere: in a child, a variable, a chart's values, a hook's arguments or its code.
+    { apiVersion: "v1", kind: "Secret", metadata, data: dataOf(files) },
     {
       apiVersion: "v1",
       kind: "Service",
@@ -82,9 +83,10 @@ function keyOfFile(path: string): string {
   return path === KATALOG_FILE ? path : `${shortHash(path).slice(0, 8)}-${basename(path).replace(/[^\w.-]/g, "_")}`;
 }
 
+/** Not `stringData`, from which an apply can never remove a file. */
 function dataOf(files: ReadonlyMap<string, string>): JsonObject {
-  if (Buffer.byteLength([...files.values()].join("")) > CONFIG_MAP_LIMIT) {
-    throw new UserError("The Katalog with its CRD files and hooks is larger than a ConfigMap's limit of 1 MiB");
+  if (Buffer.byteLength([...files.values()].join("")) > SECRET_LIMIT) {
+    throw new UserError("The Katalog with its CRD files and hooks is larger than a Secret's limit of 1 MiB");
   }
-  return Object.fromEntries([...files].map(([path, text]) => [keyOfFile(path), text]));
+  return Object.fromEntries([...files].map(([path, text]) => [keyOfFile(path), Buffer.from(text).toString("base64")]));
 }

@@ -12,7 +12,7 @@ export interface Pod {
   image: string;
   account: string;
   labels: JsonObject;
-  configMap: JsonObject;
+  secret: JsonObject;
   service: string;
 }
 
@@ -68,8 +68,8 @@ export function podSpec(settings: RunSettings, pod: Pod): JsonObject {
         readOnlyRootFilesystem: true,
         capabilities: { drop: ["ALL"] },
       },
-      volumeMounts: [{ name: "katalog", mountPath: MOUNT, readOnly: true }],
+      volumeMounts: [{ name: "files", mountPath: MOUNT, readOnly: true }],
     }],
-    volumes: [{ name: "katalog", configMap: pod.configMap }],
+    volumes: [{ name: "files", secret: pod.secret }],
   };
 }

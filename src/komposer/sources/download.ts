@@ -1,6 +1,11 @@
 import { UserError } from "../../common/errors.ts";
 
-export type Credentials = { type: "bearer"; token: string } | { type: "basic"; username: string; password: string };
+/** A token `isPublic` if a registry hands it to anyone who asks. */
+export type Credentials = { type: "bearer"; token: string; isPublic?: boolean } | {
+  type: "basic";
+  username: string;
+  password: string;
+};
 
 /** Remote content that can be put in a folder. */
 export interface Download {

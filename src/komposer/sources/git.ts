@@ -2,7 +2,9 @@
 import { Buffer } from "node:buffer";
 import { isAbsolute, posix } from "node:path";
 import process from "node:process";
+import { isLoopback } from "../../common/loopback.ts";
 import { quote } from "../../katalog/diagnostics.ts";
+import { PLAIN_HTTP } from "../../kube/proxy-settings.ts";
 import { type Credentials, type Download, SourceError } from "./download.ts";
 import { type Git, MOST_BYTES, writeTree } from "./git-tree.ts";
 import { complaint, type Environment, type Finished, inScratchFolder, MIB, runProgram } from "./program.ts";
@@ -44,12 +46,16 @@ export function gitDownload({ url, ref, folder: written = "", credentials, env }
   if (credentials && !isPath && !/^https?:/.test(url)) {
     throw new SourceError('"auth" works only with a Git URL that starts with https:// or http://');
   }
+  if (credentials && isExposed(url)) throw new SourceError(PLAIN_HTTP);
   const folder = innerPath(written);
   return {
     key: `git+${url}#${ref ?? "HEAD"}${folder && `:${folder}`}`,
     fetch: (into, signal) =>
       inScratchFolder(async (scratch) => {
-        const git = gitIn(scratch, isPath, { ...process.env, ...env }, signal);
+        // Without "http", no redirect can take a credential helper's password off TLS.
+        const protocols = isPath ? "file" : url.startsWith("http:") ? "https:http:ssh:git" : "https:ssh:git";
+        const inherited = { ...process.env, ...env };
+        const git = gitIn(scratch, protocols, isExposed(url) ? withoutNetrc(inherited, scratch) : inherited, signal);
         const made = await git(["init", "--quiet", "--bare", "--template="]);
         if (!made.ok) throw new SourceError(`git failed: ${complaint(made.stderr)}`);
         const from = url.startsWith(".") ? posix.resolve(url) : url;
@@ -67,7 +73,18 @@ export function innerPath(written: string): string {
   return path === "." ? "" : path;
 }
 
-function gitIn(repository: string, isPath: boolean, inherited: Environment, signal: AbortSignal): Git {
+/** Whether it is plain HTTP to another machine. Git and `URL` disagree on where a host with a backslash ends. */
+function isExposed(url: string): boolean {
+  return url.startsWith("http:") && (url.includes("\\") || !isLoopback(URL.parse(url)?.hostname ?? ""));
+}
+
+/** No setting keeps Git from the `.netrc` in its home, so it gets another home and the same settings. */
+function withoutNetrc(env: Environment, home: string): Environment {
+  const { HOME = home, GIT_CONFIG_GLOBAL = posix.join(HOME, ".gitconfig") } = env;
+  return { ...env, HOME: home, NETRC: undefined, GIT_CONFIG_GLOBAL };
+}
+
+function gitIn(repository: string, protocols: string, inherited: Environment, signal: AbortSignal): Git {
   const settings = Object.entries({
     "core.hooksPath": "/dev/null",
     "gc.auto": "0",
@@ -79,7 +96,7 @@ function gitIn(repository: string, isPath: boolean, inherited: Environment, sign
     const env = {
       ...environmentWith(inherited, [...settings, ...config]),
       GIT_DIR: repository,
-      GIT_ALLOW_PROTOCOL: isPath ? "file" : "https:http:ssh:git",
+      GIT_ALLOW_PROTOCOL: protocols,
       GIT_TERMINAL_PROMPT: "0",
       GIT_ASKPASS: "",
       GIT_TRACE2: "0",
@@ -131,7 +148,11 @@ async function fetchRefs(
   refs: string[],
 ): Promise<Finished> {
   const args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", ...flags, "--", url, ...refs];
-  if (!credentials) return await git(args);
+  const stored = ["credential.helper", `http.${url}.extraHeader`, `http.${url}.cookieFile`];
+  if (isExposed(url)) return await git(args, { config: stored.map((key) => [key, ""]) });
+  // A proxy would carry a request for loopback off this machine.
+  const direct: [string, string][] = url.startsWith("http:") ? [[`http.${url}.proxy`, ""]] : [];
+  if (!credentials) return await git(args, { config: direct });
   const [first, second] = authorizationsOf(credentials);
   const fetched = await fetchWith(first);
   return second && !fetched.ok && REFUSED.test(fetched.stderr) ? await fetchWith(second) : fetched;
@@ -144,6 +165,7 @@ async function fetchRefs(
         // Git would send the header on to wherever it is redirected.
         [`http.${url}.followRedirects`, "false"],
         ["credential.helper", ""],
+        ...direct,
       ],
     });
   }
@@ -160,11 +182,12 @@ function basic(username: string, password: string): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 
-function failureOf(output: string, { credentials }: GitSource): SourceError {
+function failureOf(output: string, { url, credentials }: GitSource): SourceError {
   // A server's own words might repeat what it was sent.
   const stderr = output.replace(/^remote: .*\n?/gm, "");
   if (REFUSED.test(stderr)) {
     if (stderr.includes("Permission denied (")) return new SourceError("the server accepted no SSH key");
+    if (isExposed(url)) return new SourceError(`the server wants credentials, and ${PLAIN_HTTP}`);
     return new SourceError(
       credentials ? "the server refused the credentials" : 'the server wants credentials: give them under "auth"',
     );

@@ -8,6 +8,7 @@ import { codeOf, messageOf } from "../../common/errors.ts";
 import { VERSION } from "../../common/version.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
+import { exposureOf } from "../../kube/proxy-settings.ts";
 import { type Credentials, SourceError } from "./download.ts";
 
 const DEFAULT_TIMEOUT = "15s";
@@ -82,6 +83,12 @@ export async function request(url: string | URL, options: RequestOptions): Promi
   }
 }
 
+/** Throws unless credentials may be sent there. */
+export function requirePrivacy(url: URL): void {
+  const exposure = exposureOf(url);
+  if (exposure) throw new SourceError(exposure);
+}
+
 export function statusError({ status, authenticated }: Pick<Reply, "status" | "authenticated">): SourceError {
   const answer = `the server answered ${status} ${STATUS_CODES[status] ?? ""}`.trimEnd();
   if (status === 401 || status === 403) {
@@ -94,6 +101,7 @@ async function exchange(url: URL, options: RequestOptions, expectProgress: () =>
   let { credentials, method = "GET", body } = options;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
     const headers = new Headers({ "user-agent": `ork/${VERSION}`, ...options.headers });
+    if (credentials && !(credentials.type === "bearer" && credentials.isPublic)) requirePrivacy(url);
     if (credentials) headers.set("authorization", authorization(credentials));
     expectProgress();
     const response = await fetch(url, {

@@ -1,7 +1,7 @@
 // Answers a registry's challenge with the credentials to repeat the request with.
 import { Buffer } from "node:buffer";
 import { type Credentials, SourceError } from "../download.ts";
-import { fetchTimeout, type Reply, request, statusError } from "../request.ts";
+import { fetchTimeout, type Reply, request, requirePrivacy, statusError } from "../request.ts";
 import type { RegistryCredentials } from "./docker-credentials.ts";
 import { jsonObjectIn, textOf } from "./manifest.ts";
 import { type Environment, mayBePlain } from "./reference.ts";
@@ -19,6 +19,8 @@ export interface Login {
 
 export async function logIn(login: Login): Promise<Credentials | undefined> {
   const { challenge, scope, credentials, env, signal } = login;
+  // Whoever can change a challenge on its way can name a token server of their own.
+  if (credentials) requirePrivacy(challenge.url);
   const bearer = /(?:^|,)\s*bearer\s+(.*)/i.exec(challenge.headers.get("www-authenticate") ?? "")?.[1];
   if (bearer === undefined) return credentials?.type === "identity" ? undefined : credentials;
   const pairs = [...bearer.matchAll(/(\w+)=(?:"([^"]*)"|([^\s,]*))/g)];
@@ -45,11 +47,12 @@ export async function logIn(login: Login): Promise<Credentials | undefined> {
   const answer = jsonObjectIn(reply.body);
   const token = textOf(answer?.token) || textOf(answer?.access_token);
   if (!token) throw new SourceError("the registry's token server sent no token");
-  return { type: "bearer", token };
+  return { type: "bearer", token, isPublic: !credentials };
 }
 
 /** The secret is in the body, which `request` would send on after a redirect, so none is followed. */
 async function redeem(token: string, realm: URL, query: URLSearchParams, { env, signal }: Login) {
+  requirePrivacy(realm);
   const grant = { grant_type: "refresh_token", refresh_token: token, client_id: "ork" };
   const body = new URLSearchParams([...query, ...Object.entries(grant)]);
   const bounded = AbortSignal.any([signal, AbortSignal.timeout(fetchTimeout(env))]);

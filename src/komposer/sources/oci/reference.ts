@@ -1,3 +1,4 @@
+import { isLoopback } from "../../../common/loopback.ts";
 import { quote } from "../../../katalog/diagnostics.ts";
 import { SourceError } from "../download.ts";
 
@@ -47,7 +48,7 @@ export function originOf(host: string, env: Environment): string {
 }
 
 export function mayBePlain({ hostname, port }: URL, env: Environment): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname) ||
+  return isLoopback(hostname) ||
     (port ? [`${hostname}:${port}`] : [hostname, `${hostname}:80`])
       .some((host) => isListed(host, env.ORK_PLAIN_HTTP_REGISTRIES));
 }
