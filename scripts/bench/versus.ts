@@ -104,7 +104,7 @@ await runScript(async (signal) => {
     }
     for (const [name, trouble] of cases) {
       const result = await inArena({ signal, auditLog: true }, (arena) => measureCase(arena, orkestra, trouble));
-      console.error(`neighbours, ${name}: ${result.message}`);
+      console.error(`neighbours, ${name}: ${result.messages.length} have a status. ${result.messages[0] ?? ""}`);
       verdicts.set(name, judge(trouble, result));
     }
   } finally {

@@ -5,7 +5,15 @@ import { judge, withMissedSamples } from "../../scripts/bench/neighbours/report.
 
 const usual = Array(100).fill(10);
 const calm = { usual, troubled: usual };
-const FINE = { otherEntry: calm, sameEntry: calm, healthzMs: [5], leasesLost: 0, peakMb: 90, writesPerMinute: 0 };
+const FINE = {
+  otherEntry: calm,
+  sameEntry: calm,
+  healthzMs: [5],
+  leasesLost: 0,
+  peakMb: 90,
+  writesPerMinute: 0,
+  messages: ["Failed"],
+};
 
 function missed(trouble, figures) {
   return judge(trouble, { ...FINE, ...figures }).filter(({ isMet }) => !isMet).map(({ measure }) => measure);
@@ -27,6 +35,6 @@ describe("the neighbours' verdicts", () => {
 
   it("miss each of the other targets", () => {
     const figures = { healthzMs: [5, 251], leasesLost: 1, peakMb: 301, writesPerMinute: 7960, restCpuPercent: 200 };
-    assert.equal(missed(CASES.errors, figures).length, 5);
+    assert.equal(missed(CASES.errors, { ...figures, messages: [] }).length, 6);
   });
 });

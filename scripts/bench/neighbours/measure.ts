@@ -1,7 +1,6 @@
 // Times healthy CRs before and during one case of trouble, under default settings and with leader election.
 import { fileURLToPath } from "node:url";
 import { sleep, systemClock } from "../../../src/common/clock.ts";
-import { UserError } from "../../../src/common/errors.ts";
 import { getKey } from "../../../src/common/json.ts";
 import type { ApiResource, KubeObject } from "../../../src/kube/objects.ts";
 import { conditionOf } from "../../../src/plan/readiness.ts";
@@ -52,7 +51,7 @@ export async function measureCase(arena: Arena, orkestra: Orkestra, trouble: Cas
     otherEntry: { usual: usual[0]!, troubled: troubled[0]! },
     sameEntry: { usual: usual[1]!, troubled: troubled[1]! },
     healthzMs,
-    message: await messageOn(arena, kind, names),
+    messages: await messagesOn(arena, kind, names),
     writesPerMinute: await countWrites(arena, beganAt, ms) / ms * 60_000,
     restCpuPercent: trouble.rests ? await cpuAtRest(arena, operator, kind, names) : undefined,
     peakMb: Math.max(sampledMb, familyMb(operator), memoryOf(operator).peak),
@@ -128,13 +127,10 @@ async function peakMemory(operator: ServerProcess, ending: AbortSignal): Promise
   return peak;
 }
 
-/** What the runtime says of the troublesome CRs. One that never looked at them would otherwise meet every target. */
-async function messageOn({ client, signal }: Arena, kind: ApiResource, names: readonly string[]): Promise<string> {
+async function messagesOn({ client, signal }: Arena, kind: ApiResource, names: readonly string[]): Promise<string[]> {
   const { items } = await client.list(kind, { namespace: NAMESPACE, signal });
-  const conditions = items.filter(({ metadata }) => names.includes(metadata.name))
-    .flatMap((cr) => conditionOf(cr, "Ready") ?? []);
-  if (conditions.length === 0) throw new UserError("No troublesome CR has a status");
-  return `${conditions.length} of ${names.length} have a status, such as: ${getKey(conditions[0], "message")}`;
+  return items.filter(({ metadata }) => names.includes(metadata.name)).flatMap((cr) => conditionOf(cr, "Ready") ?? [])
+    .map((condition) => String(getKey(condition, "message")));
 }
 
 async function countWrites({ plane }: Arena, from: number, ms: number): Promise<number> {

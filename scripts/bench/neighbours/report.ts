@@ -22,8 +22,8 @@ export interface Result {
   peakMb: number;
   writesPerMinute: number;
   restCpuPercent?: number;
-  /** What became of the troublesome CRs. */
-  message: string;
+  /** Of the troublesome CRs that have a status. */
+  messages: readonly string[];
 }
 
 export interface Row {
@@ -42,7 +42,7 @@ export function withMissedSamples(times: readonly number[], everyMs: number): nu
 }
 
 export function judge({ sameEntryLimitMs, mostWritesPerMinute }: Case, result: Result): Row[] {
-  const { otherEntry, sameEntry, restCpuPercent } = result;
+  const { otherEntry, sameEntry, restCpuPercent, messages } = result;
   return [
     timeRow("Another entry's CR, ms", otherEntry, OTHER_ENTRY_TIMES),
     {
@@ -57,6 +57,10 @@ export function judge({ sameEntryLimitMs, mostWritesPerMinute }: Case, result: R
     limitRow("Peak memory, MB", result.peakMb, MOST_MB),
     ...restCpuPercent === undefined ? [] : [limitRow("CPU at rest, % of a core", restCpuPercent, REST_CPU_PERCENT)],
     ...mostWritesPerMinute ? [limitRow("Writes a minute", result.writesPerMinute, mostWritesPerMinute)] : [],
+    // A runtime that never looked at them would meet every other target.
+    ...messages.length > 0
+      ? []
+      : [{ measure: "Troublesome CRs with a status", troubled: "0", target: "≥ 1", isMet: false }],
   ];
 }
 
