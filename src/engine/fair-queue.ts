@@ -11,9 +11,39 @@ export class Fifo<T> extends Set<T> {
   }
 }
 
-/** A set of `namespace/name` keys. Namespaces take turns, and each gives up its keys in the order they came. */
+class Alternating {
+  readonly #healthy = new Fifo<string>();
+  readonly #others = new Fifo<string>();
+  #wasHealthy = false;
+
+  get size(): number {
+    return this.#healthy.size + this.#others.size;
+  }
+
+  has(key: string): boolean {
+    return this.#healthy.has(key) || this.#others.has(key);
+  }
+
+  add(key: string, isHealthy: boolean): void {
+    (isHealthy ? this.#healthy : this.#others).add(key);
+  }
+
+  delete(key: string): boolean {
+    return this.#healthy.delete(key) || this.#others.delete(key);
+  }
+
+  shift(): string | undefined {
+    this.#wasHealthy = this.#healthy.size > 0 && (!this.#wasHealthy || this.#others.size === 0);
+    return (this.#wasHealthy ? this.#healthy : this.#others).shift();
+  }
+}
+
+/**
+ * A set of `namespace/name` keys, in which namespaces take turns. Keys that are known to be healthy get every other
+ * turn of their namespace, so that they don't wait for a flood of new or failing ones.
+ */
 export class FairQueue {
-  readonly #keys = new Map<string, Fifo<string>>();
+  readonly #keys = new Map<string, Alternating>();
   readonly #turns = new Fifo<string>();
   #size = 0;
 
@@ -25,11 +55,12 @@ export class FairQueue {
     return this.#size > 0 && !!this.#keys.get(namespaceOf(key))?.has(key);
   }
 
-  add(key: string): void {
+  add(key: string, isHealthy = false): void {
     const namespace = namespaceOf(key);
-    const keys = this.#keys.get(namespace) ?? new Fifo();
+    const keys = this.#keys.get(namespace) ?? new Alternating();
     if (keys.has(key)) return;
-    this.#keys.set(namespace, keys.add(key));
+    keys.add(key, isHealthy);
+    this.#keys.set(namespace, keys);
     this.#turns.add(namespace);
     this.#size++;
   }

@@ -82,10 +82,7 @@ export class SlowLane {
 /** One entry's keys that wait for the lane. They hold no worker meanwhile, and only one of them has a turn at once. */
 export class SlowQueue {
   readonly lane: SlowLane;
-  /** These two alternate, so that a key whose work is known to be of use doesn't wait for a flood of new ones. */
-  readonly #proven = new FairQueue();
-  readonly #unproven = new FairQueue();
-  #wasProven = false;
+  readonly #keys = new FairQueue();
   readonly #wake: (key: string) => void;
   #turn: { key: string; hasStarted: boolean } | undefined;
 
@@ -96,7 +93,7 @@ export class SlowQueue {
   }
 
   get depth(): number {
-    return this.#proven.size + this.#unproven.size;
+    return this.#keys.size;
   }
 
   get isInTurn(): boolean {
@@ -115,22 +112,19 @@ export class SlowQueue {
   /** `isProven` says that its last turn succeeded. */
   add(key: string, isProven = false): void {
     if (this.#turn?.key === key && !this.#turn.hasStarted) return;
-    if (this.#has(key)) return;
-    (isProven ? this.#proven : this.#unproven).add(key);
+    this.#keys.add(key, isProven);
     this.lane.review(this);
   }
 
   delete(key: string): void {
-    if (!this.#has(key)) return;
-    this.#proven.delete(key);
-    this.#unproven.delete(key);
+    if (!this.#keys.has(key)) return;
+    this.#keys.delete(key);
     this.lane.review(this);
   }
 
   /** For the lane to call. */
   grant(): void {
-    this.#wasProven = this.#proven.size > 0 && (!this.#wasProven || this.#unproven.size === 0);
-    const key = (this.#wasProven ? this.#proven : this.#unproven).shift()!;
+    const key = this.#keys.shift()!;
     this.#turn = { key, hasStarted: false };
     this.lane.review(this);
     this.#wake(key);
@@ -148,13 +142,8 @@ export class SlowQueue {
   }
 
   clear(): void {
-    this.#proven.clear();
-    this.#unproven.clear();
+    this.#keys.clear();
     this.#turn = undefined;
     this.lane.review(this);
-  }
-
-  #has(key: string): boolean {
-    return this.#proven.has(key) || this.#unproven.has(key);
   }
 }

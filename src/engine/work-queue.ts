@@ -13,6 +13,8 @@ export interface WorkQueueOptions {
   rateLimit?: RateLimit;
   /** How many keys that keep failing may be handed out at once. */
   mostRetriesAtOnce?: number;
+  /** A change to such a key gets every other turn of its namespace. */
+  isHealthy?(key: string): boolean;
 }
 
 interface Timer {
@@ -74,7 +76,7 @@ export class WorkQueue {
     if (known && PRIORITIES.indexOf(known) <= PRIORITIES.indexOf(priority)) return;
     if (isActive) return void this.#active.set(key, priority);
     if (known) this.#ready[known].delete(key);
-    this.#ready[priority].add(key);
+    this.#ready[priority].add(key, priority === "change" && this.#options.isHealthy?.(key));
     this.#dispatch();
   }
 

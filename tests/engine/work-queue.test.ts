@@ -55,6 +55,12 @@ describe("WorkQueue", () => {
     assert.deepEqual(await drain(queue), ["a/1", "b/1", "c/1", "a/2", "b/2", "a/3"]);
   });
 
+  it("gives healthy keys every other turn of their namespace, and no more than that", async () => {
+    const { queue } = setUp({ isHealthy: (key) => key.includes("ok") });
+    for (const key of ["a/1", "a/2", "a/ok1", "a/ok2", "b/1"]) queue.add(key);
+    assert.deepEqual(await drain(queue), ["a/ok1", "b/1", "a/1", "a/ok2", "a/2"]);
+  });
+
   it("puts a change and a first retry ahead of keys that keep failing, and starves neither those nor resyncs", async () => {
     const { queue, clock } = setUp();
     for (const key of ["x", "x", "y", "y", "z", "z"]) queue.retry(key);
