@@ -95,7 +95,7 @@ export function conditionsOf({ status }: KubeObject): CrReport["conditions"] {
 
 /** A hook's `args` are left out, since they may hold anything. */
 export function settingsOf(entry: Entry): OperatorInsight["settings"] {
-  const { queue: { maxDepth, failureThreshold, backoff, rateLimit }, hooks } = entry;
+  const { queue: { maxDepth, failureThreshold, backoff, rateLimit }, hooks, protection } = entry;
   const settings = {
     workers: entry.workers,
     resync: formatDuration(entry.resyncMs),
@@ -105,6 +105,9 @@ export function settingsOf(entry: Entry): OperatorInsight["settings"] {
     dependsOn: entry.dependsOn.map(({ name, condition }) => `${name} (${condition})`).join(", "),
     allowedNamespaces: entry.allowedNamespaces?.join(", "),
     restrictedNamespaces: entry.restrictedNamespaces.join(", "),
+    "deletionProtection.protectCRD": protection?.crd || undefined,
+    "deletionProtection.protectCRs": protection?.crs || undefined,
+    namespaceProtection: protection?.namespaces && true,
     "queue.maxDepth": maxDepth,
     "queue.failureThreshold": failureThreshold,
     "queue.backoff": `${formatDuration(backoff.initialMs)} to ${formatDuration(backoff.maxMs)}`,

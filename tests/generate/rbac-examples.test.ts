@@ -184,9 +184,9 @@ it("every example creates, repairs and deletes with only the generated rules", a
     const refused = proxy.matching({ status: 403 }).map(({ verb, path }) => `${verb} ${path}`);
     // No Role can grant a CRD, so the runtime finds no left-over conversion and takes the schema from OpenAPI.
     const path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-    // Nor can one grant the look for admission policies that are no longer asked for.
-    const policies = "list /apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
-    const clusterWide = [`list ${path}`, `get ${path}/websites.${op.group}`, policies];
+    const ofCrds = [`list ${path}`, `get ${path}/websites.${op.group}`];
+    // Nor can one grant the look for admission policies and webhooks that are no longer asked for.
+    const needsClusterRole = (request) => ofCrds.includes(request) || /^(get|list) \/apis\/admissionreg/.test(request);
     if (rolesOnly) assert.deepEqual(manifests.map(({ kind }) => kind), ["ServiceAccount", "Role", "RoleBinding"]);
     assert.notDeepEqual(proxy.writes({ resource: "leases" }), []);
     assert.doesNotMatch(JSON.stringify(manifests), /\*|escalate|"bind"/);
@@ -195,7 +195,7 @@ it("every example creates, repairs and deletes with only the generated rules", a
     // Outside a pod it looks for another leader wherever it may.
     const lookouts = ["", "/namespaces/orkestra-system"].map((at) => `list /apis/coordination.k8s.io/v1${at}/leases`);
     const unexpected = refused.filter((request) =>
-      ![lateEvent, ...lookouts].includes(request) && (!rolesOnly || !clusterWide.includes(request))
+      ![lateEvent, ...lookouts].includes(request) && (!rolesOnly || !needsClusterRole(request))
     );
     const problems = [...unexpected, ...missingIn(op.log), ...failure];
     return problems.map((problem) => `${name}: ${problem}`);

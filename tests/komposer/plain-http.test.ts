@@ -12,7 +12,12 @@ async function useProxy(handle) {
   const { url, requests } = await serve(handle);
   const names = ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"];
   const env = { ...Object.fromEntries(names.map((name) => [name, url])), NO_PROXY: "", no_proxy: "" };
-  return { url, requests, env, sent: () => requests.flatMap(({ authorization }) => authorization ?? []) };
+  return {
+    url,
+    requests,
+    env: { ...env, NODE_USE_ENV_PROXY: "1" },
+    sent: () => requests.flatMap(({ authorization }) => authorization ?? []),
+  };
 }
 
 describe("over plain HTTP", () => {

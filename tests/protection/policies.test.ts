@@ -46,7 +46,9 @@ describe("deletion protection", () => {
     await Promise.all([op.patch("App", "a", ON_PURPOSE), op.patch("Base", "b", ON_PURPOSE)]);
     await Promise.all([op.delete("App", "a"), op.delete("Base", "b")]);
     await op.patch("CustomResourceDefinition", `bases.${op.group}`, ON_PURPOSE);
-    await op.allows("crd", `bases.${op.group}`);
+    await op.put("goes-with-its-crd", {}, { kind: "Base" });
+    await op.delete("CustomResourceDefinition", `bases.${op.group}`);
+    await op.gone("CustomResourceDefinition", `bases.${op.group}`);
 
     await op.refuses(/holds the App "c", which is protected/, "namespace", held);
     await op.allows("namespace", empty);
@@ -65,10 +67,14 @@ describe("deletion protection", () => {
         `operatorBox: { onCreate: { custom: [{ apiVersion: ${op.group}/v1, kind: Base, metadata: { name: b } }] } }`,
       ),
       op.entry(CHILD, "Base"),
+      op.entry("schema: { spec: { a: string } }", "Absent"),
     ));
     await op.put("a");
     await op.ready("a");
     await op.refuses(PROTECTED, `bases.${op.group}`, "b");
+    // The policy of a kind that isn't installed holds up no namespace.
+    assert.equal((await op.ours(POLICIES)).length, 6);
+    await op.allows("namespace", await cluster.namespace("empty"));
     await op.patch("App", "a", ON_PURPOSE);
     await op.delete("App", "a");
     await op.until("App", "a", ({ status }) => PROTECTED.test(JSON.stringify(status)));
@@ -167,18 +173,26 @@ describe("namespace protection", () => {
 });
 
 describe("security.webhooks.admission", () => {
-  it("switches the webhooks on and off at a reload, with the rules that are generated for each", async () => {
+  it("switches the webhooks on and off at a reload or a restart, with the rules that are generated for each", async () => {
     const op = await useProtection(cluster);
     await op.crd();
     const entry = op.entry("validation: { rules: [{ field: spec.a, prefix: ok }] }");
     const [on, off] = [true, false].map((value) => secured(`webhooks: { admission: { enabled: ${value} } }`, entry));
     const { proxy: { kubeconfig } } = await useAccount(cluster, op, await compileAll(on));
-    await op.host(off, { kubeconfig, webhooks: { listen: { port: 0 } } });
+    const runtime = await op.host(off, { kubeconfig, webhooks: { listen: { port: 0 } } });
     await op.reload(on);
     let attempt = 0;
     await eventually(() => assert.rejects(op.put(`a-${attempt++}`, { a: "bad" }), /denied the request/));
     await useAccount(cluster, op, await compileAll(off));
     await op.reload(off);
-    await eventually(async () => assert.deepEqual(await op.ours(CONFIGURATIONS["/validate"]), []));
+    const registered = (count) => eventually(async () => (await op.ours(CONFIGURATIONS["/validate"])).length === count);
+    await registered(0);
+
+    await useAccount(cluster, op, await compileAll(on));
+    await op.reload(on);
+    await registered(1);
+    await runtime.stop();
+    await op.host(off, { kubeconfig });
+    await registered(0);
   });
 });

@@ -1,17 +1,20 @@
 import { hostname } from "node:os";
 import { type Clock, sleep } from "../../common/clock.ts";
+import { messageOf } from "../../common/errors.ts";
 import { jsonEqual, type JsonObject } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import { EventRecorder } from "../../engine/event-recorder.ts";
 import type { Entry } from "../../katalog/katalog.ts";
 import type { Connection } from "../../kube/connect.ts";
+import { hasCode } from "../../kube/errors.ts";
 import { groupKindOf, KEY_PREFIX, type Marks } from "../../plan/marks.ts";
 import type { Plan } from "../../plan/plan.ts";
 import type { Metrics } from "../../runtime/metrics.ts";
 import type { ConversionReport } from "../../runtime/view.ts";
 import { formatAddress } from "../listen.ts";
 import type { Admission } from "./admission/mod.ts";
+import { configurationName, CONFIGURATIONS } from "./admission/names.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
 import { converterId } from "./conversion-record.ts";
@@ -120,6 +123,7 @@ export class WebhookHost {
       await this.#serve(this.#recorded, signal);
     });
     const reviewed = this.#leftOvers.review(signal);
+    if (!this.#searching && !this.#admits) this.#loops.push(this.#withdrawAdmission());
     this.#searching ??= this.#leftOvers.run(this.#closing.signal);
     await reviewed;
   }
@@ -268,6 +272,24 @@ export class WebhookHost {
       },
     });
     this.#loops.push(...[admission, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
+  }
+
+  /** What an earlier run registered would call a webhook that isn't there, and so refuse every write. */
+  async #withdrawAdmission(): Promise<void> {
+    const { connection: { client }, log, marks, katalogName } = this.#options;
+    const name = configurationName(marks.instance, katalogName);
+    const { signal } = this.#closing;
+    for (const resource of Object.values(CONFIGURATIONS)) {
+      try {
+        const stored = await client.get(resource, { name }, { signal });
+        if (!stored || this.#admits) continue;
+        await client.delete(resource, { name }, { resourceVersion: stored.metadata.resourceVersion, signal });
+        log.warn(`Deleted ${resource.kind} "${name}", since admission is now off`);
+      } catch (error) {
+        if (signal.aborted || hasCode(error, 403, 409)) continue;
+        log.warn(`Cannot look for the ${resource.kind} of an earlier run`, { error: messageOf(error) });
+      }
+    }
   }
 
   #updateKeepers(): void {
