@@ -3,9 +3,10 @@ import type { JsonObject } from "../../common/json.ts";
 import type { Entry } from "../../katalog/katalog.ts";
 import { type ApiResource, apiVersionOf, type KubeObject, resourceName } from "../../kube/objects.ts";
 import { RUNTIME_LABEL } from "../../plan/marks.ts";
+import { selectionOf } from "../../plan/selection.ts";
 import { celField, celValue } from "../webhooks/admission/cel.ts";
 import { exemptionConditions } from "../webhooks/admission/exemptions.ts";
-import { celSelects, selectionOf } from "../webhooks/admission/selection.ts";
+import { celSelects } from "../webhooks/admission/selection.ts";
 import { ALLOW_DELETION, BINDINGS, labelOf, POLICIES, policyNames, type Protector, PROTECTS_LABEL } from "./names.ts";
 
 export interface Scope extends Protector {

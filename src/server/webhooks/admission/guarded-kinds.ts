@@ -12,7 +12,7 @@ import { groupKindOf, groupKindOfObject } from "../../../plan/marks.ts";
 import type { Plan } from "../../../plan/plan.ts";
 import { chooseWriter } from "../../../plan/writer.ts";
 import { type AdmissionPath, webhookName } from "./names.ts";
-import { type Selection, selectionOf } from "./selection.ts";
+import { type Selection, selectionOf } from "../../../plan/selection.ts";
 
 export const CRDS: ApiResource = {
   group: "apiextensions.k8s.io",

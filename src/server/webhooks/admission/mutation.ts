@@ -7,7 +7,7 @@ import { KEY_PREFIX } from "../../../plan/marks.ts";
 import { mutate, type Rules } from "../../../plan/rules.ts";
 import { asSeenByTemplates } from "../../../plan/survey.ts";
 import { entriesAt, type GuardedEntry, type GuardedKind, inVersion } from "./guarded-kinds.ts";
-import { selects } from "./selection.ts";
+import { selects } from "../../../plan/selection.ts";
 
 /** On creation the server sets these after mutation: the name too, under `generateName`. */
 const SET_LATER = ["name", "uid", "creationTimestamp", "generation"].map((key) => ["metadata", key]);

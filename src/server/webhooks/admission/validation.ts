@@ -8,7 +8,7 @@ import type { World } from "../../../plan/world.ts";
 import { type GuardedKind, inVersion } from "./guarded-kinds.ts";
 import { keptDataEdits } from "./kept-data.ts";
 import type { Change } from "./messages.ts";
-import { selects } from "./selection.ts";
+import { selects } from "../../../plan/selection.ts";
 import { renderProblem, stallOf } from "./trial-render.ts";
 
 export type Surroundings = Pick<World, "marks" | "namespaces" | "findKind">;
