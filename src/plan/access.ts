@@ -58,7 +58,7 @@ function isWithdrawn(slot: Slot, outer: Scope): boolean {
 }
 
 /** The roles and bindings, with the variables, reads and siblings that they need. */
-function accessPlan(plan: Plan): Plan {
+export function accessPlan(plan: Plan): Plan {
   const mayGrant = (child: LinkedChild) => grantsAccess(literalGroupKind(child) ?? `${GROUP}/`);
   const reads = plan.children.filter(mayGrant).flatMap(childReads);
   const isRead = (root: string, key?: string) =>

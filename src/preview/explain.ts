@@ -130,7 +130,8 @@ export class Explanation {
   /** The first release labelled no secret fields, so any text that it wrote may be one, unless the CR has it too. */
   #mayBeUnmarked(path: string, value: Json | undefined): boolean {
     const { cr, pass } = this.#evidence;
-    if (readState(cr, pass.marks).uid === cr.metadata.uid || path.endsWith(".image")) return false;
+    const { uid, unmarked } = readState(cr, pass.marks);
+    if ((uid === cr.metadata.uid && !unmarked) || path.endsWith(".image")) return false;
     const known = [...leavesOf(cr).values()].flat();
     return [value].flat().some((item) => typeof item === "string" && !known.includes(item));
   }

@@ -1,6 +1,7 @@
 // Takes away the access that a CR is no longer given, however the rest of its pass has gone.
 import type { KubeObject } from "../kube/objects.ts";
 import { grantsAccess, withdrawnAccess } from "../plan/access.ts";
+import type { Extras } from "../plan/survey.ts";
 import { confirmUnchanged } from "./freshness.ts";
 import { cachedOwned, deleteOwned, findOwned, type Owned, selectBy } from "./owned.ts";
 import { isOrphan } from "./ownership.ts";
@@ -10,9 +11,9 @@ import { idOf } from "./state.ts";
 
 /** `cr` is the copy that is rendered. */
 export async function revokeWithdrawn(pass: Pass, cr: KubeObject): Promise<void> {
-  const { context: { plan, hooks }, state: { kinds, hookChildren }, memory } = pass;
+  const { context: { plan, hooks }, state: { kinds, hookChildren } } = pass;
   if (!kinds.some(grantsAccess) || (hooks && !hookChildren)) return;
-  const values = hooks && (memory.hookOutput?.values ?? null);
+  const values = hookValuesOf(pass);
   const isWithdrawn = await pass.withCaches(() => unlessStalled(() => withdrawnAccess(plan, cr, pass, values)));
   const withdrawn = cachedOwned(pass).filter(({ key, groupKind, live }) =>
     isWithdrawn?.(key) && !(hooks && hookChildren!.includes(idOf(cr, groupKind, live.metadata)))
@@ -20,6 +21,11 @@ export async function revokeWithdrawn(pass: Pass, cr: KubeObject): Promise<void>
   const doomed = revocable(pass, withdrawn);
   if (doomed.length > 0) await confirmUnchanged(pass);
   await revoke(pass, doomed);
+}
+
+/** What the hook last returned, since this pass may not have got as far. */
+export function hookValuesOf({ context, memory }: Pass): Extras["values"] {
+  return context.hooks && (memory.hookOutput?.values ?? null);
 }
 
 /** For a CR that is no longer looked after, so that nothing would ever take its access away. */

@@ -26,6 +26,13 @@ describe("what the first release wrote for an example", () => {
     it(`is taken over unchanged: ${example}`, async () => {
       const catalogue = await startCatalogue();
       const up = await useRecording(cluster, example, [["http://127.0.0.1:8091", catalogue.origin]]);
+      if (example === "platform") {
+        // The upgrade step for a Secret that a CR picks in another namespace.
+        const [{ metadata: { namespace } }] = up.objects.filter(({ metadata }) => metadata.name === "registry-login");
+        await up.patch("Secret", "registry-login", {
+          metadata: { labels: { "orkestra.orkspace.io/offered": "true" } },
+        }, { namespace });
+      }
       const before = await snapshot(up);
       const crs = up.objects.filter(({ apiVersion }) => apiVersion.includes(up.group));
       for (const cr of crs) assert.equal(condition(cr, "Ready").status, "True");
