@@ -16,7 +16,8 @@ export function resolvePlainScalar(text: string): null | boolean | number | bigi
   if (/^\.(?:nan|NaN|NAN)$/.test(text)) return NaN;
   const digits = text.startsWith(".") ? text.replace(/(?<=\d)_(?=\d)/g, "") : text.replaceAll("_", "");
   const [, sign, magnitude] = INTEGER.exec(digits) ?? [];
-  if (magnitude !== undefined) {
+  // A longer one is past 64 bits in any base, and would take more than linear time to read.
+  if (magnitude !== undefined && magnitude.replace(/^0[xXbBoO]?0*/, "").length <= 64) {
     const integer = BigInt(magnitude.replace(/^0(?=\d)/, "0o")) * (sign === "-" ? -1n : 1n);
     if (integer >= -(2n ** 63n) && integer < 2n ** 64n) return narrowInteger(integer);
   }
@@ -40,12 +41,19 @@ export function toYamlText(value: Json, options: { sortKeys?: boolean } = {}): s
   return `${emit(value, "", options.sortKeys ?? false)}\n`;
 }
 
+/** As `join`, which copies its parts. Here that would copy a deep value's text again at each level. */
+export function linked(parts: readonly string[], separator: string): string {
+  return parts.reduce((text, part, index) => index === 0 ? part : text + separator + part, "");
+}
+
 /** The first line is left for the caller to place; the others start with `indent`. */
 function emit(value: Json, indent: string, sortKeys: boolean): string {
   if (typeof value === "string") return fitsBlock(value) ? block(value, indent || "  ") : inline(value);
   if (value === null || typeof value !== "object") return typeof value === "number" ? numeral(value) : `${value}`;
   const inner = `${indent}  `;
-  if (Array.isArray(value)) return value.map((item) => `- ${emit(item, inner, sortKeys)}`).join(`\n${indent}`) || "[]";
+  if (Array.isArray(value)) {
+    return linked(value.map((item) => `- ${emit(item, inner, sortKeys)}`), `\n${indent}`) || "[]";
+  }
   const entries = entriesOf(value);
   if (sortKeys) entries.sort(([a], [b]) => a < b ? -1 : 1);
   const lines = entries.map(([name, item]) => {
@@ -55,7 +63,7 @@ function emit(value: Json, indent: string, sortKeys: boolean): string {
     const nested = isObject(item) && entriesOf(item).length > 0;
     return `${key}:${nested ? `\n${inner}` : " "}${emit(item, inner, sortKeys)}`;
   });
-  return lines.join(`\n${indent}`) || "{}";
+  return linked(lines, `\n${indent}`) || "{}";
 }
 
 function numeral(value: number): string {

@@ -1,6 +1,6 @@
 import { entriesOf, isObject, type Json, type JsonObject, narrowInteger, setKey } from "../common/json.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
-import { printValue } from "../template/mod.ts";
+import { type Budget, keysOf, printValue, SCAN } from "../template/mod.ts";
 
 export class TypeMismatch extends Error {
   /** Where, below the value that was being converted. */
@@ -50,17 +50,17 @@ export function shapedAs(type: FieldType, shape: "list" | "map"): FieldType {
 }
 
 /** Converts a value to the type that a schema wants, or throws a `TypeMismatch`. Nulls in typed places are left out. */
-export function coerce(value: Json, type: FieldType): Json {
+export function coerce(value: Json, type: FieldType, budget?: Budget): Json {
   if (value === null) return null;
   if (type.type === "any") {
     if (typeof value === "number" && !Number.isFinite(value)) throw new TypeMismatch(value, { type: "number" });
     return value;
   }
   const converted = Array.isArray(value)
-    ? coerceList(value, shapedAs(type, "list"))
+    ? coerceList(value, shapedAs(type, "list"), budget)
     : isObject(value)
-    ? coerceMap(value, shapedAs(type, "map"))
-    : coerceScalar(value, type);
+    ? coerceMap(value, shapedAs(type, "map"), budget)
+    : coerceScalar(value, type, budget);
   if (converted === undefined) throw new TypeMismatch(value, type);
   return converted;
 }
@@ -72,10 +72,11 @@ export function toNumber(value: Json | undefined): number | bigint | undefined {
   return typeof number === "number" && Number.isFinite(number) ? number : undefined;
 }
 
-function coerceScalar(value: string | number | bigint | boolean, type: FieldType): Json | undefined {
+function coerceScalar(value: string | number | bigint | boolean, type: FieldType, budget?: Budget): Json | undefined {
+  if (typeof value === "string" && type.type !== "string") budget?.step(4 + value.length * SCAN);
   switch (type.type) {
     case "string":
-      return printValue(value);
+      return printValue(value, budget);
     case "number":
       return toNumber(value);
     case "integer": {
@@ -87,33 +88,37 @@ function coerceScalar(value: string | number | bigint | boolean, type: FieldType
     case "int-or-string":
       if (typeof value === "string") return INTEGER.test(value) ? toNumber(value) : value;
       // A CRD's quantities are int-or-string too, and there 0.5 must be text.
-      return typeof value === "boolean" ? undefined : coerceScalar(value, { type: "integer" }) ?? printValue(value);
+      return typeof value === "boolean"
+        ? undefined
+        : coerceScalar(value, { type: "integer" }) ?? printValue(value, budget);
     case "quantity":
-      return QUANTITY.test(printValue(value)) ? printValue(value) : undefined;
+      return QUANTITY.exec(printValue(value, budget))?.[0];
     default:
       return undefined;
   }
 }
 
-function coerceList(list: Json[], type: FieldType): Json | undefined {
+function coerceList(list: Json[], type: FieldType, budget?: Budget): Json | undefined {
   if (type.type !== "list") return undefined;
-  return list.flatMap((item, index) => item === null ? [] : [coerceBelow(item, type.items, `[${index}]`)]);
+  budget?.step(2 + list.length);
+  return list.map((item, index) => coerceBelow(item, type.items, index, budget)).filter((item) => item !== null);
 }
 
-function coerceMap(map: JsonObject, type: FieldType): Json | undefined {
+function coerceMap(map: JsonObject, type: FieldType, budget?: Budget): Json | undefined {
   if (type.type !== "map" && type.type !== "object") return undefined;
+  budget?.step(2 + keysOf(map, budget, 3).length);
   const result: JsonObject = {};
   for (const [key, item] of entriesOf(map)) {
-    if (item !== null) setKey(result, key, coerceBelow(item, typeOfKey(type, key) ?? ANY, `.${key}`));
+    if (item !== null) setKey(result, key, coerceBelow(item, typeOfKey(type, key) ?? ANY, key, budget));
   }
   return result;
 }
 
-function coerceBelow(value: Json, type: FieldType, step: string): Json {
+function coerceBelow(value: Json, type: FieldType, key: string | number, budget?: Budget): Json {
   try {
-    return coerce(value, type);
+    return coerce(value, type, budget);
   } catch (error) {
-    if (error instanceof TypeMismatch) error.below = step + error.below;
+    if (error instanceof TypeMismatch) error.below = (typeof key === "number" ? `[${key}]` : `.${key}`) + error.below;
     throw error;
   }
 }

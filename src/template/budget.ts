@@ -1,21 +1,18 @@
-import { Buffer } from "node:buffer";
-import type { Json } from "../common/json.ts";
 import { TemplateError } from "./errors.ts";
 
 const MAX_STEPS = 1_000_000;
 const MAX_BYTES = 3 * 1024 * 1024;
-const MAX_VALUE_DEPTH = 200;
-export const BYTES_PER_STEP = 64;
-export const ITEMS_PER_STEP = 4;
 
 /** Hears of each cost before it is incurred. What it throws ends the render, and is no fault of the template. */
 export type Meter = (steps: number) => void;
 
-/** What one render may spend, over all of its templates. */
+/** What one render may spend, over all of its templates. A step is about the same CPU time, whatever spends it. */
 export class Budget {
   readonly #meter: Meter | undefined;
   #steps = 0;
   #bytes = 0;
+  #interruption: unknown;
+  #results: Map<unknown, Map<string, unknown>> | undefined;
 
   constructor(meter?: Meter) {
     this.#meter = meter;
@@ -23,47 +20,35 @@ export class Budget {
 
   step(count = 1): void {
     this.#steps += count;
-    if (this.#steps > MAX_STEPS) throw new TemplateError("Rendering takes more than the limit of 1,000,000 steps");
-    this.#meter?.(count);
+    if (!(this.#steps <= MAX_STEPS)) throw new TemplateError("Rendering takes more than the limit of 1,000,000 steps");
+    try {
+      this.#meter?.(count);
+    } catch (error) {
+      throw this.#interruption = error;
+    }
   }
 
   output(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes > MAX_BYTES) throw new TemplateError("Rendering gives more than the limit of 3 MiB of output");
   }
+
+  /** Whether the meter threw this, in which case a `catch` must pass it on as it is. */
+  isInterruption(error: unknown): boolean {
+    return error === this.#interruption;
+  }
+
+  /** Parses a text once in a render, however many fields and children ask for it. */
+  once<T>(parse: (text: string, budget: Budget) => T, text: string): T {
+    this.#results ??= new Map();
+    const results = this.#results.get(parse) ?? new Map<string, unknown>();
+    this.#results.set(parse, results);
+    if (!results.has(text)) results.set(text, parse(text, this));
+    return results.get(text) as T;
+  }
 }
 
 /** Refuses a value too large ever to be output. Call it before building the value. */
 export function checkSize(bytes: number): void {
   if (bytes > MAX_BYTES) throw new TemplateError("A value grows past the limit of 3 MiB");
-}
-
-/**
- * Roughly the size of `value` as JSON. Shared parts let a few steps build a value that is vast when written out,
- * so this gives up at the limit, and anything that walks a whole value calls it first.
- */
-export function measure(value: Json, budget?: Budget): number {
-  let bytes = 0;
-  let items = 0;
-  function visit(item: Json | undefined, depth: number): void {
-    items++;
-    if (typeof item === "string") bytes += Buffer.byteLength(item) + 2;
-    else if (typeof item !== "object" || item === null) bytes += `${item}`.length + 1;
-    else if (depth >= MAX_VALUE_DEPTH) {
-      throw new TemplateError(`A value nests deeper than the limit of ${MAX_VALUE_DEPTH} levels`);
-    } else {
-      bytes += 2;
-      if (Array.isArray(item)) item.forEach((child) => visit(child, depth + 1));
-      else {
-        for (const key of Object.keys(item)) {
-          visit(key, depth);
-          visit(item[key], depth + 1);
-        }
-      }
-    }
-    checkSize(bytes);
-  }
-  visit(value, 0);
-  budget?.step(items / ITEMS_PER_STEP + bytes / BYTES_PER_STEP);
-  return bytes;
 }

@@ -74,6 +74,11 @@ export function compileExpression(node: Expression, scope: Scope<Variable>, unit
   }
 }
 
+/** What to throw on for an error that was caught at `offset`. */
+export function placed(error: unknown, offset: number, budget: Budget): unknown {
+  return error instanceof TemplateError && !budget.isInterruption(error) ? error.place(offset) : error;
+}
+
 function findVariable(name: string, offset: number, scope: Scope<Variable>): Variable {
   const variable = scope.find(name);
   if (variable) return variable;
@@ -99,7 +104,7 @@ export function bind(node: Binding, path: Path | undefined, scope: Scope<Variabl
 
 function readFields(base: Evaluate, keys: Path, site: Missing): Evaluate {
   return (dot, frame) => {
-    frame.budget.step(keys.length / 8);
+    frame.budget.step(keys.length / 2);
     let value = base(dot, frame);
     if (value instanceof Missing) return site.path ? site : value;
     for (const key of keys) {
@@ -149,7 +154,7 @@ function compileCall(call: Call, args: readonly Compiled[], site: Missing, unit:
   return (dot, frame) => {
     const { budget } = frame;
     try {
-      budget.step(1 + inputs.length / 4);
+      budget.step(3 + inputs.length);
       let absent: Missing | undefined;
       const values = inputs.map((input) => {
         const value = input.evaluate(dot, frame);
@@ -161,6 +166,7 @@ function compileCall(call: Call, args: readonly Compiled[], site: Missing, unit:
       chargeResult(result, budget);
       return result;
     } catch (error) {
+      if (budget.isInterruption(error)) throw error;
       if (error instanceof TemplateError) throw error.place(offset);
       // A function can't name its arguments, so they are named here, by their source and never by their contents.
       throw error instanceof UserError ? new TemplateError(`${error.message}, in {{ ${site.label} }}`, offset) : error;

@@ -1,8 +1,12 @@
 /** Go's `text/template` over JSON data, compiled to closures and run within a budget. */
 export { Budget, type Meter } from "./budget.ts";
+export { COPY, keysOf, measure, SCAN } from "./costs.ts";
 export { MissingValueError, TemplateError } from "./errors.ts";
 export { RANDOM_FUNCTIONS } from "./functions/random.ts";
-export { compileRegex } from "./functions/regex.ts";
+export { compileRegex } from "./regex/compile.ts";
+export { matchesRegex } from "./regex/match.ts";
+export { includes, split } from "./search.ts";
+export { fixed, type Functions, variadic } from "./signature.ts";
 export { compileTemplate, type Template } from "./template.ts";
 export type { Binding, Call, Control, Expression, Literal, Span, Statement, Tree } from "./tree.ts";
-export { isTrue, printValue } from "./values.ts";
+export { isTrue, printValue, truthOf } from "./values.ts";

@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
-import { type Budget, BYTES_PER_STEP, checkSize, ITEMS_PER_STEP, measure } from "./budget.ts";
+import { type Budget, checkSize } from "./budget.ts";
+import { COPY, keysOf, measure, SCAN } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
 import { type Missing, orNull, present, type Value } from "./missing.ts";
 import { printValue, toNumeric, typeName } from "./values.ts";
@@ -57,6 +58,19 @@ export function variadic<const Kinds extends readonly Kind[], Rest extends Kind>
   };
 }
 
+/** A function that costs more than most: so many steps for each call, and for each character of its text arguments. */
+export function priced(price: { call?: number; character?: number }, definition: TemplateFunction): TemplateFunction {
+  const { call = 0, character = 0 } = price;
+  return {
+    ...definition,
+    run(args, budget) {
+      const length = args.reduce<number>((sum, arg) => sum + (typeof arg === "string" ? arg.length : 0), 0);
+      budget.step(call + length * character);
+      return definition.run(args, budget);
+    },
+  };
+}
+
 /** Converts an argument to what the parameter wants, and pays for the function's pass over it. */
 export function convert(kind: Kind, value: Value, expression: Missing, name: string, budget: Budget): unknown {
   const data = kind === "any" || kind === "deep" || kind === "list" || kind === "map"
@@ -73,23 +87,25 @@ export function convert(kind: Kind, value: Value, expression: Missing, name: str
 
 function convertData(kind: Kind, data: Json, budget: Budget): unknown {
   if (kind === "any") return data;
-  if (typeof data === "string") budget.step(data.length / BYTES_PER_STEP);
+  if (typeof data === "string") budget.step(data.length * COPY);
   switch (kind) {
     case "deep":
     case "present":
       if (typeof data === "object") measure(data, budget);
       return data;
     case "string":
-      return typeof data === "object" ? undefined : printValue(data);
+      return typeof data === "object" ? undefined : printValue(data, budget);
     case "list":
       if (!Array.isArray(data)) return data === null ? [] : undefined;
-      budget.step(data.length / ITEMS_PER_STEP);
+      budget.step(data.length * SCAN);
       return data;
     case "map":
       if (!isObject(data)) return data === null ? {} : undefined;
-      budget.step(Object.keys(data).length);
+      // To list it, to read it and to build another.
+      keysOf(data, budget, 4);
       return data;
   }
+  budget.step(typeof data === "string" ? 4 + data.length * SCAN : 1);
   const number = toNumeric(data);
   if (number === undefined) return undefined;
   if (kind === "float") return Number(number);
@@ -102,7 +118,7 @@ function convertData(kind: Kind, data: Json, budget: Budget): unknown {
 export function chargeResult(result: Json, budget: Budget): void {
   if (typeof result === "string") {
     checkSize(result.length);
-    budget.step(result.length / BYTES_PER_STEP);
+    budget.step(result.length * COPY);
   } else if (typeof result === "number" && !Number.isFinite(result)) {
     throw new TemplateError("The result is not a finite number");
   }

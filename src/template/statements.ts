@@ -1,12 +1,13 @@
 import { Buffer } from "node:buffer";
 import { isObject, type Json } from "../common/json.ts";
-import { BYTES_PER_STEP, checkSize, measure } from "./budget.ts";
+import { checkSize } from "./budget.ts";
+import { COPY } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
-import { bind, checkDefined, compileExpression, type Frame, type Unit, type Variable } from "./expressions.ts";
+import { bind, checkDefined, compileExpression, type Frame, placed, type Unit, type Variable } from "./expressions.ts";
 import { orNull, present, type Value } from "./missing.ts";
 import { Scope } from "./scope.ts";
 import type { Control, Statement } from "./tree.ts";
-import { isInteger, printValue, sortedEntries, truthOf, typeName } from "./values.ts";
+import { entriesInOrder, isInteger, printValue, truthOf, typeName } from "./values.ts";
 
 export type Execute = (dot: Value, frame: Frame) => "break" | "continue" | void;
 
@@ -21,16 +22,15 @@ export function compileBlock(body: readonly Statement[], scope: Scope<Variable>,
         if (signal) return signal;
       }
     } catch (error) {
-      throw error instanceof TemplateError ? error.place(body[index]!.offset) : error;
+      throw placed(error, body[index]!.offset, frame.budget);
     }
   };
 }
 
 function write(frame: Frame, text: string, bytes: number): void {
-  if (frame.captured) {
-    checkSize(frame.output.length + text.length);
-    frame.budget.step(bytes / BYTES_PER_STEP);
-  } else frame.budget.output(bytes);
+  frame.budget.step(1 + bytes * COPY);
+  if (frame.captured) checkSize(frame.output.length + text.length);
+  else frame.budget.output(bytes);
   frame.output += text;
 }
 
@@ -43,9 +43,7 @@ function compileStatement(node: Statement, scope: Scope<Variable>, unit: Unit): 
     case "output": {
       const { evaluate, site } = compileExpression(node.value, scope, unit, scope.depth);
       return (dot, frame) => {
-        const value = present(evaluate(dot, frame), site);
-        if (typeof value === "object") measure(value, frame.budget);
-        const text = typeof value === "string" ? value : printValue(value);
+        const text = printValue(present(evaluate(dot, frame), site), frame.budget);
         write(frame, text, Buffer.byteLength(text));
       };
     }
@@ -98,15 +96,16 @@ function compileRange(node: Control, scope: Scope<Variable>, unit: Unit): Execut
   const body = compileBlock(node.body, new Scope(undefined, scope), unit);
   const otherwise = compileBlock(node.otherwise, scope, unit);
 
-  function entries(value: Json, frame: Frame): Iterable<readonly [Json, Json]> {
-    if (value === null) return [];
-    if (Array.isArray(value)) return value.entries();
+  /** A list's keys and an integer's items are the positions. */
+  function elements(value: Json, frame: Frame): { count: number; keys?: Json[]; items?: Json[] } {
+    if (value === null) return { count: 0 };
+    if (Array.isArray(value)) return { count: value.length, items: value };
     if (isObject(value)) {
-      const sorted = sortedEntries(value);
-      frame.budget.step(sorted.reduce((steps, [key]) => steps + 1 + key.length / BYTES_PER_STEP, 0));
-      return sorted;
+      const entries = entriesInOrder(value, frame.budget);
+      frame.budget.step(4 + entries.length);
+      return { count: entries.length, keys: entries.map(([key]) => key), items: entries.map(([, item]) => item) };
     }
-    if (isInteger(value) && keySlot === undefined) return countTo(value);
+    if (isInteger(value) && keySlot === undefined) return { count: Number(value) };
     const manner = isInteger(value) ? " with two variables" : "";
     throw new TemplateError(`Cannot range${manner} over ${site.label}, which is ${typeName(value)}`, site.offset);
   }
@@ -114,20 +113,16 @@ function compileRange(node: Control, scope: Scope<Variable>, unit: Unit): Execut
   return (dot, frame) => {
     const value = evaluate(dot, frame);
     for (const slot of slots) frame.variables[slot] = value;
-    let empty = true;
-    for (const [key, item] of entries(orNull(value), frame)) {
-      empty = false;
+    const { count, keys, items } = elements(orNull(value), frame);
+    for (let index = 0; index < count; index++) {
       frame.budget.step();
+      const item = items ? items[index]! : index;
       if (itemSlot !== undefined) frame.variables[itemSlot] = item;
-      if (keySlot !== undefined) frame.variables[keySlot] = key;
+      if (keySlot !== undefined) frame.variables[keySlot] = keys ? keys[index]! : index;
       if (body(item, frame) === "break") break;
     }
-    if (!empty) return;
+    if (count > 0) return;
     // As in Go, a `break` in the else branch ends only this range, while `continue` reaches the one around it.
     return otherwise(dot, frame) === "continue" ? "continue" : undefined;
   };
-}
-
-function* countTo(count: number | bigint): Iterable<readonly [number, number]> {
-  for (let index = 0; index < count; index++) yield [index, index];
 }

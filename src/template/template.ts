@@ -1,13 +1,14 @@
 import type { Json } from "../common/json.ts";
-import { type Budget, measure } from "./budget.ts";
+import type { Budget } from "./budget.ts";
+import { measure } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
-import { compileExpression, type Frame, type Unit, type Variable } from "./expressions.ts";
+import { compileExpression, type Frame, placed, type Unit, type Variable } from "./expressions.ts";
 import { FUNCTIONS } from "./functions/mod.ts";
 import { Missing, orNull, type Value } from "./missing.ts";
 import { parse } from "./parser.ts";
 import { readsOf } from "./reads.ts";
 import { type Path, Scope } from "./scope.ts";
-import type { TemplateFunction } from "./signature.ts";
+import type { Functions, TemplateFunction } from "./signature.ts";
 import { compileBlock, type Execute } from "./statements.ts";
 import type { Tree } from "./tree.ts";
 
@@ -25,13 +26,10 @@ export interface Template {
   print(data: Json, budget: Budget): Json;
 }
 
-type ExtraFunctions = Readonly<Record<string, (...args: Json[]) => Json>>;
-
 /** Calls of named templates and the blocks around those calls count together, since they share one stack. */
 const MAX_CALL_DEPTH = 500;
 
-/** Extra functions get nil as null, and need at least as many arguments as they declare. */
-export function compileTemplate(source: string, options: { functions?: ExtraFunctions } = {}): Template {
+export function compileTemplate(source: string, options: { functions?: Functions } = {}): Template {
   const tree = parse(source);
   const definitions = new Map<string, Execute>();
   const functions = functionsFor(tree, options.functions ?? {});
@@ -41,7 +39,7 @@ export function compileTemplate(source: string, options: { functions?: ExtraFunc
     if (depth > MAX_CALL_DEPTH) {
       throw new TemplateError(`Calls of template "${name}" nest deeper than the limit of ${MAX_CALL_DEPTH} levels`);
     }
-    caller.budget.step();
+    caller.budget.step(2);
     const frame = { budget: caller.budget, variables: [data], depth, output: "", captured };
     definitions.get(name)!(data, frame);
     return frame.output;
@@ -61,6 +59,7 @@ export function compileTemplate(source: string, options: { functions?: ExtraFunc
     : undefined;
 
   function text(data: Json, budget: Budget): string {
+    budget.step();
     const frame = rootFrame(data, budget);
     main(data, frame);
     return frame.output;
@@ -71,10 +70,10 @@ export function compileTemplate(source: string, options: { functions?: ExtraFunc
     try {
       budget.step();
       const value = only.evaluate(data, rootFrame(data, budget));
-      if (!(value instanceof Missing)) budget.output(measure(value));
+      if (!(value instanceof Missing)) budget.output(measure(value, budget));
       return value;
     } catch (error) {
-      throw error instanceof TemplateError ? error.place(only.site.offset) : error;
+      throw placed(error, only.site.offset, budget);
     }
   }
 
@@ -97,13 +96,8 @@ function rootFrame(data: Json, budget: Budget): Frame {
   return { budget, variables: [data], depth: 0, output: "", captured: false };
 }
 
-function functionsFor(tree: Tree, extras: ExtraFunctions): ReadonlyMap<string, TemplateFunction> {
+function functionsFor(tree: Tree, extras: Functions): ReadonlyMap<string, TemplateFunction> {
   // Most templates use no extra function, and can share the one table.
   if ([...tree.calls].every((name) => FUNCTIONS.has(name) && !Object.hasOwn(extras, name))) return FUNCTIONS;
-  const functions = new Map(FUNCTIONS);
-  for (const [name, body] of Object.entries(extras)) {
-    const parameters = Array.from({ length: body.length }, () => "any" as const);
-    functions.set(name, { parameters, rest: "any", run: (args) => body(...args as Json[]) });
-  }
-  return functions;
+  return new Map([...FUNCTIONS, ...Object.entries(extras)]);
 }

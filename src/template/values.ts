@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { entriesOf, isObject, type Json, type JsonObject, narrowInteger } from "../common/json.ts";
-import { type Budget, ITEMS_PER_STEP, measure } from "./budget.ts";
+import type { Budget } from "./budget.ts";
+import { keysOf, measure, payToSort, PRINT, SCAN } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
 
 export type Numeric = number | bigint;
@@ -39,9 +40,16 @@ export function sortedEntries(object: JsonObject): [string, Json][] {
   return entriesOf(object).sort(([a], [b]) => compareText(a, b));
 }
 
+/** `sortedEntries`, paid for. */
+export function entriesInOrder(object: JsonObject, budget: Budget): [string, Json][] {
+  payToSort(keysOf(object, budget, 2), budget);
+  return sortedEntries(object);
+}
+
 /** As `{{ . }}` prints it. Nil, which an action refuses to print alone, is `null`. */
-export function printValue(value: Json): string {
-  if (typeof value === "object") measure(value);
+export function printValue(value: Json, budget?: Budget): string {
+  if (typeof value === "string") return value;
+  measure(value, budget, PRINT);
   return printWith(value, printScalar);
 }
 
@@ -91,7 +99,8 @@ export function decodeUtf8(bytes: Uint8Array): string | undefined {
 }
 
 /** Slices by UTF-8 byte, as Go does, but leaves out a character that would be cut in two. */
-export function sliceBytes(text: string, start: number, end: number): string {
+export function sliceBytes(text: string, start: number, end: number, budget: Budget): string {
+  budget.step(6 + text.length * SCAN);
   const bytes = Buffer.from(text);
   const continues = (index: number) => ((bytes[index] ?? 0) & 0xc0) === 0x80;
   while (continues(start)) start++;
@@ -101,6 +110,6 @@ export function sliceBytes(text: string, start: number, end: number): string {
 
 /** `isTrue`, paid for: finding even one key of a large map lists them all. */
 export function truthOf(value: Json, budget: Budget): boolean {
-  if (isObject(value)) budget.step(Object.keys(value).length / ITEMS_PER_STEP);
+  if (isObject(value)) return keysOf(value, budget).some((key) => value[key] !== undefined);
   return isTrue(value);
 }

@@ -1,7 +1,15 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { UserError } from "../../src/common/errors.ts";
-import { Budget, compileRegex, compileTemplate, MissingValueError, TemplateError } from "../../src/template/mod.ts";
+import {
+  Budget,
+  compileRegex,
+  compileTemplate,
+  fixed,
+  MissingValueError,
+  TemplateError,
+  variadic,
+} from "../../src/template/mod.ts";
 
 const data = {
   spec: { name: "a-b", sep: "-", ports: [80, 443], big: 9007199254740993n, nothing: null, secret: "hunter2: [" },
@@ -126,7 +134,7 @@ describe("errors", () => {
 
 describe("functions", () => {
   it("calls extra functions with nil as null and any further arguments", () => {
-    const functions = { pack: (first, ...rest) => [first, rest] };
+    const functions = { pack: variadic(["any"], "any", (first, rest) => [first, rest]) };
     assert.deepEqual(print("{{ pack .a 1 2 }}", { functions }), [null, [1, 2]]);
     assert.match(failure("{{ pack }}", { functions }).message, /at least 1 argument/);
     assert.match(failure("{{ pakc 1 }}", { functions }).message, /"pack"/);
@@ -137,7 +145,7 @@ describe("functions", () => {
     function refuse() {
       throw new UserError("Refused");
     }
-    assert.equal(failure("ab{{ refuse }}", { functions: { refuse } }).offset, 5);
+    assert.equal(failure("ab{{ refuse }}", { functions: { refuse: fixed([], refuse) } }).offset, 5);
   });
 
   it("draws fresh random text", () => {

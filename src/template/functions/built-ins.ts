@@ -1,26 +1,29 @@
 import { Buffer } from "node:buffer";
 import { UserError } from "../../common/errors.ts";
-import { entriesOf, getKey, isObject, type Json } from "../../common/json.ts";
-import { type Budget, BYTES_PER_STEP, checkSize, ITEMS_PER_STEP } from "../budget.ts";
-import { fixed, type Functions, type TemplateFunction, variadic } from "../signature.ts";
+import { getKey, isObject, type Json } from "../../common/json.ts";
+import { type Budget, checkSize } from "../budget.ts";
+import { COPY, keysOf, SCAN } from "../costs.ts";
+import { replaceEach } from "../search.ts";
+import { fixed, type Functions, priced, type TemplateFunction, variadic } from "../signature.ts";
 import { compareText, isInteger, isNumeric, printValue, sliceBytes, truthOf, typeName } from "../values.ts";
 import { hex, isPrintable, sprintf } from "./printf.ts";
 
 /** Joins the printed values, stopping as soon as the text would be too large. */
-export function joinPrinted(values: readonly Json[], separator: string, print = printValue): string {
+export function joinPrinted(values: readonly Json[], separator: string, budget: Budget, print = printValue): string {
+  budget.step(2 + values.length);
   let size = 0;
   return values.map((value) => {
-    const text = print(value);
+    const text = print(value, budget);
     checkSize(size += text.length + separator.length);
     return text;
   }).join(separator);
 }
 
 /** Go's Sprint, which puts a space between two operands when neither is a string. */
-function sprint(values: readonly Json[]): string {
+function sprint(values: readonly Json[], budget: Budget): string {
   const spaced = (index: number) =>
     index > 0 && typeof values[index] !== "string" && typeof values[index - 1] !== "string";
-  return joinPrinted(values.flatMap((value, index) => spaced(index) ? [" ", value] : [value]), "");
+  return joinPrinted(values.map((value, index) => (spaced(index) ? " " : "") + printValue(value, budget)), "", budget);
 }
 
 function compare(a: Json, b: Json): number {
@@ -30,13 +33,13 @@ function compare(a: Json, b: Json): number {
 }
 
 function equal(a: Json, b: Json, budget: Budget): boolean {
-  if (typeof a === "string") budget.step(a.length / BYTES_PER_STEP);
+  if (typeof a === "string") budget.step(a.length * COPY);
   if (a === null || b === null || (typeof a === typeof b && typeof a !== "object")) return a === b;
   return compare(a, b) === 0;
 }
 
 function ordering(holds: (order: number) => boolean): TemplateFunction {
-  return fixed(["present", "present"], (a, b) => holds(compare(a, b)));
+  return priced({ character: SCAN / 2 }, fixed(["present", "present"], (a, b) => holds(compare(a, b))));
 }
 
 function lengthOf(value: Json, budget: Budget): number {
@@ -45,20 +48,23 @@ function lengthOf(value: Json, budget: Budget): number {
   if (typeof value !== "string" && !isObject(value)) {
     throw new UserError(`Cannot take the length of ${typeName(value)}`);
   }
-  const length = typeof value === "string" ? Buffer.byteLength(value) : entriesOf(value).length;
-  budget.step(typeof value === "string" ? length / BYTES_PER_STEP : length);
-  return length;
+  if (isObject(value)) return keysOf(value, budget, 1.5).filter((key) => value[key] !== undefined).length;
+  budget.step(value.length * COPY);
+  return Buffer.byteLength(value);
 }
 
 function indexOnce(value: Json | undefined, key: Json, budget: Budget): Json | undefined {
   if (value === undefined || value === null || key === null) return undefined;
+  budget.step(typeof key === "string" ? key.length * COPY : 0);
   if (isObject(value) && typeof key === "string") return getKey(value, key);
   if ((typeof value !== "string" && !Array.isArray(value)) || !isInteger(key)) {
     throw new UserError(`Cannot index ${typeName(value)} with ${typeName(key)}`);
   }
   const length = lengthOf(value, budget);
   if (key < 0 || key >= length) throw new UserError(`Index ${key} is out of range for length ${length}`);
-  return (typeof value === "string" ? Buffer.from(value) : value)[Number(key)];
+  if (Array.isArray(value)) return value[Number(key)];
+  budget.step(4 + length * 2 * COPY);
+  return Buffer.from(value)[Number(key)];
 }
 
 function slice(value: Json, bounds: number[], budget: Budget): Json | undefined {
@@ -70,8 +76,8 @@ function slice(value: Json, bounds: number[], budget: Budget): Json | undefined 
   if (start < 0 || start > end || end > capacity || capacity > length) {
     throw new UserError(`Slice ${bounds.join(":")} is out of range for length ${length}`);
   }
-  if (typeof value === "string") return sliceBytes(value, start, end);
-  budget.step((end - start) / ITEMS_PER_STEP);
+  if (typeof value === "string") return sliceBytes(value, start, end, budget);
+  budget.step((end - start) * SCAN);
   return value.slice(start, end);
 }
 
@@ -85,11 +91,7 @@ const HTML: Record<string, string> = {
 };
 
 function escaper(pattern: RegExp, escape: (character: string) => string): TemplateFunction {
-  return variadic([], "present", (values, budget) =>
-    sprint(values).replace(pattern, (character) => {
-      budget.step(1 / ITEMS_PER_STEP);
-      return escape(character);
-    }));
+  return variadic([], "present", (values, budget) => replaceEach(sprint(values, budget), pattern, budget, escape));
 }
 
 function escapeJs(character: string): string {
@@ -99,7 +101,11 @@ function escapeJs(character: string): string {
 }
 
 function escapeQuery(character: string): string {
-  return character === " " ? "+" : Buffer.from(character).toString("hex").toUpperCase().replace(/../g, "%$&");
+  return character === " "
+    ? "+"
+    : character < "\x80"
+    ? `%${hex(character.charCodeAt(0), 2).toUpperCase()}`
+    : encodeURIComponent(character.toWellFormed());
 }
 
 export const BUILT_INS: Functions = {
@@ -118,7 +124,7 @@ export const BUILT_INS: Functions = {
   ),
   slice: variadic(["any"], "count", slice),
   print: variadic([], "present", sprint),
-  println: variadic([], "present", (values) => `${joinPrinted(values, " ")}\n`),
+  println: variadic([], "present", (values, budget) => `${joinPrinted(values, " ", budget)}\n`),
   printf: variadic(["string"], "present", sprintf),
   html: escaper(/["'&<>\0]/g, (character) => HTML[character]!),
   js: escaper(/[\\'"<>&=]|[^ -\x7f]/gu, escapeJs),

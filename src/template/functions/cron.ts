@@ -1,7 +1,8 @@
 import { UserError } from "../../common/errors.ts";
 import { getKey, isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { nearest } from "../../common/suggest.ts";
-import { fixed, type Functions } from "../signature.ts";
+import { measure, type Pass } from "../costs.ts";
+import { fixed, type Functions, type TemplateFunction } from "../signature.ts";
 import { typeName } from "../values.ts";
 
 const MONTHS = "January February March April May June July August September October November December".split(" ");
@@ -110,11 +111,19 @@ function describe(schedule: Json): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** Every few characters can be a value of their own, to be checked and described. */
+const READING: Pass = { item: 1, character: 12, writes: false };
+
+function ofSchedule(body: (schedule: Json) => Json): TemplateFunction {
+  return fixed(["present"], (schedule, budget) => {
+    budget.step(100);
+    measure(schedule, budget, READING);
+    return body(schedule);
+  });
+}
+
 export const CRON: Functions = {
-  cronToMap: fixed(
-    ["present"],
-    (schedule) => Object.fromEntries(fieldsOf(schedule).map((text, at) => [KEYS[at], text])),
-  ),
-  cronFromAny: fixed(["present"], (schedule) => fieldsOf(schedule).join(" ")),
-  cronDescribe: fixed(["present"], describe),
+  cronToMap: ofSchedule((schedule) => Object.fromEntries(fieldsOf(schedule).map((text, at) => [KEYS[at], text]))),
+  cronFromAny: ofSchedule((schedule) => fieldsOf(schedule).join(" ")),
+  cronDescribe: ofSchedule(describe),
 };

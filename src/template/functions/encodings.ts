@@ -1,11 +1,14 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { UserError } from "../../common/errors.ts";
-import { isObject, type Json, parseJson } from "../../common/json.ts";
-import { toYamlText } from "../../common/yaml.ts";
-import { type Budget, checkSize, ITEMS_PER_STEP, measure } from "../budget.ts";
-import { fixed, type Functions, type TemplateFunction } from "../signature.ts";
+import { isObject, type Json } from "../../common/json.ts";
+import { linked, toYamlText } from "../../common/yaml.ts";
+import { type Budget, checkSize } from "../budget.ts";
+import { COPY, measure, type Pass, SCAN } from "../costs.ts";
+import { replaceEach, split } from "../search.ts";
+import { fixed, type Functions, priced, type TemplateFunction } from "../signature.ts";
 import { decodeUtf8, sortedEntries } from "../values.ts";
+import { fromJson } from "./from-json.ts";
 import { fromYaml } from "./from-yaml.ts";
 import { hex } from "./printf.ts";
 
@@ -20,13 +23,14 @@ function decodeBase64(encoded: string): string {
 }
 
 function digest(algorithm: string): TemplateFunction {
-  return fixed(["string"], (text) => createHash(algorithm).update(text).digest("hex"));
+  const hash = fixed(["string"], (text) => createHash(algorithm).update(text).digest("hex"));
+  return priced({ call: 40, character: SCAN }, hash);
 }
 
 /** JSON with sorted keys. `margin` is a newline and the current indentation, or empty for a single line. */
 function writeJson(value: Json, margin: string): string {
   const inner = margin && `${margin}  `;
-  const enclose = (items: string[]) => items.length === 0 ? "" : inner + items.join(`,${inner}`) + margin;
+  const enclose = (items: string[]) => items.length === 0 ? "" : inner + linked(items, `,${inner}`) + margin;
   if (Array.isArray(value)) return `[${enclose(value.map((item) => writeJson(item, inner)))}]`;
   if (!isObject(value)) return typeof value === "bigint" ? `${value}` : JSON.stringify(value);
   const colon = margin ? ": " : ":";
@@ -36,53 +40,47 @@ function writeJson(value: Json, margin: string): string {
 }
 
 /** Go escapes these in JSON, and checksums of the text should match Helm's. */
-function escapeHtml(json: string): string {
-  return json.replace(/[<>&\u2028\u2029]/g, (character) => `\\u${hex(character.charCodeAt(0), 4)}`);
+function escapeHtml(json: string, budget: Budget): string {
+  return replaceEach(json, /[<>&\u2028\u2029]/g, budget, (character) => `\\u${hex(character.charCodeAt(0), 4)}`);
 }
 
 /** The least that indenting adds, which for a deep value is far more than the value itself. */
-function indentation(value: Json | undefined, depth: number): number {
-  if (typeof value === "string") return depth * value.split("\n").length;
-  if (typeof value !== "object" || value === null) return depth;
-  return Object.values(value).reduce<number>((sum, item) => sum + indentation(item, depth + 1), depth);
+function indentation(value: Json | undefined, depth: number, budget: Budget): number {
+  const lines = typeof value === "string" && value.includes("\n") ? split("\n", value, budget).length : 1;
+  budget.step(lines * (2 + depth * 2 * COPY));
+  if (typeof value !== "object" || value === null) return depth * lines;
+  return Object.values(value).reduce<number>((sum, item) => sum + indentation(item, depth + 1, budget), depth);
 }
 
-function indented(write: (value: Json) => string): TemplateFunction {
-  return fixed(["deep"], (value) => {
-    checkSize(indentation(value, 0));
-    return write(value);
+const AS_JSON: Pass = { item: 4, character: SCAN, writes: true };
+/** Each string is tried against every way in which YAML could misread it. */
+const AS_YAML: Pass = { item: 8, character: 4 * SCAN, writes: true };
+
+function writer(pass: Pass, write: (value: Json, budget: Budget) => string): TemplateFunction {
+  return fixed(["any"], (value, budget) => {
+    budget.step(pass.item);
+    measure(value, budget, pass);
+    return write(value, budget);
   });
 }
 
-function isFinite(value: Json | undefined): boolean {
-  if (typeof value === "object" && value !== null) return Object.values(value).every(isFinite);
-  return typeof value !== "number" || Number.isFinite(value);
-}
-
-function fromJson(text: string, budget: Budget): Json {
-  budget.step(text.length / ITEMS_PER_STEP / 4);
-  let value: Json;
-  try {
-    value = parseJson(text);
-  } catch {
-    // The parser's message quotes the text, which may be a Secret's.
-    throw new UserError("The string is not valid JSON");
-  }
-  measure(value, budget);
-  if (!isFinite(value)) throw new UserError("The JSON has a number that is too large");
-  return value;
+function indented(pass: Pass, write: (value: Json, budget: Budget) => string): TemplateFunction {
+  return writer(pass, (value, budget) => {
+    checkSize(indentation(value, 0, budget));
+    return write(value, budget);
+  });
 }
 
 export const ENCODINGS: Functions = {
-  b64enc: fixed(["string"], (text) => Buffer.from(text).toString("base64")),
-  b64dec: fixed(["string"], decodeBase64),
+  b64enc: priced({ call: 12, character: 4 * COPY }, fixed(["string"], (text) => Buffer.from(text).toString("base64"))),
+  b64dec: priced({ call: 12, character: 2 * SCAN }, fixed(["string"], decodeBase64)),
   sha1sum: digest("sha1"),
   sha256sum: digest("sha256"),
   sha512sum: digest("sha512"),
-  toJson: fixed(["deep"], (value) => escapeHtml(writeJson(value, ""))),
-  toRawJson: fixed(["deep"], (value) => writeJson(value, "")),
-  toPrettyJson: indented((value) => escapeHtml(writeJson(value, "\n"))),
-  toYaml: indented((value) => toYamlText(value, { sortKeys: true }).slice(0, -1)),
-  fromJson: fixed(["string"], fromJson),
-  fromYaml: fixed(["string"], fromYaml),
+  toJson: writer(AS_JSON, (value, budget) => escapeHtml(writeJson(value, ""), budget)),
+  toRawJson: writer(AS_JSON, (value) => writeJson(value, "")),
+  toPrettyJson: indented(AS_JSON, (value, budget) => escapeHtml(writeJson(value, "\n"), budget)),
+  toYaml: indented(AS_YAML, (value) => toYamlText(value, { sortKeys: true }).slice(0, -1)),
+  fromJson: fixed(["string"], (text, budget) => budget.once(fromJson, text)),
+  fromYaml: fixed(["string"], (text, budget) => budget.once(fromYaml, text)),
 };

@@ -1,7 +1,8 @@
 import { UserError } from "../../common/errors.ts";
 import { type Json, jsonEqual } from "../../common/json.ts";
 import { TemplateError } from "../errors.ts";
-import { fixed, type Functions, variadic } from "../signature.ts";
+import { measure, PRINT, SCAN } from "../costs.ts";
+import { fixed, type Functions, priced, variadic } from "../signature.ts";
 import { isNumeric, truthOf, typeName } from "../values.ts";
 import { goType } from "./printf.ts";
 
@@ -30,8 +31,11 @@ export const LOGIC: Functions = {
   any: variadic([], "any", (values, budget) => values.some((value) => truthOf(value, budget))),
   required: fixed(["string", "any"], (message, value) => value === null || value === "" ? fail(message) : value),
   fail: fixed(["string"], fail),
-  deepEqual: fixed(["deep", "deep"], (a, b) => jsonEqual(a, b)),
+  deepEqual: fixed(["any", "any"], (a, b, budget) => {
+    measure([a, b], budget, { ...PRINT, writes: false });
+    return jsonEqual(a, b);
+  }),
   kindOf: fixed(["any"], kindOf),
   kindIs: fixed(["string", "any"], (kind, value) => kindOf(value) === (kind === "int" ? "int64" : kind)),
-  toBool: fixed(["present"], toBool),
+  toBool: priced({ call: 3, character: SCAN }, fixed(["present"], toBool)),
 };

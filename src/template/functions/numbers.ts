@@ -1,6 +1,9 @@
 import { UserError } from "../../common/errors.ts";
-import { fixed, type Functions, type TemplateFunction, variadic } from "../signature.ts";
+import { fixed, type Functions, priced, type TemplateFunction, variadic } from "../signature.ts";
 import { int64 } from "../values.ts";
+
+/** Rounding goes by way of the decimal digits. */
+const STEPS_TO_ROUND = 20;
 
 function nonZero<T extends number | bigint>(divisor: T): T {
   if (Number(divisor) === 0) throw new UserError("Cannot divide by zero");
@@ -21,7 +24,10 @@ function decimal(value: number): number {
 }
 
 function floats(combine: (a: number, b: number) => number): TemplateFunction {
-  return variadic(["float"], "float", (first, rest) => rest.reduce(combine, first));
+  return variadic(["float"], "float", (first, rest, budget) => {
+    budget.step(rest.length * STEPS_TO_ROUND);
+    return rest.reduce(combine, first);
+  });
 }
 
 /** The sum of two decimals has no more places than they have. */
@@ -57,7 +63,7 @@ export const NUMBERS: Functions = {
   divf: floats((a, b) => decimal(a / nonZero(b))),
   maxf: floats((a, b) => Math.max(a, b)),
   minf: floats((a, b) => Math.min(a, b)),
-  add1f: fixed(["float"], (value) => add(value, 1)),
+  add1f: priced({ call: STEPS_TO_ROUND }, fixed(["float"], (value) => add(value, 1))),
   ceil: fixed(["float"], (value) => Math.ceil(value) + 0),
   floor: fixed(["float"], (value) => Math.floor(value)),
   round: fixed(["float", "count"], round),

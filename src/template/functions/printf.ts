@@ -1,7 +1,9 @@
 import { Buffer } from "node:buffer";
 import { UserError } from "../../common/errors.ts";
-import { isObject, type Json } from "../../common/json.ts";
-import { type Budget, BYTES_PER_STEP, checkSize } from "../budget.ts";
+import type { Json } from "../../common/json.ts";
+import { type Budget, checkSize } from "../budget.ts";
+import { COPY, measure, PRINT, SCAN } from "../costs.ts";
+import { replaceEach } from "../search.ts";
 import { isInteger, isNumeric, type Numeric, printValue, printWith, shortestFloat, typeName } from "../values.ts";
 import { fixedPoint, scientific, significant } from "./floats.ts";
 
@@ -26,9 +28,9 @@ export function isPrintable(character: string): boolean {
 }
 
 /** Go's strconv.Quote. */
-export function quote(text: string, mark = '"', asciiOnly = false): string {
+export function quote(text: string, budget: Budget, mark = '"', asciiOnly = false): string {
   const pattern = asciiOnly ? /["'\\]|[^ -~]/gu : /["'\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
-  const escaped = text.replace(pattern, (character) => {
+  const escaped = replaceEach(text, pattern, budget, (character) => {
     if ("\"'\\".includes(character)) return character === mark || character === "\\" ? `\\${character}` : character;
     if (SHORT_ESCAPES.includes(character)) return `\\${"abfnrtv"[SHORT_ESCAPES.indexOf(character)]}`;
     const code = character.codePointAt(0)!;
@@ -59,48 +61,50 @@ export function sprintf(format: string, args: readonly Json[], budget: Budget): 
     if (!isInteger(value)) throw new UserError(`A "*" in a format needs an integer, got ${typeName(value)}`);
     return Number(value);
   }
-  const text = format.replace(DIRECTIVE, (_match, ...groups: (string | undefined)[]) => {
-    const [flags = "", widthAt, widthStar, digits, point, precisionAt, precisionStar, decimals, at, verb] = groups;
-    budget.step();
+  const text = replaceEach(format, DIRECTIVE, budget, (_found, groups) => {
+    const [, flags = "", widthAt, widthStar, digits, point, precisionAt, precisionStar, decimals, at, verb] = groups;
+    budget.step(4);
     if (verb === "%") return "%";
     if (!verb) throw new UserError('The format ends in "%": write "%%" for a percent sign');
     const width = widthStar ? takeCount(widthAt) : Number(digits ?? 0);
     const precision = precisionStar ? takeCount(precisionAt) : point ? Number(decimals ?? 0) : -1;
     checkSize(Math.max(Math.abs(width), precision));
     const directive = {
-      flags: width < 0 ? `${flags}-` : flags,
+      flags: [..."-+# 0"].filter((flag) => flags.includes(flag) || (flag === "-" && width < 0)).join(""),
       width: Math.abs(width),
       precision: precision < 0 ? undefined : precision,
       verb,
     };
     const value = take(at);
+    budget.step(directive.width * COPY);
     if (verb === "T") return pad(goType(value), directive);
-    const piece = printWith(value, (scalar) => {
+    // One argument can be printed many times over, so it is paid for each time.
+    measure(value, budget, PRINT);
+    return printWith(value, (scalar) => {
       const part = formatScalar(scalar, directive, budget);
       checkSize(size += part.length);
       return part;
     });
-    // One argument can be printed many times over, so its brackets and keys are paid for each time.
-    if (Array.isArray(value) || isObject(value)) budget.step(piece.length / 4);
-    return piece;
   });
   if (!reordered && next < args.length) throw new UserError(`The format uses ${next} of its ${args.length} arguments`);
   return text;
 }
 
 function formatScalar(value: string | boolean | Numeric, directive: Directive, budget: Budget): string {
-  const { verb } = directive;
-  budget.step(typeof value === "string" ? value.length / BYTES_PER_STEP : 1);
+  const { verb, width, precision } = directive;
+  // A width or a precision counts characters one by one, and hexadecimal writes each byte.
+  const isCounted = width > 0 || precision !== undefined || "xX".includes(verb);
+  budget.step(4 + (width + (precision ?? 0)) * SCAN + (typeof value === "string" && isCounted ? value.length : 0));
   if (isInteger(value) && Object.hasOwn(RADIXES, verb)) return formatInteger(BigInt(value), directive);
-  if (isInteger(value) && "cqU".includes(verb)) return formatCharacter(Number(value), directive);
+  if (isInteger(value) && "cqU".includes(verb)) return formatCharacter(Number(value), directive, budget);
   if (isNumeric(value) && "eEfFgGv".includes(verb)) {
     // Exact digits take one pass for each power of two.
-    budget.step(Math.abs(Math.log2(Math.abs(Number(value)) || 1)) / 4);
+    budget.step(30 + Math.abs(Math.log2(Math.abs(Number(value)) || 1)) / 2);
     return formatFloat(Number(value), directive);
   }
   if (typeof value === "boolean" && "tv".includes(verb)) return pad(`${value}`, directive);
   if (verb === "s" || (typeof value === "string" && "vqxX".includes(verb))) {
-    return formatText(printValue(value), directive);
+    return formatText(printValue(value), directive, budget);
   }
   throw new UserError(`Cannot format ${typeName(value)} with "%${verb}"`);
 }
@@ -130,10 +134,12 @@ function formatInteger(value: bigint, directive: Directive): string {
   return pad(verb === "X" ? text.toUpperCase() : text, directive, " ");
 }
 
-function formatCharacter(code: number, directive: Directive): string {
+function formatCharacter(code: number, directive: Directive, budget: Budget): string {
   const { flags, verb } = directive;
   const character = code >= 0 && code <= 0x10ffff ? String.fromCodePoint(code).toWellFormed() : "\ufffd";
-  if (verb !== "U") return pad(verb === "c" ? character : quote(character, "'", flags.includes("+")), directive);
+  if (verb !== "U") {
+    return pad(verb === "c" ? character : quote(character, budget, "'", flags.includes("+")), directive);
+  }
   const shown = flags.includes("#") && isPrintable(character) ? ` '${character}'` : "";
   return pad(`U+${hex(code, Math.max(4, directive.precision ?? 0)).toUpperCase()}${shown}`, directive, " ");
 }
@@ -150,17 +156,19 @@ function formatFloat(value: number, directive: Directive): string {
   return pad("EG".includes(verb) ? text.toUpperCase() : text, directive, " ");
 }
 
-function formatText(value: string, directive: Directive): string {
+function formatText(value: string, directive: Directive, budget: Budget): string {
   const { flags, precision, verb } = directive;
   const sharp = flags.includes("#");
   if (verb === "x" || verb === "X") {
     const digits = Buffer.from(value).subarray(0, precision).toString("hex");
     const prefix = sharp && digits ? "0x" : "";
-    const text = prefix + (flags.includes(" ") ? digits.replace(/..(?!$)/g, `$& ${prefix}`) : digits);
+    const text = prefix +
+      (flags.includes(" ") ? replaceEach(digits, /..(?!$)/g, budget, (pair) => `${pair} ${prefix}`) : digits);
     return pad(verb === "X" ? text.toUpperCase() : text, directive);
   }
   const text = precision === undefined ? value : [...value].slice(0, precision).join("");
+  if (verb === "q" && sharp) budget.step(text.length * SCAN);
   if (verb === "q" && sharp && !/[`\x00-\x08\x0a-\x1f\x7f\ufeff]/.test(text)) return pad(`\`${text}\``, directive);
   const quoted = verb === "q" || (verb === "v" && sharp);
-  return pad(quoted ? quote(text, '"', verb === "q" && flags.includes("+")) : text, directive);
+  return pad(quoted ? quote(text, budget, '"', verb === "q" && flags.includes("+")) : text, directive);
 }

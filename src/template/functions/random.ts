@@ -8,7 +8,7 @@ const DIGITS = "0123456789";
 function random(generate: (length: number) => string): TemplateFunction {
   return fixed(["count"], (length, budget) => {
     if (length < 1) throw new UserError("The length must be at least 1");
-    budget.step(length);
+    budget.step(40 + 3 * length);
     return generate(length);
   });
 }

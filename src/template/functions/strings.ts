@@ -1,17 +1,13 @@
 import { Buffer } from "node:buffer";
 import { posix } from "node:path";
 import { UserError } from "../../common/errors.ts";
-import { type Budget, checkSize, ITEMS_PER_STEP } from "../budget.ts";
-import { fixed, type Functions, type TemplateFunction, variadic } from "../signature.ts";
+import { type Budget, checkSize } from "../budget.ts";
+import { SCAN } from "../costs.ts";
+import { includes, replaceEach, split } from "../search.ts";
+import { fixed, type Functions, priced, type TemplateFunction, variadic } from "../signature.ts";
 import { printValue, sliceBytes } from "../values.ts";
 import { joinPrinted } from "./built-ins.ts";
 import { quote } from "./printf.ts";
-
-function split(separator: string, text: string, budget: Budget): string[] {
-  const parts = separator === "" ? [...text] : text.split(separator);
-  budget.step(parts.length / ITEMS_PER_STEP);
-  return parts;
-}
 
 function replace(old: string, replacement: string, text: string, budget: Budget): string {
   const parts = old === "" ? ["", ...split(old, text, budget), ""] : split(old, text, budget);
@@ -31,73 +27,99 @@ function indent(width: number, text: string, budget: Budget): string {
 }
 
 function trimAll(cutset: string, text: string, budget: Budget): string {
-  const cut = new Set(cutset);
+  const cut = new Set(split("", cutset, budget));
   const characters = split("", text, budget);
   const kept = (character: string) => !cut.has(character);
   return characters.slice(Math.max(0, characters.findIndex(kept)), characters.findLastIndex(kept) + 1).join("");
 }
 
-function truncate(count: number, text: string): string {
+function truncate(count: number, text: string, budget: Budget): string {
   const length = Buffer.byteLength(text);
   return count < 0
-    ? sliceBytes(text, Math.max(0, length + count), length)
-    : sliceBytes(text, 0, Math.min(count, length));
+    ? sliceBytes(text, Math.max(0, length + count), length, budget)
+    : sliceBytes(text, 0, Math.min(count, length), budget);
 }
 
-function substring(start: number, end: number, text: string): string {
+function substring(start: number, end: number, text: string, budget: Budget): string {
   const length = Buffer.byteLength(text);
-  return sliceBytes(text, Math.min(length, Math.max(0, start)), end < 0 ? length : Math.min(end, length));
+  return sliceBytes(text, Math.min(length, Math.max(0, start)), end < 0 ? length : Math.min(end, length), budget);
 }
 
-function delimited(text: string, separator: string): string {
-  return text.replace(/(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})|[-_\s]/gu, separator).toLowerCase();
+// `startsWith` and `endsWith` compare a character at a time, which is many times slower.
+function hasPrefix(prefix: string, text: string): boolean {
+  return text.slice(0, prefix.length) === prefix;
 }
 
-/** A function of one string, which works on it a word or a character at a time. */
-function recase(change: (text: string) => string): TemplateFunction {
-  return fixed(["string"], (text, budget) => {
-    budget.step(text.length / ITEMS_PER_STEP);
-    return change(text);
-  });
+function hasSuffix(suffix: string, text: string): boolean {
+  return text.slice(Math.max(0, text.length - suffix.length)) === suffix;
+}
+
+/** Go's `path.Dir`. `posix.normalize` copies all that it has so far for each `..`, which takes quadratic time. */
+function directoryOf(path: string): string {
+  const isRooted = path.startsWith("/");
+  const kept: string[] = [];
+  for (const name of path.split("/").slice(0, -1)) {
+    if (name === ".." && kept.length > 0 && kept.at(-1) !== "..") kept.pop();
+    else if (name !== "" && name !== "." && !(name === ".." && isRooted)) kept.push(name);
+  }
+  return (isRooted ? "/" : "") + kept.join("/") || ".";
+}
+
+/** A function of one string that costs this much for each character. */
+function ofText(character: number, body: (text: string, budget: Budget) => string): TemplateFunction {
+  return priced({ call: 2, character }, fixed(["string"], body));
+}
+
+function replacing(pattern: RegExp, change: (found: string, match: RegExpExecArray) => string): TemplateFunction {
+  return ofText(2 * SCAN, (text, budget) => replaceEach(text, pattern, budget, change));
+}
+
+const WORD_BREAK = /(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})|[-_\s]/gu;
+
+function delimited(separator: string): TemplateFunction {
+  return ofText(1, (text, budget) => replaceEach(text, WORD_BREAK, budget, () => separator).toLowerCase());
 }
 
 export const STRINGS: Functions = {
   toString: fixed(["present"], printValue),
-  upper: fixed(["string"], (text) => text.toUpperCase()),
-  lower: fixed(["string"], (text) => text.toLowerCase()),
-  title: recase((text) => text.replace(/(?<![\p{L}\p{N}_])\p{Ll}/gu, (letter) => letter.toUpperCase())),
-  untitle: recase((text) => text.replace(/(?<!\S)\p{Lu}/gu, (letter) => letter.toLowerCase())),
-  snakecase: recase((text) => delimited(text, "_")),
-  kebabcase: recase((text) => delimited(text, "-")),
-  camelcase: recase((text) =>
-    text.replace(/(?:^|(?<!^)[-_\s])([^-_\s])/gu, (_all, first: string) => first.toUpperCase())
-  ),
-  nospace: recase((text) => text.replace(/\s/g, "")),
-  trim: fixed(["string"], (text) => text.trim()),
+  upper: ofText(2 * SCAN, (text) => text.toUpperCase()),
+  lower: ofText(2 * SCAN, (text) => text.toLowerCase()),
+  title: replacing(/(?<![\p{L}\p{N}_])\p{Ll}/gu, (letter) => letter.toUpperCase()),
+  untitle: replacing(/(?<!\S)\p{Lu}/gu, (letter) => letter.toLowerCase()),
+  snakecase: delimited("_"),
+  kebabcase: delimited("-"),
+  camelcase: replacing(/(?:^|(?<!^)[-_\s])([^-_\s])/gu, (_found, [, first]) => first!.toUpperCase()),
+  nospace: replacing(/\s+/g, () => ""),
+  trim: ofText(SCAN / 2, (text) => text.trim()),
   trimAll: fixed(["string", "string"], trimAll),
-  trimPrefix: fixed(["string", "string"], (prefix, text) => text.startsWith(prefix) ? text.slice(prefix.length) : text),
+  trimPrefix: fixed(["string", "string"], (prefix, text) => hasPrefix(prefix, text) ? text.slice(prefix.length) : text),
   trimSuffix: fixed(
     ["string", "string"],
-    (suffix, text) => text.endsWith(suffix) ? text.slice(0, text.length - suffix.length) : text,
+    (suffix, text) => hasSuffix(suffix, text) ? text.slice(0, text.length - suffix.length) : text,
   ),
   trunc: fixed(["count", "string"], truncate),
   substr: fixed(["count", "count", "string"], substring),
-  contains: fixed(["string", "string"], (part, text) => text.includes(part)),
-  hasPrefix: fixed(["string", "string"], (prefix, text) => text.startsWith(prefix)),
-  hasSuffix: fixed(["string", "string"], (suffix, text) => text.endsWith(suffix)),
+  contains: fixed(["string", "string"], (part, text, budget) => includes(text, part, budget)),
+  hasPrefix: fixed(["string", "string"], hasPrefix),
+  hasSuffix: fixed(["string", "string"], hasSuffix),
   replace: fixed(["string", "string", "string"], replace),
   repeat: fixed(["count", "string"], repeat),
   indent: fixed(["count", "string"], indent),
   nindent: fixed(["count", "string"], (width, text, budget) => `\n${indent(width, text, budget)}`),
-  quote: variadic([], "present", (values) => joinPrinted(values, " ", (value) => quote(printValue(value)))),
-  squote: variadic([], "present", (values) => joinPrinted(values, " ", (value) => `'${printValue(value)}'`)),
-  cat: variadic([], "present", (values) => joinPrinted(values, " ")),
+  quote: variadic(
+    [],
+    "present",
+    (values, budget) => joinPrinted(values, " ", budget, (value) => quote(printValue(value, budget), budget)),
+  ),
+  squote: variadic(
+    [],
+    "present",
+    (values, budget) => joinPrinted(values, " ", budget, (value) => `'${printValue(value, budget)}'`),
+  ),
+  cat: variadic([], "present", (values, budget) => joinPrinted(values, " ", budget)),
   plural: fixed(["string", "string", "count"], (one, many, count) => count === 1 ? one : many),
   splitList: fixed(["string", "string"], split),
-  base: fixed(["string"], (path) => posix.basename(path) || (path ? "/" : ".")),
-  dir: fixed(["string"], (path) => posix.normalize(posix.dirname(`${path}_`))),
-  ext: fixed(
-    ["string"],
-    (path) => path.lastIndexOf(".") > path.lastIndexOf("/") ? path.slice(path.lastIndexOf(".")) : "",
-  ),
+  base: ofText(SCAN, (path) => posix.basename(path) || (path ? "/" : ".")),
+  dir: ofText(1, directoryOf),
+  ext: ofText(SCAN, (path) => path.lastIndexOf(".") > path.lastIndexOf("/") ? path.slice(path.lastIndexOf(".")) : ""),
 };

@@ -1,6 +1,6 @@
 import semver, { type SemVer } from "semver";
 import { UserError } from "../../common/errors.ts";
-import { fixed, type Functions } from "../signature.ts";
+import { fixed, type Functions, priced } from "../signature.ts";
 
 const MAX_LENGTH = 256;
 
@@ -30,19 +30,22 @@ function satisfiesAll(version: SemVer, alternative: string): boolean {
 export const VERSIONS: Functions = {
   semverCompare: fixed(["string", "string"], (constraint, text, budget) => {
     if (constraint.length > MAX_LENGTH) throw new UserError(`The version constraint is over ${MAX_LENGTH} characters`);
-    budget.step(10 + constraint.length * 2);
+    budget.step(100 + constraint.length * 60 + text.length * 4);
     const version = parseVersion(text);
     return constraint.split("||").map((alternative) => satisfiesAll(version, alternative)).includes(true);
   }),
-  semver: fixed(["string"], (text) => {
-    const { major, minor, patch, prerelease, build } = parseVersion(text);
-    return {
-      Major: major,
-      Minor: minor,
-      Patch: patch,
-      Prerelease: prerelease.join("."),
-      Metadata: build.join("."),
-      Original: text,
-    };
-  }),
+  semver: priced(
+    { call: 30, character: 4 },
+    fixed(["string"], (text) => {
+      const { major, minor, patch, prerelease, build } = parseVersion(text);
+      return {
+        Major: major,
+        Minor: minor,
+        Patch: patch,
+        Prerelease: prerelease.join("."),
+        Metadata: build.join("."),
+        Original: text,
+      };
+    }),
+  ),
 };
