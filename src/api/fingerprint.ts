@@ -1,16 +1,23 @@
 import { shortHash } from "../common/hash.ts";
 import { canonicalJson, type Json } from "../common/json.ts";
 import type { HookModule } from "../hooks/modules.ts";
-import type { SourceNode } from "../katalog/source.ts";
+import { nodeAt, type SourceNode } from "../katalog/source.ts";
 import type { Plan } from "../plan/plan.ts";
 
+/** What decides whether another entry's rules deny an object. */
+const GATE_KEYS = ["validation", "mutation", "namespace", "labelSelector", "fieldSelector"];
+
 /** The same for two entries that mean the same, wherever and however they were written. */
-export function fingerprintOf({ entry, cross }: Plan, modules: readonly HookModule[] = []): string {
+export function fingerprintOf({ entry, cross, gates }: Plan, modules: readonly HookModule[] = []): string {
   return shortHash(canonicalJson([
     meaningOf(entry.node),
     entry.crd ?? null,
     entry.finalizers,
     cross.map(({ kind }) => ({ ...kind })),
+    gates.map(({ entry: { node, apiTypes } }) => [
+      { ...apiTypes },
+      ...GATE_KEYS.map((key) => nodeAt(node, key)).map((part) => part ? meaningOf(part) : null),
+    ]),
     // Without their paths, since a remote module moves whenever anything that came with it changes.
     modules.map(({ code }) => code),
   ]));

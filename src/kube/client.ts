@@ -6,7 +6,11 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
+export type Redact = (text: string) => string;
+
 export interface WriteOptions extends RequestOptions {
+  /** For the warnings that are logged, which may quote what was written. */
+  redact?: Redact;
   fieldManager?: string;
   subresource?: string;
   dryRun?: boolean;

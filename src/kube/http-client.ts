@@ -8,6 +8,7 @@ import type {
   ListOptions,
   ListPage,
   PatchOptions,
+  Redact,
   RequestOptions,
   WatchEvent,
   WatchOptions,
@@ -157,23 +158,23 @@ export class HttpClient implements Client {
     method: string,
     path: string,
     body: ApiRequest["body"],
-    { fieldManager, force, dryRun, signal }: WriteOptions & { force?: boolean },
+    { fieldManager, force, dryRun, signal, redact }: WriteOptions & { force?: boolean },
   ): Promise<KubeObject> {
     // An apply refuses unknown fields regardless, so validation would only parse it a second time, for repeated keys.
     const ofApply = verb === "apply" && { force, fieldValidation: "Ignore" };
     path += queryOf({ fieldManager, ...ofApply, dryRun: dryRun ? "All" : undefined });
-    return this.#objectOf(await this.#transport.send({ verb, method, path, body, signal, guard: this.#guard }));
+    return this.#objectOf(await this.#transport.send({ verb, method, path, body, signal, guard: this.#guard }), redact);
   }
 
-  #objectOf(reply: Reply): KubeObject {
-    const object = this.#jsonOf(reply);
+  #objectOf(reply: Reply, redact?: Redact): KubeObject {
+    const object = this.#jsonOf(reply, redact);
     if (!isObject(object) || !isObject(object.metadata)) throw this.#unexpected("a Kubernetes object");
     return object as KubeObject;
   }
 
-  #jsonOf(reply: Reply): Json {
+  #jsonOf(reply: Reply, redact: Redact = String): Json {
     if (reply.status >= 300) throw errorOfReply(reply);
-    if (reply.headers.warning) this.#warnOnce(reply.headers.warning);
+    if (reply.headers.warning) this.#warnOnce(reply.headers.warning, redact);
     try {
       return parseJson(reply.text);
     } catch {
@@ -181,12 +182,12 @@ export class HttpClient implements Client {
     }
   }
 
-  #warnOnce(header: string): void {
+  #warnOnce(header: string, redact: Redact): void {
     for (const [, quoted] of header.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
       if (this.#warnings.has(quoted!)) continue;
       if (this.#warnings.size === MOST_WARNINGS) this.#warnings.clear();
       this.#warnings.add(quoted!);
-      this.#log.warn("The API server sent a warning", { warning: quoted!.replace(/\\(.)/g, "$1") });
+      this.#log.warn("The API server sent a warning", { warning: redact(quoted!.replace(/\\(.)/g, "$1")) });
     }
   }
 

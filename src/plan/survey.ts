@@ -10,8 +10,6 @@ import { isLivePath, type Templated } from "./expression.ts";
 import type { Plan } from "./plan.ts";
 import { checkCount, type Slot, slotsOf, type Subject } from "./slots.ts";
 
-export { asSeenByTemplates } from "./world.ts";
-
 export interface Survey {
   readonly scope: Scope;
   /** In dependency order. */

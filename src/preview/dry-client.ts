@@ -29,8 +29,6 @@ export interface Effect {
   before?: KubeObject;
   /** As it would be. */
   after?: KubeObject;
-  /** Every body that was applied, refused ones included. */
-  readonly sent: KubeObject[];
   isWritten?: boolean;
   isDeleted?: boolean;
   /** Why the server could not give the exact result. */
@@ -127,7 +125,6 @@ export class DryClient implements Client {
     options: ApplyOptions,
   ): Promise<KubeObject> {
     const effect = this.#effectOn(resource, object.metadata, options);
-    effect.sent.push(object);
     const send = (body: KubeObject) => this.#real.apply(resource, body, { ...options, dryRun: true });
     const isCreation = object.metadata.resourceVersion === "1" ||
       (effect.isWritten && !effect.before);
@@ -200,7 +197,7 @@ export class DryClient implements Client {
     const key = childKey(groupKindOf(resource), { name, namespace });
     const slot = subresource ? `${key} ${subresource}` : key;
     const effect = this.#effects.get(slot) ??
-      { key, resource, name: { name, namespace }, subresource, sent: [] };
+      { key, resource, name: { name, namespace }, subresource };
     this.#effects.set(slot, effect);
     return effect;
   }

@@ -21,6 +21,7 @@ import { DryClient } from "./dry-client.ts";
 import { DryObserver, DryPass } from "./dry-pass.ts";
 import { Explanation, finalizerChanges } from "./explain.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
+import { previewPolicies } from "./policy-changes.ts";
 import { rehearse } from "./rehearse.ts";
 import { withoutHookValues } from "./rewrite-plan.ts";
 
@@ -94,6 +95,7 @@ class Previewer {
     }
     groups.unshift(
       ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
+      ...await previewPolicies(katalog, { ...this.#options, client: this.#reader }, this.#notes),
     );
     for (const writer of this.#writers()) {
       const findings = await this.#previewEntry(writer, katalog.name);

@@ -45,8 +45,8 @@ export async function growClaims(pass: Pass, { live, desired, name, options }: C
     };
     return unlessRefused(pass, attempt, async () => {
       const patch = { metadata: { resourceVersion }, spec: { resources: { requests: { storage } } } };
-      const { context: { client }, marks, signal } = pass;
-      const grown = await client.patch(resource, claim.metadata, patch, { fieldManager: marks.manager, signal });
+      const { client } = pass.context;
+      const grown = await client.patch(resource, claim.metadata, patch, pass.writing);
       store?.remember(grown);
       pass.report("Updated", `Grew the claim ${name} to ${storage}`);
     });

@@ -30,7 +30,7 @@ export type ChildStanding = {
 
 export async function inspect(pass: Pass): Promise<ChildStanding[]> {
   const standings = await standingsOf(pass);
-  const masked = (text: string) => pass.mask.text(text);
+  const masked = pass.mask.text;
   // A key holds a name, which may come from a Secret, and must stay unique.
   const keyFor = (key: string) =>
     masked(key) === key ? key : `${masked(key)} ${standings.findIndex((other) => other.key === key)}`;

@@ -58,15 +58,19 @@ export class Mask {
     return this.#sought().some((form) => form === text || (form.length >= SHORTEST_SOUGHT && text.includes(form)));
   }
 
-  text(whole: string): string {
+  readonly text = (whole: string): string => {
     if (this.isEmpty) return whole;
     const text = whole.slice(0, LONGEST_TEXT);
     const hidden = new Uint8Array(text.length + 1);
-    for (const form of this.#sought()) markAll(form, text, hidden);
+    const names = [...this.#names].join(" ");
+    for (const form of this.#sought()) {
+      const head = form.slice(0, HEAD);
+      markAll(form, names.includes(head) ? form : head, text, hidden);
+    }
     let masked = "";
     for (let at = 0; at < text.length; at++) masked += !hidden[at] ? text[at] : hidden[at - 1] ? "" : MASK;
     return masked.replaceAll(`"${MASK}"`, MASK);
-  }
+  };
 
   #sought(): string[] {
     if (this.#forms) return this.#forms;
@@ -88,8 +92,8 @@ function formsOf(value: string): string[] {
   return [text, ...encoded, JSON.stringify(text).slice(1, -1), encodeURIComponent(text.toWellFormed()), ...parts];
 }
 
-function markAll(form: string, text: string, hidden: Uint8Array): void {
-  const head = form.slice(0, HEAD);
+/** Marks each place where `head` stands, and as much of the rest of `form` as follows it. */
+function markAll(form: string, head: string, text: string, hidden: Uint8Array): void {
   for (let start = text.indexOf(head); start >= 0;) {
     let end = start + head.length;
     while (end < text.length && text[end] === form[end - start]) end++;

@@ -23,7 +23,7 @@ export async function narrowOutdated(pass: Pass, cr: KubeObject): Promise<void> 
 }
 
 async function narrow(pass: Pass, child: Child, wanted: KubeObject): Promise<void> {
-  const { context: { client, observer }, marks, signal } = pass;
+  const { context: { client, observer }, signal } = pass;
   const { kind: { resource }, name, options } = child;
   const live = await client.get(resource, name, { signal });
   if (!live || live.metadata.uid !== child.live?.metadata.uid || live.aggregationRule) return;
@@ -36,7 +36,7 @@ async function narrow(pass: Pass, child: Child, wanted: KubeObject): Promise<voi
     : had.flatMap((rule) => stillGiven(rule, given));
   if (jsonEqual(kept, had)) return;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, [field]: kept };
-  observer.remember(resource, await client.patch(resource, name, patch, { fieldManager: marks.manager, signal }));
+  observer.remember(resource, await client.patch(resource, name, patch, pass.writing));
   pass.report("Revoked", `Took ${field} that are no longer declared out of ${describe(child)}`);
 }
 

@@ -1,6 +1,7 @@
 import { jsonEqual } from "../common/json.ts";
 import type { RecordedEvent } from "../engine/event-recorder.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import type { WriteOptions } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
 import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, type OwnerReference, resourceName } from "../kube/objects.ts";
@@ -74,6 +75,11 @@ export class Pass implements World {
 
   get keepsRecord(): boolean {
     return needsRecords(this.context.plan, !!this.context.hooks) || !!this.state.recorded;
+  }
+
+  /** For a write that is made for this CR. */
+  get writing(): WriteOptions & { fieldManager: string } {
+    return { fieldManager: this.marks.manager, signal: this.signal, redact: this.mask.text };
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
@@ -202,8 +208,7 @@ export class Pass implements World {
     const { resourceVersion } = metadata;
     const patch = { metadata: { resourceVersion, finalizers: finalizers.length > 0 ? finalizers : null, annotations } };
     const { client, store } = this.context;
-    const options = { fieldManager: this.marks.manager, signal: this.signal };
-    const saved = await client.patch(this.kind.resource, metadata, patch, options);
+    const saved = await client.patch(this.kind.resource, metadata, patch, this.writing);
     if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
     else this.accept(saved);
   }

@@ -49,12 +49,12 @@ export function carryOut(pass: Pass, fates: Fates, reason: "Pruned" | "Swept"): 
 
 async function markLeftOver(pass: Pass, { resource, live, words }: Owned): Promise<void> {
   if (isLeftOver(live)) return;
-  const { context: { client, observer }, marks, signal } = pass;
+  const { context: { client, observer } } = pass;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, labels: { [LEFT_OVER_LABEL]: "true" } } };
   try {
     observer.remember(
       resource,
-      await client.patch(resource, live.metadata, patch, { fieldManager: marks.manager, signal }),
+      await client.patch(resource, live.metadata, patch, pass.writing),
     );
     pass.warn("LeftOver", `${words} is no longer declared, and stays because it can't be made again`);
   } catch (error) {

@@ -47,7 +47,7 @@ export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<K
     kind: live.kind,
     metadata: withTies({ ...child.name, uid, resourceVersion }, child.ties),
   };
-  const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
+  const options = { ...pass.writing, force: true };
   return await pass.context.client.apply(resource, await stamped(pass, child, object, patched), options);
 }
 
@@ -68,8 +68,5 @@ function patchTies(
   const anchor = anchorOf(pass.cr.metadata.namespace, live);
   const references = [...ownerReferences.filter((other) => other !== anchor && !refersTo(pass.cr, other)), ...ours];
   const metadata = { resourceVersion, ownerReferences: references.length > 0 ? references : null, ...changes };
-  return pass.context.client.patch(resource, live.metadata, { metadata }, {
-    fieldManager: pass.marks.manager,
-    signal: pass.signal,
-  });
+  return pass.context.client.patch(resource, live.metadata, { metadata }, pass.writing);
 }

@@ -80,7 +80,7 @@ function contentOf({ metadata: { labels, annotations, ownerReferences }, status:
 /** Throws if the server would refuse to create the child. It validates before it sees that the name is taken. */
 export async function checkCreatable(pass: Pass, child: Child, { manifest }: Desired): Promise<void> {
   try {
-    await pass.context.client.create(child.kind.resource, manifest, { dryRun: true, signal: pass.signal });
+    await pass.context.client.create(child.kind.resource, manifest, { ...pass.writing, dryRun: true });
   } catch (error) {
     const clashesWithItself = hasCode(error, 422) && error.causes.length > 0 &&
       error.causes.every(({ message = "" }) => message.includes("already allocated"));
@@ -150,7 +150,7 @@ function withClaimTemplates({ managed, manifest }: Desired, live: KubeObject): K
 async function apply(pass: Pass, child: Child, { body, live, desired, isGuarded }: Write): Promise<KubeObject> {
   const { uid, resourceVersion } = live.metadata;
   const object = { ...body, metadata: { ...body.metadata, uid, ...isGuarded && { resourceVersion } } };
-  const options = { fieldManager: pass.marks.manager, force: true, signal: pass.signal };
+  const options = { ...pass.writing, force: true };
   const answer = await pass.context.client.apply(
     child.kind.resource,
     await stamped(pass, child, object, live),
@@ -194,12 +194,15 @@ function setOwnership(
   managedFields: ManagedFieldsEntry[],
 ): Promise<KubeObject> {
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, managedFields } };
-  return pass.context.client.patch(child.kind.resource, child.name, patch, { signal: pass.signal });
+  return pass.context.client.patch(child.kind.resource, child.name, patch, {
+    ...pass.writing,
+    fieldManager: undefined,
+  });
 }
 
 /** Unforced and guarded by resourceVersion, so it can't overwrite a value that someone else has just set. */
 async function handOver(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<KubeObject> {
   const handover = handoverOf(live, desired.manifest, child.options.ignore, pass.marks);
-  const options = { fieldManager: pass.marks.handoverManager, force: false, signal: pass.signal };
+  const options = { ...pass.writing, fieldManager: pass.marks.handoverManager, force: false };
   return handover ? await pass.context.client.apply(child.kind.resource, handover, options) : live;
 }

@@ -60,7 +60,7 @@ async function create(pass: Pass, child: Child, desired: Desired): Promise<Holdu
     try {
       // No live object has this version, so the apply can only create; it can't merge into a user's object.
       const manifest = withPath(await stamped(pass, child, desired.manifest), ["metadata", "resourceVersion"], "1");
-      const answer = await client.apply(resource, manifest, { fieldManager: pass.marks.manager, force: true, signal });
+      const answer = await client.apply(resource, manifest, { ...pass.writing, force: true });
       acceptApplied(pass, child, answer, desired);
       if (memory.deleted?.delete(child.key)) noteRepair(pass, child);
       pass.report("Created", `Created ${describe(child)}`);

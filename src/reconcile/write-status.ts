@@ -44,8 +44,7 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
   // What the hook wrote stays through a pass that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !pass.state.hookStatus ? {} : ownedFields(pass));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
-  const mask = (message: string) => pass.mask.text(message);
-  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver, mask };
+  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver, mask: pass.mask.text };
   const rendered = renderStatus({ ...input, ...findings, holdup: told, base });
   let { holdup } = rendered;
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
@@ -156,7 +155,7 @@ async function write(pass: Pass, rendered: JsonObject): Promise<void> {
   if (memory.statusSent && memory.statusSent === sent(cr)) return;
   const { name, namespace, resourceVersion } = cr.metadata;
   const object = { apiVersion: cr.apiVersion, kind: cr.kind, metadata: { name, namespace, resourceVersion }, status };
-  const options = { fieldManager: pass.marks.statusManager, force: true, subresource: "status", signal: pass.signal };
+  const options = { ...pass.writing, fieldManager: pass.marks.statusManager, force: true, subresource: "status" };
   pass.accept(await pass.context.client.apply(kind.resource, object, options));
   // The server stores it otherwise than it was sent, so comparing alone would have it sent on every pass.
   if (pass.cr.metadata.resourceVersion === resourceVersion) memory.statusSent = sent(pass.cr);

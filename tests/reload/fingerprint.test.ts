@@ -42,9 +42,14 @@ describe("an entry's meaning", () => {
     assert.deepEqual(await changedBy("crd.yaml", "spec:", "# A comment\nspec:"), []);
   });
 
-  it("takes in the kinds that it reads, and nothing else of their entries", async () => {
+  it("takes in the kinds that it reads, and not their settings", async () => {
     assert.deepEqual(await changedBy("katalog.yaml", "kind: Target", "kind: Other"), ["reader", "target"]);
     assert.deepEqual(await changedBy("katalog.yaml", "name: target", "name: target\n      workers: 9"), ["target"]);
+  });
+
+  it("takes in the deny rules of the kinds that it reads", async () => {
+    const rules = "name: target\n      validation: { rules: [{ field: spec.a, exists: true }] }";
+    assert.deepEqual(await changedBy("katalog.yaml", "name: target", rules), ["reader", "target"]);
   });
 
   it("takes in its CRD and the Katalog's finalizers", async () => {

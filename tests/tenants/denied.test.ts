@@ -127,7 +127,7 @@ describe("a denied spec", () => {
     });
     const other = yamlOf({
       name: "other",
- resync: "200ms",
+      resync: "200ms",
       apiTypes: { group: op.group, version: "v2", kind: "App" },
       ...allowing("good"),
     });

@@ -5,7 +5,7 @@ import { type KubeObject, splitApiVersion } from "../../../kube/objects.ts";
 import { guardReads, type Path } from "../../../plan/expression.ts";
 import { KEY_PREFIX } from "../../../plan/marks.ts";
 import { mutate, type Rules } from "../../../plan/rules.ts";
-import { asSeenByTemplates } from "../../../plan/survey.ts";
+import { asSeenByTemplates } from "../../../plan/world.ts";
 import { entriesAt, type GuardedEntry, type GuardedKind, inVersion } from "./guarded-kinds.ts";
 import { selects } from "../../../plan/selection.ts";
 
