@@ -1,14 +1,12 @@
 import type { HookContext, HookResult } from "../../../mod.ts";
 
-/** Of eight bytes each. */
-const NUMBERS_IN_20_MB = 2_500_000;
-
-const kept: number[][] = [];
+const kept: Uint8Array[] = [];
 
 export function reconcile({ cr }: HookContext<{ loop?: boolean; leak?: boolean; fail?: boolean }>): HookResult {
   while (cr.spec.loop);
   if (cr.spec.fail) throw new Error(`The service refused request ${crypto.randomUUID()}`);
   if (!cr.spec.leak) return {};
-  kept.push(new Array(NUMBERS_IN_20_MB).fill(0.5));
-  return { requeueAfter: "100ms" };
+  // Filled, since pages that were never written take no memory.
+  kept.push(new Uint8Array(20e6).fill(1));
+  return { requeueAfter: "10ms" };
 }
