@@ -5,6 +5,7 @@ import { Stall } from "../plan/errors.ts";
 import { admit } from "../plan/render.ts";
 import { mutate } from "../plan/rules.ts";
 import { asSeenByTemplates } from "../plan/world.ts";
+import { Budget } from "../template/mod.ts";
 import { type Accepted, acceptedFrom, packed, restored, unpacked } from "./accepted.ts";
 import type { Pass } from "./pass.ts";
 import { unlessStalled } from "./retention.ts";
@@ -23,7 +24,7 @@ export function judge(pass: Pass, warn?: (warning: string) => void): Promise<Ver
   const { plan } = pass.context;
   function mutated(cr: KubeObject): KubeObject {
     const seen = asSeenByTemplates(cr);
-    return unlessStalled(() => mutate(plan.rules, seen, pass.kind.type)) ?? seen;
+    return unlessStalled(() => mutate(plan.rules, seen, pass.kind.type, new Budget(pass.meter))) ?? seen;
   }
   return pass.withCaches((): Verdict => {
     try {

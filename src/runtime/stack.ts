@@ -12,6 +12,7 @@ import { keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../plan/marks.ts";
 import type { Plan } from "../plan/plan.ts";
+import { hasCondition } from "../plan/readiness.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import type { ChildStanding } from "../reconcile/inspect.ts";
 import { isFailing, Observer } from "../reconcile/observer.ts";
@@ -65,6 +66,7 @@ export class Stack {
       rateLimit: entry.queue.rateLimit,
       // Failures may be slow, so one worker is kept from them.
       mostRetriesAtOnce: Math.max(entry.workers - 1, 1),
+      isHealthy: (key) => hasCondition(this.informer.store.get(key), "Ready"),
     });
     this.slowQueue = new SlowQueue(SlowLane.of(services.clock), (key) => this.queue.add(key));
     this.informer = new Informer({
