@@ -5,7 +5,7 @@ import type { ObjectQuery } from "../plan/world.ts";
 import { Pass } from "./pass.ts";
 
 /** What an ordinary pass may spend without letting go of the event loop: a twentieth of a render's budget. */
-const ALLOWANCE_STEPS = 50_000;
+export const ALLOWANCE_STEPS = 50_000;
 /** Building and hashing a manifest costs far more than its templates do. */
 const STEPS_PER_CHILD = 250;
 

@@ -44,7 +44,7 @@ export function stallOf(work: () => unknown): Stall | undefined {
 function withOnceChildren(plan: Plan, old: KubeObject, world: World): World {
   const made = new Set<string>();
   stallOf(() => {
-    const { scope, slots } = survey(plan, { entry: plan.entry, cr: old, world }, new Budget());
+    const { scope, slots } = survey(plan, { entry: plan.entry, cr: old, world }, new Budget(world.meter));
     const skips = findSkips(slots, scope);
     for (const slot of [...slots.values()].flat()) {
       if (slot.target && !skips.has(slot) && (slot.plan.options.once || slot.groupKind === JOB)) {

@@ -8,6 +8,7 @@ import { type GuardedKind, inVersion } from "./guarded-kinds.ts";
 import { keptDataEdits } from "./kept-data.ts";
 import type { Change } from "./messages.ts";
 import { selects } from "../../../plan/selection.ts";
+import type { TrialRation } from "./trial-ration.ts";
 import { renderProblem, stallOf } from "./trial-render.ts";
 
 export type Surroundings = Pick<World, "marks" | "namespaces" | "findKind">;
@@ -15,7 +16,7 @@ export type Surroundings = Pick<World, "marks" | "namespaces" | "findKind">;
 /** The API server cuts `generateName` to this, and adds five characters. */
 const LONGEST_NAME_PREFIX = 58;
 
-export function judge(guarded: GuardedKind, change: Change, surroundings: Surroundings): Verdict {
+export function judge(guarded: GuardedKind, change: Change, surroundings: Surroundings, ration: TrialRation): Verdict {
   const object = named(change.object);
   const views = guarded.entries
     .map((entry) => ({ ...entry, cr: inVersion(guarded, object, entry.kind.resource.version).object }))
@@ -33,8 +34,11 @@ export function judge(guarded: GuardedKind, change: Change, surroundings: Surrou
       let old = change.old && asSeenByTemplates(inVersion(guarded, change.old, kind.resource.version).object);
       // The update may be what repairs an object that the mutations fail on.
       stallOf(() => old &&= mutate(plan.rules, old, kind.type));
-      const problem = renderProblem(plan, admitted, old, world);
-      if (problem) denials.push(problem);
+      const isTried = ration.run((meter) => {
+        const problem = renderProblem(plan, admitted, old, { ...world, meter });
+        if (problem) denials.push(problem);
+      });
+      if (!isTried) warnings.push("Its children were too expensive to render just now. Its status will show any fault");
     });
     if (stall) denials.push(stall.message);
   }
