@@ -62,7 +62,7 @@ function dnsName(name: Json, budget: Budget): string {
     throw new MissingValueError('The argument of "dnsName" is missing: give it a default');
   }
   const text = printValue(name, budget);
-  budget.step(50 + text.length);
+  budget.step(50 + 1.5 * text.length);
   return fitLabel(text);
 }
 

@@ -7,7 +7,7 @@ import { keysOf, MAX_VALUE_DEPTH, measure, SCAN } from "../costs.ts";
 import { split } from "../search.ts";
 
 /** For each scalar, indicator, space or line break: to parse it, to compose it and to read the result. */
-const STEPS_FOR_A_TOKEN = 20;
+const STEPS_FOR_A_TOKEN = 25;
 const STEPS_FOR_A_LINE = 2;
 const TOO_DEEP = `The YAML nests deeper than the limit of ${MAX_VALUE_DEPTH} levels`;
 
