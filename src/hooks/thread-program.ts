@@ -10,10 +10,13 @@ export type ToThread =
   | { type: "ping" };
 
 export type FromThread =
-  | { type: "loaded" }
+  /** `taskId` is the id that Linux has for the thread. */
+  | { type: "loaded"; taskId?: number }
   | { type: "returned"; id: number; value: unknown }
   | { type: "failed"; id: number; reason: string }
-  | { type: "broken"; reason: string }
+  /** `key` names the CR for which the faulty code was running, where that is known. */
+  | { type: "broken"; reason: string; key?: string }
+  | { type: "overran"; key: string }
   | { type: "log"; level: keyof Log; message: string; fields?: LogFields }
   | { type: "pong" }
   | { type: "outOfMemory" };
@@ -21,11 +24,23 @@ export type FromThread =
 export interface ThreadData {
   modules: HookModule[];
   memoryBytes: number;
-  /** Shared, because a busy thread reads no messages. Non-zero asks for a memory check, and negative for an exit. */
+  timeoutMs: number;
+  /** Shared, because a busy thread reads no messages. Negative asks for an exit, and positive (the ms since the last) for a check. */
   order: Int32Array;
 }
 
+/** A call, as all the code that it starts knows it, timers and promises included. */
+interface Owner {
+  readonly key: string;
+  checkedAt: number;
+  /** Estimated from how many checks have found its code running. */
+  busyMs: number;
+  hasReturned: boolean;
+}
+
 interface Builtins {
+  "node:async_hooks": typeof import("node:async_hooks");
+  "node:fs": typeof import("node:fs");
   "node:process": typeof import("node:process");
   "node:timers": typeof import("node:timers");
   "node:util": typeof import("node:util");
@@ -46,14 +61,17 @@ function serve(
   const { parentPort, workerData } = builtin("node:worker_threads");
   const { inspect } = builtin("node:util");
   const process = builtin("node:process");
-  const { modules: given, memoryBytes, order } = workerData as ThreadData;
+  const { modules: given, memoryBytes, timeoutMs, order } = workerData as ThreadData;
   const modules = new Map(given.map((module) => [module.path, module]));
   const root = given[0]!.path;
   const { exit } = process;
   const exportsOf = new Map<string, object>();
   const evaluations = new Map<string, Promise<void>>();
   const running = new Map<number, AbortController>();
+  const owners = new (builtin("node:async_hooks").AsyncLocalStorage)<Owner>();
+  const busyAfterReturning = new Set<Owner>();
   const logged = { since: 0, lines: 0 };
+  let hasLeft = false;
 
   function send(message: FromThread): void {
     parentPort!.postMessage(message);
@@ -69,22 +87,66 @@ function serve(
   }
 
   function checkpoint(): void {
-    if (Atomics.load(order, 0) === 0) return;
-    if (Atomics.compareExchange(order, 0, 1, 0) < 0) leave();
+    const elapsedMs = Atomics.load(order, 0);
+    if (elapsedMs === 0) return;
+    if (elapsedMs < 0 || Atomics.compareExchange(order, 0, elapsedMs, 0) < 0) leave();
+    const owner = owners.getStore();
+    if (owner) charge(owner, elapsedMs);
+    checkMemory();
+  }
+
+  function charge(owner: Owner, elapsedMs: number): void {
+    const now = performance.now();
+    owner.busyMs += Math.min(elapsedMs, now - owner.checkedAt);
+    owner.checkedAt = now;
+    if (owner.hasReturned) busyAfterReturning.add(owner);
+    if (owner.busyMs > timeoutMs) leave({ type: "overran", key: owner.key });
+  }
+
+  function checkMemory(): void {
     if (!isOverLimit()) return;
     // Garbage doesn't count. Buffers are freed in the background, which the second collection waits for.
     builtin("node:v8").setFlagsFromString("--expose-gc");
     builtin("node:vm").runInNewContext("globalThis.gc?.(); globalThis.gc?.()");
-    if (!isOverLimit()) return;
-    send({ type: "outOfMemory" });
-    leave();
+    if (isOverLimit()) leave({ type: "outOfMemory" });
   }
 
-  function leave(): never {
-    Atomics.store(order, 0, -1);
-    exit(1);
-    // Under Deno the thread ends only once the stack has unwound.
+  /** Under Deno an exit unwinds the stack, but more callbacks may run, and a second exit would spin for ever. */
+  function leave(why?: FromThread): never {
+    if (!hasLeft) {
+      hasLeft = true;
+      if (why) send(why);
+      Atomics.store(order, 0, -1);
+      exit(1);
+    }
     throw new Error("The hook's thread has been stopped");
+  }
+
+  /** Under Deno, a script's timeout is all that can stop a built-in operation, such as a runaway regular expression. */
+  function withWatchdog(): (start: () => unknown, key: string) => unknown {
+    if (!process.versions.deno) return (start) => start();
+    const script = new (builtin("node:vm").Script)("globalThis[Symbol.for('orkestra.start')]()");
+    return (start, key) => {
+      Reflect.set(globalThis, Symbol.for("orkestra.start"), start);
+      const startedAt = performance.now();
+      try {
+        return script.runInThisContext({ timeout: Math.ceil(timeoutMs), displayErrors: false });
+      } catch (error) {
+        // The hook may run scripts too, with shorter timeouts of its own.
+        const isOurs = Object(error).code === "ERR_SCRIPT_EXECUTION_TIMEOUT" &&
+          performance.now() - startedAt >= timeoutMs;
+        if (isOurs) leave({ type: "overran", key });
+        throw error;
+      }
+    };
+  }
+
+  function taskId(): number | undefined {
+    try {
+      return Number(builtin("node:fs").readlinkSync("/proc/thread-self").split("/").at(-1));
+    } catch {
+      return undefined;
+    }
   }
 
   // Rationed, because each line is work for the main thread and a loop could bury it.
@@ -145,21 +207,26 @@ function serve(
     await body(exportsOf.get(path), imported, meta, importLater, checkpoint);
   }
 
-  async function run(id: number, key: string, call: HookCall): Promise<void> {
+  async function run(id: number, owner: Owner, call: HookCall): Promise<void> {
+    const { key } = owner;
     const controller = new AbortController();
     running.set(id, controller);
     const at = (level: keyof Log) => (message: string, fields?: LogFields) => writeLog(level, message, fields, key);
     const log = { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
     let value: unknown;
     try {
-      value = await (exportsOf.get(root) as Hooks)[call.hook]?.(toContext(call, log, controller.signal));
+      const context = toContext(call, log, controller.signal);
+      value = await watched(() => (exportsOf.get(root) as Hooks)[call.hook]?.(context), key);
       // A rejection that the hook left behind surfaces now, while there is still a call to fail.
       await new Promise((resolve) => builtin("node:timers").setImmediate(resolve));
     } catch (error) {
       return send({ type: "failed", id, reason: explain(error) });
     } finally {
       running.delete(id);
+      Object.assign(owner, { hasReturned: true, busyMs: 0 });
     }
+    // Quick calls could otherwise keep a great deal between two checks.
+    checkMemory();
     try {
       send({ type: "returned", id, value: call.hook === "reconcile" ? value : undefined });
     } catch (error) {
@@ -168,27 +235,42 @@ function serve(
   }
 
   function receive(message: ToThread): void {
+    if (hasLeft) return;
+    if (Atomics.load(order, 0) < 0) leave();
     if (message.type === "call") {
-      run(message.id, message.key, message.call);
+      if (running.size > 0) checkMemory();
+      const owner = { key: message.key, checkedAt: performance.now(), busyMs: 0, hasReturned: false };
+      owners.run(owner, run, message.id, owner, message.call);
     } else if (message.type === "abort") {
       send({ type: "failed", id: message.id, reason: message.reason });
       running.get(message.id)?.abort(new Error(message.reason));
     } else {
       checkpoint();
+      // What a call leaves running, such as a timer that refreshes a cache, is at fault only if it never gives way.
+      for (const owner of busyAfterReturning) owner.busyMs = 0;
+      busyAfterReturning.clear();
       send({ type: "pong" });
     }
   }
 
-  function breaks(what: string): (thrown: unknown) => void {
-    return (thrown) => send({ type: "broken", reason: `${what}: ${explain(thrown)}` });
+  function breakOff(reason: string): never {
+    leave({ type: "broken", reason, key: owners.getStore()?.key });
   }
 
+  function breaks(what: string): (thrown: unknown) => void {
+    return (thrown) => {
+      if (!hasLeft) breakOff(`${what}: ${explain(thrown)}`);
+    };
+  }
+
+  const watched = withWatchdog();
   captureOutput();
+  process.exit = (code) => breakOff(`it ended its thread with exit code ${code ?? 0}`);
   process.abort = () => process.exit(134);
   process.on("unhandledRejection", breaks("a promise was rejected and nothing handled it"));
   process.on("uncaughtException", breaks("an error was thrown outside any call"));
   parentPort!.on("message", receive);
-  evaluate(root, []).then(() => send({ type: "loaded" }), breaks("its module threw while loading"));
+  evaluate(root, []).then(() => send({ type: "loaded", taskId: taskId() }), breaks("its module threw while loading"));
 }
 
 export function threadProgram(): string {

@@ -1,14 +1,16 @@
-import { type Clock, sleep } from "../common/clock.ts";
-import { formatDuration } from "../common/duration.ts";
+import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { JsonObject } from "../common/json.ts";
+import { shortHash } from "../common/hash.ts";
+import { type JsonObject, stringifyJson } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { RecentMap } from "../common/recent-map.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { HookOutput, HookRunner } from "../reconcile/hooks.ts";
 import { type HookCall, hookFailure } from "./call.ts";
 import { type HookModule, loadModules } from "./modules.ts";
 import { checkResult } from "./result.ts";
-import { HookThread } from "./thread.ts";
+import { type Fault, Interrupted } from "./thread.ts";
+import { Threads } from "./threads.ts";
 
 export interface ThreadRunnerOptions {
   /** An absolute path. */
@@ -22,21 +24,37 @@ export interface ThreadRunnerOptions {
   log: Logger;
 }
 
-const BACKOFF = { initialMs: 100, maxMs: 10_000 };
+/** A CR that has broken a thread, and whose calls therefore run alone. */
+interface Offender {
+  /** Of its last call. Unknown at first, if it was what a call left running that broke the thread. */
+  inputs?: string;
+  /** What its last call came to, unless that succeeded. */
+  error?: unknown;
+  isHungry: boolean;
+  /** Its calls succeed, and leave something running that breaks the thread later. */
+  leavesFault: boolean;
+}
 
-/** Runs a module's hooks in a worker thread, which starts with the first call and is replaced when it breaks. */
+const OFFENDERS_REMEMBERED = 1000;
+/** How long the retry of a call that broke its thread may keep one of the entry's workers. */
+const PATIENCE_MS = 1000;
+
+function inputsOf({ hook, cr }: HookCall): string {
+  return shortHash(stringifyJson([hook, cr.metadata.uid ?? null, cr.spec ?? null]));
+}
+
+/** Runs a module's hooks in a thread that all CRs share. A CR that breaks it is found out, and kept apart. */
 export class ThreadRunner implements HookRunner {
   readonly #options: ThreadRunnerOptions;
   readonly #closed = new AbortController();
-  /** Read once, so that a replacement thread runs the same code. */
-  #modules?: Promise<HookModule[]>;
-  #thread?: HookThread;
-  #breaksInARow = 0;
-  #restartAt = 0;
+  readonly #offenders = new RecentMap<Offender>(OFFENDERS_REMEMBERED);
+  /** The modules are read once, so that every thread runs the same code. */
+  #threads?: Promise<Threads>;
+  /** The one retry that is under way, of a call that broke its thread. */
+  #retry?: { key: string; cancel: AbortController };
 
   constructor(options: ThreadRunnerOptions) {
     this.#options = options;
-    this.#modules = options.modules && Promise.resolve(options.modules);
   }
 
   async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {
@@ -49,32 +67,94 @@ export class ThreadRunner implements HookRunner {
 
   close(): Promise<void> {
     this.#closed.abort(new Error("The operator stopped"));
-    this.#thread?.close();
     return Promise.resolve();
   }
 
-  async #call(call: HookCall, signal: AbortSignal): Promise<unknown> {
-    const { clock, module } = this.#options;
-    const modules = await (this.#modules ??= loadModules(module)).catch((error) => {
-      this.#modules = undefined;
-      throw hookFailure(call.hook, messageOf(error));
-    });
-    // Waiting, rather than failing, spares the CRs that did not break the thread.
-    const waitMs = this.#restartAt - clock.now();
-    if (waitMs > 0) await sleep(clock, waitMs, AbortSignal.any([signal, this.#closed.signal]));
-    signal.throwIfAborted();
-    this.#closed.signal.throwIfAborted();
-    this.#thread ??= new HookThread({ ...this.#options, modules, onBroken: (reason) => this.#retire(reason) });
-    const returned = await this.#thread.call(call, signal);
-    this.#breaksInARow = 0;
-    return returned;
+  async #load(): Promise<Threads> {
+    const modules = this.#options.modules ?? await loadModules(this.#options.module);
+    return new Threads({ ...this.#options, modules }, this.#closed.signal);
   }
 
-  #retire(reason: string): void {
-    const { clock, log } = this.#options;
-    const delayMs = Math.min(BACKOFF.initialMs * 2 ** this.#breaksInARow++, BACKOFF.maxMs);
-    this.#thread = undefined;
-    this.#restartAt = clock.now() + delayMs;
-    log.error("The hook's thread will be replaced", { reason, after: formatDuration(delayMs) });
+  async #call(call: HookCall, signal: AbortSignal): Promise<unknown> {
+    const threads = await (this.#threads ??= this.#load()).catch((error) => {
+      this.#threads = undefined;
+      throw hookFailure(call.hook, messageOf(error));
+    });
+    signal.throwIfAborted();
+    const key = keyOf(call.cr.metadata);
+    const offender = this.#offenders.get(key);
+    if (!offender) return await this.#callShared(threads, key, call, signal);
+    if (offender.error && offender.inputs === inputsOf(call)) {
+      return await this.#callAgain(threads, key, call, offender);
+    }
+    if (this.#retry?.key === key) this.#retry.cancel.abort();
+    return await this.#callAlone(threads, key, call, signal, offender.isHungry);
+  }
+
+  async #callShared(
+    threads: Threads,
+    key: string,
+    call: HookCall,
+    signal: AbortSignal,
+    isFirstTry = true,
+  ): Promise<unknown> {
+    try {
+      return await threads.runShared(call, signal, (fault) => {
+        if (fault.key) this.#offenders.set(fault.key, { isHungry: false, leavesFault: true });
+      });
+    } catch (error) {
+      if (!(error instanceof Interrupted)) throw error;
+      const { fault } = error;
+      if (fault.key === key || fault.kind === "loading") throw this.#blame(key, call, fault);
+      // If many calls have each kept a little, a new thread is all that it takes, and reuses the memory of the old.
+      if (fault.kind === "memory" && isFirstTry) return await this.#callShared(threads, key, call, signal, false);
+      // Not on the next shared thread, where another faulty CR could hold it up a second time.
+      return await this.#callAlone(threads, key, call, signal, fault.kind === "memory");
+    }
+  }
+
+  /** One at a time, and not waited for long, so that any number of faulty CRs take one core and hardly a worker. */
+  async #callAgain(threads: Threads, key: string, call: HookCall, offender: Offender): Promise<unknown> {
+    if (this.#retry || threads.isStuckOn(key)) throw offender.error;
+    const cancel = new AbortController();
+    this.#retry = { key, cancel };
+    const outcome = this.#callAlone(threads, key, call, cancel.signal, offender.isHungry, true)
+      .finally(() => this.#retry = undefined);
+    const { promise: impatience, reject } = Promise.withResolvers<never>();
+    const stopWaiting = this.#options.clock.after(PATIENCE_MS, () => reject(offender.error));
+    // If it succeeds later than that, the next call is an ordinary one.
+    return await Promise.race([outcome, impatience]).finally(stopWaiting);
+  }
+
+  async #callAlone(
+    threads: Threads,
+    key: string,
+    call: HookCall,
+    signal: AbortSignal,
+    isHungry: boolean,
+    isSuspect = false,
+  ): Promise<unknown> {
+    const offender = this.#offenders.get(key);
+    const inputs = inputsOf(call);
+    try {
+      const returned = await threads.runAlone(key, call, signal, { isHungry, isSuspect });
+      // Success shows nothing about what the call leaves running, which has ended with its thread.
+      const staysApart = offender?.leavesFault && (offender.inputs ?? inputs) === inputs;
+      if (staysApart) Object.assign(offender, { inputs, error: undefined });
+      else if (offender) this.#offenders.delete(key);
+      return returned;
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof Interrupted) throw this.#blame(key, call, error.fault);
+      if (offender) Object.assign(offender, { inputs, error });
+      throw error;
+    }
+  }
+
+  #blame(key: string, call: HookCall, { kind, reason }: Fault): Error {
+    const error = hookFailure(call.hook, reason);
+    if (kind === "loading") return error;
+    this.#offenders.set(key, { inputs: inputsOf(call), error, isHungry: kind === "memory", leavesFault: false });
+    return error;
   }
 }

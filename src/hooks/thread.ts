@@ -1,3 +1,5 @@
+import { constants, setPriority } from "node:os";
+import process from "node:process";
 import { Worker } from "node:worker_threads";
 import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
@@ -8,14 +10,35 @@ import { type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
 import type { HookModule } from "./modules.ts";
 import { type FromThread, type ThreadData, threadProgram, type ToThread } from "./thread-program.ts";
 
+/** Why a thread broke. */
+export interface Fault {
+  readonly reason: string;
+  /** A module that can't load is no CR's fault, and memory may have been kept by any earlier call. */
+  readonly kind: "loading" | "memory" | "running";
+  /** The CR for which the faulty code was running, where that is known. */
+  readonly key?: string;
+}
+
+/** A call's thread broke under it, which need not be that call's doing. */
+export class Interrupted extends Error {
+  readonly fault: Fault;
+
+  constructor(fault: Fault) {
+    super(fault.reason);
+    this.fault = fault;
+  }
+}
+
 export interface ThreadOptions {
   modules: HookModule[];
   timeoutMs: number;
   memoryMb: number;
   clock: Clock;
   log: Logger;
+  /** It is expected to misbehave, so it gets only the CPU that nothing else wants. */
+  isSuspect?: boolean;
   /** Called once, unless it was closed first. */
-  onBroken(reason: string): void;
+  onBroken(fault: Fault): void;
 }
 
 const MIB = 2 ** 20;
@@ -24,55 +47,78 @@ const IDLE_CHECK_MS = 1000;
 const LEAST_LOAD_LIMIT_MS = 10_000;
 /** Node aborts the whole process if one allocation crosses a thread's heap limit, so that limit is kept out of reach. */
 const HEAP_HEADROOM_MB = 4096;
-const CHECK_MEMORY = 1;
+/** How much longer than the timeout a silent thread is given, so that it can name the culprit itself. */
+const GRACE_MS = 250;
+const TIME_TO_END_MS = 1000;
 const EXIT = -1;
 
 /** One worker thread, from its start until it breaks a limit, crashes or is closed. */
 export class HookThread {
+  /** Settles when the thread has ended, or has been found stuck. */
+  readonly settled: Promise<void>;
+  readonly #settling = Promise.withResolvers<void>();
   readonly #options: ThreadOptions;
   readonly #worker: Worker;
   readonly #loading = Promise.withResolvers<void>();
-  readonly #calls = new Map<number, { resolve(value: unknown): void; fail(reason: string): void }>();
+  readonly #calls = new Map<
+    number,
+    { resolve(value: unknown): void; fail(reason: string): void; reject(error: Error): void }
+  >();
   readonly #order = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
   #loaded = false;
   #loadingMs = 0;
   /** Set while a ping is unanswered. */
   #silentMs?: number;
+  /** All the time for which the thread has been too busy to answer. */
+  #stalledMs = 0;
   #cancelCheck = () => {};
-  #endReason?: string;
+  #fault?: Fault;
+  #taskId?: number;
+  #hasEnded = false;
 
   constructor(options: ThreadOptions) {
     this.#options = options;
+    this.settled = this.#settling.promise;
     this.#worker = new Worker(threadProgram(), {
       eval: true,
       execArgv: [],
       workerData: {
         modules: options.modules,
         memoryBytes: options.memoryMb * MIB,
+        timeoutMs: options.timeoutMs,
         order: this.#order,
       } satisfies ThreadData,
       resourceLimits: { maxOldGenerationSizeMb: options.memoryMb + HEAP_HEADROOM_MB },
     });
     this.#worker.on("message", (message: FromThread) => this.#receive(message));
     this.#worker.on("error", (error) => {
-      this.#break(codeOf(error) === "ERR_WORKER_OUT_OF_MEMORY" ? this.#outOfMemory() : messageOf(error));
+      if (codeOf(error) === "ERR_WORKER_OUT_OF_MEMORY") this.#receive({ type: "outOfMemory" });
+      else this.#break(messageOf(error));
     });
-    this.#worker.on("exit", (code) => this.#break(`it ended its thread with exit code ${code}`));
+    this.#worker.on("exit", (code) => {
+      this.#break(`it ended its thread with exit code ${code}`);
+      this.#hasEnded = true;
+      this.#cancelCheck();
+      this.#settling.resolve();
+    });
     this.#checkAfter(BUSY_CHECK_MS);
   }
 
+  get hasEnded(): boolean {
+    return this.#hasEnded;
+  }
+
+  /** Rejects with `Interrupted` if the thread breaks or is closed first. */
   async call(call: HookCall, signal: AbortSignal): Promise<unknown> {
     await unlessAborted(this.#loading.promise, signal);
-    if (this.#endReason) throw hookFailure(call.hook, this.#endReason);
-    const { clock, timeoutMs } = this.#options;
+    if (this.#fault) throw new Interrupted(this.#fault);
     const id = ++this.#lastId;
     const { promise, resolve, reject } = Promise.withResolvers<unknown>();
     this.#send({ type: "call", id, key: keyOf(call.cr.metadata), call });
-    this.#calls.set(id, { resolve, fail: (reason) => reject(hookFailure(call.hook, reason)) });
+    this.#calls.set(id, { resolve, reject, fail: (reason) => reject(hookFailure(call.hook, reason)) });
     if (this.#calls.size === 1) this.#checkAfter(BUSY_CHECK_MS);
-    // The thread fails the call itself. If it is too busy to, the checks end it and give the true reason.
-    const cancelDeadline = clock.after(timeoutMs, () => this.#send({ type: "abort", id, reason: overdue(timeoutMs) }));
+    const cancelDeadline = this.#abortWhenOverdue(id);
     try {
       return await unlessAborted(promise, signal);
     } finally {
@@ -83,31 +129,50 @@ export class HookThread {
   }
 
   close(): void {
-    this.#end("the operator stopped");
+    this.#end({ kind: "running", reason: "the operator stopped" });
+  }
+
+  /** Time in which the thread was stalled doesn't count, since another CR's call may have been the cause. */
+  #abortWhenOverdue(id: number): () => void {
+    const { clock, timeoutMs } = this.#options;
+    let cancel: () => void;
+    const wait = (ms: number) => {
+      const before = this.#stalledMs;
+      cancel = clock.after(ms, () => {
+        if (this.#stalledMs > before) wait(this.#stalledMs - before);
+        else this.#send({ type: "abort", id, reason: overdue(timeoutMs) });
+      });
+    };
+    wait(timeoutMs);
+    return () => cancel();
   }
 
   #send(message: ToThread): void {
-    if (!this.#endReason) this.#worker.postMessage(message);
+    if (!this.#fault) this.#worker.postMessage(message);
   }
 
   #receive(message: FromThread): void {
     switch (message.type) {
       case "loaded":
         this.#loaded = true;
+        this.#taskId = message.taskId;
+        if (this.#options.isSuspect) this.#lowerPriority();
         return this.#loading.resolve();
       case "returned":
         return this.#calls.get(message.id)?.resolve(message.value);
       case "failed":
         return this.#calls.get(message.id)?.fail(message.reason);
       case "broken":
-        return this.#break(message.reason);
+        return this.#break(message.reason, message.key);
+      case "overran":
+        return this.#break(this.#overran(), message.key);
       case "log":
         return this.#options.log[message.level](message.message, { ...message.fields, source: "hook" });
       case "pong":
         this.#silentMs = undefined;
         return;
       case "outOfMemory":
-        return this.#break(this.#outOfMemory());
+        return this.#break(`it used more than its memory limit (${this.#options.memoryMb} MiB)`, undefined, "memory");
     }
   }
 
@@ -117,7 +182,7 @@ export class HookThread {
     this.#cancelCheck = this.#options.clock.after(ms, () => {
       const isBusy = this.#calls.size > 0 || this.#silentMs !== undefined || !this.#loaded;
       this.#checkAfter(isBusy ? BUSY_CHECK_MS : IDLE_CHECK_MS);
-      Atomics.compareExchange(this.#order, 0, 0, CHECK_MEMORY);
+      Atomics.compareExchange(this.#order, 0, 0, ms);
       if (this.#loaded) this.#checkResponse(ms);
       else this.#checkLoading(ms);
     });
@@ -135,30 +200,48 @@ export class HookThread {
       this.#silentMs = 0;
       return this.#send({ type: "ping" });
     }
-    this.#silentMs += Math.min(elapsedMs, BUSY_CHECK_MS);
-    if (this.#silentMs > timeoutMs) {
-      this.#break(`it kept its thread busy for longer than hooks.timeout (${formatDuration(timeoutMs)})`);
-    }
+    const silentMs = Math.min(elapsedMs, BUSY_CHECK_MS);
+    this.#silentMs += silentMs;
+    this.#stalledMs += silentMs;
+    if (this.#silentMs > timeoutMs + GRACE_MS) this.#break(this.#overran());
   }
 
-  #outOfMemory(): string {
-    return `it used more than its memory limit (${this.#options.memoryMb} MiB)`;
+  #overran(): string {
+    return `it kept its thread busy for longer than hooks.timeout (${formatDuration(this.#options.timeoutMs)})`;
   }
 
-  #break(reason: string): void {
-    if (this.#endReason) return;
-    this.#end(reason);
-    this.#options.onBroken(reason);
+  #break(reason: string, key?: string, kind: Fault["kind"] = "running"): void {
+    if (this.#fault) return;
+    const fault: Fault = this.#loaded ? { reason, key, kind } : { reason, kind: "loading" };
+    this.#end(fault);
+    this.#options.onBroken(fault);
   }
 
-  #end(reason: string): void {
-    this.#endReason ??= reason;
-    this.#cancelCheck();
-    this.#loading.resolve();
-    for (const { fail } of this.#calls.values()) fail(reason);
+  #end(fault: Fault): void {
+    if (this.#fault) return;
     Atomics.store(this.#order, 0, EXIT);
-    // Not awaited: a thread inside a blocking system call ends only when that returns.
-    this.#worker.terminate();
+    // Deno's `terminate` stops no running code, and disables the `process.exit` that would. There the thread is woken,
+    // to find the order and exit by itself.
+    if (process.versions.deno) this.#send({ type: "ping" });
+    else this.#worker.terminate();
     this.#worker.unref();
+    this.#fault = fault;
+    this.#loading.resolve();
+    for (const { reject } of this.#calls.values()) reject(new Interrupted(fault));
+    this.#cancelCheck();
+    // A thread inside a system call, or under Deno inside any built-in operation, ends only when that returns.
+    this.#cancelCheck = this.#options.clock.after(TIME_TO_END_MS, () => {
+      this.#lowerPriority();
+      this.#settling.resolve();
+    });
+  }
+
+  #lowerPriority(): void {
+    try {
+      // Linux keeps a priority for each thread.
+      if (this.#taskId && !this.#hasEnded) setPriority(this.#taskId, constants.priority.PRIORITY_LOW);
+    } catch {
+      // It has ended just now, or a sandbox forbids the call.
+    }
   }
 }

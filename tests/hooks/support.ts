@@ -24,8 +24,8 @@ export function useRunner(files, options = {}) {
   const defaults = { timeoutMs: 30_000, memoryMb: 128, args: {}, clock: systemClock };
   const runner = new ThreadRunner({ ...defaults, module, log, ...options });
   afterTest(() => runner.close());
-  function run(spec, { children = [], signal = new AbortController().signal, hook = "reconcile" } = {}) {
-    const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "web", namespace: "shop" }, spec };
+  function run(spec, { children = [], signal = new AbortController().signal, hook = "reconcile", name = "web" } = {}) {
+    const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name, namespace: "shop" }, spec };
     return runner[hook](cr, children, signal);
   }
   return { run, log };

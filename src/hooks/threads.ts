@@ -1,0 +1,104 @@
+import { sleep } from "../common/clock.ts";
+import { formatDuration } from "../common/duration.ts";
+import { type HookCall, hookFailure, unlessAborted } from "./call.ts";
+import { Lanes } from "./lanes.ts";
+import { type Fault, HookThread, type ThreadOptions } from "./thread.ts";
+
+const BACKOFF = { initialMs: 100, maxMs: 10_000 };
+const MOST_ALONE = 4;
+const MOST_STUCK = 8;
+
+export interface AloneOptions {
+  /** It may fill its memory, so no other such call runs beside it. */
+  isHungry: boolean;
+  isSuspect?: boolean;
+}
+
+/** An entry's threads: the one that its CRs share, and those that each run a single call. */
+export class Threads {
+  readonly #options: Omit<ThreadOptions, "onBroken">;
+  readonly #closed: AbortSignal;
+  readonly #lanes = new Lanes(MOST_ALONE);
+  readonly #hungryLane = new Lanes(1);
+  readonly #live = new Set<HookThread>();
+  /** Those that may not have ended yet, each with the CR that broke it if that is known. */
+  readonly #retired = new Map<HookThread, string | undefined>();
+  #shared?: HookThread;
+  /** Settles when the last shared thread has given back its memory, and any backoff is over. */
+  #vacated: Promise<unknown> = Promise.resolve();
+  #failedLoads = 0;
+
+  constructor(options: Omit<ThreadOptions, "onBroken">, closed: AbortSignal) {
+    this.#options = options;
+    this.#closed = closed;
+    closed.addEventListener("abort", () => this.#live.forEach((thread) => thread.close()));
+  }
+
+  async runShared(call: HookCall, signal: AbortSignal, onBroken: (fault: Fault) => void): Promise<unknown> {
+    if (!this.#shared) await unlessAborted(this.#vacated, signal);
+    const thread = this.#shared ??= this.#start(call, {
+      onBroken: (fault) => {
+        this.#replaceShared(thread, fault);
+        onBroken(fault);
+      },
+    });
+    const returned = await thread.call(call, signal);
+    this.#failedLoads = 0;
+    return returned;
+  }
+
+  /** Whatever breaks this call's thread is this call's doing. */
+  runAlone(key: string, call: HookCall, signal: AbortSignal, { isHungry, isSuspect }: AloneOptions): Promise<unknown> {
+    return (isHungry ? this.#hungryLane : this.#lanes).run(signal, async () => {
+      await unlessAborted(this.#vacated, signal);
+      const thread = this.#start(call, { isSuspect, onBroken: () => {} });
+      try {
+        return await thread.call(call, signal);
+      } finally {
+        this.#retire(thread, key);
+        await thread.settled;
+      }
+    });
+  }
+
+  /** Whether a thread that this CR broke could not be stopped, and is running still. */
+  isStuckOn(key: string): boolean {
+    return this.#stuck().includes(key);
+  }
+
+  #stuck(): (string | undefined)[] {
+    for (const thread of this.#retired.keys()) if (thread.hasEnded) this.#retired.delete(thread);
+    return [...this.#retired.values()];
+  }
+
+  #start(call: HookCall, options: Pick<ThreadOptions, "isSuspect" | "onBroken">): HookThread {
+    this.#closed.throwIfAborted();
+    if (this.#stuck().length >= MOST_STUCK) {
+      const reason = `${MOST_STUCK} of its threads are stuck in operations that cannot be stopped: restart the runtime`;
+      throw hookFailure(call.hook, reason);
+    }
+    const thread = new HookThread({ ...this.#options, ...options });
+    this.#live.add(thread);
+    return thread;
+  }
+
+  #retire(thread: HookThread, key: string | undefined): void {
+    thread.close();
+    this.#live.delete(thread);
+    this.#retired.set(thread, key);
+  }
+
+  #replaceShared(thread: HookThread, { kind, key, reason }: Fault): void {
+    const { clock, log } = this.#options;
+    // No CR should wait for another's fault, so only a module that can't load is tried ever more slowly.
+    const delayMs = kind === "loading" ? Math.min(BACKOFF.initialMs * 2 ** this.#failedLoads++, BACKOFF.maxMs) : 0;
+    this.#shared = undefined;
+    this.#retire(thread, key);
+    this.#vacated = Promise.all([thread.settled, delayMs && sleep(clock, delayMs, this.#closed)]);
+    log.error("The hook's thread will be replaced", {
+      reason,
+      ...key && { key },
+      ...delayMs && { after: formatDuration(delayMs) },
+    });
+  }
+}

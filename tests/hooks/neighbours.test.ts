@@ -1,0 +1,127 @@
+import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { eventually } from "../support/eventually.ts";
+import { folderOf, useRunner } from "./support.ts";
+
+/**
+ * A CR with `fault` commits it, and one with `waits` stays in its call unless its thread is its own. Each tells which
+ * thread served it.
+ */
+function moduleWith(fault) {
+  return {
+    "hooks.ts": `import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
+      import { threadId } from "node:worker_threads";
+      const kept: unknown[] = []; let calls = 0;
+      export async function reconcile({ cr, log }) {
+        const isFirst = ++calls === 1;
+        log.info("Called");
+        if (cr.spec.fault) { ${fault} }
+        if (cr.spec.waits && !isFirst) await new Promise(() => {});
+        return { values: { threadId } };
+      }`,
+  };
+}
+
+function useNeighbours(fault, options) {
+  const { run, log } = useRunner(moduleWith(fault), { memoryMb: 64, ...options });
+  const threadOf = async (name, spec = {}) => (await run(spec, { name })).values.threadId;
+  const callsOf = (name) =>
+    log.records.filter(({ message, key }) => message === "Called" && key === `shop/${name}`).length;
+  return { threadOf, callsOf, log };
+}
+
+const BUSY = /kept its thread busy/;
+const QUICKLY = { timeoutMs: 400 };
+const FOREVER = "await new Promise(() => {});";
+const FAULTS = [
+  ["loops", "for (;;);", BUSY, QUICKLY],
+  ["loops after an await", "await sleep(1); for (;;);", BUSY, QUICKLY],
+  ["loops on promises", "for (;;) await null;", BUSY, QUICKLY],
+  ["runs away in a regular expression", '/(a+)+$/.test("a".repeat(33) + "!");', BUSY, QUICKLY],
+  ["exits", "await sleep(1); process.exit(3);", /exit code 3/],
+  ["leaves a rejection", 'Promise.reject(new Error("Lost"));', /nothing handled it: Lost/],
+  ["throws in a timer", `setTimeout(() => { throw new Error("Late"); }); ${FOREVER}`, /outside any call: Late/],
+  ["hogs memory", "kept.push(new Uint8Array(1e8));", /memory limit/],
+];
+
+describe("beside a CR whose hook", () => {
+  for (const [what, fault, message, options] of FAULTS) {
+    it(`${what}, the others are served and it alone is blamed`, async () => {
+      const { threadOf } = useNeighbours(fault, options);
+      await threadOf("good");
+      await Promise.all([
+        assert.rejects(threadOf("bad", { fault: true }), message),
+        // One would wait for ever on the shared thread, so it is surely in flight when that breaks.
+        threadOf("waiting", { waits: true }),
+        threadOf("good"),
+      ]);
+      const shared = await threadOf("good");
+      await assert.rejects(threadOf("bad", { fault: true }), message);
+      assert.equal(await threadOf("good"), shared);
+      assert.notEqual(await threadOf("bad"), shared);
+      assert.equal(await threadOf("bad"), shared);
+    });
+  }
+
+  it("leaves a loop behind, it is kept apart until it changes", async () => {
+    const { threadOf, log } = useNeighbours("setTimeout(() => { for (;;); }, 20);", QUICKLY);
+    await threadOf("bad", { fault: true });
+    await threadOf("waiting", { waits: true });
+    assert.equal(log.records.find(({ level }) => level === "error").key, "shop/bad");
+    const shared = await threadOf("good");
+    for (let n = 0; n < 2; n++) assert.notEqual(await threadOf("bad", { fault: true }), shared);
+    await threadOf("bad");
+    assert.equal(await threadOf("bad"), shared);
+  });
+
+  it("loops but gives way, the loop doesn't outlive its call for long", async () => {
+    const { threadOf, log } = useNeighbours("for (;;) { for (let n = 0; n < 1e5; n++); await turn(); }", QUICKLY);
+    await assert.rejects(threadOf("bad", { fault: true }), /hooks.timeout/);
+    await eventually(() => log.records.some(({ key, reason }) => key === "shop/bad" && BUSY.test(reason)));
+  });
+});
+
+describe("of several CRs whose hooks loop", () => {
+  it("none holds up a healthy one twice, and only one is retried at a time", async () => {
+    const { threadOf, callsOf } = useNeighbours("for (;;);", QUICKLY);
+    const names = ["a", "b", "c"];
+    const fail = () => names.map((name) => assert.rejects(threadOf(name, { fault: true }), BUSY));
+    await Promise.all([...fail(), threadOf("good")]);
+    await Promise.all(fail());
+    await eventually(() => callsOf("a") === 2);
+    assert.deepEqual([...names, "good"].map(callsOf), [2, 1, 1, 1]);
+  });
+});
+
+describe("a hook that keeps memory from each call", () => {
+  it("has its thread replaced, and no CR is blamed", async () => {
+    const { threadOf, log } = useNeighbours("kept.push(new Uint8Array(2e7));");
+    for (let n = 0; n < 5; n++) await threadOf(`cr-${n}`, { fault: true });
+    assert.match(log.records.find(({ level }) => level === "error").reason, /memory limit/);
+  });
+});
+
+describe("a retired thread", { skip: !existsSync("/proc/thread-self") }, () => {
+  const ENDINGS = [
+    ["a loop", "for (;;);"],
+    ["a loop that catches everything", "for (;;) try { for (;;); } catch {}"],
+    ["a regular expression", '/(a+)+$/.test("a".repeat(60) + "!");'],
+    ["keeping memory", "for (let n = 0; n < 5; n++) kept.push(new Array(25e5).fill(0.5)); for (;;);"],
+  ];
+  for (const [what, fault] of ENDINGS) {
+    it(`really ends after ${what}`, async () => {
+      const file = join(folderOf({}), "task");
+      const { run } = useRunner({
+        "hooks.ts": `import { readlinkSync, writeFileSync } from "node:fs";
+          const kept: unknown[] = [];
+          export function reconcile() { writeFileSync(${
+          JSON.stringify(file)
+        }, readlinkSync("/proc/thread-self")); ${fault} }`,
+      }, { memoryMb: 64, ...QUICKLY });
+      await assert.rejects(run({}), /busy|memory/);
+      await eventually(() => !existsSync(`/proc/${readFileSync(file, "utf8")}`));
+    });
+  }
+});
