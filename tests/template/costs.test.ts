@@ -9,6 +9,7 @@ import { Budget, TemplateError } from "../../src/template/mod.ts";
 import { compileProgram } from "../../src/template/regex/compile.ts";
 import { programSize } from "../../src/template/regex/cost.ts";
 import { Matcher } from "../../src/template/regex/match.ts";
+import { renderer } from "../plan/rendering.ts";
 
 const BYTES = 2000;
 
@@ -145,6 +146,24 @@ describe("an ordinary Katalog", () => {
     );
     assert.ifError(error);
     assert.ok(steps < 700_000, `${steps}`);
+  });
+
+  it("can render 1,000 Deployments with half of the budget", async () => {
+    const run = await renderer(`
+      onReconcile:
+        deployments:
+          - name: '{{ printf "%s-%s" .metadata.name .item.name | dnsName }}'
+            forEach: { field: spec.shards }
+            when: [{ field: item.name, regex: "^[a-z0-9-]+$" }]
+            image: '{{ .spec.image }}:{{ .item.tag | default "latest" }}'
+            replicas: "{{ .item.replicas | default 2 }}"
+            labels: "{{ .spec.labels }}"
+            env: { SHARD: "{{ .index }}", SETTINGS: "{{ toJson .item }}", NAME: "{{ .item.name | upper }}" }`);
+    const shards = Array.from({ length: 1000 }, (_, index) => ({ name: `shard-${index}`, replicas: 3 }));
+    let steps = 0;
+    const spec = { shards, image: "registry.example/app", labels: { team: "shop", tier: "web", zone: "a" } };
+    assert.equal(run(spec, { world: { meter: (count) => steps += count } }).children.length, 1000);
+    assert.ok(steps > 0 && steps < 500_000, `${steps}`);
   });
 
   it("can search and rewrite it", () => {
