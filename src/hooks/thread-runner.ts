@@ -49,7 +49,8 @@ export class ThreadRunner implements HookRunner {
   readonly #closed = new AbortController();
   readonly #offenders = new RecentMap<Offender>(OFFENDERS_REMEMBERED);
   /** The modules are read once, so that every thread runs the same code. */
-  #threads?: Promise<Threads>;
+  #loading?: Promise<Threads>;
+  #threads?: Threads;
   /** The one retry that is under way, of a call that broke its thread. */
   #retry?: { key: string; cancel: AbortController };
 
@@ -65,6 +66,11 @@ export class ThreadRunner implements HookRunner {
     await this.#call({ hook: "finalize", cr, children, args: this.#options.args }, signal);
   }
 
+  /** Why the entry is not healthy, even if every call succeeds. */
+  problem(): string | undefined {
+    return this.#threads?.problem();
+  }
+
   close(): Promise<void> {
     this.#closed.abort(new Error("The operator stopped"));
     return Promise.resolve();
@@ -72,12 +78,12 @@ export class ThreadRunner implements HookRunner {
 
   async #load(): Promise<Threads> {
     const modules = this.#options.modules ?? await loadModules(this.#options.module);
-    return new Threads({ ...this.#options, modules }, this.#closed.signal);
+    return this.#threads = new Threads({ ...this.#options, modules }, this.#closed.signal);
   }
 
   async #call(call: HookCall, signal: AbortSignal): Promise<unknown> {
-    const threads = await (this.#threads ??= this.#load()).catch((error) => {
-      this.#threads = undefined;
+    const threads = await (this.#loading ??= this.#load()).catch((error) => {
+      this.#loading = undefined;
       throw hookFailure(call.hook, messageOf(error));
     });
     signal.throwIfAborted();

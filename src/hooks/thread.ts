@@ -76,6 +76,7 @@ export class HookThread {
   #fault?: Fault;
   #taskId?: number;
   #hasEnded = false;
+  #isOverdue = false;
 
   constructor(options: ThreadOptions) {
     this.#options = options;
@@ -107,6 +108,11 @@ export class HookThread {
 
   get hasEnded(): boolean {
     return this.#hasEnded;
+  }
+
+  /** It was told to end some time ago, and hasn't. */
+  get isStuck(): boolean {
+    return this.#isOverdue && !this.#hasEnded;
   }
 
   /** Rejects with `Interrupted` if the thread breaks or is closed first. */
@@ -231,6 +237,7 @@ export class HookThread {
     this.#cancelCheck();
     // A thread inside a system call, or under Deno inside any built-in operation, ends only when that returns.
     this.#cancelCheck = this.#options.clock.after(TIME_TO_END_MS, () => {
+      this.#isOverdue = true;
       this.#lowerPriority();
       this.#settling.resolve();
     });

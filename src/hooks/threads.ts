@@ -7,6 +7,8 @@ import { type Fault, HookThread, type ThreadOptions } from "./thread.ts";
 const BACKOFF = { initialMs: 100, maxMs: 10_000 };
 const MOST_ALONE = 4;
 const MOST_STUCK = 8;
+/** A thread that fills its memory twice in this time has a leak, and not just one large call. */
+const LEAK_WINDOW_MS = 5 * 60_000;
 
 export interface AloneOptions {
   /** It may fill its memory, so no other such call runs beside it. */
@@ -27,6 +29,8 @@ export class Threads {
   /** Settles when the last shared thread has given back its memory, and any backoff is over. */
   #vacated: Promise<unknown> = Promise.resolve();
   #failedLoads = 0;
+  /** When the shared thread last ran out of memory, and the time before. */
+  #filledAt: number[] = [];
 
   constructor(options: Omit<ThreadOptions, "onBroken">, closed: AbortSignal) {
     this.#options = options;
@@ -61,19 +65,27 @@ export class Threads {
     });
   }
 
-  /** Whether a thread that this CR broke could not be stopped, and is running still. */
-  isStuckOn(key: string): boolean {
-    return this.#stuck().includes(key);
+  /** What is wrong that no CR's failure need show. */
+  problem(): string | undefined {
+    if ([...this.#retired.keys()].some((thread) => thread.isStuck)) {
+      return "A thread of the hook is stuck in an operation that cannot be stopped";
+    }
+    const { clock, memoryMb } = this.#options;
+    const isLeaking = clock.now() - (this.#filledAt[1] ?? -Infinity) < LEAK_WINDOW_MS;
+    return isLeaking
+      ? `The hook keeps filling its memory limit (${memoryMb} MiB), and its thread is replaced`
+      : undefined;
   }
 
-  #stuck(): (string | undefined)[] {
-    for (const thread of this.#retired.keys()) if (thread.hasEnded) this.#retired.delete(thread);
-    return [...this.#retired.values()];
+  /** Whether a thread that this CR broke could not be stopped, and is running still. */
+  isStuckOn(key: string): boolean {
+    return [...this.#retired].some(([thread, culprit]) => culprit === key && thread.isStuck);
   }
 
   #start(call: HookCall, options: Pick<ThreadOptions, "isSuspect" | "onBroken">): HookThread {
     this.#closed.throwIfAborted();
-    if (this.#stuck().length >= MOST_STUCK) {
+    for (const thread of this.#retired.keys()) if (thread.hasEnded) this.#retired.delete(thread);
+    if ([...this.#retired.keys()].filter((thread) => thread.isStuck).length >= MOST_STUCK) {
       const reason = `${MOST_STUCK} of its threads are stuck in operations that cannot be stopped: restart the runtime`;
       throw hookFailure(call.hook, reason);
     }
@@ -93,6 +105,7 @@ export class Threads {
     // No CR should wait for another's fault, so only a module that can't load is tried ever more slowly.
     const delayMs = kind === "loading" ? Math.min(BACKOFF.initialMs * 2 ** this.#failedLoads++, BACKOFF.maxMs) : 0;
     this.#shared = undefined;
+    if (kind === "memory") this.#filledAt = [clock.now(), ...this.#filledAt.slice(0, 1)];
     this.#retire(thread, key);
     this.#vacated = Promise.all([thread.settled, delayMs && sleep(clock, delayMs, this.#closed)]);
     log.error("The hook's thread will be replaced", {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { eventually } from "../support/eventually.ts";
@@ -25,11 +26,11 @@ function moduleWith(fault) {
 }
 
 function useNeighbours(fault, options) {
-  const { run, log } = useRunner(moduleWith(fault), { memoryMb: 64, ...options });
+  const { run, log, runner } = useRunner(moduleWith(fault), { memoryMb: 64, ...options });
   const threadOf = async (name, spec = {}) => (await run(spec, { name })).values.threadId;
   const callsOf = (name) =>
     log.records.filter(({ message, key }) => message === "Called" && key === `shop/${name}`).length;
-  return { threadOf, callsOf, log };
+  return { threadOf, callsOf, log, runner };
 }
 
 const BUSY = /kept its thread busy/;
@@ -76,6 +77,16 @@ describe("beside a CR whose hook", () => {
     assert.equal(await threadOf("bad"), shared);
   });
 
+  it("stalls the thread for a while, that time isn't held against the others", async () => {
+    const { run } = useRunner({
+      "hooks.ts": `export async function reconcile({ cr }) {
+        if (!cr.spec.stalls) return void await new Promise((resolve) => setTimeout(resolve, 500));
+        for (const end = Date.now() + 800; Date.now() < end;);
+      }`,
+    }, { timeoutMs: 1200 });
+    await Promise.all([run({ stalls: true }, { name: "slow" }), run({}, { name: "good" })]);
+  });
+
   it("loops but gives way, the loop doesn't outlive its call for long", async () => {
     const { threadOf, log } = useNeighbours("for (;;) { for (let n = 0; n < 1e5; n++); await turn(); }", QUICKLY);
     await assert.rejects(threadOf("bad", { fault: true }), /hooks.timeout/);
@@ -96,10 +107,31 @@ describe("of several CRs whose hooks loop", () => {
 });
 
 describe("a hook that keeps memory from each call", () => {
-  it("has its thread replaced, and no CR is blamed", async () => {
-    const { threadOf, log } = useNeighbours("kept.push(new Uint8Array(2e7));");
-    for (let n = 0; n < 5; n++) await threadOf(`cr-${n}`, { fault: true });
-    assert.match(log.records.find(({ level }) => level === "error").reason, /memory limit/);
+  it("has its thread replaced, which is reported, and no CR is blamed", async () => {
+    const { threadOf, runner } = useNeighbours("kept.push(new Uint8Array(2e7));");
+    await threadOf("good");
+    assert.equal(runner.problem(), undefined);
+    for (let n = 0; n < 9; n++) await threadOf(`cr-${n}`, { fault: true });
+    assert.match(runner.problem(), /keeps filling its memory limit \(64 MiB\)/);
+  });
+});
+
+describe("a thread that cannot be stopped", () => {
+  it("is reported until it ends, and its CR is not run again meanwhile", async () => {
+    const pipe = join(folderOf({}), "pipe");
+    execFileSync("mkfifo", [pipe]);
+    const blocks = `await turn(); (await import("node:fs")).readFileSync(${JSON.stringify(pipe)});`;
+    const { threadOf, callsOf, runner } = useNeighbours(blocks, QUICKLY);
+    try {
+      await Promise.all([assert.rejects(threadOf("bad", { fault: true }), BUSY), threadOf("good")]);
+      assert.match(runner.problem(), /stuck/);
+      await assert.rejects(threadOf("bad", { fault: true }), BUSY);
+      // Once on the shared thread, and once alone.
+      assert.equal(callsOf("bad"), 2);
+    } finally {
+      closeSync(openSync(pipe, "r+"));
+    }
+    await eventually(() => runner.problem() === undefined);
   });
 });
 

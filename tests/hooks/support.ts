@@ -28,5 +28,5 @@ export function useRunner(files, options = {}) {
     const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name, namespace: "shop" }, spec };
     return runner[hook](cr, children, signal);
   }
-  return { run, log };
+  return { run, log, runner };
 }
