@@ -83,6 +83,15 @@ export const CONFIG_MAP = "/ConfigMap";
 export const CLAIM = "/PersistentVolumeClaim";
 export const STATEFUL_SET = "apps/StatefulSet";
 
+/** Whether it is a kind of role or of binding. */
+export function grantsAccess(groupKind: string | undefined): boolean {
+  return !!groupKind?.startsWith("rbac.authorization.k8s.io/");
+}
+
+export function isRole(groupKind: string | undefined): boolean {
+  return grantsAccess(groupKind) && groupKind!.endsWith("Role");
+}
+
 /** Where a child belongs. A copy of it has the same label in another place. */
 export function placeOf(name: ObjectName): string {
   return shortHash(keyOf(name)).slice(0, 16);

@@ -31,7 +31,7 @@ export async function rehearse(pass: DryPass): Promise<Rehearsal> {
         );
       }
     } finally {
-      await revokeWithdrawn(pass, cr);
+      await revokeWithdrawn(pass, cr, result.applied?.rendering);
     }
     const { applied } = result;
     // Any other child may be one that the hook returns, and any part of the status too.

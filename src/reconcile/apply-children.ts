@@ -1,8 +1,7 @@
 // Writes the children that need it: independent ones at once, the rest in rounds.
 import { messageOf } from "../common/errors.ts";
 import { keyOf } from "../kube/objects.ts";
-import { grantsAccess } from "../plan/access.ts";
-import { JOB } from "../plan/marks.ts";
+import { grantsAccess, JOB } from "../plan/marks.ts";
 import { assess, type Holdup } from "../plan/progress.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";
 import { lingeringFight } from "./breaker.ts";

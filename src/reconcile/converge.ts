@@ -12,7 +12,6 @@ import { confirmAlive, Superseded } from "./freshness.ts";
 import { extrasOf } from "./hook-children.ts";
 import type { HookOutput } from "./hooks.ts";
 import { judge, keepAccepted, type Verdict } from "./judge.ts";
-import { narrowOutdated } from "./narrow.ts";
 import { childrenForHook, type Owned } from "./owned.ts";
 import { couldRefer } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
@@ -42,10 +41,7 @@ export async function converge(pass: Pass): Promise<void> {
     if (verdict.is === "frozen" || verdict.is === "denied") throw denial;
     await bringInLine(pass, cr, denial);
   } catch (error) {
-    if (!(error instanceof Reported || error instanceof Superseded)) {
-      await revokeWithdrawn(pass, cr);
-      await narrowOutdated(pass, cr);
-    }
+    if (!(error instanceof Reported || error instanceof Superseded)) await revokeWithdrawn(pass, cr);
     throw error instanceof Stall ? denial ?? error : error;
   }
 }
@@ -59,8 +55,7 @@ async function bringInLine(pass: Pass, cr: KubeObject, denial: Stall | undefined
   let holdup = chiefHoldup(applied.holdups.values());
   let pruned: Pruned | undefined;
   try {
-    await revokeWithdrawn(pass, cr);
-    if (applied.failures.size > 0) await narrowOutdated(pass, cr);
+    await revokeWithdrawn(pass, cr, applied.rendering);
     pruned = await prune(pass, applied);
     holdup ??= chiefHoldup(pruned.unreturned.map(holdupOf));
     const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>

@@ -1,7 +1,7 @@
 // Keeps the Secrets' values that one pass has handled out of every text that leaves it. Each CR has its own mask: a
 // shared one would let a tenant garble others' messages, or test guesses at their Secrets.
 import { Buffer } from "node:buffer";
-import { asObject, isObject, type Json } from "../common/json.ts";
+import { asObject, getKey, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 
 export const MASK = "(masked)";
@@ -29,7 +29,11 @@ export class Mask {
 
   /** Notes what a template made of a Secret's value or of a random one. */
   addComputed(value: Json | undefined): void {
-    if (typeof value === "object" && value) return Object.values(value).forEach((item) => this.addComputed(item));
+    if (typeof value === "object" && value) {
+      // Of a whole object, these only say which one it is.
+      const content = getKey(value, "apiVersion") ? { ...value, apiVersion: null, kind: null, metadata: null } : value;
+      return Object.values(content).forEach((item) => this.addComputed(item));
+    }
     if (value === undefined || value === null || value === "" || typeof value === "boolean") return;
     if (!this.#computed.has(`${value}`)) this.#forms = undefined;
     this.#computed.add(`${value}`);
@@ -89,7 +93,9 @@ function formsOf(value: string): string[] {
   const text = value.trim();
   const encoded = [value, text].map((form) => Buffer.from(form).toString("base64"));
   const parts = text.split(/["\n]/).map((part) => part.trim()).filter(({ length }) => length >= SHORTEST_PART);
-  return [text, ...encoded, JSON.stringify(text).slice(1, -1), encodeURIComponent(text.toWellFormed()), ...parts];
+  const quoted = JSON.stringify(text).slice(1, -1);
+  const quotedByGo = quoted.replace(/[&<>]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`);
+  return [text, ...encoded, quoted, quotedByGo, encodeURIComponent(text.toWellFormed()), ...parts];
 }
 
 /** Marks each place where `head` stands, and as much of the rest of `form` as follows it. */

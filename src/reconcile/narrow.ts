@@ -1,43 +1,34 @@
 // A role or a binding that can't be updated still loses what it is no longer to grant. It gains nothing, so this is safe
 // whatever else has failed.
 import { asList, asObject, contains, entriesOf, getKey, type Json, jsonEqual } from "../common/json.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import { accessPlan, grantsAccess } from "../plan/access.ts";
 import { HASH_ANNOTATION } from "../plan/marks.ts";
-import { type Child, describe, render } from "../plan/render.ts";
+import { type Child, describe } from "../plan/render.ts";
 import type { Pass } from "./pass.ts";
-import { unlessStalled } from "./retention.ts";
-import { hookValuesOf, revokeOne } from "./revoke.ts";
 
-export async function narrowOutdated(pass: Pass, cr: KubeObject): Promise<void> {
-  if (!pass.state.kinds.some(grantsAccess)) return;
-  const plan = accessPlan(pass.context.plan);
-  const rendering = await pass.withCaches(() =>
-    unlessStalled(() => render(plan, cr, pass, { values: hookValuesOf(pass) }))
-  );
-  for (const child of rendering?.children ?? []) {
-    const { groupKind, live, desired } = child;
-    if (!grantsAccess(groupKind) || !live || !desired) continue;
-    if (live.metadata.annotations?.[HASH_ANNOTATION] !== desired.hash) await narrow(pass, child, desired.manifest);
-  }
-}
-
-async function narrow(pass: Pass, child: Child, wanted: KubeObject): Promise<void> {
+/** Returns false for a binding to another role, of which nothing can stay. */
+export async function narrow(pass: Pass, child: Child): Promise<boolean> {
   const { context: { client, observer }, signal } = pass;
-  const { kind: { resource }, name, options } = child;
+  const { kind: { resource }, name, options, desired, live: cached } = child;
+  if (!cached || !desired || cached.metadata.annotations?.[HASH_ANNOTATION] === desired.hash) return true;
   const live = await client.get(resource, name, { signal });
-  if (!live || live.metadata.uid !== child.live?.metadata.uid || live.aggregationRule) return;
-  if (wanted.roleRef && !contains(live.roleRef, wanted.roleRef)) return revokeOne(pass, child.key);
+  if (!live || live.metadata.uid !== cached.metadata.uid || live.aggregationRule) return true;
+  const wanted = desired.manifest;
+  if (wanted.roleRef && !contains(live.roleRef, wanted.roleRef)) return false;
   const field = live.roleRef ? "subjects" : "rules";
-  if (options.ignore.some(([root]) => root === field)) return;
   const [had, given] = [asList(live[field]), asList(wanted[field])];
   const kept = field === "subjects"
-    ? had.filter((subject) => given.some((other) => contains(subject, other)))
+    ? had.filter((subject) => given.some((other) => isSameSubject(subject, other, name.namespace)))
     : had.flatMap((rule) => stillGiven(rule, given));
-  if (jsonEqual(kept, had)) return;
+  if (jsonEqual(kept, had) || options.ignore.some(([root]) => root === field)) return true;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, [field]: kept };
   observer.remember(resource, await client.patch(resource, name, patch, pass.writing));
   pass.report("Revoked", `Took ${field} that are no longer declared out of ${describe(child)}`);
+  return true;
+}
+
+function isSameSubject(a: Json, b: Json, home: string | undefined): boolean {
+  return ["kind", "name"].every((key) => getKey(a, key) === getKey(b, key)) &&
+    (getKey(a, "namespace") ?? home) === (getKey(b, "namespace") ?? home);
 }
 
 /** The parts of a rule that some rule in `given` grants too. */

@@ -33,10 +33,11 @@ export function isNamespaceTerminating(error: unknown): boolean {
   return error instanceof ApiError && error.causes.some(({ reason }) => reason === "NamespaceTerminating");
 }
 
-/** The server's words, without the whole objects that it sometimes quotes, which may hold anything. */
+/** The server's words, without the whole objects and the diffs that it sometimes quotes, which may hold anything. */
 export function explain(error: ApiError): string {
-  const causes = error.causes.filter(({ field }) => field).map(({ field, message }) => `${field}: ${message}`);
-  const text = causes.length > 0 && error.code === 422 ? causes.join("; ") : error.message;
+  const causes = error.causes.filter(({ field }) => field)
+    .map(({ field, message = "" }) => `${field}: ${message.split("\n", 1)[0]}`);
+  const text = causes.length > 0 && error.code === 422 ? [...new Set(causes)].join("; ") : error.message;
   return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000);
 }
 

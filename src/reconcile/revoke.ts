@@ -1,31 +1,32 @@
 // Takes away the access that a CR is no longer given, however the rest of its pass has gone.
 import type { KubeObject } from "../kube/objects.ts";
-import { grantsAccess, withdrawnAccess } from "../plan/access.ts";
-import type { Extras } from "../plan/survey.ts";
+import { grantsApart, grantsIn } from "../plan/grants.ts";
+import { grantsAccess } from "../plan/marks.ts";
+import type { Rendering } from "../plan/render.ts";
 import { confirmUnchanged } from "./freshness.ts";
+import { narrow } from "./narrow.ts";
 import { cachedOwned, deleteOwned, findOwned, type Owned, selectBy } from "./owned.ts";
 import { isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
-import { declarationsIn, retainedAmong, unlessStalled } from "./retention.ts";
+import { declarationsIn, retainedAmong } from "./retention.ts";
 import { idOf } from "./state.ts";
 
-/** `cr` is the copy that is rendered. */
-export async function revokeWithdrawn(pass: Pass, cr: KubeObject): Promise<void> {
-  const { context: { plan, hooks }, state: { kinds, hookChildren } } = pass;
-  if (!kinds.some(grantsAccess) || (hooks && !hookChildren)) return;
-  const values = hookValuesOf(pass);
-  const isWithdrawn = await pass.withCaches(() => unlessStalled(() => withdrawnAccess(plan, cr, pass, values)));
-  const withdrawn = cachedOwned(pass).filter(({ key, groupKind, live }) =>
-    isWithdrawn?.(key) && !(hooks && hookChildren!.includes(idOf(cr, groupKind, live.metadata)))
-  );
-  const doomed = revocable(pass, withdrawn);
-  if (doomed.length > 0) await confirmUnchanged(pass);
-  await revoke(pass, doomed);
-}
-
-/** What the hook last returned, since this pass may not have got as far. */
-export function hookValuesOf({ context, memory }: Pass): Extras["values"] {
-  return context.hooks && (memory.hookOutput?.values ?? null);
+/** `cr` is the copy that is rendered. There is no `rendering` where the pass failed before it had one. */
+export async function revokeWithdrawn(pass: Pass, cr: KubeObject, rendering?: Rendering): Promise<void> {
+  const { context: { plan, hooks }, state: { kinds, hookChildren }, memory } = pass;
+  if (!kinds.some(grantsAccess)) return;
+  const values = hooks && (memory.hookOutput?.values ?? null);
+  const { children, unnamedKinds } = rendering
+    ? grantsIn(rendering)
+    : await pass.withCaches(() => grantsApart(plan, cr, pass, values));
+  const given = new Set(children.map(({ key }) => key));
+  const mayBeGiven = ({ key, groupKind, live }: Owned) =>
+    given.has(key) || unnamedKinds.has(groupKind) || unnamedKinds.has(undefined) ||
+    ((hooks || plan.entry.hooks) && (hookChildren?.includes(idOf(cr, groupKind, live.metadata)) ?? true));
+  const withdrawn = revocable(pass, cachedOwned(pass).filter((child) => !mayBeGiven(child)));
+  if (withdrawn.length > 0) await confirmUnchanged(pass);
+  await revoke(pass, withdrawn);
+  for (const child of children) if (!await narrow(pass, child)) await revokeOne(pass, child.key);
 }
 
 /** For a CR that is no longer looked after, so that nothing would ever take its access away. */
@@ -33,7 +34,7 @@ export async function revokeAll(pass: Pass): Promise<void> {
   if (pass.state.kinds.some(grantsAccess)) await revoke(pass, revocable(pass, (await findOwned(pass)).owned));
 }
 
-/** For a role or a binding that points at someone else's object. */
+/** For a role or a binding that points at someone else's object, or at a role that is no longer declared for it. */
 export async function revokeOne(pass: Pass, key: string): Promise<void> {
   await revoke(pass, revocable(pass, cachedOwned(pass).filter((child) => child.key === key)));
 }

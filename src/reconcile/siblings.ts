@@ -1,6 +1,6 @@
 // A child that names a sibling must get that sibling, and never someone else's object of the same name.
 import type { KubeObject } from "../kube/objects.ts";
-import { isRole } from "../plan/access.ts";
+import { isRole } from "../plan/marks.ts";
 import type { Holdup } from "../plan/progress.ts";
 import { referencesIn, refersToObject } from "../plan/references.ts";
 import { type Child, describe, type Rendering } from "../plan/render.ts";

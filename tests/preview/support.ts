@@ -19,7 +19,7 @@ export function assertOnlyDryRuns(requests) {
 export async function planOf(op, entries, { directory, ...options } = {}) {
   await op.stop();
   const { katalog, plans } = await compile(
-    katalogOf(...[entries].flat()),
+    /^apiVersion:/m.test([entries].flat()[0]) ? entries : katalogOf(...[entries].flat()),
     directory,
   );
   const { client } = await connect({ kubeconfig: op.proxy.kubeconfig }, { clock, log });

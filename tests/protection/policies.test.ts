@@ -4,6 +4,7 @@ import { BINDINGS, POLICIES } from "../../src/server/protection/names.ts";
 import { CONFIGURATIONS } from "../../src/server/webhooks/admission/names.ts";
 import { ork } from "../cli/ork.ts";
 import { missingIn, useAccount } from "../generate/rbac-support.ts";
+import { planOf } from "../preview/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { compileAll } from "../support/webhooks.ts";
@@ -81,6 +82,18 @@ describe("deletion protection", () => {
     assert.equal((await op.get("Base", "b")).metadata.deletionTimestamp, undefined);
     await op.patch("Base", "b", ON_PURPOSE);
     await Promise.all([op.gone("App", "a"), op.gone("Base", "b"), op.gone("ConfigMap", "b-config")]);
+  });
+
+  it("is shown by a plan as it is switched on and off", async () => {
+    const op = await useProtection(cluster);
+    await op.crd();
+    const actionsOf = async (text) =>
+      (await planOf(op, text)).groups.map(({ action, kind, objects }) => `${action} ${objects.length} ${kind}`).sort();
+    const on = secured(DELETION, op.entry());
+    const both = (action) => ["", "Binding"].map((suffix) => `${action} 2 ValidatingAdmissionPolicy${suffix}`);
+    assert.deepEqual(await actionsOf(on), both("create"));
+    await (await op.host(on)).stop();
+    assert.deepEqual([await actionsOf(on), await actionsOf(on.replace("true", "false"))], [[], both("prune")]);
   });
 
   it("is put back, follows reloads, and outlives its entry until ork release", async () => {

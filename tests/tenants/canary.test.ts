@@ -144,6 +144,16 @@ describe("a Secret's value", () => {
     assert.match(JSON.stringify(output.log), /sent a warning.*no \(masked\)/);
   });
 
+  it("leaves by no diff in a refusal, though the Secret has another value by now", async () => {
+    const pods = [{ image: "x", env: { A: WORD_OF_SOURCE } }];
+    const op = await serving(cluster, { operatorBox: { cross: CROSS, onReconcile: { pods } } });
+    await op.apply(SOURCE);
+    await settle(op, "app");
+    await op.apply({ ...SOURCE, stringData: { word: "next" } });
+    await op.condition("app", "Stalled");
+    assertHidden(await outputOf(op));
+  });
+
   it("leaves by no message of a child", async () => {
     const op = await useOperator(cluster);
     await Promise.all([op.crd(), op.crd("Database"), op.apply(SOURCE)]);
@@ -222,6 +232,16 @@ describe("a mask", () => {
 
   it("hides a short value only where it stands alone", () => {
     assert.equal(maskOf({ a: "1234", b: "no" }).text('1234 12345 no "no"'), "(masked) 12345 no (masked)");
+  });
+
+  it("hides a value as Go quotes it", () => {
+    assert.equal(maskOf({ a: "a&b<c>d" }).text("a\\u0026b\\u003cc\\u003ed"), "(masked)");
+  });
+
+  it("leaves the kind and the name of an object that a template gives whole", () => {
+    const mask = new Mask();
+    mask.addComputed({ apiVersion: "v1", kind: "Secret", metadata: { name: "source" }, data: { a: "hunter2" } });
+    assert.equal(mask.text("Secret source hunter2"), "Secret source (masked)");
   });
 
   it("hides a line or a quoted part of a file", () => {

@@ -93,6 +93,48 @@ describe("access that is withdrawn", () => {
     });
   }
 
+  it("goes though another binding, its own name or its offer is at fault, and the rest stays", async () => {
+    const shared = await cluster.namespace("shared");
+    const picked = { ...TEAM[0], as: "picked", selector: { name: "{{ .spec.team }}", namespace: shared } };
+    const op = await serving(cluster, {
+      operatorBox: {
+        cross: [...TEAM, picked],
+        vars: { size: "{{ int .spec.size }}" },
+        onReconcile: {
+          serviceAccounts: [{ id: "account" }],
+          roleBindings: [
+            binding("gated", { when: ["{{ .cross.team.data.on }}"] }),
+            binding("offered", { when: ["{{ .cross.picked.data.on }}"] }),
+            binding("each-{{ .item }}", { forEach: { field: "spec.users" } }),
+            binding("steady", {
+              subjects: [{ kind: "ServiceAccount", name: "{{ .children.account.metadata.name }}" }],
+            }),
+          ],
+        },
+      },
+    });
+    const offer = (labels) =>
+      op.apply({ kind: "ConfigMap", metadata: { name: "t", namespace: shared, labels }, data: { on: "yes" } });
+    await Promise.all([op.configure("team", { on: "yes" }), offer({ "orkestra.orkspace.io/offered": "true" })]);
+    await settle(op, "app", { team: "t", users: ["a"], size: 1 });
+    await op.put("app", { team: "t", users: ["a/b"], size: "many" });
+    await stalledBy(op, "app", "RenderFailed");
+    await left(op, ["gated", "offered", "steady"]);
+    await Promise.all([op.configure("team", {}), offer()]);
+    await left(op, ["steady"]);
+    await op.assertQuiet();
+  });
+
+  it("goes when the field that names a subject is cleared", async () => {
+    const roleBindings = [binding("b", { subjects: [user("{{ .spec.owner }}"), user("admin")] })];
+    const op = await serving(cluster, { operatorBox: { onReconcile: { roleBindings } } });
+    await settle(op, "app", { owner: "ann" });
+    await op.put("app", { other: 1 });
+    await stalledBy(op, "app", "Refused");
+    await subjectsAre(op, "b", ["admin"]);
+    await op.assertQuiet();
+  });
+
   it("goes when its CR leaves the selection, even while nothing runs, and the other children stay", async () => {
     const op = await serving(cluster, {
       labelSelector: "tier=gold",
