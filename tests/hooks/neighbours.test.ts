@@ -156,4 +156,20 @@ describe("a retired thread", { skip: !existsSync("/proc/thread-self") }, () => {
       await eventually(() => !existsSync(`/proc/${readFileSync(file, "utf8")}`));
     });
   }
+
+  it("really ends when calls that each keep memory are still coming in", async () => {
+    const { run, log, runner } = useRunner({
+      "hooks.ts": `import { readlinkSync } from "node:fs";
+        console.log(readlinkSync("/proc/thread-self"));
+        const kept: unknown[] = [];
+        export async function reconcile() { kept.push(new Uint8Array(2e7).fill(1)); await null; }`,
+    }, { memoryMb: 100 });
+    await Promise.all(["a", "b", "c"].map(async (name) => {
+      for (let n = 0; n < 6; n++) await run({}, { name });
+    }));
+    await runner.close();
+    const tasks = log.records.filter(({ level }) => level === "info").map(({ message }) => `/proc/${message}`);
+    assert.ok(tasks.length > 1);
+    await eventually(() => !tasks.some(existsSync));
+  });
 });
