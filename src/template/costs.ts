@@ -15,7 +15,7 @@ export const SCAN = 1 / 8;
 export function keysOf(map: JsonObject, budget: Budget | undefined, passes = 1): string[] {
   const keys = Object.keys(map);
   // Keys that are numbers come first, and each is made into a string anew.
-  const forEach = Math.log2(keys.length + 1) / 4 + (keys[0]! < ":" ? 2 : 0);
+  const forEach = Math.log2(keys.length + 1) / 4 + (keys[0]! < ":" ? 2.5 : 0.5);
   budget?.step(passes * (1 + keys.length * forEach));
   return keys;
 }

@@ -49,6 +49,7 @@ export function entriesInOrder(object: JsonObject, budget: Budget): [string, Jso
 /** As `{{ . }}` prints it. Nil, which an action refuses to print alone, is `null`. */
 export function printValue(value: Json, budget?: Budget): string {
   if (typeof value === "string") return value;
+  budget?.step(2);
   measure(value, budget, PRINT);
   return printWith(value, printScalar);
 }

@@ -109,8 +109,8 @@ describe("a CR's worst", () => {
   const keys = Array.from({ length: 100_000 }, (_, index) => `k${index}`);
   const cases = [
     ["flow list", "fromYaml .", `[${"1,".repeat(500_000)}]`, /steps/],
-    ["brackets", "fromYaml .", "[".repeat(1_400_000), /steps/],
-    ["few brackets", "fromYaml .", "[".repeat(5000), /nests deeper/],
+    ["brackets", "fromYaml .", "[".repeat(1_400_000), /nests deeper/],
+    ["dashes", "fromYaml .", "- ".repeat(5000), /nests deeper/],
     ["keys", "fromYaml .", keys.join(": 1\n"), /steps/],
     ["aliases", "fromYaml .", `- &a [${"1,".repeat(2000)}]\n${"- *a\n".repeat(2000)}`, /steps/],
     ["JSON brackets", "fromJson .", "[".repeat(1_400_000), /nests deeper/],

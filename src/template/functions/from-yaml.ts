@@ -21,7 +21,10 @@ function lexemesOf(text: string, budget: Budget): string[] {
   budget.step(200 + text.length * 3 * SCAN);
   budget.step(split("\n", text, budget).length * STEPS_FOR_A_LINE);
   const lexemes: string[] = [];
+  let depth = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    depth += lexeme === "[" || lexeme === "{" ? 1 : lexeme === "]" || lexeme === "}" ? -1 : 0;
+    if (depth > MAX_VALUE_DEPTH) throw new UserError(TOO_DEEP);
     // These open a node, as a plain scalar does with its two tokens.
     budget.step(STEPS_FOR_A_TOKEN * ("\"'[{-".includes(lexeme[0]!) ? 2 : 1));
     lexemes.push(lexeme);

@@ -8,7 +8,7 @@ import { joinPrinted } from "./built-ins.ts";
 
 /** A text that equal values share. */
 function identity(value: Json, budget: Budget): string {
-  budget.step(10);
+  budget.step(14);
   measure(value, budget, { ...PRINT, character: SCAN });
   return canonicalJson(value);
 }

@@ -35,16 +35,22 @@ function dig(args: readonly Json[], budget: Budget): Json {
 
 function filterKeys(map: JsonObject, keys: readonly string[], keep: boolean): JsonObject {
   const named = new Set(keys);
-  // `Object.fromEntries` takes quadratic time for its first thousand keys.
+  // Spreading and `Object.fromEntries` take quadratic time for the first thousand keys.
   const kept: JsonObject = {};
   for (const [key, value] of entriesOf(map)) if (named.has(key) === keep) setKey(kept, key, value);
   return kept;
 }
 
+function withKey(map: JsonObject, key: string, value: Json): JsonObject {
+  const copy = filterKeys(map, [], false);
+  setKey(copy, key, value);
+  return copy;
+}
+
 function mergeTwo(base: JsonObject, other: JsonObject, overwrite: boolean, budget: Budget): JsonObject {
   keysOf(base, budget, 3);
   keysOf(other, budget, 3);
-  const merged = { ...base };
+  const merged = filterKeys(base, [], false);
   for (const [key, value] of entriesOf(other)) {
     const existing = getKey(base, key);
     if (isObject(existing) && isObject(value)) setKey(merged, key, mergeTwo(existing, value, overwrite, budget));
@@ -84,7 +90,7 @@ export const MAPS: Functions = {
     "map",
     (key, maps) => maps.map((map) => getKey(map, key)).filter((value) => value !== undefined),
   ),
-  set: fixed(["map", "string", "any"], (map, key, value) => ({ ...map, [key]: value })),
+  set: fixed(["map", "string", "any"], withKey),
   unset: fixed(["map", "string"], (map, key) => filterKeys(map, [key], false)),
   merge: merger(false),
   mergeOverwrite: merger(true),

@@ -7,7 +7,7 @@ import { compileProgram, type Program } from "./compile.ts";
 // The library's operation codes, and the conditions of its empty-width instructions.
 const [ALT, ALT_MATCH, CAPTURE, EMPTY_WIDTH, FAIL, MATCH, NOP] = [1, 2, 3, 4, 5, 6, 7];
 const [BEGIN_LINE, END_LINE, BEGIN_TEXT, END_TEXT, WORD_BOUNDARY, NO_WORD_BOUNDARY] = [1, 2, 4, 8, 16, 32];
-const STEPS_FOR_AN_INSTRUCTION = 0.5;
+const STEPS_FOR_AN_INSTRUCTION = 1 / 3;
 
 /** The group boundaries that a thread has passed, latest first. Threads share them, so forking copies nothing. */
 interface Boundary {
