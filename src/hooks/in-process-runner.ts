@@ -5,6 +5,7 @@ import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
 import type { HookRunner } from "../reconcile/hooks.ts";
 import { contextOf, describeThrown, type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
+import { MaskedLog } from "./masked-log.ts";
 import { checkResult } from "./result.ts";
 import type { Hooks } from "./types.ts";
 
@@ -20,11 +21,13 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 /** Runs a program's own hooks on the main thread, where only the time spent awaiting can be limited. */
 export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRunner {
   const { timeoutMs = DEFAULT_TIMEOUT_MS, args = {}, clock } = options;
+  const masked = new MaskedLog(options.log);
 
   async function run(call: HookCall, cancel: AbortSignal): Promise<unknown> {
     const deadline = new AbortController();
     const signal = AbortSignal.any([cancel, deadline.signal]);
-    const log = options.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
+    masked.note(call);
+    const log = masked.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
     const cancelDeadline = clock.after(timeoutMs, () => deadline.abort(new Error(overdue(timeoutMs))));
     try {
       // A copy, because the objects are the cache's own.

@@ -169,7 +169,7 @@ function serve(
     const [debug, stdout, stderr] = (["debug", "info", "warn"] as const).map((level) =>
       new Writable({
         write(chunk, _encoding, done) {
-          writeLog(level, String(chunk).trimEnd());
+          writeLog(level, String(chunk).trimEnd(), undefined, owners.getStore()?.key);
           done();
         },
       })

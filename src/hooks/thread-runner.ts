@@ -7,6 +7,7 @@ import { RecentMap } from "../common/recent-map.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { HookOutput, HookRunner } from "../reconcile/hooks.ts";
 import { type HookCall, hookFailure } from "./call.ts";
+import { MaskedLog } from "./masked-log.ts";
 import { type HookModule, loadModules } from "./modules.ts";
 import { checkResult } from "./result.ts";
 import { type Fault, Interrupted } from "./thread.ts";
@@ -46,6 +47,7 @@ function inputsOf({ hook, cr }: HookCall): string {
 /** Runs a module's hooks in a thread that all CRs share. A CR that breaks it is found out, and kept apart. */
 export class ThreadRunner implements HookRunner {
   readonly #options: ThreadRunnerOptions;
+  readonly #maskedLog: MaskedLog;
   readonly #closed = new AbortController();
   readonly #offenders = new RecentMap<Offender>(OFFENDERS_REMEMBERED);
   /** The modules are read once, so that every thread runs the same code. */
@@ -55,7 +57,8 @@ export class ThreadRunner implements HookRunner {
   #retry?: { key: string; cancel: AbortController };
 
   constructor(options: ThreadRunnerOptions) {
-    this.#options = options;
+    this.#maskedLog = new MaskedLog(options.log);
+    this.#options = { ...options, log: this.#maskedLog.log };
   }
 
   async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {
@@ -66,7 +69,6 @@ export class ThreadRunner implements HookRunner {
     await this.#call({ hook: "finalize", cr, children, args: this.#options.args }, signal);
   }
 
-  /** Why the entry is not healthy, even if every call succeeds. */
   problem(): string | undefined {
     return this.#threads?.problem();
   }
@@ -87,6 +89,7 @@ export class ThreadRunner implements HookRunner {
       throw hookFailure(call.hook, messageOf(error));
     });
     signal.throwIfAborted();
+    this.#maskedLog.note(call);
     const key = keyOf(call.cr.metadata);
     const offender = this.#offenders.get(key);
     if (!offender) return await this.#callShared(threads, key, call, signal);

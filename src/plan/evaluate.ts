@@ -1,6 +1,6 @@
 import { entriesOf, getPath, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, listOf, STRING, typeOfKey } from "../kube/field-type.ts";
-import { type Budget, isTrue, MissingValueError, TemplateError } from "../template/mod.ts";
+import { type Budget, keysOf, MissingValueError, TemplateError, truthOf } from "../template/mod.ts";
 import { coerce, shapedAs, TypeMismatch } from "./coerce.ts";
 import { comparesText, passes } from "./conditions.ts";
 import { Pending, type Place, RenderError } from "./errors.ts";
@@ -41,9 +41,6 @@ export interface Secrecy {
   note(result: Json): void;
 }
 
-/** How much of a condition's subject one step pays for. */
-const LENGTH_PER_STEP = 64;
-
 export function bind(scope: Scope, bindings: JsonObject): Scope {
   return { ...scope, data: { ...scope.data, ...bindings } };
 }
@@ -64,9 +61,9 @@ export function evaluate(value: Value | undefined, type: FieldType, scope: Scope
         if (value.text !== undefined) scope.budget.output(value.text.length);
         return type.type === "string" && value.text !== undefined ? value.text : coerce(value.value, type);
       case "path":
-        return coerce(getPath(scope.data, value.path) ?? missing(value, scope), type) ?? undefined;
+        return coerce(getPath(scope.data, value.path) ?? missing(value, scope), type, scope.budget) ?? undefined;
       case "template":
-        return coerce(run(value, type, scope), type) ?? undefined;
+        return coerce(run(value, type, scope), type, scope.budget) ?? undefined;
       case "list":
         return evaluateList(value, shapedAs(type, "list"), scope);
       case "map":
@@ -174,7 +171,9 @@ function evaluateItem(item: Value, type: FieldType, scope: Scope): Json[] {
   }
   try {
     const result = run(item, type, scope) ?? [];
-    return Array.isArray(result) ? coerce(result, listOf(type)) as Json[] : [coerce(result, type)];
+    return Array.isArray(result)
+      ? coerce(result, listOf(type), scope.budget) as Json[]
+      : [coerce(result, type, scope.budget)];
   } catch (error) {
     throw located(error, item);
   }
@@ -203,6 +202,11 @@ function evaluateMap(map: MapValue, type: FieldType, scope: Scope): JsonObject |
 export function iterate({ over, as }: Loop, scope: Scope): JsonObject[] {
   const source = evaluate(over, ANY, { ...scope, narrowing: undefined, onLeftOut: undefined }) ?? [];
   if (typeof source !== "object") throw new RenderError(over, `Expected a list or a map, got a ${typeof source}`);
+  try {
+    scope.budget.step(20 * (isObject(source) ? keysOf(source, scope.budget, 6) : source).length);
+  } catch (error) {
+    throw located(error, over);
+  }
   const elements: JsonObject[] = isObject(source)
     ? entriesOf(source).sort(([a], [b]) => a < b ? -1 : 1).map(([item, value]) => ({ item, value }))
     : source.map((item) => ({ item }));
@@ -223,15 +227,14 @@ export interface FailedTest {
 export function failedTest(condition: Condition, outer: Scope): FailedTest | undefined {
   const scope = leniently(outer);
   const subject = evaluate(condition.subject, ANY, scope) ?? null;
-  if (condition.tests.length === 0) return isTrue(subject) ? undefined : { subject, operand: null };
-  for (const { operator, operand: declared } of condition.tests) {
-    const operand = evaluate(declared, operandType(subject, operator, declared), scope) ?? null;
-    try {
-      if (typeof subject === "string" || Array.isArray(subject)) scope.budget.step(subject.length / LENGTH_PER_STEP);
-      if (!passes(operator, subject, operand)) return { subject, operator, operand };
-    } catch (error) {
-      throw located(error, condition);
+  try {
+    if (condition.tests.length === 0) return truthOf(subject, scope.budget) ? undefined : { subject, operand: null };
+    for (const { operator, operand: declared } of condition.tests) {
+      const operand = evaluate(declared, operandType(subject, operator, declared), scope) ?? null;
+      if (!passes(operator, subject, operand, scope.budget)) return { subject, operator, operand };
     }
+  } catch (error) {
+    throw located(error, condition);
   }
   return undefined;
 }

@@ -14,5 +14,7 @@ export interface HookOutput {
 export interface HookRunner {
   reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput>;
   finalize(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<void>;
+  /** Why the entry isn't healthy, even if every call succeeds. */
+  problem?(): string | undefined;
   close(): Promise<void>;
 }

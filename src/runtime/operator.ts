@@ -175,6 +175,8 @@ export class Operator implements OperatorView, Candidate {
       return reason ? { state: "degraded", reason } : { state: "standby" };
     }
     if (!stack || !this.#isWorking) return { state: "starting", reason: "Its caches are not synced yet" };
+    const hookProblem = this.#options.hooks?.problem?.();
+    if (hookProblem) return { state: "degraded", reason: hookProblem };
     const { maxDepth = Infinity, failureThreshold } = this.plan.entry.queue;
     const { failuresInARow, lastError } = this.#journal;
     if (stack.depth > maxDepth) {

@@ -4,6 +4,7 @@ import { inProcessRunner } from "../../src/hooks/in-process-runner.ts";
 import { systemClock as clock } from "../../src/common/clock.ts";
 import { Mask } from "../../src/reconcile/mask.ts";
 import { serveOperations } from "../../src/server/operations.ts";
+import { useRunner } from "../hooks/support.ts";
 import { planOf } from "../preview/support.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -196,6 +197,20 @@ describe("a Secret's value", () => {
     const output = await outputOf(op);
     assertHidden(output);
     assert.match(JSON.stringify(output.log), /Using \(masked\)/);
+  });
+
+  it("leaves by no line that a hook's thread prints, nor by its crash", async () => {
+    const { run, log } = useRunner({
+      "hooks.ts": `export async function reconcile({ children, log }) {
+        const value = atob(children[0].data.word);
+        console.log(children[0]);
+        log.warn(value, { nested: [{ value }], error: new Error(value) });
+        await new Promise(() => setTimeout(() => { throw new Error(value); }));
+      }`,
+    });
+    await assert.rejects(run({}, { children: [{ ...SOURCE, stringData: undefined, data: { word: btoa(WORD) } }] }));
+    assertHidden(log.records);
+    assert.ok(log.records.filter((record) => JSON.stringify(record).includes("(masked)")).length >= 3);
   });
 
   it("isn't printed by the plan of a Katalog that no longer reads it", async () => {

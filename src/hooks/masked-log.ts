@@ -1,0 +1,59 @@
+// A hook's lines reach the log without going through a pass, and may come after its call has ended.
+import { messageOf } from "../common/errors.ts";
+import type { LogFields, Logger } from "../common/logger.ts";
+import { RecentMap } from "../common/recent-map.ts";
+import { keyOf } from "../kube/objects.ts";
+import { Mask } from "../reconcile/mask.ts";
+import type { HookCall } from "./call.ts";
+
+/** As many as an entry can have workers. */
+const CALLS_REMEMBERED = 1000;
+
+export class MaskedLog {
+  /** Takes the CR that a line is about from its `key` field. */
+  readonly log: Logger;
+  readonly #masks = new RecentMap<Mask>(CALLS_REMEMBERED);
+  /** For a line that no call can be named for. */
+  #latest: Mask | undefined;
+
+  constructor(log: Logger) {
+    this.log = this.#wrap(log, {});
+  }
+
+  note({ cr, children }: HookCall): void {
+    const secrets = [cr, ...children].filter(({ kind }) => kind === "Secret");
+    if (secrets.length === 0) return;
+    const mask = this.#latest = this.#masks.set(keyOf(cr.metadata), new Mask());
+    secrets.forEach((secret) => mask.addSecret(secret));
+    for (const { metadata } of [cr, ...children]) mask.addName(keyOf(metadata));
+  }
+
+  #wrap(log: Logger, context: LogFields): Logger {
+    const at = (level: Exclude<keyof Logger, "with">) => (message: string, fields?: LogFields) => {
+      const key = fields?.key ?? context.key;
+      const mask = key === undefined ? this.#latest : this.#masks.get(String(key));
+      if (mask) log[level](mask.text(String(message)), fields && maskedFields(fields, mask));
+      else log[level](message, fields);
+    };
+    return {
+      debug: at("debug"),
+      info: at("info"),
+      warn: at("warn"),
+      error: at("error"),
+      with: (fields) => this.#wrap(log.with(fields), { ...context, ...fields }),
+    };
+  }
+}
+
+function maskedFields(fields: LogFields, mask: Mask): LogFields {
+  function replace(_key: string, value: unknown): unknown {
+    if (value instanceof Error || typeof value === "bigint") return mask.text(messageOf(value));
+    return typeof value === "string" ? mask.text(value) : value;
+  }
+  try {
+    return JSON.parse(JSON.stringify(fields, replace));
+  } catch {
+    // A cycle must not make logging throw.
+    return { key: fields.key };
+  }
+}
