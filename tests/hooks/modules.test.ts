@@ -64,9 +64,9 @@ describe("a hook module", () => {
     });
     await run({});
     assert.deepEqual(log.records, [
-      { level: "info", message: "1 { a: 2 }", source: "hook" },
-      { level: "warn", message: "Two", source: "hook" },
-      { level: "info", message: "Three", source: "hook" },
+      { level: "info", message: "1 { a: 2 }", key: "shop/web", source: "hook" },
+      { level: "warn", message: "Two", key: "shop/web", source: "hook" },
+      { level: "info", message: "Three", key: "shop/web", source: "hook" },
       { level: "warn", message: "Four", n: 4, key: "shop/web", source: "hook" },
     ]);
   });

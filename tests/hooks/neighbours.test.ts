@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import process from "node:process";
 import { describe, it } from "node:test";
 import { eventually } from "../support/eventually.ts";
 import { folderOf, useRunner } from "./support.ts";
@@ -135,7 +136,8 @@ describe("a thread that cannot be stopped", () => {
   });
 });
 
-describe("a retired thread", { skip: !existsSync("/proc/thread-self") }, () => {
+// Only Linux shows a process's threads as files.
+describe("a retired thread", { skip: process.platform !== "linux" }, () => {
   const ENDINGS = [
     ["a loop", "for (;;);"],
     ["a loop that catches everything", "for (;;) try { for (;;); } catch {}"],
