@@ -27,6 +27,8 @@ export interface ThreadData {
   timeoutMs: number;
   /** Shared, because a busy thread reads no messages. Negative asks for an exit, and positive (the ms since the last) for a check. */
   order: Int32Array;
+  /** The time of the checks that came while `order` was still waiting to be taken. */
+  missedMs: Int32Array;
 }
 
 /** A call, as all the code that it starts knows it, timers and promises included. */
@@ -61,7 +63,7 @@ function serve(
   const { parentPort, workerData } = builtin("node:worker_threads");
   const { inspect } = builtin("node:util");
   const process = builtin("node:process");
-  const { modules: given, memoryBytes, timeoutMs, order } = workerData as ThreadData;
+  const { modules: given, memoryBytes, timeoutMs, order, missedMs } = workerData as ThreadData;
   const modules = new Map(given.map((module) => [module.path, module]));
   const root = given[0]!.path;
   const { exit } = process;
@@ -72,6 +74,8 @@ function serve(
   const busyAfterReturning = new Set<Owner>();
   const logged = { since: 0, lines: 0 };
   let hasLeft = false;
+  /** Whose code the last check found running, unless the thread has answered since. */
+  let lastFound: Owner | undefined;
 
   function send(message: FromThread): void {
     parentPort!.postMessage(message);
@@ -91,7 +95,10 @@ function serve(
     if (elapsedMs === 0) return;
     if (elapsedMs < 0 || Atomics.compareExchange(order, 0, elapsedMs, 0) < 0) leave();
     const owner = owners.getStore();
-    if (owner) charge(owner, elapsedMs);
+    // A thread that is short of CPU misses checks. They are a call's only if it was running before them and after.
+    const missed = Atomics.exchange(missedMs, 0, 0);
+    if (owner) charge(owner, owner === lastFound ? elapsedMs + missed : elapsedMs);
+    lastFound = owner;
     checkMemory();
   }
 
@@ -249,6 +256,7 @@ function serve(
       // What a call leaves running, such as a timer that refreshes a cache, is at fault only if it never gives way.
       for (const owner of busyAfterReturning) owner.busyMs = 0;
       busyAfterReturning.clear();
+      lastFound = undefined;
       send({ type: "pong" });
     }
   }

@@ -65,6 +65,7 @@ export class HookThread {
     { resolve(value: unknown): void; fail(reason: string): void; reject(error: Error): void }
   >();
   readonly #order = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  readonly #missedMs = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
   #loaded = false;
   #loadingMs = 0;
@@ -89,6 +90,7 @@ export class HookThread {
         memoryBytes: options.memoryMb * MIB,
         timeoutMs: options.timeoutMs,
         order: this.#order,
+        missedMs: this.#missedMs,
       } satisfies ThreadData,
       resourceLimits: { maxOldGenerationSizeMb: options.memoryMb + HEAP_HEADROOM_MB },
     });
@@ -188,7 +190,7 @@ export class HookThread {
     this.#cancelCheck = this.#options.clock.after(ms, () => {
       const isBusy = this.#calls.size > 0 || this.#silentMs !== undefined || !this.#loaded;
       this.#checkAfter(isBusy ? BUSY_CHECK_MS : IDLE_CHECK_MS);
-      Atomics.compareExchange(this.#order, 0, 0, ms);
+      if (Atomics.compareExchange(this.#order, 0, 0, ms) > 0) Atomics.add(this.#missedMs, 0, ms);
       if (this.#loaded) this.#checkResponse(ms);
       else this.#checkLoading(ms);
     });

@@ -78,6 +78,13 @@ describe("beside a CR whose hook", () => {
     assert.equal(await threadOf("bad"), shared);
   });
 
+  it("loops and misses most checks, as it does when CPU is short, it is still named", async () => {
+    const pause = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60)";
+    const { threadOf, log } = useNeighbours(`await turn(); for (;;) ${pause};`, { timeoutMs: 600 });
+    await assert.rejects(threadOf("bad", { fault: true }), BUSY);
+    assert.equal(log.records.find(({ level }) => level === "error").key, "shop/bad");
+  });
+
   it("stalls the thread for a while, that time isn't held against the others", async () => {
     const { run } = useRunner({
       "hooks.ts": `export async function reconcile({ cr }) {
@@ -97,13 +104,15 @@ describe("beside a CR whose hook", () => {
 
 describe("of several CRs whose hooks loop", () => {
   it("none holds up a healthy one twice, and only one is retried at a time", async () => {
-    const { threadOf, callsOf } = useNeighbours("for (;;);", QUICKLY);
-    const names = ["a", "b", "c"];
-    const fail = () => names.map((name) => assert.rejects(threadOf(name, { fault: true }), BUSY));
-    await Promise.all([...fail(), threadOf("good")]);
-    await Promise.all(fail());
-    await eventually(() => callsOf("a") === 2);
-    assert.deepEqual([...names, "good"].map(callsOf), [2, 1, 1, 1]);
+    const { threadOf, callsOf, runner } = useNeighbours("for (;;);", QUICKLY);
+    const failed = [];
+    const fail = (name) => assert.rejects(threadOf(name, { fault: true }), BUSY).then(() => failed.push(name));
+    await Promise.all([...["a", "b", "c"].map(fail), threadOf("good")]);
+    await eventually(() => runner.problem() === undefined);
+    await Promise.all(["a", "b", "c"].map(fail));
+    // The first is run again, which takes time, and the others get their last error at once.
+    assert.deepEqual(failed.slice(3), ["b", "c", "a"]);
+    assert.deepEqual(["b", "c", "good"].map(callsOf), [1, 1, 1]);
   });
 });
 
