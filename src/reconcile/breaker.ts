@@ -54,10 +54,9 @@ function currentFight(pass: Pass, key: string): Fight | undefined {
 }
 
 /** The manager that now holds one of the `lost` fields of `desired`. One that only removed a field leaves no trace. */
-export function rivalOf(live: KubeObject, desired: KubeObject, lost: readonly string[]): string {
-  const rival = live.metadata.managedFields?.find(({ fieldsV1 }) => {
+export function rivalOf(live: KubeObject, desired: KubeObject, lost: readonly string[]): string | undefined {
+  return live.metadata.managedFields?.find(({ fieldsV1 }) => {
     const lacking = lostFields(asObject(fieldsV1), desired);
     return lost.some((field) => !lacking.some((path) => field.startsWith(path)));
-  });
-  return rival ? `"${rival.manager}"` : "another client";
+  })?.manager;
 }

@@ -130,8 +130,14 @@ async function repair(
   child: Child,
   { live, desired, fields }: Extract<Need, { is: "drifted" }>,
 ): Promise<Holdup | undefined> {
-  const change = `${fields.slice(0, 3).join(", ")} changed by ${rivalOf(live, desired.managed, fields)}`;
-  const pause = pauseFor(pass, child, () => `keeps having ${change}. Stop that, or list the field in "ignore"`);
+  const rival = rivalOf(live, desired.managed, fields);
+  // Ties that someone removed were put back by a patch of ours, which now holds them.
+  const wasRetied = rival === pass.marks.manager;
+  const change = `${fields.slice(0, 3).join(", ")} changed by ${rival && !wasRetied ? `"${rival}"` : "another client"}`;
+  const what = wasRetied
+    ? "keeps being deleted or unlabelled, or losing its owner"
+    : `keeps having ${change}. Stop that, or list the field in "ignore"`;
+  const pause = pauseFor(pass, child, () => what);
   return pause ?? await updateOrRecreate(pass, child, live, desired, () => {
     noteRepair(pass, child);
     pass.report("DriftRepaired", `Repaired ${describe(child)}, which had ${change}`);

@@ -127,6 +127,24 @@ describe("a fight", () => {
     });
   }
 
+  it("is never blamed on the runtime, which holds the labels that it has put back", async () => {
+    const op = await operate(cluster, { onReconcile: { configMaps: [{ data: { v: "ours" } }] } });
+    await op.put("a");
+    await op.ready("a");
+    // Lost labels take two repairs, so after one other the limit falls between those two.
+    for (const patch of [{ data: { v: "theirs" } }, ...Array(5).fill({ metadata: { labels: null } })]) {
+      await op.until("ConfigMap", "a-config", ({ metadata: { managedFields } }) => {
+        const { fieldsV1 } = managedFields.find(({ operation }) => operation === "Apply");
+        return !!(fieldsV1["f:data"]?.["f:v"] && fieldsV1["f:metadata"]["f:labels"]?.["f:orkestra.orkspace.io/owner"]);
+      });
+      await op.patch("ConfigMap", "a-config", patch);
+    }
+    assert.match((await op.condition("a", "Stalled")).message, /keeps being deleted or unlabelled/);
+    await eventually(async () =>
+      (await op.events("DriftRepaired")).some(({ message }) => /labels.* changed by another client/.test(message))
+    );
+  });
+
   it("gets ever longer pauses, and is forgotten once a repair has lasted", async () => {
     const box = { onReconcile: { configMaps: [{ data: { v: "ours" } }] } };
     const op = await operate(cluster, box);
