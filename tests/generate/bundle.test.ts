@@ -113,7 +113,8 @@ operatorBox:
     const pod = await install();
     await eventually(() => put("ok-1"));
     await reconciled("ok-1");
-    await eventually(() => assert.rejects(put("bad"), /denied the request/));
+    const bad = ["a", "--namespace=default", "--dry-run=server", "--type=merge", '--patch={"spec":{"new":"bad"}}'];
+    await eventually(() => assert.rejects(kubectl(["patch", "sites.v2.example.com", ...bad]), /denied the request/));
     await assert.rejects(put("ok-1", namespace), /quota/);
     const { uid } = (await site("v2")).metadata;
 

@@ -104,7 +104,10 @@ describe("ork migrate", () => {
     await kind.ork("migrate", kind.name);
     await kind.apply("gitops", "v1alpha1", "a", { image: "nginx", theme: "light" });
     await kind.install({ v1: NEW });
-    await eventually(() => assert.rejects(kind.apply("other", "v1", "a", { image: "nginx" }), { code: 500 }));
+    // A dry run, since a write that came before the API server saw the change would leave a second owner.
+    const probe = { fieldManager: "other", force: false, dryRun: true };
+    const object = kind.manifest("v1", "a", { image: "nginx" });
+    await eventually(() => assert.rejects(kind.client.apply(kind.at("v1"), object, probe), { code: 500 }));
     assert.match((await kind.ork("migrate", kind.name)).stdout, /managedFields of 1\nOnly v1 is stored/);
     assert.equal((await kind.apply("gitops", "v1", "a", { image: "httpd" })).spec.theme, undefined);
   });
