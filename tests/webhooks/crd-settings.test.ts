@@ -34,6 +34,8 @@ describe("a CRD's conversion settings", () => {
     await eventually(() => assert.deepEqual([...history], ["2 by Webhook"]));
     assert.equal((await op.settings()).webhook.clientConfig.url, `${op.webhookUrl}/convert`);
     assert.equal(await op.bundle(), (await op.stored()).authority.certificatePem);
+    // The record of the paths follows the install.
+    await waitFor(async () => (await op.get(CRD, op.crdName)).metadata.labels?.["orkestra.orkspace.io/converted-by"]);
 
     const before = op.writes(CRDS, "secrets").length;
     await op.host(op.entries);
