@@ -80,6 +80,8 @@ describe("an expensive render", () => {
     await eventually(() => /new.*known/.test(seen.deferred.join()));
     openLane();
     await op.ready("new");
+    // The status is on the server before the pass that wrote it has ended.
+    await eventually(() => seen.rendered.includes("new"));
     assert.deepEqual(seen.rendered.slice(0, 3), ["known", "known", "new"]);
   });
 
