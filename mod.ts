@@ -3,7 +3,7 @@
  *
  * @module
  */
-export { start } from "./src/api/start.ts";
-export type { Middleware, Orkestra, StartOptions } from "./src/api/types.ts";
+export { start } from "./src/manager/start.ts";
+export type { Middleware, Orkestra, StartOptions } from "./src/manager/types.ts";
 export { VERSION } from "./src/common/version.ts";
 export type { FinalizeHook, HookContext, HookResult, Hooks, Log, ReconcileHook, Resource } from "./src/hooks/types.ts";

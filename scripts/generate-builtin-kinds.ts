@@ -8,7 +8,7 @@ import { connect } from "../src/kube/connect.ts";
 import { pathOfVersion, readServedVersions, type ServedVersion } from "../src/kube/discovery-versions.ts";
 import type { FieldType } from "../src/kube/field-type.ts";
 import { OpenApiDocument } from "../src/kube/openapi.ts";
-import { startControlPlane } from "../src/sandbox/control-plane.ts";
+import { startControlPlane } from "../src/tools/local-cluster/control-plane.ts";
 
 export const TABLE_FILE = new URL("../src/kube/builtin-kinds.generated.ts", import.meta.url);
 

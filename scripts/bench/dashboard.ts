@@ -4,7 +4,7 @@ import process from "node:process";
 import { systemClock as clock } from "../../src/common/clock.ts";
 import { silentLogger as log } from "../../src/common/logger.ts";
 import { connect } from "../../src/kube/connect.ts";
-import { startControlPlane } from "../../src/sandbox/control-plane.ts";
+import { startControlPlane } from "../../src/tools/local-cluster/control-plane.ts";
 import { startOrk } from "./support/ork-process.ts";
 import { runScript } from "./support/script.ts";
 import { describeMachine, percentile } from "./support/statistics.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
-import { LOOPBACK } from "../../src/sandbox/configuration.ts";
+import { LOOPBACK } from "../../src/tools/local-cluster/configuration.ts";
 
 export interface Relay {
   server: string;

@@ -7,8 +7,8 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import process from "node:process";
 import { promisify } from "node:util";
 import { messageOf, UserError } from "../../src/common/errors.ts";
-import { CONTROL_PLANE_PACKAGES, type ProgramPackage } from "../../src/sandbox/packages.ts";
-import { findPrograms } from "../../src/sandbox/programs.ts";
+import { CONTROL_PLANE_PACKAGES, type ProgramPackage } from "../../src/tools/local-cluster/packages.ts";
+import { findPrograms } from "../../src/tools/local-cluster/programs.ts";
 
 const TOOLS: ProgramPackage[] = [
   { conda: "kubernetes-helm", programs: ["helm"], versionArguments: ["version", "--short"], minimumVersion: [3, 8] },

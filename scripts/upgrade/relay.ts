@@ -5,8 +5,8 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { createAuthority, issueCertificate } from "../../src/common/certificates.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { kubeconfigText, LOOPBACK } from "../../src/sandbox/configuration.ts";
-import type { ControlPlane } from "../../src/sandbox/control-plane.ts";
+import { kubeconfigText, LOOPBACK } from "../../src/tools/local-cluster/configuration.ts";
+import type { ControlPlane } from "../../src/tools/local-cluster/control-plane.ts";
 
 export interface Relay {
   readonly kubeconfigText: string;

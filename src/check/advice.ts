@@ -7,7 +7,7 @@ import { describeKind, type FindKind, kindsNamed } from "./kinds.ts";
 import type { Compiled } from "./mod.ts";
 
 export function advise(
-  { plans, conversions }: Compiled,
+  { revisions, conversions }: Compiled,
   samples: readonly SourceObject[],
   findKind: FindKind,
   diagnostics: Diagnostics,
@@ -15,7 +15,7 @@ export function advise(
   // Running a Katalog that has errors would only repeat them in other words.
   if (diagnostics.failed) return;
   const reported = new Set(diagnostics.all.map(({ origin }) => origin));
-  for (const { query, origin } of plans.flatMap(kindsNamed)) {
+  for (const { query, origin } of revisions.flatMap(kindsNamed)) {
     if (findKind(query) || reported.has(origin)) continue;
     diagnostics.note(
       origin,
@@ -23,6 +23,6 @@ export function advise(
       'Add "schema" or "crdFile" to its entry, or use --cluster',
     );
   }
-  for (const sample of samples) checkSample(sample, plans, diagnostics);
+  for (const sample of samples) checkSample(sample, revisions, diagnostics);
   for (const conversion of conversions) checkConversion(conversion, samples.map(({ object }) => object), diagnostics);
 }

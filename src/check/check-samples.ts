@@ -5,18 +5,22 @@ import { IDENTITY_KEYS } from "../conversion/step.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceObject } from "../katalog/objects.ts";
 import { apiVersionOf } from "../kube/objects.ts";
-import { Stall } from "../plan/errors.ts";
-import { offlineWorld, renderOffline } from "../plan/offline.ts";
-import type { Plan } from "../plan/plan.ts";
+import { Stall } from "../expression/errors.ts";
+import { offlineWorld, renderOffline } from "../render/offline.ts";
+import type { Revision } from "../compile/revision.ts";
 
-export function checkSample({ object, node }: SourceObject, plans: readonly Plan[], diagnostics: Diagnostics): void {
-  const plan = plans.find(({ entry: { apiTypes: { group = "", version = "", kind } } }) =>
+export function checkSample(
+  { object, node }: SourceObject,
+  revisions: readonly Revision[],
+  diagnostics: Diagnostics,
+): void {
+  const revision = revisions.find(({ entry: { apiTypes: { group = "", version = "", kind } } }) =>
     kind === object.kind && apiVersionOf({ group, version }) === object.apiVersion
   );
-  if (!plan) return;
+  if (!revision) return;
   const subject = `The sample ${object.kind} "${object.metadata.name}"`;
-  const schema = schemasOf(plan.entry.crd ?? {}).get(plan.entry.apiTypes.version!);
-  for (const [key, value] of entriesOf(offlineWorld(plans, object, []).cr)) {
+  const schema = schemasOf(revision.entry.crd ?? {}).get(revision.entry.apiTypes.version!);
+  for (const [key, value] of entriesOf(offlineWorld(revisions, object, []).cr)) {
     if (IDENTITY_KEYS.includes(key)) continue;
     const keySchema = schemaOfKey(schema, key);
     for (const violation of keySchema ? violations(value, keySchema, key) : [`${key} is not in the schema`]) {
@@ -24,9 +28,9 @@ export function checkSample({ object, node }: SourceObject, plans: readonly Plan
     }
   }
   // Templates may need what only the hook can give.
-  if (plan.entry.hooks) return;
+  if (revision.entry.hooks) return;
   try {
-    renderOffline(plans, object, []);
+    renderOffline(revisions, object, []);
   } catch (error) {
     if (!(error instanceof Stall)) throw error;
     diagnostics.warning(node.origin, `${subject} would be Stalled. ${error.message}`);

@@ -4,9 +4,9 @@ import type { Origin } from "../katalog/source.ts";
 import { builtinKindNames, findBuiltinKinds, isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { declaredKind } from "../plan/child-plan.ts";
-import { knownKind } from "../plan/offline.ts";
-import type { Plan } from "../plan/plan.ts";
+import { declaredKind } from "../compile/child-declaration.ts";
+import { knownKind } from "../render/offline.ts";
+import type { Revision } from "../compile/revision.ts";
 
 /** Undefined where the kind's schema isn't known. */
 export type FindKind = (query: KindQuery) => KindInfo | undefined;
@@ -19,8 +19,8 @@ export function keyOfKind({ group, version, kind, plural }: KindQuery): string {
 }
 
 /** Looks in the Katalog's own CRDs and in the built-in table, and converts each schema once. */
-export function kindFinder(plans: readonly Plan[]): FindKind {
-  const suppliers = plans.map(({ entry }) => entry).filter(({ crd }) => crd);
+export function kindFinder(revisions: readonly Revision[]): FindKind {
+  const suppliers = revisions.map(({ entry }) => entry).filter(({ crd }) => crd);
   const byKind = Map.groupBy(suppliers, ({ apiTypes }) => apiTypes.kind);
   const found = new Map<string, KindInfo | undefined>();
   return (query) => {
@@ -35,8 +35,8 @@ export function kindFinder(plans: readonly Plan[]): FindKind {
 }
 
 /** Every kind whose schema the checks of an entry would use. */
-export function kindsNamed(plan: Plan): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {
-  const { entry: { apiTypes, node }, children, onDelete, cross } = plan;
+export function kindsNamed(revision: Revision): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {
+  const { entry: { apiTypes, node }, children, onDelete, cross } = revision;
   return [
     { query: apiTypes, origin: node.entries.get("apiTypes")?.keyOrigin ?? node.origin },
     ...[...children, ...onDelete.jobs].flatMap((child) => {

@@ -8,8 +8,8 @@ import { pathOfVersion } from "../kube/discovery-versions.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { FieldType } from "../kube/field-type.ts";
 import { asResource, type KindInfo, OpenApiDocument } from "../kube/openapi.ts";
-import type { Plan } from "../plan/plan.ts";
-import { checkPlan, type Schemas } from "./check-plan.ts";
+import type { Revision } from "../compile/revision.ts";
+import { checkRevision, type Schemas } from "./check-revision.ts";
 import { type FindKind, keyOfKind, kindFinder, kindsNamed } from "./kinds.ts";
 import { checkTypes, type Compiled } from "./mod.ts";
 
@@ -24,23 +24,26 @@ export interface Cluster {
  * offline costs no request. A kind that can't be looked up stays unchecked until `misfitOf` meets it.
  */
 export async function checkServed(
-  { plans: all, conversions }: Compiled,
+  { revisions: all, conversions }: Compiled,
   cluster: Cluster,
   diagnostics: Diagnostics,
-  isWanted: (plan: Plan) => boolean = () => true,
+  isWanted: (revision: Revision) => boolean = () => true,
 ): Promise<FindKind> {
-  const plans = all.filter(isWanted);
+  const revisions = all.filter(isWanted);
   const known = kindFinder(all);
-  const served = await lookUp(plans.flatMap(kindsNamed).map(({ query }) => query).filter((q) => !known(q)), cluster);
+  const served = await lookUp(
+    revisions.flatMap(kindsNamed).map(({ query }) => query).filter((q) => !known(q)),
+    cluster,
+  );
   const findKind: FindKind = (query) => known(query) ?? served.get(keyOfKind(query));
-  if (served.size > 0) checkTypes({ plans, conversions }, findKind, diagnostics);
-  for (const plan of plans) {
-    const kind = known(plan.entry.apiTypes);
+  if (served.size > 0) checkTypes({ revisions, conversions }, findKind, diagnostics);
+  for (const revision of revisions) {
+    const kind = known(revision.entry.apiTypes);
     if (!kind || !isBuiltinGroup(kind.resource.group)) continue;
     // The published schemas run to megabytes, so they are read only for a deciding path that the table lacks.
-    if (!firstError(plan, { findKind, servedType: kind.type })) continue;
+    if (!firstError(revision, { findKind, servedType: kind.type })) continue;
     const servedType = await publishedType(kind, cluster) ?? kind.type;
-    checkPlan(plan, { findKind, servedType }, diagnostics);
+    checkRevision(revision, { findKind, servedType }, diagnostics);
   }
   return findKind;
 }
@@ -61,27 +64,27 @@ async function publishedType({ resource }: KindInfo, { client }: Cluster): Promi
 }
 
 /** By plan, the answer for the schema that it was last held against. */
-const misfits = new WeakMap<Plan, { kind: KindInfo; misfit: string | undefined }>();
+const misfits = new WeakMap<Revision, { kind: KindInfo; misfit: string | undefined }>();
 
 /** Why an entry must not run on its CRD as it is served now, which may have come or changed since it was loaded. */
-export function misfitOf(plan: Plan, kind: KindInfo): string | undefined {
+export function misfitOf(revision: Revision, kind: KindInfo): string | undefined {
   if (isBuiltinGroup(kind.resource.group)) return undefined;
-  const last = misfits.get(plan);
+  const last = misfits.get(revision);
   if (last?.kind === kind) return last.misfit;
-  const known = kindFinder([plan]);
+  const known = kindFinder([revision]);
   // An installed CRD may lag behind the Katalog's own, which is harmless unless it decides which children exist.
-  const schemas: Schemas = plan.entry.crd
+  const schemas: Schemas = revision.entry.crd
     ? { findKind: known, servedType: kind.type }
-    : { findKind: (query) => query === plan.entry.apiTypes ? kind : known(query) };
-  const error = firstError(plan, schemas);
+    : { findKind: (query) => query === revision.entry.apiTypes ? kind : known(query) };
+  const error = firstError(revision, schemas);
   const misfit = error && `The entry doesn't fit the installed CRD: ${error}`;
-  misfits.set(plan, { kind, misfit });
+  misfits.set(revision, { kind, misfit });
   return misfit;
 }
 
-function firstError(plan: Plan, schemas: Schemas): string | undefined {
+function firstError(revision: Revision, schemas: Schemas): string | undefined {
   const diagnostics = new Diagnostics();
-  checkPlan(plan, schemas, diagnostics);
+  checkRevision(revision, schemas, diagnostics);
   const [error] = diagnostics.errors;
   return error && `${error.message}${error.origin ? ` (${locate(error.origin)})` : ""}`;
 }

@@ -1,7 +1,7 @@
 // Follows one template's syntax tree with shapes in place of values.
 import { originWithin } from "../katalog/diagnostics.ts";
 import { BOOLEAN, INTEGER, STRING } from "../kube/field-type.ts";
-import type { Templated } from "../plan/expression.ts";
+import type { Templated } from "../expression/expression.ts";
 import type { Call, Control, Expression, Statement } from "../template/mod.ts";
 import { literalKey, resultOf } from "./calls.ts";
 import { fieldOf, isMistake } from "./fields.ts";

@@ -1,8 +1,8 @@
 // Checks the values, conditions and loops of a Katalog against the shapes in scope.
 import { ANY, type FieldType, INTEGER, listOf, typeOfKey } from "../kube/field-type.ts";
-import { shapedAs } from "../plan/coerce.ts";
-import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../plan/expression.ts";
-import type { Place } from "../plan/errors.ts";
+import { shapedAs } from "../schema/coerce.ts";
+import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../expression/expression.ts";
+import type { Place } from "../expression/errors.ts";
 import { listWith } from "./calls.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import { report, type Setting } from "./setting.ts";

@@ -1,11 +1,11 @@
 // What `validate --cluster` asks of a cluster. It writes nothing.
-import type { CompiledKatalog } from "../api/compile.ts";
+import type { CompiledKatalog } from "../load/load.ts";
 import { type FindKind, kindsNamed } from "../check/kinds.ts";
 import { checkServed } from "../check/served.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
-import { findLacking, requiredOf } from "../generate/rbac/review.ts";
+import { findLacking, requiredOf } from "../rbac/review.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
@@ -21,7 +21,7 @@ export async function checkCluster(
   const { client } = connection;
   try {
     const discovery = new Discovery({ client, clock, log });
-    for (const { query, origin, isOptional } of compiled.plans.flatMap(kindsNamed)) {
+    for (const { query, origin, isOptional } of compiled.revisions.flatMap(kindsNamed)) {
       if (!await discovery.find(query)) {
         diagnostics[isOptional ? "note" : "warning"](
           origin,

@@ -1,13 +1,13 @@
-import { logDiagnostics } from "../api/log-diagnostics.ts";
+import { logDiagnostics } from "../load/log-diagnostics.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import { createLogger, type LogFormat } from "../runtime/logging.ts";
+import { createLogger, type LogFormat } from "../manager/logging.ts";
 import type { HostFlags } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
-export { type Hosting, hostOperators } from "../api/host.ts";
-export { KatalogReader } from "../api/katalog-reader.ts";
+export { type Hosting, hostOperators } from "../manager/host.ts";
+export { KatalogReader } from "../load/katalog-reader.ts";
 
 /** Refuses a faulty Katalog. Otherwise it gives the logger, with the Katalog's warnings already logged. */
 export function openLog(flags: HostFlags, diagnostics: Diagnostics, terminal: Terminal, format: LogFormat): Logger {

@@ -1,4 +1,4 @@
-import { load, type LoadedKatalog } from "../api/compile.ts";
+import { load, type LoadedKatalog } from "../load/load.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { readReferenced, referencedPath } from "../katalog/files.ts";

@@ -1,14 +1,14 @@
 // What `migrate` and `release` share: the Katalog if one is at hand, the cluster, progress and stopping.
 import { existsSync } from "node:fs";
-import { type CompiledKatalog, loadUnchecked } from "../api/compile.ts";
+import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { type Logger, silentLogger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect } from "../kube/connect.ts";
-import { findKind, type FoundKind } from "../maintenance/find-kind.ts";
-import type { ReleaseOptions } from "../maintenance/release.ts";
-import type { Failure, SweepOptions } from "../maintenance/sweep.ts";
+import { findKind, type FoundKind } from "../tools/maintenance/find-kind.ts";
+import type { ReleaseOptions } from "../tools/maintenance/release.ts";
+import type { Failure, SweepOptions } from "../tools/maintenance/sweep.ts";
 import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import { stopOn } from "./signals.ts";

@@ -1,15 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import process from "node:process";
 import { messageOf } from "../common/errors.ts";
-import type { LogFormat, LogLevel } from "../runtime/logging.ts";
-import type { ListenAddress } from "../server/listen.ts";
+import type { LogFormat, LogLevel } from "../manager/logging.ts";
+import type { ListenAddress } from "../common/listen.ts";
 import {
   DEFAULT_WEBHOOK_PORT,
   parseWebhookService,
   parseWebhookUrl,
   type ServiceAddress,
   type WebhookSettings,
-} from "../server/webhooks/settings.ts";
+} from "../webhooks/settings.ts";
 
 export interface FileFlags {
   file?: string[];

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DEFAULT_TIMINGS, type ReplicaSettings } from "../api/replicas.ts";
+import { DEFAULT_TIMINGS, type ReplicaSettings } from "../manager/replicas.ts";
 import { formatDuration, parseDuration } from "../common/duration.ts";
 import { parseNamespace, switchOption } from "./options.ts";
 

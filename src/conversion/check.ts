@@ -4,7 +4,7 @@ import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
 import { type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Value } from "../plan/expression.ts";
+import type { Value } from "../expression/expression.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "./conversion.ts";
 import { Converter } from "./converter.ts";

@@ -7,9 +7,9 @@ import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from ".
 import { emptyMap, list, withKey } from "../katalog/tree.ts";
 import { parseDocuments } from "../katalog/yaml.ts";
 import { printYaml } from "../komposer/print.ts";
-import { Compiler } from "../plan/compiler.ts";
-import type { Value } from "../plan/expression.ts";
-import { groupKindOf } from "../plan/marks.ts";
+import { Compiler } from "../expression/compiler.ts";
+import type { Value } from "../expression/expression.ts";
+import { groupKindOf } from "../metadata/marks.ts";
 import { schemasOf } from "./schema.ts";
 
 /** How one kind moves between its versions. Any of the kind's entries may declare a part of it. */

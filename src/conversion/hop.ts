@@ -1,7 +1,7 @@
 import { rememberedHash } from "../common/hash.ts";
 import { canonicalJson, getPath, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Path, Value } from "../plan/expression.ts";
+import type { Path, Value } from "../expression/expression.ts";
 import { startsWith } from "../common/field-path.ts";
 import { applyStep, copies, IDENTITY_KEYS, isPlainMap, type Step, templateOf, type Version } from "./step.ts";
 

@@ -12,7 +12,7 @@ import {
   stringifyJson,
 } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Path } from "../plan/expression.ts";
+import type { Path } from "../expression/expression.ts";
 import { IDENTITY_KEYS } from "./step.ts";
 
 export const KEPT_PREFIX = "conversion.orkestra.orkspace.io/";

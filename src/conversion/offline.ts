@@ -1,6 +1,6 @@
 import { UserError } from "../common/errors.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
-import { withDefaults } from "../plan/defaults.ts";
+import { withDefaults } from "../schema/defaults.ts";
 import type { Conversion } from "./conversion.ts";
 import { type Converted, Converter } from "./converter.ts";
 

@@ -1,7 +1,7 @@
 // Makes up objects from a version's schema, to try its conversions on.
 import { asList, entriesOf, isObject, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { withDefaults } from "../plan/defaults.ts";
+import { withDefaults } from "../schema/defaults.ts";
 import { accepts } from "./schema.ts";
 import { IDENTITY_KEYS, type Version } from "./step.ts";
 

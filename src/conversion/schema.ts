@@ -10,7 +10,7 @@ import {
   jsonEqual,
   type JsonObject,
 } from "../common/json.ts";
-import type { Path } from "../plan/expression.ts";
+import type { Path } from "../expression/expression.ts";
 import { compileRegex, printValue, TemplateError } from "../template/mod.ts";
 
 /** By version, served or not. */

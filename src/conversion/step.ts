@@ -2,11 +2,11 @@
 import { asObject, getKey, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { coerce, TypeMismatch } from "../plan/coerce.ts";
-import { withDefaults } from "../plan/defaults.ts";
-import { RenderError } from "../plan/errors.ts";
-import { evaluate, type Scope } from "../plan/evaluate.ts";
-import type { MapValue, Value } from "../plan/expression.ts";
+import { coerce, TypeMismatch } from "../schema/coerce.ts";
+import { withDefaults } from "../schema/defaults.ts";
+import { RenderError } from "../expression/errors.ts";
+import { evaluate, type Scope } from "../expression/evaluate.ts";
+import type { MapValue, Value } from "../expression/expression.ts";
 import { Budget } from "../template/mod.ts";
 import type { ConversionPath } from "./conversion.ts";
 

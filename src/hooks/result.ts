@@ -2,7 +2,7 @@ import { parseDuration } from "../common/duration.ts";
 import { isObject, type Json, type JsonObject, narrowInteger, setKey } from "../common/json.ts";
 import { nearest } from "../common/suggest.ts";
 import { quote } from "../katalog/diagnostics.ts";
-import type { HookOutput } from "../reconcile/hooks.ts";
+import type { HookOutput } from "./runner.ts";
 
 const KEYS = ["values", "resources", "status", "requeueAfter"];
 const MAX_DEPTH = 100;

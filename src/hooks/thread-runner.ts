@@ -5,7 +5,7 @@ import { type JsonObject, stringifyJson } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { RecentMap } from "../common/recent-map.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import type { HookOutput, HookRunner } from "../reconcile/hooks.ts";
+import type { HookOutput, HookRunner } from "./runner.ts";
 import { type HookCall, hookFailure } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { type HookModule, loadModules } from "./modules.ts";

@@ -35,3 +35,7 @@ function segment(what: string, value: string | undefined): string {
 function encode(text: string): string {
   return encodeURIComponent(text.toWellFormed());
 }
+
+export function selectorOfName(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}`;
+}

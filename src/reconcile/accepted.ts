@@ -6,8 +6,8 @@ import { shortHash } from "../common/hash.ts";
 import { canonicalJson, parseJson, withPath } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
-import { requestOf } from "../plan/denials.ts";
-import { groupKindOfObject, SECRET } from "../plan/marks.ts";
+import { requestOf } from "../render/denials.ts";
+import { groupKindOfObject, SECRET } from "../metadata/marks.ts";
 
 /** All of an object's annotations may have 256 KiB, and most of that is its author's. */
 export const LONGEST_COPY = 32 * 1024;

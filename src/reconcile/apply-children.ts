@@ -1,12 +1,12 @@
 // Writes the children that need it: independent ones at once, the rest in rounds.
 import { messageOf } from "../common/errors.ts";
 import { keyOf } from "../kube/objects.ts";
-import { grantsAccess, JOB } from "../plan/marks.ts";
-import { assess, type Holdup } from "../plan/progress.ts";
-import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { grantsAccess, JOB } from "../metadata/marks.ts";
+import { assess, type Blocker } from "../render/progress.ts";
+import { type Child, describe, type Rendering } from "../render/render.ts";
 import { lingeringFight } from "./breaker.ts";
 import { growClaims } from "./grow-claims.ts";
-import { boundJobs, recordOf } from "./job-records.ts";
+import { boundJobs, recordOf } from "../metadata/job-records.ts";
 import { rememberChildren } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 import { saveRecord } from "./record.ts";
@@ -24,9 +24,9 @@ export interface Applied {
   /** With the children as they now are. */
   readonly rendering: Rendering;
   /** By child; undefined means ready. */
-  readonly holdups: Map<string, Holdup | undefined>;
+  readonly blockers: Map<string, Blocker | undefined>;
   /** The children that couldn't be written. */
-  readonly failures: ReadonlyMap<string, Holdup>;
+  readonly failures: ReadonlyMap<string, Blocker>;
   /** Failures that are worth a retry. */
   readonly errors: readonly unknown[];
 }
@@ -34,20 +34,20 @@ export interface Applied {
 export interface Steps {
   render(): Rendering;
   /** These are called before each round of writes. The first says which missing children are not to be created. */
-  withhold?(rendering: Rendering, missing: readonly Child[]): Promise<ReadonlyMap<string, Holdup>>;
+  withhold?(rendering: Rendering, missing: readonly Child[]): Promise<ReadonlyMap<string, Blocker>>;
   prepare?(rendering: Rendering): Promise<void>;
   /** Leaves out the children that are to stay as they are. */
   mayWrite?(child: Child): boolean;
 }
 
 export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> {
-  const failures = new Map<string, Holdup>();
+  const failures = new Map<string, Blocker>();
   const errors: unknown[] = [];
   const writes = new Map<string, number>();
-  async function attempt(child: Child, write: () => Promise<Holdup | undefined>): Promise<void> {
+  async function attempt(child: Child, write: () => Promise<Blocker | undefined>): Promise<void> {
     try {
-      const holdup = await write();
-      if (holdup) failures.set(child.key, holdup);
+      const blocker = await write();
+      if (blocker) failures.set(child.key, blocker);
     } catch (error) {
       errors.push(error);
       const message = isOutdated(error)
@@ -62,7 +62,7 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
   for (;;) {
     for (const { desired } of rendering.children) if (desired) pass.seen(desired.manifest);
     const missing = rendering.children.filter(({ key, live }) => !live && !failures.has(key));
-    for (const [key, holdup] of await steps.withhold?.(rendering, missing) ?? []) failures.set(key, holdup);
+    for (const [key, blocker] of await steps.withhold?.(rendering, missing) ?? []) failures.set(key, blocker);
     await steps.prepare?.(rendering);
     absent = new AbsentSiblings(pass, rendering);
     // A second write is for a child whose values changed with the first round. More would be a loop.
@@ -87,17 +87,17 @@ export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> 
   for (const child of rendering.children) {
     if (child.live && grantsAccess(child.groupKind)) await attempt(child, () => misdirection(pass, child, absent));
     if (failures.has(child.key)) continue;
-    const holdup = lingeringFight(pass, child) ?? unapplied(child);
-    if (holdup) failures.set(child.key, holdup);
+    const blocker = lingeringFight(pass, child) ?? unapplied(child);
+    if (blocker) failures.set(child.key, blocker);
     if (child.fixesClaims && (steps.mayWrite?.(child) ?? true)) await attempt(child, () => growClaims(pass, child));
   }
   rememberChildren(pass.memory, rendering.children);
   await recordJobs(pass, rendering);
-  return { rendering, holdups: assess(rendering, pass, failures), failures, errors };
+  return { rendering, blockers: assess(rendering, pass, failures), failures, errors };
 }
 
 /** Why a child must not point at a sibling's name just now. Access that does so already is taken away. */
-async function misdirection(pass: Pass, child: Child, absent: AbsentSiblings): Promise<Holdup | undefined> {
+async function misdirection(pass: Pass, child: Child, absent: AbsentSiblings): Promise<Blocker | undefined> {
   const conflict = await absent.conflictFor(child);
   if (conflict?.stalled && child.live) await revokeOne(pass, child.key);
   return conflict;
@@ -107,16 +107,16 @@ function dueWork(
   pass: Pass,
   rendering: Rendering,
   absent: AbsentSiblings,
-  failures: ReadonlyMap<string, Holdup>,
+  failures: ReadonlyMap<string, Blocker>,
 ): { child: Child; need: Need }[] {
-  const candidates = rendering.children.filter((child) => !failures.has(child.key) && needOf(pass, child, true));
-  if (candidates.length === 0) return [];
-  const holdups = assess(rendering, pass, failures);
-  const unwritten = new Set(candidates.map(({ key }) => key));
-  const possible = candidates.flatMap((child) => {
+  const due = rendering.children.filter((child) => !failures.has(child.key) && needOf(pass, child, true));
+  if (due.length === 0) return [];
+  const blockers = assess(rendering, pass, failures);
+  const unwritten = new Set(due.map(({ key }) => key));
+  const possible = due.flatMap((child) => {
     // A change to access may be a withdrawal, which no sibling may hold up.
     const mayChange = (!!child.live && grantsAccess(child.groupKind)) ||
-      child.after.every((key) => !holdups.get(key) && !unwritten.has(key));
+      child.after.every((key) => !blockers.get(key) && !unwritten.has(key));
     const need = needOf(pass, child, mayChange);
     return need ? [{ child, need }] : [];
   });

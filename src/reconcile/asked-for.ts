@@ -2,20 +2,20 @@
 import { shortHash } from "../common/hash.ts";
 import { canonicalJson } from "../common/json.ts";
 import { toJson } from "../katalog/source.ts";
-import { guardReads, type Path, readsOf } from "../plan/expression.ts";
-import type { Plan } from "../plan/plan.ts";
-import type { Rendering } from "../plan/render.ts";
-import type { Slot } from "../plan/slots.ts";
+import { guardReads, type Path, readsOf } from "../expression/expression.ts";
+import type { Revision } from "../compile/revision.ts";
+import type { Rendering } from "../render/render.ts";
+import type { Candidate } from "../render/candidates.ts";
 import type { Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import type { Declarations } from "./retention.ts";
 import { mayHoldData } from "./safety.ts";
-import { idOf } from "./state.ts";
+import { idOf } from "../metadata/state.ts";
 
-const hashes = new WeakMap<Plan["entry"], string>();
+const hashes = new WeakMap<Revision["entry"], string>();
 
 /** With its CRD, whose defaults can change a condition too. */
-function hashOf({ entry }: Plan): string {
+function hashOf({ entry }: Revision): string {
   if (!hashes.has(entry)) hashes.set(entry, digest(canonicalJson([toJson(entry.node), entry.crd ?? null])));
   return hashes.get(entry)!;
 }
@@ -30,42 +30,47 @@ function isUpToTheCr(reads: readonly Path[]): boolean {
 }
 
 /** Identifies a loop's element, whatever its child is named. */
-function elementOf({ plan, bindings, target }: Slot): string | undefined {
-  if (!isUpToTheCr(readsOf(plan.forEach?.over, plan.toNamespaces))) return undefined;
+function elementOf({ declaration, bindings, target }: Candidate): string | undefined {
+  if (!isUpToTheCr(readsOf(declaration.forEach?.over, declaration.toNamespaces))) return undefined;
   return digest(
-    canonicalJson([plan.field, bindings?.item ?? null, plan.toNamespaces && target?.name.namespace || null]),
+    canonicalJson([
+      declaration.field,
+      bindings?.item ?? null,
+      declaration.toNamespaces && target?.name.namespace || null,
+    ]),
   );
 }
 
 export function askedFor(
   pass: Pass,
   rendering: Rendering,
-  { slots }: Declarations,
+  { candidates }: Declarations,
   children: readonly Owned[],
 ): Set<Owned> {
-  const { cr, state, context: { plan } } = pass;
-  if (state.entry !== hashOf(plan)) return new Set();
-  const elements = new Set([...rendering.slots.values()].flat().map(elementOf));
+  const { cr, state, context: { revision } } = pass;
+  if (state.entry !== hashOf(revision)) return new Set();
+  const elements = new Set([...rendering.candidates.values()].flat().map(elementOf));
   return new Set(children.filter(({ key, groupKind, live }) => {
     const element = state.elements[idOf(cr, groupKind, live.metadata)];
-    return slots.get(key)?.every(({ plan }) => isUpToTheCr(guardReads(plan.guard))) ??
+    return candidates.get(key)?.every(({ declaration }) => isUpToTheCr(guardReads(declaration.guard))) ??
       (!!element && !elements.has(element));
   }));
 }
 
 /** For after a prune, by when whatever a new Katalog lost has been labelled as left over. */
 export function noteElements(pass: Pass, { children }: Rendering, undeclared: readonly Owned[]): void {
-  const { cr, state, context: { plan } } = pass;
+  const { cr, state, context: { revision } } = pass;
   const optional = children.filter((child) =>
-    mayHoldData(child) && child.slots.some((slot) => elementOf(slot) || isUpToTheCr(guardReads(slot.plan.guard)))
+    mayHoldData(child) &&
+    child.candidates.some((candidate) => elementOf(candidate) || isUpToTheCr(guardReads(candidate.declaration.guard)))
   );
-  const waiting = state.entry && state.entry === hashOf(plan) ? undeclared.filter(mayHoldData) : [];
+  const waiting = state.entry && state.entry === hashOf(revision) ? undeclared.filter(mayHoldData) : [];
   const elements = [
     ...waiting.map(({ groupKind, live }) => idOf(cr, groupKind, live.metadata)).map((id) => [id, state.elements[id]]),
-    ...optional.map(({ groupKind, name, slots }) => [idOf(cr, groupKind, name), elementOf(slots[0]!)]),
+    ...optional.map(({ groupKind, name, candidates }) => [idOf(cr, groupKind, name), elementOf(candidates[0]!)]),
   ];
   pass.stage({
-    entry: elements.length > 0 ? hashOf(plan) : undefined,
+    entry: elements.length > 0 ? hashOf(revision) : undefined,
     elements: Object.fromEntries(elements.filter(([, element]) => element)),
   });
 }

@@ -5,7 +5,7 @@ import type { Pass } from "./pass.ts";
 export type Basis = readonly object[];
 
 export function basisOf({ context, kind, cr, owner }: Pass): Basis {
-  const children = context.observer.childWatches.filter(({ usable }) => usable)
+  const children = context.cache.childWatches.filter(({ usable }) => usable)
     .map(({ informer }) => [informer, ...informer.store.indexed(owner.hash)]);
   return ([context, kind, cr] as object[]).concat(...children);
 }
@@ -16,8 +16,8 @@ export function isSameBasis(a: Basis | undefined, b: Basis): boolean {
 
 /** Whether a pass that began on `basis` and didn't fail would do nothing if it were run again on the same. */
 export function isRepeatable(pass: Pass, basis: Basis): boolean {
-  const { context: { hooks, observer }, memory, key } = pass;
+  const { context: { hooks, cache }, memory, key } = pass;
   const dependsOnTime = pass.requeueAfterMs !== undefined || !!memory.fights?.size;
-  const looksFurther = pass.looksFurther || !!hooks || observer.hasReader(key) || !!pass.cr.metadata.deletionTimestamp;
+  const looksFurther = pass.looksFurther || !!hooks || cache.hasReader(key) || !!pass.cr.metadata.deletionTimestamp;
   return !dependsOnTime && !looksFurther && isSameBasis(basis, basisOf(pass));
 }

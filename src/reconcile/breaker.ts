@@ -1,9 +1,9 @@
 // A circuit breaker for each child, so that a fight with another controller can't flood the API server.
 import { asObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { type Child, describe } from "../plan/render.ts";
-import { lostFields } from "./field-set.ts";
+import type { Blocker } from "../render/progress.ts";
+import { type Child, describe } from "../render/render.ts";
+import { lostFields } from "../metadata/field-set.ts";
 import type { Fight } from "./memory.ts";
 import type { Pass } from "./pass.ts";
 
@@ -13,18 +13,18 @@ const FIRST_PAUSE_MS = 5_000;
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 /** Why the child is not to be repaired just now, if it isn't. `what` says what keeps happening to it. */
-export function pauseFor(pass: Pass, child: Child, what: () => string): Holdup | undefined {
+export function pauseFor(pass: Pass, child: Child, what: () => string): Blocker | undefined {
   const fight = currentFight(pass, child.key);
   if (!fight) return undefined;
-  if (!fight.holdup && fight.repairs.length >= MOST_REPAIRS) {
+  if (!fight.blocker && fight.repairs.length >= MOST_REPAIRS) {
     const message = `Repairs are backing off, because ${describe(child)} ${what()}`;
-    fight.holdup = { reason: "FieldContested", message, stalled: true };
+    fight.blocker = { reason: "FieldContested", message, stalled: true };
     fight.pauseMs = FIRST_PAUSE_MS;
   }
   const waitMs = fight.repairs.at(-1)! + (fight.pauseMs ?? 0) - pass.context.clock.now();
   if (waitMs <= 0) return undefined;
   pass.requeueWithin(waitMs);
-  return fight.holdup;
+  return fight.blocker;
 }
 
 export function noteRepair(pass: Pass, child: Child, { isDrift = true } = {}): void {
@@ -37,19 +37,19 @@ export function noteRepair(pass: Pass, child: Child, { isDrift = true } = {}): v
 }
 
 /** For a child that is as it should be. A fight stays in its status until a repair has lasted, so that it doesn't flap. */
-export function lingeringFight(pass: Pass, child: Child): Holdup | undefined {
+export function lingeringFight(pass: Pass, child: Child): Blocker | undefined {
   const fight = pass.memory.fights?.get(child.key);
   if (!fight) return undefined;
   const remainingMs = fight.repairs.at(-1)! + WINDOW_MS - pass.context.clock.now();
   if (remainingMs <= 0) pass.memory.fights!.delete(child.key);
-  else if (fight.holdup) pass.requeueWithin(remainingMs);
-  return remainingMs > 0 ? fight.holdup : undefined;
+  else if (fight.blocker) pass.requeueWithin(remainingMs);
+  return remainingMs > 0 ? fight.blocker : undefined;
 }
 
 function currentFight(pass: Pass, key: string): Fight | undefined {
   const fight = pass.memory.fights?.get(key);
   const since = pass.context.clock.now() - WINDOW_MS;
-  if (fight && !fight.holdup) fight.repairs = fight.repairs.filter((time) => time > since);
+  if (fight && !fight.blocker) fight.repairs = fight.repairs.filter((time) => time > since);
   return fight?.repairs.length ? fight : undefined;
 }
 

@@ -2,11 +2,11 @@
 import { getPath } from "../common/json.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
-import { claimTemplateNames } from "../plan/desired.ts";
-import type { Child } from "../plan/render.ts";
-import { MAX_CHILDREN } from "../plan/slots.ts";
+import { claimTemplateNames } from "../render/desired.ts";
+import type { Child } from "../render/render.ts";
+import { MAX_CHILDREN } from "../render/candidates.ts";
 import type { Pass } from "./pass.ts";
-import { selectorOfName } from "./watch-pool.ts";
+import { selectorOfName } from "../kube/paths.ts";
 
 const CLAIMS: ApiResource = {
   group: "",

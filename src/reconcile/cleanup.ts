@@ -2,9 +2,9 @@
 import { formatDuration } from "../common/duration.ts";
 import { getKey } from "../common/json.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import { Stall } from "../plan/errors.ts";
-import { chiefHoldup, type Holdup } from "../plan/progress.ts";
-import { renderCleanup, type Rendering } from "../plan/render.ts";
+import { Stall } from "../expression/errors.ts";
+import { type Blocker, mainBlocker } from "../render/progress.ts";
+import { renderCleanup, type Rendering } from "../render/render.ts";
 import { applyChildren } from "./apply-children.ts";
 import type { Verdict } from "./judge.ts";
 import { childrenForHook } from "./owned.ts";
@@ -16,19 +16,19 @@ import { isMisdirection } from "./siblings.ts";
 const NAMESPACE_RECHECK_MS = 15_000;
 
 /** Returns what it is still waiting for, if anything. */
-export async function cleanUp(pass: Pass, { is, cr, denial }: Verdict): Promise<Holdup | undefined> {
-  const { plan, hooks } = pass.context;
-  if (pass.record.cleaned || (plan.onDelete.jobs.length === 0 && !hooks)) return undefined;
+export async function cleanUp(pass: Pass, { is, cr, denial }: Verdict): Promise<Blocker | undefined> {
+  const { revision, hooks } = pass.context;
+  if (pass.record.cleaned || (revision.onDelete.jobs.length === 0 && !hooks)) return undefined;
   // Where no rule can deny, the fault is a mutation's, and the spec itself may be used.
-  const isBarred = plan.isGated && (is === "denied" || is === "frozen");
-  const holdup = isBarred ? denial : plan.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
+  const isBarred = revision.isGated && (is === "denied" || is === "frozen");
+  const blocker = isBarred ? denial : revision.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
   // For these two faults the CR would wait forever, and often it is deleted because of them.
-  if (holdup && !isBarred && !isMisdirection(holdup)) return holdup;
+  if (blocker && !isBarred && !isMisdirection(blocker)) return blocker;
   if (!isBarred) await hooks?.finalize(cr, await childrenForHook(pass), pass.signal);
   // The children that they read are about to go, so neither may run again.
-  await saveRecord(pass, { cleaned: true, skipped: holdup && true });
-  if (holdup) {
-    pass.warn("CleanupSkipped", `Its cleanup can't run, so the children that hold data stay: ${holdup.message}`);
+  await saveRecord(pass, { cleaned: true, skipped: blocker && true });
+  if (blocker) {
+    pass.warn("CleanupSkipped", `Its cleanup can't run, so the children that hold data stay: ${blocker.message}`);
   }
   return undefined;
 }
@@ -38,47 +38,49 @@ export function deletionStart({ metadata }: KubeObject): number {
   return Date.parse(metadata.deletionTimestamp!) - Number(getKey(metadata, "deletionGracePeriodSeconds") ?? 0) * 1000;
 }
 
-async function runJobs(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
-  const { plan, clock } = pass.context;
-  const { holdups, started } = await applyJobs(pass, cr);
-  const holdup = chiefHoldup(holdups.filter(({ reason }) => reason !== "NamespaceTerminating"));
-  const hasJob = holdup?.reason === "ChildNotReady" || holdup?.reason === "ChildFailed";
-  if (!holdup || (!hasJob && await isInTerminatingNamespace(pass))) {
-    if (holdups.length > 0) {
+async function runJobs(pass: Pass, cr: KubeObject): Promise<Blocker | undefined> {
+  const { revision, clock } = pass.context;
+  const { blockers, started } = await applyJobs(pass, cr);
+  const blocker = mainBlocker(blockers.filter(({ reason }) => reason !== "NamespaceTerminating"));
+  const hasJob = blocker?.reason === "ChildNotReady" || blocker?.reason === "ChildFailed";
+  if (!blocker || (!hasJob && await isInTerminatingNamespace(pass))) {
+    if (blockers.length > 0) {
       pass.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
     }
     return undefined;
   }
-  if (isMisdirection(holdup)) return holdup;
+  if (isMisdirection(blocker)) return blocker;
   if (!hasJob) pass.requeueWithin(NAMESPACE_RECHECK_MS);
-  if (holdup.stalled) {
+  if (blocker.stalled) {
     const advice = hasJob ? ". Delete the Job to run it again" : "";
-    return { reason: "CleanupFailed", message: `${holdup.message}${advice}`, stalled: true };
+    return { reason: "CleanupFailed", message: `${blocker.message}${advice}`, stalled: true };
   }
   const since = Math.max(deletionStart(cr), ...started);
-  const remainingMs = since + plan.onDelete.timeoutMs - clock.date().getTime();
+  const remainingMs = since + revision.onDelete.timeoutMs - clock.date().getTime();
   if (remainingMs <= 0) {
-    const message = `${holdup.message}, and onDelete.timeout (${formatDuration(plan.onDelete.timeoutMs)}) has passed`;
+    const message = `${blocker.message}, and onDelete.timeout (${
+      formatDuration(revision.onDelete.timeoutMs)
+    }) has passed`;
     return { reason: "CleanupTimedOut", message, stalled: true };
   }
   pass.requeueWithin(remainingMs);
-  return { reason: "CleaningUp", message: holdup.message };
+  return { reason: "CleaningUp", message: blocker.message };
 }
 
 /** `started` has the time at which each live Job was made. */
-async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ holdups: Holdup[]; started: number[] }> {
-  const render = () => renderCleanup(pass.context.plan, cr, pass);
+async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ blockers: Blocker[]; started: number[] }> {
+  const render = () => renderCleanup(pass.context.revision, cr, pass);
   try {
     await forgetEarlierRuns(pass, await pass.withCaches(render));
-    const { errors, holdups, rendering } = await applyChildren(pass, { render });
+    const { errors, blockers, rendering } = await applyChildren(pass, { render });
     if (errors.length > 0) throw errors[0];
     return {
-      holdups: [...holdups.values()].filter((holdup) => holdup !== undefined),
+      blockers: [...blockers.values()].filter((blocker) => blocker !== undefined),
       started: rendering.children.flatMap(({ live }) => live?.metadata.creationTimestamp ?? []).map(Date.parse),
     };
   } catch (error) {
     if (!(error instanceof Stall)) throw error;
-    return { holdups: [{ reason: error.reason, message: error.message, stalled: true }], started: [] };
+    return { blockers: [{ reason: error.reason, message: error.message, stalled: true }], started: [] };
   }
 }
 

@@ -1,20 +1,21 @@
+import type { KubeObject } from "../kube/objects.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { Store } from "../engine/informer.ts";
 import type { Client } from "../kube/client.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import type { Marks } from "../plan/marks.ts";
-import type { Plan } from "../plan/plan.ts";
-import type { Holdup } from "../plan/progress.ts";
+import type { Marks } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import type { Blocker } from "../render/progress.ts";
 import type { FailureMessages } from "./failure-messages.ts";
-import type { HookRunner } from "./hooks.ts";
-import type { KindCatalog } from "./kind-catalog.ts";
-import type { Observer } from "./observer.ts";
+import type { HookRunner } from "../hooks/runner.ts";
+import type { KindCatalog } from "../engine/kind-catalog.ts";
+import type { ObjectCache } from "../cache/object-cache.ts";
 
 /** What all passes of one operator share. */
 export interface Context {
-  readonly plan: Plan;
+  readonly revision: Revision;
   /** The Katalog's name. */
   readonly katalog: string;
   /** Set where writes are dry runs, which needs no record to be kept. */
@@ -28,7 +29,7 @@ export interface Context {
   /** The entry's own objects. */
   readonly store: Store;
   readonly kinds: KindCatalog;
-  readonly observer: Observer;
+  readonly cache: ObjectCache;
   readonly hooks?: HookRunner;
   /** Without it, every new wording of a failure is written. */
   readonly failureMessages?: FailureMessages;
@@ -37,5 +38,16 @@ export interface Context {
   reportsStatus(kind: KindInfo): boolean;
   onDriftRepaired(kind: string): void;
   /** What the CR's status can't say: a holdup, null for ready, or undefined if there is nothing of the kind. */
-  onUnwrittenStatus(key: string, holdup: Holdup | null | undefined): void;
+  onUnwrittenStatus(key: string, blocker: Blocker | null | undefined): void;
+}
+
+/** A revision that serves CRs, with its running hooks. */
+export interface LiveRevision {
+  readonly revision: Revision;
+  readonly hooks?: HookRunner;
+}
+
+export interface ReconcilerOptions extends Omit<Context, keyof LiveRevision> {
+  /** The revision that a CR is on, or the newest where there is no CR. The same revision gives the same object. */
+  revisionFor(cr: KubeObject | undefined): LiveRevision;
 }

@@ -1,16 +1,16 @@
 // One pass over a CR that isn't being deleted.
 import { messageOf } from "../common/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { Stall } from "../plan/errors.ts";
-import { HASH_ANNOTATION, JOB } from "../plan/marks.ts";
-import { chiefHoldup, type Holdup } from "../plan/progress.ts";
-import { unreadiness } from "../plan/readiness.ts";
-import { admit, render, type Rendering } from "../plan/render.ts";
+import { Stall } from "../expression/errors.ts";
+import { HASH_ANNOTATION, JOB } from "../metadata/marks.ts";
+import { type Blocker, mainBlocker } from "../render/progress.ts";
+import { unreadiness } from "../metadata/readiness.ts";
+import { admit, render, type Rendering } from "../render/render.ts";
 import { applyChildren, type Steps } from "./apply-children.ts";
 import { protect } from "./finalizers.ts";
 import { confirmAlive, Superseded } from "./freshness.ts";
-import { extrasOf } from "./hook-children.ts";
-import type { HookOutput } from "./hooks.ts";
+import { extrasOf } from "../render/hook-children.ts";
+import type { HookOutput } from "../hooks/runner.ts";
 import { judge, keepAccepted, type Verdict } from "./judge.ts";
 import { childrenForHook, type Owned } from "./owned.ts";
 import { couldRefer } from "./ownership.ts";
@@ -22,16 +22,16 @@ import { isOutdated } from "./refusals.ts";
 import { endRequests, forgetRequestedJobs } from "./remake.ts";
 import { withHomesRetained } from "./retention.ts";
 import { revokeWithdrawn } from "./revoke.ts";
-import { idOf } from "./state.ts";
+import { idOf } from "../metadata/state.ts";
 import { hasReference } from "./ties.ts";
 import { withheld } from "./withhold.ts";
 import { reportStatus } from "./write-status.ts";
 
 /** Throws what is worth a retry, after the status has been made to say so. */
 export async function converge(pass: Pass): Promise<void> {
-  const { plan } = pass.context;
-  if (!plan.manages) {
-    admit(plan, pass.cr, pass, (warning) => warnOfRule(pass, warning));
+  const { revision } = pass.context;
+  if (!revision.manages) {
+    admit(revision, pass.cr, pass, (warning) => warnOfRule(pass, warning));
     return pass.showUnwritten(undefined);
   }
   const verdict = await takeUp(pass);
@@ -52,27 +52,27 @@ async function bringInLine(pass: Pass, cr: KubeObject, denial: Stall | undefined
   const applied = await applyChildren(pass, stepsFor(pass, cr, hook));
   if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
   const errors = [...applied.errors];
-  let holdup = chiefHoldup(applied.holdups.values());
+  let blocker = mainBlocker(applied.blockers.values());
   let pruned: Pruned | undefined;
   try {
     await revokeWithdrawn(pass, cr, applied.rendering);
     pruned = await prune(pass, applied);
-    holdup ??= chiefHoldup(pruned.unreturned.map(holdupOf));
+    blocker ??= mainBlocker(pruned.unreturned.map(blockerOf));
     const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>
       fate.is === "wait" ? [[key, fate.until] as const] : []
     );
     if (pass.memory.waits || waits.length > 0) pass.memory.waits = new Map(waits);
   } catch (error) {
     errors.push(error);
-    holdup ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
+    blocker ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
     // What was made must be on record whatever became of the prune.
     await pass.save().catch((error) => errors.push(error));
   }
-  if (denial) holdup = { reason: denial.reason, message: denial.message, stalled: true };
+  if (denial) blocker = { reason: denial.reason, message: denial.message, stalled: true };
   // A write that merely lost a race is repeated at once, and isn't worth a status of its own.
   const failure = errors.find((error) => !isOutdated(error));
   if (failure || errors.length === 0) {
-    await reportStatus(pass, { scope: applied.rendering.scope, holdup, hookStatus: hook?.status, pruned });
+    await reportStatus(pass, { scope: applied.rendering.scope, blocker, hookStatus: hook?.status, pruned });
   }
   if (errors.length > 0) throw new Reported(failure ?? errors[0]);
   await endRequests(pass, applied.rendering.children);
@@ -109,20 +109,26 @@ export function repairSteps(pass: Pass, cr: KubeObject): Steps {
 
 /** `hook` is undefined where no hook has run. */
 export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefined): Steps {
-  const { plan } = pass.context;
-  const extras = hook && extrasOf(plan, hook);
+  const { revision } = pass.context;
+  const extras = hook && extrasOf(revision, hook);
   return {
-    render: () => withHomesRetained(render(plan, cr, pass, extras)),
+    render: () => withHomesRetained(render(revision, cr, pass, extras)),
     withhold: (rendering, missing) => withheld(pass, rendering, missing),
     async prepare(rendering) {
       const { children } = rendering;
-      if (children.some(({ ties, live }) => ties.reference && live?.metadata.uid && !hasReference(pass.cr, live))) {
+      if (
+        children.some(({ ownership, live }) =>
+          ownership.reference && live?.metadata.uid && !hasReference(pass.cr, live)
+        )
+      ) {
         await confirmAlive(pass);
       }
       await keepWitness(pass, rendering);
       await noteSuccessors(pass, rendering);
       if (hook?.resources) {
-        const returned = children.filter(({ slots }) => slots.some(({ plan }) => plan.block === "hook"));
+        const returned = children.filter(({ candidates }) =>
+          candidates.some(({ declaration }) => declaration.block === "hook")
+        );
         pass.stage({ hookChildren: returned.map(({ groupKind, name }) => idOf(cr, groupKind, name)) });
       }
       await protect(pass, rendering);
@@ -138,7 +144,7 @@ async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
   await saveRecord(pass);
 }
 
-function holdupOf({ live, words }: Owned): Holdup | undefined {
+function blockerOf({ live, words }: Owned): Blocker | undefined {
   const unready = unreadiness(live);
   const message = `${words} ${unready?.why}`;
   return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
@@ -173,18 +179,18 @@ export async function reportFailure(pass: Pass, error: unknown): Promise<boolean
   if (error instanceof Superseded) return false;
   if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
   const stalled = error instanceof Stall;
-  const holdup: Holdup = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
-  const { plan } = pass.context;
-  if (!plan.manages) {
-    pass.warn(holdup.reason, holdup.message, { once: true });
-    pass.showUnwritten(holdup);
+  const blocker: Blocker = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
+  const { revision } = pass.context;
+  if (!revision.manages) {
+    pass.warn(blocker.reason, blocker.message, { once: true });
+    pass.showUnwritten(blocker);
   } else if (stalled) {
     // The claim comes before the status, but another's policy may refuse any change to an object that is at fault.
     await pass.save().catch((error) => isOutdated(error) ? Promise.reject(error) : undefined);
-    await reportStatus(pass, { holdup });
+    await reportStatus(pass, { blocker });
   } else {
     // The first failure is the one to report, and whatever caused it may well stop this write too.
-    await reportStatus(pass, { holdup }).catch(() => {});
+    await reportStatus(pass, { blocker }).catch(() => {});
   }
   return !stalled;
 }

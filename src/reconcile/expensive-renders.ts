@@ -2,10 +2,10 @@
 import { jsonEqual } from "../common/json.ts";
 import type { SlowQueue } from "../engine/slow-lane.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import { Stall } from "../plan/errors.ts";
-import { conditionOf } from "../plan/readiness.ts";
+import { Stall } from "../expression/errors.ts";
+import { conditionOf } from "../metadata/readiness.ts";
 import { type Basis, isSameBasis } from "./basis.ts";
-import type { HookOutput, HookRunner } from "./hooks.ts";
+import type { HookOutput, HookRunner } from "../hooks/runner.ts";
 import type { Memory } from "./memory.ts";
 import { CutShort, type MeteredPass, type Read } from "./metered-pass.ts";
 import type { Pass } from "./pass.ts";

@@ -1,8 +1,8 @@
 // One pass over a CR that is being deleted. It never waits: each child that goes requeues the CR.
 import type { KubeObject } from "../kube/objects.ts";
-import type { LinkedChild } from "../plan/child-graph.ts";
-import { JOB, NAMESPACE } from "../plan/marks.ts";
-import type { Holdup } from "../plan/progress.ts";
+import type { LinkedChild } from "../compile/child-graph.ts";
+import { JOB, NAMESPACE } from "../metadata/marks.ts";
+import type { Blocker } from "../render/progress.ts";
 import { cleanUp, deletionStart } from "./cleanup.ts";
 import { foreignFinalizers, hasOurFinalizer } from "./finalizers.ts";
 import { confirmUnchanged } from "./freshness.ts";
@@ -19,8 +19,8 @@ import { fateOf, isIrreplaceable } from "./safety.ts";
 import { reportStatus } from "./write-status.ts";
 
 export async function finalize(pass: Pass): Promise<void> {
-  const { plan } = pass.context;
-  if (!hasOurFinalizer(pass.cr, pass.marks, plan.entry.finalizers)) return;
+  const { revision } = pass.context;
+  if (!hasOurFinalizer(pass.cr, pass.marks, revision.entry.finalizers)) return;
   await recogniseState(pass);
   if (pass.keepsRecord || await hasExposedChild(pass)) await noteDeletion(pass);
   if (pass.cr.metadata.finalizers?.includes("orphan") || pass.record.deletion === "orphan") {
@@ -30,15 +30,15 @@ export async function finalize(pass: Pass): Promise<void> {
   const cleanup = await cleanUp(pass, verdict);
   // Cleanup may need the CR's access, but one that is stuck mustn't keep what has been withdrawn.
   if (cleanup?.stalled) await revokeWithdrawn(pass, verdict.cr);
-  const holdup = cleanup ?? await removeChildren(pass, verdict.cr);
-  if (holdup) return reportStatus(pass, { holdup });
-  await pass.save({}, { finalizers: foreignFinalizers(pass.cr, pass.marks, plan.entry.finalizers) });
+  const blocker = cleanup ?? await removeChildren(pass, verdict.cr);
+  if (blocker) return reportStatus(pass, { blocker });
+  await pass.save({}, { finalizers: foreignFinalizers(pass.cr, pass.marks, revision.entry.finalizers) });
   pass.context.log.info("Finished cleaning up", { object: pass.key });
 }
 
-async function removeChildren(pass: Pass, cr: KubeObject): Promise<Holdup | undefined> {
+async function removeChildren(pass: Pass, cr: KubeObject): Promise<Blocker | undefined> {
   const declarations = await declarationsOf(pass, cr);
-  const { owned } = await findOwned(pass, new Set(declarations.slots.keys()));
+  const { owned } = await findOwned(pass, new Set(declarations.candidates.keys()));
   const kept = await childrenToKeep(pass, owned, declarations);
   // If we stop halfway, the children that are left must still show why the rest were kept.
   const stages = Map.groupBy(kept, (child) => child.groupKind === NAMESPACE ? 0 : couldRefer(pass, child.live) ? 2 : 1);
@@ -67,13 +67,13 @@ async function removeChildren(pass: Pass, cr: KubeObject): Promise<Holdup | unde
 }
 
 /** The children that none of the others comes after, directly or through a child that is absent. */
-function unneeded(children: readonly Owned[], { slots }: Declarations): readonly Owned[] {
-  const plansOf = ({ key }: Owned) => slots.get(key)?.map(({ plan }) => plan) ?? [];
-  const awaited = new Set<LinkedChild>(children.flatMap(plansOf).flatMap((plan) => plan.awaited));
-  for (const plan of awaited) plan.awaited.forEach((earlier) => awaited.add(earlier));
+function unneeded(children: readonly Owned[], { candidates }: Declarations): readonly Owned[] {
+  const plansOf = ({ key }: Owned) => candidates.get(key)?.map(({ declaration }) => declaration) ?? [];
+  const awaited = new Set<LinkedChild>(children.flatMap(plansOf).flatMap((declaration) => declaration.awaited));
+  for (const declaration of awaited) declaration.awaited.forEach((earlier) => awaited.add(earlier));
   const homes = new Set(children.map(({ live }) => live.metadata.namespace));
   const free = children.filter((child) =>
-    !plansOf(child).some((plan) => awaited.has(plan)) &&
+    !plansOf(child).some((declaration) => awaited.has(declaration)) &&
     !(child.groupKind === NAMESPACE && homes.has(child.live.metadata.name))
   );
   return free.length > 0 ? free : children;
@@ -84,7 +84,7 @@ async function childrenToKeep(
   owned: readonly Owned[],
   declarations: Declarations,
 ): Promise<Set<Owned>> {
-  const regular = owned.filter((child) => declarations.slots.has(child.key) || !isCleanupJob(pass, child));
+  const regular = owned.filter((child) => declarations.candidates.has(child.key) || !isCleanupJob(pass, child));
   const retained = retainedAmong(pass, regular, declarations);
   const others = regular.filter((child) => !retained.has(child));
   pass.memory.isOrphaning ||= await missedOrphaning(pass, others);

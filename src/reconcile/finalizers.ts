@@ -1,20 +1,20 @@
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Marks } from "../plan/marks.ts";
-import type { Rendering } from "../plan/render.ts";
+import type { Marks } from "../metadata/marks.ts";
+import type { Rendering } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
-import { readState } from "./state.ts";
+import { readState } from "../metadata/state.ts";
 
 /** Puts the finalizer on and records the kinds, in one write, before anything that would need cleaning up. */
 export async function protect(pass: Pass, { children }: Pick<Rendering, "children">): Promise<void> {
-  const { context: { plan, hooks }, cr, marks, state } = pass;
+  const { context: { revision, hooks }, cr, marks, state } = pass;
   const present = cr.metadata.finalizers ?? [];
-  const hasCleanup = plan.onDelete.jobs.length > 0 || !!hooks || present.includes(marks.finalizer) ||
+  const hasCleanup = revision.onDelete.jobs.length > 0 || !!hooks || present.includes(marks.finalizer) ||
     (isBuiltinGroup(pass.kind.resource.group)
-      ? children.some(({ ties }) => !ties.reference)
-      : plan.children.length > 0);
-  const extra = plan.entry.finalizers || [];
-  const wanted = plan.entry.finalizers === false ? [] : [...hasCleanup ? [marks.finalizer] : [], ...extra];
+      ? children.some(({ ownership }) => !ownership.reference)
+      : revision.children.length > 0);
+  const extra = revision.entry.finalizers || [];
+  const wanted = revision.entry.finalizers === false ? [] : [...hasCleanup ? [marks.finalizer] : [], ...extra];
   const kept = present.filter((name) =>
     wanted.includes(name) || (name !== marks.finalizer && !state.finalizers.includes(name))
   );

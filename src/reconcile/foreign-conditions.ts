@@ -1,11 +1,11 @@
 // Tells the conditions that another operator writes from ours, so that we never overwrite one.
 import { asList, asObject, getKey, getPath, type JsonObject } from "../common/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
-import { DEFAULT_INSTANCE, type Marks, marksOf } from "../plan/marks.ts";
-import { REASONS } from "../plan/reasons.ts";
-import { LEFT_OVER, OWN_CONDITIONS } from "../plan/status-plan.ts";
-import { READY } from "../plan/status.ts";
-import { applyEntryOf, namesItem } from "./field-set.ts";
+import { DEFAULT_INSTANCE, type Marks, marksOf } from "../metadata/marks.ts";
+import { REASONS } from "../metadata/reasons.ts";
+import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status-plan.ts";
+import { READY } from "../render/status.ts";
+import { applyEntryOf, namesItem } from "../metadata/field-set.ts";
 
 const STATUS_MANAGER = marksOf(DEFAULT_INSTANCE).statusManager;
 

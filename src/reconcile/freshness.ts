@@ -2,7 +2,7 @@
 import { jsonEqual } from "../common/json.ts";
 import { ApiError } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { asSeenByTemplates } from "../plan/world.ts";
+import { asSeenByTemplates } from "../render/world.ts";
 import type { Pass } from "./pass.ts";
 
 /** The cache doesn't show yet that the CR is being deleted. Its watch will requeue it. */

@@ -1,10 +1,10 @@
 // A StatefulSet's claim templates can't change, so a larger size goes to the claims that it has made.
 import { asList, asObject, getPath, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { CLAIM_TEMPLATES } from "../plan/desired.ts";
+import { CLAIM_TEMPLATES } from "../render/desired.ts";
 import { startsWith } from "../common/field-path.ts";
-import type { Holdup } from "../plan/progress.ts";
-import type { Child } from "../plan/render.ts";
+import type { Blocker } from "../render/progress.ts";
+import type { Child } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
 import { unlessRefused } from "./refusals.ts";
 
@@ -19,7 +19,7 @@ export function nameOf(claim: Json): Json | undefined {
   return getPath(claim, ["metadata", "name"]);
 }
 
-export async function growClaims(pass: Pass, { live, desired, name, options }: Child): Promise<Holdup | undefined> {
+export async function growClaims(pass: Pass, { live, desired, name, options }: Child): Promise<Blocker | undefined> {
   const isIgnored = options.ignore.some((path) => startsWith(CLAIM_TEMPLATES, path));
   if (!options.reconcile || isIgnored) return undefined;
   const created = asList(getPath(live, CLAIM_TEMPLATES));
@@ -31,11 +31,11 @@ export async function growClaims(pass: Pass, { live, desired, name, options }: C
   const query = { namespace: name.namespace, labels };
   const { resource, store, claims } = await pass.withCaches(() => {
     const kind = pass.findKind({ group: "", version: "v1", kind: "PersistentVolumeClaim" })!;
-    const store = pass.context.observer.referenced(pass.key, kind.resource, query);
+    const store = pass.context.cache.referenced(pass.key, kind.resource, query);
     return { resource: kind.resource, store, claims: pass.read(kind, query) };
   });
 
-  function grow(claim: KubeObject, template: Json): Promise<Holdup | undefined> {
+  function grow(claim: KubeObject, template: Json): Promise<Blocker | undefined> {
     const { name, resourceVersion } = claim.metadata;
     const storage = getPath(template, SIZE);
     const attempt = {

@@ -1,10 +1,10 @@
 // Gives up the fields in `ignore` without changing their values. Merely leaving one out of an apply would reset it.
 import { asObject, getPath, isObject, type Json, withPath } from "../common/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
-import type { Path } from "../plan/expression.ts";
-import type { Marks } from "../plan/marks.ts";
-import { mergeOver } from "../plan/merge.ts";
-import { applyEntryOf, isLeaf, ownedPart, stepOfItem } from "./field-set.ts";
+import type { Path } from "../expression/expression.ts";
+import type { Marks } from "../metadata/marks.ts";
+import { mergeOver } from "../common/merge.ts";
+import { applyEntryOf, isLeaf, ownedPart, stepOfItem } from "../metadata/field-set.ts";
 
 interface Holding {
   readonly path: Path;

@@ -1,13 +1,13 @@
 // Finds what may have been set up with a generated child that is missing.
 import type { KubeObject } from "../kube/objects.ts";
-import { CLAIM, OWNER_KEY } from "../plan/marks.ts";
-import { type Child, describe } from "../plan/render.ts";
+import { CLAIM, OWNER_KEY } from "../metadata/marks.ts";
+import { type Child, describe } from "../render/render.ts";
 import { claimsOfSet, describeClaim, findClaim } from "./claims.ts";
 import { mountsOf } from "./mounts.ts";
 import { findOwned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { isGenerated, mayBeSetUp, mayHaveValueOf } from "./safety.ts";
-import { idOf, MOST_REMEMBERED } from "./state.ts";
+import { idOf, MOST_REMEMBERED } from "../metadata/state.ts";
 import { isTied } from "./ties.ts";
 
 /** Gives the words for it. */
@@ -20,8 +20,8 @@ export async function findHolder(pass: Pass, child: Child, children: readonly Ch
   // It may have existed all the same, if the CR is new or has lost its state.
   const claim = await earlierClaim(pass, children);
   if (claim && (made.length === 0 || unmarked)) return claim;
-  const earlier = children.filter(({ live, ties }) =>
-    live && (claim || unmarked || isOlder(live, pass.cr) || !isTied(pass, live, ties))
+  const earlier = children.filter(({ live, ownership }) =>
+    live && (claim || unmarked || isOlder(live, pass.cr) || !isTied(pass, live, ownership))
   );
   return await mounter(pass, child, earlier);
 }

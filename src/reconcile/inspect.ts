@@ -1,9 +1,9 @@
 // How a CR's children stand, from the caches alone. It writes nothing, so it works on a standby too.
 import { UserError } from "../common/errors.ts";
-import { assess, type Holdup } from "../plan/progress.ts";
-import { unreadiness } from "../plan/readiness.ts";
-import { describe, render, type Rendering } from "../plan/render.ts";
-import { extrasOf } from "./hook-children.ts";
+import { assess, type Blocker } from "../render/progress.ts";
+import { unreadiness } from "../metadata/readiness.ts";
+import { describe, render, type Rendering } from "../render/render.ts";
+import { extrasOf } from "../render/hook-children.ts";
 import { judge } from "./judge.ts";
 import { cachedOwned, type Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
@@ -45,9 +45,9 @@ export async function inspect(pass: Pass): Promise<ChildStanding[]> {
 
 async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
   const rendering = await renderingOf(pass);
-  const owned = pass.context.plan.manages ? cachedOwned(pass) : [];
+  const owned = pass.context.revision.manages ? cachedOwned(pass) : [];
   if (!rendering) return owned.map(asFound);
-  const holdups = assess(rendering, pass, pass.memory.failures);
+  const blockers = assess(rendering, pass, pass.memory.failures);
   const declared = rendering.children.map((child): ChildStanding => {
     const { key, groupKind, kind, name, after } = child;
     return {
@@ -55,7 +55,7 @@ async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
       groupKind,
       kind: kind.resource.kind,
       ...name,
-      ...standingOf(holdups.get(key), describe(child)),
+      ...standingOf(blockers.get(key), describe(child)),
       after: [...after],
     };
   });
@@ -63,10 +63,10 @@ async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
     key,
     kind: "",
     name: field,
-    ...standingOf(holdups.get(key), field),
+    ...standingOf(blockers.get(key), field),
     after: [],
   }));
-  const undeclared = owned.filter(({ key }) => !holdups.has(key)).map((child): ChildStanding => ({
+  const undeclared = owned.filter(({ key }) => !blockers.has(key)).map((child): ChildStanding => ({
     ...asFound(child),
     state: "undeclared",
     message: whyKept(pass, child),
@@ -76,8 +76,8 @@ async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
 
 /** Undefined where the declarations say nothing useful, and then the children are shown as they are found. */
 async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
-  const { context: { plan, hooks }, memory: { hookOutput } } = pass;
-  if (!plan.manages) return undefined;
+  const { context: { revision, hooks }, memory: { hookOutput } } = pass;
+  if (!revision.manages) return undefined;
   try {
     if (pass.keepsRecord) await readRecord(pass);
     const { is, cr } = await judge(pass);
@@ -86,8 +86,8 @@ async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
       await declarationsOf(pass, cr);
       return undefined;
     }
-    const extras = hookOutput && extrasOf(plan, hookOutput);
-    return await pass.withCaches(() => render(plan, cr, pass, extras));
+    const extras = hookOutput && extrasOf(revision, hookOutput);
+    return await pass.withCaches(() => render(revision, cr, pass, extras));
   } catch (error) {
     // The CR's own state tells of a failure to render or to watch.
     if (error instanceof UserError || pass.signal.aborted) return undefined;
@@ -100,10 +100,10 @@ function whyKept({ memory }: Pass, { key, live }: Owned): string | undefined {
   return memory.waits?.has(key) ? `It stays until ${memory.waits.get(key)}` : undefined;
 }
 
-function standingOf(holdup: Holdup | undefined, name: string): Pick<ChildStanding, "state" | "message"> {
-  if (!holdup) return { state: "ready" };
-  const isFailed = holdup.stalled || holdup.reason === "WriteFailed";
-  const message = holdup.message.startsWith(`${name} `) ? `It${holdup.message.slice(name.length)}` : holdup.message;
+function standingOf(blocker: Blocker | undefined, name: string): Pick<ChildStanding, "state" | "message"> {
+  if (!blocker) return { state: "ready" };
+  const isFailed = blocker.stalled || blocker.reason === "WriteFailed";
+  const message = blocker.message.startsWith(`${name} `) ? `It${blocker.message.slice(name.length)}` : blocker.message;
   return { state: isFailed ? "failed" : "waiting", message };
 }
 

@@ -1,10 +1,10 @@
 // Decides which spec a pass works from: the CR's own, or the last accepted one while that is denied.
 import type { KubeObject } from "../kube/objects.ts";
-import { isDeniedToo } from "../plan/denials.ts";
-import { Stall } from "../plan/errors.ts";
-import { admit } from "../plan/render.ts";
-import { mutate } from "../plan/rules.ts";
-import { asSeenByTemplates } from "../plan/world.ts";
+import { isDeniedToo } from "../render/denials.ts";
+import { Stall } from "../expression/errors.ts";
+import { admit } from "../render/render.ts";
+import { mutate } from "../compile/rules.ts";
+import { asSeenByTemplates } from "../render/world.ts";
 import { Budget } from "../template/mod.ts";
 import { type Accepted, acceptedFrom, packed, restored, unpacked } from "./accepted.ts";
 import type { Pass } from "./pass.ts";
@@ -21,20 +21,20 @@ export type Verdict =
 
 /** Writes nothing. `pass.record` must have been read. */
 export function judge(pass: Pass, warn?: (warning: string) => void): Promise<Verdict> {
-  const { plan } = pass.context;
+  const { revision } = pass.context;
   function mutated(cr: KubeObject): KubeObject {
     const seen = asSeenByTemplates(cr);
-    return unlessStalled(() => mutate(plan.rules, seen, pass.kind.type, new Budget(pass.meter))) ?? seen;
+    return unlessStalled(() => mutate(revision.rules, seen, pass.kind.type, new Budget(pass.meter))) ?? seen;
   }
   return pass.withCaches((): Verdict => {
     try {
-      return { is: "accepted", cr: admit(plan, pass.cr, pass, warn) };
+      return { is: "accepted", cr: admit(revision, pass.cr, pass, warn) };
     } catch (denial) {
       if (!(denial instanceof Stall)) throw denial;
       const accepted = lastAccepted(pass);
       const earlier = accepted && restored(accepted, pass.cr);
       if (!earlier) return { is: "denied", cr: mutated(pass.cr), denial };
-      const is = isDeniedToo(plan.gates, earlier, pass.cr, pass) ? "frozen" : "reverted";
+      const is = isDeniedToo(revision.gates, earlier, pass.cr, pass) ? "frozen" : "reverted";
       return { is, cr: mutated(earlier), denial };
     }
   });
@@ -50,12 +50,12 @@ function lastAccepted({ cr, memory: { accepted, lacksRecord }, record, state }: 
 
 /** Stages the last accepted spec in the state, and gives its digest for the record. */
 export function keepAccepted(pass: Pass, verdict: Verdict): string | undefined {
-  const { cr, memory, state, context: { plan } } = pass;
-  memory.accepted = !plan.isGated ? undefined : verdict.is === "accepted" ? cr : memory.accepted;
-  const accepted = !plan.isGated ? undefined : verdict.is === "accepted" ? acceptedFrom(cr) : lastAccepted(pass);
+  const { cr, memory, state, context: { revision } } = pass;
+  memory.accepted = !revision.isGated ? undefined : verdict.is === "accepted" ? cr : memory.accepted;
+  const accepted = !revision.isGated ? undefined : verdict.is === "accepted" ? acceptedFrom(cr) : lastAccepted(pass);
   if (accepted || state.accepted) {
     pass.stage({ accepted: accepted && !memory.lacksRecord ? packed(accepted, cr, state.accepted) : undefined });
   }
   // It stays while the copy is missing, since whoever took that away may put it back.
-  return accepted?.digest ?? (plan.isGated ? pass.record.accepted : undefined);
+  return accepted?.digest ?? (revision.isGated ? pass.record.accepted : undefined);
 }

@@ -2,9 +2,9 @@
 import type { JsonObject } from "../common/json.ts";
 import { shellWord } from "../common/shell.ts";
 import { type ApiResource, keyOf, type KubeObject, resourceName } from "../kube/objects.ts";
-import { instanceFlag, type Marks } from "../plan/marks.ts";
+import { instanceFlag, type Marks } from "../metadata/marks.ts";
 import { hasOurFinalizer } from "./finalizers.ts";
-import { formatState, readState } from "./state.ts";
+import { formatState, readState } from "../metadata/state.ts";
 
 /** Follows which Katalog has claimed each of one entry's CRs. */
 export class KatalogClaims {

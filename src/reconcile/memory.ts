@@ -1,9 +1,9 @@
 import type { KubeObject } from "../kube/objects.ts";
-import type { Holdup } from "../plan/progress.ts";
-import type { Child } from "../plan/render.ts";
+import type { Blocker } from "../render/progress.ts";
+import type { Child } from "../render/render.ts";
 import type { Basis } from "./basis.ts";
-import type { HookOutput } from "./hooks.ts";
-import type { JobRecord } from "./job-records.ts";
+import type { HookOutput } from "../hooks/runner.ts";
+import type { JobRecord } from "../metadata/job-records.ts";
 import type { CrRecord } from "./record.ts";
 
 /**
@@ -14,7 +14,7 @@ export interface Memory {
   /** What the last pass went by, if another on the same would do nothing. */
   basis?: Basis;
   /** The children that the last pass couldn't write, and what its hook returned. Only inspecting reads these. */
-  failures?: ReadonlyMap<string, Holdup>;
+  failures?: ReadonlyMap<string, Blocker>;
   hookOutput?: HookOutput;
   /** The uid that each declared child last had, which identifies it even when all our marks are gone. */
   uids?: Map<string, string>;
@@ -58,7 +58,7 @@ export interface Memory {
 export interface Refusal {
   /** Identifies the request, so that a different one is tried at once. */
   readonly request: string;
-  readonly holdup: Holdup;
+  readonly blocker: Blocker;
   readonly until: number;
 }
 
@@ -67,7 +67,7 @@ export interface Fight {
   repairs: number[];
   /** Set while repairs are backing off. */
   pauseMs?: number;
-  holdup?: Holdup;
+  blocker?: Blocker;
 }
 
 /** Notes who the declared children are, and forgets the rest. */

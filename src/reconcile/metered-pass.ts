@@ -1,7 +1,7 @@
 import type { Outcome } from "../engine/workers.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import type { ObjectQuery } from "../plan/world.ts";
+import type { ObjectQuery } from "../render/world.ts";
 import { Pass } from "./pass.ts";
 
 /** What an ordinary pass may spend without letting go of the event loop: a twentieth of a render's budget. */

@@ -1,8 +1,8 @@
 // Finds the Secrets, ConfigMaps and accounts that an object's pods can't start without.
 import type { KubeObject } from "../kube/objects.ts";
-import { CONFIG_MAP, SECRET } from "../plan/marks.ts";
-import { isOfKind, referencesIn } from "../plan/references.ts";
-import { childKey } from "../plan/slots.ts";
+import { CONFIG_MAP, SECRET } from "../metadata/marks.ts";
+import { isOfKind, referencesIn } from "../render/references.ts";
+import { childKey } from "../render/candidates.ts";
 
 export const MOUNTABLE = [SECRET, CONFIG_MAP, "/ServiceAccount"];
 

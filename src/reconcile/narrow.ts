@@ -1,13 +1,13 @@
 // A role or a binding that can't be updated still loses what it is no longer to grant. It gains nothing, so this is safe
 // whatever else has failed.
 import { asList, asObject, contains, entriesOf, getKey, type Json, jsonEqual } from "../common/json.ts";
-import { HASH_ANNOTATION } from "../plan/marks.ts";
-import { type Child, describe } from "../plan/render.ts";
+import { HASH_ANNOTATION } from "../metadata/marks.ts";
+import { type Child, describe } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
 
 /** Returns false for a binding to another role, of which nothing can stay. */
 export async function narrow(pass: Pass, child: Child): Promise<boolean> {
-  const { context: { client, observer }, signal } = pass;
+  const { context: { client, cache }, signal } = pass;
   const { kind: { resource }, name, options, desired, live: cached } = child;
   if (!cached || !desired || cached.metadata.annotations?.[HASH_ANNOTATION] === desired.hash) return true;
   const live = await client.get(resource, name, { signal });
@@ -21,7 +21,7 @@ export async function narrow(pass: Pass, child: Child): Promise<boolean> {
     : had.flatMap((rule) => stillGiven(rule, given));
   if (jsonEqual(kept, had) || options.ignore.some(([root]) => root === field)) return true;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, [field]: kept };
-  observer.remember(resource, await client.patch(resource, name, patch, pass.writing));
+  cache.remember(resource, await client.patch(resource, name, patch, pass.writing));
   pass.report("Revoked", `Took ${field} that are no longer declared out of ${describe(child)}`);
   return true;
 }

@@ -1,11 +1,11 @@
 // Tells a deletion that orphans the children from one that takes them along.
 import type { KubeObject } from "../kube/objects.ts";
-import { RETAIN_ANNOTATION } from "../plan/marks.ts";
+import { RETAIN_ANNOTATION } from "../metadata/marks.ts";
 import { findOwned, type Owned } from "./owned.ts";
 import { couldRefer, isAdrift, isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { anchorOf } from "./stamps.ts";
-import { readState } from "./state.ts";
+import { readState } from "../metadata/state.ts";
 import { hasReference } from "./ties.ts";
 
 /** Such a child has no reference to lose, so only the CR's record shows an orphaning, whatever its state says. */

@@ -2,12 +2,12 @@
 import { listPages } from "../kube/client.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
-import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../plan/marks.ts";
-import { childKey } from "../plan/slots.ts";
+import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../metadata/marks.ts";
+import { childKey } from "../render/candidates.ts";
 import { isInPlace, isOurs } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { untie } from "./ties.ts";
-import { trimOwnership } from "./trim.ts";
+import { trimOwnership } from "../cache/trim.ts";
 
 /** One CR with 1,000 children mustn't take all that the API server can give. */
 const MOST_REMOVALS_AT_ONCE = 16;
@@ -33,14 +33,14 @@ interface Holdings {
 type Declared = Pick<ReadonlySet<string>, "has">;
 
 export async function findOwned(pass: Pass, declared: Declared = new Set()): Promise<Holdings> {
-  const { observer } = pass.context;
+  const { cache } = pass.context;
   const watched = await pass.withCaches(() => {
-    for (const query of observer.declaredKinds) {
+    for (const query of cache.declaredKinds) {
       const kind = pass.findKind(query);
-      if (kind) observer.children(kind.resource);
+      if (kind) cache.children(kind.resource);
     }
     // A kind that another CR chose and that we may not list is no concern of this one.
-    return observer.childWatches.filter(({ usable }) => usable);
+    return cache.childWatches.filter(({ usable }) => usable);
   });
   const owned = cachedOwned(pass, declared);
 
@@ -57,7 +57,7 @@ export async function findOwned(pass: Pass, declared: Declared = new Set()): Pro
 
 /** What the watches show. Two versions of one kind show the same objects. */
 export function cachedOwned(pass: Pass, declared: Declared = new Set()): Owned[] {
-  const found = pass.context.observer.childWatches.filter(({ usable }) => usable)
+  const found = pass.context.cache.childWatches.filter(({ usable }) => usable)
     .flatMap(({ resource, informer }) =>
       oursAmong(pass, resource, informer.store.indexed(pass.owner.hash), declared, true)
     );
@@ -120,14 +120,14 @@ async function listUnwatched(
 /** Returns whether it is gone. The uid spares a replacement, and the version an object that has just been let go. */
 export async function deleteOwned(pass: Pass, child: Owned, reason: string): Promise<boolean> {
   const { resource, live, words, isWatched } = child;
-  const { client, observer } = pass.context;
+  const { client, cache } = pass.context;
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
   if (!isWatched) pass.requeueWithin(UNWATCHED_RECHECK_MS);
   if (deletionTimestamp) return false;
   const options = { uid, resourceVersion, signal: pass.signal };
   const terminating = await asOurRemoval(pass, child, () => client.delete(resource, live.metadata, options));
-  if (terminating) observer.remember(resource, terminating);
-  else observer.forget(resource, live);
+  if (terminating) cache.remember(resource, terminating);
+  else cache.forget(resource, live);
   pass.report(reason, `${reason} ${words}`);
   return !terminating;
 }
@@ -136,11 +136,11 @@ export async function deleteOwned(pass: Pass, child: Owned, reason: string): Pro
 export async function letGo(pass: Pass, child: Owned): Promise<true> {
   const { resource, live, words } = child;
   try {
-    pass.context.observer.remember(resource, await asOurRemoval(pass, child, () => untie(pass, resource, live)));
+    pass.context.cache.remember(resource, await asOurRemoval(pass, child, () => untie(pass, resource, live)));
     pass.report("Retained", `Let go of ${words}, which stays`);
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
-    pass.context.observer.forget(resource, live);
+    pass.context.cache.forget(resource, live);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-import { literalText } from "../plan/expression.ts";
+import { literalText } from "../expression/expression.ts";
 import {
   type Marks,
   type Owner,
@@ -7,9 +7,9 @@ import {
   PLACE_LABEL,
   placeOf,
   RUNTIME_LABEL,
-} from "../plan/marks.ts";
+} from "../metadata/marks.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { applyEntryOf } from "./field-set.ts";
+import { applyEntryOf } from "../metadata/field-set.ts";
 import type { Pass } from "./pass.ts";
 import { anchorOf } from "./stamps.ts";
 import { hasReference } from "./ties.ts";
@@ -44,7 +44,7 @@ export function isInPlace(pass: Pass, object: KubeObject): boolean {
     return true;
   }
   // A child from before there was such a label.
-  return pass.context.plan.children.some((child) => literalText(child.namespace) === namespace);
+  return pass.context.revision.children.some((child) => literalText(child.namespace) === namespace);
 }
 
 /** Whether a child has lost the reference that it was given, or is the CR itself. Either way it isn't ours to delete. */
@@ -60,7 +60,7 @@ export function isAdrift({ cr }: Pass, child: KubeObject): boolean {
 }
 
 /** Whether an object with a declared name was the child of this CR's original, and was restored beside this one. */
-export function isCopy({ cr, owner, marks, state, context: { plan, hooks } }: Pass, object: KubeObject): boolean {
+export function isCopy({ cr, owner, marks, state, context: { revision, hooks } }: Pass, object: KubeObject): boolean {
   const { labels = {}, annotations = {}, namespace } = object.metadata;
   const [theirs, ours] = [annotations[OWNER_KEY] ?? "", owner.words].map(parseOwnerWords);
   if (theirs!.groupKind !== ours!.groupKind || theirs!.name !== ours!.name) return false;
@@ -68,7 +68,7 @@ export function isCopy({ cr, owner, marks, state, context: { plan, hooks } }: Pa
   if (labels[PLACE_LABEL]) return !hasPlaceLabel(object);
   // Without the label, it could also be a child that a namesake elsewhere has put here.
   return state.origin !== undefined ||
-    (!hooks && !plan.children.some((child) => child.namespace ?? child.toNamespaces));
+    (!hooks && !revision.children.some((child) => child.namespace ?? child.toNamespaces));
 }
 
 /** Who holds an object that isn't ours, if anyone does. */

@@ -6,23 +6,23 @@ import { ApiError } from "../kube/errors.ts";
 import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, type OwnerReference, resourceName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import type { Secrecy } from "../plan/evaluate.ts";
-import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../plan/marks.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { Sensitivity } from "../plan/sensitivity.ts";
-import type { ObjectQuery, World } from "../plan/world.ts";
+import type { Secrecy } from "../expression/evaluate.ts";
+import { groupKindOf, JOB, type Marks, type Owner, ownerOf } from "../metadata/marks.ts";
+import type { Blocker } from "../render/progress.ts";
+import { Sensitivity } from "../compile/sensitivity.ts";
+import type { ObjectQuery, World } from "../render/world.ts";
 import type { Meter } from "../template/mod.ts";
 import { restored, unpacked } from "./accepted.ts";
 import type { Context } from "./context.ts";
 import { isSameRevision } from "./freshness.ts";
-import { jobFromRecord } from "./job-records.ts";
-import { Mask } from "./mask.ts";
+import { jobFromRecord } from "../metadata/job-records.ts";
+import { Mask } from "../common/mask.ts";
 import type { Memory } from "./memory.ts";
-import { whenLoaded } from "./observer.ts";
+import { whenLoaded } from "../cache/object-cache.ts";
 import { isCopy, isOurs } from "./ownership.ts";
 import { contentOf, type CrRecord, needsRecords, NO_RECORD, recordName, RECORDS } from "./record.ts";
-import { formatState, parseState, readState, type State } from "./state.ts";
-import { takesStatus } from "../plan/status.ts";
+import { formatState, parseState, readState, type State } from "../metadata/state.ts";
+import { takesStatus } from "../render/status.ts";
 
 /** One reconcile of one CR. It is also the World that the CR is rendered in. */
 export class Pass implements World {
@@ -64,7 +64,7 @@ export class Pass implements World {
     this.key = key;
     this.owner = ownerOf(cr);
     this.memory = memory;
-    this.sensitivity = Sensitivity.of(context.plan);
+    this.sensitivity = Sensitivity.of(context.revision);
     this.cr = this.seen(cr);
     const { name, namespace } = cr.metadata;
     for (const word of [name, namespace, cr.kind, resourceName(this.kind.resource)]) this.mask.addName(word);
@@ -74,7 +74,7 @@ export class Pass implements World {
   }
 
   get keepsRecord(): boolean {
-    return needsRecords(this.context.plan, !!this.context.hooks) || !!this.state.recorded;
+    return needsRecords(this.context.revision, !!this.context.hooks) || !!this.state.recorded;
   }
 
   /** For a write that is made for this CR. */
@@ -83,7 +83,7 @@ export class Pass implements World {
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
-    const kind = this.context.observer.findKind(query);
+    const kind = this.context.cache.findKind(query);
     this.looksFurther ||= !kind;
     return kind;
   }
@@ -91,7 +91,7 @@ export class Pass implements World {
   child({ resource }: KindInfo, name: ObjectName): KubeObject | undefined {
     const key = keyOf(name);
     this.mask.addName(name.name);
-    const live = this.context.observer.children(resource).get(key);
+    const live = this.context.cache.children(resource).get(key);
     if (live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))) return this.seen(live);
     if (groupKindOf(resource) !== JOB) return undefined;
     const record = this.memory.goneJobs?.get(key) ?? this.record.jobs[key];
@@ -101,7 +101,7 @@ export class Pass implements World {
   }
 
   read({ resource }: KindInfo, query: ObjectQuery): KubeObject[] {
-    return this.context.observer.read(this.key, resource, query).map((object) => this.seen(object));
+    return this.context.cache.read(this.key, resource, query).map((object) => this.seen(object));
   }
 
   /** Notes an object whose values may get into a message. */
@@ -166,12 +166,12 @@ export class Pass implements World {
   }
 
   /** Gives the routes what the CR's status can't say: a holdup, null for ready, or undefined for nothing. */
-  showUnwritten(holdup: Holdup | null | undefined): void {
-    this.context.onUnwrittenStatus(this.key, holdup && this.masked(holdup));
+  showUnwritten(blocker: Blocker | null | undefined): void {
+    this.context.onUnwrittenStatus(this.key, blocker && this.masked(blocker));
   }
 
-  masked(holdup: Holdup): Holdup {
-    return { ...holdup, message: this.mask.text(holdup.message) };
+  masked(blocker: Blocker): Blocker {
+    return { ...blocker, message: this.mask.text(blocker.message) };
   }
 
   stage(changes: Partial<State>): void {

@@ -1,11 +1,11 @@
 // Works out whether the state that a CR carries is its own, or came with a copy of another CR.
 import { getKey, getPath } from "../common/json.ts";
 import { typeAt } from "../kube/field-type.ts";
-import { parseOwnerWords } from "../plan/marks.ts";
-import { conditionOf } from "../plan/readiness.ts";
+import { parseOwnerWords } from "../metadata/marks.ts";
+import { conditionOf } from "../metadata/readiness.ts";
 import type { Pass } from "./pass.ts";
-import { formatState, NO_STATE, type State } from "./state.ts";
-import { takesStatus } from "../plan/status.ts";
+import { formatState, NO_STATE, type State } from "../metadata/state.ts";
+import { takesStatus } from "../render/status.ts";
 
 /** Makes `pass.state` this CR's. The next save stores it. */
 export async function recogniseState(pass: Pass): Promise<void> {

@@ -1,9 +1,9 @@
 // Finds out why each undeclared child is so, lets the safety rules decide its fate, and keeps the state up to date.
 import { shellWord } from "../common/shell.ts";
 import { resourceName } from "../kube/objects.ts";
-import { CONFIG_MAP, groupKindOf, instanceFlag, JOB, ONCE_LABEL, SECRET } from "../plan/marks.ts";
-import type { Reason } from "../plan/reasons.ts";
-import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { CONFIG_MAP, groupKindOf, instanceFlag, JOB, ONCE_LABEL, SECRET } from "../metadata/marks.ts";
+import type { Reason } from "../metadata/reasons.ts";
+import { type Child, describe, type Rendering } from "../render/render.ts";
 import type { Applied } from "./apply-children.ts";
 import { askedFor, noteElements } from "./asked-for.ts";
 import { confirmUnchanged } from "./freshness.ts";
@@ -15,7 +15,7 @@ import type { Pass } from "./pass.ts";
 import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
 import { type Cause, fateOf, isLeftOver, mayReplace, mustBeRestored, type Wanted } from "./safety.ts";
-import { idOf, MOST_REMEMBERED } from "./state.ts";
+import { idOf, MOST_REMEMBERED } from "../metadata/state.ts";
 import { isTied } from "./ties.ts";
 
 /** A child that couldn't be updated may still use an old one. */
@@ -34,8 +34,8 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
   const { rendering } = applied;
   const { owned, unknown } = await findOwned(pass);
   const undeclared = undeclaredAmong(owned, rendering);
-  const declarations = declarationsIn(undeclared.length > 0 ? rendering.slots : new Map());
-  const unnamed = undeclared.filter(({ key }) => !declarations.slots.has(key));
+  const declarations = declarationsIn(undeclared.length > 0 ? rendering.candidates : new Map());
+  const unnamed = undeclared.filter(({ key }) => !declarations.candidates.has(key));
   noteMade(pass, rendering, unnamed, unknown.length === 0);
   noteClaims(pass, rendering.children);
   if (pass.isHookSilent && !pass.state.hookChildren) pass.stage({ hookChildren: idsOf(pass, unnamed) });
@@ -56,7 +56,7 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
   const staying = owned.filter((child) => !gone.has(child));
   const wanted = new Set([
     ...unknown,
-    ...pass.context.observer.declaredKinds.map(groupKindOf),
+    ...pass.context.cache.declaredKinds.map(groupKindOf),
     ...[...rendering.children, ...staying].map(({ groupKind }) => groupKind),
   ]);
   if (!isBlocked) noteElements(pass, rendering, undeclared.filter((child) => !gone.has(child)));
@@ -76,7 +76,7 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
 export async function noteSuccessors(pass: Pass, rendering: Rendering): Promise<void> {
   const { children } = rendering;
   const { unmarked, successors: known } = pass.state;
-  const isArriving = ({ live, ties }: Child) => !live || (!!live.metadata.uid && !isTied(pass, live, ties));
+  const isArriving = ({ live, ownership }: Child) => !live || (!!live.metadata.uid && !isTied(pass, live, ownership));
   if (!children.some(isArriving) && !unmarked && known.length === 0) return;
   const outgoing = undeclaredAmong((await findOwned(pass)).owned, rendering)
     .filter(({ key, live }) => !rendering.spared.has(key) && !isLeftOver(live));
@@ -100,15 +100,17 @@ function idsOf(pass: Pass, children: readonly Owned[]): string[] {
   return children.map((child) => idIn(pass, child));
 }
 
-function causeIn({ spared, sparedKinds, unplaced }: Rendering, { slots }: Declarations, child: Owned): Cause {
+function causeIn({ spared, sparedKinds, unplaced }: Rendering, { candidates }: Declarations, child: Owned): Cause {
   if (spared.has(child.key)) return "unknown";
-  if (slots.has(child.key)) return sparedKinds.has(child.groupKind) && unplaced.length > 0 ? "unknown" : "switched off";
+  if (candidates.has(child.key)) {
+    return sparedKinds.has(child.groupKind) && unplaced.length > 0 ? "unknown" : "switched off";
+  }
   return sparedKinds.has("*") || sparedKinds.has(child.groupKind) ? "unknown" : "undeclared";
 }
 
 function decide(
   pass: Pass,
-  { rendering, holdups }: Applied,
+  { rendering, blockers }: Applied,
   declarations: Declarations,
   undeclared: readonly Owned[],
   causeOf: (child: Owned) => Cause,
@@ -119,7 +121,7 @@ function decide(
     groupKind: child.groupKind,
     words: describe(child),
     exists: !!child.live,
-    isReady: !holdups.get(child.key),
+    isReady: !blockers.get(child.key),
     isSuccessor: successors.has(idOf(pass.cr, child.groupKind, child.name)),
     mounts: child.desired && successors.size > 0 ? mountsOf(child.desired.manifest) : new Set(),
   }));
@@ -141,8 +143,8 @@ function decide(
 function noteMade(pass: Pass, rendering: Rendering, unnamed: readonly Owned[], isComplete: boolean): void {
   const { cr, state } = pass;
   const before = new Set(state.made);
-  const once = [...rendering.slots.values()].flat().flatMap(({ plan, target }) =>
-    plan.options.once && target && target.groupKind !== JOB ? [target] : []
+  const once = [...rendering.candidates.values()].flat().flatMap(({ declaration, target }) =>
+    declaration.options.once && target && target.groupKind !== JOB ? [target] : []
   );
   const declared = [...rendering.children.filter(mustBeRestored), ...once]
     .map(({ groupKind, name, live }) => ({ id: idOf(cr, groupKind, name), live }))

@@ -3,17 +3,17 @@ import type { SlowQueue } from "../engine/slow-lane.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
 import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects.ts";
-import { groupKindOfObject, JOB } from "../plan/marks.ts";
-import { childKey } from "../plan/slots.ts";
+import { groupKindOfObject, JOB } from "../metadata/marks.ts";
+import { childKey } from "../render/candidates.ts";
 import { type Basis, basisOf, isRepeatable, isSameBasis } from "./basis.ts";
-import type { Context } from "./context.ts";
+import type { Context, LiveRevision, ReconcilerOptions } from "./context.ts";
 import { converge, Reported, reportFailure } from "./converge.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { FailureMessages } from "./failure-messages.ts";
 import { finalize } from "./finalize.ts";
 import { foreignFinalizers } from "./finalizers.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
-import { recordOf } from "./job-records.ts";
+import { recordOf } from "../metadata/job-records.ts";
 import { KatalogClaims, withClaim } from "./katalog-claims.ts";
 import type { Memory } from "./memory.ts";
 import { CutShort, MeteredPass } from "./metered-pass.ts";
@@ -22,7 +22,7 @@ import { isOutdated } from "./refusals.ts";
 import { revokeAll } from "./revoke.ts";
 import { sweep } from "./sweep.ts";
 import { refersTo } from "./ties.ts";
-import { selectorOfName } from "./watch-pool.ts";
+import { selectorOfName } from "../kube/paths.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. A resync would only lose again. */
 const OUTDATED_RETRY_MS = 1_000;
@@ -36,8 +36,9 @@ interface Occasion {
 
 /** Reconciles the objects of one entry, by key. */
 export class Reconciler {
-  readonly #context: Context;
-  readonly #observing: Context;
+  readonly #options: ReconcilerOptions;
+  readonly #contexts = new WeakMap<LiveRevision, { writing: Context; observing: Context }>();
+  readonly #failureMessages = new FailureMessages();
   readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
   readonly #claims: KatalogClaims;
   readonly #expensive: ExpensiveRenders;
@@ -49,12 +50,10 @@ export class Reconciler {
   readonly #requeue: (key: string) => void;
   #inspections = 0;
 
-  constructor(context: Context, requeue: (key: string) => void, slowQueue: SlowQueue) {
+  constructor(options: ReconcilerOptions, requeue: (key: string) => void, slowQueue: SlowQueue) {
     this.#expensive = new ExpensiveRenders(slowQueue);
-    const hooks = context.hooks && this.#expensive.wrap(context.hooks);
-    this.#context = { ...context, hooks, failureMessages: new FailureMessages() };
-    this.#observing = { ...this.#context, plan: { ...context.plan, manages: false } };
-    this.#claims = new KatalogClaims(context.katalog, context.marks);
+    this.#options = options;
+    this.#claims = new KatalogClaims(options.katalog, options.marks);
     this.#requeue = requeue;
   }
 
@@ -64,7 +63,9 @@ export class Reconciler {
     let isCutShort = false;
     try {
       if (cr && mayWrite && this.#isAnothers(cr)) return { result: "done" };
-      if (cr) return await this.#runPass(mayWrite ? this.#context : this.#observing, cr, signal, isResync);
+      if (cr) {
+        return await this.#runPass(this.#contextsFor(cr)[mayWrite ? "writing" : "observing"], cr, signal, isResync);
+      }
       this.#memories.delete(key);
       if (isDeparted && mayWrite) await this.#release(key, signal);
       const maySweep = mayWrite && !this.#claims.first;
@@ -84,14 +85,14 @@ export class Reconciler {
         : { result: "retry", error };
     } finally {
       // What the last whole pass read must go on being watched.
-      if (!isCutShort) this.#context.observer.endPass(key);
+      if (!isCutShort) this.#context.cache.endPass(key);
     }
   }
 
   /** Why nothing is written for this entry, if another Katalog was here first. */
   get problem(): string | undefined {
     const { first } = this.#claims;
-    return first !== undefined && this.#context.plan.manages
+    return first !== undefined && this.#context.revision.manages
       ? this.#claims.explain(first, this.#context.kind().resource)
       : undefined;
   }
@@ -123,8 +124,8 @@ export class Reconciler {
       return await inspect(pass);
     } finally {
       // The first call marks its reads as old, and the second drops them.
-      this.#context.observer.endPass(reader);
-      this.#context.observer.endPass(reader);
+      this.#context.cache.endPass(reader);
+      this.#context.cache.endPass(reader);
     }
   }
 
@@ -151,7 +152,7 @@ export class Reconciler {
 
   /** Notes an object that is no longer in the cache. With a selector, it may have left the selection and still exist. */
   noteDeparture(cr: KubeObject): boolean {
-    const needsRelease = this.#isSelective && this.#context.plan.manages && this.#holds(cr);
+    const needsRelease = this.#isSelective && this.#context.revision.manages && this.#holds(cr);
     if (needsRelease) this.#departed.add(keyOf(cr.metadata));
     return needsRelease;
   }
@@ -172,13 +173,28 @@ export class Reconciler {
     else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
+  get #context(): Context {
+    return this.#contextsFor(undefined).writing;
+  }
+
+  #contextsFor(cr: KubeObject | undefined): { writing: Context; observing: Context } {
+    const live = this.#options.revisionFor(cr);
+    if (!this.#contexts.has(live)) {
+      const { revision } = live;
+      const hooks = live.hooks && this.#expensive.wrap(live.hooks);
+      const writing = { ...this.#options, revision, hooks, failureMessages: this.#failureMessages };
+      this.#contexts.set(live, { writing, observing: { ...writing, revision: { ...revision, manages: false } } });
+    }
+    return this.#contexts.get(live)!;
+  }
+
   get #isSelective(): boolean {
-    const { labelSelector, fieldSelector } = this.#context.plan.entry;
+    const { labelSelector, fieldSelector } = this.#context.revision.entry;
     return !!(labelSelector || fieldSelector);
   }
 
   #holds(cr: KubeObject): boolean {
-    return this.#claims.isHeld(cr, this.#context.plan.entry.finalizers);
+    return this.#claims.isHeld(cr, this.#context.revision.entry.finalizers);
   }
 
   #isAnothers(cr: KubeObject): boolean {
@@ -220,7 +236,7 @@ export class Reconciler {
   async #work(pass: MeteredPass, basis: Basis): Promise<unknown> {
     try {
       if (!pass.cr.metadata.deletionTimestamp) await converge(pass);
-      else if (pass.context.plan.manages) await finalize(pass);
+      else if (pass.context.revision.manages) await finalize(pass);
       if (!pass.cutShort && isRepeatable(pass, basis)) pass.memory.basis = basis;
     } catch (error) {
       if (pass.cutShort || await reportFailure(pass, error)) throw error;
@@ -244,12 +260,12 @@ export class Reconciler {
 
   /** A CR that left the selection keeps its children, but nothing would ever remove our finalizer, claim or grants. */
   async #release(key: string, signal: AbortSignal): Promise<void> {
-    const { client, marks, plan, log } = this.#context;
+    const { client, marks, revision, log } = this.#context;
     const { resource } = this.#context.kind();
     const cr = await client.get(resource, nameOfKey(key), { signal });
     if (!cr || !this.#holds(cr) || await this.#isSelected(cr, signal)) return;
     await revokeAll(new Pass(this.#context, cr, {}, signal));
-    const finalizers = foreignFinalizers(cr, marks, plan.entry.finalizers);
+    const finalizers = foreignFinalizers(cr, marks, revision.entry.finalizers);
     const annotations = withClaim(cr, marks, undefined);
     const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers, annotations } };
     await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
@@ -258,7 +274,7 @@ export class Reconciler {
 
   /** Asks the server, because the cache may not yet show that the CR has come back. */
   async #isSelected({ metadata: { name, namespace } }: KubeObject, signal: AbortSignal): Promise<boolean> {
-    const { client, plan: { entry } } = this.#context;
+    const { client, revision: { entry } } = this.#context;
     const fieldSelector = [selectorOfName(name), entry.fieldSelector].filter(Boolean).join(",");
     const selection = { namespace, labelSelector: entry.labelSelector, fieldSelector, signal };
     return (await client.list(this.#context.kind().resource, selection)).items.length > 0;

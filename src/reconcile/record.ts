@@ -6,15 +6,15 @@ import type { Store } from "../engine/informer.ts";
 import { UserError } from "../common/errors.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName, resourceName } from "../kube/objects.ts";
-import { declaredKind, declaresKind } from "../plan/child-plan.ts";
-import { groupKindOfObject, JOB, OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../plan/marks.ts";
-import type { Plan } from "../plan/plan.ts";
+import { declaredKind, declaresKind } from "../compile/child-declaration.ts";
+import { groupKindOfObject, JOB, OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
 import { confirmAlive } from "./freshness.ts";
-import { type JobRecords, readJobs } from "./job-records.ts";
+import { type JobRecords, readJobs } from "../metadata/job-records.ts";
 import type { Pass } from "./pass.ts";
 import { wasServed, wroteState } from "./provenance.ts";
 import { isNamespaceTerminating } from "./refusals.ts";
-import { parseObject } from "./state.ts";
+import { parseObject } from "../metadata/state.ts";
 
 export const RECORDS: ApiResource = {
   group: "apps",
@@ -48,7 +48,7 @@ const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork ge
 export const NO_RECORD: CrRecord = { jobs: {} };
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
-export function needsRecords({ children, onDelete, entry, isGated }: Plan, hasOwnHooks = false): boolean {
+export function needsRecords({ children, onDelete, entry, isGated }: Revision, hasOwnHooks = false): boolean {
   return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
     children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
 }
@@ -60,7 +60,7 @@ export function recordName({ cr, marks }: Pick<Pass, "cr" | "marks">): ObjectNam
 
 /** Undefined where the runtime isn't permitted to read records. */
 function recordsOf(pass: Pass): Promise<Store | undefined> {
-  return pass.withCaches(() => pass.context.observer.records());
+  return pass.withCaches(() => pass.context.cache.records());
 }
 
 export async function findRecordObject(pass: Pass): Promise<KubeObject | undefined> {
@@ -81,11 +81,11 @@ export function contentOf(object: KubeObject | undefined): CrRecord & { uid: unk
 
 /** Sets `pass.record`, and writes nothing. */
 export async function readRecord(pass: Pass): Promise<void> {
-  const { cr, state, memory, context: { plan, hooks } } = pass;
+  const { cr, state, memory, context: { revision, hooks } } = pass;
   const store = await recordsOf(pass);
   const inState = { jobs: state.jobs, cleaned: state.cleaned === cr.metadata.uid || undefined };
   if (!store) {
-    if (state.recorded && needsRecords(plan, !!hooks)) throw new UserError(`Cannot read its record: ${LACK}`);
+    if (state.recorded && needsRecords(revision, !!hooks)) throw new UserError(`Cannot read its record: ${LACK}`);
     memory.lacksRecord = true;
     pass.record = inState;
     return;

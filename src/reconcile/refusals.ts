@@ -1,7 +1,7 @@
 // Sorts the API server's refusals into those worth retrying at once and those that aren't.
 import { ApiError } from "../kube/errors.ts";
-import type { Holdup } from "../plan/progress.ts";
-import type { Reason } from "../plan/reasons.ts";
+import type { Blocker } from "../render/progress.ts";
+import type { Reason } from "../metadata/reasons.ts";
 import type { Pass } from "./pass.ts";
 
 const SLOW_RETRY_MS = 5 * 60_000;
@@ -41,26 +41,26 @@ export function explain(error: ApiError): string {
   return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000);
 }
 
-function classify(error: unknown, action: string): { holdup: Holdup; retryMs: number } | undefined {
+function classify(error: unknown, action: string): { blocker: Blocker; retryMs: number } | undefined {
   if (!(error instanceof ApiError) || isOutdated(error)) return undefined;
   const message = `Cannot ${action}: ${explain(error)}`;
   if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
     const reason: Reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
-    return { holdup: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
+    return { blocker: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
   }
   // Where owner references are checked, the check learns of a new CRD only every 30 s.
   if (error.code === 403 && error.message.includes("cannot find RESTMapping")) {
-    return { holdup: { reason: "KindNotKnownYet", message }, retryMs: NEW_KIND_RETRY_MS };
+    return { blocker: { reason: "KindNotKnownYet", message }, retryMs: NEW_KIND_RETRY_MS };
   }
   if (isImmutableError(error)) {
-    return { holdup: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };
+    return { blocker: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };
   }
-  const holdup: Holdup = { reason: "Refused", message, stalled: true };
-  if (/denied (the )?request/.test(error.message)) return { holdup, retryMs: POLICY_RETRY_MS };
-  if (error.permanent) return { holdup, retryMs: SLOW_RETRY_MS };
+  const blocker: Blocker = { reason: "Refused", message, stalled: true };
+  if (/denied (the )?request/.test(error.message)) return { blocker, retryMs: POLICY_RETRY_MS };
+  if (error.permanent) return { blocker, retryMs: SLOW_RETRY_MS };
   // A missing permission is the operator's fault rather than the CR's, so it is retried and shows in its health.
   const isPolicy = error.code === 403 && !/ cannot \w+ resource /.test(error.message);
-  return isPolicy ? { holdup, retryMs: POLICY_RETRY_MS } : undefined;
+  return isPolicy ? { blocker, retryMs: POLICY_RETRY_MS } : undefined;
 }
 
 interface Attempt {
@@ -76,25 +76,25 @@ interface Attempt {
 export async function unlessRefused(
   pass: Pass,
   { key, request, action }: Attempt,
-  write: () => Promise<Holdup | undefined | void>,
-): Promise<Holdup | undefined> {
+  write: () => Promise<Blocker | undefined | void>,
+): Promise<Blocker | undefined> {
   const { memory, context: { clock } } = pass;
   const known = memory.refusals?.get(key);
   if (known?.request === request && clock.now() < known.until) {
     pass.requeueWithin(known.until - clock.now());
-    return known.holdup;
+    return known.blocker;
   }
   try {
-    const holdup = await write();
+    const blocker = await write();
     memory.refusals?.delete(key);
-    return holdup ?? undefined;
+    return blocker ?? undefined;
   } catch (error) {
     const refusal = classify(error, action);
     if (!refusal) throw error;
     // The pass that repeats it may not know a random value that was refused.
-    const holdup = pass.masked(refusal.holdup);
-    (memory.refusals ??= new Map()).set(key, { request, holdup, until: clock.now() + refusal.retryMs });
+    const blocker = pass.masked(refusal.blocker);
+    (memory.refusals ??= new Map()).set(key, { request, blocker, until: clock.now() + refusal.retryMs });
     pass.requeueWithin(refusal.retryMs);
-    return holdup;
+    return blocker;
   }
 }

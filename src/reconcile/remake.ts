@@ -1,9 +1,9 @@
 // The `remake` annotation: a request, good for one use, to make anew what the runtime would not by itself.
 import { shellWord } from "../common/shell.ts";
 import { nameOfKey, resourceName } from "../kube/objects.ts";
-import { JOB, REMAKE_ANNOTATION } from "../plan/marks.ts";
-import type { Child } from "../plan/render.ts";
-import { childKey } from "../plan/slots.ts";
+import { JOB, REMAKE_ANNOTATION } from "../metadata/marks.ts";
+import type { Child } from "../render/render.ts";
+import { childKey } from "../render/candidates.ts";
 import { cachedOwned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
 import { saveRecord } from "./record.ts";

@@ -1,6 +1,6 @@
 // Carries out what the safety rules say of children that are no longer wanted.
 import { hasCode } from "../kube/errors.ts";
-import { LEFT_OVER_LABEL } from "../plan/marks.ts";
+import { LEFT_OVER_LABEL } from "../metadata/marks.ts";
 import { MOUNTABLE, mountsOf } from "./mounts.ts";
 import { deleteOwned, letGo, type Owned, selectBy, UNWATCHED_RECHECK_MS } from "./owned.ts";
 import type { Pass } from "./pass.ts";
@@ -41,7 +41,7 @@ export function carryOut(pass: Pass, fates: Fates, reason: "Pruned" | "Swept"): 
     if (fate.is === "let go") return await letGo(pass, child);
     if (fate.is === "left over") await markLeftOver(pass, child);
     if (fate.is === "wait") pass.note("Kept", `Keeping ${child.words} until ${fate.until}`);
-    if (!child.isWatched) pass.context.observer.watchLeftOvers(child.resource);
+    if (!child.isWatched) pass.context.cache.watchLeftOvers(child.resource);
     if (fate.is === "wait" && !child.isWatched) pass.requeueWithin(UNWATCHED_RECHECK_MS);
     return false;
   });
@@ -49,16 +49,16 @@ export function carryOut(pass: Pass, fates: Fates, reason: "Pruned" | "Swept"): 
 
 async function markLeftOver(pass: Pass, { resource, live, words }: Owned): Promise<void> {
   if (isLeftOver(live)) return;
-  const { context: { client, observer } } = pass;
+  const { context: { client, cache } } = pass;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, labels: { [LEFT_OVER_LABEL]: "true" } } };
   try {
-    observer.remember(
+    cache.remember(
       resource,
       await client.patch(resource, live.metadata, patch, pass.writing),
     );
     pass.warn("LeftOver", `${words} is no longer declared, and stays because it can't be made again`);
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
-    observer.forget(resource, live);
+    cache.forget(resource, live);
   }
 }

@@ -1,13 +1,13 @@
 // Finds the children that are to outlive their CR.
 import { withPath } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { declaredKind } from "../plan/child-plan.ts";
-import { desiredOf } from "../plan/desired.ts";
-import { Stall } from "../plan/errors.ts";
-import { groupKindOf, HASH_ANNOTATION, NAMESPACE, RETAIN_ANNOTATION } from "../plan/marks.ts";
-import { type Child, isRetained, type Rendering } from "../plan/render.ts";
-import type { Slot } from "../plan/slots.ts";
-import { type Survey, survey } from "../plan/survey.ts";
+import { declaredKind } from "../compile/child-declaration.ts";
+import { desiredOf } from "../render/desired.ts";
+import { Stall } from "../expression/errors.ts";
+import { groupKindOf, HASH_ANNOTATION, NAMESPACE, RETAIN_ANNOTATION } from "../metadata/marks.ts";
+import { type Child, isRetained, type Rendering } from "../render/render.ts";
+import type { Candidate } from "../render/candidates.ts";
+import { type Resolution, resolveChildren } from "../render/resolve.ts";
 import { Budget } from "../template/mod.ts";
 import type { Owned } from "./owned.ts";
 import type { Pass } from "./pass.ts";
@@ -19,7 +19,7 @@ const FOR_CONTENTS = "contents";
 /** What the Katalog says about a CR's children, skipped ones included. */
 export interface Declarations {
   /** By child key. */
-  readonly slots: ReadonlyMap<string, readonly Slot[]>;
+  readonly candidates: ReadonlyMap<string, readonly Candidate[]>;
   /** The kinds of the `retain` declarations that couldn't be named. */
   readonly unnamedRetained: ReadonlySet<string>;
 }
@@ -35,19 +35,23 @@ export function unlessStalled<T>(compute: () => T): T | undefined {
 
 /** Works on a CR that can't be rendered too, and then knows less. */
 export async function declarationsOf(pass: Pass, cr: KubeObject): Promise<Declarations> {
-  const { plan } = pass.context;
-  const subject = { entry: plan.entry, cr, world: pass };
-  const surveyed = await pass.withCaches(() => unlessStalled(() => survey(plan, subject, new Budget(pass.meter))));
-  return declarationsIn(surveyed?.slots ?? new Map(plan.children.map((child) => [child, [{ plan: child }]])));
+  const { revision } = pass.context;
+  const subject = { entry: revision.entry, cr, world: pass };
+  const resolved = await pass.withCaches(() =>
+    unlessStalled(() => resolveChildren(revision, subject, new Budget(pass.meter)))
+  );
+  return declarationsIn(
+    resolved?.candidates ?? new Map(revision.children.map((child) => [child, [{ declaration: child }]])),
+  );
 }
 
-export function declarationsIn(slots: Survey["slots"]): Declarations {
-  const all = [...slots.values()].flat();
-  const kinds = all.filter(({ target, plan }) => !target && plan.options.retain).flatMap(({ plan }) =>
-    declaredKind(plan) ?? []
-  );
+export function declarationsIn(candidates: Resolution["candidates"]): Declarations {
+  const all = [...candidates.values()].flat();
+  const kinds = all.filter(({ target, declaration }) => !target && declaration.options.retain).flatMap((
+    { declaration },
+  ) => declaredKind(declaration) ?? []);
   return {
-    slots: Map.groupBy(all.filter(({ target }) => target), ({ target }) => target!.key),
+    candidates: Map.groupBy(all.filter(({ target }) => target), ({ target }) => target!.key),
     unnamedRetained: new Set(kinds.map(groupKindOf)),
   };
 }
@@ -56,12 +60,12 @@ export function declarationsIn(slots: Survey["slots"]): Declarations {
 export function retainedAmong(
   pass: Pass,
   owned: readonly Owned[],
-  { slots, unnamedRetained }: Declarations,
+  { candidates, unnamedRetained }: Declarations,
 ): Set<Owned> {
   const marked = new Set(owned.filter(({ live }) => live.metadata.annotations?.[RETAIN_ANNOTATION]));
   const markedKinds = new Set([...marked].map(({ groupKind }) => groupKind));
   return new Set(owned.filter((child) => {
-    const declared = slots.get(child.key);
+    const declared = candidates.get(child.key);
     if (marked.has(child)) return true;
     if (declared) return isRetained(declared, isAdopted(pass, child.live, declared));
     return unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind);
@@ -83,12 +87,12 @@ export function withHomesRetained(rendering: Rendering): Rendering {
 }
 
 function asHome(child: Child): Child {
-  const { labels, annotations, reference } = child.ties;
-  const ties = { labels, annotations: { ...annotations, [RETAIN_ANNOTATION]: FOR_CONTENTS } };
-  if (!child.desired) return { ...child, ties };
+  const { labels, annotations, reference } = child.ownership;
+  const ownership = { labels, annotations: { ...annotations, [RETAIN_ANNOTATION]: FOR_CONTENTS } };
+  if (!child.desired) return { ...child, ownership };
   const { manifest } = child.desired;
   const others = manifest.metadata.ownerReferences?.filter(({ uid }) => uid !== reference?.uid);
   const unowned = withPath(manifest, ["metadata", "ownerReferences"], others?.length ? others : undefined);
   const unhashed = withPath(unowned, ["metadata", "annotations", HASH_ANNOTATION], undefined);
-  return { ...child, ties, desired: desiredOf(unhashed, ties, child.options, false) };
+  return { ...child, ownership, desired: desiredOf(unhashed, ownership, child.options, false) };
 }

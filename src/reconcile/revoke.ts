@@ -1,28 +1,28 @@
 // Takes away the access that a CR is no longer given, however the rest of its pass has gone.
 import type { KubeObject } from "../kube/objects.ts";
-import { grantsApart, grantsIn } from "../plan/grants.ts";
-import { grantsAccess } from "../plan/marks.ts";
-import type { Rendering } from "../plan/render.ts";
+import { grantsApart, grantsIn } from "../render/grants.ts";
+import { grantsAccess } from "../metadata/marks.ts";
+import type { Rendering } from "../render/render.ts";
 import { confirmUnchanged } from "./freshness.ts";
 import { narrow } from "./narrow.ts";
 import { cachedOwned, deleteOwned, findOwned, type Owned, selectBy } from "./owned.ts";
 import { isOrphan } from "./ownership.ts";
 import type { Pass } from "./pass.ts";
 import { declarationsIn, retainedAmong } from "./retention.ts";
-import { idOf } from "./state.ts";
+import { idOf } from "../metadata/state.ts";
 
 /** `cr` is the copy that is rendered. There is no `rendering` where the pass failed before it had one. */
 export async function revokeWithdrawn(pass: Pass, cr: KubeObject, rendering?: Rendering): Promise<void> {
-  const { context: { plan, hooks }, state: { kinds, hookChildren }, memory } = pass;
+  const { context: { revision, hooks }, state: { kinds, hookChildren }, memory } = pass;
   if (!kinds.some(grantsAccess)) return;
   const values = hooks && (memory.hookOutput?.values ?? null);
   const { children, unnamedKinds } = rendering
     ? grantsIn(rendering)
-    : await pass.withCaches(() => grantsApart(plan, cr, pass, values));
+    : await pass.withCaches(() => grantsApart(revision, cr, pass, values));
   const given = new Set(children.map(({ key }) => key));
   const mayBeGiven = ({ key, groupKind, live }: Owned) =>
     given.has(key) || unnamedKinds.has(groupKind) || unnamedKinds.has(undefined) ||
-    ((hooks || plan.entry.hooks) && (hookChildren?.includes(idOf(cr, groupKind, live.metadata)) ?? true));
+    ((hooks || revision.entry.hooks) && (hookChildren?.includes(idOf(cr, groupKind, live.metadata)) ?? true));
   const withdrawn = revocable(pass, cachedOwned(pass).filter((child) => !mayBeGiven(child)));
   if (withdrawn.length > 0) await confirmUnchanged(pass);
   await revoke(pass, withdrawn);

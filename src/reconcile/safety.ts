@@ -3,10 +3,10 @@
 import { asList, getKey, getPath } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { callsRandom } from "../plan/expression.ts";
-import { CLAIM, JOB, LEFT_OVER_LABEL, NAMESPACE, ONCE_LABEL, STATEFUL_SET } from "../plan/marks.ts";
-import { hasCondition } from "../plan/readiness.ts";
-import type { Child } from "../plan/render.ts";
+import { callsRandom } from "../expression/expression.ts";
+import { CLAIM, JOB, LEFT_OVER_LABEL, NAMESPACE, ONCE_LABEL, STATEFUL_SET } from "../metadata/marks.ts";
+import { hasCondition } from "../metadata/readiness.ts";
+import type { Child } from "../render/render.ts";
 import { MOUNTABLE, mountsOf } from "./mounts.ts";
 
 export const CRON_JOB = "batch/CronJob";
@@ -122,9 +122,11 @@ export function mustBeRestored({ groupKind, options, fixesClaims }: Child): bool
 }
 
 /** Whether making the child again would give another value. What a hook would give can't be known. */
-export function isGenerated({ groupKind, options, slots }: Child): boolean {
+export function isGenerated({ groupKind, options, candidates }: Child): boolean {
   return options.once && groupKind !== JOB &&
-    slots.some(({ plan }) => plan.block === "hook" || callsRandom(plan.body) || callsRandom(plan.patch));
+    candidates.some(({ declaration }) =>
+      declaration.block === "hook" || callsRandom(declaration.body) || callsRandom(declaration.patch)
+    );
 }
 
 /** Whether an object may keep a value that it was once given, whatever it is given now. */

@@ -3,8 +3,8 @@
 import { shortHash } from "../common/hash.ts";
 import { leavesOf } from "../common/leaves.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { SECRET, SECRET_FIELDS_LABEL } from "../plan/marks.ts";
-import type { Child } from "../plan/render.ts";
+import { SECRET, SECRET_FIELDS_LABEL } from "../metadata/marks.ts";
+import type { Child } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
 
 /** The label's value where more fields are secret than it has room for. */
@@ -16,11 +16,11 @@ function digestOf(path: string): string {
 }
 
 export function secretFieldsLabel({ mask, sensitivity, context }: Pass, child: Child): string | undefined {
-  const { desired, groupKind, slots } = child;
+  const { desired, groupKind, candidates } = child;
   if (!desired || groupKind === SECRET || mask.isEmpty) return undefined;
   // What a hook did with a Secret shows only in the values.
   const isSecret = context.hooks ? mask.covers : mask.isComputed;
-  if (!context.hooks && !slots.some(({ plan }) => sensitivity.isTainted(plan))) return undefined;
+  if (!context.hooks && !candidates.some(({ declaration }) => sensitivity.isTainted(declaration))) return undefined;
   const paths = [...leavesOf(desired.manifest)].filter(([, value]) => isSecret.call(mask, value));
   const digests = [...new Set(paths.map(([path]) => digestOf(path)))].sort();
   return digests.length > MOST_FIELDS ? ALL : digests.join(".") || undefined;

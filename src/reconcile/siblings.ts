@@ -1,14 +1,14 @@
 // A child that names a sibling must get that sibling, and never someone else's object of the same name.
 import type { KubeObject } from "../kube/objects.ts";
-import { isRole } from "../plan/marks.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { referencesIn, refersToObject } from "../plan/references.ts";
-import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { isRole } from "../metadata/marks.ts";
+import type { Blocker } from "../render/progress.ts";
+import { referencesIn, refersToObject } from "../render/references.ts";
+import { type Child, describe, type Rendering } from "../render/render.ts";
 import { conflictWith, type Declared } from "./conflicts.ts";
 import type { Pass } from "./pass.ts";
 
 /** Whether a child is held up for good by a conflict that is a sibling's. */
-export function isMisdirection({ isSiblings, stalled }: Holdup): boolean {
+export function isMisdirection({ isSiblings, stalled }: Blocker): boolean {
   return !!isSiblings && !!stalled;
 }
 
@@ -18,11 +18,13 @@ export class AbsentSiblings {
   readonly #byName: ReadonlyMap<string, readonly Declared[]>;
   readonly #objects = new Map<string, Promise<KubeObject | undefined>>();
 
-  constructor(pass: Pass, { children, slots, others }: Rendering) {
+  constructor(pass: Pass, { children, candidates, others }: Rendering) {
     this.#pass = pass;
     // A skipped Secret or account is how a CR brings its own. A skipped role would let it bind any.
-    const skipped = [...slots.values()].flat().filter(({ groupKind }) => isRole(groupKind));
-    const unrendered = [...skipped, ...others].flatMap((slot) => slot.target ? { ...slot.target, slots: [slot] } : []);
+    const skipped = [...candidates.values()].flat().filter(({ groupKind }) => isRole(groupKind));
+    const unrendered = [...skipped, ...others].flatMap((candidate) =>
+      candidate.target ? { ...candidate.target, candidates: [candidate] } : []
+    );
     this.#byName = Map.groupBy([...children, ...unrendered].filter(({ live }) => !live), ({ name }) => name.name);
   }
 
@@ -36,7 +38,7 @@ export class AbsentSiblings {
   }
 
   /** Asks the server, because the cache shows only our own objects. */
-  async conflictFor(child: Child): Promise<Holdup | undefined> {
+  async conflictFor(child: Child): Promise<Blocker | undefined> {
     for (const sibling of this.namedBy(child)) {
       this.#pass.looksFurther = true;
       const existing = await this.#fetch(sibling);

@@ -13,11 +13,11 @@ import {
   PLACE_LABEL,
   placeOf,
   SECRET_FIELDS_LABEL,
-} from "../plan/marks.ts";
-import type { Plan } from "../plan/plan.ts";
-import type { Child } from "../plan/render.ts";
-import type { Slot } from "../plan/slots.ts";
-import { inputsLabel } from "../plan/spec-inputs.ts";
+} from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import type { Child } from "../render/render.ts";
+import type { Candidate } from "../render/candidates.ts";
+import { inputsLabel } from "../render/spec-inputs.ts";
 import type { Pass } from "./pass.ts";
 import { DEFAULT_HOME } from "./record.ts";
 import { secretFieldsLabel } from "./secret-fields.ts";
@@ -40,16 +40,16 @@ export function stampsOf(
   live: KubeObject | undefined,
   hash = live?.metadata.annotations?.[HASH_ANNOTATION],
 ): Record<string, string | undefined> {
-  const { ties, options, groupKind, name, slots, specInputs, desired } = child;
+  const { ownership, options, groupKind, name, candidates, specInputs, desired } = child;
   return {
     // It describes the contents, which may still be an earlier render's.
     [SECRET_FIELDS_LABEL]: desired && desired.hash === hash
       ? secretFieldsLabel(pass, child)
       : live?.metadata.labels?.[SECRET_FIELDS_LABEL],
-    [PLACE_LABEL]: ties.reference ? undefined : placeOf(name),
+    [PLACE_LABEL]: ownership.reference ? undefined : placeOf(name),
     [ONCE_LABEL]: options.once && groupKind !== JOB ? "true" : undefined,
     [INPUTS_LABEL]: specInputs && inputsLabel(specInputs, live?.metadata.labels?.[INPUTS_LABEL]),
-    [ADOPTED_LABEL]: live && isAdopted(pass, live, slots) ? "true" : undefined,
+    [ADOPTED_LABEL]: live && isAdopted(pass, live, candidates) ? "true" : undefined,
     [LEFT_OVER_LABEL]: undefined,
   };
 }
@@ -76,9 +76,9 @@ export async function stamped(pass: Pass, child: Child, body: KubeObject, live?:
 }
 
 /** Without the label, it shows in an object that is older than its CR and got its owner by a patch, not at creation. */
-export function isAdopted({ cr, marks }: Pass, { metadata }: KubeObject, slots: readonly Slot[]): boolean {
+export function isAdopted({ cr, marks }: Pass, { metadata }: KubeObject, candidates: readonly Candidate[]): boolean {
   if (metadata.labels?.[ADOPTED_LABEL]) return true;
-  return slots.some(({ plan }) => plan.options.adopt) &&
+  return candidates.some(({ declaration }) => declaration.options.adopt) &&
     (metadata.creationTimestamp ?? "") <= (cr.metadata.creationTimestamp ?? "") &&
     !!metadata.managedFields?.some(({ manager, operation, fieldsV1 }) =>
       manager === marks.manager && operation === "Update" &&
@@ -96,13 +96,13 @@ export function anchorOf(crNamespace: string | undefined, child: KubeObject): Ow
   );
 }
 
-export function hasCleanup({ entry, onDelete }: Plan, hasOwnHooks = false): boolean {
+export function hasCleanup({ entry, onDelete }: Revision, hasOwnHooks = false): boolean {
   return entry.finalizers !== false && (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
 }
 
-function needsAnchor({ cr, context: { plan, hooks } }: Pass, { ties }: Child): boolean {
+function needsAnchor({ cr, context: { revision, hooks } }: Pass, { ownership }: Child): boolean {
   const isHome = cr.kind === NAMESPACES.kind && cr.metadata.name === DEFAULT_HOME;
-  return !!ties.reference && !isHome && hasCleanup(plan, !!hooks);
+  return !!ownership.reference && !isHome && hasCleanup(revision, !!hooks);
 }
 
 /** An anchored child loses its reference to the CR in both cascades, and only the record tells which it was. */

@@ -1,6 +1,6 @@
 // Removes what a CR left when it went without our cleanup, and that Kubernetes won't collect.
 import { apiVersionOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
-import { JOB, ONCE_LABEL, PLACE_LABEL, RETAIN_ANNOTATION } from "../plan/marks.ts";
+import { JOB, ONCE_LABEL, PLACE_LABEL, RETAIN_ANNOTATION } from "../metadata/marks.ts";
 import { areOrphans } from "./orphaning.ts";
 import { cachedOwned, type Owned } from "./owned.ts";
 import { couldRefer, isOrphan } from "./ownership.ts";
@@ -11,7 +11,7 @@ import { carryOut, type Fates, spareMounts } from "./removal.ts";
 import { fateOf, isLeftOver } from "./safety.ts";
 import { anchorOf } from "./stamps.ts";
 import { hasReference } from "./ties.ts";
-import { selectorOfName } from "./watch-pool.ts";
+import { selectorOfName } from "../kube/paths.ts";
 
 /** For a key that isn't in the cache. Returns whether the CR was found to exist, which `didExist` says of last time. */
 export async function sweep(context: Context, key: string, didExist: boolean, signal: AbortSignal): Promise<boolean> {
@@ -24,7 +24,7 @@ export async function sweep(context: Context, key: string, didExist: boolean, si
   const strays = owned.filter((child) =>
     !isLeftOver(child.live) && (!couldRefer(pass, child.live) || isAnchored(child) || isCleanupJob(child))
   );
-  const cached = context.observer.watchesRecords ? await findRecordObject(pass) : undefined;
+  const cached = context.cache.watchesRecords ? await findRecordObject(pass) : undefined;
   if (strays.length === 0 && !contentOf(cached).deletion) return false;
   // Kubernetes takes the reference off an anchored child once its CR has gone.
   const isNews = !didExist || strays.some((child) => isAnchored(child) && !hasReference(absent, child.live));
@@ -44,7 +44,7 @@ export async function sweep(context: Context, key: string, didExist: boolean, si
   if (record && deletion) {
     const { uid, resourceVersion } = record.metadata;
     await context.client.delete(RECORDS, record.metadata, { uid, resourceVersion, signal });
-    context.observer.records()?.forget(record);
+    context.cache.records()?.forget(record);
   }
   return false;
 }

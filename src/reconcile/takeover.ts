@@ -14,8 +14,16 @@ import {
 import type { StatusCause } from "../kube/errors.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 import { startsWith } from "../common/field-path.ts";
-import { mergeOver } from "../plan/merge.ts";
-import { applyEntryOf, isLeaf, keyFieldsOf, namesItem, stepOfItem, subtract, valueAtStep } from "./field-set.ts";
+import { mergeOver } from "../common/merge.ts";
+import {
+  applyEntryOf,
+  isLeaf,
+  keyFieldsOf,
+  namesItem,
+  stepOfItem,
+  subtract,
+  valueAtStep,
+} from "../metadata/field-set.ts";
 
 /** Another manager's field or list item, beside one of ours that is gone. It may just be an addition. */
 export interface Suspect {

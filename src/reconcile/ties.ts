@@ -1,10 +1,10 @@
 // Changes what ties a child to its CR, and nothing else about it.
 import { jsonEqual, type JsonObject } from "../common/json.ts";
 import { type ApiResource, type KubeObject, type OwnerReference, splitApiVersion } from "../kube/objects.ts";
-import { type Ties, withTies } from "../plan/desired.ts";
-import { LEFT_OVER_LABEL, OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../plan/marks.ts";
-import type { Child } from "../plan/render.ts";
-import { applyEntryOf } from "./field-set.ts";
+import { type Ownership, withOwnership } from "../render/desired.ts";
+import { LEFT_OVER_LABEL, OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../metadata/marks.ts";
+import type { Child } from "../render/render.ts";
+import { applyEntryOf } from "../metadata/field-set.ts";
 import type { Pass } from "./pass.ts";
 import { anchorFor, anchorOf, stamped, stampsOf } from "./stamps.ts";
 
@@ -22,7 +22,7 @@ export function refersToNamesake(cr: KubeObject, { metadata }: KubeObject): bool
   return !!metadata.ownerReferences?.some((reference) => refersTo(cr, reference) && reference.uid !== cr.metadata.uid);
 }
 
-export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ties): boolean {
+export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ownership): boolean {
   const { metadata } = live;
   return Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value) &&
     [OWNER_KEY, RETAIN_ANNOTATION].every((key) => metadata.annotations?.[key] === annotations[key]) &&
@@ -32,7 +32,7 @@ export function isTied(pass: Pass, live: KubeObject, { labels, annotations, refe
 
 export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<KubeObject> {
   const { resource } = child.kind;
-  const { labels, annotations, reference } = child.ties;
+  const { labels, annotations, reference } = child.ownership;
   const stamps = Object.entries(stampsOf(pass, child, live)).map(([key, value]) => [key, value ?? null]);
   const references = [reference, await anchorFor(pass, child, live)].filter((item) => item !== undefined);
   const patched = await patchTies(pass, resource, live, references, {
@@ -45,7 +45,7 @@ export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<K
   const object = {
     apiVersion: live.apiVersion,
     kind: live.kind,
-    metadata: withTies({ ...child.name, uid, resourceVersion }, child.ties),
+    metadata: withOwnership({ ...child.name, uid, resourceVersion }, child.ownership),
   };
   const options = { ...pass.writing, force: true };
   return await pass.context.client.apply(resource, await stamped(pass, child, object, patched), options);

@@ -3,14 +3,14 @@ import { asList, asObject, contains, entriesOf, getKey, getPath } from "../commo
 import { startsWith } from "../common/field-path.ts";
 import { shellWord } from "../common/shell.ts";
 import { resourceName } from "../kube/objects.ts";
-import { CLAIM_TEMPLATES } from "../plan/desired.ts";
-import { HASH_ANNOTATION, INPUTS_LABEL } from "../plan/marks.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { type Child, describe } from "../plan/render.ts";
-import { changedFields } from "../plan/spec-inputs.ts";
+import { CLAIM_TEMPLATES } from "../render/desired.ts";
+import { HASH_ANNOTATION, INPUTS_LABEL } from "../metadata/marks.ts";
+import type { Blocker } from "../render/progress.ts";
+import { type Child, describe } from "../render/render.ts";
+import { changedFields } from "../render/spec-inputs.ts";
 import { bytesOf, nameOf } from "./grow-claims.ts";
 
-export function unapplied(child: Child): Holdup | undefined {
+export function unapplied(child: Child): Blocker | undefined {
   const message = child.live && (changedInputs(child) ?? changedClaimTemplate(child));
   return message ? { reason: "NotApplied", message, stalled: true } : undefined;
 }

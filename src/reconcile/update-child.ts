@@ -3,10 +3,10 @@ import { shortHash } from "../common/hash.ts";
 import { asObject, canonicalJson, getPath, type Json, jsonEqual, withPath } from "../common/json.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
-import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../plan/desired.ts";
-import { HASH_ANNOTATION } from "../plan/marks.ts";
-import { type Child, describe } from "../plan/render.ts";
-import { applyEntryOf, lostFields } from "./field-set.ts";
+import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../render/desired.ts";
+import { HASH_ANNOTATION } from "../metadata/marks.ts";
+import { type Child, describe } from "../render/render.ts";
+import { applyEntryOf, lostFields } from "../metadata/field-set.ts";
 import { handoverOf, needsLiveValues, withInseparable } from "./handover.ts";
 import type { Pass } from "./pass.ts";
 import { isImmutableError, isOutdated } from "./refusals.ts";
@@ -46,7 +46,7 @@ function ownershipHash(pass: Pass, live: KubeObject, desired: Desired): string {
 
 /** Caches the answer to an apply. If even that doesn't own all that was sent, applying again would never end. */
 export function acceptApplied(pass: Pass, child: Child, answer: KubeObject, desired: Desired): void {
-  const cached = pass.context.observer.remember(child.kind.resource, answer);
+  const cached = pass.context.cache.remember(child.kind.resource, answer);
   pass.memory.settled?.delete(child.key);
   if (cached.metadata.resourceVersion !== answer.metadata.resourceVersion) return;
   if (child.options.reconcile && differenceOf(pass, child, cached, desired)?.is === "drifted") {

@@ -1,13 +1,13 @@
 // Keeps a missing child from being made anew where that would cost data.
-import { OWNER_KEY } from "../plan/marks.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { type Child, describe, type Rendering } from "../plan/render.ts";
+import { OWNER_KEY } from "../metadata/marks.ts";
+import type { Blocker } from "../render/progress.ts";
+import { type Child, describe, type Rendering } from "../render/render.ts";
 import { claimsOfSet, describeClaim, findClaim } from "./claims.ts";
 import { findHolder } from "./holders.ts";
 import type { Pass } from "./pass.ts";
 import { isRequested, remakeCommand } from "./remake.ts";
 import { isGenerated, mustBeRestored } from "./safety.ts";
-import { idOf } from "./state.ts";
+import { idOf } from "../metadata/state.ts";
 
 /** An object that is put back without our labels isn't watched. */
 const RECHECK_MS = 15_000;
@@ -17,17 +17,17 @@ export async function withheld(
   pass: Pass,
   rendering: Rendering,
   missing: readonly Child[],
-): Promise<Map<string, Holdup>> {
+): Promise<Map<string, Blocker>> {
   const unasked = missing.filter((child) => !isRequested(pass, child));
   const awaited = pass.state.restoring ? await awaitedRestore(pass, rendering, unasked) : undefined;
   // Whatever else was started would run without its data.
-  const holdups = new Map(awaited ? missing.map(({ key }) => [key, awaited]) : []);
+  const blockers = new Map(awaited ? missing.map(({ key }) => [key, awaited]) : []);
   for (const child of awaited ? [] : unasked.filter(isGenerated)) {
-    const holdup = await lostValue(pass, child, rendering.children);
-    if (holdup) holdups.set(child.key, holdup);
+    const blocker = await lostValue(pass, child, rendering.children);
+    if (blocker) blockers.set(child.key, blocker);
   }
-  if (holdups.size > 0) pass.requeueWithin(RECHECK_MS);
-  return holdups;
+  if (blockers.size > 0) pass.requeueWithin(RECHECK_MS);
+  return blockers;
 }
 
 function idIn({ cr }: Pass, { groupKind, name }: Child): string {
@@ -38,7 +38,7 @@ async function awaitedRestore(
   pass: Pass,
   rendering: Rendering,
   missing: readonly Child[],
-): Promise<Holdup | undefined> {
+): Promise<Blocker | undefined> {
   const { cr, owner, state: { origin, unmarked, kinds } } = pass;
   if (unmarked) {
     const presumed = rendering.children.filter((child) => mustBeRestored(child) && kinds.includes(child.groupKind));
@@ -65,7 +65,7 @@ async function awaitedRestore(
   return undefined;
 }
 
-async function lostValue(pass: Pass, child: Child, children: readonly Child[]): Promise<Holdup | undefined> {
+async function lostValue(pass: Pass, child: Child, children: readonly Child[]): Promise<Blocker | undefined> {
   const { cr, owner, state: { made } } = pass;
   const id = idIn(pass, child);
   const holder = await findHolder(pass, child, children);

@@ -12,13 +12,13 @@ import {
   withPath,
 } from "../common/json.ts";
 import { typeAt } from "../kube/field-type.ts";
-import type { Scope } from "../plan/evaluate.ts";
-import type { Holdup } from "../plan/progress.ts";
-import { conditionOf } from "../plan/readiness.ts";
-import { LEFT_OVER, OWN_CONDITIONS } from "../plan/status-plan.ts";
-import { renderStatus, takesStatus } from "../plan/status.ts";
+import type { Scope } from "../expression/evaluate.ts";
+import type { Blocker } from "../render/progress.ts";
+import { conditionOf } from "../metadata/readiness.ts";
+import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status-plan.ts";
+import { renderStatus, takesStatus } from "../render/status.ts";
 import { isFailure } from "./failure-messages.ts";
-import { applyEntryOf, isLeaf, keyFieldsOf, valueAtStep } from "./field-set.ts";
+import { applyEntryOf, isLeaf, keyFieldsOf, valueAtStep } from "../metadata/field-set.ts";
 import { conditionFieldsOf, foreignConditions } from "./foreign-conditions.ts";
 import type { Pass } from "./pass.ts";
 import { unlessRefused } from "./refusals.ts";
@@ -26,7 +26,7 @@ import { remakeCommand, requestsOf } from "./remake.ts";
 
 interface Findings {
   readonly scope?: Scope;
-  readonly holdup?: Holdup;
+  readonly blocker?: Blocker;
   readonly hookStatus?: JsonObject;
   /** Absent where the pass didn't get as far. */
   readonly pruned?: { readonly leftOver?: string };
@@ -34,19 +34,19 @@ interface Findings {
 
 /** Tells the CR's owner how it stands: in its status if that changed, and by an Event if something is wrong. */
 export async function reportStatus(pass: Pass, findings: Findings): Promise<void> {
-  const { cr, kind, context: { plan, clock, failureMessages } } = pass;
+  const { cr, kind, context: { revision, clock, failureMessages } } = pass;
   // Throws if the pass has given way, which a catch block may have taken for a failure.
   pass.meter?.(0);
   // An earlier message may be told in its place, by a pass that no longer knows that one's secrets.
-  const found = findings.holdup && pass.masked(findings.holdup);
+  const found = findings.blocker && pass.masked(findings.blocker);
   const told = failureMessages?.limit(pass, "pass", found) ?? found;
   const before = conditionOf(cr, "Ready");
   // What the hook wrote stays through a pass that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !pass.state.hookStatus ? {} : ownedFields(pass));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
-  const input = { plan: plan.status, cr, type: kind.type, now: clock.date(), leftOver, mask: pass.mask.text };
-  const rendered = renderStatus({ ...input, ...findings, holdup: told, base });
-  let { holdup } = rendered;
+  const input = { plan: revision.status, cr, type: kind.type, now: clock.date(), leftOver, mask: pass.mask.text };
+  const rendered = renderStatus({ ...input, ...findings, blocker: told, base });
+  let { blocker } = rendered;
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
   const rival = isInStatus && theirConditions(pass).get("Ready");
   if (rival) {
@@ -58,18 +58,18 @@ export async function reportStatus(pass: Pass, findings: Findings): Promise<void
   const answer = takesStatus(kind) ? await attempt(pass, "whole", rendered.status) : undefined;
   const refusal = failureMessages?.limit(pass, "status", answer) ?? answer;
   if (refusal) {
-    holdup = holdup?.stalled ? holdup : refusal;
+    blocker = blocker?.stalled ? blocker : refusal;
     // If a new value is at fault, the last ones are accepted. Otherwise the schema objects to our conditions.
-    const frozen = renderStatus({ ...input, holdup, base: ownedFields(pass) }).status;
+    const frozen = renderStatus({ ...input, blocker, base: ownedFields(pass) }).status;
     if (await attempt(pass, "frozen", frozen)) {
       isInStatus = false;
       await writeFewerConditions(pass, rendered.status);
     }
   }
-  pass.showUnwritten(isInStatus ? undefined : holdup ?? null);
-  if (!isFailure(holdup)) return;
-  if (!isInStatus) pass.warn(holdup.reason, holdup.message, { once: true });
-  else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(holdup.reason, holdup.message);
+  pass.showUnwritten(isInStatus ? undefined : blocker ?? null);
+  if (!isFailure(blocker)) return;
+  if (!isInStatus) pass.warn(blocker.reason, blocker.message, { once: true });
+  else if (before?.message !== conditionOf(pass.cr, "Ready")?.message) pass.warn(blocker.reason, blocker.message);
 }
 
 async function writeFewerConditions(pass: Pass, status: JsonObject): Promise<void> {
@@ -81,7 +81,7 @@ async function writeFewerConditions(pass: Pass, status: JsonObject): Promise<voi
 }
 
 /** Returns the server's refusal, if there is one. Each `form` of the status has its refusal remembered apart. */
-function attempt(pass: Pass, form: string, status: JsonObject): Promise<Holdup | undefined> {
+function attempt(pass: Pass, form: string, status: JsonObject): Promise<Blocker | undefined> {
   const request = shortHash(canonicalJson({ ...status, conditions: withoutTimes(status) }));
   return unlessRefused(pass, { key: `status ${form}`, request, action: "write the status" }, () => write(pass, status));
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { load } from "../../src/api/compile.ts";
+import { load } from "../../src/load/load.ts";
 import { advise } from "../../src/check/advice.ts";
 import { kindFinder } from "../../src/check/kinds.ts";
 import { readSamples } from "../../src/cli/inputs.ts";
@@ -17,7 +17,7 @@ const entry = (body) =>
 async function findings(source) {
   const diagnostics = new Diagnostics();
   const compiled = await load([source], {}, diagnostics);
-  advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.plans), diagnostics);
+  advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.revisions), diagnostics);
   return diagnostics.all.map(({ severity, message, hint }) => `${severity}: ${message}${hint ? ` (${hint})` : ""}`);
 }
 

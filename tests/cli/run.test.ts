@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { before, describe, it } from "node:test";
-import { kubeconfigText } from "../../src/sandbox/configuration.ts";
+import { kubeconfigText } from "../../src/tools/local-cluster/configuration.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";

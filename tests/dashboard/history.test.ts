@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { Journal } from "../../src/runtime/journal.ts";
+import { Journal } from "../../src/controller/journal.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 
 it("history keeps only the latest, however much happens", () => {

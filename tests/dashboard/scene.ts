@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { serveOperations } from "../../src/server/operations.ts";
+import { serveOperations } from "../../src/http/operations.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useOperator } from "../support/operator.ts";
 

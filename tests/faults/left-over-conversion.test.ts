@@ -13,7 +13,7 @@ describe("a conversion that is no longer declared", () => {
       `name: site-${version}\napiTypes: { group: ${op.group}, version: ${version}, kind: Site, plural: sites }\n` +
       "schema: { spec: { size: integer } }\n";
     const paths = "[{ from: v1, to: v2, copy: true }, { from: v2, to: v1, copy: true }]";
-    const { webhooks, compiled: { plans, conversions } } = await op.host([
+    const { webhooks, compiled: { revisions, conversions } } = await op.host([
       entry("v1"),
       `${entry("v2")}conversion: { storageVersion: v2, paths: ${paths} }`,
     ]);
@@ -21,7 +21,7 @@ describe("a conversion that is no longer declared", () => {
     const settings = (await op.get(...crd)).spec.conversion;
     const restored = () => op.until(...crd, ({ spec }) => assert.deepEqual(spec.conversion, settings));
 
-    await webhooks.update({ plans, conversions, leftOver: conversions });
+    await webhooks.update({ revisions, conversions, leftOver: conversions });
     assert.equal(webhooks.conversionSettingsFor(conversions[0]), undefined);
     await op.patch(...crd, { spec: { conversion: { webhook: { clientConfig: { caBundle: null } } } } });
     await restored();
@@ -39,7 +39,7 @@ describe("a conversion that is no longer declared", () => {
     }
     assert.deepEqual(op.proxy.writes({ resource: "customresourcedefinitions" }), []);
 
-    await webhooks.update({ plans, conversions });
+    await webhooks.update({ revisions, conversions });
     await restored();
   });
 });

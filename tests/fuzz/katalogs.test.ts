@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { fileURLToPath } from "node:url";
 import * as fc from "fast-check";
 import { parse } from "yaml";
-import { load } from "../../src/api/compile.ts";
+import { load } from "../../src/load/load.ts";
 import { stringifyJson } from "../../src/common/json.ts";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
 import { assertClear, fuzz, mutatedJson, mutatedText } from "./support.ts";

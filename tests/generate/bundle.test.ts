@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { bundleManifests } from "../../src/generate/bundle/manifests.ts";
+import { bundleManifests } from "../../src/tools/generate/bundle/manifests.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { ork, startOrk } from "../cli/ork.ts";
 import { useFolder } from "../reload/support.ts";

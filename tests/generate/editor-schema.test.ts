@@ -4,8 +4,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { parse, parseAllDocuments } from "yaml";
-import { editorSchemaText } from "../../src/generate/editor-schema/mod.ts";
-import { SHORTHANDS } from "../../src/plan/shorthands/mod.ts";
+import { editorSchemaText } from "../../src/tools/generate/editor-schema/mod.ts";
+import { SHORTHANDS } from "../../src/compile/shorthands/mod.ts";
 import { ROOT } from "../cli/ork.ts";
 
 const schema = JSON.parse(editorSchemaText());

@@ -131,7 +131,7 @@ async function start({ name, file = "katalog.yaml", rolesOnly, isNarrow = rolesO
   const [installCrds, admission] = [!rolesOnly, !rolesOnly];
   const election = { namespace: op.namespace, shard };
   const account = await useAccount(cluster, op, compiled, { namespaces, installCrds, admission, election });
-  const crds = compiled.plans.flatMap(({ entry }) => entry.crd ?? []);
+  const crds = compiled.revisions.flatMap(({ entry }) => entry.crd ?? []);
   if (rolesOnly) await op.install(crds[0]);
   await op.host(text, {
     directory,

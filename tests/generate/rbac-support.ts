@@ -1,7 +1,7 @@
 import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
-import { rbacManifests } from "../../src/generate/rbac/manifests.ts";
-import { findLacking, requiredOf } from "../../src/generate/rbac/review.ts";
+import { rbacManifests } from "../../src/rbac/manifests.ts";
+import { findLacking, requiredOf } from "../../src/rbac/review.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { afterTest } from "../support/cleanup.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { parseAllDocuments } from "yaml";
-import { rbacManifests } from "../../src/generate/rbac/manifests.ts";
+import { rbacManifests } from "../../src/rbac/manifests.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { inFolder, ork } from "../cli/ork.ts";
 import { katalogOf } from "../support/operator.ts";

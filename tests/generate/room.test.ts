@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import * as fc from "fast-check";
 import { accepts } from "../../src/conversion/schema.ts";
-import { fieldName, fieldsWithoutRoom, isWithin, misfitsOf } from "../../src/generate/stored-data/room.ts";
+import { fieldName, fieldsWithoutRoom, isWithin, misfitsOf } from "../../src/crds/stored-data/room.ts";
 
 const TEXT = { type: "string" };
 const OPEN = { "x-kubernetes-preserve-unknown-fields": true };

@@ -6,9 +6,9 @@ import { parse } from "yaml";
 import { advise } from "../../src/check/advice.ts";
 import { kindFinder } from "../../src/check/kinds.ts";
 import { compileKatalog, readSamples } from "../../src/cli/inputs.ts";
-import { readSubject } from "../../src/generate/scaffold/from-crd.ts";
-import { scaffold } from "../../src/generate/scaffold/mod.ts";
-import { writeNewFiles } from "../../src/generate/scaffold/write.ts";
+import { readSubject } from "../../src/tools/generate/scaffold/from-crd.ts";
+import { scaffold } from "../../src/tools/generate/scaffold/mod.ts";
+import { writeNewFiles } from "../../src/tools/generate/scaffold/write.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { inFolder, ork } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -52,7 +52,7 @@ function assertAllPass(scaffolds) {
       await writeNewFiles(join(root, `${index}`), files);
       const diagnostics = new Diagnostics();
       const compiled = await compileKatalog({ file: [join(root, `${index}/katalog.yaml`)] }, diagnostics);
-      advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.plans), diagnostics);
+      advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.revisions), diagnostics);
       assert.deepEqual(diagnostics.all.map(({ message }) => message), [], files.get("katalog.yaml"));
     }
     const { code, stdout, stderr } = await ork(["test", ...scaffolds.keys().map(String)], { cwd: root });

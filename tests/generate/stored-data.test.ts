@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { systemClock } from "../../src/common/clock.ts";
-import { installCrds } from "../../src/generate/install-crds.ts";
+import { installCrds } from "../../src/crds/install-crds.ts";
 import { connect } from "../../src/kube/connect.ts";
-import { planOf } from "../preview/support.ts";
+import { planOf } from "../plan/support.ts";
 import { runOrk, useFolder } from "../reload/support.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";

@@ -1,6 +1,6 @@
 import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
-import { installCrds } from "../../src/generate/install-crds.ts";
+import { installCrds } from "../../src/crds/install-crds.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { parseClean } from "../katalog/support.ts";
 import { unique } from "../support/operator.ts";

@@ -16,7 +16,7 @@ export async function useExample(cluster, name, { rewrite = (_op, text) => text,
   }
   const katalog = (await read("katalog.yaml")).replace(/^ {6}resync: .*\n/gm, "")
     .replace(/^ {4}- name: .*$/gm, "$&\n      resync: 200ms");
-  for (const { entry: { crd } } of (await compile(katalog, directory)).plans) if (crd) await op.install(crd);
+  for (const { entry: { crd } } of (await compile(katalog, directory)).revisions) if (crd) await op.install(crd);
   return Object.assign(op, {
     run: (more = {}) => op.start(katalog, { directory, ...more }),
     samples: async (file = "cr.yaml") => parseAllDocuments(await read(file)).map((document) => document.toJS()),

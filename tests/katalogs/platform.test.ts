@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { unreadiness } from "../../src/plan/readiness.ts";
+import { unreadiness } from "../../src/metadata/readiness.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useExample } from "./example.ts";

@@ -13,7 +13,7 @@ it("the tutorial's operator does what the tutorial says", async () => {
   const [katalog, cr] = [...page.replaceAll("tutorial.example.com", op.group).matchAll(/```yaml\n(.*?)```/gs)].map((
     [, text],
   ) => text);
-  await op.install((await compile(katalog)).plans[0].entry.crd);
+  await op.install((await compile(katalog)).revisions[0].entry.crd);
   await op.start(katalog);
   await op.apply(parse(cr));
   await op.ready("sessions", "Cache");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { load } from "../../src/api/compile.ts";
+import { load } from "../../src/load/load.ts";
 import { Diagnostics, locate } from "../../src/katalog/diagnostics.ts";
 import { toJson } from "../../src/katalog/source.ts";
 import { inFolder, ork } from "../cli/ork.ts";

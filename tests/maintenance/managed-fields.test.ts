@@ -4,9 +4,9 @@ import { compileConversions } from "../../src/conversion/conversion.ts";
 import { keyOfKept } from "../../src/conversion/kept.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { loadKatalog } from "../support/loading.ts";
-import { describeCrd } from "../../src/maintenance/crd.ts";
-import { fieldMovesOf } from "../../src/maintenance/field-moves.ts";
-import { repairManagedFields } from "../../src/maintenance/managed-fields.ts";
+import { describeCrd } from "../../src/crds/crd.ts";
+import { fieldMovesOf } from "../../src/tools/maintenance/field-moves.ts";
+import { repairManagedFields } from "../../src/tools/maintenance/managed-fields.ts";
 
 const TEXT = { type: "string" };
 const MAP = { type: "object", additionalProperties: TEXT };

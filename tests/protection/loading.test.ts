@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { load } from "../../src/api/compile.ts";
+import { load } from "../../src/load/load.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { composedDocument, printYaml } from "../../src/komposer/print.ts";
 import { assertLines, HEADER, inFolder, linesOf, parse, parseClean, withEntry } from "../katalog/support.ts";

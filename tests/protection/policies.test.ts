@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { BINDINGS, POLICIES } from "../../src/server/protection/names.ts";
-import { CONFIGURATIONS } from "../../src/server/webhooks/admission/names.ts";
+import { BINDINGS, POLICIES } from "../../src/protection/names.ts";
+import { CONFIGURATIONS } from "../../src/webhooks/admission/names.ts";
 import { ork } from "../cli/ork.ts";
 import { missingIn, useAccount } from "../generate/rbac-support.ts";
-import { planOf } from "../preview/support.ts";
+import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { compileAll } from "../support/webhooks.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { desiredOf, tiesOf } from "../../src/plan/desired.ts";
-import { INSTANCE_LABEL, marksOf, ownerOf, WORKLOAD_LABEL } from "../../src/plan/marks.ts";
-import { formatState, readState } from "../../src/reconcile/state.ts";
+import { desiredOf, tiesOf } from "../../src/render/desired.ts";
+import { INSTANCE_LABEL, marksOf, ownerOf, WORKLOAD_LABEL } from "../../src/metadata/marks.ts";
+import { formatState, readState } from "../../src/metadata/state.ts";
 import { useCluster } from "../support/cluster.ts";
 import { containersOf, operate } from "./children-support.ts";
 

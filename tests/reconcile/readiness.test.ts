@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { chiefHoldup } from "../../src/plan/progress.ts";
-import { unreadiness } from "../../src/plan/readiness.ts";
+import { mainBlocker } from "../../src/render/progress.ts";
+import { unreadiness } from "../../src/metadata/readiness.ts";
 
 function has(type, status = "True", more) {
   return { conditions: [{ type, status, ...more }] };
@@ -60,6 +60,6 @@ describe("readiness", () => {
       reason: "Conflict",
       stalled: true,
     }];
-    rising.forEach((holdup, index) => assert.equal(chiefHoldup([undefined, ...rising.slice(0, index + 1)]), holdup));
+    rising.forEach((blocker, index) => assert.equal(mainBlocker([undefined, ...rising.slice(0, index + 1)]), blocker));
   });
 });

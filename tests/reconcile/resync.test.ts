@@ -25,10 +25,10 @@ function holds(op, text) {
 describe("a resync", () => {
   it("renders nothing while the CR and its children are unchanged", async () => {
     const op = await converged(COPY);
-    const { plan } = op.runtime.operators()[0];
-    const { vars } = plan;
+    const { revision } = op.runtime.operators()[0];
+    const { vars } = revision;
     let renders = 0;
-    Object.defineProperty(plan, "vars", { get: () => (renders++, vars) });
+    Object.defineProperty(revision, "vars", { get: () => (renders++, vars) });
     await op.resyncs();
     assert.equal(renders, 0);
 

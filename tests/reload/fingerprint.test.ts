@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { KatalogReader } from "../../src/api/katalog-reader.ts";
+import { KatalogReader } from "../../src/load/katalog-reader.ts";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
 import { katalogOf } from "../support/operator.ts";
 import { useFolder } from "./support.ts";

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { describe, it } from "node:test";
 import * as fc from "fast-check";
-import { claimOf, groupLease, leaderLease, memberLease, SERVES } from "../../src/runtime/lease-marks.ts";
-import { assign, groupsOf } from "../../src/runtime/shards.ts";
+import { claimOf, groupLease, leaderLease, memberLease, SERVES } from "../../src/election/lease-marks.ts";
+import { assign, groupsOf } from "../../src/election/shards.ts";
 
 const SEEDED = { seed: 6, numRuns: 500 };
 const LEASES = [..."abcdefghijk"];

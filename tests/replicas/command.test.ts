@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import process from "node:process";
-import { electionOf } from "../../src/api/replicas.ts";
+import { electionOf } from "../../src/manager/replicas.ts";
 import { inFolder, ork, startOrk } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually } from "../support/eventually.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { claimOf, coversSame, guardsWritesOf, managedKindsOf } from "../../src/runtime/lease-marks.ts";
+import { claimOf, coversSame, guardsWritesOf, managedKindsOf } from "../../src/election/lease-marks.ts";
 import { compile, katalogOf } from "../support/operator.ts";
 import { childNamed } from "./support.ts";
 
@@ -8,7 +8,7 @@ async function plansOf(...entries) {
   const texts = entries.map(([apiTypes, more = ""], index) =>
     `\n    name: e${index}\n    apiTypes: { ${apiTypes} }\n    ${more}${childNamed("x")}`
   );
-  return (await compile(katalogOf(...texts))).plans;
+  return (await compile(katalogOf(...texts))).revisions;
 }
 
 const SITE = "group: shop.example, version: v1, kind: Site";
@@ -17,13 +17,13 @@ const other = { katalog: "other", instance: "default" };
 
 describe("a Lease", () => {
   it("lists the kinds that its Katalog manages whole", async () => {
-    const plans = await plansOf(
+    const revisions = await plansOf(
       [SITE],
       ["version: v1, kind: Service"],
       ["group: shop.example, version: v1, kind: Cart", "labelSelector: a=b"],
       ["group: shop.example, version: v1, kind: Till", "namespace: one"],
     );
-    assert.deepEqual(managedKindsOf(plans), { "orkestra.orkspace.io/manages": "/Service,shop.example/Site" });
+    assert.deepEqual(managedKindsOf(revisions), { "orkestra.orkspace.io/manages": "/Service,shop.example/Site" });
   });
 
   it("concerns only its own instance, and only if it guards writes", () => {
@@ -33,8 +33,8 @@ describe("a Lease", () => {
   });
 
   it("covers a runtime's objects by Katalog, kind and namespace", async () => {
-    const plans = await plansOf([SITE]);
-    const covers = (lease, own) => coversSame({ scope: shop, plans, isElected: false, ...own }, lease);
+    const revisions = await plansOf([SITE]);
+    const covers = (lease, own) => coversSame({ scope: shop, revisions, isElected: false, ...own }, lease);
     assert.equal(covers(claimOf(shop, ["*"])), true);
     assert.equal(covers(claimOf(shop, ["Cart", "Site"])), true);
     assert.equal(covers(claimOf(shop, ["Cart"])), false);
@@ -42,7 +42,7 @@ describe("a Lease", () => {
     const inOne = claimOf({ ...shop, namespaces: ["one"] }, ["*"]);
     assert.equal(covers(inOne), true);
     assert.equal(covers(inOne, { scope: { ...shop, namespaces: ["two"] } }), false);
-    assert.equal(covers(inOne, { plans: await plansOf([SITE, "namespace: two"]) }), false);
+    assert.equal(covers(inOne, { revisions: await plansOf([SITE, "namespace: two"]) }), false);
 
     const managing = async (apiTypes) => ({ ...claimOf(other, ["*"]), ...managedKindsOf(await plansOf([apiTypes])) });
     assert.equal(covers(await managing(SITE), { isElected: true }), true);

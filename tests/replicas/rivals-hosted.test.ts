@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { start } from "../../mod.ts";
-import { claimOf } from "../../src/runtime/lease-marks.ts";
+import { claimOf } from "../../src/election/lease-marks.ts";
 import { inFolder, startOrk } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";

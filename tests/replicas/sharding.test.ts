@@ -51,7 +51,7 @@ describe("sharded replicas", () => {
     const replicas = [await join("a", PATIENT), await join("b", PATIENT)];
     await spread(op, replicas, [1, 1]);
     const reload = async ({ runtime }, entries) =>
-      runtime.update((await compile(katalogOf(...entries))).plans, (name) => name === "ant");
+      runtime.update((await compile(katalogOf(...entries))).revisions, (name) => name === "ant");
     const joined = [op.entries[0], `${op.entry(childNamed("bee"), "Bee")}\ndependsOn: [ant]`];
     for (const [entries, sizes] of [[joined, [0, 2]], [op.entries, [1, 1]]]) {
       for (const replica of replicas) {

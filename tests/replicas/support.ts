@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { DEFAULT_TIMINGS, watchRivals } from "../../src/api/replicas.ts";
+import { DEFAULT_TIMINGS, watchRivals } from "../../src/manager/replicas.ts";
 import { systemClock } from "../../src/common/clock.ts";
 import { LEASES } from "../../src/engine/leases.ts";
 import { microTime } from "../../src/engine/micro-time.ts";
 import { connect } from "../../src/kube/connect.ts";
-import { leaderLease } from "../../src/runtime/lease-marks.ts";
+import { leaderLease } from "../../src/election/lease-marks.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { HeldEvents } from "../../src/runtime/held-events.ts";
+import { HeldEvents } from "../../src/controller/held-events.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";

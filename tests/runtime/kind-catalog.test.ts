@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { KindCatalog } from "../../src/reconcile/kind-catalog.ts";
+import { KindCatalog } from "../../src/engine/kind-catalog.ts";
 import { recordingLogger } from "../support/operator.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 

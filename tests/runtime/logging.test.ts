@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { createLogger } from "../../src/runtime/logging.ts";
+import { createLogger } from "../../src/manager/logging.ts";
 
 const AWKWARD = 'a {b} {{c}} %s "d"\nINFO forged\r\x1b[2J\x9b\u2028\u202e';
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
-import { compilePlans } from "../../src/plan/plan.ts";
+import { compileRevisions } from "../../src/compile/revision.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 import { compile, FREE_FORM, katalogOf, useOperator } from "../support/operator.ts";
@@ -64,7 +64,7 @@ it("one version's entry writes, and hands over only after its pass has ended", a
 
 it("loading names the writer and warns about the templates that it shadows", async () => {
   const diagnostics = new Diagnostics();
-  compilePlans(
+  compileRevisions(
     (await compile(katalogOf(entry("a.io", "v1"), entry("a.io", "v2"), entry("a.io", "v3", false)))).katalog,
     diagnostics,
   );

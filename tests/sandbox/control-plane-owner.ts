@@ -1,5 +1,5 @@
 // Starts a control plane with this process's environment, and prints its progress and its fate.
-import { startControlPlane } from "../../src/sandbox/control-plane.ts";
+import { startControlPlane } from "../../src/tools/local-cluster/control-plane.ts";
 
 try {
   const plane = await startControlPlane({ controllers: false, progress: console.log });

@@ -7,8 +7,8 @@ import { createServer } from "node:http";
 import { basename, dirname, join } from "node:path";
 import process from "node:process";
 import { after, describe, it } from "node:test";
-import { CONTROL_PLANE_PACKAGES, ETCD, KUBECTL, KUBERNETES_SERVER } from "../../src/sandbox/packages.ts";
-import { findPrograms } from "../../src/sandbox/programs.ts";
+import { CONTROL_PLANE_PACKAGES, ETCD, KUBECTL, KUBERNETES_SERVER } from "../../src/tools/local-cluster/packages.ts";
+import { findPrograms } from "../../src/tools/local-cluster/programs.ts";
 import { eventually } from "../support/eventually.ts";
 import { isRunning, scratchFolders, writeScripts } from "./scratch.ts";
 

@@ -1,6 +1,6 @@
 // Owns a workspace with one program, which has a child of its own. On SIGINT it drains until its input ends.
 import process from "node:process";
-import { Workspace } from "../../src/sandbox/workspace.ts";
+import { Workspace } from "../../src/tools/local-cluster/workspace.ts";
 
 const workspace = await Workspace.create(process.argv[2], "owned-");
 process.on("SIGINT", () => console.log("draining"));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { UserError } from "../../src/common/errors.ts";
 import { silentLogger } from "../../src/common/logger.ts";
-import { serveOperations } from "../../src/server/operations.ts";
+import { serveOperations } from "../../src/http/operations.ts";
 
 const BRIEF = { counts: { ready: 1 }, activity: { perSecond: 2, p95Ms: 3 } };
 

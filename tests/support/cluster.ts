@@ -8,8 +8,8 @@ import process from "node:process";
 import { text } from "node:stream/consumers";
 import { after } from "node:test";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
-import { kubeconfigText } from "../../src/sandbox/configuration.ts";
-import { startSandbox } from "../../src/sandbox/sandbox.ts";
+import { kubeconfigText } from "../../src/tools/local-cluster/configuration.ts";
+import { startSandbox } from "../../src/tools/local-cluster/sandbox.ts";
 import { eventually } from "./eventually.ts";
 
 /** The cluster that `deno task test` shares between files, or else one that lasts as long as this file. */

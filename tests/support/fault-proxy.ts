@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { createAuthority, issueCertificate } from "../../src/common/certificates.ts";
 import { parseJson } from "../../src/common/json.ts";
 import { surviveGoaway } from "../../src/kube/survive-goaway.ts";
-import { kubeconfigText } from "../../src/sandbox/configuration.ts";
+import { kubeconfigText } from "../../src/tools/local-cluster/configuration.ts";
 
 const { NGHTTP2_CANCEL } = constants;
 const VERBS = { POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" };

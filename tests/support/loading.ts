@@ -1,4 +1,4 @@
-import { composeKatalog } from "../../src/api/compile.ts";
+import { composeKatalog } from "../../src/load/load.ts";
 
 /** The Katalog of some paths or source files, without compiling it. */
 export async function loadKatalog(sources, diagnostics, options = {}) {

@@ -8,9 +8,9 @@ import { connect } from "../../src/kube/connect.ts";
 import { Discovery } from "../../src/kube/discovery.ts";
 import { splitApiVersion } from "../../src/kube/objects.ts";
 import { kindsOfCrd } from "../../src/kube/openapi.ts";
-import { compilePlans } from "../../src/plan/plan.ts";
-import { Metrics } from "../../src/runtime/metrics.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
+import { compileRevisions } from "../../src/compile/revision.ts";
+import { Metrics } from "../../src/controller/metrics.ts";
+import { Runtime } from "../../src/manager/runtime.ts";
 import { eventually, waitFor } from "./eventually.ts";
 import { startFaultProxy } from "./fault-proxy.ts";
 import { afterTest } from "./cleanup.ts";
@@ -25,9 +25,9 @@ export function unique(prefix) {
 export async function compile(text, directory = ".") {
   const diagnostics = new Diagnostics();
   const katalog = await loadKatalog([{ name: "katalog.yaml", text, directory }], diagnostics);
-  const plans = compilePlans(katalog, diagnostics);
+  const revisions = compileRevisions(katalog, diagnostics);
   assert.ok(!diagnostics.failed, diagnostics.all.map((found) => formatDiagnostic(found)).join("\n"));
-  return { katalog, plans };
+  return { katalog, revisions };
 }
 
 /** A Katalog of entries, each given as YAML at any indentation. */
@@ -135,10 +135,10 @@ export async function useOperator(cluster, { manualPods = false, token } = {}) {
     async start(entries, { directory, kubeconfig = proxy.kubeconfig, alongside = false, ...options } = {}) {
       if (!alongside) await op.stop();
       const text = /^apiVersion:/m.test([entries].flat()[0]) ? entries : katalogOf(...[entries].flat());
-      const { plans } = await compile(text, directory);
+      const { revisions } = await compile(text, directory);
       const connection = await connect({ kubeconfig }, { clock: systemClock, log });
       const settings = { name: "test", instance: id, clock: systemClock, log, metrics: new Metrics() };
-      const runtime = op.runtime = new Runtime({ ...settings, plans, connection, ...options });
+      const runtime = op.runtime = new Runtime({ ...settings, revisions, connection, ...options });
       const controller = new AbortController();
       const done = runtime.run(controller.signal).finally(() => connection.client.close());
       const stop = () => (running.delete(stop), controller.abort(), done);

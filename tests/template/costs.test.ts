@@ -4,12 +4,12 @@ import * as fc from "fast-check";
 import { RE2JS } from "re2js";
 import { costlyCalls } from "../../scripts/bench/support/costly-calls.ts";
 import { UserError } from "../../src/common/errors.ts";
-import { compileKatalogTemplate } from "../../src/plan/functions.ts";
+import { compileKatalogTemplate } from "../../src/expression/functions.ts";
 import { Budget, TemplateError } from "../../src/template/mod.ts";
 import { compileProgram } from "../../src/template/regex/compile.ts";
 import { programSize } from "../../src/template/regex/cost.ts";
 import { Matcher } from "../../src/template/regex/match.ts";
-import { renderer } from "../plan/rendering.ts";
+import { renderer } from "../render/rendering.ts";
 
 const BYTES = 2000;
 

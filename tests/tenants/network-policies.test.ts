@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { diagnose, object, renderer } from "../plan/rendering.ts";
+import { diagnose, object, renderer } from "../render/rendering.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { NAME, serving, settle } from "./support.ts";

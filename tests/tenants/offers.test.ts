@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { object, renderer } from "../plan/rendering.ts";
+import { object, renderer } from "../render/rendering.ts";
 import { useCluster } from "../support/cluster.ts";
 import { NAME, serving, settle, stalledBy } from "./support.ts";
 

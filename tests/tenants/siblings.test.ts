@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { findBuiltinKinds } from "../../src/kube/builtin-kinds.ts";
-import { referencesIn, refersToObject } from "../../src/plan/references.ts";
+import { referencesIn, refersToObject } from "../../src/render/references.ts";
 import { useCluster } from "../support/cluster.ts";
 import { NAME, names, READ_PODS, remove, serving, settle, stalledBy, untilEvent, user } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { stillGiven } from "../../src/reconcile/narrow.ts";
-import { planOf } from "../preview/support.ts";
+import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { names, READ_PODS, serving, settle, stalledBy, user, VIEW } from "./support.ts";

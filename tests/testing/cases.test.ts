@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { matches } from "../../src/testing/match.ts";
+import { matches } from "../../src/tools/test/match.ts";
 import { failuresOf, noteCase, withKatalog } from "./support.ts";
 
 const PASSING = [

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { describe, it } from "node:test";
 import { SaxesParser } from "saxes";
-import { findTestFiles } from "../../src/testing/discover.ts";
+import { findTestFiles } from "../../src/tools/test/discover.ts";
 import { ork, ROOT } from "../cli/ork.ts";
 import { noteCase, withKatalog, write } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { locate } from "../../src/katalog/diagnostics.ts";
-import { runTestFile } from "../../src/testing/run.ts";
+import { runTestFile } from "../../src/tools/test/run.ts";
 import { inFolder } from "../cli/ork.ts";
 
 export const KATALOG = `

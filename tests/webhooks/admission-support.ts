@@ -11,9 +11,9 @@ import { Converter } from "../../src/conversion/converter.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { splitApiVersion } from "../../src/kube/objects.ts";
-import { marksOf } from "../../src/plan/marks.ts";
-import { createAdmission } from "../../src/server/webhooks/admission/mod.ts";
-import { configurationName, CONFIGURATIONS } from "../../src/server/webhooks/admission/names.ts";
+import { marksOf } from "../../src/metadata/marks.ts";
+import { createAdmission } from "../../src/webhooks/admission/mod.ts";
+import { configurationName, CONFIGURATIONS } from "../../src/webhooks/admission/names.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, katalogOf } from "../support/operator.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -94,8 +94,8 @@ export async function useAdmission(op, entries, options = {}) {
     goDown: () => void (isDown = true),
     stored: (path) => direct.get(CONFIGURATIONS[path], { name }),
     async load(entries) {
-      const { katalog, plans } = await compile(katalogOf(...[entries].flat()), options.directory);
-      compiled = { plans, conversions: compileConversions(katalog, new Diagnostics()) };
+      const { katalog, revisions } = await compile(katalogOf(...[entries].flat()), options.directory);
+      compiled = { revisions, conversions: compileConversions(katalog, new Diagnostics()) };
     },
     async installCrds() {
       for (const { crd } of compiled.conversions) {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { crdsOf } from "../../src/generate/crds.ts";
-import { parseWebhookService } from "../../src/server/webhooks/settings.ts";
+import { crdsOf } from "../../src/crds/crds.ts";
+import { parseWebhookService } from "../../src/webhooks/settings.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually, waitFor } from "../support/eventually.ts";
 import { compileAll } from "../support/webhooks.ts";

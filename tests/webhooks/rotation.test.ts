@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { authoritiesOf, certificateSecretName } from "../../src/server/webhooks/certificate-store.ts";
-import { advance, DEFAULT_SCHEDULE, firstCertificates } from "../../src/server/webhooks/rotation.ts";
-import { Standoff } from "../../src/server/webhooks/upkeep.ts";
+import { authoritiesOf, certificateSecretName } from "../../src/webhooks/certificate-store.ts";
+import { advance, DEFAULT_SCHEDULE, firstCertificates } from "../../src/webhooks/rotation.ts";
+import { Standoff } from "../../src/engine/control-loop.ts";
 
 const START = Date.parse("2030-01-01T00:00:00Z");
 const onDay = (day, more) => ({

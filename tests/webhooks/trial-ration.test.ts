@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { TrialRation } from "../../src/server/webhooks/admission/trial-ration.ts";
-import { renderer } from "../plan/rendering.ts";
+import { TrialRation } from "../../src/webhooks/admission/trial-ration.ts";
+import { renderer } from "../render/rendering.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 
 it("expensive trial renders are rationed, and ordinary ones never are", async () => {

@@ -1,9 +1,9 @@
 // The calls that make each template function and condition operator work hardest, for arguments of a given size.
 import type { Json, JsonObject } from "../../../src/common/json.ts";
 import { ANY, type FieldType, listOf, mapOf, STRING } from "../../../src/kube/field-type.ts";
-import { coerce } from "../../../src/plan/coerce.ts";
-import { OPERATOR_NAMES, passes } from "../../../src/plan/conditions.ts";
-import { compileKatalogTemplate, KUBERNETES_FUNCTIONS } from "../../../src/plan/functions.ts";
+import { coerce } from "../../../src/schema/coerce.ts";
+import { OPERATOR_NAMES, passes } from "../../../src/expression/conditions.ts";
+import { compileKatalogTemplate, KUBERNETES_FUNCTIONS } from "../../../src/expression/functions.ts";
 import { FUNCTIONS } from "../../../src/template/functions/mod.ts";
 import type { Budget } from "../../../src/template/mod.ts";
 import type { Kind, TemplateFunction } from "../../../src/template/signature.ts";

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { ProgramPackage } from "../../../src/sandbox/packages.ts";
-import { findPrograms } from "../../../src/sandbox/programs.ts";
+import type { ProgramPackage } from "../../../src/tools/local-cluster/packages.ts";
+import { findPrograms } from "../../../src/tools/local-cluster/programs.ts";
 
 const MODULE = fileURLToPath(new URL("../go-operator", import.meta.url));
 const GO: ProgramPackage<"go"> = {

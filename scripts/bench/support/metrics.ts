@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { ControlPlane } from "../../../src/sandbox/control-plane.ts";
+import type { ControlPlane } from "../../../src/tools/local-cluster/control-plane.ts";
 import { sum } from "./statistics.ts";
 
 /** The sum of a metric's series that have these labels, in Prometheus text. */

@@ -6,7 +6,7 @@ import { type AddressInfo, createServer } from "node:net";
 import process from "node:process";
 import { text } from "node:stream/consumers";
 import { UserError } from "../../../src/common/errors.ts";
-import { LOOPBACK } from "../../../src/sandbox/configuration.ts";
+import { LOOPBACK } from "../../../src/tools/local-cluster/configuration.ts";
 import { sumSeries } from "./metrics.ts";
 import { until } from "./until.ts";
 

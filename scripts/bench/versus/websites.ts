@@ -6,7 +6,7 @@ import { silentLogger } from "../../../src/common/logger.ts";
 import { Informer } from "../../../src/engine/informer.ts";
 import { listPages } from "../../../src/kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject, type ObjectName } from "../../../src/kube/objects.ts";
-import { conditionOf, hasCondition } from "../../../src/plan/readiness.ts";
+import { conditionOf, hasCondition } from "../../../src/metadata/readiness.ts";
 import { resource } from "../support/resources.ts";
 import { until } from "../support/until.ts";
 import { type Arena, NAMESPACE } from "./arena.ts";

@@ -18,7 +18,7 @@ export function addEval(program: Command, terminal: Terminal): void {
 
 async function evaluate(source: string, flags: EvalFlags, terminal: Terminal): Promise<void> {
   const { readData } = await import("../../katalog/objects.ts");
-  const { compileKatalogTemplate } = await import("../../plan/functions.ts");
+  const { compileKatalogTemplate } = await import("../../expression/functions.ts");
   const { Budget, TemplateError } = await import("../../template/mod.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();

@@ -17,7 +17,7 @@ export function addGenerateBundle(generate: Command, terminal: Terminal): void {
     )
     .action(async (flags: RbacFlags & { image: string }, command: Command) => {
       const settings = rbacSettingsOf(command, flags);
-      const { bundleManifests } = await import("../../generate/bundle/manifests.ts");
+      const { bundleManifests } = await import("../../tools/generate/bundle/manifests.ts");
       await printManifests(
         flags,
         terminal,

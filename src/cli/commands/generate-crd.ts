@@ -20,7 +20,7 @@ export function addGenerateCrd(generate: Command, terminal: Terminal): void {
 }
 
 async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
-  const { crdsOf, keptFromPruning } = await import("../../generate/crds.ts");
+  const { crdsOf, keptFromPruning } = await import("../../crds/crds.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { UnplacedSettings } from "../../generate/rbac/manifests.ts";
-import type { Compiled } from "../../generate/rbac/needs.ts";
+import type { UnplacedSettings } from "../../rbac/manifests.ts";
+import type { Compiled } from "../../rbac/needs.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import {
@@ -42,7 +42,7 @@ export function addGenerateRbac(generate: Command, terminal: Terminal): void {
     .addHelpText("after", examples("ork generate rbac --file katalog.yaml --namespace shop | kubectl apply -f -"))
     .action(async (flags: RbacFlags, command: Command) => {
       const given = rbacSettingsOf(command, flags);
-      const { placedIn, rbacManifests } = await import("../../generate/rbac/manifests.ts");
+      const { placedIn, rbacManifests } = await import("../../rbac/manifests.ts");
       const settings = placedIn(given.ownNamespace ?? USUAL_NAMESPACE, given);
       await printManifests(flags, terminal, (compiled, diagnostics) => rbacManifests(compiled, settings, diagnostics));
     });

@@ -7,7 +7,7 @@ export function addGenerateSchema(generate: Command, terminal: Terminal): void {
     .description("Print the JSON Schema of Katalogs and Komposers, for editors")
     .addHelpText("after", examples("ork generate schema > katalog.schema.json"))
     .action(async () => {
-      const { editorSchemaText } = await import("../../generate/editor-schema/mod.ts");
+      const { editorSchemaText } = await import("../../tools/generate/editor-schema/mod.ts");
       terminal.out.write(editorSchemaText());
     });
 }

@@ -28,9 +28,9 @@ export function addInit(program: Command, terminal: Terminal): void {
 }
 
 async function init(folder: string, { fromCrd, kind }: InitFlags, terminal: Terminal): Promise<void> {
-  const { readSubject } = await import("../../generate/scaffold/from-crd.ts");
-  const { scaffold } = await import("../../generate/scaffold/mod.ts");
-  const { writeNewFiles } = await import("../../generate/scaffold/write.ts");
+  const { readSubject } = await import("../../tools/generate/scaffold/from-crd.ts");
+  const { scaffold } = await import("../../tools/generate/scaffold/mod.ts");
+  const { writeNewFiles } = await import("../../tools/generate/scaffold/write.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const subject = fromCrd === undefined ? undefined : await readSubject(fromCrd, kind, diagnostics);

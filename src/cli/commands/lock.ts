@@ -15,7 +15,7 @@ export function addLock(program: Command, terminal: Terminal): void {
 }
 
 async function lock({ file: sources = [] }: FileFlags, terminal: Terminal): Promise<void> {
-  const { load } = await import("../../api/compile.ts");
+  const { load } = await import("../../load/load.ts");
   const { openDownloads } = await import("../../komposer/downloads.ts");
   const { lockPlaceOf, readLock, writePins } = await import("../../komposer/lock.ts");
   const { counted } = await import("../output.ts");

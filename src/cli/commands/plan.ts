@@ -46,8 +46,8 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { silentLogger: log } = await import("../../common/logger.ts");
   const { Diagnostics } = await import("../../katalog/diagnostics.ts");
   const { connect } = await import("../../kube/connect.ts");
-  const { formatPreview } = await import("../../preview/format.ts");
-  const { preview } = await import("../../preview/preview.ts");
+  const { formatPreview } = await import("../../tools/plan/format.ts");
+  const { preview } = await import("../../tools/plan/preview.ts");
   const { checkServed } = await import("../../check/served.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
@@ -60,7 +60,7 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { instance, namespace: namespaces, concurrency } = flags;
   const result = await checkServed(compiled, { client, clock }, diagnostics).then(() => {
     reportDiagnostics(diagnostics, terminal);
-    return preview(compiled.katalog, compiled.plans, { client, clock, instance, namespaces, concurrency });
+    return preview(compiled.katalog, compiled.revisions, { client, clock, instance, namespaces, concurrency });
   }).finally(() => client.close());
   terminal.out.write(
     flags.output ? formatData(result, flags.output) : formatPreview(result),

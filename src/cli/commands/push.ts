@@ -75,7 +75,7 @@ async function publish(path: string, to: Reference, { output: format, force }: P
 
 /** Loads the Katalog where it is, and then again from the parcel alone, as whoever imports it will. */
 async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<void> {
-  const { load } = await import("../../api/compile.ts");
+  const { load } = await import("../../load/load.ts");
   const { openDownloads } = await import("../../komposer/downloads.ts");
   const { writeFiles } = await import("../../komposer/sources/archive.ts");
   const { readSamples } = await import("../inputs.ts");

@@ -36,13 +36,13 @@ export function addRender(program: Command, terminal: Terminal): void {
 }
 
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
-  const { renderOffline } = await import("../../plan/offline.ts");
-  const { servedBy } = await import("../../testing/api-server.ts");
+  const { renderOffline } = await import("../../render/offline.ts");
+  const { servedBy } = await import("../../tools/test/api-server.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { plans, conversions } = await compileKatalog(flags, diagnostics);
+  const { revisions, conversions } = await compileKatalog(flags, diagnostics);
   const crs = await readAllObjects(flags.cr, diagnostics);
   const observed = (await readAllObjects(flags.observed ?? [], diagnostics)).map(({ object }) => object);
   if (crs.length === 0 && !diagnostics.failed) diagnostics.warning(undefined, "There is no CR to render");
@@ -53,7 +53,7 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
     const subject = `${object.kind} "${keyOf(object.metadata)}"`;
     try {
       const convert = servedBy(conversions, (problem) => terminal.say(`note: ${subject}: ${problem}`));
-      const rendered = renderOffline(plans, object, observed, convert);
+      const rendered = renderOffline(revisions, object, observed, convert);
       for (const note of rendered.notes) terminal.say(`note: ${subject}: ${note}`);
       return rendered.manifests;
     } catch (error) {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { HostOptions } from "../../api/host.ts";
+import type { HostOptions } from "../../manager/host.ts";
 import { systemClock } from "../../common/clock.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 

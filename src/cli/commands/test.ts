@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, UserError } from "../../common/errors.ts";
-import type { FileResult, RunOptions } from "../../testing/run.ts";
+import type { FileResult, RunOptions } from "../../tools/test/run.ts";
 import { examples, offlineOption, type OutputFormat, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
@@ -24,9 +24,9 @@ export function addTest(program: Command, terminal: Terminal): void {
 }
 
 async function test(paths: readonly string[], flags: TestFlags, terminal: Terminal): Promise<void> {
-  const { findTestFiles } = await import("../../testing/discover.ts");
-  const { asData, asJunit, asText, totalsOf } = await import("../../testing/report.ts");
-  const { runTestFile } = await import("../../testing/run.ts");
+  const { findTestFiles } = await import("../../tools/test/discover.ts");
+  const { asData, asJunit, asText, totalsOf } = await import("../../tools/test/report.ts");
+  const { runTestFile } = await import("../../tools/test/run.ts");
   const { counted, formatData } = await import("../output.ts");
   if (flags.junit !== undefined) await checkReplaceable(flags.junit);
   const results: FileResult[] = [];

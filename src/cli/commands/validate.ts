@@ -51,7 +51,7 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
   const asksCluster = flags.cluster && !diagnostics.failed;
   const findKind = asksCluster
     ? await (await import("../cluster-check.ts")).checkCluster(compiled, flags, diagnostics)
-    : kindFinder(compiled.plans);
+    : kindFinder(compiled.revisions);
   advise(compiled, samples, findKind, diagnostics);
 
   const fatalWarnings = flags.strict ? diagnostics.all.filter(({ severity }) => severity === "warning").length : 0;

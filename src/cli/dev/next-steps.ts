@@ -3,7 +3,7 @@ import process from "node:process";
 import { shellWord } from "../../common/shell.ts";
 import type { Entry, Katalog } from "../../katalog/katalog.ts";
 import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
-import type { ControlPlane } from "../../sandbox/control-plane.ts";
+import type { ControlPlane } from "../../tools/local-cluster/control-plane.ts";
 import type { Sample } from "../inputs.ts";
 
 interface Session {

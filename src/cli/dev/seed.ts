@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { messageOf, UserError } from "../../common/errors.ts";
 import { stringifyJson, withPath } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
-import { withoutServerFields } from "../../generate/crds.ts";
+import { withoutServerFields } from "../../crds/crds.ts";
 import { locate } from "../../katalog/diagnostics.ts";
 import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { ControlPlane } from "../../sandbox/control-plane.ts";
+import type { ControlPlane } from "../../tools/local-cluster/control-plane.ts";
 import type { Hosting } from "../host.ts";
 import type { Sample } from "../inputs.ts";
 

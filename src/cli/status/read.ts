@@ -5,7 +5,7 @@ import { harmless } from "../../katalog/diagnostics.ts";
 import { bearer } from "../../kube/credentials.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { exposureOf } from "../../kube/proxy-settings.ts";
-import type { CrPage, CrReport } from "../../runtime/insight.ts";
+import type { CrPage, CrReport } from "../../controller/insight.ts";
 import { crLines, type OperatorDetails, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
 
 const TIMEOUT_MS = 10_000;

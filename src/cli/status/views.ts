@@ -9,8 +9,8 @@ import {
   type CrPage,
   type CrReport,
   type OperatorInsight,
-} from "../../runtime/insight.ts";
-import type { OperatorReport, ReloadReport } from "../../runtime/view.ts";
+} from "../../controller/insight.ts";
+import type { OperatorReport, ReloadReport } from "../../controller/view.ts";
 
 export type OperatorDetails = OperatorReport & OperatorInsight;
 

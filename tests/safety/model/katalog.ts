@@ -127,7 +127,7 @@ const compilations = new Map();
 
 export async function compiled(katalog) {
   const text = textOf(katalog);
-  if (!compilations.has(text)) compilations.set(text, (await compile(text)).plans[0]);
-  const plan = compilations.get(text);
-  return { plan, kind: kindsOfCrd(plan.entry.crd)[0] };
+  if (!compilations.has(text)) compilations.set(text, (await compile(text)).revisions[0]);
+  const revision = compilations.get(text);
+  return { revision, kind: kindsOfCrd(revision.entry.crd)[0] };
 }

@@ -4,11 +4,11 @@ import { findBuiltinKinds } from "../../../src/kube/builtin-kinds.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
 import { ANY } from "../../../src/kube/field-type.ts";
 import { resourceName } from "../../../src/kube/objects.ts";
-import { DEFAULT_INSTANCE, marksOf } from "../../../src/plan/marks.ts";
-import { KindCatalog } from "../../../src/reconcile/kind-catalog.ts";
-import { WatchPool } from "../../../src/reconcile/watch-pool.ts";
-import { Journal } from "../../../src/runtime/journal.ts";
-import { Stack } from "../../../src/runtime/stack.ts";
+import { DEFAULT_INSTANCE, marksOf } from "../../../src/metadata/marks.ts";
+import { KindCatalog } from "../../../src/engine/kind-catalog.ts";
+import { WatchPool } from "../../../src/cache/watch-pool.ts";
+import { Journal } from "../../../src/controller/journal.ts";
+import { Stack } from "../../../src/controller/stack.ts";
 import { mergePatch } from "./fields.ts";
 import { compiled, GROUP, manifestOf, RETURNED } from "./katalog.ts";
 
@@ -104,7 +104,7 @@ function hooksOf(world) {
 
 export async function startRuntime(world) {
   const { clock, katalog } = world;
-  const { plan, kind } = await compiled(katalog);
+  const { revision, kind } = await compiled(katalog);
   const stop = new AbortController();
   const passes = new WeakMap();
   const base = { client: clientOf(world, passes, stop.signal), clock, log: silentLogger };
@@ -112,7 +112,7 @@ export async function startRuntime(world) {
   const find = (query) => Promise.resolve({ App: kind, Database: DATABASE }[query.kind] ?? findBuiltinKinds(query)[0]);
   const synced = Promise.withResolvers();
   const stack = new Stack({
-    plan,
+    revision,
     log: silentLogger,
     hooks: katalog.hook && hooksOf(world),
     journal: new Journal(clock),

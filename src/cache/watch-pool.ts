@@ -1,0 +1,138 @@
+import type { Clock } from "../common/clock.ts";
+import type { Logger } from "../common/logger.ts";
+import { Informer, type RestartCause } from "../engine/informer.ts";
+import type { Client } from "../kube/client.ts";
+import { type ApiResource, apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import type { Path } from "../expression/expression.ts";
+import { startsWith } from "../common/field-path.ts";
+import { type Marks, OWNER_KEY } from "../metadata/marks.ts";
+import { trimChild, trimOwnership } from "./trim.ts";
+
+export interface WatchSpec {
+  readonly resource: ApiResource;
+  /** Children are indexed by owner and trimmed to what their subscribers read. */
+  readonly ofChildren: boolean;
+  readonly namespaces?: readonly string[];
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+}
+
+export interface Subscriber {
+  readonly paths: readonly Path[];
+  onChange(before: KubeObject | undefined, after: KubeObject | undefined): void;
+  onState(): void;
+}
+
+export interface Subscription {
+  readonly resource: ApiResource;
+  readonly informer: Informer;
+  /** Whether the cache is complete and holds the subscriber's paths. */
+  readonly usable: boolean;
+  /** Resolves at the next change to `usable` or to the informer's state. */
+  changed(): Promise<void>;
+  release(): void;
+}
+
+interface Shared {
+  readonly informer: Informer;
+  readonly subscribers: Set<Subscriber>;
+  readonly stop: AbortController;
+  paths: Path[];
+  /** A relist for newly wanted paths. */
+  widening?: Promise<void>;
+  change: PromiseWithResolvers<void>;
+}
+
+interface WatchPoolOptions {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+  marks: Marks;
+  onRestart(resource: ApiResource, cause: RestartCause): void;
+  /** The kind stopped being served, or is served again. */
+  onPresence(resource: ApiResource): void;
+}
+
+export function keyOfWatch({ resource, ofChildren, namespaces, labelSelector, fieldSelector }: WatchSpec): string {
+  return JSON.stringify([keyOfResource(resource), ofChildren, namespaces, labelSelector, fieldSelector]);
+}
+
+/** A CRD may come back with another plural or scope, and then needs another watch. */
+export function keyOfResource(resource: ApiResource): string {
+  return [apiVersionOf(resource), resource.kind, resource.plural, resource.namespaced].join(" ");
+}
+
+/** The watches on children and on referenced objects. Operators that need the same one share it. */
+export class WatchPool {
+  readonly #options: WatchPoolOptions;
+  readonly #watches = new Map<string, Shared>();
+
+  constructor(options: WatchPoolOptions) {
+    this.#options = options;
+  }
+
+  subscribe(spec: WatchSpec, subscriber: Subscriber): Subscription {
+    const key = keyOfWatch(spec);
+    const shared = this.#watches.get(key) ?? this.#start(spec);
+    this.#watches.set(key, shared);
+    const wanted = subscriber.paths.filter((path) => !shared.paths.some((kept) => startsWith(path, kept)));
+    shared.paths = [...shared.paths, ...wanted];
+    // What is already cached, or on its way, was trimmed without the new paths.
+    if (wanted.length > 0 && shared.subscribers.size > 0) shared.widening = shared.informer.relist();
+    shared.subscribers.add(subscriber);
+    let isWide = !shared.widening;
+    shared.widening?.then(() => {
+      isWide = true;
+      announce(shared);
+    });
+    return {
+      resource: spec.resource,
+      informer: shared.informer,
+      get usable() {
+        return isWide && shared.informer.synced;
+      },
+      changed: () => shared.change.promise,
+      release: () => {
+        if (!shared.subscribers.delete(subscriber) || shared.subscribers.size > 0) return;
+        this.#watches.delete(key);
+        shared.stop.abort();
+        announce(shared);
+      },
+    };
+  }
+
+  #start(spec: WatchSpec): Shared {
+    const { client, clock, log, marks, onRestart, onPresence } = this.#options;
+    let wasMissing = false;
+    const informer: Informer = new Informer({
+      ...spec,
+      client,
+      clock,
+      log,
+      trim: (object) => spec.ofChildren ? trimChild(object, shared.paths, marks) : trimOwnership(object),
+      indexBy: (object) => spec.ofChildren ? object.metadata.labels?.[OWNER_KEY] : undefined,
+      onChange: (before, after) => shared.subscribers.forEach((subscriber) => subscriber.onChange(before, after)),
+      onRestart: (cause) => onRestart(spec.resource, cause),
+      onState: ({ phase }) => {
+        if (wasMissing || phase === "missing") onPresence(spec.resource);
+        wasMissing = phase === "missing";
+        announce(shared);
+      },
+    });
+    const shared: Shared = {
+      informer,
+      subscribers: new Set(),
+      stop: new AbortController(),
+      paths: [],
+      change: Promise.withResolvers(),
+    };
+    informer.run(shared.stop.signal);
+    return shared;
+  }
+}
+
+function announce(shared: Shared): void {
+  shared.change.resolve();
+  shared.change = Promise.withResolvers();
+  shared.subscribers.forEach((subscriber) => subscriber.onState());
+}

@@ -1,0 +1,218 @@
+// Type-checks one entry: its templates against the CR's schema, and its children against their kinds'.
+import { startsWith } from "../common/field-path.ts";
+import { nearest, suggestion } from "../common/suggest.ts";
+import type { Conversion } from "../conversion/conversion.ts";
+import { schemasOf } from "../conversion/schema.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { JsonObject } from "../common/json.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/field-type.ts";
+import { asResource, type KindInfo } from "../kube/openapi.ts";
+import { checkLiterals } from "../compile/check-literals.ts";
+import { childKeys, type LinkedChild, suppliersOf } from "../compile/child-graph.ts";
+import { declaredKind } from "../compile/child-declaration.ts";
+import { guardReads, partOf, type Path } from "../expression/expression.ts";
+import type { Revision } from "../compile/revision.ts";
+import { decidingReads, identityOf } from "./deciding.ts";
+import { fieldOf, isMistake } from "./fields.ts";
+import { describeKind, type FindKind } from "./kinds.ts";
+import type { Setting } from "./setting.ts";
+import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
+import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
+
+export interface Schemas {
+  readonly findKind: FindKind;
+  /** The CR's type in a cluster, where that may differ from the one that the Katalog was written for. */
+  readonly servedType?: FieldType;
+}
+
+function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Shape {
+  const type = asResource(kind?.type ?? ANY);
+  if (type.type !== "object" || !type.open) {
+    return { ...shapeOf(kind!.type, ""), schema: crd && schemasOf(crd).get(kind!.resource.version) };
+  }
+  // Whatever else it may hold, these are the fields that a misspelt root is held against.
+  const fields = new Map([["spec", ANY], ["status", ANY], ...type.fields]);
+  const shape = {
+    ...shapeOf({ ...type, fields }, ""),
+    schema: kind && crd && schemasOf(crd).get(kind.resource.version),
+  };
+  // Until the schema is known, it may declare any field.
+  return kind
+    ? shape
+    : withMembers({ ...shape, doubt: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
+}
+
+export function checkRevision(revision: Revision, { findKind, servedType }: Schemas, diagnostics: Diagnostics): void {
+  const kind = findKind(revision.entry.apiTypes);
+  const root: Shape = kind && servedType
+    ? { ...shapeOfCr({ ...kind, type: servedType }, undefined), doubt: "error-if-deciding" }
+    : shapeOfCr(kind, revision.entry.crd);
+  const children = [...revision.children, ...revision.onDelete.jobs];
+  const deciding = children.flatMap(decidingReads);
+  const isDeciding = (path: Path) => deciding.some((read) => startsWith(read, path) || startsWith(path, read));
+  const admitted = checkRules(revision, isDeciding, { root, present: new Set(), diagnostics });
+  const members = {
+    children: shapeOfChildren(revision, findKind),
+    cross: shapeOfCross(revision, findKind),
+    hook: UNKNOWN,
+    vars: shapeOf(mapOf(ANY), ".vars"),
+  };
+  let setting: Setting = { ...admitted, root: withMembers(admitted.root, members) };
+  for (const { name, value } of revision.vars) {
+    const shape = checkValue(value, ANY, { ...setting, isDeciding: isDeciding(["vars", name]) });
+    setting = { ...setting, root: withMember(setting.root, ["vars", name], shape) };
+  }
+  for (const { name, namespace, matchLabels } of revision.cross) {
+    for (const value of [name, namespace]) checkValue(value, STRING, setting);
+    checkValue(matchLabels, mapOf(STRING), setting);
+  }
+  for (const child of children) checkChild(child, findKind, setting);
+  checkStatus(revision, kind, { ...setting, lenient: true });
+}
+
+/** A copy of `shape` that has `member` at `path`. */
+function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
+  if (key === undefined) return member;
+  const found = fieldOf(shape, key, true);
+  return withMembers(shape, { [key]: withMember(isMistake(found) ? UNKNOWN : found, rest, member) });
+}
+
+/** The setting for what is rendered, in which defaults and demands have made some optional fields sure. */
+function checkRules(revision: Revision, isDeciding: (path: Path) => boolean, outer: Setting): Setting {
+  const { rules } = revision;
+  const present = new Set<string>();
+  const isAlways = ({ guard }: { guard: LinkedChild["guard"] }) => guard.when.length + guard.anyOf.length === 0;
+  let setting = outer;
+  for (const mutation of rules.mutations) {
+    const { path, value } = mutation;
+    if (!typeAt(setting.root.type, path) && isMeantForTemplates(path, setting.root.type, revision)) {
+      const message = `The schema has no field ${path.join(".")}, so only templates see what this rule sets`;
+      setting.diagnostics.warning(value.origin, message);
+      setting = { ...setting, root: withMember(setting.root, path, UNKNOWN) };
+    }
+    const target = checkPath(path, setting.root, value, setting);
+    checkValue(value, target.type, checkGuard(mutation.guard, { ...setting, present, isDeciding: isDeciding(path) }));
+    checkLiterals(value, target.type, setting.diagnostics);
+    if (isAlways(mutation)) target.optional.forEach((name) => present.add(name));
+  }
+  for (const validation of rules.validations) {
+    const guarded = { ...checkGuard(validation.guard, setting), lenient: true };
+    const proven = checkCondition(validation.condition, guarded);
+    checkValue(validation.message, STRING, guarded);
+    if (validation.denies && isAlways(validation)) proven.forEach((name) => present.add(name));
+  }
+  return { ...setting, present };
+}
+
+/** Templates see what a mutation sets even outside the schema. If none reads it, it is more likely a misspelling. */
+function isMeantForTemplates(path: Path, root: FieldType, { rules, reads: own }: Revision): boolean {
+  const reads = [...own, ...rules.mutations.flatMap(({ value, guard }) => [...value.reads, ...guardReads(guard)])];
+  if (reads.some((read) => startsWith(read, path))) return true;
+  const parent = typeAt(root, path.slice(0, -1));
+  return parent?.type === "object" && !nearest(path.at(-1)!, parent.fields.keys()) &&
+    reads.some((read) => startsWith(path, read));
+}
+
+function typeOfChild(child: LinkedChild, findKind: FindKind): FieldType {
+  const kind = declaredKind(child);
+  return (kind && findKind(kind)?.type) ?? ANY;
+}
+
+/** Another object, or a list or a map of them. */
+function shapeOfOthers(type: FieldType, name: string, collect?: (type: FieldType) => FieldType): Shape {
+  const one = { ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true };
+  return collect ? { ...shapeOf(collect(type), name), element: one } : one;
+}
+
+function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
+  const members = childKeys(children).map((key) => {
+    const shapes = suppliersOf(key, children).map((child) => {
+      const kind = declaredKind(child);
+      const isPlural = key !== kind?.kind.toLowerCase() || key === findKind(kind)?.resource.plural;
+      const isList = child.forEach || child.toNamespaces;
+      const collect = child.id === key ? isList && listOf : isPlural ? mapOf : undefined;
+      return [
+        `${!!collect} ${kind && describeKind(kind)}`,
+        shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, collect),
+      ] as const;
+    });
+    return [key, oneOf([...new Map(shapes).values()])];
+  });
+  // A hook or a templated kind may add any key, and loading has judged the rest.
+  return withMembers(shapeOf(mapOf(ANY), ".children"), Object.fromEntries(members));
+}
+
+function shapeOfCross({ cross }: Revision, findKind: FindKind): Shape {
+  const members = cross.map((
+    { as, kind, matchLabels },
+  ) => [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, matchLabels && listOf)]);
+  return withMembers(shapeOf(mapOf(ANY), ".cross"), Object.fromEntries(members));
+}
+
+function checkChild(child: LinkedChild, findKind: FindKind, outer: Setting): void {
+  const { diagnostics } = outer;
+  const deciding = checkGuard(child.guard, checkLoop(child.forEach, { ...outer, isDeciding: true }));
+  for (const value of identityOf(child)) {
+    checkValue(value, value === child.toNamespaces ? listOf(STRING) : STRING, deciding);
+  }
+  const setting = { ...deciding, isDeciding: false };
+  const kind = declaredKind(child);
+  const type = typeOfChild(child, findKind);
+  if (!child.shorthand) checkLiterals(child.body, type, diagnostics, true);
+  checkLiterals(child.patch, type, diagnostics, true);
+  checkValue(child.body, child.shorthand?.type ?? type, setting);
+  checkValue(child.patch, type, setting);
+  for (const field of child.shorthand?.required ?? []) {
+    const value = partOf(child.body, [field]);
+    const { name, optional } = checkValue(value, ANY, setting);
+    if (optional.every((part) => setting.present.has(part))) continue;
+    diagnostics.warning(
+      value?.origin,
+      `${name} is optional, but ${value?.field} is required`,
+      'Add "| default …", or make it required',
+    );
+  }
+  const withSelf = { ...setting, root: withMembers(setting.root, { self: shapeOfOthers(type, ".self") }) };
+  for (const condition of child.readyWhen) checkCondition(condition, withSelf);
+  for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, setting);
+}
+
+function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, setting: Setting): void {
+  const { diagnostics } = setting;
+  const first = status.fields[0] ?? status.conditions[0];
+  const isBuiltin = !!kind && isBuiltinGroup(kind.resource.group);
+  const isWritten = !kind || (kind.resource.hasStatus && !isBuiltin);
+  if (first && !isWritten) {
+    const why = isBuiltin ? "it is a built-in kind" : "its CRD has no status subresource";
+    diagnostics.warning(first.origin, `The status of ${entry.apiTypes.kind} is never written: ${why}`);
+  }
+  for (const { path, value, guard, origin } of status.fields) {
+    const type = typeAt(kind?.type ?? ANY, ["status", ...path]);
+    checkValue(value, type ?? ANY, checkGuard(guard, setting));
+    if (type) checkLiterals(value, type, diagnostics);
+    if (type || !isWritten) continue;
+    const parent = typeAt(kind!.type, ["status", ...path.slice(0, -1)]);
+    const hint = parent?.type === "object" ? suggestion(path.at(-1)!, parent.fields.keys()) : undefined;
+    diagnostics.warning(origin, `The CRD has no field status.${path.join(".")}, so it would be pruned`, hint);
+  }
+  for (const { guard, reason, message } of status.conditions) {
+    const guarded = checkGuard(guard, setting);
+    for (const value of [reason, message]) checkValue(value, STRING, guarded);
+  }
+}
+
+export function checkConversionPaths(
+  { group, kind, paths, crd }: Conversion,
+  findKind: FindKind,
+  diagnostics: Diagnostics,
+): void {
+  for (const path of paths) {
+    const [from, to] = [path.from, path.to].map((version) => findKind({ group, kind, version }));
+    // A missing field is only left out here, and the round trips report that.
+    const setting = { root: shapeOfCr(from, crd), present: new Set<string>(), lenient: true, diagnostics };
+    for (const section of ["spec", "status"] as const) {
+      checkValue(path[section], typeAt(to?.type ?? ANY, [section]) ?? ANY, setting);
+    }
+  }
+}

@@ -1,0 +1,151 @@
+import { parseDuration } from "../common/duration.ts";
+import { suggestion } from "../common/suggest.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Entry, Katalog } from "../katalog/katalog.ts";
+import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import type { KindQuery } from "../kube/builtin-kinds.ts";
+import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
+import { compileBlock, declaredKind } from "./child-declaration.ts";
+import { Compiler, type Mention } from "../expression/compiler.ts";
+import { compileCross, type CrossRead } from "../render/cross.ts";
+import type { Gate } from "../render/denials.ts";
+import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
+import { checkPolicies } from "../render/pod-selection.ts";
+import { compileRules, type Rules } from "./rules.ts";
+import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
+import { matchesKind } from "../render/world.ts";
+import { checkWriters } from "./writer.ts";
+
+/** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
+export interface Revision {
+  readonly entry: Entry;
+  readonly vars: readonly { readonly name: string; readonly value: Value }[];
+  readonly cross: readonly CrossRead[];
+  /** As declared. */
+  readonly children: readonly LinkedChild[];
+  /** The same, each after those that it waits for or reads. */
+  readonly order: readonly LinkedChild[];
+  readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
+  readonly status: StatusPlan;
+  readonly rules: Rules;
+  /** The entries with `deny` rules for its own kind, in any version, or for a kind that it reads. */
+  readonly gates: readonly Gate[];
+  /** Whether it writes for objects that a rule may deny. */
+  readonly isGated: boolean;
+  /** Every path that anything in the entry reads, the rules aside. */
+  readonly reads: readonly Path[];
+  /** Whether it has a block of children (an empty one prunes them all), status or hooks. Without them an entry leaves its objects as they are. */
+  readonly manages: boolean;
+}
+
+const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
+
+export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
+  const alone = katalog.entries.map((entry) => compileRevision(entry, katalog.entries, diagnostics));
+  const allGates = alone.filter(({ rules }) => rules.validations.some(({ denies }) => denies))
+    .map(({ entry, rules }) => ({ entry, rules }));
+  const revisions = alone.map((revision) => {
+    const guards = ({ entry }: Gate, kind: KindQuery) => matchesKind({ ...kind, version: undefined }, entry.apiTypes);
+    const own = allGates.filter((gate) => guards(gate, revision.entry.apiTypes));
+    const gates = allGates.filter((gate) =>
+      own.includes(gate) || revision.cross.some(({ kind }) => guards(gate, kind))
+    );
+    return { ...revision, gates, isGated: revision.manages && own.length > 0 };
+  });
+  checkWriters(revisions, diagnostics);
+  return revisions;
+}
+
+function compileRevision(
+  entry: Entry,
+  entries: readonly Entry[],
+  diagnostics: Diagnostics,
+): Omit<Revision, "gates" | "isGated"> {
+  const compiler = new Compiler(diagnostics);
+  const box = templatedBox(entry);
+  const vars = compileVariables(box, compiler);
+  const ruleCompiler = compiler.apart();
+  const rules = compileRules(entry.node, ruleCompiler);
+  const cross = compileCross(box, entries, compiler);
+  const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
+  const { children, order } = linkChildren(declared, diagnostics);
+  const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
+  const status = compileStatus(box, compiler);
+  const parts = [
+    ...vars.map(({ value }) => value),
+    ...cross,
+    ...[...children, ...jobs].map((child) => ({ reads: childReads(child) })),
+    ...statusParts(status),
+  ];
+  const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
+  checkReads(compiler.mentions, { children, cross, hasHooks }, diagnostics);
+  checkRuleReads(ruleCompiler.mentions, diagnostics);
+  checkRequiredFields([...children, ...jobs], diagnostics);
+  checkPolicies(entry, [...children, ...jobs], diagnostics);
+  return {
+    entry,
+    vars,
+    cross,
+    children,
+    order,
+    onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
+    status,
+    rules,
+    reads: parts.flatMap(({ reads }) => reads),
+    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) ||
+      hasHooks,
+  };
+}
+
+/** With `default: false`, the templates are switched off. */
+function templatedBox(entry: Entry): SourceNode | undefined {
+  const runsTemplates = nodeAt(entry.node, "operatorBox", "default");
+  return runsTemplates && toJson(runsTemplates) === false ? undefined : nodeAt(entry.node, "operatorBox");
+}
+
+function compileVariables(box: SourceNode | undefined, compiler: Compiler): Revision["vars"] {
+  const node = nodeAt(box, "vars");
+  return [...node?.kind === "map" ? node.entries : []].map(([name, entry]) => {
+    const value = compiler.value(entry.value, `vars.${name}`);
+    compiler.declareVariable(name, value);
+    return { name, value };
+  });
+}
+
+/** A read of something undeclared would wait forever. */
+function checkReads(
+  mentions: readonly Mention[],
+  { children, cross, hasHooks }: Pick<Revision, "children" | "cross"> & { hasHooks: boolean },
+  diagnostics: Diagnostics,
+): void {
+  const hasOtherKinds = hasHooks || children.some((child) => !declaredKind(child));
+  for (const { origin, path: [root, key] } of mentions) {
+    if (key === undefined) continue;
+    if (root === "cross" && !cross.some(({ as }) => as === key)) {
+      const hint = suggestion(key, cross.map(({ as }) => as)) ?? 'Declare it in "operatorBox.cross"';
+      diagnostics.error(origin, `Nothing is read as ".cross.${key}"`, hint);
+    } else if (root === "children" && !hasOtherKinds && suppliersOf(key, children).length === 0) {
+      diagnostics.error(origin, `No child is ".children.${key}"`, suggestion(key, childKeys(children)));
+    }
+  }
+}
+
+function checkRuleReads(mentions: readonly Mention[], diagnostics: Diagnostics): void {
+  for (const { origin, path: [root = ""] } of mentions) {
+    if (!["children", "cross", "vars", "hook"].includes(root)) continue;
+    diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);
+  }
+}
+
+function checkRequiredFields(children: readonly LinkedChild[], diagnostics: Diagnostics): void {
+  for (const child of children) {
+    // A patch, or the same child in the other block, may supply the field.
+    const isPartial = children.some((other) =>
+      other.block !== child.block && literalText(other.kind) === literalText(child.kind)
+    );
+    if (child.patch || isPartial) continue;
+    for (const key of child.shorthand?.required ?? []) {
+      if (!partOf(child.body, [key])) diagnostics.error(child.origin, `${child.field} needs "${key}"`);
+    }
+  }
+}

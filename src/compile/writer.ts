@@ -1,0 +1,53 @@
+// Every served version's watch shows every object, so of one kind's entries only one may write.
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { compareVersions } from "../katalog/schema/names.ts";
+import { nodeAt, textAt } from "../katalog/source.ts";
+import { kindsOfCrd } from "../kube/openapi.ts";
+
+interface Revision {
+  readonly entry: Entry;
+  readonly manages: boolean;
+}
+
+/** The storage version's entry if it has anything to write, else the highest version that has. */
+export function chooseWriter<T extends Revision>(
+  revisions: readonly T[],
+  storageVersion: string | undefined,
+): T | undefined {
+  const versionOf = ({ entry }: Revision) => entry.apiTypes.version ?? "";
+  const candidates = revisions.filter(({ manages }) => manages).sort((a, b) =>
+    compareVersions(versionOf(a), versionOf(b))
+  );
+  const stored = storageVersion ?? declaredStorageVersion(revisions);
+  return candidates.find((revision) => versionOf(revision) === stored) ?? candidates[0];
+}
+
+/** As far as the Katalog tells. */
+function declaredStorageVersion(revisions: readonly Revision[]): string | undefined {
+  const crd = revisions.find(({ entry }) => entry.crd)?.entry.crd;
+  if (crd) return kindsOfCrd(crd)[0]?.storageVersion;
+  return revisions.map(({ entry }) => textAt(entry.node, "conversion", "storageVersion")).find(Boolean);
+}
+
+/** For each kind with several entries, names the one that writes and warns about the templates that it shadows. */
+export function checkWriters(revisions: readonly Revision[], diagnostics: Diagnostics): void {
+  const byKind = Map.groupBy(
+    revisions,
+    ({ entry: { apiTypes } }) => `${apiTypes.group}/${apiTypes.kind ?? apiTypes.plural}`,
+  );
+  for (const ofKind of byKind.values()) {
+    const writer = ofKind.length > 1 ? chooseWriter(ofKind, undefined)?.entry : undefined;
+    if (!writer) continue;
+    const { name, apiTypes: { kind }, node } = writer;
+    diagnostics.note(node.origin, `Entry "${name}" writes the children, status and finalizers of every ${kind}`);
+    for (const { entry } of ofKind.filter(({ manages, entry }) => manages && entry !== writer)) {
+      const message = `The templates of "${entry.name}" are not used while "${name}" writes`;
+      diagnostics.warning(
+        nodeAt(entry.node, "operatorBox")?.origin,
+        message,
+        "They take over if theirs becomes the storage version",
+      );
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import type { Clock } from "../common/clock.ts";
+import type { RecordedEvent } from "../engine/event-recorder.ts";
+import { MessageLimit } from "../engine/message-limit.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { Blocker } from "../render/progress.ts";
+import { Activity } from "./activity.ts";
+import type { Happening, OperatorInsight } from "./insight.ts";
+import { Ring } from "../common/ring.ts";
+
+const MOST_ERRORS = 20;
+const MOST_HAPPENINGS = 500;
+const MOST_HAPPENINGS_SHOWN = 50;
+const LONGEST_MESSAGE = 1000;
+
+/** What one operator has done since the process started: totals, and the latest details in fixed-size buffers. */
+export class Journal {
+  total = 0;
+  failures = 0;
+  failuresInARow = 0;
+  active = 0;
+  lastError: string | null = null;
+  readonly activity: Activity;
+  /** By key: why the last reconcile failed, while it is being retried. */
+  readonly retrying = new Map<string, string>();
+  /** By key: what a status would say, for objects that get none. Null means ready. */
+  readonly unwritten = new Map<string, Blocker | null>();
+  readonly #clock: Clock;
+  readonly #limits = new Map<string, MessageLimit>();
+  readonly #errors = new Ring<OperatorInsight["recentErrors"][number]>(MOST_ERRORS);
+  readonly #happenings = new Ring<Happening & { uid: string | undefined }>(MOST_HAPPENINGS);
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.activity = new Activity(clock);
+  }
+
+  /** `error` is the message of a failure that will be retried. Returns whether it is worth a line in the log. */
+  count(key: string, error: string | undefined, durationMs: number, generation?: number): boolean {
+    this.total++;
+    this.activity.count(durationMs, error !== undefined);
+    if (error === undefined) {
+      this.failuresInARow = 0;
+      this.retrying.delete(key);
+      this.#limits.delete(key);
+      return false;
+    }
+    const message = error.slice(0, LONGEST_MESSAGE);
+    this.failures++;
+    this.failuresInARow++;
+    this.lastError = `${key}: ${error}`;
+    // One CR's retries mustn't push out the errors of all the others.
+    const limit = this.#limits.get(key) ?? new MessageLimit(this.#clock);
+    this.#limits.set(key, limit);
+    const { isNew } = limit.offer(`${generation}`, message);
+    if (isNew) this.#errors.push({ at: this.#now(), object: key, message });
+    this.retrying.set(key, message);
+    return isNew;
+  }
+
+  note({ metadata: { uid } }: KubeObject, { type, reason, note, once }: RecordedEvent): void {
+    const message = note.slice(0, LONGEST_MESSAGE);
+    if (once && this.#happenings.some((known) => known.uid === uid && known.message === message)) return;
+    this.#happenings.push({ uid, at: this.#now(), type, reason, message });
+  }
+
+  forget(key: string): void {
+    this.retrying.delete(key);
+    this.#limits.delete(key);
+    this.unwritten.delete(key);
+  }
+
+  /** What is known of single objects goes out of date when another replica takes over. */
+  forgetObjects(): void {
+    this.retrying.clear();
+    this.#limits.clear();
+    this.unwritten.clear();
+    this.failuresInARow = 0;
+  }
+
+  recentErrors(): OperatorInsight["recentErrors"] {
+    return this.#errors.newestFirst();
+  }
+
+  historyOf({ metadata }: KubeObject): Happening[] {
+    return this.#happenings.newestFirst().filter(({ uid }) => uid === metadata.uid).slice(0, MOST_HAPPENINGS_SHOWN)
+      .map(({ uid: _, ...happening }) => happening);
+  }
+
+  #now(): string {
+    return this.#clock.date().toISOString();
+  }
+}

@@ -1,0 +1,82 @@
+import type { Logger } from "../common/logger.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { groupKindOf } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import { chooseWriter } from "../compile/writer.ts";
+
+/** An entry, as far as choosing a writer goes. */
+export interface Candidate {
+  readonly revision: Revision;
+  /** Its kind as served now: undefined if it isn't, and "unknown" until discovery has answered. */
+  readonly served: KindInfo | "unknown" | undefined;
+  /** Called when it becomes the writer. */
+  takeOver(): void;
+}
+
+interface Turn {
+  holder?: Candidate;
+  wanted?: Candidate;
+  passes: number;
+  /** Passes may have been turned away since the holder last took over. */
+  isInterrupted?: boolean;
+}
+
+/** Lets one entry of each kind write. When that changes, the next starts only once the last one's passes have ended. */
+export class Writers {
+  readonly #turns = new Map<string, Turn>();
+  readonly #log: Logger;
+
+  constructor(log: Logger) {
+    this.#log = log;
+  }
+
+  /** To be called whenever the entries, or what discovery says of them, may have changed. */
+  review(candidates: readonly Candidate[]): void {
+    const served = candidates.flatMap((candidate) =>
+      typeof candidate.served === "object" ? [{ candidate, kind: candidate.served }] : []
+    );
+    const byKind = Map.groupBy(served, ({ kind }) => groupKindOf(kind.resource));
+    for (const groupKind of new Set([...this.#turns.keys(), ...byKind.keys()])) {
+      const ofKind = byKind.get(groupKind) ?? [];
+      const kind = ofKind[0]?.kind;
+      // Choosing before every version has been looked up could hand over twice at each start.
+      const isEarly = candidates.some(({ served, revision }) =>
+        served === "unknown" && revision.entry.apiTypes.kind === kind?.resource.kind
+      );
+      const running = ofKind.filter(({ kind }, index) =>
+        ofKind.findIndex((other) => other.kind.resource.version === kind.resource.version) === index
+      );
+      const revision = isEarly
+        ? undefined
+        : chooseWriter(running.map(({ candidate }) => candidate.revision), kind?.storageVersion);
+      const turn = this.#turns.get(groupKind) ?? { passes: 0 };
+      turn.wanted = ofKind.find(({ candidate }) => candidate.revision === revision)?.candidate;
+      this.#turns.set(groupKind, turn);
+      this.#settle(turn);
+    }
+  }
+
+  /** Runs one pass, telling it whether it may write. */
+  async during<T>(candidate: Candidate, groupKind: string, pass: (mayWrite: boolean) => Promise<T>): Promise<T> {
+    const turn = this.#turns.get(groupKind);
+    if (turn?.holder !== candidate || turn.wanted !== candidate) return pass(false);
+    turn.passes++;
+    try {
+      return await pass(true);
+    } finally {
+      turn.passes--;
+      this.#settle(turn);
+    }
+  }
+
+  #settle(turn: Turn): void {
+    const { holder, wanted } = turn;
+    if (holder !== wanted) turn.isInterrupted = true;
+    if (!turn.isInterrupted || (holder !== wanted && turn.passes > 0)) return;
+    turn.holder = wanted;
+    turn.isInterrupted = false;
+    const [from, to] = [holder?.revision.entry.name, wanted?.revision.entry.name];
+    if (from && to && from !== to) this.#log.info(`"${to}" now writes in place of "${from}"`, { crd: to });
+    wanted?.takeOver();
+  }
+}

@@ -1,0 +1,121 @@
+// Keeps a runtime from writing while another one, outside its own election, leads for the same objects.
+import type { Clock } from "../common/clock.ts";
+import { UserError } from "../common/errors.ts";
+import { asObject } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import type { Client } from "../kube/client.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { Revision } from "../compile/revision.ts";
+import { Changes } from "../common/changes.ts";
+import { LeaseLookout, type Places } from "./lease-lookout.ts";
+import { coversSame, ELECTION, electionId, type ElectionScope, guardsWritesOf } from "./lease-marks.ts";
+
+export interface RivalsOptions extends Places {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+  scope: ElectionScope;
+  /** Where this runtime's own Leases are, if it takes part in an election. */
+  electsIn?: string;
+}
+
+export interface Rival {
+  holder: string;
+  /** Names the holder, its Katalog and its Lease. */
+  reason: string;
+}
+
+export class Rivals {
+  readonly #options: RivalsOptions;
+  readonly #lookout: LeaseLookout;
+  readonly #listeners: (() => void)[] = [];
+  readonly #changes = new Changes(() => {});
+  #revisions: readonly Revision[] = [];
+  #current: Rival | undefined;
+
+  /** It looks from now until `close`. */
+  constructor(options: RivalsOptions) {
+    const { scope, electsIn } = options;
+    this.#options = options;
+    this.#lookout = new LeaseLookout({
+      ...options,
+      isRelevant: ({ metadata: { namespace, annotations = {} } }) =>
+        guardsWritesOf(scope.instance, annotations) &&
+        !(namespace === electsIn && annotations[ELECTION] === electionId(scope)),
+      onChange: () => this.#review(),
+    });
+  }
+
+  get current(): Rival | undefined {
+    return this.#current;
+  }
+
+  setPlans(revisions: readonly Revision[]): void {
+    this.#revisions = revisions;
+    this.#review();
+  }
+
+  /** `listener` is called when a rival comes, changes or goes. */
+  listen(listener: () => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** Throws if there is a rival, or would be one with these plans. */
+  requireNone(revisions?: readonly Revision[]): void {
+    const rival = this.#current ?? (revisions && this.#find(revisions));
+    if (rival) throw new UserError(`Cannot write: ${rival.reason}`);
+  }
+
+  /** Asks the server whether there is still none. */
+  async confirmNone(signal: AbortSignal): Promise<boolean> {
+    await this.#lookout.refresh(signal);
+    return !this.#current;
+  }
+
+  /** Resolves once there is a rival, or `signal` aborts. */
+  untilOne(signal: AbortSignal): Promise<void> {
+    return this.#changes.until(() => !!this.#current, signal);
+  }
+
+  /** Does `work` once it has looked and found no rival, and again if one comes and makes it fail. */
+  async whenClear(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      await this.#changes.until(() => this.#lookout.synced && !this.#current, signal);
+      if (signal.aborted) return;
+      try {
+        return await work();
+      } catch (error) {
+        if (!this.#current) throw error;
+      }
+    }
+  }
+
+  close(): void {
+    this.#lookout.close();
+  }
+
+  #review(): void {
+    const { log } = this.#options;
+    const rival = this.#find(this.#revisions);
+    if (rival?.reason !== this.#current?.reason) {
+      this.#current = rival;
+      if (rival) log.warn(`Standing by, and writing nothing: ${rival.reason}`);
+      else log.info("Carrying on, since the other runtime no longer leads");
+      for (const listener of this.#listeners) listener();
+    }
+    this.#changes.announce();
+  }
+
+  #find(revisions: readonly Revision[]): Rival | undefined {
+    const { scope, electsIn } = this.#options;
+    const own = { scope, revisions, isElected: electsIn !== undefined };
+    const lease = this.#lookout.live().find(({ metadata }) => coversSame(own, metadata.annotations ?? {}));
+    return lease && rivalOf(lease);
+  }
+}
+
+function rivalOf({ metadata: { name, namespace, annotations }, spec }: KubeObject): Rival {
+  const holder = String(asObject(spec).holderIdentity);
+  const katalog = annotations?.[ELECTION]?.replace(/\/[^/]*$/, "");
+  return { holder, reason: `"${holder}" leads for the Katalog "${katalog}", with the Lease ${namespace}/${name}` };
+}

@@ -1,0 +1,34 @@
+import { UserError } from "../common/errors.ts";
+import { locate } from "../katalog/diagnostics.ts";
+import type { Origin } from "../katalog/source.ts";
+import type { Reason } from "../metadata/reasons.ts";
+
+/** Where in the Katalog something is declared: `deployments[0].image`, and its position. */
+export interface Place {
+  readonly field: string;
+  readonly origin: Origin;
+}
+
+/** A CR can't progress until it or the Katalog changes. `reason` goes in its `Stalled` condition. */
+export class Stall extends UserError {
+  readonly reason: Reason;
+
+  constructor(reason: Reason, message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+export class RenderError extends Stall {
+  readonly place: Place;
+  readonly problem: string;
+
+  constructor(place: Place, problem: string, reason: Reason = "RenderFailed") {
+    super(reason, `Cannot render ${place.field} (${locate(place.origin)}): ${problem}`);
+    this.place = place;
+    this.problem = problem;
+  }
+}
+
+/** A value from another object isn't there yet. That is waiting, not failure. */
+export class Pending extends Error {}

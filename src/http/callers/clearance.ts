@@ -1,0 +1,71 @@
+// What one caller may see. Everyone gets health and figures; the rest may name a CR or quote one.
+import type { OperatorInsight } from "../../controller/insight.ts";
+import type { OperatorReport, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import { type Answer, jsonAnswer } from "../answer.ts";
+import type { Caller } from "./caller.ts";
+import type { TokenReviewer, Verdict } from "./token-reviewer.ts";
+
+export type Reviewer = Pick<TokenReviewer, "mayList">;
+
+/** Listed one by one, so that a new field is private until it is added here. */
+const OPEN_FIELDS: ReadonlySet<string> = new Set<keyof (OperatorReport & OperatorInsight)>([
+  "name",
+  "description",
+  "gvk",
+  "state",
+  "healthy",
+  "leader",
+  "workers",
+  "workersActive",
+  "resync",
+  "dependsOn",
+  "queueDepth",
+  "resourceCount",
+  "totalReconciles",
+  "errorRate",
+  "conversion",
+  "counts",
+  "activity",
+]);
+
+const REFUSALS: Record<Exclude<Verdict, "allowed">, [status: number, error: string, hint: string]> = {
+  unauthenticated: [
+    401,
+    "CRs are shown only on loopback, or to a valid Kubernetes bearer token",
+    "Use kubectl port-forward, or send the token of someone who may list them",
+  ],
+  forbidden: [403, "This token may not list these CRs", "It must be allowed to wherever the entry watches them"],
+  busy: [429, "Too many tokens are being checked", "Try again in a moment"],
+  failed: [
+    503,
+    "The runtime cannot check tokens",
+    "Its account must be allowed to create TokenReviews and SubjectAccessReviews. The log has the cause",
+  ],
+};
+
+/** Whether the caller may see an entry's CRs. */
+export async function verdictOf(
+  caller: Caller,
+  entryName: string,
+  runtime: RuntimeView,
+  reviewer: Reviewer | undefined,
+): Promise<Verdict> {
+  if (caller.kind === "local") return "allowed";
+  if (caller.kind === "anonymous") return "unauthenticated";
+  return await reviewer?.mayList(caller.token, runtime.watchedBy(entryName)) ?? "failed";
+}
+
+export function refusalOf(verdict: Exclude<Verdict, "allowed">): Answer {
+  const [status, error, hint] = REFUSALS[verdict];
+  return jsonAnswer(status, { error, hint });
+}
+
+export function fieldsFor(verdict: Verdict | undefined, fields: object): object {
+  if (verdict === "allowed") return fields;
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => OPEN_FIELDS.has(name)));
+}
+
+/** Why a CRD was refused names the CRs that it would damage, and those may be of any entry. */
+export function reloadFor(seesAll: boolean, report: ReloadReport | undefined): ReloadReport | undefined {
+  return seesAll || !report?.refused ? report : { ...report, refused: { cause: report.refused.cause, errors: [] } };
+}

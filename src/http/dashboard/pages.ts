@@ -1,0 +1,144 @@
+// Gathers what each page shows.
+import { formatDuration } from "../../common/duration.ts";
+import {
+  type ActivitySample,
+  branchesOf,
+  CR_STATES,
+  type CrQuery,
+  type CrState,
+  type OperatorInsight,
+} from "../../controller/insight.ts";
+import type { OperatorReport, OperatorView, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import { layOut } from "./drawing.ts";
+import { link } from "./show.ts";
+
+const PAGE_SIZE = 50;
+const MOST_FAILING = 6;
+
+export interface Page {
+  readonly status: number;
+  readonly template: string;
+  readonly title: string;
+  readonly crumbs: readonly { text: string; href: string }[];
+  readonly data: object;
+}
+
+type Detailed = OperatorReport & OperatorInsight;
+
+export async function pageFor(
+  runtime: RuntimeView,
+  reload: ReloadReport | undefined,
+  params: URLSearchParams,
+): Promise<Page> {
+  const shown = runtime.operators().filter(({ endpoints }) => endpoints.enabled && endpoints.info);
+  const [crd, key] = [params.get("crd"), params.get("cr")];
+  const home = { text: runtime.name, href: "?" };
+  if (!crd) return overviewPage(runtime, shown, reload);
+  const operator = shown.find(({ name }) => name === crd);
+  if (!operator) return missing(`There is no operator named "${crd}".`, [home]);
+  const crumbs = [home, { text: crd, href: link({ crd }) }];
+  if (!key) return { status: 200, template: "operator", title: crd, crumbs, data: operatorData(operator, params) };
+  const cr = await operator.inspector.cr(key);
+  if (!cr) return missing(`"${key}" does not exist, or "${crd}" doesn't watch it.`, crumbs);
+  const data = { cr, kind: operator.report().gvk.split("Kind=")[1], branches: branchesOf(cr.children) };
+  return {
+    status: 200,
+    template: "cr",
+    title: key,
+    crumbs: [...crumbs, { text: key, href: link({ crd, cr: key }) }],
+    data,
+  };
+}
+
+/** Who writes, in a few words. */
+export function roleOf(runtime: RuntimeView): string {
+  const reports = runtime.operators().map((operator) => operator.report());
+  const leaders = new Set(reports.flatMap(({ leader }) => leader ?? []));
+  if (leaders.size === 0) return runtime.leader ? "Single replica" : "Standby, with no leader yet";
+  if (leaders.size > 1) return `Sharded over ${leaders.size} replicas`;
+  return runtime.leader ? "This replica leads" : `Standby; ${[...leaders][0]} leads`;
+}
+
+function missing(message: string, crumbs: Page["crumbs"]): Page {
+  return { status: 404, template: "missing", title: "Not found", crumbs, data: { message, back: crumbs.at(-1)!.href } };
+}
+
+function detailsOf(operator: OperatorView): Detailed {
+  return { ...operator.report(), ...operator.inspector.insight() };
+}
+
+function windowOf(operator: Detailed | undefined): string {
+  return formatDuration((operator?.activity.samples.length ?? 0) * (operator?.activity.stepSeconds ?? 0) * 1000);
+}
+
+function overviewPage(runtime: RuntimeView, shown: readonly OperatorView[], reload: ReloadReport | undefined): Page {
+  const operators = shown.map(detailsOf);
+  const sum = (of: (operator: Detailed) => number) => operators.reduce((total, operator) => total + of(operator), 0);
+  const counts = Object.fromEntries(CR_STATES.map((state) => [state, sum(({ counts }) => counts[state])])) as Record<
+    CrState,
+    number
+  >;
+  const failing = (["stalled", "retrying"] as const).flatMap((state) =>
+    shown.filter((_, index) => operators[index]!.counts[state] > 0)
+      .flatMap((operator) =>
+        operator.inspector.crs({ state, limit: MOST_FAILING }).items.map((cr) => ({ crd: operator.name, cr }))
+      )
+  );
+  const states = runtime.operators().map((operator) => operator.report().state);
+  const state =
+    ["degraded", "stopped", "waiting", "starting", "healthy"].find((worst) =>
+      states.some((found) => found === worst)
+    ) ?? states[0] ?? "healthy";
+  const data = {
+    name: runtime.name,
+    state,
+    reload,
+    operators,
+    failing: failing.slice(0, MOST_FAILING),
+    graph: layOut(operators),
+    window: windowOf(operators[0]),
+    isSharded: new Set(operators.map(({ leader }) => leader)).size > 1,
+    totals: {
+      counts,
+      failing: counts.stalled + counts.retrying,
+      healthy: sum(({ healthy }) => Number(healthy)),
+      resources: sum(({ resourceCount }) => resourceCount),
+      queued: sum(({ queueDepth }) => queueDepth),
+      working: sum(({ workersActive }) => workersActive),
+      perSecond: sum(({ activity }) => activity.perSecond),
+      p95Ms: Math.max(0, ...operators.map(({ activity }) => activity.p95Ms)),
+      samples: combine(operators.map(({ activity }) => activity.samples)),
+    },
+  };
+  return { status: 200, template: "overview", title: runtime.name, crumbs: [], data };
+}
+
+function combine([first = [], ...others]: readonly ActivitySample[][]): ActivitySample[] {
+  return first.map((sample, step) =>
+    others.map((samples) => samples[step]!).reduce((total, { reconciles, errors, p95Ms }) => ({
+      reconciles: total.reconciles + reconciles,
+      errors: total.errors + errors,
+      p95Ms: Math.max(total.p95Ms, p95Ms),
+    }), sample)
+  );
+}
+
+function operatorData(view: OperatorView, params: URLSearchParams): object {
+  const query: CrQuery = {
+    search: params.get("search") ?? undefined,
+    state: CR_STATES.find((state) => state === params.get("state")),
+  };
+  const offset = Math.max(0, Number.parseInt(params.get("offset") ?? "") || 0);
+  const page = view.inspector.crs({ ...query, offset, limit: PAGE_SIZE });
+  const from = (offset: number) => link({ crd: view.name, ...query, offset });
+  const operator = detailsOf(view);
+  return {
+    operator,
+    query,
+    page,
+    states: CR_STATES,
+    window: windowOf(operator),
+    previous: offset > 0 && from(Math.max(0, Math.min(offset, page.total) - PAGE_SIZE)),
+    next: offset + PAGE_SIZE < page.total && from(offset + PAGE_SIZE),
+  };
+}

@@ -1,0 +1,132 @@
+import { existsSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import process from "node:process";
+import { checkHookReads } from "../check/deciding.ts";
+import { type HookModule, readHookModules } from "../hooks/modules.ts";
+import { Diagnostics } from "../katalog/diagnostics.ts";
+import { readSource, referencedPath } from "../katalog/files.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { defaultFiles } from "../katalog/load.ts";
+import { nodeAt } from "../katalog/source.ts";
+import { lockPlaceOf } from "../komposer/lock.ts";
+import { type Downloads, SourceError } from "../komposer/sources/download.ts";
+import { type CompiledKatalog, load, type Source } from "./load.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+
+/** A Katalog as it was at one moment. Running it needs nothing more from the disk. */
+export interface Version extends CompiledKatalog {
+  /** By entry name. */
+  hookModules: ReadonlyMap<string, HookModule[]>;
+  /** By entry name. */
+  fingerprints: ReadonlyMap<string, string>;
+  /** The local files and folders that were read, or looked for. */
+  inputs: readonly string[];
+  /** Whether a source failed in a way that may pass. */
+  hadOutage: boolean;
+}
+
+export interface ReaderOptions {
+  offline?: boolean;
+  /** The entries whose hooks the host brings. */
+  hooked?: readonly string[];
+}
+
+/** Reads the same sources again and again. */
+export class KatalogReader {
+  readonly #offline: boolean;
+  readonly #hooked: readonly string[];
+  #given: readonly Source[];
+  /** As given, but with the text of whatever can be read only once. */
+  #sources: readonly Source[] | undefined;
+  /** The folder of each download so far, and the lock that they were checked against. */
+  #fetched = { lock: "", folders: new Map<string, string>() };
+
+  constructor(sources: readonly Source[], { offline = false, hooked = [] }: ReaderOptions = {}) {
+    this.#hooked = hooked;
+    this.#given = sources;
+    this.#offline = offline;
+  }
+
+  /** Makes the next read fetch the remote imports again. */
+  forgetDownloads(): void {
+    this.#fetched = { lock: "", folders: new Map() };
+  }
+
+  /** Check `diagnostics` before using the result. */
+  async read(diagnostics: Diagnostics, signal?: AbortSignal): Promise<Version> {
+    const sources = this.#sources ??= await this.#fixSources(diagnostics);
+    const lockFile = lockPlaceOf(this.#given).path;
+    const lock = await readFile(lockFile, "utf8").catch(() => "");
+    if (lock !== this.#fetched.lock) this.#fetched = { lock, folders: new Map() };
+    let hadOutage = false;
+    const downloads = this.#downloads(diagnostics, signal, () => hadOutage = true);
+    const loaded = sources.length > 0
+      ? await load(sources, { downloads, signal }, diagnostics)
+      : { katalog: { name: "", entries: [] }, revisions: [], conversions: [], inputs: [] };
+    if (!diagnostics.failed) checkHookReads(loaded.revisions, this.#hooked, diagnostics);
+    const inputs = [...loaded.inputs, lockFile, ...loaded.katalog.entries.flatMap(localCrdFile)];
+    const hookModules = new Map<string, HookModule[]>();
+    for (const { name, hooks } of loaded.katalog.entries) {
+      if (!hooks) continue;
+      // A Katalog that has failed has had its modules' faults reported.
+      const faults = diagnostics.failed ? new Diagnostics() : diagnostics;
+      const { modules, paths } = await readHookModules(hooks.module, hooks.origin, faults);
+      hookModules.set(name, modules);
+      if (!hooks.origin.file.remote) inputs.push(...paths);
+    }
+    const fingerprints = new Map(
+      loaded.revisions.map((
+        revision,
+      ) => [revision.entry.name, fingerprintOf(revision, hookModules.get(revision.entry.name))]),
+    );
+    return { ...loaded, inputs, hookModules, fingerprints, hadOutage };
+  }
+
+  async #fixSources(diagnostics: Diagnostics): Promise<Source[]> {
+    // Chosen once, or another default would stand in for a file that is briefly missing.
+    if (this.#given.length === 0) this.#given = defaultFiles(diagnostics);
+    const sources: Source[] = [];
+    for (const source of new Set(this.#given)) {
+      const kept = typeof source === "string" && await isStream(source)
+        ? await readSource(source, diagnostics)
+        : source;
+      if (kept) sources.push(kept);
+    }
+    return sources;
+  }
+
+  #downloads(diagnostics: Diagnostics, signal: AbortSignal | undefined, onOutage: () => void): Downloads {
+    const { folders } = this.#fetched;
+    const options = { sources: this.#given, offline: this.#offline, env: process.env, signal, diagnostics };
+    let opened: Promise<Downloads> | undefined;
+    function open(): Promise<Downloads> {
+      return opened ??= import("../komposer/downloads.ts").then(({ openDownloads }) => openDownloads(options));
+    }
+    return {
+      async obtain(download) {
+        const known = folders.get(download.key);
+        if (known && existsSync(known)) return known;
+        try {
+          const folder = await (await open()).obtain(download);
+          folders.set(download.key, folder);
+          return folder;
+        } catch (error) {
+          if (error instanceof SourceError && error.transient) onOutage();
+          throw error;
+        }
+      },
+      assemble: async (name, fill) => (await open()).assemble(name, fill),
+    };
+  }
+}
+
+/** Standard input, or a pipe such as a shell's `<(…)`. */
+async function isStream(path: string): Promise<boolean> {
+  if (path === "-" || /^\/dev\/(stdin$|fd\/)/.test(path)) return true;
+  return await stat(path).then((found) => found.isFIFO(), () => false);
+}
+
+function localCrdFile({ node }: Entry): string[] {
+  const reference = nodeAt(node, "crdFile");
+  return reference?.kind === "scalar" && !reference.origin.file.remote ? [referencedPath(reference)] : [];
+}

@@ -1,0 +1,78 @@
+import process from "node:process";
+import { checkKatalog } from "../check/mod.ts";
+import { compileConversions, type Conversion } from "../conversion/conversion.ts";
+import { checkHooks, importsOfModule } from "../hooks/modules.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import type { SourceFile } from "../katalog/source.ts";
+import { compose, type Composed } from "../komposer/compose.ts";
+import type { Downloads } from "../komposer/sources/download.ts";
+import type { Environment } from "../kube/access.ts";
+import { compileRevisions, type Revision } from "../compile/revision.ts";
+
+/** A path, a URL, `-` for standard input, or text. */
+export type Source = string | SourceFile;
+
+export interface LoadOptions {
+  /** Takes remote imports from the cache only. */
+  offline?: boolean;
+  env?: Environment;
+  signal?: AbortSignal;
+  /** In place of the cache and lock file that go with the sources. */
+  downloads?: Downloads;
+}
+
+export interface CompiledKatalog {
+  katalog: Katalog;
+  revisions: Revision[];
+  conversions: Conversion[];
+}
+
+export interface LoadedKatalog extends CompiledKatalog, Composed {}
+
+/**
+ * Composes, compiles and checks a Katalog, for every command, so that none takes what another refuses.
+ * It goes on after a fault, to find them all. Check `diagnostics` before using the result.
+ */
+export async function load(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<LoadedKatalog> {
+  const loaded = await loadUnchecked(sources, options, diagnostics);
+  checkKatalog(loaded, diagnostics);
+  return loaded;
+}
+
+/** Without the checks against schemas. It is for the commands that get a cluster out of trouble, and render no child. */
+export async function loadUnchecked(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<LoadedKatalog> {
+  const composed = await composeKatalog(sources, options, diagnostics);
+  const { katalog } = composed;
+  const revisions = compileRevisions(katalog, diagnostics);
+  const conversions = compileConversions(katalog, diagnostics);
+  await checkHooks(katalog, diagnostics);
+  return { ...composed, revisions, conversions };
+}
+
+export function composeKatalog(
+  sources: readonly Source[],
+  options: LoadOptions,
+  diagnostics: Diagnostics,
+): Promise<Composed> {
+  const { env = process.env, signal, offline = false } = options;
+  // Most Katalogs import nothing remote, and so need neither the cache nor its code.
+  let opened: Promise<Downloads> | undefined;
+  function open(): Promise<Downloads> {
+    return opened ??= import("../komposer/downloads.ts")
+      .then(({ openDownloads }) => openDownloads({ sources, offline, env, signal, diagnostics }));
+  }
+  const downloads = options.downloads ?? {
+    obtain: async (download) => (await open()).obtain(download),
+    assemble: async (name, fill) => (await open()).assemble(name, fill),
+  };
+  return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
+}

@@ -1,0 +1,142 @@
+import { resolve } from "node:path";
+import { messageOf, UserError } from "../common/errors.ts";
+import type { LogFields, Logger } from "../common/logger.ts";
+import { nearest } from "../common/suggest.ts";
+import type { Hooks, Log } from "../hooks/types.ts";
+import { Diagnostics, errorOf, quote } from "../katalog/diagnostics.ts";
+import type { Katalog } from "../katalog/katalog.ts";
+import { createLogger } from "./logging.ts";
+import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../webhooks/settings.ts";
+import type { Source } from "../load/load.ts";
+import { type Hosting, hostOperators } from "./host.ts";
+import { KatalogReader, type Version } from "../load/katalog-reader.ts";
+import { logDiagnostics } from "../load/log-diagnostics.ts";
+import { interceptorOf } from "./middleware.ts";
+import type { Orkestra, StartOptions } from "./types.ts";
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+const LONGEST_NAMESPACE = 63;
+const LONGEST_INSTANCE = 40;
+
+/**
+ * Hosts a Katalog's operators in this process, and resolves once the routes are served.
+ * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals and watches no files.
+ */
+export async function start(options: StartOptions): Promise<Orkestra> {
+  const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
+  if (instance !== undefined) checkName("instance", instance, LONGEST_INSTANCE);
+  for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
+  const { leaderElect, shard, leaseNamespace } = options;
+  if (leaseNamespace !== undefined) checkName("namespace", leaseNamespace, LONGEST_NAMESPACE);
+  const webhooks = webhookSettingsOf(options.webhooks ?? {});
+  const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
+  const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(options.hooks ?? {}) });
+  const first = await readFirst(reader, log);
+  const stopping = new AbortController();
+  const started = Promise.withResolvers<Hosting>();
+  const ended = hostOperators({
+    ...first,
+    reloading: { reader, first, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
+    flags: { instance, namespace: namespaces },
+    cluster: { kubeconfig, context },
+    listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
+    requireToken: options.requireToken,
+    webhooks,
+    replicas: { leaderElect, shard, leaseNamespace },
+    log,
+    signal: stopping.signal,
+    hooks: checkedHooks(options.hooks ?? {}, first.katalog),
+    intercept: middleware.length > 0 ? interceptorOf(middleware) : undefined,
+    afterStart: (hosting) => Promise.resolve(started.resolve(hosting)),
+  });
+  ended.catch(started.reject);
+  const hosting = await started.promise;
+  ended.catch((error) => log.error("The runtime has stopped", { error: messageOf(error) }));
+  return {
+    url: hosting.url,
+    reload: () => hosting.reloader!.reload(hosting),
+    stop() {
+      stopping.abort();
+      return ended;
+    },
+  };
+}
+
+function sourcesOf(given: StartOptions["katalog"]): Source[] {
+  const sources = [given ?? []].flat().map((source, index): Source => {
+    if (typeof source !== "string") {
+      return { name: `<text ${index + 1}>`, text: source.text, directory: resolve(source.directory ?? ".") };
+    }
+    if (source.includes("\n")) {
+      throw new UserError('A string in "katalog" is a path: give a Katalog\'s text as { text }');
+    }
+    return source;
+  });
+  if (sources.length === 0) throw new UserError('There is nothing to start: "katalog" names no Katalog');
+  return sources;
+}
+
+async function readFirst(reader: KatalogReader, log: Logger): Promise<Version> {
+  const diagnostics = new Diagnostics();
+  const version = await reader.read(diagnostics);
+  if (diagnostics.failed) throw errorOf(diagnostics.all);
+  logDiagnostics(diagnostics, log);
+  return version;
+}
+
+function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {
+  const names = katalog.entries.map(({ name }) => name);
+  for (const [name, hooks] of Object.entries(given)) {
+    if (!names.includes(name)) {
+      const near = nearest(name, names);
+      const hint = near ? `. Did you mean ${quote(near)}?` : "";
+      throw new UserError(`There are hooks for ${quote(name)}, but no enabled entry has that name${hint}`);
+    }
+    if (typeof hooks?.reconcile !== "function" && typeof hooks?.finalize !== "function") {
+      throw new UserError(`The hooks for ${quote(name)} have neither a "reconcile" nor a "finalize" function`);
+    }
+  }
+  return new Map(Object.entries(given));
+}
+
+function webhookSettingsOf(given: NonNullable<StartOptions["webhooks"]>): WebhookSettings {
+  const { listen, url, service, tls, admission } = given;
+  if (url !== undefined && service !== undefined) {
+    throw new UserError('Give "webhooks" a "url" or a "service", not both');
+  }
+  if (tls && !(tls.cert && tls.key)) throw new UserError('Give "webhooks.tls" both a "cert" and a "key"');
+  return {
+    listen: listen && { host: listen.host ?? "127.0.0.1", port: listen.port },
+    url: parseOption("webhooks.url", url, parseWebhookUrl),
+    service: parseOption("webhooks.service", service, parseWebhookService),
+    tls,
+    admission,
+  };
+}
+
+function parseOption<T>(name: string, text: string | undefined, parse: (text: string) => T): T | undefined {
+  try {
+    return text === undefined ? undefined : parse(text);
+  } catch (error) {
+    throw new UserError(`The option ${quote(name)} is invalid. ${messageOf(error)}`);
+  }
+}
+
+function checkName(what: string, name: string, longest: number): void {
+  if (DNS_LABEL.test(name) && name.length <= longest) return;
+  throw new UserError(
+    `The ${what} ${quote(name)} must be 1 to ${longest} lower-case letters, digits and inner hyphens`,
+  );
+}
+
+function loggerOver(log: Log, context: LogFields): Logger {
+  const at = (level: keyof Log) => (message: string, fields?: LogFields) =>
+    log[level](message, { ...context, ...fields });
+  return {
+    debug: at("debug"),
+    info: at("info"),
+    warn: at("warn"),
+    error: at("error"),
+    with: (fields) => loggerOver(log, { ...context, ...fields }),
+  };
+}

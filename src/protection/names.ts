@@ -1,0 +1,31 @@
+// These names are stored in clusters, and `ork release` finds the policies by them.
+import { shortHash } from "../common/hash.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { type ApiResource, resourceName } from "../kube/objects.ts";
+import { KEY_PREFIX } from "../metadata/marks.ts";
+import { configurationName } from "../webhooks/admission/names.ts";
+
+/** On a CR, a CRD or a namespace, with the value "true". */
+export const ALLOW_DELETION = `${KEY_PREFIX}allow-deletion`;
+/** On a policy and its binding, with `labelOf` the kind. */
+export const PROTECTS_LABEL = `${KEY_PREFIX}protects`;
+
+export const POLICIES = findBuiltinKinds({ kind: "ValidatingAdmissionPolicy" })[0]!.resource;
+export const BINDINGS = findBuiltinKinds({ kind: "ValidatingAdmissionPolicyBinding" })[0]!.resource;
+
+export interface Protector {
+  readonly instance: string;
+  readonly katalog: string;
+}
+
+type Kind = Pick<ApiResource, "group" | "plural">;
+
+export function labelOf(kind: Kind): string {
+  return shortHash(resourceName(kind));
+}
+
+/** A kind's own policy, and the one for the namespaces that hold its CRs. Each has a binding of the same name. */
+export function policyNames({ instance, katalog }: Protector, kind: Kind): [own: string, forNamespaces: string] {
+  const name = `${configurationName(instance, katalog)}.${kind.plural}-${labelOf(kind).slice(0, 8)}`;
+  return [name, `${name}.namespaces`];
+}

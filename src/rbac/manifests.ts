@@ -1,0 +1,103 @@
+import type { JsonObject } from "../common/json.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
+import { leaderLease } from "../election/lease-marks.ts";
+import { type Compiled, type Need, needs, RBAC_GROUP, type RunSettings } from "./needs.ts";
+import { runtimeNeeds } from "./runtime-needs.ts";
+
+export interface RbacSettings extends RunSettings {
+  /** The ServiceAccount's name, in `ownNamespace`. Made from the Katalog's name and the instance unless given. */
+  account?: string;
+}
+
+/** As the flags give them, which may leave the namespaces open. */
+export interface UnplacedSettings extends Omit<RbacSettings, "ownNamespace" | "election"> {
+  ownNamespace?: string;
+  election?: { namespace?: string; shard: boolean };
+}
+
+export function placedIn(ownNamespace: string, { election, ...settings }: UnplacedSettings): RbacSettings {
+  return {
+    ...settings,
+    ownNamespace,
+    election: election && { ...election, namespace: election.namespace ?? ownNamespace },
+  };
+}
+
+type Account = { name: string; namespace: string };
+
+const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
+
+/** The ServiceAccount first, and then each role with its binding. What the rules can't cover is a warning. */
+export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagnostics: Diagnostics): KubeObject[] {
+  const { ownNamespace, instance = DEFAULT_INSTANCE } = settings;
+  const account = {
+    name: settings.account ?? leaderLease({ katalog: compiled.katalog.name, instance }),
+    namespace: ownNamespace,
+  };
+  const admits = settings.admission || compiled.katalog.admission;
+  const all = [...runtimeNeeds(compiled, settings, diagnostics), ...admits ? ownerNeeds(account) : []];
+  const byNamespace = Map.groupBy(all, ({ namespace }) => namespace ?? "");
+  // What the runtime can do without is not worth a ClusterRole, which a team may not be allowed to make.
+  const places = [...byNamespace].filter(([, needs]) => needs.some(({ isOptional }) => !isOptional));
+  return [
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
+    ...places.sort(([a], [b]) => a < b ? -1 : 1).flatMap(([namespace, needs]) => grant(account, namespace, needs)),
+  ];
+}
+
+/** Accounts of one name in two namespaces must not overwrite each other's roles. */
+function roleNameOf({ namespace, name }: Account): string {
+  return `${namespace}:${name}`;
+}
+
+/** The runtime makes its ClusterRole the owner of its webhook configurations. */
+function ownerNeeds(account: Account): Need[] {
+  const role = { group: RBAC_GROUP, resource: "clusterroles", name: roleNameOf(account) };
+  return needs(["get"], role, undefined, { reason: "--admission" });
+}
+
+function grant(account: Account, namespace: string, needs: Need[]): KubeObject[] {
+  const apiVersion = `${RBAC_GROUP}/v1`;
+  const kind = namespace ? "Role" : "ClusterRole";
+  const name = roleNameOf(account);
+  const metadata = () => ({ name, ...namespace && { namespace } });
+  return [{ apiVersion, kind, metadata: metadata(), rules: rulesOf(needs) }, {
+    apiVersion,
+    kind: `${kind}Binding`,
+    metadata: metadata(),
+    roleRef: { apiGroup: RBAC_GROUP, kind, name },
+    subjects: [{ kind: "ServiceAccount", ...account }],
+  }];
+}
+
+/** Verbs are merged first, then names and then resources, each only among rules that agree in all the rest. */
+function rulesOf(needs: readonly Need[]): JsonObject[] {
+  const singles = needs.map(({ group, resource, name, verb }) => ({
+    apiGroups: [group],
+    resources: [resource],
+    resourceNames: name === undefined ? undefined : [name],
+    verbs: [verb],
+  }));
+  const rules = (["verbs", "resourceNames", "resources"] as const).reduce(
+    (rules, field) =>
+      [...Map.groupBy(rules, (rule) => JSON.stringify({ ...rule, [field]: !rule[field] })).values()].map((alike) => ({
+        ...alike[0]!,
+        [field]: alike[0]![field] && alike.flatMap((rule) => rule[field]!).sort(field === "verbs" ? byVerb : undefined),
+      })),
+    singles,
+  );
+  return rules.sort((a, b) => JSON.stringify(a) < JSON.stringify(b) ? -1 : 1)
+    .map(({ apiGroups, resources, resourceNames, verbs }) => ({
+      apiGroups: [...apiGroups],
+      resources: [...resources],
+      ...resourceNames && { resourceNames: [...resourceNames] },
+      verbs: [...verbs],
+    }));
+}
+
+function byVerb(a: string, b: string): number {
+  const rank = (verb: string) => VERB_ORDER.includes(verb) ? VERB_ORDER.indexOf(verb) : VERB_ORDER.length;
+  return rank(a) - rank(b) || (a < b ? -1 : 1);
+}

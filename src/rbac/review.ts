@@ -1,0 +1,104 @@
+// Asks the API server which of a runtime's needs the caller lacks. Reviews store nothing.
+import { asList, getKey, type Json, type JsonObject } from "../common/json.ts";
+import { Diagnostics, quote } from "../katalog/diagnostics.ts";
+import type { Origin } from "../katalog/source.ts";
+import type { Client } from "../kube/client.ts";
+import { readServedVersions } from "../kube/discovery-versions.ts";
+import { ApiError } from "../kube/errors.ts";
+import type { ObjectMeta } from "../kube/objects.ts";
+import type { Compiled, Need, RunSettings, Target } from "./needs.ts";
+import { runtimeNeeds } from "./runtime-needs.ts";
+
+const GROUP = "authorization.k8s.io";
+/** A rules review needs a namespace. None can have this name, so only cluster-wide rules come back. */
+const NO_NAMESPACE = "cluster.wide";
+const REVIEWS_AT_ONCE = 4;
+
+export interface Lack {
+  /** As in `list, watch on deployments.apps in namespace "shop"`. */
+  readonly permission: string;
+  readonly reason: string;
+  readonly origin?: Origin;
+}
+
+/** What the runtime can't do without. The cluster is asked about kinds only if the Katalog leaves a doubt. */
+export async function requiredOf(compiled: Compiled, settings: RunSettings, client: Client): Promise<Need[]> {
+  const doubts = new Diagnostics();
+  let all = runtimeNeeds(compiled, settings, doubts);
+  if (doubts.all.length > 0 || compiled.katalog.entries.some(({ crd }) => !crd)) {
+    const served = (await readServedVersions(client)).flatMap(({ resources }) => resources ?? []);
+    all = runtimeNeeds(compiled, settings, doubts, served);
+  }
+  return all.filter(({ isOptional }) => !isOptional);
+}
+
+/** One review for each namespace. Not every authoriser lists its rules, so what seems missing is asked about singly. */
+export async function findLacking(needs: readonly Need[], client: Client, signal?: AbortSignal): Promise<Lack[]> {
+  const places = [...Map.groupBy(needs, ({ namespace = NO_NAMESPACE }) => namespace)];
+  const doubtful = await inTurns(places, async ([namespace, here]) => {
+    const rules = await rulesIn(namespace, client, signal);
+    return here.filter((need) => !rules.some((rule) => allows(rule, need)));
+  });
+  const denied = await inTurns(doubtful, async (need) => {
+    const { verb, group, name, namespace } = need;
+    const [resource, subresource] = need.resource.split("/");
+    const resourceAttributes = { verb, group, resource, subresource, name, namespace };
+    const status = await review("SelfSubjectAccessReview", { resourceAttributes }, client, signal);
+    return getKey(status, "allowed") ? [] : [need];
+  });
+  return [...Map.groupBy(denied, describeTarget)].map(([target, alike]) => ({
+    permission: `${alike.map(({ verb }) => verb).join(", ")} on ${target}`,
+    reason: [...new Set(alike.map(({ reason }) => reason))].join(" and "),
+    origin: alike[0]!.origin,
+  }));
+}
+
+/** The cluster-scoped objects for which the caller has been given a verb by name. */
+export async function namesAllowed(
+  verb: string,
+  target: Target,
+  client: Client,
+  signal?: AbortSignal,
+): Promise<string[]> {
+  const names = (await rulesIn(NO_NAMESPACE, client, signal)).flatMap((rule) =>
+    asList(getKey(rule, "resourceNames")).map(String).filter((name) => allows(rule, { ...target, verb, name }))
+  );
+  return [...new Set(names)];
+}
+
+async function rulesIn(namespace: string, client: Client, signal?: AbortSignal): Promise<Json[]> {
+  try {
+    return asList(getKey(await review("SelfSubjectRulesReview", { namespace }, client, signal), "resourceRules"));
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return [];
+  }
+}
+
+async function review(kind: string, spec: JsonObject, client: Client, signal?: AbortSignal): Promise<Json | undefined> {
+  const plural = `${kind.toLowerCase()}s`;
+  const resource = { group: GROUP, version: "v1", kind, plural, namespaced: false, hasStatus: false };
+  const object = { apiVersion: `${GROUP}/v1`, kind, metadata: {} as ObjectMeta, spec };
+  return (await client.create(resource, object, { signal })).status;
+}
+
+async function inTurns<T>(items: readonly T[], work: (item: T) => Promise<Need[]>): Promise<Need[]> {
+  const results: Need[][] = [];
+  for (let start = 0; start < items.length; start += REVIEWS_AT_ONCE) {
+    results.push(...await Promise.all(items.slice(start, start + REVIEWS_AT_ONCE).map(work)));
+  }
+  return results.flat();
+}
+
+function allows(rule: Json, { verb, group, resource, name }: Target & { verb: string }): boolean {
+  const has = (key: string, value: string) => asList(getKey(rule, key)).some((item) => item === value || item === "*");
+  const names = asList(getKey(rule, "resourceNames"));
+  return has("verbs", verb) && has("apiGroups", group) && has("resources", resource) &&
+    (names.length === 0 || (name !== undefined && names.includes(name)));
+}
+
+function describeTarget({ group, resource, name, namespace }: Need): string {
+  const [plural, subresource] = resource.split("/");
+  const what = `${plural}${group && `.${group}`}${subresource ? `/${subresource}` : ""}`;
+  return `${what}${name ? ` "${name}"` : ""} ${namespace ? `in namespace ${quote(namespace)}` : "across the cluster"}`;
+}

@@ -1,0 +1,173 @@
+import { schemasOf } from "../conversion/schema.ts";
+import { LEASES } from "../engine/leases.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import { crdResource } from "../crds/crd.ts";
+import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
+import { leaderLease } from "../election/lease-marks.ts";
+import { BINDINGS, POLICIES, policyNames } from "../protection/names.ts";
+import { configurationName, CONFIGURATIONS } from "../webhooks/admission/names.ts";
+import { certificateSecretName } from "../webhooks/certificate-store.ts";
+import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
+import { kindResolver, type ResolveKind } from "./kinds.ts";
+import {
+  type Cause,
+  type Compiled,
+  type Need,
+  needs,
+  type Reach,
+  type RunSettings,
+  type Target,
+  WATCH,
+  withoutRepeats,
+} from "./needs.ts";
+
+const LEASE_TARGET: Target = { group: LEASES.group, resource: LEASES.plural };
+const SECRET_VERBS = ["get", ...WATCH, "update"];
+/** Without these, only loopback is shown CRs' names and messages. */
+const CALLER_NEEDS = [
+  { group: "authentication.k8s.io", resource: "tokenreviews" },
+  { group: "authorization.k8s.io", resource: "subjectaccessreviews" },
+].flatMap((target) => needs(["create"], target, undefined, { reason: "the routes' callers", isOptional: true }));
+
+/** The runtime's identity, from which its Leases, Secret and webhook configurations are named. */
+interface Scope {
+  readonly katalog: string;
+  readonly instance: string;
+  readonly namespaces: Reach;
+}
+
+/** Everything that a runtime asks of the API server. What can't be told is a warning. */
+export function runtimeNeeds(
+  compiled: Compiled,
+  settings: RunSettings,
+  diagnostics: Diagnostics,
+  served: readonly ApiResource[] = [],
+): Need[] {
+  const { katalog, revisions } = compiled;
+  const reach = settings.namespaces?.length ? settings.namespaces : undefined;
+  const scope = { katalog: katalog.name, instance: settings.instance ?? DEFAULT_INSTANCE, namespaces: reach };
+  const resolve = kindResolver(katalog.entries, served, diagnostics);
+  const admits = settings.admission || katalog.admission;
+  const hasWebhooks = admits || compiled.conversions.length > 0;
+  return withoutRepeats([
+    ...revisions.flatMap((revision) => entryNeeds(revision, { reach, resolve, diagnostics })),
+    ...settings.installCrds ? installNeeds(compiled, resolve) : [],
+    ...conversionNeeds(compiled, resolve),
+    ...leftOverNeeds(compiled, scope, settings),
+    ...admits ? admissionNeeds(compiled, scope, resolve) : [],
+    ...withdrawalNeeds(scope),
+    ...protectionNeeds(compiled, scope, resolve),
+    ...CALLER_NEEDS,
+    ...hasWebhooks && !settings.hasCertificate ? certificateNeeds(scope, settings.ownNamespace) : [],
+    ...settings.election ? electionNeeds(scope, settings.election) : [],
+    // No Role will do, since the other namespace may not exist.
+    ...settings.watchesAllLeases ? needs(WATCH, LEASE_TARGET, undefined, { reason: "leader election" }) : [],
+  ]);
+}
+
+/** A POST has no name to authorise, so `create` can't be limited to one. */
+function upkeepNeeds(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
+  return [...needs(verbs, target, reach, cause), ...needs(["create"], { ...target, name: undefined }, reach, cause)];
+}
+
+/** An apply has a name even when it creates. */
+function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
+  return katalog.entries.flatMap(({ crd, apiTypes, node: { origin } }) => {
+    const kind = crd && resolve(apiTypes, origin);
+    if (!kind) return [];
+    const cause = { reason: "--install-crds", origin };
+    return [
+      ...needs(["get", "create", "patch"], crdOf(kind), undefined, cause),
+      // Only a schema that narrows makes it read the objects, and without this that schema is refused.
+      ...needs(["list"], { group: kind.group, resource: kind.plural }, undefined, { ...cause, isOptional: true }),
+    ];
+  });
+}
+
+function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[] {
+  return conversions.flatMap(({ group, kind: name, origin, entries }) => {
+    const kind = resolve({ group, kind: name }, entries[0]?.node.origin ?? origin);
+    if (!kind) return [];
+    const cause = { reason: `the conversion of ${name}`, origin };
+    return [
+      ...needs(["get", ...WATCH, "patch"], crdOf(kind), undefined, cause),
+      // The API server sends objects of every namespace, whichever are watched.
+      ...needs(["get", "create"], EVENTS, kind.namespaced ? undefined : ["default"], cause),
+    ];
+  });
+}
+
+/** The rules are generated again when a conversion is removed, and its CRD may go on calling the runtime. */
+function leftOverNeeds({ katalog }: Compiled, scope: Scope, { hasCertificate, ownNamespace }: RunSettings): Need[] {
+  const cause = { reason: "conversions that are no longer declared", isOptional: true };
+  const { group, plural: resource } = crdResource();
+  // Creating can't be limited to the one Secret, so it is granted only where a conversion is likely.
+  const secretNeeds = katalog.entries.some(({ crd }) => crd && schemasOf(crd).size > 1) ? upkeepNeeds : needs;
+  return [
+    ...needs(WATCH, { group, resource }, undefined, cause),
+    ...hasCertificate ? [] : secretNeeds(SECRET_VERBS, secretOf(scope), [ownNamespace], cause),
+  ];
+}
+
+function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+  const cause = { reason: "--admission" };
+  const name = configurationName(scope.instance, scope.katalog);
+  const kinds = katalog.entries.flatMap(({ apiTypes, node }) => resolve(apiTypes, node.origin) ?? []);
+  return [
+    ...Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
+      upkeepNeeds(["get", ...WATCH, "update", "delete"], { group, resource, name }, undefined, cause)
+    ),
+    ...kinds.filter(({ group }) => !isBuiltinGroup(group))
+      .flatMap((kind) => needs(["get", ...WATCH], crdOf(kind), undefined, cause)),
+  ];
+}
+
+/** The rules are generated again when a Katalog switches admission off, before the runtime has reloaded it. */
+function withdrawalNeeds(scope: Scope): Need[] {
+  const name = configurationName(scope.instance, scope.katalog);
+  const cause = { reason: "admission that is switched off", isOptional: true };
+  return Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
+    needs(["get", ...WATCH, "delete"], { group, resource, name }, undefined, cause)
+  );
+}
+
+/** An entry without protection may have had it, and its policies must then go. */
+function protectionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+  return katalog.entries.flatMap(({ name, apiTypes, protection, node: { origin } }) => {
+    const kind = resolve(apiTypes, origin);
+    if (!kind || isBuiltinGroup(kind.group)) return [];
+    const cause = { reason: `the protection of entry "${name}"`, origin, isOptional: !protection };
+    const verbs = protection ? ["create", "patch", "delete"] : ["delete"];
+    return [
+      ...[POLICIES, BINDINGS].flatMap(({ group, plural: resource }) => [
+        ...needs(WATCH, { group, resource }, undefined, cause),
+        ...policyNames(scope, kind).flatMap((name) => needs(verbs, { group, resource, name }, undefined, cause)),
+      ]),
+      // Kubernetes lets a policy look up only what its author may read.
+      ...protection?.crs && kind.namespaced
+        ? needs(["get"], { group: kind.group, resource: kind.plural }, undefined, cause)
+        : [],
+    ];
+  });
+}
+
+function certificateNeeds(scope: Scope, namespace: string): Need[] {
+  return upkeepNeeds(SECRET_VERBS, secretOf(scope), [namespace], { reason: "the webhooks' certificates" });
+}
+
+function secretOf(scope: Scope): Target {
+  return { group: "", resource: "secrets", name: certificateSecretName(scope) };
+}
+
+/** Replicas watch every Lease to find their rivals. With shards, their own have random names. */
+function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
+  const cause = { reason: "leader election" };
+  return [
+    ...needs(["get", ...WATCH, "create"], LEASE_TARGET, [namespace], cause),
+    ...shard
+      ? needs(["update", "delete"], LEASE_TARGET, [namespace], cause)
+      : needs(["update"], { ...LEASE_TARGET, name: leaderLease(scope) }, [namespace], cause),
+  ];
+}

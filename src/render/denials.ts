@@ -1,0 +1,85 @@
+// A spec that a `deny` rule refuses reaches nothing: the last one that was accepted stands in for it.
+import { jsonEqual } from "../common/json.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { Budget } from "../template/mod.ts";
+import { Stall } from "../expression/errors.ts";
+import { groupKindOf, groupKindOfObject } from "../metadata/marks.ts";
+import { mutate, type Rules, validate } from "../compile/rules.ts";
+import { selectionOf, selects } from "../compile/selection.ts";
+import { asSeenByTemplates, type World } from "./world.ts";
+
+/** An entry that has `deny` rules. */
+export interface Gate {
+  readonly entry: Entry;
+  readonly rules: Rules;
+}
+
+/** Many CRs may read one object, and none of them should pay for its rules again. */
+const verdicts = new WeakMap<Rules, WeakMap<KubeObject, Stall | undefined>>();
+
+/** `object` as its mutations leave it. Throws a `Stall` if it is denied. */
+export function passRules(
+  rules: Rules,
+  object: KubeObject,
+  { kind, meter }: Pick<World, "kind" | "meter">,
+  warn?: (warning: string) => void,
+): KubeObject {
+  const mutated = mutate(rules, asSeenByTemplates(object), kind.type, new Budget(meter));
+  const { denials, warnings } = validate(rules, mutated, new Budget(meter));
+  if (warn) warnings.forEach((warning) => warn(warning));
+  if (denials.length > 0) throw new Stall("ValidationFailed", denials.join("; "));
+  return mutated;
+}
+
+/** Each gate of the object's kind sees it in its own version, if `world` can show that. */
+export function denialOf(gates: readonly Gate[], object: KubeObject, world: World): Stall | undefined {
+  for (const { entry, rules } of gates) {
+    const kind = world.findKind(entry.apiTypes);
+    if (!kind || groupKindOf(kind.resource) !== groupKindOfObject(object)) continue;
+    const view = apiVersionOf(kind.resource) === object.apiVersion ? object : world.inVersion?.(object, kind);
+    if (!view || !selects(selectionOf(entry, kind.resource, world.namespaces), view)) continue;
+    const denial = verdictOf(rules, view, kind, world);
+    if (denial) return denial;
+  }
+  return undefined;
+}
+
+function verdictOf(rules: Rules, object: KubeObject, kind: KindInfo, { meter }: World): Stall | undefined {
+  const known = verdicts.get(rules) ?? new WeakMap<KubeObject, Stall | undefined>();
+  verdicts.set(rules, known);
+  if (known.has(object)) return known.get(object);
+  try {
+    passRules(rules, object, { kind, meter });
+    known.set(object, undefined);
+  } catch (error) {
+    if (!(error instanceof Stall)) throw error;
+    known.set(object, error);
+  }
+  return known.get(object);
+}
+
+/** What a CR's author has asked for. */
+export function requestOf(cr: KubeObject): KubeObject {
+  const { metadata: { name, labels, annotations }, status: _, ...content } = asSeenByTemplates(cr);
+  const { "kubectl.kubernetes.io/last-applied-configuration": _copy, ...others } = annotations ?? {};
+  return { ...content, metadata: { name, labels, annotations: Object.keys(others).length > 0 ? others : undefined } };
+}
+
+/** Whether the rules have become stricter since they accepted `earlier`, a former state of the denied `object`. */
+export function isDeniedToo(gates: readonly Gate[], earlier: KubeObject, object: KubeObject, world: World): boolean {
+  // The API server can show only the present state in other versions.
+  const ofVersion = gates.filter(({ entry }) => {
+    const kind = world.findKind(entry.apiTypes);
+    return kind && apiVersionOf(kind.resource) === earlier.apiVersion;
+  });
+  return jsonEqual(requestOf(earlier), requestOf(object)) || !!denialOf(ofVersion, earlier, world);
+}
+
+/** What other CRs may see of an object, if anything. */
+export function asAccepted(gates: readonly Gate[], object: KubeObject, world: World): KubeObject | undefined {
+  if (!denialOf(gates, object, world)) return object;
+  const earlier = world.lastAccepted?.(object);
+  return earlier && !isDeniedToo(gates, earlier, object, world) ? earlier : undefined;
+}

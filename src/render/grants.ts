@@ -1,0 +1,90 @@
+// Works out which roles and bindings a CR is still given. They hold no data, and one that lingers is a risk. So in doubt
+// they go, where other children stay.
+import type { KubeObject } from "../kube/objects.ts";
+import { childReads, type LinkedChild } from "../compile/child-graph.ts";
+import { Stall } from "../expression/errors.ts";
+import { objections, type Scope } from "../expression/evaluate.ts";
+import { partOf, type Path } from "../expression/expression.ts";
+import { grantsAccess, isRole } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import { type Child, render, type Rendering } from "./render.ts";
+import { lacksValue, scopeOf } from "./skipping.ts";
+import { type Candidate, literalGroupKind } from "./candidates.ts";
+import type { Extras } from "./resolve.ts";
+import type { World } from "./world.ts";
+
+export interface Grants {
+  readonly children: readonly Child[];
+  /** Kinds with a declaration that waits for a sibling or a hook before it can be named. Undefined is any kind. */
+  readonly unnamedKinds: ReadonlySet<string | undefined>;
+}
+
+export function grantsIn(...renderings: Rendering[]): Grants {
+  const children = renderings.flatMap(({ children, scope }) =>
+    children.filter(({ groupKind, candidates }) =>
+      grantsAccess(groupKind) && candidates.some((candidate) => isGiven(candidate, scope))
+    )
+  );
+  const unnamed = renderings.flatMap(({ candidates, unplaced, scope }) =>
+    [...candidates.values()].flat().filter((candidate) =>
+      !candidate.target && unplaced.some(({ key }) => key === candidate.declaration.field) && isGiven(candidate, scope)
+    )
+  );
+  return { children, unnamedKinds: new Set(unnamed.map(({ groupKind }) => groupKind)) };
+}
+
+/**
+ * For a CR that can't be rendered whole. Each declaration is rendered apart, so that a fault elsewhere neither costs
+ * access nor shields it. One that fails itself gives none.
+ */
+export function grantsApart(revision: Revision, cr: KubeObject, world: World, values: Extras["values"]): Grants {
+  const declared = revision.children.filter((child) =>
+    !literalGroupKind(child) || grantsAccess(literalGroupKind(child))
+  );
+  return grantsIn(...declared.flatMap((child) => {
+    try {
+      return render(revisionFor(child, revision), cr, world, { values });
+    } catch (error) {
+      if (error instanceof Stall) return [];
+      throw error;
+    }
+  }));
+}
+
+function isGiven(candidate: Candidate, outer: Scope): boolean {
+  const { declaration, isWholeLoop } = candidate;
+  const scope = scopeOf(candidate, outer);
+  const isKnown = ({ reads }: { reads: readonly Path[] }) =>
+    scope.data.hook !== undefined || !reads.some(([root]) => root === "hook");
+  const failed = isWholeLoop ? [] : objections(declaration.guard, scope);
+  if (failed.length > 0 && failed.every(isKnown)) return false;
+  // The object that said who gets the access has gone, or says so no longer. A sibling that is missing comes back.
+  const reads = childReads(declaration);
+  const roots = new Set(reads.map(([root]) => root));
+  return !(roots.has("cross") && !roots.has("children") && isKnown({ reads }) && lacksValue(candidate, scope));
+}
+
+/** One declaration, with the variables, reads and siblings that it needs. */
+function revisionFor(child: LinkedChild, revision: Revision): Revision {
+  const kind = literalGroupKind(child);
+  const takesOnlyRole = !!child.shorthand && !isRole(kind) && !partOf(child.body, ["roleRef"]);
+  const needed = new Set(
+    revision.children.filter((other) =>
+      other === child || (other.block !== child.block && literalGroupKind(other) === kind) ||
+      (takesOnlyRole && isRole(literalGroupKind(other)))
+    ),
+  );
+  for (const { inputs } of needed) inputs.forEach((input) => needed.add(input));
+  const reads = [...needed].flatMap(childReads);
+  const isRead = (root: string, key: string) =>
+    reads.some((path) => (path[0] ?? root) === root && (path[1] ?? key) === key);
+  // Each read may use the ones before it.
+  for (const read of revision.cross.toReversed()) if (isRead("cross", read.as)) reads.push(...read.reads);
+  return {
+    ...revision,
+    vars: revision.vars.filter(({ name }) => isRead("vars", name)),
+    cross: revision.cross.filter(({ as }) => isRead("cross", as)),
+    children: revision.children.filter((other) => needed.has(other)),
+    order: revision.order.filter((other) => needed.has(other)),
+  };
+}

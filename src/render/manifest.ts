@@ -1,0 +1,141 @@
+// Renders the contents of one child.
+import { Buffer } from "node:buffer";
+import { asObject, isObject, type JsonObject } from "../common/json.ts";
+import { type FieldType, mapOf, STRING } from "../kube/field-type.ts";
+import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import { reservedKeyProblem } from "../compile/check-literals.ts";
+import { type Place, RenderError } from "../expression/errors.ts";
+import { evaluate, type Scope } from "../expression/evaluate.ts";
+import { partOf, type Value } from "../expression/expression.ts";
+import { isReservedKey } from "../metadata/marks.ts";
+import { mergeOver } from "../common/merge.ts";
+import { type PodSelection, withPodSelection } from "./pod-selection.ts";
+import type { Sibling } from "../compile/shorthands/shorthand.ts";
+import { scopeOf, sourceOf } from "./skipping.ts";
+import type { Candidate, Subject, Target } from "./candidates.ts";
+import { checkEgress, narrowingOf, NETWORK_POLICY } from "../expression/widening.ts";
+
+/** Even a kind with no schema has these. */
+const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
+
+function openObject(fields: Record<string, FieldType>): FieldType {
+  return { type: "object", fields: new Map(Object.entries(fields)), open: true };
+}
+
+/** What the server sets, or the runtime does. A manifest pasted from `kubectl get` has these. */
+const SERVER_METADATA = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "managedFields",
+];
+
+export interface Surroundings {
+  readonly subject: Subject;
+  readonly ownerHash: string;
+  readonly podSelection: PodSelection;
+  readonly siblings: readonly (Sibling & { namespace?: string })[];
+}
+
+/** The manifest that `slots` declare together, later ones laid over earlier ones. */
+export function renderManifest(
+  candidates: readonly Candidate[],
+  target: Target,
+  scope: Scope,
+  around: Surroundings,
+): KubeObject {
+  const manifestType = target.kind.type.type === "any" ? UNTYPED_MANIFEST : target.kind.type;
+  function renderMap(candidate: Candidate, value: Value | undefined, type: FieldType, keepsNull = false): JsonObject {
+    const isShorthand = type !== manifestType;
+    const narrowing = narrowingOf(target.groupKind, isShorthand);
+    const result = evaluate(value, type, { ...scopeOf(candidate, scope), narrowing, keepsNull }) ?? {};
+    if (!isObject(result)) throw new RenderError(value!, "Expected a map");
+    checkReservedKeys(isShorthand ? result : asObject(result.metadata), candidate.declaration);
+    return result;
+  }
+  function renderBody(candidate: Candidate): JsonObject {
+    return renderMap(candidate, candidate.declaration.body, candidate.declaration.shorthand?.type ?? manifestType);
+  }
+  function expand(group: readonly Candidate[]): JsonObject {
+    const fields = group.map(renderBody).reduce(mergeOver);
+    return group[0]!.declaration.shorthand ? expandShorthand(group, fields, target, scope, around) : fields;
+  }
+
+  // Shorthands merge as fields, so that one's defaults don't override what the other spelled out.
+  const isMixed = candidates.some(({ declaration }) => !declaration.shorthand);
+  const expanded = isMixed ? candidates.map((candidate) => expand([candidate])).reduce(mergeOver) : expand(candidates);
+  const patched = candidates.filter(({ declaration }) => declaration.patch)
+    .reduce(
+      (base, candidate) => mergeOver(base, renderMap(candidate, candidate.declaration.patch, manifestType, true)),
+      expanded,
+    );
+  for (const { declaration } of target.groupKind === NETWORK_POLICY ? candidates : []) {
+    checkEgress(declaration.shorthand ? declaration.body : partOf(declaration.body, ["spec"]), asObject(patched.spec));
+    checkEgress(partOf(declaration.patch, ["spec"]), asObject(patched.spec));
+  }
+  return withPodSelection(normalise(patched, target), target, around.ownerHash, around.podSelection);
+}
+
+function expandShorthand(
+  candidates: readonly Candidate[],
+  fields: JsonObject,
+  target: Target,
+  scope: Scope,
+  { subject, ownerHash, siblings }: Surroundings,
+): JsonObject {
+  const { declaration } = candidates.at(-1)!;
+  const shorthand = declaration.shorthand!;
+  function fail(field: string, problem: string): never {
+    throw new RenderError(
+      partOf(declaration.body, [field]) ?? { field: `${declaration.field}.${field}`, origin: declaration.origin },
+      problem,
+    );
+  }
+  for (const field of shorthand.required ?? []) {
+    const declared = partOf(declaration.body, [field]);
+    if (fields[field] !== undefined || (!declared && candidates.some((candidate) => candidate.declaration.patch))) {
+      continue;
+    }
+    fail(
+      field,
+      declared?.kind === "template" ? `It is required, but ${declared.node.text} is missing` : "It is required",
+    );
+  }
+  const copy = candidates.findLast((candidate) => candidate.declaration.source);
+  const body = shorthand.expand(fields, {
+    ...target.name,
+    ownerHash,
+    siblings: siblings.filter(({ namespace }) => namespace === target.name.namespace),
+    source: copy && sourceOf(copy, scopeOf(copy, scope), subject),
+    fail,
+  });
+  // Merging drops the fields that an expansion left undefined.
+  return mergeOver({}, { metadata: { labels: fields.labels, annotations: fields.annotations }, ...body });
+}
+
+/** Judges what was declared, since a shorthand's expansion may add such keys itself. */
+function checkReservedKeys({ labels, annotations, podAnnotations }: JsonObject, place: Place): void {
+  for (const key of [labels, annotations, podAnnotations].flatMap((map) => Object.keys(asObject(map)))) {
+    if (isReservedKey(key)) throw new RenderError(place, reservedKeyProblem(key));
+  }
+}
+
+function normalise(body: JsonObject, { kind, groupKind, name }: Target): KubeObject {
+  const metadata = { ...asObject(body.metadata) };
+  for (const field of [...SERVER_METADATA, "name", "namespace"]) delete metadata[field];
+  const identity = { apiVersion: apiVersionOf(kind.resource), kind: kind.resource.kind };
+  const named = { name: name.name, ...name.namespace && { namespace: name.namespace }, ...metadata };
+  const manifest: KubeObject = { ...identity, metadata: named, ...body };
+  Object.assign(manifest, identity, { metadata: named });
+  if (kind.resource.hasStatus) delete manifest.status;
+  return groupKind === "/Secret" ? withoutStringData(manifest) : manifest;
+}
+
+/** Apply records `stringData` as owned but stores `data`, so a key dropped from `stringData` would stay forever. */
+function withoutStringData({ stringData, ...secret }: KubeObject): KubeObject {
+  if (!isObject(stringData)) return secret;
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString("base64")]);
+  return { ...secret, data: { ...asObject(secret.data), ...Object.fromEntries(encoded) } };
+}

@@ -1,0 +1,78 @@
+// Judges how far a CR's children have come.
+import { type Child, describe, type Rendering } from "./render.ts";
+import { bind, holds, type Scope } from "../expression/evaluate.ts";
+import { HASH_ANNOTATION } from "../metadata/marks.ts";
+import { conditionOf, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
+import type { Reason } from "../metadata/reasons.ts";
+import { scopeOf } from "./skipping.ts";
+import type { World } from "./world.ts";
+
+/** What keeps a CR from being ready. */
+export interface Blocker {
+  readonly reason: Reason;
+  readonly message: string;
+  /** Nothing will change unless someone acts. */
+  readonly stalled?: boolean;
+  /** The fault lies with a sibling that the child names. */
+  readonly isSiblings?: boolean;
+}
+
+/** Judges every child, by key: undefined means ready. `failures` are the writes that didn't go through. */
+export function assess(
+  { children, unplaced, scope }: Rendering,
+  world: World,
+  failures: ReadonlyMap<string, Blocker> = new Map(),
+): Map<string, Blocker | undefined> {
+  const blockers = new Map<string, Blocker | undefined>();
+  const names = new Map<string, string>();
+  for (const { key, field, waitingFor } of unplaced) {
+    blockers.set(key, { reason: "Waiting", message: `${field} is waiting for ${waitingFor}` });
+    names.set(key, field);
+  }
+  for (const child of children) {
+    blockers.set(child.key, failures.get(child.key) ?? ownBlocker(child, scope, world));
+    names.set(child.key, describe(child));
+  }
+  for (const child of children) {
+    const blocker = child.after.find((key) => blockers.get(key));
+    if (blocker === undefined || failures.has(child.key) || (child.live && isUpToDate(child))) continue;
+    blockers.set(child.key, { reason: "Waiting", message: `${describe(child)} is waiting for ${names.get(blocker)}` });
+  }
+  return blockers;
+}
+
+function isUpToDate({ options, desired, live }: Child): boolean {
+  return !options.reconcile || !desired || live?.metadata.annotations?.[HASH_ANNOTATION] === desired.hash;
+}
+
+function ownBlocker(child: Child, scope: Scope, world: World): Blocker | undefined {
+  if (child.waitingFor && (!child.live || child.options.reconcile)) {
+    return { reason: "Waiting", message: `${describe(child)} is waiting for ${child.waitingFor}` };
+  }
+  const unready = !child.live
+    ? { why: "has not been created yet" }
+    : !isUpToDate(child)
+    ? { why: "has not been updated yet" }
+    : liveUnreadiness(child, scope, world);
+  if (!unready) return undefined;
+  const message = `${describe(child)} ${unready.why}`;
+  return unready.failed ? { reason: "ChildFailed", message, stalled: true } : { reason: "ChildNotReady", message };
+}
+
+function liveUnreadiness({ live, candidates, kind }: Child, scope: Scope, world: World): Unready | undefined {
+  const candidate = candidates.findLast(({ declaration }) => declaration.readyWhen.length > 0);
+  if (!candidate || live!.metadata.deletionTimestamp) {
+    return unreadiness(live!) ?? (world.reportsStatus(kind) && !conditionOf(live, "Ready") ? UNSEEN : undefined);
+  }
+  const withSelf = bind(scopeOf(candidate, scope), { self: live });
+  const unmet = candidate.declaration.readyWhen.find((condition) => !holds(condition, withSelf));
+  return unmet && { why: `does not meet ${unmet.field} yet` };
+}
+
+/** The holdup that a CR's status should name: a stall first, then a cause before what merely waits for it. */
+export function mainBlocker(blockers: Iterable<Blocker | undefined>): Blocker | undefined {
+  const all = [...blockers].filter((blocker) => blocker !== undefined);
+  return all.find(({ stalled }) => stalled) ??
+    all.find(({ reason }) => reason !== "Waiting" && reason !== "ChildNotReady") ??
+    all.find(({ reason }) => reason !== "Waiting") ?? all[0];
+}

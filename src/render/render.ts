@@ -1,0 +1,314 @@
+// A pure function from a Plan, a CR and what is known of the cluster to the children that should exist.
+import { topologicalOrder } from "../common/graph.ts";
+import { getKey, getPath } from "../common/json.ts";
+import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
+import { Budget } from "../template/mod.ts";
+import type { LinkedChild } from "../compile/child-graph.ts";
+import { type ChildOptions, declaresKind } from "../compile/child-declaration.ts";
+import { denialOf, passRules } from "./denials.ts";
+import { type Desired, desiredOf, type Ownership, ownershipFor } from "./desired.ts";
+import { Pending, RenderError } from "../expression/errors.ts";
+import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
+import { readsOf } from "../expression/expression.ts";
+import { renderManifest } from "./manifest.ts";
+import {
+  ADOPTED_LABEL,
+  grantsAccess,
+  INSTANCE_LABEL,
+  JOB,
+  NAMESPACE,
+  ownerOf,
+  STATEFUL_SET,
+} from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
+import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
+import {
+  type Candidate,
+  candidatesOf,
+  childKey,
+  KindMissing,
+  literalGroupKind,
+  type Subject,
+  type Target,
+} from "./candidates.ts";
+import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
+import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
+import type { World } from "./world.ts";
+
+export const SELECTED_INSTANCE = ["spec", "selector", "matchLabels", INSTANCE_LABEL];
+
+export interface Child extends Target {
+  /** The declarations behind it: two where both blocks render it. */
+  readonly candidates: readonly Candidate[];
+  readonly options: ChildOptions;
+  readonly ownership: Ownership;
+  /** Absent while it waits for a value, and for a `once` child that exists. */
+  readonly desired?: Desired;
+  readonly waitingFor?: string;
+  /** Set on a child that is never updated, other than a Job, if it takes anything from the CR's spec. */
+  readonly specInputs?: SpecInputs;
+  /** Whether its claim templates are set only at creation. */
+  readonly fixesClaims: boolean;
+  /** Keys of the children that must be ready first. */
+  readonly after: readonly string[];
+  /** Keys of the children whose values it reads. */
+  readonly inputs: readonly string[];
+}
+
+/** A declaration that can't be named yet. */
+export interface Unplaced {
+  readonly key: string;
+  readonly field: string;
+  readonly waitingFor: string;
+}
+
+export interface Rendering {
+  readonly scope: Scope;
+  /** Every element of every declaration, skipped or not. */
+  readonly candidates: Resolution["candidates"];
+  /** In dependency order. Skipped children aren't here. */
+  readonly children: readonly Child[];
+  readonly unplaced: readonly Unplaced[];
+  /** Children that are skipped but must not be pruned. */
+  readonly spared: ReadonlySet<string>;
+  /** Kinds of which any live child may belong to a declaration that can't be named. `*` is every kind. */
+  readonly sparedKinds: ReadonlySet<string>;
+  /** Beside `onDelete` Jobs: the CR's other children. */
+  readonly others: readonly Candidate[];
+}
+
+/** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
+export function admit(revision: Revision, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
+  // Only one version's entry writes, so it answers for the rules of all of them.
+  const others = revision.isGated ? revision.gates.filter(({ entry }) => entry !== revision.entry) : [];
+  const denial = denialOf(others, cr, world);
+  const admitted = passRules(revision.rules, cr, world, warn);
+  if (denial) throw denial;
+  return admitted;
+}
+
+/** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
+export function render(revision: Revision, cr: KubeObject, world: World, extras?: Extras): Rendering {
+  const subject = { entry: revision.entry, cr, world };
+  return renderCandidates(revision, resolveChildren(revision, subject, new Budget(world.meter), extras), subject);
+}
+
+/** Renders the `onDelete` Jobs, which see the same data as the children did. */
+export function renderCleanup(revision: Revision, cr: KubeObject, world: World): Rendering {
+  const namesCollide = revision.children.some((child) => declaresKind(child, JOB) && !child.name);
+  const subject = { entry: revision.entry, cr, world };
+  const { scope, candidates: regular } = resolveChildren(revision, subject, new Budget(world.meter));
+  const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
+  const candidates = new Map(revision.onDelete.jobs.map((job) => [job, candidatesOf(job, scope, jobSubject)]));
+  const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));
+  for (const { declaration: job, target } of [...candidates.values()].flat()) {
+    if (target && taken.has(target.key)) throw new RenderError(job, `Another child is also ${describe(target)}`);
+  }
+  const others = [...regular.values()].flat().filter((candidate) =>
+    candidate.target?.live || !isSwitchedOff(candidate, scope)
+  );
+  return renderCandidates(revision, { scope, candidates }, subject, others);
+}
+
+export function describe({ kind, name }: Pick<Target, "kind" | "name">): string {
+  return `${kind.resource.kind} ${keyOf(name)}`;
+}
+
+function renderCandidates(
+  revision: Revision,
+  { scope, candidates }: Resolution,
+  subject: Subject,
+  others: readonly Candidate[] = [],
+): Rendering {
+  const skips = findSkips(candidates, scope);
+  const groups = new Map<string, Candidate[]>();
+  const unplaced: Unplaced[] = [];
+  const spared = new Set<string>();
+  const sparedKinds = new Set<string>();
+  for (const candidate of [...candidates.values()].flat()) {
+    const { declaration, target, obstacle } = candidate;
+    const skip = skips.get(candidate);
+    if (!skip && obstacle instanceof RenderError) throw obstacle;
+    if (!skip && target) {
+      addToGroup(groups, candidate, target);
+      continue;
+    }
+    if (!skip) {
+      unplaced.push({
+        key: declaration.field,
+        field: declaration.id ?? declaration.field,
+        waitingFor: obstacle!.message,
+      });
+    }
+    if (skip && isPrunedBy(skip, candidate)) continue;
+    if (target) spared.add(target.key);
+    // A kind that isn't installed may be a misspelling of any other.
+    else if (obstacle instanceof KindMissing && !skip) sparedKinds.add("*");
+    else if (!(obstacle instanceof KindMissing) || candidate.groupKind) sparedKinds.add(candidate.groupKind ?? "*");
+  }
+  for (const declaration of candidates.keys()) {
+    if (mayLackElements(declaration, { scope, candidates }, skips)) {
+      sparedKinds.add(literalGroupKind(declaration) ?? "*");
+    }
+  }
+
+  function keysOf(declarations: readonly LinkedChild[]): string[] {
+    return declarations.flatMap((child) => candidates.get(child) ?? []).filter((candidate) => !skips.has(candidate))
+      .map(({ target, declaration }) => target?.key ?? declaration.field);
+  }
+  const leftAlone = [...skips.keys()].flatMap(({ target }) => target && spared.has(target.key) ? [target] : []);
+  // Skipped children count, so that a condition restarts no pods. A namespace that is skipped isn't the CR's, though.
+  const family = [...candidates.values(), others].flat()
+    .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
+  const podSelection = podSelectionOf(subject.cr, family, revision.onDelete.jobs.length > 0);
+  const children = buildChildren([...groups.values()], leftAlone, scope, subject, podSelection).map((child): Child => {
+    const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
+    const after = [
+      ...keysOf(child.candidates.flatMap(({ declaration }) => declaration.awaited)),
+      ...groups.has(namespace) ? [namespace] : [],
+    ];
+    const inputs = keysOf(child.candidates.flatMap(({ declaration }) => declaration.inputs));
+    return { ...child, after: after.filter((key) => key !== child.key), inputs };
+  });
+  return { scope, candidates, children: inOrder(children), unplaced, spared, sparedKinds, others };
+}
+
+/** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
+function mayLackElements(
+  declaration: LinkedChild,
+  { scope, candidates }: Resolution,
+  skips: ReadonlyMap<Candidate, Skip>,
+): boolean {
+  const reads = readsOf(declaration.forEach?.over, declaration.toNamespaces);
+  return reads.filter((path) => mayBeUnknown(path, scope.data)).some(([root, key]) => {
+    if (root === "hook") return true;
+    if (root === "cross") return key !== undefined && getPath(scope.data, [root, key]) === undefined;
+    return declaration.inputs.flatMap((input) => candidates.get(input) ?? []).some((candidate) =>
+      !skips.has(candidate) && !candidate.target?.live
+    );
+  });
+}
+
+/** Only now is it known which children go in a declared namespace, and which declarations are one child. */
+function inOrder(children: Child[]): Child[] {
+  if (children.every(({ after }) => after.length === 0)) return children;
+  const byKey = new Map(children.map((child) => [child.key, child]));
+  const { order, cycle } = topologicalOrder(children, ({ after }) => after.flatMap((key) => byKey.get(key) ?? []));
+  if (!cycle) return order;
+  throw new RenderError(
+    cycle[0]!.candidates[0]!.declaration,
+    `Children wait for each other: ${cycle.map(describe).join(" → ")}`,
+  );
+}
+
+function isPrunedBy(skip: Skip, { declaration, groupKind }: Candidate): boolean {
+  return skip === "unwanted" && declaration.options.reconcile && !declaration.options.once && groupKind !== JOB;
+}
+
+function addToGroup(groups: Map<string, Candidate[]>, candidate: Candidate, target: Target): void {
+  const group = groups.get(target.key) ?? [];
+  for (const { declaration } of group) {
+    if (declaration === candidate.declaration) {
+      throw new RenderError(declaration, `Two elements render ${describe(target)}: put .item or .index in the name`);
+    }
+    if (declaration.block === candidate.declaration.block) {
+      throw new RenderError(candidate.declaration, `${declaration.field} is also ${describe(target)}`);
+    }
+    if (declaration.options.once || candidate.declaration.options.once) {
+      throw new RenderError(
+        candidate.declaration,
+        `${describe(target)} is a "once" child, so it can be declared only once`,
+      );
+    }
+  }
+  groups.set(target.key, candidate.declaration.block === "onCreate" ? [candidate, ...group] : [...group, candidate]);
+}
+
+function buildChildren(
+  groups: Candidate[][],
+  leftAlone: readonly Target[],
+  scope: Scope,
+  subject: Subject,
+  podSelection: PodSelection,
+): Omit<Child, "after" | "inputs">[] {
+  const { cr, world } = subject;
+  const owner = ownerOf(cr);
+  const siblings = groups.map((candidates) => {
+    const { kind: { resource }, name, live } = candidates[0]!.target!;
+    const isWorkload = candidates.some(({ declaration }) => declaration.shorthand?.isWorkload);
+    const selected = isWorkload ? getPath(live, SELECTED_INSTANCE) : undefined;
+    return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload, selected };
+  });
+  const selecting = siblings.filter(({ selected }) => typeof selected === "string");
+  /** A selector can't change, so workloads that were restored into another namespace keep the one that they came with. */
+  function instanceFor({ name: { name, namespace } }: Target): string {
+    const near = selecting.filter((sibling) => sibling.namespace === namespace);
+    return String((near.find((sibling) => sibling.name === name) ?? near[0])?.selected ?? owner.hash);
+  }
+  const rendered = groups.map((candidates) => {
+    const target = candidates[0]!.target!;
+    const options = optionsOf(candidates, target);
+    if (options.once && target.live) return { candidates, target, options };
+    try {
+      return {
+        candidates,
+        target,
+        options,
+        manifest: renderManifest(candidates, target, scope, {
+          subject,
+          ownerHash: instanceFor(target),
+          siblings,
+          podSelection,
+        }),
+      };
+    } catch (error) {
+      if (!(error instanceof Pending)) throw error;
+      return { candidates, target, options, waitingFor: error.message };
+    }
+  });
+  const autoscaled = new Set([
+    ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
+    ...leftAlone.map((target) => scaleTargetOf(target, target.live)),
+  ]);
+  const budget = new Budget(world.meter);
+  return rendered.map(({ candidates, target, options: declared, manifest, waitingFor }) => {
+    const options = autoscaled.has(describe(target))
+      ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }
+      : declared;
+    const referenced = candidates[0]!.declaration.block !== "onDelete";
+    const ownership = ownershipFor(target, { retain: !!options.retain, referenced }, { cr, owner, marks: world.marks });
+    const fixesClaims = target.groupKind === STATEFUL_SET;
+    const desired = manifest && desiredOf(manifest, ownership, options, fixesClaims);
+    const isFixed = !options.reconcile && target.groupKind !== JOB;
+    const specInputs = isFixed ? specInputsOf(candidates, options.ignore, scope, budget) : undefined;
+    return { ...target, candidates, options, ownership, desired, waitingFor, specInputs, fixesClaims };
+  });
+}
+
+function optionsOf(candidates: readonly Candidate[], target: Target): ChildOptions {
+  const all = candidates.map(({ declaration }) => declaration.options);
+  const once = target.groupKind === JOB || all.some(({ once }) => once);
+  // Left as it was made, a role or a binding would go on granting what has been withdrawn.
+  const isAccess = grantsAccess(target.groupKind);
+  return {
+    once,
+    reconcile: !once && (isAccess || all.some(({ reconcile }) => reconcile)),
+    retain: isRetained(candidates, !!target.live?.metadata.labels?.[ADOPTED_LABEL]),
+    adopt: all.some(({ adopt }) => adopt),
+    recreate: isAccess || all.some(({ recreate }) => recreate),
+    ignore: all.flatMap(({ ignore }) => ignore),
+  };
+}
+
+/** An object that was there before its CR outlives it too, unless the Katalog says `retain: false`. */
+export function isRetained(candidates: readonly Candidate[], isAdopted: boolean): boolean {
+  const declared = candidates.map(({ declaration }) => declaration.options.retain);
+  return declared.includes(true) || (isAdopted && !declared.includes(false));
+}
+
+function scaleTargetOf(target: Target, autoscaler: KubeObject | undefined): string | undefined {
+  if (target.groupKind !== "autoscaling/HorizontalPodAutoscaler") return undefined;
+  const reference = getPath(autoscaler, ["spec", "scaleTargetRef"]);
+  return `${getKey(reference, "kind")} ${target.name.namespace}/${getKey(reference, "name")}`;
+}

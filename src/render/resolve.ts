@@ -1,0 +1,97 @@
+// The first half of a render: what templates see, and which objects the declarations stand for.
+import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/json.ts";
+import { ANY } from "../kube/field-type.ts";
+import type { Budget } from "../template/mod.ts";
+import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
+import { type CrossRead, readCross } from "./cross.ts";
+import { Pending, RenderError } from "../expression/errors.ts";
+import { evaluate, type Scope } from "../expression/evaluate.ts";
+import { isLivePath, type Templated } from "../expression/expression.ts";
+import type { Revision } from "../compile/revision.ts";
+import { type Candidate, candidatesOf, checkCount, type Subject } from "./candidates.ts";
+
+export interface Resolution {
+  readonly scope: Scope;
+  /** In dependency order. */
+  readonly candidates: ReadonlyMap<LinkedChild, readonly Candidate[]>;
+}
+
+/** What a hook adds to a render. */
+export interface Extras {
+  /** Null if the hook ran and returned none, so that whatever needs one waits. */
+  readonly values?: JsonObject | null;
+  readonly children?: readonly LinkedChild[];
+}
+
+export function resolveChildren(revision: Revision, subject: Subject, budget: Budget, extras: Extras = {}): Resolution {
+  const vars: JsonObject = {};
+  const cross: JsonObject = {};
+  const hook = extras.values === null ? undefined : extras.values ?? {};
+  const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
+  const gaps = new Set<Templated>();
+  const { secrecy } = subject.world;
+  const scope = { data, budget, gaps, secrecy };
+  const candidates = new Map<LinkedChild, Candidate[]>();
+  const declared = [...revision.children, ...extras.children ?? []];
+  const liveVars = revision.vars.filter(({ value }) => value.reads.some(isLivePath));
+
+  /** Until `isFinal`, the objects that a variable reads may not have been looked up, so it can't fail for them. */
+  function evaluateVariables(variables: Revision["vars"], isFinal: boolean): void {
+    for (const { name, value } of variables) {
+      delete vars[name];
+      try {
+        const result = evaluate(value, ANY, { data, budget, secrecy, onLeftOut: (gap) => isFinal && gaps.add(gap) });
+        if (result !== undefined) setKey(vars, name, result);
+      } catch (error) {
+        // The variable stays missing, so whatever prints it waits.
+        if (!(error instanceof Pending || (error instanceof RenderError && !isFinal))) throw error;
+      }
+    }
+  }
+  function readAll(reads: readonly CrossRead[]): void {
+    for (const read of reads) {
+      if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
+      const found = readCross(read, scope, { ...subject, gates: revision.gates });
+      if (found === undefined) delete cross[read.as];
+      else setKey(cross, read.as, found);
+    }
+  }
+  function refresh(isFinal: boolean): void {
+    data.children = childrenInScope(declared, candidates);
+    readAll(revision.cross.filter(({ reads }) => reads.some(isLivePath)));
+    evaluateVariables(liveVars, isFinal);
+  }
+
+  evaluateVariables(revision.vars.filter((variable) => !liveVars.includes(variable)), true);
+  readAll(revision.cross.filter(({ reads }) => !reads.some(isLivePath)));
+  let count = 0;
+  for (const child of [...revision.order, ...extras.children ?? []]) {
+    if (identityReads(child).some(isLivePath)) refresh(false);
+    const found = candidatesOf(child, scope, subject);
+    checkCount(count += found.length, child);
+    candidates.set(child, found);
+  }
+  if (revision.reads.some(isLivePath)) refresh(true);
+  return { scope, candidates };
+}
+
+function childrenInScope(declared: readonly LinkedChild[], candidates: Resolution["candidates"]): JsonObject {
+  const byKind: JsonObject = {};
+  const byId: JsonObject = {};
+  for (const child of declared) {
+    const found: Json[] = [];
+    for (const { target } of candidates.get(child) ?? []) {
+      if (!target?.live) continue;
+      const { kind, plural } = target.kind.resource;
+      if (!getKey(byKind, plural)) setKey(byKind, plural, {});
+      setKey(asObject(byKind[plural]), target.name.name, target.live);
+      if (kind.toLowerCase() !== plural) setKey(byKind, kind.toLowerCase(), target.live);
+      found.push(target.live);
+    }
+    if (!child.id) continue;
+    const shown = child.forEach || child.toNamespaces ? found : found[0];
+    if (shown) setKey(byId, child.id, shown);
+  }
+  for (const { id } of declared) if (id) delete byKind[id];
+  return { ...byKind, ...byId };
+}

@@ -1,0 +1,85 @@
+import { ANY } from "../kube/field-type.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
+import type { LinkedChild } from "../compile/child-graph.ts";
+import { readOne, sourceNamespace } from "./cross.ts";
+import { Pending, RenderError } from "../expression/errors.ts";
+import { bind, evaluate, evaluateText, mayBeUnknown, objections, type Scope } from "../expression/evaluate.ts";
+import type { Condition } from "../expression/expression.ts";
+import { type Candidate, KindMissing, type Subject } from "./candidates.ts";
+import type { Resolution } from "./resolve.ts";
+
+/** `unwanted`: the CR itself rules the child out. `withheld`: something missing does, and that never costs a live child. */
+export type Skip = "unwanted" | "withheld";
+
+export function scopeOf(candidate: Candidate, scope: Scope): Scope {
+  return candidate.bindings ? bind(scope, candidate.bindings) : scope;
+}
+
+export function findSkips(candidates: Resolution["candidates"], scope: Scope): Map<Candidate, Skip> {
+  const skips = new Map<Candidate, Skip>();
+  function areSkipped(declarations: readonly LinkedChild[]): boolean {
+    const found = declarations.flatMap((child) => candidates.get(child) ?? []);
+    return found.length > 0 && found.every((candidate) => skips.has(candidate));
+  }
+  for (const [child, elements] of candidates) {
+    const readsSkipped = child.suppliers.some(areSkipped);
+    for (const candidate of elements) {
+      const own = scopeOf(candidate, scope);
+      const skip = ownSkip(candidate, own) ?? (readsSkipped && lacksValue(candidate, own) ? "withheld" : undefined);
+      if (skip === "unwanted" || (skip && !candidate.target?.live)) skips.set(candidate, skip);
+    }
+  }
+  return skips;
+}
+
+/** Whether its condition is false. One that fails to render isn't. */
+export function isSwitchedOff(candidate: Candidate, scope: Scope): boolean {
+  try {
+    return !!ownSkip(candidate, scopeOf(candidate, scope));
+  } catch (error) {
+    if (error instanceof RenderError) return false;
+    throw error;
+  }
+}
+
+function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope): Skip | undefined {
+  if (declaration.optional && obstacle instanceof KindMissing) return "withheld";
+  const failed = objections(declaration.guard, scope);
+  if (failed.length === 0) return hasNoSource(declaration, scope) ? "unwanted" : undefined;
+  if (isWholeLoop) return "withheld";
+  const isKnown = ({ reads }: Condition) => !reads.some((path) => mayBeUnknown(path, scope.data));
+  const failedWhen = failed.filter((condition) => declaration.guard.when.includes(condition));
+  const failedAnyOf = failed.filter((condition) => declaration.guard.anyOf.includes(condition));
+  return failedWhen.some(isKnown) || (failedAnyOf.length > 0 && failedAnyOf.every(isKnown)) ? "unwanted" : "withheld";
+}
+
+/** Whether it would wait for a value, which a read with a `default` doesn't. Rendering reports any other fault. */
+export function lacksValue({ declaration, obstacle }: Candidate, scope: Scope): boolean {
+  if (obstacle instanceof Pending) return true;
+  try {
+    for (const value of [declaration.body, declaration.patch]) evaluate(value, ANY, scope);
+    return false;
+  } catch (error) {
+    if (error instanceof Pending || error instanceof RenderError) return error instanceof Pending;
+    throw error;
+  }
+}
+
+function hasNoSource({ source }: LinkedChild, scope: Scope): boolean {
+  try {
+    return !!source && !evaluateText(source.name, scope);
+  } catch (error) {
+    if (error instanceof Pending) return false;
+    throw error;
+  }
+}
+
+/** The object that a slot copies, if it is a copy. Throws `Pending` while that is missing. */
+export function sourceOf({ declaration, target }: Candidate, scope: Scope, subject: Subject): KubeObject | undefined {
+  if (!declaration.source || !target) return undefined;
+  const name = evaluateText(declaration.source.name, scope)!;
+  const namespace = sourceNamespace(target.kind, declaration.source.namespace, declaration, scope, subject);
+  const source = readOne(target.kind, { name, namespace }, declaration.source.name, subject);
+  if (!source) throw new Pending(`its source, ${target.kind.resource.kind} ${keyOf({ name, namespace })}`);
+  return source;
+}

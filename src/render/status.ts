@@ -1,0 +1,148 @@
+// Works out the part of a CR's status that the runtime writes.
+import {
+  asObject,
+  entriesOf,
+  getKey,
+  getPath,
+  isObject,
+  type Json,
+  type JsonObject,
+  setKey,
+  withPath,
+} from "../common/json.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { RenderError } from "../expression/errors.ts";
+import { evaluate, evaluateText, leniently, objections, type Scope } from "../expression/evaluate.ts";
+import { mergeOver } from "../common/merge.ts";
+import type { Blocker } from "./progress.ts";
+import { conditionOf } from "../metadata/readiness.ts";
+import { LEFT_OVER, type StatusCondition, type StatusPlan } from "../compile/status-plan.ts";
+
+interface StatusInput {
+  readonly plan: StatusPlan;
+  readonly cr: KubeObject;
+  /** The type of the whole CR. */
+  readonly type: FieldType;
+  /** Absent when the pass got no further than an error. Declared fields and conditions then keep their values. */
+  readonly scope?: Scope;
+  readonly blocker?: Blocker;
+  /** Says what is left over, if anything is. */
+  readonly leftOver?: string;
+  /** Fields from a hook, under the declared ones. */
+  readonly base?: JsonObject;
+  readonly now: Date;
+  /** Takes secrets out of a message. */
+  readonly mask?: (message: string) => string;
+}
+
+interface RenderedStatus {
+  /** Only what the runtime owns, and only what the schema can hold. */
+  readonly status: JsonObject;
+  /** The holdup that was given, or a mistake in the status itself. */
+  readonly blocker?: Blocker;
+}
+
+type Condition = { type: string; status: string; reason: string; message: string };
+
+export const READY = { type: "Ready", status: "True", reason: "Reconciled", message: "All children are ready" };
+const LONGEST_MESSAGE = 4096;
+
+/** Without the subresource, each status write would raise the generation and so call for another. */
+export function takesStatus({ resource, type }: KindInfo): boolean {
+  return resource.hasStatus && !isBuiltinGroup(resource.group) && typeAt(type, ["status"]) !== undefined;
+}
+
+export function renderStatus(input: StatusInput): RenderedStatus {
+  const { plan, cr, now, mask = String } = input;
+  const stamped = (condition: Condition) => stamp({ ...condition, message: mask(condition.message) }, cr, now);
+  const type = typeAt(input.type, ["status"]);
+  const scope = input.scope && leniently(input.scope);
+  let { blocker } = input;
+  function attempt<T>(compute: (scope: Scope) => T): T | undefined {
+    try {
+      return scope && compute(scope);
+    } catch (error) {
+      if (!(error instanceof RenderError)) throw error;
+      if (!blocker?.stalled) blocker = { reason: error.reason, message: error.message, stalled: true };
+      return undefined;
+    }
+  }
+
+  // Apply removes what it isn't sent again, so each field starts from its present value.
+  let status = plan.fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
+  status = mergeOver(status, input.base ?? {});
+  for (const { path, value, guard } of plan.fields) {
+    status = attempt((scope) => {
+      if (objections(guard, scope).length > 0) return status;
+      const result = evaluate(value, (type && typeAt(type, path)) ?? ANY, scope);
+      return result === undefined || result === null ? without(status, path) : withPath(status, path, result);
+    }) ?? status;
+  }
+  const declared = [...Map.groupBy(plan.conditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
+    // One that wasn't judged keeps its `observedGeneration`, which is how readers can tell.
+    attempt((scope) => stamped(declaredCondition(variants, scope))) ?? conditionOf(cr, type) ?? []
+  );
+  const leftOver = input.leftOver && { type: LEFT_OVER, status: "True", reason: LEFT_OVER, message: input.leftOver };
+  const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : []];
+  const conditions = [...own.map(stamped), ...declared];
+  const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
+  return { status: asObject(type && holdable(whole, type)), blocker };
+}
+
+/** A map that is left empty goes too, since its schema may require the field. */
+function without(status: JsonObject, path: readonly string[]): JsonObject {
+  const rest = withPath(status, path, undefined);
+  const parent = getPath(rest, path.slice(0, -1));
+  return path.length > 1 && isObject(parent) && entriesOf(parent).length === 0
+    ? without(rest, path.slice(0, -1))
+    : rest;
+}
+
+function ownConditions(blocker: Blocker | undefined): Condition[] {
+  if (!blocker) return [READY];
+  const { reason, message, stalled } = blocker;
+  return [
+    { type: "Ready", status: "False", reason, message },
+    { type: stalled ? "Stalled" : "Reconciling", status: "True", reason, message },
+  ];
+}
+
+/** True by the last variant that applies. The declared reason and message describe it being true. */
+function declaredCondition(variants: readonly StatusCondition[], scope: Scope): Condition {
+  const { type } = variants[0]!;
+  const met = variants.findLast(({ guard }) => objections(guard, scope).length === 0);
+  if (!met) return { type, status: "False", reason: "ConditionNotMet", message: "" };
+  const reason = evaluateText(met.reason, scope) || "ConditionMet";
+  return { type, status: "True", reason, message: evaluateText(met.message, scope) ?? "" };
+}
+
+function stamp(condition: Condition, cr: KubeObject, now: Date): JsonObject {
+  const before = conditionOf(cr, condition.type);
+  const since = before?.status === condition.status ? getKey(before, "lastTransitionTime") : undefined;
+  return {
+    ...condition,
+    message: condition.message.slice(0, LONGEST_MESSAGE).toWellFormed(),
+    observedGeneration: cr.metadata.generation,
+    lastTransitionTime: since ?? now.toISOString().replace(/\.\d+Z$/, "Z"),
+  };
+}
+
+/** `value` without what the server would refuse or prune. */
+function holdable(value: Json, type: FieldType): Json | undefined {
+  if (type.type === "any") return value;
+  if (Array.isArray(value)) {
+    return type.type === "list" ? value.map((item) => holdable(item, type.items) ?? null) : undefined;
+  }
+  if (!isObject(value)) return value;
+  if (type.type !== "map" && type.type !== "object") return undefined;
+  const kept: JsonObject = {};
+  for (const [key, item] of entriesOf(value)) {
+    const itemType = typeOfKey(type, key);
+    const held = itemType && holdable(item, itemType);
+    if (held !== undefined && held !== null) setKey(kept, key, held);
+  }
+  return kept;
+}

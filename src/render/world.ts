@@ -1,0 +1,61 @@
+import type { KindQuery } from "../kube/builtin-kinds.ts";
+import type { KubeObject, ObjectMeta, ObjectName } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import type { Meter } from "../template/mod.ts";
+import type { Secrecy } from "../expression/evaluate.ts";
+import { KEY_PREFIX, type Marks } from "../metadata/marks.ts";
+
+export interface ObjectQuery {
+  namespace?: string;
+  name?: string;
+  labels?: Record<string, string>;
+}
+
+/** What a render may know of the cluster, for one CR. Caches answer it live, and files answer it offline. */
+export interface World {
+  readonly marks: Marks;
+  /** The CR's own kind. */
+  readonly kind: KindInfo;
+  /** Set where the runtime works in these namespaces only. */
+  readonly namespaces?: readonly string[];
+  /** Set where a render may have to give way to other work. */
+  readonly meter?: Meter;
+  /** Set where a render's messages are shown to people who may not read Secrets. */
+  readonly secrecy?: Secrecy;
+  /** Undefined if the kind isn't installed. */
+  findKind(query: KindQuery): KindInfo | undefined;
+  /** The object of that name, if it is this CR's child. */
+  child(kind: KindInfo, name: ObjectName): KubeObject | undefined;
+  /** Objects that belong to someone else. */
+  read(kind: KindInfo, query: ObjectQuery): KubeObject[];
+  /** Whether this runtime writes the kind's status, so that an object with none isn't ready yet. */
+  reportsStatus(kind: KindInfo): boolean;
+  /** The same object in another version of its kind, where that can be known. */
+  inVersion?(object: KubeObject, kind: KindInfo): KubeObject | undefined;
+  /** A denied CR as its rules last accepted it, where that is known. */
+  lastAccepted?(object: KubeObject): KubeObject | undefined;
+}
+
+export function matchesQuery({ metadata }: KubeObject, { name, namespace, labels = {} }: ObjectQuery): boolean {
+  return (name === undefined || metadata.name === name) &&
+    (namespace === undefined || metadata.namespace === namespace) &&
+    Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
+}
+
+/** The CR without the runtime's bookkeeping, so that copying its labels or annotations to a child just works. */
+export function asSeenByTemplates(cr: KubeObject): KubeObject {
+  const { managedFields: _, ...metadata }: ObjectMeta = cr.metadata;
+  for (const field of ["labels", "annotations"] as const) {
+    const kept = Object.entries(metadata[field] ?? {}).filter(([key]) => !key.includes(KEY_PREFIX));
+    if (kept.length > 0) metadata[field] = Object.fromEntries(kept);
+    else delete metadata[field];
+  }
+  return { ...cr, metadata };
+}
+
+/** Parts that either leaves out match anything. */
+export function matchesKind(query: KindQuery, known: KindQuery): boolean {
+  return (["group", "version", "kind", "plural"] as const).every((part) =>
+    query[part] === undefined || known[part] === undefined || query[part] === known[part]
+  );
+}

@@ -1,0 +1,96 @@
+// Takes one kind out of an instance's webhook configurations and admission policies, which outlive the runtime.
+import { asList, asObject, getKey, getPath, type Json, jsonEqual, withPath } from "../../common/json.ts";
+import { type Client, listPages } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
+import type { ApiResource, KubeObject } from "../../kube/objects.ts";
+import { RUNTIME_LABEL } from "../../metadata/marks.ts";
+import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../../protection/names.ts";
+import { CONFIGURATIONS, isWebhookOf } from "../../webhooks/admission/names.ts";
+
+const MANAGER = "orkestra-release";
+const MOST_ATTEMPTS = 5;
+const NAME_LABEL = "kubernetes.io/metadata.name";
+
+export interface AdmissionScope {
+  client: Client;
+  instance: string;
+  /** With these, the kind's webhooks stay on for every other namespace. */
+  namespaces?: readonly string[];
+  dryRun: boolean;
+}
+
+/** Gives the configurations that had the kind, as `Kind/name`. One that is left with no webhook is deleted. */
+export async function releaseAdmission(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
+  const released: string[] = [];
+  for (const resource of Object.values(CONFIGURATIONS)) {
+    for await (
+      const { items } of listPages(scope.client, resource, { labelSelector: `${RUNTIME_LABEL}=${scope.instance}` })
+    ) {
+      for (const configuration of items) {
+        if (await withdraw(kind, resource, configuration, scope)) {
+          released.push(`${resource.kind}/${configuration.metadata.name}`);
+        }
+      }
+    }
+  }
+  return [...released, ...await releasePolicies(kind, scope)];
+}
+
+async function releasePolicies(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
+  const { client, instance, namespaces, dryRun } = scope;
+  const labelSelector = `${RUNTIME_LABEL}=${instance},${PROTECTS_LABEL}=${labelOf(kind)}`;
+  const policies = await client.list(POLICIES, { labelSelector }).then(({ items }) => items, (error) => {
+    if (!hasCode(error, 404)) throw error;
+    return [];
+  });
+  const released: string[] = [];
+  for (const { metadata: { name }, spec } of policies) {
+    const before = getKey(spec, "matchConstraints") ?? {};
+    const matchConstraints = namespaces && exempting(namespaces, before);
+    if (matchConstraints === before) continue;
+    released.push(`${POLICIES.kind}/${name}`);
+    if (dryRun) continue;
+    if (matchConstraints) {
+      await client.patch(POLICIES, { name }, { spec: { matchConstraints } }, { fieldManager: MANAGER });
+    } else for (const resource of [BINDINGS, POLICIES]) await client.delete(resource, { name });
+  }
+  return released;
+}
+
+async function withdraw(
+  kind: ApiResource,
+  resource: ApiResource,
+  listed: KubeObject,
+  { client, namespaces, dryRun }: AdmissionScope,
+): Promise<boolean> {
+  const { name } = listed.metadata;
+  for (let live: KubeObject | undefined = listed, attempt = 1; live; live = await client.get(resource, { name })) {
+    const { uid, resourceVersion } = live.metadata;
+    const webhooks = asList(live.webhooks).flatMap((webhook) => {
+      if (!isWebhookOf(String(getKey(webhook, "name")), kind)) return [webhook];
+      return namespaces ? [exempting(namespaces, webhook)] : [];
+    });
+    if (jsonEqual(webhooks, asList(live.webhooks))) return false;
+    if (dryRun) return true;
+    try {
+      if (webhooks.length === 0) await client.delete(resource, { name }, { uid, resourceVersion });
+      else {await client.patch(resource, { name }, { metadata: { resourceVersion }, webhooks }, {
+          fieldManager: MANAGER,
+        });}
+      return true;
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || attempt++ === MOST_ATTEMPTS) throw error;
+    }
+  }
+  return false;
+}
+
+function exempting(namespaces: readonly string[], webhook: Json): Json {
+  const path = ["namespaceSelector", "matchExpressions"];
+  const expressions = asList(getPath(webhook, path));
+  const exempt = expressions.map(asObject).filter(({ key, operator }) => key === NAME_LABEL && operator === "NotIn")
+    .flatMap(({ values }) => asList(values));
+  const values = namespaces.filter((namespace) => !exempt.includes(namespace));
+  if (values.length === 0) return webhook;
+  return withPath(asObject(webhook), path, [...expressions, { key: NAME_LABEL, operator: "NotIn", values }]);
+}

@@ -1,0 +1,103 @@
+// Deletes what the runtime has labelled as left over, which it never does by itself.
+import { UserError } from "../../common/errors.ts";
+import { listPages } from "../../kube/client.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
+import {
+  CLAIM,
+  CONFIG_MAP,
+  LEFT_OVER_LABEL,
+  marksOf,
+  NAMESPACE,
+  PLACE_LABEL,
+  placeOf,
+  SECRET,
+} from "../../metadata/marks.ts";
+import { readState } from "../../metadata/state.ts";
+import { findChildren, type FoundChild } from "./children.ts";
+import type { Failure, SweepOptions } from "./sweep.ts";
+
+/** A CR that has gone no longer says which kinds it had. */
+const USUAL_KINDS = [SECRET, CONFIG_MAP, CLAIM, NAMESPACE];
+
+export interface PruneOptions extends SweepOptions {
+  instance: string;
+  namespaces?: readonly string[];
+  /** The CRs. Every one, if empty. */
+  names: readonly string[];
+}
+
+export type Pruning = {
+  crd: string;
+  dryRun: boolean;
+  interrupted: boolean;
+  /** Those that were deleted, or would be. */
+  leftOver: { kind: string; name: string; owner: string }[];
+  failures: Failure[];
+  /** The kinds that may not be listed. */
+  unchecked: Failure[];
+};
+
+export async function pruneLeftOver(owners: ApiResource, options: PruneOptions): Promise<Pruning> {
+  const { client, instance, names, dryRun, signal } = options;
+  const marks = marksOf(instance);
+  const namespaces = owners.namespaced ? options.namespaces : undefined;
+  const kinds = new Set(USUAL_KINDS);
+  const known = new Set<string>();
+  for (const namespace of namespaces ?? [undefined]) {
+    for await (const { items } of listPages(client, owners, { namespace })) {
+      for (const cr of items) {
+        known.add(cr.metadata.name);
+        for (const kind of readState(cr, marks).kinds) kinds.add(kind);
+      }
+    }
+  }
+  const { children, refused } = await findChildren(client, {
+    owners,
+    namespaces,
+    kinds,
+    marks,
+    label: LEFT_OVER_LABEL,
+  });
+  const chosen = children.filter((child) => !isCopy(child) && (names.length === 0 || names.includes(child.owner.name)));
+  for (const name of names) {
+    const homes = [...new Set(chosen.filter(({ owner }) => owner.name === name).map(({ owner }) => owner.namespace))];
+    if (homes.length === 0 && !known.has(name)) throw new UserError(`There is no ${owners.kind} "${name}"`);
+    if (homes.length > 1 && !namespaces) {
+      throw new UserError(
+        `There is a ${owners.kind} "${name}" in each of ${homes.join(", ")}. Choose with --namespace`,
+      );
+    }
+  }
+
+  const result: Pruning = {
+    crd: resourceName(owners),
+    dryRun,
+    interrupted: false,
+    leftOver: [],
+    failures: [],
+    unchecked: refused,
+  };
+  for (const [index, { resource, object: { metadata }, owner }] of chosen.entries()) {
+    if (signal.aborted) break;
+    try {
+      // The version spares one that has just been declared again.
+      if (!dryRun) {
+        await client.delete(resource, metadata, { uid: metadata.uid, resourceVersion: metadata.resourceVersion });
+      }
+      result.leftOver.push({ kind: resource.kind, name: keyOf(metadata), owner: keyOf(owner) });
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      result.failures.push({ object: `${resource.kind} ${keyOf(metadata)}`, reason: error.message });
+    }
+    options.onProgress(index + 1, chosen.length);
+  }
+  return { ...result, interrupted: signal.aborted };
+}
+
+/** A backup tool copies the label, with the name of the original's CR. */
+function isCopy({ object: { metadata }, owner }: FoundChild): boolean {
+  const place = metadata.labels?.[PLACE_LABEL];
+  if (place) return place !== placeOf(metadata);
+  return !!metadata.namespace && metadata.namespace !== owner.namespace && !metadata.ownerReferences?.length;
+}

@@ -1,0 +1,219 @@
+// Frees a kind's objects from a runtime that will no longer look after them.
+import { sleep } from "../../common/clock.ts";
+import { UserError } from "../../common/errors.ts";
+import type { Conversion } from "../../conversion/conversion.ts";
+import { listPages } from "../../kube/client.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { type ApiResource, keyOf, type KubeObject, type ManagedFieldsEntry, resourceName } from "../../kube/objects.ts";
+import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
+import { foreignFinalizers, hasOurFinalizer } from "../../reconcile/finalizers.ts";
+import { withClaim } from "../../reconcile/katalog-claims.ts";
+import { readState } from "../../metadata/state.ts";
+import { releaseAdmission } from "./admission.ts";
+import { removeAnchors } from "./anchors.ts";
+import type { Crd } from "../../crds/crd.ts";
+import { type ConversionStanding, removeConversion, standingOfConversion } from "./conversion-settings.ts";
+import { fieldMovesOf } from "./field-moves.ts";
+import type { FoundKind } from "./find-kind.ts";
+import { repairManagedFields } from "./managed-fields.ts";
+import {
+  type Edit,
+  type Failure,
+  isConversionFailure,
+  nameOf,
+  planEdits,
+  type Sweep,
+  type SweepOptions,
+  writeEdits,
+} from "./sweep.ts";
+
+const MANAGER = "orkestra-release";
+/** How long a running runtime gets to show itself by putting a finalizer back. */
+const WATCH_BACK_MS = 1000;
+/** The API server goes on calling a webhook for a moment after it is removed. */
+const ADMISSION_LAG = { attempts: 10, intervalMs: 200 };
+
+export interface ReleaseOptions extends SweepOptions {
+  instance: string;
+  namespaces?: readonly string[];
+}
+
+export type Release = {
+  crd: string;
+  instance: string;
+  dryRun: boolean;
+  interrupted: boolean;
+  /** The webhook configurations and admission policies that the kind was taken out of. */
+  admission: string[];
+  objects: number;
+  released: string[];
+  /** Those of `released` that were already being deleted, and now go without their cleanup. */
+  terminating: string[];
+  failures: Failure[];
+  /** Children, or kinds of them, that may now outlive their CRs. */
+  anchored: Failure[];
+  /** Objects and configurations that a running runtime has marked again. */
+  restored: string[];
+  /** Objects that hold another instance's finalizer are counted under its name. */
+  otherInstances: Record<string, number>;
+  conversion: ConversionStanding;
+};
+
+interface Unhold extends Edit {
+  /** The kinds of its children, if they may have anchors. */
+  anchoredKinds: string[];
+  isTerminating: boolean;
+  repaired?: ManagedFieldsEntry[];
+}
+
+export async function release(
+  { crd, builtin }: FoundKind,
+  conversion: Conversion | undefined,
+  options: ReleaseOptions,
+): Promise<Release> {
+  const { client, clock, instance, namespaces, dryRun, signal } = options;
+  const kind = crd ? crd.storage.resource : builtin;
+  const name = resourceName(kind);
+  if (namespaces && !kind.namespaced) {
+    throw new UserError(`Cannot release "${name}" by namespace: it is cluster-scoped`);
+  }
+  const admission = await releaseAdmission(kind, options);
+
+  const result: Release = {
+    crd: name,
+    instance,
+    dryRun,
+    interrupted: false,
+    admission,
+    objects: 0,
+    released: [],
+    terminating: [],
+    failures: [],
+    anchored: [],
+    restored: [],
+    otherInstances: {},
+    conversion: crd ? standingOfConversion(crd) : "none",
+  };
+  const sweepAt = (resource: ApiResource) => sweepOf(resource, crd, conversion, result, options);
+  const { sweep, total, edits } = await planAtAnyVersion(name, (crd ? servedOf(crd) : [builtin]).map(sweepAt), options);
+  result.objects = total;
+  if (!dryRun) {
+    result.anchored = await removeAnchors(
+      kind,
+      new Set(edits.flatMap((edit) => edit.anchoredKinds)),
+      options,
+    );
+  }
+  result.failures = await writeEdits(sweep, edits, options);
+  result.interrupted = signal.aborted;
+  result.released.sort();
+  result.terminating.sort();
+
+  if (result.released.length + admission.length > 0 && !dryRun) await sleep(clock, WATCH_BACK_MS, signal);
+  if (signal.aborted) return result;
+  await lookAgain(sweep.resource, result, options);
+  if (!dryRun) result.restored.push(...await releaseAdmission(kind, { ...options, dryRun: true }));
+  const isFree = !namespaces && Object.keys(result.otherInstances).length === 0 &&
+    result.failures.length + result.restored.length === 0;
+  if (crd && isFree && result.conversion === "unneeded") {
+    result.conversion = dryRun ? "removed" : await removeConversion(crd, client, MANAGER);
+  }
+  return result;
+}
+
+/** The storage version comes first, since that needs no conversion once the objects have been migrated. */
+function servedOf({ storage, versions }: Crd): ApiResource[] {
+  return [...new Set([storage, ...versions])].filter(({ served }) => served).map(({ resource }) => resource);
+}
+
+async function planAtAnyVersion(
+  name: string,
+  sweeps: readonly Sweep<Unhold>[],
+  { client, namespaces }: ReleaseOptions,
+): Promise<{ sweep: Sweep<Unhold>; total: number; edits: Unhold[] }> {
+  let problem = "it serves no version";
+  for (const sweep of sweeps) {
+    try {
+      return { sweep, ...await planEdits(sweep, client, namespaces) };
+    } catch (error) {
+      if (!isConversionFailure(error)) throw error;
+      problem = "its objects are stored in several versions, and can't be read while its conversion is down. " +
+        `Start the runtime, run "ork migrate", and try again. The API server says: ${error.message}`;
+    }
+  }
+  throw new UserError(`Cannot release "${name}": ${problem}`);
+}
+
+function sweepOf(
+  resource: ApiResource,
+  crd: Crd | undefined,
+  conversion: Conversion | undefined,
+  result: Release,
+  { client, clock, instance, dryRun }: ReleaseOptions,
+): Sweep<Unhold> {
+  const marks = marksOf(instance);
+  const moves = crd && fieldMovesOf(crd, conversion);
+  let waits = result.admission.length > 0 && !dryRun ? ADMISSION_LAG.attempts : 0;
+
+  async function patch({ name }: Unhold, metadata: Edit["metadata"], dryRun: boolean): Promise<KubeObject> {
+    for (let attempt = 0;; attempt++) {
+      try {
+        return await client.patch(resource, name, { metadata }, { fieldManager: MANAGER, dryRun });
+      } catch (error) {
+        if (!(error instanceof ApiError && /failed calling webhook/.test(error.message))) throw error;
+        if (attempt < waits) await sleep(clock, ADMISSION_LAG.intervalMs);
+        else {
+          waits = 0;
+          throw error;
+        }
+      }
+    }
+  }
+
+  return {
+    resource,
+    plan(object) {
+      const annotations = withClaim(object, marks, undefined);
+      if (!annotations && !hasOurFinalizer(object, marks, false)) return undefined;
+      const { recorded, kinds } = readState(object, marks);
+      const { resourceVersion, deletionTimestamp } = object.metadata;
+      return {
+        name: nameOf(object),
+        metadata: { resourceVersion, finalizers: foreignFinalizers(object, marks, false), annotations },
+        anchoredKinds: recorded ? kinds : [],
+        isTerminating: !!deletionTimestamp,
+        repaired: crd && moves && repairManagedFields(object, crd, moves)?.managedFields,
+      };
+    },
+    async write(edit) {
+      // A dry run leaves admission in place, where it could refuse what the real run would not meet.
+      if (!dryRun) {
+        // If the server can't convert to a version that a manager wrote in, a patch wipes every field's owner.
+        const wipes = edit.repaired && !(await patch(edit, edit.metadata, true)).metadata.managedFields?.length;
+        await patch(edit, { ...edit.metadata, managedFields: wipes ? edit.repaired : undefined }, false);
+      }
+      result.released.push(keyOf(edit.name));
+      if (edit.isTerminating) result.terminating.push(keyOf(edit.name));
+    },
+  };
+}
+
+async function lookAgain(resource: ApiResource, result: Release, options: ReleaseOptions): Promise<void> {
+  const marks = marksOf(options.instance);
+  const stem = marksOf(DEFAULT_INSTANCE).finalizer;
+  const failed = new Set(result.failures.map(({ object }) => object));
+  const others = new Map<string, number>();
+  for (const namespace of options.namespaces ?? [undefined]) {
+    for await (const { items } of listPages(options.client, resource, { namespace })) {
+      for (const object of items) {
+        const key = keyOf(object.metadata);
+        if (!options.dryRun && !failed.has(key) && hasOurFinalizer(object, marks, false)) result.restored.push(key);
+        for (const finalizer of foreignFinalizers(object, marks, false).filter((name) => name.startsWith(stem))) {
+          const instance = finalizer.slice(stem.length + 1) || DEFAULT_INSTANCE;
+          others.set(instance, (others.get(instance) ?? 0) + 1);
+        }
+      }
+    }
+  }
+  result.otherInstances = Object.fromEntries(others);
+}

@@ -1,0 +1,100 @@
+// Patches many objects, a few at a time, each guarded by the version that was read.
+import { type Clock, sleep } from "../../common/clock.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { type Client, listPages } from "../../kube/client.ts";
+import { ApiError, hasCode } from "../../kube/errors.ts";
+import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../../kube/objects.ts";
+
+const MOST_ATTEMPTS = 10;
+const RETRY_STEP_MS = 20;
+
+export interface SweepOptions {
+  client: Client;
+  clock: Clock;
+  concurrency: number;
+  dryRun: boolean;
+  /** Stops further objects from being started. Those in flight finish. */
+  signal: AbortSignal;
+  onProgress(done: number, total: number): void;
+}
+
+export type Failure = { object: string; reason: string };
+
+/** What to do to one object, without the object itself, so that a large kind fits in memory. */
+export interface Edit {
+  name: ObjectName;
+  /** With the `resourceVersion` that guards it. */
+  metadata: JsonObject & { resourceVersion?: string };
+}
+
+export interface Sweep<E extends Edit> {
+  resource: ApiResource;
+  /** Undefined where there is nothing to do. It is asked again after a conflict. */
+  plan(object: KubeObject): E | undefined;
+  write(edit: E): Promise<void>;
+}
+
+export function nameOf({ metadata: { name, namespace } }: KubeObject): ObjectName {
+  return { name, namespace };
+}
+
+export function isConversionFailure(error: unknown): error is ApiError {
+  return error instanceof ApiError && /conversion webhook for/.test(error.message);
+}
+
+/** Lists to the end before anything is written, since a list's `continue` token expires. */
+export async function planEdits<E extends Edit>(
+  { resource, plan }: Pick<Sweep<E>, "resource" | "plan">,
+  client: Client,
+  namespaces?: readonly string[],
+): Promise<{ total: number; edits: E[] }> {
+  const edits: E[] = [];
+  let total = 0;
+  for (const namespace of namespaces ?? [undefined]) {
+    for await (const { items } of listPages(client, resource, { namespace })) {
+      total += items.length;
+      edits.push(...items.flatMap((object) => plan(object) ?? []));
+    }
+  }
+  return { total, edits };
+}
+
+/** Gives the objects that the server refused. Any other error ends the sweep, since the rest would meet it too. */
+export async function writeEdits<E extends Edit>(
+  sweep: Sweep<E>,
+  edits: readonly E[],
+  options: SweepOptions,
+): Promise<Failure[]> {
+  const failures: Failure[] = [];
+  const errors: unknown[] = [];
+  const queue = edits.values();
+  let done = 0;
+  async function work(): Promise<void> {
+    for (const edit of queue) {
+      if (options.signal.aborted || errors.length > 0) return;
+      try {
+        await writeGuarded(sweep, edit, options);
+      } catch (error) {
+        if (!(error instanceof ApiError) || error.code === 401) errors.push(error);
+        else failures.push({ object: keyOf(edit.name), reason: error.message });
+      }
+      options.onProgress(++done, edits.length);
+    }
+  }
+  await Promise.all(Array.from({ length: options.concurrency }, work));
+  if (errors.length > 0) throw errors[0];
+  return failures.sort((a, b) => a.object.localeCompare(b.object));
+}
+
+async function writeGuarded<E extends Edit>(sweep: Sweep<E>, first: E, { client, clock }: SweepOptions): Promise<void> {
+  for (let edit: E | undefined = first, attempt = 1; edit; attempt++) {
+    try {
+      return await sweep.write(edit);
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
+    }
+    await sleep(clock, RETRY_STEP_MS * (attempt - clock.random()));
+    const fresh = await client.get(sweep.resource, first.name);
+    edit = fresh && sweep.plan(fresh);
+  }
+}

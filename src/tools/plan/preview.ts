@@ -1,0 +1,274 @@
+// Finds what running a Katalog would do to a cluster, and does none of it.
+import type { Clock } from "../../common/clock.ts";
+import { silentLogger as log } from "../../common/logger.ts";
+import { Store } from "../../engine/informer.ts";
+import type { Katalog } from "../../katalog/katalog.ts";
+import { type Client, listPages, type Selection } from "../../kube/client.ts";
+import { Discovery } from "../../kube/discovery.ts";
+import { keyOf, type KubeObject } from "../../kube/objects.ts";
+import type { KindInfo } from "../../kube/openapi.ts";
+import { groupKindOf, type Marks, marksOf } from "../../metadata/marks.ts";
+import type { Revision } from "../../compile/revision.ts";
+import { chooseWriter } from "../../compile/writer.ts";
+import { foreignFinalizers, hasOurFinalizer } from "../../reconcile/finalizers.ts";
+import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
+import { KindCatalog } from "../../engine/kind-catalog.ts";
+import { trimOwnership } from "../../cache/trim.ts";
+import { WatchPool } from "../../cache/watch-pool.ts";
+import { checkNamespaces, reportsStatus } from "../../reconcile/coverage.ts";
+import { previewCrds } from "./crd-changes.ts";
+import { DryClient } from "./dry-client.ts";
+import { DryObserver, DryPass } from "./dry-pass.ts";
+import { Explanation, finalizerChanges } from "./explain.ts";
+import { type Finding, type Group, groupFindings } from "./findings.ts";
+import { previewPolicies } from "./policy-changes.ts";
+import { rehearse } from "./rehearse.ts";
+import { withoutHookValues } from "./rewrite-plan.ts";
+
+export interface PreviewOptions {
+  client: Client;
+  clock: Clock;
+  instance: string;
+  namespaces?: readonly string[];
+  /** How many CRs are rehearsed at once. */
+  concurrency: number;
+  signal?: AbortSignal;
+}
+
+export type Preview = {
+  /** Whether anything would happen that isn't so already. */
+  changes: boolean;
+  /** How many CRs were rehearsed. */
+  checked: number;
+  groups: Group[];
+  notes: string[];
+};
+
+interface Served {
+  readonly revision: Revision;
+  readonly kind: KindInfo;
+}
+
+export async function preview(
+  katalog: Katalog,
+  revisions: readonly Revision[],
+  options: PreviewOptions,
+): Promise<Preview> {
+  checkNamespaces(revisions, options.namespaces);
+  return await new Previewer(options).run(katalog, revisions);
+}
+
+class Previewer {
+  readonly #options: PreviewOptions;
+  readonly #signal: AbortSignal;
+  readonly #marks: Marks;
+  readonly #reader: Client;
+  readonly #kinds: KindCatalog;
+  readonly #created = new Map<string, KubeObject>();
+  readonly #notes = new Set<string>();
+  #served: Served[] = [];
+  #checked = 0;
+
+  constructor(options: PreviewOptions) {
+    const { clock } = options;
+    this.#options = options;
+    this.#signal = options.signal ?? new AbortController().signal;
+    this.#marks = marksOf(options.instance);
+    const client = this.#reader = new DryClient(options.client, this.#marks);
+    this.#kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
+  }
+
+  async run(katalog: Katalog, revisions: readonly Revision[]): Promise<Preview> {
+    const groups: Group[] = [];
+    for (const revision of revisions) {
+      const { name, apiTypes } = revision.entry;
+      const kind = await this.#kinds.load(apiTypes, this.#signal);
+      if (kind) this.#served.push({ revision, kind });
+      else {
+        const what = [apiTypes.kind ?? apiTypes.plural, apiTypes.version]
+          .filter(Boolean).join(" ");
+        const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
+        groups.push(
+          ...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]),
+        );
+      }
+    }
+    groups.unshift(
+      ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
+      ...await previewPolicies(katalog, { ...this.#options, client: this.#reader }, this.#notes),
+    );
+    for (const writer of this.#writers()) {
+      const findings = await this.#previewEntry(writer, katalog.name);
+      groups.push(
+        ...groupFindings(
+          writer.revision.entry.name,
+          writer.kind.resource.kind,
+          findings,
+        ),
+      );
+    }
+    return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
+  }
+
+  #writers(): Served[] {
+    return [
+      ...Map.groupBy(this.#served, ({ kind }) => groupKindOf(kind.resource))
+        .values(),
+    ].flatMap((ofKind) => {
+      const writer = chooseWriter(
+        ofKind.map(({ revision }) => revision),
+        ofKind[0]!.kind.storageVersion,
+      );
+      return ofKind.filter(({ revision }) => revision === writer);
+    });
+  }
+
+  async #previewEntry(served: Served, katalog: string): Promise<Finding[]> {
+    const { name, hooks, labelSelector, fieldSelector } = served.revision.entry;
+    const selected = await this.#list(served, { labelSelector, fieldSelector });
+    const crs = selected.filter(({ metadata }) => !metadata.deletionTimestamp);
+    if (crs.length < selected.length) {
+      this.#notes.add(
+        `Objects of "${name}" that are being deleted are left out: ${selected.length - crs.length}`,
+      );
+    }
+    if (hooks) {
+      this.#notes.add(
+        `The hooks of "${name}" were not run, so what depends on them is not shown: ` +
+          "the children that they return or that read .hook, pruning and the status",
+      );
+    }
+    const revision = hooks ? withoutHookValues(served.revision) : served.revision;
+    const claims = new KatalogClaims(katalog, this.#marks);
+    for (const cr of selected) claims.note(cr);
+    const refusals = crs.flatMap((cr): Finding[] => {
+      const [rival, key] = [claims.rivalFor(cr), keyOf(cr.metadata)];
+      if (rival === undefined) return [];
+      const message = claims.explain(rival, served.kind.resource);
+      return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
+    });
+    const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
+    const findings = [...refusals, ...await this.#rehearseAll({ ...served, revision }, own, katalog)];
+    return labelSelector || fieldSelector
+      ? [...findings, ...await this.#departures(served, selected, claims)]
+      : findings;
+  }
+
+  async #rehearseAll(
+    { revision, kind }: Served,
+    crs: readonly KubeObject[],
+    katalog: string,
+  ): Promise<Finding[]> {
+    const { clock, namespaces, concurrency } = this.#options;
+    const groupKind = groupKindOf(kind.resource);
+    const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
+    const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
+    const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
+    const cache = new DryObserver({
+      ...shared,
+      ...listeners,
+      groupKind,
+      isNamespaced: kind.resource.namespaced,
+      watches,
+      keepsWholeChildren: false,
+    });
+    const context = {
+      ...shared,
+      katalog,
+      isPreview: true,
+      cache,
+      events: { record: ignore },
+      kind: () => kind,
+      reportsStatus: (other: KindInfo) => reportsStatus(this.#served, other),
+      onDriftRepaired: ignore,
+      onUnwrittenStatus: ignore,
+    };
+    const findings: Finding[] = [];
+    const warned = new Map<string, string[]>();
+    const queue = crs.values();
+    const work = async () => {
+      for (const cr of queue) {
+        const client = new DryClient(
+          this.#options.client,
+          this.#marks,
+          this.#created,
+        );
+        const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
+        const pass = new DryPass(
+          { ...context, client, store },
+          cr,
+          {},
+          this.#signal,
+        );
+        const rehearsal = await rehearse(pass);
+        this.#signal.throwIfAborted();
+        const explanation = new Explanation({ ...rehearsal, cr, pass, effects: client.effects });
+        findings.push(...explanation.findings());
+        for (const warning of pass.warnings) {
+          warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
+        }
+      }
+    };
+    try {
+      await Promise.all(crs.slice(0, concurrency).map(work));
+    } finally {
+      cache.stop();
+    }
+    this.#checked += crs.length;
+    for (const [warning, keys] of warned) {
+      const more = keys.length > 1 ? ` and ${keys.length - 1} more` : "";
+      this.#notes.add(
+        `${kind.resource.kind} ${keys.sort()[0]}${more} would get a warning: ${warning}`,
+      );
+    }
+    return findings;
+  }
+
+  async #departures(
+    served: Served,
+    selected: readonly KubeObject[],
+    claims: KatalogClaims,
+  ): Promise<Finding[]> {
+    const declared = served.revision.entry.finalizers;
+    const keys = new Set(selected.map(({ metadata }) => keyOf(metadata)));
+    const departed = (await this.#list(served, {}))
+      .filter((cr) =>
+        !keys.has(keyOf(cr.metadata)) &&
+        hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
+      );
+    return departed.map((cr) => ({
+      action: "let-go",
+      kind: cr.kind,
+      name: keyOf(cr.metadata),
+      owner: keyOf(cr.metadata),
+      fields: finalizerChanges(
+        cr.metadata.finalizers,
+        foreignFinalizers(cr, this.#marks, declared),
+      ),
+      message: "It is no longer selected. It keeps its children, but for roles and bindings",
+    }));
+  }
+
+  async #list(
+    { revision: { entry }, kind: { resource } }: Served,
+    selection: Selection,
+  ): Promise<KubeObject[]> {
+    const namespaces = entry.namespace ? [entry.namespace] : this.#options.namespaces;
+    const objects: KubeObject[] = [];
+    for (
+      const namespace of (resource.namespaced && namespaces) || [undefined]
+    ) {
+      for await (
+        const page of listPages(this.#reader, resource, { ...selection, namespace, signal: this.#signal })
+      ) {
+        objects.push(
+          ...page.items.map((object) => trimOwnership(object, this.#marks.statusManager)),
+        );
+      }
+    }
+    return objects;
+  }
+}
+
+/** Nothing changes during a preview, so there is nothing to react to. */
+function ignore(): void {}

@@ -1,0 +1,110 @@
+// Runs one test file.
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type CompiledKatalog, load } from "../../load/load.ts";
+import { UserError } from "../../common/errors.ts";
+import { type Json, jsonEqual } from "../../common/json.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
+import { referencedName } from "../../katalog/files.ts";
+import { nodeAt, type Origin, toJson } from "../../katalog/source.ts";
+import { type Failure, judge } from "./judge.ts";
+import { diffOf } from "./match.ts";
+import { simulate } from "./simulate.ts";
+import {
+  readSnapshots,
+  sameSnapshots,
+  snapshotOf,
+  snapshotPathOf,
+  type Snapshots,
+  writeSnapshots,
+} from "./snapshots.ts";
+import { type Case, readSuite, type Suite } from "./suite.ts";
+
+export interface RunOptions {
+  /** Writes snapshots in place of comparing them. */
+  readonly update?: boolean;
+  readonly offline?: boolean;
+}
+
+export interface CaseResult {
+  readonly name: string;
+  readonly origin: Origin;
+  readonly failures: readonly Failure[];
+}
+
+export interface FileResult {
+  readonly path: string;
+  /** What kept its cases from running. */
+  readonly errors: readonly Failure[];
+  readonly cases: readonly CaseResult[];
+  /** The snapshot file, if it was changed. */
+  readonly updated?: string;
+}
+
+const DEFAULT_KATALOGS = ["katalog.yaml", "komposer.yaml"];
+
+export async function runTestFile(path: string, options: RunOptions = {}): Promise<FileResult> {
+  const diagnostics = new Diagnostics();
+  const suite = await readSuite(path, diagnostics);
+  const source = suite && katalogOf(suite, path, diagnostics);
+  const compiled = source ? await load([source], { offline: options.offline }, diagnostics) : undefined;
+  if (!suite || !compiled || diagnostics.failed) {
+    return { path, errors: diagnostics.all.filter(({ severity }) => severity === "error"), cases: [] };
+  }
+
+  const snapshotPath = snapshotPathOf(path);
+  const { stored, faults } = await readSnapshots(snapshotPath);
+  if (faults.length > 0 && !options.update) return { path, errors: faults, cases: [] };
+  const next: Snapshots = new Map();
+  const cases = suite.cases.map((test) => {
+    const { name, origin } = test;
+    const { failures, snapshot } = runCase(compiled, test);
+    const wish = nodeAt(test.expect, "snapshot");
+    if (!wish || !toJson(wish)) return { name, origin, failures };
+    // What a failing case gives is not worth keeping.
+    const kept = failures.length > 0 ? stored.get(name) : snapshot;
+    if (kept !== undefined) next.set(name, kept);
+    if (options.update || failures.length > 0) return { name, origin, failures };
+    return { name, origin, failures: judgeSnapshot(wish.origin, snapshotPath, stored.get(name), snapshot) };
+  });
+  if (!options.update || (faults.length === 0 && sameSnapshots(stored, next))) return { path, errors: [], cases };
+  await writeSnapshots(snapshotPath, next);
+  return { path, errors: [], cases, updated: snapshotPath };
+}
+
+function katalogOf({ katalog, origin }: Suite, path: string, diagnostics: Diagnostics): string | undefined {
+  if (katalog && /^[a-z+]+:\/\//.test(katalog.text)) return katalog.text;
+  const candidates = katalog ? [referencedName(katalog)] : DEFAULT_KATALOGS.map((name) => join(dirname(path), name));
+  const found = candidates.find((candidate) => existsSync(candidate));
+  if (found) return found;
+  const names = candidates.map((candidate) => JSON.stringify(candidate)).join(" or ");
+  diagnostics.error(katalog?.origin ?? origin, `There is no ${names}`, 'Set "katalog" to its path from this folder');
+  return undefined;
+}
+
+function runCase(compiled: CompiledKatalog, test: Case): { failures: Failure[]; snapshot?: Json } {
+  try {
+    const outcome = simulate(compiled, test);
+    return { failures: judge(compiled, test, outcome), snapshot: snapshotOf(outcome) };
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { failures: [{ origin: test.origin, message: error.message }] };
+  }
+}
+
+function judgeSnapshot(origin: Origin, path: string, stored: Json | undefined, actual: Json | undefined): Failure[] {
+  if (stored === undefined) {
+    return [{
+      origin,
+      message: `${JSON.stringify(path)} has no snapshot of this case`,
+      hint: "Write it with --update",
+    }];
+  }
+  if (jsonEqual(stored, actual)) return [];
+  return [{
+    origin,
+    message: `The result differs from the snapshot in ${JSON.stringify(path)}`,
+    hint: "If the change is intended, run with --update",
+    diff: diffOf(stored, actual, { sortKeys: true }),
+  }];
+}

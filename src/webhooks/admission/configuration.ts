@@ -1,0 +1,61 @@
+// Makes one stored webhook configuration right.
+import { asList, getKey, getPath, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
+import type { Client } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { type ApiResource, apiVersionOf, type OwnerReference } from "../../kube/objects.ts";
+import { type Marks, RUNTIME_LABEL } from "../../metadata/marks.ts";
+
+const BUNDLE = ["clientConfig", "caBundle"];
+/** Replicas that start together race to write the same thing. */
+const MOST_ATTEMPTS = 5;
+
+export interface Configuration {
+  readonly resource: ApiResource;
+  readonly name: string;
+  readonly webhooks: readonly JsonObject[];
+  /** Set where `webhooks` may lack some that are still needed. */
+  readonly keepsOthers: boolean;
+  readonly owner?: OwnerReference;
+}
+
+/** Returns whether it had to write. */
+export async function ensureConfiguration(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {
+  for (let attempt = 1;; attempt++) {
+    try {
+      return await write(client, marks, wanted);
+    } catch (error) {
+      if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function write(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {
+  const { resource, name, owner } = wanted;
+  const stored = await client.get(resource, { name });
+  const present = asList(stored?.webhooks);
+  const webhooks = [
+    ...wanted.webhooks.map((webhook) => withBundle(webhook, present)),
+    ...present.filter((other) => wanted.keepsOthers && !wanted.webhooks.some((webhook) => isNamesake(webhook, other))),
+  ];
+  if (webhooks.length === 0) {
+    if (stored) await client.delete(resource, { name }, { resourceVersion: stored.metadata.resourceVersion });
+    return !!stored;
+  }
+  const base = stored ?? { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata: { name } };
+  const labelled = withPath({ ...base, webhooks }, ["metadata", "labels", RUNTIME_LABEL], marks.instance);
+  const object = owner ? withPath(labelled, ["metadata", "ownerReferences"], [owner]) : labelled;
+  if (jsonEqual(object, stored)) return false;
+  const options = { fieldManager: marks.manager };
+  await (stored ? client.replace(resource, object, options) : client.create(resource, object, options));
+  return true;
+}
+
+/** Where someone else supplies the certificate, the bundle is theirs too, and a new webhook shares it. */
+function withBundle(webhook: JsonObject, present: readonly Json[]): JsonObject {
+  if (getPath(webhook, BUNDLE)) return webhook;
+  return withPath(webhook, BUNDLE, getPath(present.find((other) => isNamesake(webhook, other)) ?? present[0], BUNDLE));
+}
+
+function isNamesake(webhook: JsonObject, other: Json): boolean {
+  return webhook.name === getKey(other, "name");
+}

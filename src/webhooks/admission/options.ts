@@ -1,0 +1,18 @@
+import type { Clock } from "../../common/clock.ts";
+import type { Logger } from "../../common/logger.ts";
+import type { Client } from "../../kube/client.ts";
+import type { Marks } from "../../metadata/marks.ts";
+import type { Compiled } from "./guarded-kinds.ts";
+
+export interface AdmissionOptions {
+  /** The current ones, which a reload may swap. */
+  readonly compiled: () => Compiled;
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly marks: Marks;
+  readonly namespaces?: readonly string[];
+  readonly ownNamespace?: string;
+  readonly katalogName: string;
+  readonly registry: { countAdmission(kind: string, operation: string, result: string): void };
+}

@@ -1,0 +1,100 @@
+// The Secret that replicas share. Its name and format are stored, so every later release must keep reading them.
+import { Buffer } from "node:buffer";
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import * as z from "zod";
+import type { CertificateAndKey } from "../common/certificates.ts";
+import { UserError } from "../common/errors.ts";
+import { shortHash } from "../common/hash.ts";
+import { getKey, getPath, type Json, parseJson } from "../common/json.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { KEY_PREFIX } from "../metadata/marks.ts";
+
+export const ROTATE_ANNOTATION = `${KEY_PREFIX}rotate`;
+const OWNER_ANNOTATION = `${KEY_PREFIX}certificates-of`;
+const DATA_KEY = "certificates.json";
+const FORMAT = 1;
+
+export interface Certificates {
+  /** It signed the leaf. */
+  authority: CertificateAndKey;
+  leaf: CertificateAndKey & { hosts: string[] };
+  /** In the bundle already, and due to sign once every API server trusts it. */
+  next?: CertificateAndKey;
+  /** Still in the bundle, for replicas that have yet to change their leaf. */
+  retired: { certificatePem: string; until: string }[];
+}
+
+export interface SecretOwner {
+  instance: string;
+  katalog: string;
+}
+
+export function certificateSecretName({ instance, katalog }: SecretOwner): string {
+  return `orkestra-webhooks-${shortHash(`${instance}/${katalog}`)}`;
+}
+
+export function authoritiesOf({ authority, next, retired }: Certificates): string[] {
+  // Sorted, so that a change of roles alone doesn't change the bundle.
+  return [authority, ...next ? [next] : [], ...retired].map(({ certificatePem }) => certificatePem).sort();
+}
+
+/** Undefined if the content is damaged. Throws if a later release wrote it, as that must not be overwritten. */
+export function readCertificates(secret: KubeObject): Certificates | undefined {
+  const stored = decode(getPath(secret, ["data", DATA_KEY]));
+  const format = getKey(stored, "v");
+  if (typeof format === "number" && format > FORMAT) {
+    throw new UserError(`It is in format ${format}, from a later release: upgrade, or delete the Secret`);
+  }
+  const pair = z.object({ certificatePem: z.string(), keyPem: z.string() });
+  const { data } = z.object({
+    authority: pair,
+    leaf: pair.extend({ hosts: z.array(z.string()) }),
+    next: pair.optional(),
+    retired: z.array(z.object({ certificatePem: z.string(), until: z.iso.datetime() })),
+  }).safeParse(stored);
+  return format === FORMAT && data && isSound(data) ? data : undefined;
+}
+
+/** What others have added to `live` is kept, and a request to rotate is taken off it. */
+export function secretOf(
+  certificates: Certificates,
+  owner: SecretOwner & { namespace: string },
+  live: KubeObject | undefined,
+): KubeObject {
+  const { [ROTATE_ANNOTATION]: _, ...annotations } = live?.metadata.annotations ?? {};
+  return {
+    ...live,
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: {
+      ...live?.metadata,
+      name: certificateSecretName(owner),
+      namespace: owner.namespace,
+      annotations: { ...annotations, [OWNER_ANNOTATION]: `${owner.instance}/${owner.katalog}` },
+    },
+    data: { [DATA_KEY]: Buffer.from(JSON.stringify({ v: FORMAT, ...certificates })).toString("base64") },
+  };
+}
+
+function decode(encoded: Json | undefined): Json | undefined {
+  try {
+    return parseJson(Buffer.from(String(encoded), "base64").toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function isSound({ authority, leaf, next, retired }: Certificates): boolean {
+  try {
+    return [authority, leaf, ...next ? [next] : []].every(keyMatches) &&
+      retired.every(({ certificatePem }) => new X509Certificate(certificatePem).ca) &&
+      new X509Certificate(leaf.certificatePem).verify(new X509Certificate(authority.certificatePem).publicKey);
+  } catch {
+    return false;
+  }
+}
+
+/** Throws if either can't be parsed. */
+export function keyMatches({ certificatePem, keyPem }: CertificateAndKey): boolean {
+  return new X509Certificate(certificatePem).checkPrivateKey(createPrivateKey(keyPem));
+}

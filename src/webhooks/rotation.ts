@@ -1,0 +1,110 @@
+// Decides what the shared certificates should become. A CA is trusted before it signs, and for a while after.
+import { X509Certificate } from "node:crypto";
+import { type CertificateAndKey, createAuthority, issueCertificate } from "../common/certificates.ts";
+import { authoritiesOf, type Certificates } from "./certificate-store.ts";
+
+const MINUTE_MS = 60_000;
+const DAY_MS = 24 * 60 * MINUTE_MS;
+/** Allows for API servers whose clocks are behind. */
+const BACKDATE_MS = 60 * MINUTE_MS;
+const RENEW_AT = 2 / 3;
+
+export interface Schedule {
+  leafLifeMs: number;
+  authorityLifeMs: number;
+  /** How long the API servers get to load a published bundle. */
+  settleMs: number;
+  /** How long a CA stays in the bundle after it has stopped signing. */
+  overlapMs: number;
+}
+
+export const DEFAULT_SCHEDULE: Schedule = {
+  leafLifeMs: 90 * DAY_MS,
+  authorityLifeMs: 5 * 365 * DAY_MS,
+  settleMs: MINUTE_MS,
+  overlapMs: DAY_MS,
+};
+
+export interface Situation {
+  now: number;
+  host: string;
+  schedule: Schedule;
+  /** What someone has asked to have rotated. */
+  request: string | undefined;
+  /** The CA of the leaf that this replica presents. */
+  presentedBy: string | undefined;
+  isTrusted(authority: string): boolean;
+}
+
+export async function firstCertificates(situation: Situation): Promise<Certificates> {
+  const authority = await newAuthority(situation);
+  return { authority, leaf: await newLeaf(authority, [situation.host], situation), retired: [] };
+}
+
+/** Gives `current` itself if nothing is due. */
+export async function advance(current: Certificates, situation: Situation): Promise<Certificates> {
+  const { now, host, schedule, request, presentedBy, isTrusted } = situation;
+  const retire = (certificatePem: string) => ({
+    certificatePem,
+    until: new Date(now + schedule.overlapMs).toISOString(),
+  });
+  let result = current;
+
+  const retired = current.retired.filter(({ certificatePem, until }) =>
+    Date.parse(until) > now || certificatePem === presentedBy
+  );
+  if (retired.length < current.retired.length) result = { ...result, retired };
+  // The Secret was made afresh by a replica that didn't know of ours.
+  if (presentedBy && !authoritiesOf(result).includes(presentedBy)) {
+    result = { ...result, retired: [...retired, retire(presentedBy)] };
+  }
+
+  if (!result.next || isDue(result.next, now)) {
+    if (request === "ca" || isDue(result.authority, now)) result = { ...result, next: await newAuthority(situation) };
+  }
+  const { authority, next, leaf } = result;
+  // An expired CA vouches for nothing, so there is nothing to wait for.
+  if (next && (isTrusted(next.certificatePem) || hasExpired(authority, now))) {
+    return {
+      authority: next,
+      leaf: await newLeaf(next, [host], situation),
+      retired: [...result.retired, retire(authority.certificatePem)],
+    };
+  }
+
+  if (request === "leaf" || isDue(leaf, now)) return { ...result, leaf: await newLeaf(authority, [host], situation) };
+  // The other names stay until the next renewal, or replicas would take turns to replace them during a rollout.
+  if (!leaf.hosts.includes(host)) {
+    return { ...result, leaf: await newLeaf(authority, [...leaf.hosts, host], situation) };
+  }
+  return result;
+}
+
+export function hasExpired({ certificatePem }: { certificatePem: string }, now: number): boolean {
+  return Date.parse(new X509Certificate(certificatePem).validTo) <= now;
+}
+
+function isDue({ certificatePem }: CertificateAndKey, now: number): boolean {
+  const { validFrom, validTo } = new X509Certificate(certificatePem);
+  const issuedAt = Date.parse(validFrom) + BACKDATE_MS;
+  return now >= issuedAt + (Date.parse(validTo) - issuedAt) * RENEW_AT;
+}
+
+function newAuthority({ now, schedule }: Situation): Promise<CertificateAndKey> {
+  // Verifiers look a CA up by name, and a bundle holds several.
+  const commonName = `Orkestra webhooks ${crypto.randomUUID()}`;
+  return createAuthority({ commonName, ...validity(now, schedule.authorityLifeMs) });
+}
+
+async function newLeaf(
+  authority: CertificateAndKey,
+  hosts: string[],
+  { now, schedule }: Situation,
+): Promise<Certificates["leaf"]> {
+  const request = { commonName: "Orkestra webhooks", usages: ["server" as const], hosts };
+  return { ...await issueCertificate(authority, { ...request, ...validity(now, schedule.leafLifeMs) }), hosts };
+}
+
+function validity(now: number, lifeMs: number): { notBefore: Date; notAfter: Date } {
+  return { notBefore: new Date(now - BACKDATE_MS), notAfter: new Date(now + lifeMs) };
+}

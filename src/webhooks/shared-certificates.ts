@@ -1,0 +1,178 @@
+import { UserError } from "../common/errors.ts";
+import { Informer } from "../engine/informer.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import type { Client } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import type { CertificateSource, SourceOptions } from "./certificate-source.ts";
+import {
+  authoritiesOf,
+  type Certificates,
+  certificateSecretName,
+  readCertificates,
+  ROTATE_ANNOTATION,
+  secretOf,
+  type SecretOwner,
+} from "./certificate-store.ts";
+import { advance, firstCertificates, hasExpired, type Schedule, type Situation } from "./rotation.ts";
+import { ControlLoop, Standoff } from "../engine/control-loop.ts";
+
+const MOST_ATTEMPTS = 5;
+const LONGEST_CHECK_INTERVAL_MS = 60 * 60_000;
+
+interface Options extends SourceOptions, SecretOwner {
+  client: Client;
+  namespace: string;
+  fieldManager: string;
+  schedule: Schedule;
+  /** Whether everything that calls the webhooks has been given the present bundle. */
+  isPublished(): boolean;
+  onBundle(): void;
+}
+
+/** A CA and a leaf in one Secret. Any replica may do what is due, and resourceVersions settle who does. */
+export class SharedCertificates implements CertificateSource {
+  readonly #options: Options;
+  readonly #resource: ApiResource = findBuiltinKinds({ kind: "Secret" })[0]!.resource;
+  readonly #name: string;
+  readonly #loop: ControlLoop;
+  readonly #standoff: Standoff;
+  /** When each CA of the bundle was first seen to be published. */
+  #publishedAt = new Map<string, number>();
+  #known: Certificates | undefined;
+  #presented: Certificates | undefined;
+  #seenVersion: string | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(options: Options) {
+    const { clock, log } = options;
+    this.#options = options;
+    this.#name = certificateSecretName(options);
+    this.#standoff = new Standoff(clock);
+    this.#loop = new ControlLoop({
+      clock,
+      log,
+      failure: "Cannot look after the webhook certificates",
+      pass: async (signal) => {
+        await this.refresh(signal);
+        return this.#nextCheckMs();
+      },
+    });
+  }
+
+  get bundle(): string | undefined {
+    return this.#known && authoritiesOf(this.#known).join("");
+  }
+
+  refresh(signal: AbortSignal): Promise<void> {
+    const done = this.#queue.then(() => this.#syncThroughRaces(signal));
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { client, clock, log, namespace } = this.#options;
+    const informer = new Informer({
+      client,
+      clock,
+      log,
+      resource: this.#resource,
+      namespaces: [namespace],
+      fieldSelector: `metadata.name=${this.#name}`,
+      onChange: (_, after) => {
+        if (!after || after.metadata.resourceVersion !== this.#seenVersion) this.#loop.wake();
+      },
+    });
+    await Promise.all([informer.run(signal), this.#loop.run(signal)]);
+  }
+
+  async #syncThroughRaces(signal: AbortSignal): Promise<void> {
+    for (let attempt = 1;; attempt++) {
+      try {
+        return await this.#sync(signal);
+      } catch (error) {
+        if (hasCode(error, 404, 409) && attempt < MOST_ATTEMPTS) continue;
+        if (!(error instanceof UserError)) throw error;
+        const secret = `${this.#options.namespace}/${this.#name}`;
+        throw new UserError(`Cannot keep the webhook certificates in the Secret "${secret}": ${error.message}`);
+      }
+    }
+  }
+
+  async #sync(signal: AbortSignal): Promise<void> {
+    const { client, log, namespace } = this.#options;
+    const live = await client.get(this.#resource, { name: this.#name, namespace }, { signal });
+    const stored = live && readCertificates(live);
+    const isRepair = !stored && this.#known !== undefined;
+    if (isRepair && this.#standoff.waitMs > 0) {
+      return log.warn("Something else keeps deleting or changing the certificates' Secret", { name: this.#name });
+    }
+    this.#notePublication();
+    const situation = this.#situation(live);
+    const wanted = await advance(stored ?? this.#known ?? await firstCertificates(situation), situation);
+    this.#seenVersion = live?.metadata.resourceVersion;
+    if (wanted !== stored || situation.request !== undefined) {
+      await this.#write(wanted, live, signal);
+      if (isRepair) this.#standoff.countRepair();
+      log.info(describeChange(stored, wanted, isRepair), { namespace, secret: this.#name });
+      if (![undefined, "leaf", "ca"].includes(situation.request)) {
+        log.warn(`The annotation ${ROTATE_ANNOTATION} takes "leaf" or "ca"`, { got: situation.request });
+      }
+    }
+    this.#adopt(wanted, situation);
+  }
+
+  async #write(certificates: Certificates, live: KubeObject | undefined, signal: AbortSignal): Promise<void> {
+    const { client, fieldManager } = this.#options;
+    const secret = secretOf(certificates, this.#options, live);
+    const written = await client[live ? "replace" : "create"](this.#resource, secret, { fieldManager, signal });
+    this.#seenVersion = written.metadata.resourceVersion;
+  }
+
+  #situation(live: KubeObject | undefined): Situation {
+    const { clock, host, schedule } = this.#options;
+    return {
+      now: clock.date().getTime(),
+      host,
+      schedule,
+      request: live?.metadata.annotations?.[ROTATE_ANNOTATION],
+      presentedBy: this.#presented?.authority.certificatePem,
+      isTrusted: (authority) => clock.now() - (this.#publishedAt.get(authority) ?? Infinity) >= schedule.settleMs,
+    };
+  }
+
+  #notePublication(): void {
+    const { clock, isPublished } = this.#options;
+    const authorities = this.#known && isPublished() ? authoritiesOf(this.#known) : [];
+    this.#publishedAt = new Map(authorities.map((pem) => [pem, this.#publishedAt.get(pem) ?? clock.now()]));
+  }
+
+  #adopt(certificates: Certificates, { now, isTrusted }: Situation): void {
+    const [before, presented, issuer] = [this.bundle, this.#presented, certificates.authority.certificatePem];
+    this.#known = certificates;
+    const isSafe = !presented || presented.authority.certificatePem === issuer || isTrusted(issuer) ||
+      hasExpired(presented.leaf, now) || hasExpired(presented.authority, now);
+    if (isSafe && presented?.leaf.certificatePem !== certificates.leaf.certificatePem) {
+      this.#options.present(certificates.leaf);
+      this.#presented = certificates;
+    }
+    if (this.bundle === before) return;
+    this.#options.onBundle();
+    // A stage may have begun in a refresh that the loop didn't make.
+    if (before) this.#loop.wake();
+  }
+
+  #nextCheckMs(): number {
+    const { settleMs, leafLifeMs, overlapMs } = this.#options.schedule;
+    const isWaiting = this.#known?.next || this.#known?.leaf.certificatePem !== this.#presented?.leaf.certificatePem;
+    const routine = Math.min(leafLifeMs / 10, overlapMs, LONGEST_CHECK_INTERVAL_MS);
+    return Math.min(isWaiting ? settleMs / 4 : routine, this.#standoff.waitMs || Infinity);
+  }
+}
+
+function describeChange(before: Certificates | undefined, after: Certificates, isRepair: boolean): string {
+  if (!before) return isRepair ? "Restored the webhook certificates' Secret" : "Made the webhook certificates";
+  if (before.authority !== after.authority) return "Changed over to the new webhook CA";
+  if (before.next !== after.next) return "Made a new webhook CA, which will sign once it is trusted";
+  return before.leaf !== after.leaf ? "Renewed the webhook certificate" : "Updated the webhook certificates' Secret";
+}

@@ -1,0 +1,338 @@
+import { hostname } from "node:os";
+import { type Clock, sleep } from "../common/clock.ts";
+import { messageOf } from "../common/errors.ts";
+import { jsonEqual, type JsonObject } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
+import type { Conversion } from "../conversion/conversion.ts";
+import { EventRecorder } from "../engine/event-recorder.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import type { Connection } from "../kube/connect.ts";
+import { hasCode } from "../kube/errors.ts";
+import { groupKindOf, KEY_PREFIX, type Marks } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
+import type { Metrics } from "../controller/metrics.ts";
+import type { ConversionReport } from "../controller/view.ts";
+import { formatAddress } from "../common/listen.ts";
+import type { Admission } from "./admission/mod.ts";
+import { configurationName, CONFIGURATIONS } from "./admission/names.ts";
+import { CertificateFiles } from "./certificate-files.ts";
+import type { CertificateSource } from "./certificate-source.ts";
+import { converterId } from "./conversion-record.ts";
+import { answerConversion } from "./conversion-review.ts";
+import { conversionSettings, CrdKeeper } from "./crd-keeper.ts";
+import { LeftOvers } from "./left-overs.ts";
+import { MIB, type ReviewRoute, ReviewServer } from "./review-server.ts";
+import { DEFAULT_SCHEDULE, type Schedule } from "./rotation.ts";
+import { ServedKind } from "./served-kind.ts";
+import { checkReachable, listenAddressOf, type Target, targetOf, type WebhookSettings } from "./settings.ts";
+import { SharedCertificates } from "./shared-certificates.ts";
+import { ControlLoop } from "../engine/control-loop.ts";
+
+/** The API server sends a whole list as one review. */
+const MOST_CONVERSION_BYTES = 128 * MIB;
+/** An object and its old state, each within the API server's 3 MiB. */
+const MOST_ADMISSION_BYTES = 8 * MIB;
+const PUBLISH_TIMEOUT_MS = 5000;
+const PUBLISH_POLL_MS = 10;
+
+export interface Served {
+  revisions: Revision[];
+  conversions: Conversion[];
+  /** Those of `conversions` that are no longer declared: they are answered, but no CRD is pointed at them. */
+  leftOver?: Conversion[];
+  /** Whether the Katalog asks for admission. The settings may too. */
+  admission?: boolean;
+}
+
+export interface WebhookHostOptions {
+  settings: WebhookSettings;
+  connection: Connection;
+  clock: Clock;
+  log: Logger;
+  metrics: Metrics;
+  marks: Marks;
+  katalogName: string;
+  /** Every namespace, if empty. */
+  namespaces: readonly string[];
+  schedule?: Partial<Schedule>;
+}
+
+interface Endpoint {
+  target: Target;
+  certificates: CertificateSource;
+}
+
+/** Serves the webhooks and keeps the cluster pointed at them. It opens no port until something needs one. */
+export class WebhookHost {
+  readonly #options: WebhookHostOptions;
+  readonly #fieldManager: string;
+  readonly #converter: string;
+  readonly #leftOvers: LeftOvers;
+  readonly #events: EventRecorder;
+  readonly #routes = new Map<string, ReviewRoute>();
+  readonly #keepers = new Map<string, { keeper: CrdKeeper; stop: AbortController }>();
+  readonly #closing = new AbortController();
+  readonly #stopping = new AbortController();
+  readonly #loops: Promise<void>[] = [];
+  #served: Served = { revisions: [], conversions: [] };
+  /** The conversions that only their CRDs remember. */
+  #recorded: readonly Conversion[] = [];
+  #turn = Promise.resolve();
+  #searching: Promise<void> | undefined;
+  #kinds: ReadonlyMap<string, ServedKind> = new Map();
+  #server: ReviewServer | undefined;
+  #endpoint: Endpoint | undefined;
+  #admission: Admission | undefined;
+  #registration: ControlLoop | undefined;
+  /** What the admission webhooks were last registered with. */
+  #registered: JsonObject | undefined;
+
+  constructor(options: WebhookHostOptions) {
+    const { connection: { client }, clock, log, marks } = options;
+    const controller = `${KEY_PREFIX}${marks.manager}`;
+    this.#options = options;
+    this.#fieldManager = `${marks.manager}-webhooks`;
+    this.#events = new EventRecorder({ client, clock, log, controller, instance: hostname() });
+    this.#converter = converterId({ instance: marks.instance, katalog: options.katalogName });
+    this.#leftOvers = new LeftOvers({
+      client,
+      clock,
+      log,
+      converter: this.#converter,
+      entries: () => this.#served.revisions.map(({ entry }) => entry),
+      isServed: (kind) => this.converts(kind),
+      serve: (found, signal) => this.#inTurn(() => this.#serve([...this.#recorded, ...found], signal)),
+    });
+    this.#routes.set("/convert", {
+      mostBytes: MOST_CONVERSION_BYTES,
+      answer: (review) => answerConversion(review, this.#kinds),
+    });
+  }
+
+  get isOpen(): boolean {
+    return this.#endpoint !== undefined;
+  }
+
+  /**
+   * Swaps in a Katalog's conversions, all at once; a review under way finishes with those it began with.
+   * The first Katalog that needs webhooks opens the server, and rejects if it can't.
+   */
+  async update(served: Served, signal: AbortSignal = this.#stopping.signal): Promise<void> {
+    await this.#inTurn(async () => {
+      this.#served = served;
+      await this.#serve(this.#recorded, signal);
+    });
+    const reviewed = this.#leftOvers.review(signal);
+    if (!this.#searching && !this.#admits) this.#loops.push(this.#withdrawAdmission());
+    this.#searching ??= this.#leftOvers.run(this.#closing.signal);
+    await reviewed;
+  }
+
+  /** The `spec.conversion` that a kind's CRD should have, if the kind is converted here. */
+  conversionSettingsFor(kind: { group: string; kind: string }): JsonObject | undefined {
+    return this.#isDeclared(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
+  }
+
+  /** Whether the kind's reviews are answered, be its conversion declared or left over. */
+  converts(kind: { group: string; kind: string }): boolean {
+    return this.#kinds.has(groupKindOf(kind));
+  }
+
+  report({ name }: Entry): ConversionReport | undefined {
+    return this.#kinds.values().find(({ conversion }) => conversion.entries.some((entry) => entry.name === name))
+      ?.report();
+  }
+
+  /** Waits, but not for long, until the cluster calls the webhooks. Whatever prevents that is logged. */
+  async untilPublished(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#options;
+    const deadline = clock.now() + PUBLISH_TIMEOUT_MS;
+    while (!this.#isPublished() && !signal.aborted && clock.now() < deadline) {
+      await sleep(clock, PUBLISH_POLL_MS, signal);
+    }
+  }
+
+  async close(): Promise<void> {
+    // A search that is under way could still open the server.
+    this.#closing.abort();
+    await this.#searching;
+    await this.#server?.close();
+    this.#stopping.abort();
+    for (const { stop } of this.#keepers.values()) stop.abort();
+    await Promise.all([...this.#loops, this.#events.close()]);
+  }
+
+  get #admits(): boolean {
+    return !!(this.#options.settings.admission || this.#served.admission);
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  async #serve(recorded: readonly Conversion[], signal: AbortSignal): Promise<void> {
+    const { clock, metrics } = this.#options;
+    const conversions = new Map([...recorded, ...this.#served.conversions].map((one) => [groupKindOf(one), one]));
+    const before = this.#kinds;
+    this.#kinds = new Map([...conversions].map(([key, conversion]) => {
+      const kind = before.get(key);
+      kind?.useConversion(conversion);
+      return [key, kind ?? new ServedKind(conversion, { clock, metrics, events: this.#events })];
+    }));
+    try {
+      if (!this.#endpoint && (this.#admits || this.#kinds.size > 0)) await this.#open(signal);
+      if (this.#admits && !this.#registration) await this.#addAdmission();
+    } catch (error) {
+      this.#kinds = before;
+      throw error;
+    }
+    this.#recorded = recorded;
+    this.#updateKeepers();
+    this.#registration?.wake();
+  }
+
+  async #open(signal: AbortSignal): Promise<void> {
+    const { settings, connection: { client, inPod, namespace }, log } = this.#options;
+    const place = { inPod, namespace, server: client.server };
+    checkReachable(settings, place);
+    // The configurations of an earlier run call as soon as there is a certificate.
+    if (this.#admits) await this.#loadAdmission();
+    const server = new ReviewServer(this.#routes, this.#options);
+    const bound = await server.listen(listenAddressOf(settings, place));
+    const target = targetOf(settings, bound, place);
+    const certificates = this.#certificatesFor(target, server);
+    try {
+      await certificates.refresh(signal);
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+    this.#server = server;
+    this.#endpoint = { target, certificates };
+    this.#loops.push(certificates.run(this.#stopping.signal));
+    log.info("Serving webhooks", { address: formatAddress(bound), reachedAt: target.description });
+  }
+
+  #certificatesFor({ host }: Target, server: ReviewServer): CertificateSource {
+    const { settings: { tls }, connection: { client, namespace }, clock, log, marks, katalogName } = this.#options;
+    const common = { clock, log, host, present: server.present.bind(server) };
+    if (tls) return new CertificateFiles({ ...common, ...tls });
+    return new SharedCertificates({
+      ...common,
+      client,
+      namespace,
+      instance: marks.instance,
+      katalog: katalogName,
+      fieldManager: this.#fieldManager,
+      schedule: { ...DEFAULT_SCHEDULE, ...this.#options.schedule },
+      isPublished: () => this.#isPublished(),
+      onBundle: () => {
+        for (const { keeper } of this.#keepers.values()) keeper.wake();
+        this.#registration?.wake();
+      },
+    });
+  }
+
+  async #loadAdmission(): Promise<Admission> {
+    if (this.#admission) return this.#admission;
+    const { connection: { client, namespace }, clock, log, marks, namespaces, katalogName, metrics } = this.#options;
+    const { createAdmission } = await import("./admission/mod.ts");
+    const admission = createAdmission({
+      // With nothing to check, the configurations are deleted.
+      compiled: () => this.#admits ? this.#served : { revisions: [], conversions: [] },
+      client,
+      clock,
+      log,
+      marks,
+      namespaces,
+      ownNamespace: namespace,
+      katalogName,
+      registry: metrics,
+    });
+    for (const path of ["/validate", "/mutate"] as const) {
+      this.#routes.set(path, { mostBytes: MOST_ADMISSION_BYTES, answer: (review) => admission.review(path, review) });
+    }
+    return this.#admission = admission;
+  }
+
+  async #addAdmission(): Promise<void> {
+    const { clock, log } = this.#options;
+    const admission = await this.#loadAdmission();
+    this.#registration = new ControlLoop({
+      clock,
+      log,
+      failure: "Cannot register the admission webhooks",
+      pass: async () => {
+        const config = this.#clientConfig("/");
+        await admission.register((path) => this.#clientConfig(path));
+        this.#registered = config;
+        return undefined;
+      },
+    });
+    this.#loops.push(...[admission, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
+  }
+
+  /** What an earlier run registered would call a webhook that isn't there, and so refuse every write. */
+  async #withdrawAdmission(): Promise<void> {
+    const { connection: { client }, log, marks, katalogName } = this.#options;
+    const name = configurationName(marks.instance, katalogName);
+    const { signal } = this.#closing;
+    for (const resource of Object.values(CONFIGURATIONS)) {
+      try {
+        const stored = await client.get(resource, { name }, { signal });
+        if (!stored || this.#admits) continue;
+        await client.delete(resource, { name }, { resourceVersion: stored.metadata.resourceVersion, signal });
+        log.warn(`Deleted ${resource.kind} "${name}", since admission is now off`);
+      } catch (error) {
+        if (signal.aborted || hasCode(error, 403, 409)) continue;
+        log.warn(`Cannot look for the ${resource.kind} of an earlier run`, { error: messageOf(error) });
+      }
+    }
+  }
+
+  #updateKeepers(): void {
+    const { connection: { client }, clock, log } = this.#options;
+    for (const [key, { stop }] of this.#keepers) {
+      if (this.#kinds.has(key)) continue;
+      stop.abort();
+      this.#keepers.delete(key);
+    }
+    for (const [key, kind] of this.#kinds) {
+      this.#keepers.get(key)?.keeper.wake();
+      if (this.#keepers.has(key) || this.#stopping.signal.aborted) continue;
+      const stop = new AbortController();
+      const keeper = new CrdKeeper({
+        client,
+        clock,
+        log: log.with({ converts: key }),
+        fieldManager: this.#fieldManager,
+        converter: this.#converter,
+        conversion: () => kind.conversion,
+        isDeclared: () => this.#isDeclared(key),
+        clientConfig: () => this.#clientConfig("/convert"),
+        refresh: (signal) => this.#endpoint!.certificates.refresh(signal),
+        onCrd: (crd) => kind.useCrd(crd),
+      });
+      this.#keepers.set(key, { keeper, stop });
+      this.#loops.push(keeper.run(stop.signal));
+    }
+  }
+
+  #isDeclared(key: string): boolean {
+    const isOfKind = (conversion: Conversion) => groupKindOf(conversion) === key;
+    return this.#served.conversions.some(isOfKind) && !this.#served.leftOver?.some(isOfKind);
+  }
+
+  #clientConfig(path: string): JsonObject {
+    const { target, certificates } = this.#endpoint!;
+    return target.clientConfig(path, certificates.bundle);
+  }
+
+  #isPublished(): boolean {
+    if (!this.#endpoint) return true;
+    return this.#keepers.values().every(({ keeper }) => keeper.isRight) &&
+      (!this.#registration || jsonEqual(this.#registered, this.#clientConfig("/")));
+  }
+}
