@@ -3,7 +3,7 @@ import { messageOf } from "../common/errors.ts";
 import type { LogFields, Logger } from "../common/logger.ts";
 import { RecentMap } from "../common/recent-map.ts";
 import { keyOf } from "../kube/objects.ts";
-import { Mask } from "../common/mask.ts";
+import { Mask } from "../metadata/mask.ts";
 import type { HookCall } from "./call.ts";
 
 /** As many as an entry can have workers. */

@@ -82,6 +82,10 @@ export const SECRET = "/Secret";
 export const CONFIG_MAP = "/ConfigMap";
 export const CLAIM = "/PersistentVolumeClaim";
 export const STATEFUL_SET = "apps/StatefulSet";
+export const CRON_JOB = "batch/CronJob";
+
+/** Where a StatefulSet says whether its claims are deleted with it. */
+export const CLAIM_POLICY = ["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"];
 
 /** Whether it is a kind of role or of binding. */
 export function grantsAccess(groupKind: string | undefined): boolean {

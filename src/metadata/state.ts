@@ -3,10 +3,9 @@
 import { shortHash } from "../common/hash.ts";
 import { asList, asObject, canonicalJson, entriesOf, type Json, type JsonObject, parseJson } from "../common/json.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
-import type { Marks } from "./marks.ts";
 import { MAX_CHILDREN } from "../render/candidates.ts";
-import { LONGEST_COPY } from "../reconcile/accepted.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
+import type { Marks } from "./marks.ts";
 
 /** Children are given by `idOf`. */
 export type State = {
@@ -64,6 +63,8 @@ export const NO_STATE: State = {
   jobs: {},
 };
 
+/** All of an object's annotations may have 256 KiB, and most of that is its author's. */
+export const LONGEST_COPY = 32 * 1024;
 export const MOST_REMEMBERED = 20;
 const MOST_KINDS = 100;
 /** Left-over children count too. */
@@ -71,8 +72,14 @@ const MOST_IDS = 2 * MAX_CHILDREN;
 const LONGEST_TEXT = 1000;
 
 /** Short, so that 1,000 fit, and the same in a namespace that is restored under another name. */
-export function idOf(cr: KubeObject, groupKind: string, { name, namespace }: ObjectName): string {
-  return shortHash(`${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`).slice(0, 12);
+export function idOf(
+  cr: KubeObject,
+  groupKind: string,
+  { name, namespace }: ObjectName,
+): string {
+  return shortHash(
+    `${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`,
+  ).slice(0, 12);
 }
 
 export function parseObject(text: string | undefined): JsonObject {
@@ -85,14 +92,20 @@ export function parseObject(text: string | undefined): JsonObject {
 }
 
 function texts(value: Json | undefined): string[] {
-  return asList(value).filter((item) => typeof item === "string").slice(0, MOST_IDS);
+  return asList(value).filter((item) => typeof item === "string").slice(
+    0,
+    MOST_IDS,
+  );
 }
 
 function ids(value: Json | undefined): string[] {
   return texts(value).filter((text) => /^[0-9a-f]{12}$/.test(text));
 }
 
-function textOf(value: Json | undefined, longest = LONGEST_TEXT): string | undefined {
+function textOf(
+  value: Json | undefined,
+  longest = LONGEST_TEXT,
+): string | undefined {
   return typeof value === "string" ? value.slice(0, longest) : undefined;
 }
 
@@ -103,11 +116,14 @@ export function readState(cr: KubeObject, marks: Marks): State {
 export function parseState(text: string | undefined): State {
   const stored = parseObject(text);
   const flag = (key: keyof State) => stored[key] === true || undefined;
-  const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map(([id, hash]) => [id, String(hash)]);
+  const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map((
+    [id, hash],
+  ) => [id, String(hash)]);
   return {
     uid: textOf(stored.uid),
     katalog: textOf(stored.katalog),
-    kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind)).slice(0, MOST_KINDS),
+    kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind))
+      .slice(0, MOST_KINDS),
     finalizers: texts(stored.finalizers),
     made: ids(stored.made),
     owner: textOf(stored.owner),
@@ -129,9 +145,16 @@ export function parseState(text: string | undefined): State {
 }
 
 /** Undefined where there is nothing to keep. */
-export function formatState({ kinds, finalizers, made, successors, hookChildren, ...rest }: State): string | undefined {
+export function formatState(
+  { kinds, finalizers, made, successors, hookChildren, ...rest }: State,
+): string | undefined {
   const sorted = (items: string[]) => [...new Set(items)].sort();
-  const parts = entriesOf({ ...rest, finalizers, made: sorted(made), successors: sorted(successors) })
+  const parts = entriesOf({
+    ...rest,
+    finalizers,
+    made: sorted(made),
+    successors: sorted(successors),
+  })
     .filter(([, value]) => typeof value === "object" ? Object.keys(value!).length > 0 : value !== false);
   if (kinds.length + parts.length === 0) return undefined;
   const state = {
@@ -140,4 +163,17 @@ export function formatState({ kinds, finalizers, made, successors, hookChildren,
     hookChildren: hookChildren && sorted(hookChildren),
   };
   return `{"v":1,${canonicalJson(state).slice(1)}`;
+}
+
+/** The annotations that give a claimed CR to another Katalog, or to none. Undefined if nothing would change. */
+export function withClaim(
+  cr: KubeObject,
+  marks: Marks,
+  katalog: string | undefined,
+): JsonObject | undefined {
+  const state = readState(cr, marks);
+  if (state.uid !== cr.metadata.uid || state.katalog === katalog) {
+    return undefined;
+  }
+  return { [marks.stateAnnotation]: formatState({ ...state, katalog }) };
 }

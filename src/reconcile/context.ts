@@ -1,17 +1,17 @@
-import type { KubeObject } from "../kube/objects.ts";
+import type { ObjectCache } from "../cache/object-cache.ts";
 import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
+import type { Revision } from "../compile/revision.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { Store } from "../engine/informer.ts";
+import type { KindCatalog } from "../engine/kind-catalog.ts";
+import type { HookRunner } from "../hooks/runner.ts";
 import type { Client } from "../kube/client.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
 import type { Blocker } from "../render/progress.ts";
 import type { FailureMessages } from "./failure-messages.ts";
-import type { HookRunner } from "../hooks/runner.ts";
-import type { KindCatalog } from "../engine/kind-catalog.ts";
-import type { ObjectCache } from "../cache/object-cache.ts";
 
 /** What all passes of one operator share. */
 export interface Context {

@@ -1,12 +1,15 @@
 // What a set of entries watches and writes for. `ork plan` must judge that as the runtime does.
 import { UserError } from "../common/errors.ts";
+import type { Revision } from "../compile/revision.ts";
 import { typeAt } from "../kube/field-type.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
 import { takesStatus } from "../render/status.ts";
 
-export function checkNamespaces(revisions: readonly Revision[], namespaces: readonly string[] | undefined): void {
+export function checkNamespaces(
+  revisions: readonly Revision[],
+  namespaces: readonly string[] | undefined,
+): void {
   for (const { entry: { name, namespace } } of revisions) {
     if (!namespace || !namespaces || namespaces.includes(namespace)) continue;
     throw new UserError(
@@ -20,9 +23,11 @@ export function reportsStatus(
   entries: readonly { revision: Revision; kind: KindInfo | undefined }[],
   kind: KindInfo,
 ): boolean {
-  return takesStatus(kind) && typeAt(kind.type, ["status", "conditions"]) !== undefined &&
+  return takesStatus(kind) &&
+    typeAt(kind.type, ["status", "conditions"]) !== undefined &&
     entries.some(({ revision: { manages, entry }, kind: own }) =>
-      manages && !entry.labelSelector && !entry.fieldSelector && !entry.namespace &&
+      manages && !entry.labelSelector && !entry.fieldSelector &&
+      !entry.namespace &&
       own && groupKindOf(own.resource) === groupKindOf(kind.resource)
     );
 }

@@ -1,33 +1,29 @@
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import type { Marks } from "../metadata/marks.ts";
 import type { Rendering } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
-import { readState } from "../metadata/state.ts";
 
 /** Puts the finalizer on and records the kinds, in one write, before anything that would need cleaning up. */
-export async function protect(pass: Pass, { children }: Pick<Rendering, "children">): Promise<void> {
+export async function protect(
+  pass: Pass,
+  { children }: Pick<Rendering, "children">,
+): Promise<void> {
   const { context: { revision, hooks }, cr, marks, state } = pass;
   const present = cr.metadata.finalizers ?? [];
-  const hasCleanup = revision.onDelete.jobs.length > 0 || !!hooks || present.includes(marks.finalizer) ||
+  const hasCleanup = revision.onDelete.jobs.length > 0 || !!hooks ||
+    present.includes(marks.finalizer) ||
     (isBuiltinGroup(pass.kind.resource.group)
       ? children.some(({ ownership }) => !ownership.reference)
       : revision.children.length > 0);
   const extra = revision.entry.finalizers || [];
   const wanted = revision.entry.finalizers === false ? [] : [...hasCleanup ? [marks.finalizer] : [], ...extra];
   const kept = present.filter((name) =>
-    wanted.includes(name) || (name !== marks.finalizer && !state.finalizers.includes(name))
+    wanted.includes(name) ||
+    (name !== marks.finalizer && !state.finalizers.includes(name))
   );
-  const kinds = [...new Set([...state.kinds, ...children.map(({ groupKind }) => groupKind)])];
-  await pass.save({ kinds, finalizers: extra }, { finalizers: [...new Set([...kept, ...wanted])] });
-}
-
-/** The CR's finalizers that aren't this runtime's. */
-export function foreignFinalizers(cr: KubeObject, marks: Marks, declared: readonly string[] | false): string[] {
-  const ours = [marks.finalizer, ...declared || [], ...readState(cr, marks).finalizers];
-  return (cr.metadata.finalizers ?? []).filter((name) => !ours.includes(name));
-}
-
-export function hasOurFinalizer(cr: KubeObject, marks: Marks, declared: readonly string[] | false): boolean {
-  return foreignFinalizers(cr, marks, declared).length < (cr.metadata.finalizers?.length ?? 0);
+  const kinds = [
+    ...new Set([...state.kinds, ...children.map(({ groupKind }) => groupKind)]),
+  ];
+  await pass.save({ kinds, finalizers: extra }, {
+    finalizers: [...new Set([...kept, ...wanted])],
+  });
 }

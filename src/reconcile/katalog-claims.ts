@@ -1,17 +1,19 @@
 // One Katalog manages a CR. Two would each prune what the other made.
-import type { JsonObject } from "../common/json.ts";
 import { shellWord } from "../common/shell.ts";
 import { type ApiResource, keyOf, type KubeObject, resourceName } from "../kube/objects.ts";
+import { hasOurFinalizer } from "../metadata/finalizers.ts";
 import { instanceFlag, type Marks } from "../metadata/marks.ts";
-import { hasOurFinalizer } from "./finalizers.ts";
-import { formatState, readState } from "../metadata/state.ts";
+import { readState } from "../metadata/state.ts";
 
 /** Follows which Katalog has claimed each of one entry's CRs. */
 export class KatalogClaims {
   readonly #katalog: string;
   readonly #marks: Marks;
   /** By key. One is kept when `kubectl replace` drops the annotation, which its Katalog is about to put back. */
-  readonly #foreign = new Map<string, { uid: string | undefined; katalog: string }>();
+  readonly #foreign = new Map<
+    string,
+    { uid: string | undefined; katalog: string }
+  >();
   /** It stays set, so that no CR's author can stop the entry by naming another Katalog. */
   #hasOwn = false;
 
@@ -25,8 +27,9 @@ export class KatalogClaims {
     const { uid, katalog } = readState(cr, this.#marks);
     if (uid !== cr.metadata.uid) {
       if (this.#foreign.get(key)?.uid !== cr.metadata.uid) this.forget(key);
-    } else if (katalog !== undefined && katalog !== this.#katalog) this.#foreign.set(key, { uid, katalog });
-    else this.forget(key);
+    } else if (katalog !== undefined && katalog !== this.#katalog) {
+      this.#foreign.set(key, { uid, katalog });
+    } else this.forget(key);
     this.#hasOwn ||= uid === cr.metadata.uid && katalog === this.#katalog;
   }
 
@@ -58,11 +61,4 @@ export class KatalogClaims {
     return `The Katalog ${JSON.stringify(rival)} manages ${resource.plural}, so this one writes nothing for them. ` +
       `To take them over, stop that one and run: ${command}`;
   }
-}
-
-/** The annotations that give a claimed CR to another Katalog, or to none. Undefined if nothing would change. */
-export function withClaim(cr: KubeObject, marks: Marks, katalog: string | undefined): JsonObject | undefined {
-  const state = readState(cr, marks);
-  if (state.uid !== cr.metadata.uid || state.katalog === katalog) return undefined;
-  return { [marks.stateAnnotation]: formatState({ ...state, katalog }) };
 }

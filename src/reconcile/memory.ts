@@ -1,10 +1,10 @@
+import type { HookOutput } from "../hooks/runner.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import type { JobRecord } from "../metadata/job-records.ts";
+import type { CrRecord } from "../metadata/record.ts";
 import type { Blocker } from "../render/progress.ts";
 import type { Child } from "../render/render.ts";
 import type { Basis } from "./basis.ts";
-import type { HookOutput } from "../hooks/runner.ts";
-import type { JobRecord } from "../metadata/job-records.ts";
-import type { CrRecord } from "./record.ts";
 
 /**
  * What is remembered about one CR between passes, mostly to avoid asking the API server the same thing again. Losing it
@@ -71,10 +71,28 @@ export interface Fight {
 }
 
 /** Notes who the declared children are, and forgets the rest. */
-export function rememberChildren(memory: Memory, children: readonly Child[]): void {
+export function rememberChildren(
+  memory: Memory,
+  children: readonly Child[],
+): void {
   const declared = new Set(children.map(({ key }) => key));
-  for (const known of [memory.uids, memory.lostJobs, memory.conflicts, memory.settled, memory.fights, memory.deleted]) {
-    for (const key of known?.keys() ?? []) if (!declared.has(key)) known!.delete(key);
+  for (
+    const known of [
+      memory.uids,
+      memory.lostJobs,
+      memory.conflicts,
+      memory.settled,
+      memory.fights,
+      memory.deleted,
+    ]
+  ) {
+    for (const key of known?.keys() ?? []) {
+      if (!declared.has(key)) known!.delete(key);
+    }
   }
-  for (const { key, live } of children) if (live?.metadata.uid) (memory.uids ??= new Map()).set(key, live.metadata.uid);
+  for (const { key, live } of children) {
+    if (live?.metadata.uid) {
+      (memory.uids ??= new Map()).set(key, live.metadata.uid);
+    }
+  }
 }

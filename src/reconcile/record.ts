@@ -1,108 +1,62 @@
 // What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
 // kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
-import { shortHash } from "../common/hash.ts";
-import { canonicalJson } from "../common/json.ts";
-import type { Store } from "../engine/informer.ts";
 import { UserError } from "../common/errors.ts";
+import { canonicalJson } from "../common/json.ts";
+import { needsRecords } from "../compile/needs.ts";
+import type { Store } from "../engine/informer.ts";
 import { hasCode } from "../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName, resourceName } from "../kube/objects.ts";
-import { declaredKind, declaresKind } from "../compile/child-declaration.ts";
-import { groupKindOfObject, JOB, OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
+import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects.ts";
+import { OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../metadata/marks.ts";
+import { type CrRecord, isDetached, NO_RECORD, recordIn, recordName, RECORDS } from "../metadata/record.ts";
 import { confirmAlive } from "./freshness.ts";
-import { type JobRecords, readJobs } from "../metadata/job-records.ts";
 import type { Pass } from "./pass.ts";
 import { wasServed, wroteState } from "./provenance.ts";
 import { isNamespaceTerminating } from "./refusals.ts";
-import { parseObject } from "../metadata/state.ts";
-
-export const RECORDS: ApiResource = {
-  group: "apps",
-  version: "v1",
-  kind: "ControllerRevision",
-  plural: "controllerrevisions",
-  namespaced: true,
-  hasStatus: false,
-};
-
-/** For the records of cluster-scoped CRs, as for their Events. */
-export const DEFAULT_HOME = "default";
-
-export type CrRecord = {
-  readonly jobs: JobRecords;
-  /** The `onDelete` Jobs and the `finalize` hook are done. */
-  readonly cleaned?: boolean;
-  /** The Jobs could not run. One may have been a last backup, so what holds data stays. */
-  readonly skipped?: boolean;
-  /**
-   * The record refers to its CR, so it is collected with it, and it shows an orphaning by losing the reference. Once this
-   * is set it has none, and is ours to delete.
-   */
-  readonly deletion?: "cascade" | "orphan";
-  /** The digest of the last spec that the rules accepted. */
-  readonly accepted?: string;
-};
 
 const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork generate rbac" grants`;
-
-export const NO_RECORD: CrRecord = { jobs: {} };
-
-/** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
-export function needsRecords({ children, onDelete, entry, isGated }: Revision, hasOwnHooks = false): boolean {
-  return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
-    children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
-}
-
-export function recordName({ cr, marks }: Pick<Pass, "cr" | "marks">): ObjectName {
-  const hash = shortHash(`${marks.instance}/${groupKindOfObject(cr)}/${cr.metadata.name}`);
-  return { name: `orkestra-${hash}`, namespace: cr.metadata.namespace ?? DEFAULT_HOME };
-}
 
 /** Undefined where the runtime isn't permitted to read records. */
 function recordsOf(pass: Pass): Promise<Store | undefined> {
   return pass.withCaches(() => pass.context.cache.records());
 }
 
-export async function findRecordObject(pass: Pass): Promise<KubeObject | undefined> {
+export async function findRecordObject(
+  pass: Pass,
+): Promise<KubeObject | undefined> {
   return (await recordsOf(pass))?.get(keyOf(recordName(pass)));
-}
-
-export function contentOf(object: KubeObject | undefined): CrRecord & { uid: unknown } {
-  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(object?.metadata.annotations?.[RECORD_KEY]);
-  return {
-    uid,
-    jobs: readJobs(jobs),
-    cleaned: cleaned === true || undefined,
-    skipped: skipped === true || undefined,
-    deletion: deletion === "cascade" || deletion === "orphan" ? deletion : undefined,
-    accepted: typeof accepted === "string" ? accepted : undefined,
-  };
 }
 
 /** Sets `pass.record`, and writes nothing. */
 export async function readRecord(pass: Pass): Promise<void> {
   const { cr, state, memory, context: { revision, hooks } } = pass;
   const store = await recordsOf(pass);
-  const inState = { jobs: state.jobs, cleaned: state.cleaned === cr.metadata.uid || undefined };
+  const inState = {
+    jobs: state.jobs,
+    cleaned: state.cleaned === cr.metadata.uid || undefined,
+  };
   if (!store) {
-    if (state.recorded && needsRecords(revision, !!hooks)) throw new UserError(`Cannot read its record: ${LACK}`);
+    if (state.recorded && needsRecords(revision, !!hooks)) {
+      throw new UserError(`Cannot read its record: ${LACK}`);
+    }
     memory.lacksRecord = true;
     pass.record = inState;
     return;
   }
   memory.lacksRecord &&= undefined;
   const object = store.get(keyOf(recordName(pass)));
-  const { uid, ...stored } = contentOf(object);
+  const { uid, ...stored } = recordIn(object);
   const hasContent = inState.cleaned || Object.keys(inState.jobs).length > 0;
   if (uid === cr.metadata.uid) pass.record = memory.record = stored;
   else if (memory.record) pass.record = memory.record;
-  else if (object && isDetached(object) && state.origin !== undefined) pass.record = asRestored(pass, object);
-  else pass.record = hasContent && !state.recorded && await mayMigrate(pass) ? inState : NO_RECORD;
+  else if (object && isDetached(object) && state.origin !== undefined) {
+    pass.record = asRestored(pass, object);
+  } else pass.record = hasContent && !state.recorded && await mayMigrate(pass) ? inState : NO_RECORD;
 }
 
 /** A record may have failed to be written, or been collected by a foreground deletion. No edited state stands in for it. */
 async function mayMigrate(pass: Pass): Promise<boolean> {
-  const predatesRecords = pass.state.unmarked && !pass.cr.metadata.deletionTimestamp;
+  const predatesRecords = pass.state.unmarked &&
+    !pass.cr.metadata.deletionTimestamp;
   return await wasServed(pass) && (predatesRecords || await wroteState(pass));
 }
 
@@ -111,28 +65,33 @@ export async function openRecord(pass: Pass): Promise<void> {
   const didLack = pass.memory.lacksRecord;
   await readRecord(pass);
   if (pass.memory.lacksRecord && !didLack) {
-    pass.warn("RecordUnprotected", `The runtime keeps no record that only it can write: ${LACK}`, { once: true });
+    pass.warn(
+      "RecordUnprotected",
+      `The runtime keeps no record that only it can write: ${LACK}`,
+      { once: true },
+    );
   }
-}
-
-/** Whether an orphaning or a restore has taken its reference. */
-export function isDetached(object: KubeObject): boolean {
-  return !object.metadata.ownerReferences?.length && !contentOf(object).deletion;
 }
 
 /** What a Job had done is in the data that came back with it. */
 function asRestored({ cr }: Pass, object: KubeObject): CrRecord {
-  const origin = parseOwnerWords(object.metadata.annotations?.[OWNER_KEY] ?? "");
-  const done = Object.entries(contentOf(object).jobs).filter(([, { result }]) => result === "succeeded");
+  const origin = parseOwnerWords(
+    object.metadata.annotations?.[OWNER_KEY] ?? "",
+  );
+  const done = Object.entries(recordIn(object).jobs).filter(([, { result }]) => result === "succeeded");
   const moved = (key: string) => {
     const { name, namespace } = nameOfKey(key);
     return namespace === origin.namespace ? keyOf({ name, namespace: cr.metadata.namespace }) : key;
   };
-  return { jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])) };
+  return {
+    jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])),
+  };
 }
 
 /** Asks the server, because the cache may not show an orphaning yet. */
-export async function fetchRecordObject(pass: Pass): Promise<KubeObject | undefined> {
+export async function fetchRecordObject(
+  pass: Pass,
+): Promise<KubeObject | undefined> {
   const store = await recordsOf(pass);
   if (!store) return undefined;
   const name = recordName(pass);
@@ -151,20 +110,29 @@ export async function noteDeletion(pass: Pass): Promise<void> {
   const fresh = await fetchRecordObject(pass);
   await readRecord(pass);
   if (pass.memory.lacksRecord) return;
-  const isOwn = !!fresh && contentOf(fresh).uid === uid;
-  if (finalizers.includes("orphan") || (isOwn && isDetached(fresh))) await saveRecord(pass, { deletion: "orphan" });
-  else if (isOwn && !finalizers.includes("foregroundDeletion")) await saveRecord(pass);
-  // With a reference, it would be collected at once.
+  const isOwn = !!fresh && recordIn(fresh).uid === uid;
+  if (finalizers.includes("orphan") || (isOwn && isDetached(fresh))) {
+    await saveRecord(pass, { deletion: "orphan" });
+  } else if (isOwn && !finalizers.includes("foregroundDeletion")) {
+    await saveRecord(pass);
+  } // With a reference, it would be collected at once.
   else await saveRecord(pass, { deletion: pass.record.deletion ?? "cascade" });
 }
 
 /** Stores the record, if it has changed or isn't there. */
-export async function saveRecord(pass: Pass, changes: Partial<CrRecord> = {}): Promise<void> {
+export async function saveRecord(
+  pass: Pass,
+  changes: Partial<CrRecord> = {},
+): Promise<void> {
   const { cr, memory, context: { isPreview } } = pass;
   const record = { ...pass.record, ...changes };
   const store = await recordsOf(pass);
-  if (!store) await pass.save({ jobs: record.jobs, cleaned: record.cleaned ? cr.metadata.uid : undefined });
-  else {
+  if (!store) {
+    await pass.save({
+      jobs: record.jobs,
+      cleaned: record.cleaned ? cr.metadata.uid : undefined,
+    });
+  } else {
     if (!isPreview) await write(pass, store, record);
     memory.record = record;
     pass.stage({ recorded: true, jobs: {}, cleaned: undefined });
@@ -172,17 +140,30 @@ export async function saveRecord(pass: Pass, changes: Partial<CrRecord> = {}): P
   pass.record = record;
 }
 
-async function write(pass: Pass, store: Store, record: CrRecord): Promise<void> {
+async function write(
+  pass: Pass,
+  store: Store,
+  record: CrRecord,
+): Promise<void> {
   const { cr, marks, owner, memory, context: { client }, signal } = pass;
   const name = recordName(pass);
   const live = store.get(keyOf(name));
   const uid = cr.metadata.uid!;
   const text = canonicalJson({ v: 1, uid, ...record });
   const isReferring = live?.metadata.ownerReferences?.[0]?.uid === uid;
-  const isCurrent = live?.metadata.annotations?.[RECORD_KEY] === text && !!live.metadata.labels?.[RECORD_KEY];
+  const isCurrent = live?.metadata.annotations?.[RECORD_KEY] === text &&
+    !!live.metadata.labels?.[RECORD_KEY];
   if (isCurrent && isReferring === !record.deletion) return;
-  if (!record.deletion && !isReferring && (live || memory.record)) await confirmAlive(pass);
-  const reference = { apiVersion: cr.apiVersion, kind: cr.kind, name: cr.metadata.name, uid, controller: true };
+  if (!record.deletion && !isReferring && (live || memory.record)) {
+    await confirmAlive(pass);
+  }
+  const reference = {
+    apiVersion: cr.apiVersion,
+    kind: cr.kind,
+    name: cr.metadata.name,
+    uid,
+    controller: true,
+  };
   const metadata = {
     labels: { [RECORD_KEY]: marks.instance },
     annotations: { [OWNER_KEY]: owner.words, [RECORD_KEY]: text },
@@ -196,7 +177,9 @@ async function write(pass: Pass, store: Store, record: CrRecord): Promise<void> 
     data: {},
     revision: 0,
   };
-  const patch = { metadata: { ...metadata, resourceVersion: live?.metadata.resourceVersion } };
+  const patch = {
+    metadata: { ...metadata, resourceVersion: live?.metadata.resourceVersion },
+  };
   try {
     store.remember(
       await (live ? client.patch(RECORDS, name, patch, options) : client.create(RECORDS, object, options)),
@@ -205,7 +188,8 @@ async function write(pass: Pass, store: Store, record: CrRecord): Promise<void> 
     // No Job can start there either, and the CR must be free to go.
     if (isNamespaceTerminating(error)) return;
     if (live && hasCode(error, 404)) store.forget(live);
-    const present = hasCode(error, 409) && await client.get(RECORDS, name, { signal });
+    const present = hasCode(error, 409) &&
+      await client.get(RECORDS, name, { signal });
     if (present) store.remember(present);
     throw error;
   }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { inProcessRunner } from "../../src/hooks/in-process-runner.ts";
 import { systemClock as clock } from "../../src/common/clock.ts";
-import { Mask } from "../../src/common/mask.ts";
+import { Mask } from "../../src/metadata/mask.ts";
 import { serveOperations } from "../../src/http/operations.ts";
 import { useRunner } from "../hooks/support.ts";
 import { planOf } from "../plan/support.ts";

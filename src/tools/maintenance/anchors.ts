@@ -1,7 +1,7 @@
 // An anchored child outlives its CR until a runtime deletes it. Once there is none, it must go with the CR again.
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
-import { anchorOf } from "../../reconcile/stamps.ts";
+import { anchorOf } from "../../metadata/references.ts";
 import { findChildren } from "./children.ts";
 import type { ReleaseOptions } from "./release.ts";
 import { type Edit, type Failure, nameOf, writeEdits } from "./sweep.ts";
@@ -13,18 +13,34 @@ export async function removeAnchors(
   options: ReleaseOptions,
 ): Promise<Failure[]> {
   const { client, instance, namespaces } = options;
-  const { children, refused } = await findChildren(client, { owners, namespaces, kinds, marks: marksOf(instance) });
+  const { children, refused } = await findChildren(client, {
+    owners,
+    namespaces,
+    kinds,
+    marks: marksOf(instance),
+  });
   const failures = [...refused];
   function plan(child: KubeObject): Edit | undefined {
     const { resourceVersion, ownerReferences, namespace } = child.metadata;
     const anchor = anchorOf(owners.namespaced ? namespace : undefined, child);
     const others = ownerReferences?.filter((reference) => reference !== anchor);
-    return anchor && { name: nameOf(child), metadata: { resourceVersion, ownerReferences: others } };
+    return anchor &&
+      {
+        name: nameOf(child),
+        metadata: { resourceVersion, ownerReferences: others },
+      };
   }
-  for (const [resource, ofKind] of Map.groupBy(children, ({ resource }) => resource)) {
+  for (
+    const [resource, ofKind] of Map.groupBy(
+      children,
+      ({ resource }) => resource,
+    )
+  ) {
     const write = async ({ name, metadata }: Edit) => void await client.patch(resource, name, { metadata });
     const edits = ofKind.flatMap(({ object }) => plan(object) ?? []);
-    failures.push(...await writeEdits({ resource, plan, write }, edits, options));
+    failures.push(
+      ...await writeEdits({ resource, plan, write }, edits, options),
+    );
   }
   return failures;
 }

@@ -1,7 +1,7 @@
 // Hands a kind's objects to another Katalog. They keep their finalizers and their children.
 import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
-import { withClaim } from "../../reconcile/katalog-claims.ts";
+import { withClaim } from "../../metadata/state.ts";
 import type { ReleaseOptions } from "./release.ts";
 import { type Edit, type Failure, nameOf, planEdits, type Sweep, writeEdits } from "./sweep.ts";
 
@@ -15,7 +15,11 @@ export type Transfer = {
   failures: Failure[];
 };
 
-export async function transfer(resource: ApiResource, to: string, options: ReleaseOptions): Promise<Transfer> {
+export async function transfer(
+  resource: ApiResource,
+  to: string,
+  options: ReleaseOptions,
+): Promise<Transfer> {
   const { client, instance, dryRun, signal } = options;
   const transferred: string[] = [];
   const sweep: Sweep<Edit> = {
@@ -23,15 +27,37 @@ export async function transfer(resource: ApiResource, to: string, options: Relea
     plan(object) {
       const annotations = withClaim(object, marksOf(instance), to);
       return annotations &&
-        { name: nameOf(object), metadata: { resourceVersion: object.metadata.resourceVersion, annotations } };
+        {
+          name: nameOf(object),
+          metadata: {
+            resourceVersion: object.metadata.resourceVersion,
+            annotations,
+          },
+        };
     },
     async write({ name, metadata }) {
-      if (!dryRun) await client.patch(resource, name, { metadata }, { fieldManager: "orkestra-release" });
+      if (!dryRun) {
+        await client.patch(resource, name, { metadata }, {
+          fieldManager: "orkestra-release",
+        });
+      }
       transferred.push(keyOf(name));
     },
   };
-  const { total, edits } = await planEdits(sweep, client, resource.namespaced ? options.namespaces : undefined);
+  const { total, edits } = await planEdits(
+    sweep,
+    client,
+    resource.namespaced ? options.namespaces : undefined,
+  );
   const failures = await writeEdits(sweep, edits, options);
   const crd = resourceName(resource);
-  return { crd, to, dryRun, interrupted: signal.aborted, objects: total, transferred: transferred.sort(), failures };
+  return {
+    crd,
+    to,
+    dryRun,
+    interrupted: signal.aborted,
+    objects: total,
+    transferred: transferred.sort(),
+    failures,
+  };
 }

@@ -1,6 +1,6 @@
 // Decides which values of a changed field may be shown.
 import type { Json } from "../../common/json.ts";
-import { MASK, type Mask } from "../../common/mask.ts";
+import { MASK, type Mask } from "../../metadata/mask.ts";
 import type { FieldChange } from "./fields.ts";
 
 const PUBLIC_IN_SECRET = /^(apiVersion|kind|type|immutable|metadata\.(labels|finalizers|ownerReferences))\b/;
@@ -24,6 +24,7 @@ export function maskedChange(
   if (mask.covers(change.new) || !isCleared(change.path, change.new)) {
     return { path, old: hide(change.old), new: hide(change.new), masked: true };
   }
-  const showsOld = change.old === undefined || (!mask.covers(change.old) && wasCleared(change.path, change.old));
+  const showsOld = change.old === undefined ||
+    (!mask.covers(change.old) && wasCleared(change.path, change.old));
   return showsOld ? { ...change, path } : { ...change, path, old: MASK, masked: true };
 }

@@ -1,10 +1,10 @@
+import { ObjectCache } from "../../cache/object-cache.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { groupKindOf } from "../../metadata/marks.ts";
-import { childKey } from "../../render/candidates.ts";
-import { ObjectCache } from "../../cache/object-cache.ts";
 import { isOurs } from "../../reconcile/ownership.ts";
 import { Pass } from "../../reconcile/pass.ts";
+import { childKey } from "../../render/candidates.ts";
 
 /** A `Store` takes only answers with a newer version, and a dry run's has none, so they are kept apart here. */
 export class DryObserver extends ObjectCache {

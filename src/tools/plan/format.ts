@@ -1,7 +1,7 @@
 // A preview as text for people.
 import { type Json, jsonEqual, stringifyJson } from "../../common/json.ts";
 import { pluralOf as lowerCasePlural } from "../../katalog/schema/names.ts";
-import { MASK } from "../../common/mask.ts";
+import { MASK } from "../../metadata/mask.ts";
 import type { FieldChange } from "./fields.ts";
 import { type Action, ACTIONS, type Group } from "./findings.ts";
 import type { Preview } from "./preview.ts";

@@ -1,21 +1,21 @@
 // Finds what running a Katalog would do to a cluster, and does none of it.
+import { trimOwnership } from "../../cache/trim.ts";
+import { WatchPool } from "../../cache/watch-pool.ts";
 import type { Clock } from "../../common/clock.ts";
 import { silentLogger as log } from "../../common/logger.ts";
+import type { Revision } from "../../compile/revision.ts";
+import { chooseWriter } from "../../compile/writer.ts";
 import { Store } from "../../engine/informer.ts";
+import { KindCatalog } from "../../engine/kind-catalog.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import { type Client, listPages, type Selection } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
+import { foreignFinalizers, hasOurFinalizer } from "../../metadata/finalizers.ts";
 import { groupKindOf, type Marks, marksOf } from "../../metadata/marks.ts";
-import type { Revision } from "../../compile/revision.ts";
-import { chooseWriter } from "../../compile/writer.ts";
-import { foreignFinalizers, hasOurFinalizer } from "../../reconcile/finalizers.ts";
-import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
-import { KindCatalog } from "../../engine/kind-catalog.ts";
-import { trimOwnership } from "../../cache/trim.ts";
-import { WatchPool } from "../../cache/watch-pool.ts";
 import { checkNamespaces, reportsStatus } from "../../reconcile/coverage.ts";
+import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
 import { previewCrds } from "./crd-changes.ts";
 import { DryClient } from "./dry-client.ts";
 import { DryObserver, DryPass } from "./dry-pass.ts";
@@ -75,10 +75,17 @@ class Previewer {
     this.#signal = options.signal ?? new AbortController().signal;
     this.#marks = marksOf(options.instance);
     const client = this.#reader = new DryClient(options.client, this.#marks);
-    this.#kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
+    this.#kinds = new KindCatalog({
+      discovery: new Discovery({ client, clock, log }),
+      clock,
+      log,
+    });
   }
 
-  async run(katalog: Katalog, revisions: readonly Revision[]): Promise<Preview> {
+  async run(
+    katalog: Katalog,
+    revisions: readonly Revision[],
+  ): Promise<Preview> {
     const groups: Group[] = [];
     for (const revision of revisions) {
       const { name, apiTypes } = revision.entry;
@@ -89,13 +96,20 @@ class Previewer {
           .filter(Boolean).join(" ");
         const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
         groups.push(
-          ...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]),
+          ...groupFindings(name, undefined, [{
+            action: "wait",
+            reason: "KindMissing",
+            message,
+          }]),
         );
       }
     }
     groups.unshift(
       ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
-      ...await previewPolicies(katalog, { ...this.#options, client: this.#reader }, this.#notes),
+      ...await previewPolicies(katalog, {
+        ...this.#options,
+        client: this.#reader,
+      }, this.#notes),
     );
     for (const writer of this.#writers()) {
       const findings = await this.#previewEntry(writer, katalog.name);
@@ -107,7 +121,12 @@ class Previewer {
         ),
       );
     }
-    return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
+    return {
+      changes: groups.some(({ already }) => !already),
+      checked: this.#checked,
+      groups,
+      notes: [...this.#notes],
+    };
   }
 
   #writers(): Served[] {
@@ -145,10 +164,20 @@ class Previewer {
       const [rival, key] = [claims.rivalFor(cr), keyOf(cr.metadata)];
       if (rival === undefined) return [];
       const message = claims.explain(rival, served.kind.resource);
-      return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
+      return [{
+        action: "refuse",
+        kind: cr.kind,
+        name: key,
+        owner: key,
+        reason: "ManagedElsewhere",
+        message,
+      }];
     });
     const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
-    const findings = [...refusals, ...await this.#rehearseAll({ ...served, revision }, own, katalog)];
+    const findings = [
+      ...refusals,
+      ...await this.#rehearseAll({ ...served, revision }, own, katalog),
+    ];
     return labelSelector || fieldSelector
       ? [...findings, ...await this.#departures(served, selected, claims)]
       : findings;
@@ -161,9 +190,26 @@ class Previewer {
   ): Promise<Finding[]> {
     const { clock, namespaces, concurrency } = this.#options;
     const groupKind = groupKindOf(kind.resource);
-    const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
-    const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
-    const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
+    const shared = {
+      revision,
+      clock,
+      log,
+      namespaces,
+      marks: this.#marks,
+      kinds: this.#kinds,
+    };
+    const watches = new WatchPool({
+      ...shared,
+      client: this.#reader,
+      onRestart: ignore,
+      onPresence: ignore,
+    });
+    const listeners = {
+      requeue: ignore,
+      requeueAll: ignore,
+      onChildGone: ignore,
+      onState: ignore,
+    };
     const cache = new DryObserver({
       ...shared,
       ...listeners,
@@ -193,7 +239,12 @@ class Previewer {
           this.#marks,
           this.#created,
         );
-        const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
+        const store = new Store({
+          scopes: [undefined],
+          clock,
+          trim: (object) => object,
+          indexBy: () => undefined,
+        });
         const pass = new DryPass(
           { ...context, client, store },
           cr,
@@ -202,7 +253,12 @@ class Previewer {
         );
         const rehearsal = await rehearse(pass);
         this.#signal.throwIfAborted();
-        const explanation = new Explanation({ ...rehearsal, cr, pass, effects: client.effects });
+        const explanation = new Explanation({
+          ...rehearsal,
+          cr,
+          pass,
+          effects: client.effects,
+        });
         findings.push(...explanation.findings());
         for (const warning of pass.warnings) {
           warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
@@ -234,7 +290,8 @@ class Previewer {
     const departed = (await this.#list(served, {}))
       .filter((cr) =>
         !keys.has(keyOf(cr.metadata)) &&
-        hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
+        hasOurFinalizer(cr, this.#marks, declared) &&
+        claims.isHeld(cr, declared)
       );
     return departed.map((cr) => ({
       action: "let-go",
@@ -259,7 +316,11 @@ class Previewer {
       const namespace of (resource.namespaced && namespaces) || [undefined]
     ) {
       for await (
-        const page of listPages(this.#reader, resource, { ...selection, namespace, signal: this.#signal })
+        const page of listPages(this.#reader, resource, {
+          ...selection,
+          namespace,
+          signal: this.#signal,
+        })
       ) {
         objects.push(
           ...page.items.map((object) => trimOwnership(object, this.#marks.statusManager)),

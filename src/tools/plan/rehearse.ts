@@ -1,12 +1,12 @@
 // Takes one CR through the reconciler's own steps, with a client that changes nothing.
 import { messageOf } from "../../common/errors.ts";
 import { Stall } from "../../expression/errors.ts";
-import { mainBlocker } from "../../render/progress.ts";
 import { type Applied, applyChildren } from "../../reconcile/apply-children.ts";
 import { repairSteps, stepsFor, takeUp } from "../../reconcile/converge.ts";
 import { prune, type Pruned } from "../../reconcile/prune.ts";
 import { revokeWithdrawn } from "../../reconcile/revoke.ts";
 import { reportStatus } from "../../reconcile/write-status.ts";
+import { mainBlocker } from "../../render/progress.ts";
 import type { DryPass } from "./dry-pass.ts";
 
 export interface Rehearsal {
@@ -38,7 +38,13 @@ export async function rehearse(pass: DryPass): Promise<Rehearsal> {
     if (!applied || is === "frozen" || revision.entry.hooks) return result;
     const pruned = result.pruned = await prune(pass, applied);
     const blocker = mainBlocker(applied.blockers.values());
-    if (!denial) await reportStatus(pass, { scope: applied.rendering.scope, blocker, pruned });
+    if (!denial) {
+      await reportStatus(pass, {
+        scope: applied.rendering.scope,
+        blocker,
+        pruned,
+      });
+    }
   } catch (error) {
     if (error instanceof Stall) result.stall ??= error;
     else result.failure = messageOf(error);

@@ -1,0 +1,69 @@
+// What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
+// kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
+import { shortHash } from "../common/hash.ts";
+import type { ApiResource, KubeObject, ObjectName } from "../kube/objects.ts";
+import { type JobRecords, readJobs } from "./job-records.ts";
+import { groupKindOfObject, type Marks, RECORD_KEY } from "./marks.ts";
+import { parseObject } from "./state.ts";
+
+export const RECORDS: ApiResource = {
+  group: "apps",
+  version: "v1",
+  kind: "ControllerRevision",
+  plural: "controllerrevisions",
+  namespaced: true,
+  hasStatus: false,
+};
+
+/** For the records of cluster-scoped CRs, as for their Events. */
+export const DEFAULT_HOME = "default";
+
+export type CrRecord = {
+  readonly jobs: JobRecords;
+  /** The `onDelete` Jobs and the `finalize` hook are done. */
+  readonly cleaned?: boolean;
+  /** The Jobs could not run. One may have been a last backup, so what holds data stays. */
+  readonly skipped?: boolean;
+  /**
+   * The record refers to its CR, so it is collected with it, and it shows an orphaning by losing the reference. Once this
+   * is set it has none, and is ours to delete.
+   */
+  readonly deletion?: "cascade" | "orphan";
+  /** The digest of the last spec that the rules accepted. */
+  readonly accepted?: string;
+};
+
+export const NO_RECORD: CrRecord = { jobs: {} };
+
+export function recordName(
+  { cr, marks }: { cr: KubeObject; marks: Marks },
+): ObjectName {
+  const hash = shortHash(
+    `${marks.instance}/${groupKindOfObject(cr)}/${cr.metadata.name}`,
+  );
+  return {
+    name: `orkestra-${hash}`,
+    namespace: cr.metadata.namespace ?? DEFAULT_HOME,
+  };
+}
+
+export function recordIn(
+  object: KubeObject | undefined,
+): CrRecord & { uid: unknown } {
+  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(
+    object?.metadata.annotations?.[RECORD_KEY],
+  );
+  return {
+    uid,
+    jobs: readJobs(jobs),
+    cleaned: cleaned === true || undefined,
+    skipped: skipped === true || undefined,
+    deletion: deletion === "cascade" || deletion === "orphan" ? deletion : undefined,
+    accepted: typeof accepted === "string" ? accepted : undefined,
+  };
+}
+
+/** Whether an orphaning or a restore has taken its reference. */
+export function isDetached(object: KubeObject): boolean {
+  return !object.metadata.ownerReferences?.length && !recordIn(object).deletion;
+}
