@@ -8,10 +8,7 @@ export class NotLoaded extends Error {
   }
 }
 
-export async function whenLoaded<T>(
-  compute: () => T,
-  signal: AbortSignal,
-): Promise<T> {
+export async function whenLoaded<T>(compute: () => T, signal: AbortSignal): Promise<T> {
   for (;;) {
     signal.throwIfAborted();
     try {

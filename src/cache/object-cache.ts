@@ -79,25 +79,14 @@ export class ObjectCache {
 
   /** Starts the watches on declared kinds that are installed. */
   async start(signal: AbortSignal): Promise<void> {
-    const kinds = await Promise.all(
-      this.declaredKinds.map((query) => this.#options.kinds.require(query, signal)),
-    );
-    for (const kind of kinds) {
-      if (kind && !signal.aborted) this.#watchChildren(kind.resource);
-    }
-    if (needsRecords(this.#options.revision) && !signal.aborted) {
-      this.#watchRecords();
-    }
+    const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.require(query, signal)));
+    for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
+    if (needsRecords(this.#options.revision) && !signal.aborted) this.#watchRecords();
   }
 
   stop(): void {
     this.#isStopped = true;
-    for (
-      const subscription of [
-        ...this.#children.values(),
-        ...this.#references.values(),
-      ]
-    ) subscription.release();
+    for (const subscription of [...this.#children.values(), ...this.#references.values()]) subscription.release();
     this.#records?.release();
     this.#children.clear();
     this.#references.clear();
@@ -124,9 +113,7 @@ export class ObjectCache {
     for (const [key, subscription] of this.#children) {
       const { group, version, kind } = subscription.resource;
       const known = this.#options.kinds.peek({ group, version, kind });
-      if (
-        !known || (known.info && keyOfResource(known.info.resource) === key)
-      ) continue;
+      if (!known || (known.info && keyOfResource(known.info.resource) === key)) continue;
       subscription.release();
       this.#children.delete(key);
     }
@@ -136,9 +123,7 @@ export class ObjectCache {
   findKind(query: KindQuery): KindInfo | undefined {
     this.#kindsUsed.add(query.kind);
     const known = this.#options.kinds.peek(query);
-    if (!known) {
-      throw new NotLoaded((signal) => this.#options.kinds.load(query, signal));
-    }
+    if (!known) throw new NotLoaded((signal) => this.#options.kinds.load(query, signal));
     return known.info;
   }
 
@@ -161,9 +146,7 @@ export class ObjectCache {
   }
 
   children(resource: ApiResource): Store {
-    if (this.#ofLeftOvers.size > 0) {
-      this.#ofLeftOvers.delete(keyOfResource(resource));
-    }
+    if (this.#ofLeftOvers.size > 0) this.#ofLeftOvers.delete(keyOfResource(resource));
     return storeOf(this.#watchChildren(resource));
   }
 
@@ -175,20 +158,14 @@ export class ObjectCache {
   records(): Store | undefined {
     const subscription = this.#watchRecords();
     const { state } = subscription.informer;
-    return !subscription.usable && state.phase === "broken" &&
-        hasCode(state.error, 403)
+    return !subscription.usable && state.phase === "broken" && hasCode(state.error, 403)
       ? undefined
       : storeOf(subscription);
   }
 
   /** The keys of the CRs that have an object which only we would remove. */
   *ownersOfStrays(): Generator<string> {
-    for (
-      const watch of [
-        ...this.#children.values(),
-        ...this.#records ? [this.#records] : [],
-      ]
-    ) {
+    for (const watch of [...this.#children.values(), ...this.#records ? [this.#records] : []]) {
       for (const object of watch.informer.store.values()) {
         const key = mayBeStray(object) && this.#ownerKey(object);
         if (key) yield key;
@@ -198,9 +175,7 @@ export class ObjectCache {
 
   /** Caches the answer to a write, if the kind is watched, and returns what the cache now holds. */
   remember(resource: ApiResource, child: KubeObject): KubeObject {
-    return this.#children.get(keyOfResource(resource))?.informer.store.remember(
-      child,
-    ) ?? child;
+    return this.#children.get(keyOfResource(resource))?.informer.store.remember(child) ?? child;
   }
 
   /** Hides a child that we deleted, until the watch shows that. */
@@ -209,11 +184,7 @@ export class ObjectCache {
   }
 
   /** Objects that the CR at `reader` refers to. A change to them requeues it, until a pass no longer reads them. */
-  read(
-    reader: string,
-    resource: ApiResource,
-    query: ObjectQuery,
-  ): KubeObject[] {
+  read(reader: string, resource: ApiResource, query: ObjectQuery): KubeObject[] {
     const store = this.referenced(reader, resource, query);
     if (!store) return [];
     const candidates = query.name === undefined
@@ -223,32 +194,19 @@ export class ObjectCache {
   }
 
   /** Undefined if the query can match nothing. A CR may have supplied it, so it is checked before it goes in a selector. */
-  referenced(
-    reader: string,
-    resource: ApiResource,
-    query: ObjectQuery,
-  ): Store | undefined {
+  referenced(reader: string, resource: ApiResource, query: ObjectQuery): Store | undefined {
     const { name, labels = {} } = query;
-    if (name !== undefined && nameProblem(name, groupKindOf(resource))) {
-      return undefined;
-    }
-    if (
-      !Object.entries(labels).every(([key, value]) => LABEL_KEY.test(key) && LABEL_VALUE.test(value))
-    ) {
+    if (name !== undefined && nameProblem(name, groupKindOf(resource))) return undefined;
+    if (!Object.entries(labels).every(([key, value]) => LABEL_KEY.test(key) && LABEL_VALUE.test(value))) {
       return undefined;
     }
     const spec = this.#referenceSpec(resource, query);
     const watch = keyOfWatch(spec);
     if (!this.#references.has(watch)) {
-      const onChange = (
-        before: KubeObject | undefined,
-        after: KubeObject | undefined,
-      ) => this.#readers.of(watch, (after ?? before)!.metadata).forEach((key) => this.#options.requeue(key));
+      const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
+        this.#readers.of(watch, (after ?? before)!.metadata).forEach((key) => this.#options.requeue(key));
       const onRecovery = () => this.#readers.all(watch).forEach((key) => this.#options.requeue(key));
-      this.#references.set(
-        watch,
-        this.#subscribe(spec, { paths: [], onChange }, onRecovery),
-      );
+      this.#references.set(watch, this.#subscribe(spec, { paths: [], onChange }, onRecovery));
     }
     this.#readers.add(reader, watch, query);
     return storeOf(this.#references.get(watch)!);
@@ -264,10 +222,7 @@ export class ObjectCache {
   }
 
   /** Built-in kinds are watched object by object, so that reading one Secret doesn't cache them all. */
-  #referenceSpec(
-    resource: ApiResource,
-    { name, namespace, labels = {} }: ObjectQuery,
-  ): WatchSpec {
+  #referenceSpec(resource: ApiResource, { name, namespace, labels = {} }: ObjectQuery): WatchSpec {
     const { namespaces: ours } = this.#options;
     const theirs = namespace === undefined ? ours : [namespace];
     if (!isBuiltinGroup(resource.group)) {
@@ -282,9 +237,7 @@ export class ObjectCache {
       ofChildren: false,
       namespaces: theirs,
       fieldSelector: name && selectorOfName(name),
-      labelSelector: Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(
-        ",",
-      ) || undefined,
+      labelSelector: Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(",") || undefined,
     };
   }
 
@@ -301,15 +254,9 @@ export class ObjectCache {
       namespaces: !isNamespaced ? [DEFAULT_HOME] : entry.namespace ? [entry.namespace] : namespaces,
       labelSelector: `${RECORD_KEY}=${marks.instance}`,
     };
-    const onChange = (
-      before: KubeObject | undefined,
-      after: KubeObject | undefined,
-    ) => this.#requeueOwners(before, after);
-    return this.#records ??= this.#subscribe(
-      spec,
-      { paths: [], onChange },
-      requeueAll,
-    );
+    const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
+      this.#requeueOwners(before, after);
+    return this.#records ??= this.#subscribe(spec, { paths: [], onChange }, requeueAll);
   }
 
   #watchChildren(resource: ApiResource): Subscription {
@@ -317,12 +264,7 @@ export class ObjectCache {
     const known = this.#children.get(key);
     if (known) return known;
     const { revision, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
-    const spec = {
-      resource,
-      ofChildren: true,
-      namespaces,
-      labelSelector: `${RUNTIME_LABEL}=${marks.instance}`,
-    };
+    const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
     const paths = keepsWholeChildren ? WHOLE : pathsRead(revision, groupKindOf(resource));
     const subscription = this.#subscribe(
       spec,
@@ -334,67 +276,46 @@ export class ObjectCache {
   }
 
   /** Passes that failed for want of this cache may be far into their backoff, so `onRecovery` says when it is there. */
-  #subscribe(
-    spec: WatchSpec,
-    subscriber: Omit<Subscriber, "onState">,
-    onRecovery: () => void,
-  ): Subscription {
+  #subscribe(spec: WatchSpec, subscriber: Omit<Subscriber, "onState">, onRecovery: () => void): Subscription {
     // A cancelled pass may still be running, and nothing would release its watch.
     if (this.#isStopped) throw new Error("The operator has stopped");
     let hasFailed = false;
     const onState = () => {
       if (subscription.usable && hasFailed) onRecovery();
-      hasFailed = !subscription.usable &&
-        (hasFailed || isFailing(subscription));
+      hasFailed = !subscription.usable && (hasFailed || isFailing(subscription));
       this.#dropFailedLeftOvers();
       this.#options.onState();
     };
-    const subscription = this.#options.watches.subscribe(spec, {
-      ...subscriber,
-      onState,
-    });
+    const subscription = this.#options.watches.subscribe(spec, { ...subscriber, onState });
     hasFailed = !subscription.usable && isFailing(subscription);
     return subscription;
   }
 
-  #childChanged(
-    before: KubeObject | undefined,
-    after: KubeObject | undefined,
-  ): void {
+  #childChanged(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const was = this.#ownerKey(before);
     if (was && !after) this.#options.onChildGone(was, before!);
     this.#requeueOwners(before, after);
   }
 
-  #requeueOwners(
-    before: KubeObject | undefined,
-    after: KubeObject | undefined,
-  ): void {
+  #requeueOwners(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const { requeue } = this.#options;
     const [was, is] = [before, after].map((object) => this.#ownerKey(object));
     if (was && was !== is) requeue(was, groupKindOfObject(before!) === JOB);
     if (!is) return;
     requeue(is, mayBeStray(after!));
     // In a namespace that is restored under another name, a child still names the original CR.
-    const namesake = keyOf({
-      ...nameOfKey(is),
-      namespace: after!.metadata.namespace,
-    });
+    const namesake = keyOf({ ...nameOfKey(is), namespace: after!.metadata.namespace });
     if (!before && namesake !== is) requeue(namesake);
   }
 
   #ownerKey(child: KubeObject | undefined): string | undefined {
-    const owner = parseOwnerWords(
-      child?.metadata.annotations?.[OWNER_KEY] ?? "",
-    );
+    const owner = parseOwnerWords(child?.metadata.annotations?.[OWNER_KEY] ?? "");
     return owner.groupKind === this.#options.groupKind ? keyOf(owner) : undefined;
   }
 }
 
 /** Kubernetes collects an object whose one reference is to its CR. */
-function mayBeStray(
-  { metadata: { ownerReferences = [] } }: KubeObject,
-): boolean {
+function mayBeStray({ metadata: { ownerReferences = [] } }: KubeObject): boolean {
   return ownerReferences.length !== 1 || !ownerReferences[0]!.controller;
 }
 
@@ -406,11 +327,7 @@ function storeOf(subscription: Subscription): Store {
   const { informer } = subscription;
   if (subscription.usable) return informer.store;
   if (informer.state.phase === "broken") throw informer.state.error;
-  if (informer.state.phase === "missing") {
-    throw new Error(
-      `The kind ${subscription.resource.kind} is no longer served`,
-    );
-  }
+  if (informer.state.phase === "missing") throw new Error(`The kind ${subscription.resource.kind} is no longer served`);
   const changed = subscription.changed();
   throw new NotLoaded((signal) => Promise.race([changed, whenAborted(signal)]));
 }

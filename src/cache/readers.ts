@@ -24,15 +24,9 @@ export class Readers {
   add(reader: string, watch: string, query: ObjectQuery): void {
     const topic = topicOf(query);
     const topics = this.#byWatch.get(watch) ?? new Map<string, Set<string>>();
-    this.#byWatch.set(
-      watch,
-      topics.set(topic, (topics.get(topic) ?? new Set()).add(reader)),
-    );
+    this.#byWatch.set(watch, topics.set(topic, (topics.get(topic) ?? new Set()).add(reader)));
     const interests = this.#byReader.get(reader) ?? new Map<string, Interest>();
-    this.#byReader.set(
-      reader,
-      interests.set(`${watch} ${topic}`, { watch, topic, isFresh: true }),
-    );
+    this.#byReader.set(reader, interests.set(`${watch} ${topic}`, { watch, topic, isFresh: true }));
   }
 
   has(reader: string): boolean {
@@ -47,9 +41,7 @@ export class Readers {
   }
 
   all(watch: string): string[] {
-    return [...this.#byWatch.get(watch)?.values() ?? []].flatMap((
-      readers,
-    ) => [...readers]);
+    return [...this.#byWatch.get(watch)?.values() ?? []].flatMap((readers) => [...readers]);
   }
 
   /** Drops what `reader` hasn't added again since the last call. */

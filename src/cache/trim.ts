@@ -23,75 +23,45 @@ const ALWAYS_READ: readonly Path[] = [
 
 export const WHOLE: readonly Path[] = [[]];
 
-export function trimChild(
-  object: KubeObject,
-  paths: readonly Path[],
-  marks: Marks,
-): KubeObject {
-  const metadata = {
-    ...object.metadata,
-    managedFields: ownershipOf(object, marks),
-  };
+export function trimChild(object: KubeObject, paths: readonly Path[], marks: Marks): KubeObject {
+  const metadata = { ...object.metadata, managedFields: ownershipOf(object, marks) };
   if (paths.some((path) => path.length === 0)) return { ...object, metadata };
-  let trimmed: KubeObject = {
-    apiVersion: object.apiVersion,
-    kind: object.kind,
-    metadata,
-  };
+  let trimmed: KubeObject = { apiVersion: object.apiVersion, kind: object.kind, metadata };
   for (const path of [...ALWAYS_READ, ...paths]) {
     // Lists are kept whole, so that indexes keep their meaning.
     const list = path.findIndex((_, end) => Array.isArray(getPath(object, path.slice(0, end))));
     const kept = list < 0 ? path : path.slice(0, list);
     const value = getPath(object, kept);
-    if (value !== undefined && kept[0] !== "metadata") {
-      trimmed = withPath(trimmed, kept, value);
-    }
+    if (value !== undefined && kept[0] !== "metadata") trimmed = withPath(trimmed, kept, value);
   }
   return trimmed;
 }
 
 function ownershipOf(object: KubeObject, marks: Marks): ManagedFieldsEntry[] {
-  const entries = (object.metadata.managedFields ?? []).filter((
-    { subresource },
-  ) => subresource !== "status");
+  const entries = (object.metadata.managedFields ?? []).filter(({ subresource }) => subresource !== "status");
   if (isBuiltinGroup(splitApiVersion(object.apiVersion).group)) return entries;
   return entries.map((entry) => {
     if (entry.manager !== marks.manager || !entry.fieldsV1) return entry;
-    const others = entries.filter((other) => other !== entry).map((
-      { fieldsV1 },
-    ) => asObject(fieldsV1));
-    return {
-      ...entry,
-      fieldsV1: markEmptiedMaps(entry.fieldsV1, object, others),
-    };
+    const others = entries.filter((other) => other !== entry).map(({ fieldsV1 }) => asObject(fieldsV1));
+    return { ...entry, fieldsV1: markEmptiedMaps(entry.fieldsV1, object, others) };
   });
 }
 
 /** Drops the record of ownership, which is most of an object's size, but for a status manager's and its rivals'. */
-export function trimOwnership(
-  object: KubeObject,
-  manager?: string,
-): KubeObject {
+export function trimOwnership(object: KubeObject, manager?: string): KubeObject {
   const managedFields = object.metadata.managedFields?.filter((entry) =>
     manager &&
     (entry.manager === manager ||
-      (conditionFieldsOf(entry) &&
-        !isBuiltinGroup(splitApiVersion(object.apiVersion).group)))
+      (conditionFieldsOf(entry) && !isBuiltinGroup(splitApiVersion(object.apiVersion).group)))
   );
   return {
     ...object,
-    metadata: {
-      ...object.metadata,
-      managedFields: managedFields?.length ? managedFields : undefined,
-    },
+    metadata: { ...object.metadata, managedFields: managedFields?.length ? managedFields : undefined },
   };
 }
 
 /** The paths that a plan reads from its children of one kind. */
-export function pathsRead(
-  revision: Revision,
-  groupKind: string,
-): readonly Path[] {
+export function pathsRead(revision: Revision, groupKind: string): readonly Path[] {
   const ofKind = revision.children.filter((child) => {
     const kind = declaredKind(child);
     return !kind || groupKindOf(kind) === groupKind;
@@ -99,18 +69,12 @@ export function pathsRead(
   const paths: Path[] = [];
   for (const [root, key, ...below] of revision.reads) {
     if (root === undefined) return WHOLE;
-    if (
-      root === "self" && ofKind.some(({ readyWhen }) => readyWhen.length > 0)
-    ) {
+    if (root === "self" && ofKind.some(({ readyWhen }) => readyWhen.length > 0)) {
       paths.push(key === undefined ? [] : [key, ...below]);
     }
     if (root !== "children") continue;
-    if (key === undefined || ofKind.some((child) => !declaredKind(child))) {
-      return WHOLE;
-    }
-    for (
-      const child of suppliersOf(key, revision.children).filter((supplier) => ofKind.includes(supplier))
-    ) {
+    if (key === undefined || ofKind.some((child) => !declaredKind(child))) return WHOLE;
+    for (const child of suppliersOf(key, revision.children).filter((supplier) => ofKind.includes(supplier))) {
       const isOne = child.id === key
         ? !child.forEach && !child.toNamespaces
         : key === declaredKind(child)?.kind.toLowerCase();

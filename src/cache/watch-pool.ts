@@ -53,26 +53,13 @@ interface WatchPoolOptions {
   onPresence(resource: ApiResource): void;
 }
 
-export function keyOfWatch(
-  { resource, ofChildren, namespaces, labelSelector, fieldSelector }: WatchSpec,
-): string {
-  return JSON.stringify([
-    keyOfResource(resource),
-    ofChildren,
-    namespaces,
-    labelSelector,
-    fieldSelector,
-  ]);
+export function keyOfWatch({ resource, ofChildren, namespaces, labelSelector, fieldSelector }: WatchSpec): string {
+  return JSON.stringify([keyOfResource(resource), ofChildren, namespaces, labelSelector, fieldSelector]);
 }
 
 /** A CRD may come back with another plural or scope, and then needs another watch. */
 export function keyOfResource(resource: ApiResource): string {
-  return [
-    apiVersionOf(resource),
-    resource.kind,
-    resource.plural,
-    resource.namespaced,
-  ].join(" ");
+  return [apiVersionOf(resource), resource.kind, resource.plural, resource.namespaced].join(" ");
 }
 
 /** The watches on children and on referenced objects. Operators that need the same one share it. */
@@ -91,9 +78,7 @@ export class WatchPool {
     const wanted = subscriber.paths.filter((path) => !shared.paths.some((kept) => startsWith(path, kept)));
     shared.paths = [...shared.paths, ...wanted];
     // What is already cached, or on its way, was trimmed without the new paths.
-    if (wanted.length > 0 && shared.subscribers.size > 0) {
-      shared.widening = shared.informer.relist();
-    }
+    if (wanted.length > 0 && shared.subscribers.size > 0) shared.widening = shared.informer.relist();
     shared.subscribers.add(subscriber);
     let isWide = !shared.widening;
     shared.widening?.then(() => {
@@ -108,9 +93,7 @@ export class WatchPool {
       },
       changed: () => shared.change.promise,
       release: () => {
-        if (
-          !shared.subscribers.delete(subscriber) || shared.subscribers.size > 0
-        ) return;
+        if (!shared.subscribers.delete(subscriber) || shared.subscribers.size > 0) return;
         this.#watches.delete(key);
         shared.stop.abort();
         announce(shared);

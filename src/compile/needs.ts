@@ -4,19 +4,12 @@ import { declaredKind, declaresKind } from "./child-declaration.ts";
 import type { Revision } from "./revision.ts";
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
-export function needsRecords(
-  { children, onDelete, entry, isGated }: Revision,
-  hasOwnHooks = false,
-): boolean {
+export function needsRecords({ children, onDelete, entry, isGated }: Revision, hasOwnHooks = false): boolean {
   return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
     children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
 }
 
 /** Whether something must run before the children of a deleted CR go. */
-export function hasCleanup(
-  { entry, onDelete }: Revision,
-  hasOwnHooks = false,
-): boolean {
-  return entry.finalizers !== false &&
-    (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
+export function hasCleanup({ entry, onDelete }: Revision, hasOwnHooks = false): boolean {
+  return entry.finalizers !== false && (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
 }

@@ -12,10 +12,7 @@ import {
 } from "../common/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 
-export function applyEntryOf(
-  object: KubeObject,
-  manager: string,
-): ManagedFieldsEntry | undefined {
+export function applyEntryOf(object: KubeObject, manager: string): ManagedFieldsEntry | undefined {
   return object.metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === "Apply");
 }
 
@@ -47,30 +44,15 @@ export function stepOfItem(fields: JsonObject, item: Json): string | undefined {
 /** Values that hold nothing are never recorded as owned. */
 function isHollow(value: Json): boolean {
   if (Array.isArray(value)) return value.length === 0;
-  return value === null ||
-    (isObject(value) && entriesOf(value).every(([, item]) => isHollow(item)));
+  return value === null || (isObject(value) && entriesOf(value).every(([, item]) => isHollow(item)));
 }
 
-const NEVER_OWNED = new Set([
-  "apiVersion",
-  "kind",
-  "metadata.name",
-  "metadata.namespace",
-]);
+const NEVER_OWNED = new Set(["apiVersion", "kind", "metadata.name", "metadata.namespace"]);
 
 /** The paths in `desired` that `fields` no longer covers, because someone changed or removed them. */
-export function lostFields(
-  fields: JsonObject,
-  desired: Json,
-  path = "",
-  lost: string[] = [],
-): string[] {
+export function lostFields(fields: JsonObject, desired: Json, path = "", lost: string[] = []): string[] {
   const parts = Array.isArray(desired)
-    ? desired.map((item, index) => ({
-      item,
-      step: stepOfItem(fields, item),
-      path: `${path}[${index}]`,
-    }))
+    ? desired.map((item, index) => ({ item, step: stepOfItem(fields, item), path: `${path}[${index}]` }))
     : entriesOf(asObject(desired)).map(([key, item]) => ({
       item,
       step: `f:${key}`,
@@ -80,11 +62,8 @@ export function lostFields(
     const owned = part.step === undefined ? undefined : getKey(fields, part.step);
     if (isObject(owned)) {
       if (!isLeaf(owned)) lostFields(owned, part.item, part.path, lost);
-    } else if (isObject(part.item) && !Array.isArray(desired)) {
-      lostFields({}, part.item, part.path, lost);
-    } else if (!isHollow(part.item) && !NEVER_OWNED.has(part.path)) {
-      lost.push(part.path);
-    }
+    } else if (isObject(part.item) && !Array.isArray(desired)) lostFields({}, part.item, part.path, lost);
+    else if (!isHollow(part.item) && !NEVER_OWNED.has(part.path)) lost.push(part.path);
   }
   return lost;
 }
@@ -93,32 +72,20 @@ export function lostFields(
  * A free-form map that lost all our keys is recorded just like a value that we own whole. This tells the two apart,
  * by marking the first as a map with no owned keys.
  */
-export function markEmptiedMaps(
-  fields: JsonObject,
-  live: Json | undefined,
-  others: readonly JsonObject[],
-): JsonObject {
+export function markEmptiedMaps(fields: JsonObject, live: Json | undefined, others: readonly JsonObject[]): JsonObject {
   if (isLeaf(fields)) {
-    const isEmptied = isObject(live) &&
-      (isLeaf(live) || others.some((other) => !isLeaf(other)));
+    const isEmptied = isObject(live) && (isLeaf(live) || others.some((other) => !isLeaf(other)));
     return isEmptied ? { ".": {} } : fields;
   }
   return Object.fromEntries(
     entriesOf(fields).map(([step, below]) => [
       step,
-      markEmptiedMaps(
-        asObject(below),
-        valueAtStep(live, step),
-        others.map((other) => other[step]).filter(isObject),
-      ),
+      markEmptiedMaps(asObject(below), valueAtStep(live, step), others.map((other) => other[step]).filter(isObject)),
     ]),
   );
 }
 
-export function valueAtStep(
-  value: Json | undefined,
-  step: string,
-): Json | undefined {
+export function valueAtStep(value: Json | undefined, step: string): Json | undefined {
   if (Array.isArray(value)) return value.find((item) => namesItem(step, item));
   return step.startsWith("f:") ? getKey(value, step.slice(2)) : undefined;
 }
@@ -131,9 +98,7 @@ export function ownedPart(value: Json, fields: JsonObject): Json {
       const step = stepOfItem(fields, item);
       if (step === undefined) return [];
       const part = ownedPart(item, asObject(fields[step]));
-      return [
-        step.startsWith("k:") ? { ...keyFieldsOf(step), ...asObject(part) } : part,
-      ];
+      return [step.startsWith("k:") ? { ...keyFieldsOf(step), ...asObject(part) } : part];
     });
   }
   return Object.fromEntries(
@@ -157,10 +122,6 @@ export function subtract(fields: JsonObject, taken: JsonObject): JsonObject {
   );
 }
 
-export function conditionFieldsOf(
-  entry: ManagedFieldsEntry | undefined,
-): JsonObject | undefined {
-  return getPath(entry?.fieldsV1, ["f:status", "f:conditions"]) as
-    | JsonObject
-    | undefined;
+export function conditionFieldsOf(entry: ManagedFieldsEntry | undefined): JsonObject | undefined {
+  return getPath(entry?.fieldsV1, ["f:status", "f:conditions"]) as JsonObject | undefined;
 }

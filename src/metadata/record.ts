@@ -35,24 +35,13 @@ export type CrRecord = {
 
 export const NO_RECORD: CrRecord = { jobs: {} };
 
-export function recordName(
-  { cr, marks }: { cr: KubeObject; marks: Marks },
-): ObjectName {
-  const hash = shortHash(
-    `${marks.instance}/${groupKindOfObject(cr)}/${cr.metadata.name}`,
-  );
-  return {
-    name: `orkestra-${hash}`,
-    namespace: cr.metadata.namespace ?? DEFAULT_HOME,
-  };
+export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): ObjectName {
+  const hash = shortHash(`${marks.instance}/${groupKindOfObject(cr)}/${cr.metadata.name}`);
+  return { name: `orkestra-${hash}`, namespace: cr.metadata.namespace ?? DEFAULT_HOME };
 }
 
-export function recordIn(
-  object: KubeObject | undefined,
-): CrRecord & { uid: unknown } {
-  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(
-    object?.metadata.annotations?.[RECORD_KEY],
-  );
+export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
+  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(object?.metadata.annotations?.[RECORD_KEY]);
   return {
     uid,
     jobs: readJobs(jobs),

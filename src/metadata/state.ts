@@ -72,14 +72,8 @@ const MOST_IDS = 2 * MAX_CHILDREN;
 const LONGEST_TEXT = 1000;
 
 /** Short, so that 1,000 fit, and the same in a namespace that is restored under another name. */
-export function idOf(
-  cr: KubeObject,
-  groupKind: string,
-  { name, namespace }: ObjectName,
-): string {
-  return shortHash(
-    `${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`,
-  ).slice(0, 12);
+export function idOf(cr: KubeObject, groupKind: string, { name, namespace }: ObjectName): string {
+  return shortHash(`${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`).slice(0, 12);
 }
 
 export function parseObject(text: string | undefined): JsonObject {
@@ -92,20 +86,14 @@ export function parseObject(text: string | undefined): JsonObject {
 }
 
 function texts(value: Json | undefined): string[] {
-  return asList(value).filter((item) => typeof item === "string").slice(
-    0,
-    MOST_IDS,
-  );
+  return asList(value).filter((item) => typeof item === "string").slice(0, MOST_IDS);
 }
 
 function ids(value: Json | undefined): string[] {
   return texts(value).filter((text) => /^[0-9a-f]{12}$/.test(text));
 }
 
-function textOf(
-  value: Json | undefined,
-  longest = LONGEST_TEXT,
-): string | undefined {
+function textOf(value: Json | undefined, longest = LONGEST_TEXT): string | undefined {
   return typeof value === "string" ? value.slice(0, longest) : undefined;
 }
 
@@ -116,14 +104,11 @@ export function readState(cr: KubeObject, marks: Marks): State {
 export function parseState(text: string | undefined): State {
   const stored = parseObject(text);
   const flag = (key: keyof State) => stored[key] === true || undefined;
-  const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map((
-    [id, hash],
-  ) => [id, String(hash)]);
+  const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map(([id, hash]) => [id, String(hash)]);
   return {
     uid: textOf(stored.uid),
     katalog: textOf(stored.katalog),
-    kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind))
-      .slice(0, MOST_KINDS),
+    kinds: texts(stored.kinds).filter((kind) => /^[a-z0-9.-]*\/\w+$/.test(kind)).slice(0, MOST_KINDS),
     finalizers: texts(stored.finalizers),
     made: ids(stored.made),
     owner: textOf(stored.owner),
@@ -145,16 +130,9 @@ export function parseState(text: string | undefined): State {
 }
 
 /** Undefined where there is nothing to keep. */
-export function formatState(
-  { kinds, finalizers, made, successors, hookChildren, ...rest }: State,
-): string | undefined {
+export function formatState({ kinds, finalizers, made, successors, hookChildren, ...rest }: State): string | undefined {
   const sorted = (items: string[]) => [...new Set(items)].sort();
-  const parts = entriesOf({
-    ...rest,
-    finalizers,
-    made: sorted(made),
-    successors: sorted(successors),
-  })
+  const parts = entriesOf({ ...rest, finalizers, made: sorted(made), successors: sorted(successors) })
     .filter(([, value]) => typeof value === "object" ? Object.keys(value!).length > 0 : value !== false);
   if (kinds.length + parts.length === 0) return undefined;
   const state = {
@@ -166,14 +144,8 @@ export function formatState(
 }
 
 /** The annotations that give a claimed CR to another Katalog, or to none. Undefined if nothing would change. */
-export function withClaim(
-  cr: KubeObject,
-  marks: Marks,
-  katalog: string | undefined,
-): JsonObject | undefined {
+export function withClaim(cr: KubeObject, marks: Marks, katalog: string | undefined): JsonObject | undefined {
   const state = readState(cr, marks);
-  if (state.uid !== cr.metadata.uid || state.katalog === katalog) {
-    return undefined;
-  }
+  if (state.uid !== cr.metadata.uid || state.katalog === katalog) return undefined;
   return { [marks.stateAnnotation]: formatState({ ...state, katalog }) };
 }

@@ -32,30 +32,16 @@ interface Context extends EntryContext {
 }
 
 export function crdOf({ group, plural }: Kind): Target {
-  return {
-    group: "apiextensions.k8s.io",
-    resource: "customresourcedefinitions",
-    name: `${plural}.${group}`,
-  };
+  return { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", name: `${plural}.${group}` };
 }
 
 export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
   const { name, node: { origin }, apiTypes, namespace, hooks } = revision.entry;
   const kind = outer.resolve(apiTypes, origin);
   const homes = namespace && kind?.namespaced !== false ? [namespace] : outer.reach;
-  const context = {
-    ...outer,
-    homes,
-    cause: { reason: `entry ${quote(name)}`, origin },
-  };
+  const context = { ...outer, homes, cause: { reason: `entry ${quote(name)}`, origin } };
   const children = [...revision.children, ...revision.onDelete.jobs];
-  if (hooks) {
-    outer.diagnostics.warning(
-      hooks.origin,
-      "No rule covers kinds that only the hook returns",
-      OWN_RULES,
-    );
-  }
+  if (hooks) outer.diagnostics.warning(hooks.origin, "No rule covers kinds that only the hook returns", OWN_RULES);
   return [
     ...kind ? ownNeeds(revision, kind, children.length > 0 || !!hooks, context) : [],
     ...children.flatMap((child) => childNeeds(child, children, at(child, context))),
@@ -63,20 +49,12 @@ export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
     ...kind ? recordNeeds(revision, kind, context) : [],
     ...revision.cross.flatMap((read) => {
       const kind = context.resolve(read.kind, read.origin);
-      return kind
-        ? [
-          ...readNeeds(kind, read, at(read, context)),
-          ...schemaNeeds(kind, context),
-        ]
-        : [];
+      return kind ? [...readNeeds(kind, read, at(read, context)), ...schemaNeeds(kind, context)] : [];
     }),
   ];
 }
 
-function at(
-  { origin }: Pick<ChildDeclaration, "origin">,
-  context: Context,
-): Context {
+function at({ origin }: Pick<ChildDeclaration, "origin">, context: Context): Context {
   return { ...context, cause: { ...context.cause, origin } };
 }
 
@@ -84,32 +62,17 @@ function targetOf({ group, plural }: Kind, subresource?: string): Target {
   return { group, resource: subresource ? `${plural}/${subresource}` : plural };
 }
 
-function ownNeeds(
-  { manages }: Revision,
-  kind: Kind,
-  hasChildren: boolean,
-  context: Context,
-): Need[] {
+function ownNeeds({ manages }: Revision, kind: Kind, hasChildren: boolean, context: Context): Need[] {
   const { cause } = context;
   const reach = kind.namespaced ? context.homes : undefined;
   const writesStatus = manages && kind.hasStatus && !isBuiltinGroup(kind.group);
   return [
-    ...needs(
-      manages ? ["get", ...WATCH, "patch"] : WATCH,
-      targetOf(kind),
-      reach,
-      cause,
-    ),
+    ...needs(manages ? ["get", ...WATCH, "patch"] : WATCH, targetOf(kind), reach, cause),
     ...writesStatus ? needs(["patch"], targetOf(kind, "status"), reach, cause) : [],
     // A child's owner reference sets blockOwnerDeletion, which some clusters allow only with this.
     ...hasChildren ? needs(["update"], targetOf(kind, "finalizers"), reach, cause) : [],
     // An observer records each Event once, so it has no series to extend.
-    ...needs(
-      ["get", "create", ...manages ? ["patch"] : []],
-      EVENTS,
-      kind.namespaced ? reach : ["default"],
-      cause,
-    ),
+    ...needs(["get", "create", ...manages ? ["patch"] : []], EVENTS, kind.namespaced ? reach : ["default"], cause),
     ...schemaNeeds(kind, context),
   ];
 }
@@ -120,20 +83,10 @@ function schemaNeeds(kind: Kind, { cause }: Context): Need[] {
 }
 
 /** No names, since pruning must reach the children that an earlier Katalog named. */
-function childNeeds(
-  child: ChildDeclaration,
-  siblings: readonly ChildDeclaration[],
-  context: Context,
-): Need[] {
+function childNeeds(child: ChildDeclaration, siblings: readonly ChildDeclaration[], context: Context): Need[] {
   const { resolve, diagnostics, cause } = context;
   const query = declaredKind(child);
-  if (!query) {
-    diagnostics.warning(
-      child.origin,
-      "No rule covers kinds that a template decides",
-      OWN_RULES,
-    );
-  }
+  if (!query) diagnostics.warning(child.origin, "No rule covers kinds that a template decides", OWN_RULES);
   const kind = query && resolve(query, child.origin);
   if (!kind) return [];
   const reach = kind.namespaced ? context.reach : undefined;
@@ -142,22 +95,14 @@ function childNeeds(
     ...needs(CHILD_VERBS, targetOf(kind), reach, cause),
     ...schemaNeeds(kind, context),
     ...child.source ? readNeeds(kind, child.source, context) : [],
-    ...escalationNeeds(child, siblings, {
-      reach: kind.namespaced && written ? [written] : reach,
-      cause,
-      diagnostics,
-    }),
+    ...escalationNeeds(child, siblings, { reach: kind.namespaced && written ? [written] : reach, cause, diagnostics }),
   ];
 }
 
-function claimNeeds(
-  children: readonly ChildDeclaration[],
-  { reach, cause }: Context,
-): Need[] {
+function claimNeeds(children: readonly ChildDeclaration[], { reach, cause }: Context): Need[] {
   const sets = children.filter((child) => declaresKind(child, STATEFUL_SET));
   const withClaims = sets.find(({ body, patch, shorthand }) =>
-    partOf(body, shorthand ? ["volumeClaimTemplates"] : CLAIM_TEMPLATES) ??
-      partOf(patch, CLAIM_TEMPLATES)
+    partOf(body, shorthand ? ["volumeClaimTemplates"] : CLAIM_TEMPLATES) ?? partOf(patch, CLAIM_TEMPLATES)
   );
   if (!withClaims) return [];
   // One StatefulSet may be declared in both blocks, with its claims in only one.
@@ -165,58 +110,33 @@ function claimNeeds(
   return needs(verbs, CLAIMS, reach, { ...cause, origin: withClaims.origin });
 }
 
-function recordNeeds(
-  revision: Revision,
-  kind: Kind,
-  { homes, resolve, cause }: Context,
-): Need[] {
+function recordNeeds(revision: Revision, kind: Kind, { homes, resolve, cause }: Context): Need[] {
   const reach = kind.namespaced ? homes : [DEFAULT_HOME];
   const mayLieOutside = (child: ChildDeclaration) => {
     const query = declaredKind(child);
-    return child.namespace ?? child.toNamespaces ??
-      (query && resolve(query, child.origin)?.namespaced === false);
+    return child.namespace ?? child.toNamespaces ?? (query && resolve(query, child.origin)?.namespaced === false);
   };
-  const hasRecords = needsRecords(revision) ||
-    (kind.namespaced && revision.children.some(mayLieOutside));
+  const hasRecords = needsRecords(revision) || (kind.namespaced && revision.children.some(mayLieOutside));
   return [
-    ...hasRecords
-      ? needs(
-        CHILD_VERBS,
-        { group: RECORDS.group, resource: RECORDS.plural },
-        reach,
-        cause,
-      )
-      : [],
+    ...hasRecords ? needs(CHILD_VERBS, { group: RECORDS.group, resource: RECORDS.plural }, reach, cause) : [],
     // A Role can grant this for its own namespace.
     ...hasCleanup(revision) ? needs(["get"], { group: "", resource: "namespaces" }, reach, cause) : [],
   ];
 }
 
 /** A built-in kind is watched object by object, and any other wherever the runtime reaches. */
-function readNeeds(
-  kind: Kind,
-  read: { name?: Value; namespace?: Value },
-  context: Context,
-): Need[] {
+function readNeeds(kind: Kind, read: { name?: Value; namespace?: Value }, context: Context): Need[] {
   const { reach, homes, cause, diagnostics } = context;
   const isBuiltin = isBuiltinGroup(kind.group);
-  const target = {
-    ...targetOf(kind),
-    name: isBuiltin && literalText(read.name) || undefined,
-  };
+  const target = { ...targetOf(kind), name: isBuiltin && literalText(read.name) || undefined };
   if (!kind.namespaced) return needs(WATCH, target, undefined, cause);
   const written = literalText(read.namespace);
   const isTemplated = !!read.namespace && written === undefined;
   if (isTemplated && reach) {
     const message = `A template decides the namespace, so the rules let it read ${kind.plural} only in --namespace`;
-    diagnostics.warning(
-      read.namespace!.origin,
-      message,
-      "Grant list and watch in any other that it may choose",
-    );
+    diagnostics.warning(read.namespace!.origin, message, "Grant list and watch in any other that it may choose");
   }
   const places = written ? [written] : isTemplated ? reach && [...reach, ...homes ?? []] : homes;
-  const isShared = !isBuiltin &&
-    (!reach || places?.every((namespace) => reach.includes(namespace)));
+  const isShared = !isBuiltin && (!reach || places?.every((namespace) => reach.includes(namespace)));
   return needs(WATCH, target, isShared ? reach : places, cause);
 }

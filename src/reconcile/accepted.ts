@@ -21,9 +21,7 @@ export interface Accepted {
 export function acceptedFrom(cr: KubeObject): Accepted {
   // A Job may be named after the generation. A Deployment's rises with each annotation, so storing it would never end.
   const generation = isBuiltinGroup(splitApiVersion(cr.apiVersion).group) ? undefined : cr.metadata.generation;
-  const text = canonicalJson(
-    withPath(requestOf(cr), ["metadata", "generation"], generation),
-  );
+  const text = canonicalJson(withPath(requestOf(cr), ["metadata", "generation"], generation));
   return { text, digest: digestOf(cr, text) };
 }
 
@@ -32,34 +30,20 @@ function digestOf({ metadata }: KubeObject, text: string): string {
 }
 
 /** For the state, which has `stored` now. Undefined where it doesn't fit, or where annotations are no place for it. */
-export function packed(
-  { text, digest }: Accepted,
-  cr: KubeObject,
-  stored: string | undefined,
-): string | undefined {
+export function packed({ text, digest }: Accepted, cr: KubeObject, stored: string | undefined): string | undefined {
   if (stored?.startsWith(digest)) return stored;
   if (groupKindOfObject(cr) === SECRET) return undefined;
   const copy = `${digest}.${deflateRawSync(text).toString("base64")}`;
-  const taken = Buffer.byteLength(
-    JSON.stringify(cr.metadata.annotations ?? {}),
-  );
-  return copy.length <= LONGEST_COPY &&
-      taken + 2 * LONGEST_COPY <= MOST_ANNOTATION_BYTES
-    ? copy
-    : undefined;
+  const taken = Buffer.byteLength(JSON.stringify(cr.metadata.annotations ?? {}));
+  return copy.length <= LONGEST_COPY && taken + 2 * LONGEST_COPY <= MOST_ANNOTATION_BYTES ? copy : undefined;
 }
 
 /** Undefined unless `stored` is what the record vouches for. */
-export function unpacked(
-  stored: string | undefined,
-  cr: KubeObject,
-  digest: string | undefined,
-): Accepted | undefined {
+export function unpacked(stored: string | undefined, cr: KubeObject, digest: string | undefined): Accepted | undefined {
   if (!digest || !stored?.startsWith(`${digest}.`)) return undefined;
   try {
     const bytes = Buffer.from(stored.slice(digest.length + 1), "base64");
-    const text = inflateRawSync(bytes, { maxOutputLength: LONGEST_OBJECT })
-      .toString();
+    const text = inflateRawSync(bytes, { maxOutputLength: LONGEST_OBJECT }).toString();
     return digestOf(cr, text) === digest ? { text, digest } : undefined;
   } catch {
     // Someone has edited it.
@@ -68,20 +52,10 @@ export function unpacked(
 }
 
 /** The CR as it was then, with today's status. Undefined if that was in another version. */
-export function restored(
-  { text }: Accepted,
-  cr: KubeObject,
-): KubeObject | undefined {
-  const {
-    metadata: { labels, annotations, generation = cr.metadata.generation },
-    ...content
-  } = parseJson(
+export function restored({ text }: Accepted, cr: KubeObject): KubeObject | undefined {
+  const { metadata: { labels, annotations, generation = cr.metadata.generation }, ...content } = parseJson(
     text,
   ) as KubeObject;
   if (content.apiVersion !== cr.apiVersion) return undefined;
-  return {
-    ...content,
-    metadata: { ...cr.metadata, labels, annotations, generation },
-    status: cr.status,
-  } as KubeObject;
+  return { ...content, metadata: { ...cr.metadata, labels, annotations, generation }, status: cr.status } as KubeObject;
 }

@@ -34,26 +34,17 @@ export interface Applied {
 export interface Steps {
   render(): Rendering;
   /** These are called before each round of writes. The first says which missing children are not to be created. */
-  withhold?(
-    rendering: Rendering,
-    missing: readonly Child[],
-  ): Promise<ReadonlyMap<string, Blocker>>;
+  withhold?(rendering: Rendering, missing: readonly Child[]): Promise<ReadonlyMap<string, Blocker>>;
   prepare?(rendering: Rendering): Promise<void>;
   /** Leaves out the children that are to stay as they are. */
   mayWrite?(child: Child): boolean;
 }
 
-export async function applyChildren(
-  pass: Pass,
-  steps: Steps,
-): Promise<Applied> {
+export async function applyChildren(pass: Pass, steps: Steps): Promise<Applied> {
   const failures = new Map<string, Blocker>();
   const errors: unknown[] = [];
   const writes = new Map<string, number>();
-  async function attempt(
-    child: Child,
-    write: () => Promise<Blocker | undefined>,
-  ): Promise<void> {
+  async function attempt(child: Child, write: () => Promise<Blocker | undefined>): Promise<void> {
     try {
       const blocker = await write();
       if (blocker) failures.set(child.key, blocker);
@@ -69,35 +60,23 @@ export async function applyChildren(
   let rendering = await pass.withCaches(steps.render);
   let absent: AbsentSiblings;
   for (;;) {
-    for (const { desired } of rendering.children) {
-      if (desired) pass.seen(desired.manifest);
-    }
+    for (const { desired } of rendering.children) if (desired) pass.seen(desired.manifest);
     const missing = rendering.children.filter(({ key, live }) => !live && !failures.has(key));
-    for (
-      const [key, blocker] of await steps.withhold?.(rendering, missing) ?? []
-    ) failures.set(key, blocker);
+    for (const [key, blocker] of await steps.withhold?.(rendering, missing) ?? []) failures.set(key, blocker);
     await steps.prepare?.(rendering);
     absent = new AbsentSiblings(pass, rendering);
     // A second write is for a child whose values changed with the first round. More would be a loop.
-    const work = dueWork(pass, rendering, absent, failures).filter((
-      { child },
-    ) => (writes.get(child.key) ?? 0) < 2 && (steps.mayWrite?.(child) ?? true));
+    const work = dueWork(pass, rendering, absent, failures).filter(({ child }) =>
+      (writes.get(child.key) ?? 0) < 2 && (steps.mayWrite?.(child) ?? true)
+    );
     if (work.length === 0) break;
     const queue = work.values();
     await Promise.all(
       work.slice(0, MOST_WRITES_AT_ONCE).map(async () => {
         for (const { child, need } of queue) {
           // A `once` child that has vanished again waits for the next pass, which knows what became of it.
-          writes.set(
-            child.key,
-            child.options.once ? 2 : (writes.get(child.key) ?? 0) + 1,
-          );
-          await attempt(
-            child,
-            async () =>
-              await misdirection(pass, child, absent) ??
-                writeChild(pass, child, need),
-          );
+          writes.set(child.key, child.options.once ? 2 : (writes.get(child.key) ?? 0) + 1);
+          await attempt(child, async () => await misdirection(pass, child, absent) ?? writeChild(pass, child, need));
         }
       }),
     );
@@ -106,32 +85,19 @@ export async function applyChildren(
   }
 
   for (const child of rendering.children) {
-    if (child.live && grantsAccess(child.groupKind)) {
-      await attempt(child, () => misdirection(pass, child, absent));
-    }
+    if (child.live && grantsAccess(child.groupKind)) await attempt(child, () => misdirection(pass, child, absent));
     if (failures.has(child.key)) continue;
     const blocker = lingeringFight(pass, child) ?? unapplied(child);
     if (blocker) failures.set(child.key, blocker);
-    if (child.fixesClaims && (steps.mayWrite?.(child) ?? true)) {
-      await attempt(child, () => growClaims(pass, child));
-    }
+    if (child.fixesClaims && (steps.mayWrite?.(child) ?? true)) await attempt(child, () => growClaims(pass, child));
   }
   rememberChildren(pass.memory, rendering.children);
   await recordJobs(pass, rendering);
-  return {
-    rendering,
-    blockers: assess(rendering, pass, failures),
-    failures,
-    errors,
-  };
+  return { rendering, blockers: assess(rendering, pass, failures), failures, errors };
 }
 
 /** Why a child must not point at a sibling's name just now. Access that does so already is taken away. */
-async function misdirection(
-  pass: Pass,
-  child: Child,
-  absent: AbsentSiblings,
-): Promise<Blocker | undefined> {
+async function misdirection(pass: Pass, child: Child, absent: AbsentSiblings): Promise<Blocker | undefined> {
   const conflict = await absent.conflictFor(child);
   if (conflict?.stalled && child.live) await revokeOne(pass, child.key);
   return conflict;
@@ -158,9 +124,7 @@ function dueWork(
   // one, since creating it shows whether the name is free.
   const pending = new Set(possible.map(({ child }) => child.key));
   const independent = possible.filter(({ child }) =>
-    ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((
-      key,
-    ) => pending.has(key))
+    ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((key) => pending.has(key))
   );
   return independent.length > 0 ? independent : possible;
 }
@@ -174,16 +138,7 @@ async function recordJobs(pass: Pass, { children }: Rendering): Promise<void> {
   const live = jobs.flatMap(({ name, live }) =>
     live?.metadata.uid && !refersToNamesake(pass.cr, live) ? [[keyOf(name), recordOf(live)] as const] : []
   );
-  const records = {
-    ...pass.record.jobs,
-    ...Object.fromEntries([...gone, ...live]),
-  };
-  await saveRecord(pass, {
-    jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))),
-  });
-  for (const [key, record] of gone) {
-    if (pass.memory.goneJobs!.get(key) === record) {
-      pass.memory.goneJobs!.delete(key);
-    }
-  }
+  const records = { ...pass.record.jobs, ...Object.fromEntries([...gone, ...live]) };
+  await saveRecord(pass, { jobs: boundJobs(records, new Set(jobs.map(({ name }) => keyOf(name)))) });
+  for (const [key, record] of gone) if (pass.memory.goneJobs!.get(key) === record) pass.memory.goneJobs!.delete(key);
 }

@@ -16,12 +16,7 @@ const hashes = new WeakMap<Revision["entry"], string>();
 
 /** With its CRD, whose defaults can change a condition too. */
 function hashOf({ entry }: Revision): string {
-  if (!hashes.has(entry)) {
-    hashes.set(
-      entry,
-      digest(canonicalJson([toJson(entry.node), entry.crd ?? null])),
-    );
-  }
+  if (!hashes.has(entry)) hashes.set(entry, digest(canonicalJson([toJson(entry.node), entry.crd ?? null])));
   return hashes.get(entry)!;
 }
 
@@ -31,17 +26,12 @@ function digest(text: string): string {
 
 /** A variable's own reads are among `reads` too. */
 function isUpToTheCr(reads: readonly Path[]): boolean {
-  return reads.length > 0 &&
-    reads.every(([root = ""]) => !["", "children", "cross", "hook", "status"].includes(root));
+  return reads.length > 0 && reads.every(([root = ""]) => !["", "children", "cross", "hook", "status"].includes(root));
 }
 
 /** Identifies a loop's element, whatever its child is named. */
-function elementOf(
-  { declaration, bindings, target }: Candidate,
-): string | undefined {
-  if (
-    !isUpToTheCr(readsOf(declaration.forEach?.over, declaration.toNamespaces))
-  ) return undefined;
+function elementOf({ declaration, bindings, target }: Candidate): string | undefined {
+  if (!isUpToTheCr(readsOf(declaration.forEach?.over, declaration.toNamespaces))) return undefined;
   return digest(
     canonicalJson([
       declaration.field,
@@ -59,9 +49,7 @@ export function askedFor(
 ): Set<Owned> {
   const { cr, state, context: { revision } } = pass;
   if (state.entry !== hashOf(revision)) return new Set();
-  const elements = new Set(
-    [...rendering.candidates.values()].flat().map(elementOf),
-  );
+  const elements = new Set([...rendering.candidates.values()].flat().map(elementOf));
   return new Set(children.filter(({ key, groupKind, live }) => {
     const element = state.elements[idOf(cr, groupKind, live.metadata)];
     return candidates.get(key)?.every(({ declaration }) => isUpToTheCr(guardReads(declaration.guard))) ??
@@ -70,26 +58,16 @@ export function askedFor(
 }
 
 /** For after a prune, by when whatever a new Katalog lost has been labelled as left over. */
-export function noteElements(
-  pass: Pass,
-  { children }: Rendering,
-  undeclared: readonly Owned[],
-): void {
+export function noteElements(pass: Pass, { children }: Rendering, undeclared: readonly Owned[]): void {
   const { cr, state, context: { revision } } = pass;
   const optional = children.filter((child) =>
     mayHoldData(child) &&
-    child.candidates.some((candidate) =>
-      elementOf(candidate) ||
-      isUpToTheCr(guardReads(candidate.declaration.guard))
-    )
+    child.candidates.some((candidate) => elementOf(candidate) || isUpToTheCr(guardReads(candidate.declaration.guard)))
   );
   const waiting = state.entry && state.entry === hashOf(revision) ? undeclared.filter(mayHoldData) : [];
   const elements = [
-    ...waiting.map(({ groupKind, live }) => idOf(cr, groupKind, live.metadata))
-      .map((id) => [id, state.elements[id]]),
-    ...optional.map((
-      { groupKind, name, candidates },
-    ) => [idOf(cr, groupKind, name), elementOf(candidates[0]!)]),
+    ...waiting.map(({ groupKind, live }) => idOf(cr, groupKind, live.metadata)).map((id) => [id, state.elements[id]]),
+    ...optional.map(({ groupKind, name, candidates }) => [idOf(cr, groupKind, name), elementOf(candidates[0]!)]),
   ];
   pass.stage({
     entry: elements.length > 0 ? hashOf(revision) : undefined,

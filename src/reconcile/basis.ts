@@ -17,9 +17,7 @@ export function isSameBasis(a: Basis | undefined, b: Basis): boolean {
 /** Whether a pass that began on `basis` and didn't fail would do nothing if it were run again on the same. */
 export function isRepeatable(pass: Pass, basis: Basis): boolean {
   const { context: { hooks, cache }, memory, key } = pass;
-  const dependsOnTime = pass.requeueAfterMs !== undefined ||
-    !!memory.fights?.size;
-  const looksFurther = pass.looksFurther || !!hooks || cache.hasReader(key) ||
-    !!pass.cr.metadata.deletionTimestamp;
+  const dependsOnTime = pass.requeueAfterMs !== undefined || !!memory.fights?.size;
+  const looksFurther = pass.looksFurther || !!hooks || cache.hasReader(key) || !!pass.cr.metadata.deletionTimestamp;
   return !dependsOnTime && !looksFurther && isSameBasis(basis, basisOf(pass));
 }

@@ -13,11 +13,7 @@ const FIRST_PAUSE_MS = 5_000;
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 /** Why the child is not to be repaired just now, if it isn't. `what` says what keeps happening to it. */
-export function pauseFor(
-  pass: Pass,
-  child: Child,
-  what: () => string,
-): Blocker | undefined {
+export function pauseFor(pass: Pass, child: Child, what: () => string): Blocker | undefined {
   const fight = currentFight(pass, child.key);
   if (!fight) return undefined;
   if (!fight.blocker && fight.repairs.length >= MOST_REPAIRS) {
@@ -25,24 +21,16 @@ export function pauseFor(
     fight.blocker = { reason: "FieldContested", message, stalled: true };
     fight.pauseMs = FIRST_PAUSE_MS;
   }
-  const waitMs = fight.repairs.at(-1)! + (fight.pauseMs ?? 0) -
-    pass.context.clock.now();
+  const waitMs = fight.repairs.at(-1)! + (fight.pauseMs ?? 0) - pass.context.clock.now();
   if (waitMs <= 0) return undefined;
   pass.requeueWithin(waitMs);
   return fight.blocker;
 }
 
-export function noteRepair(
-  pass: Pass,
-  child: Child,
-  { isDrift = true } = {},
-): void {
+export function noteRepair(pass: Pass, child: Child, { isDrift = true } = {}): void {
   const now = pass.context.clock.now();
   const fight = currentFight(pass, child.key) ?? { repairs: [] };
-  fight.repairs = [
-    ...fight.repairs.filter((time) => time > now - WINDOW_MS),
-    now,
-  ];
+  fight.repairs = [...fight.repairs.filter((time) => time > now - WINDOW_MS), now];
   fight.pauseMs &&= Math.min(fight.pauseMs * 2, LONGEST_PAUSE_MS);
   (pass.memory.fights ??= new Map()).set(child.key, fight);
   if (isDrift) pass.context.onDriftRepaired(child.kind.resource.kind);
@@ -52,8 +40,7 @@ export function noteRepair(
 export function lingeringFight(pass: Pass, child: Child): Blocker | undefined {
   const fight = pass.memory.fights?.get(child.key);
   if (!fight) return undefined;
-  const remainingMs = fight.repairs.at(-1)! + WINDOW_MS -
-    pass.context.clock.now();
+  const remainingMs = fight.repairs.at(-1)! + WINDOW_MS - pass.context.clock.now();
   if (remainingMs <= 0) pass.memory.fights!.delete(child.key);
   else if (fight.blocker) pass.requeueWithin(remainingMs);
   return remainingMs > 0 ? fight.blocker : undefined;
@@ -62,18 +49,12 @@ export function lingeringFight(pass: Pass, child: Child): Blocker | undefined {
 function currentFight(pass: Pass, key: string): Fight | undefined {
   const fight = pass.memory.fights?.get(key);
   const since = pass.context.clock.now() - WINDOW_MS;
-  if (fight && !fight.blocker) {
-    fight.repairs = fight.repairs.filter((time) => time > since);
-  }
+  if (fight && !fight.blocker) fight.repairs = fight.repairs.filter((time) => time > since);
   return fight?.repairs.length ? fight : undefined;
 }
 
 /** The manager that now holds one of the `lost` fields of `desired`. One that only removed a field leaves no trace. */
-export function rivalOf(
-  live: KubeObject,
-  desired: KubeObject,
-  lost: readonly string[],
-): string | undefined {
+export function rivalOf(live: KubeObject, desired: KubeObject, lost: readonly string[]): string | undefined {
   return live.metadata.managedFields?.find(({ fieldsV1 }) => {
     const lacking = lostFields(asObject(fieldsV1), desired);
     return lost.some((field) => !lacking.some((path) => field.startsWith(path)));

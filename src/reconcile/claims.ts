@@ -17,43 +17,20 @@ const CLAIMS: ApiResource = {
   hasStatus: true,
 };
 
-export function claimsOfSet(
-  { desired, name: { name, namespace } }: Child,
-  most = MAX_CHILDREN,
-): ObjectName[] {
+export function claimsOfSet({ desired, name: { name, namespace } }: Child, most = MAX_CHILDREN): ObjectName[] {
   if (!desired) return [];
-  const first = Number(
-    getPath(desired.manifest, ["spec", "ordinals", "start"]) ?? 0,
-  );
-  const length = Math.min(
-    Number(getPath(desired.manifest, ["spec", "replicas"]) ?? 1),
-    most,
-  );
+  const first = Number(getPath(desired.manifest, ["spec", "ordinals", "start"]) ?? 0);
+  const length = Math.min(Number(getPath(desired.manifest, ["spec", "replicas"]) ?? 1), most);
   return claimTemplateNames(desired.manifest).flatMap((template) =>
-    Array.from(
-      { length },
-      (_, index) => ({
-        name: `${template}-${name}-${first + index}`,
-        namespace,
-      }),
-    )
+    Array.from({ length }, (_, index) => ({ name: `${template}-${name}-${first + index}`, namespace }))
   );
 }
 
 /** A list, because a runtime needs no `get` on the claims of its StatefulSets. */
-export async function findClaim(
-  { context, signal }: Pass,
-  name: ObjectName,
-): Promise<KubeObject | undefined> {
+export async function findClaim({ context, signal }: Pass, name: ObjectName): Promise<KubeObject | undefined> {
   try {
-    const selection = {
-      namespace: name.namespace,
-      fieldSelector: selectorOfName(name.name),
-      signal,
-    };
-    return (await context.client.list(CLAIMS, selection)).items.find((
-      { metadata },
-    ) => !metadata.deletionTimestamp);
+    const selection = { namespace: name.namespace, fieldSelector: selectorOfName(name.name), signal };
+    return (await context.client.list(CLAIMS, selection)).items.find(({ metadata }) => !metadata.deletionTimestamp);
   } catch (error) {
     if (hasCode(error, 403)) return undefined;
     throw error;

@@ -15,38 +15,22 @@ const DELETION_RECHECK_MS = 2_000;
 export type Declared = Target & Pick<Child, "candidates">;
 
 /** `kubectl replace` can remove every mark from a child, but not its uid. */
-export function isStillOurs(
-  pass: Pass,
-  { key }: Target,
-  object: KubeObject,
-): boolean {
+export function isStillOurs(pass: Pass, { key }: Target, object: KubeObject): boolean {
   const { cr, owner, marks, memory } = pass;
   return isOurs(object, owner, marks, true) || isCopy(pass, object) ||
-    (memory.uids?.get(key) === object.metadata.uid &&
-      !holderOf(object, cr, owner, marks));
+    (memory.uids?.get(key) === object.metadata.uid && !holderOf(object, cr, owner, marks));
 }
 
 /** Why `existing` can't be the child, if it can't. */
-export function conflictWith(
-  pass: Pass,
-  child: Declared,
-  existing: KubeObject,
-): Blocker | undefined {
+export function conflictWith(pass: Pass, child: Declared, existing: KubeObject): Blocker | undefined {
   if (existing.metadata.deletionTimestamp) {
     pass.requeueWithin(DELETION_RECHECK_MS);
-    return {
-      reason: "Waiting",
-      message: `${describe(child)} is waiting for an object of that name to be deleted`,
-    };
+    return { reason: "Waiting", message: `${describe(child)} is waiting for an object of that name to be deleted` };
   }
   const objection = isStillOurs(pass, child, existing) ? undefined : objectionToAdopting(pass, child, existing);
   if (!objection) return undefined;
   pass.requeueWithin(CONFLICT_RECHECK_MS);
-  return {
-    reason: "Conflict",
-    message: `${describe(child)} already exists and ${objection}`,
-    stalled: true,
-  };
+  return { reason: "Conflict", message: `${describe(child)} already exists and ${objection}`, stalled: true };
 }
 
 function objectionToAdopting(
@@ -62,14 +46,10 @@ function objectionToAdopting(
   }
   // The namespace rules have judged a Namespace already.
   const isNear = groupKind === NAMESPACE ||
-    (!!cr.metadata.namespace &&
-      existing.metadata.namespace === cr.metadata.namespace);
+    (!!cr.metadata.namespace && existing.metadata.namespace === cr.metadata.namespace);
   const isPicked = candidates.some(({ declaration }) =>
-    !declaration.name || declaration.block === "hook" ||
-    isChosen(declaration.name)
+    !declaration.name || declaration.block === "hook" || isChosen(declaration.name)
   );
-  if (isNear || !isPicked || isOffered(existing, { entry, cr })) {
-    return undefined;
-  }
+  if (isNear || !isPicked || isOffered(existing, { entry, cr })) return undefined;
   return `is not offered to this ${cr.kind}. To have it adopted, label it ${OFFERED_KEY}=true`;
 }

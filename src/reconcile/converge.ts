@@ -37,30 +37,20 @@ export async function converge(pass: Pass): Promise<void> {
   const verdict = await takeUp(pass);
   const { cr, denial } = verdict;
   try {
-    if (verdict.is === "frozen") {
-      await applyChildren(pass, repairSteps(pass, cr));
-    }
+    if (verdict.is === "frozen") await applyChildren(pass, repairSteps(pass, cr));
     if (verdict.is === "frozen" || verdict.is === "denied") throw denial;
     await bringInLine(pass, cr, denial);
   } catch (error) {
-    if (!(error instanceof Reported || error instanceof Superseded)) {
-      await revokeWithdrawn(pass, cr);
-    }
+    if (!(error instanceof Reported || error instanceof Superseded)) await revokeWithdrawn(pass, cr);
     throw error instanceof Stall ? denial ?? error : error;
   }
 }
 
 /** With a `denial`, `cr` is the last spec that was accepted. */
-async function bringInLine(
-  pass: Pass,
-  cr: KubeObject,
-  denial: Stall | undefined,
-): Promise<void> {
+async function bringInLine(pass: Pass, cr: KubeObject, denial: Stall | undefined): Promise<void> {
   const hook = await runHook(pass, cr);
   const applied = await applyChildren(pass, stepsFor(pass, cr, hook));
-  if (pass.memory.failures || applied.failures.size > 0) {
-    pass.memory.failures = applied.failures;
-  }
+  if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
   const errors = [...applied.errors];
   let blocker = mainBlocker(applied.blockers.values());
   let pruned: Pruned | undefined;
@@ -71,30 +61,18 @@ async function bringInLine(
     const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>
       fate.is === "wait" ? [[key, fate.until] as const] : []
     );
-    if (pass.memory.waits || waits.length > 0) {
-      pass.memory.waits = new Map(waits);
-    }
+    if (pass.memory.waits || waits.length > 0) pass.memory.waits = new Map(waits);
   } catch (error) {
     errors.push(error);
-    blocker ??= {
-      reason: "WriteFailed",
-      message: `Cannot prune: ${messageOf(error)}`,
-    };
+    blocker ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
     // What was made must be on record whatever became of the prune.
     await pass.save().catch((error) => errors.push(error));
   }
-  if (denial) {
-    blocker = { reason: denial.reason, message: denial.message, stalled: true };
-  }
+  if (denial) blocker = { reason: denial.reason, message: denial.message, stalled: true };
   // A write that merely lost a race is repeated at once, and isn't worth a status of its own.
   const failure = errors.find((error) => !isOutdated(error));
   if (failure || errors.length === 0) {
-    await reportStatus(pass, {
-      scope: applied.rendering.scope,
-      blocker,
-      hookStatus: hook?.status,
-      pruned,
-    });
+    await reportStatus(pass, { scope: applied.rendering.scope, blocker, hookStatus: hook?.status, pruned });
   }
   if (errors.length > 0) throw new Reported(failure ?? errors[0]);
   await endRequests(pass, applied.rendering.children);
@@ -130,11 +108,7 @@ export function repairSteps(pass: Pass, cr: KubeObject): Steps {
 }
 
 /** `hook` is undefined where no hook has run. */
-export function stepsFor(
-  pass: Pass,
-  cr: KubeObject,
-  hook: HookOutput | undefined,
-): Steps {
+export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefined): Steps {
   const { revision } = pass.context;
   const extras = hook && extrasOf(revision, hook);
   return {
@@ -144,8 +118,7 @@ export function stepsFor(
       const { children } = rendering;
       if (
         children.some(({ ownership, live }) =>
-          ownership.reference && live?.metadata.uid &&
-          !hasReference(pass.cr, live)
+          ownership.reference && live?.metadata.uid && !hasReference(pass.cr, live)
         )
       ) {
         await confirmAlive(pass);
@@ -156,9 +129,7 @@ export function stepsFor(
         const returned = children.filter(({ candidates }) =>
           candidates.some(({ declaration }) => declaration.block === "hook")
         );
-        pass.stage({
-          hookChildren: returned.map(({ groupKind, name }) => idOf(cr, groupKind, name)),
-        });
+        pass.stage({ hookChildren: returned.map(({ groupKind, name }) => idOf(cr, groupKind, name)) });
       }
       await protect(pass, rendering);
     },
@@ -176,12 +147,7 @@ async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
 function blockerOf({ live, words }: Owned): Blocker | undefined {
   const unready = unreadiness(live);
   const message = `${words} ${unready?.why}`;
-  return unready &&
-    {
-      reason: unready.failed ? "ChildFailed" : "ChildNotReady",
-      message,
-      stalled: unready.failed,
-    };
+  return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
 }
 
 /** A failure that the CR's status already tells of. */
@@ -191,51 +157,29 @@ export class Reported extends Error {
   }
 }
 
-async function runHook(
-  pass: Pass,
-  cr: KubeObject,
-): Promise<HookOutput | undefined> {
+async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput | undefined> {
   const { hooks } = pass.context;
   if (!hooks) {
     pass.stage({ hookChildren: undefined, hookStatus: undefined });
     return undefined;
   }
   // The CR is new, or the hook is.
-  if (!pass.state.hookChildren && !pass.state.unmarked) {
-    pass.stage({ hookChildren: [] });
-  }
+  if (!pass.state.hookChildren && !pass.state.unmarked) pass.stage({ hookChildren: [] });
   await protect(pass, { children: [] });
-  const output = pass.memory.hookOutput = await hooks.reconcile(
-    cr,
-    await childrenForHook(pass),
-    pass.signal,
-  );
-  for (const resource of output.resources ?? []) {
-    pass.seen((resource.manifest ?? resource) as KubeObject);
-  }
-  if (output.requeueAfterMs !== undefined) {
-    pass.requeueWithin(output.requeueAfterMs);
-  }
+  const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
+  for (const resource of output.resources ?? []) pass.seen((resource.manifest ?? resource) as KubeObject);
+  if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);
   pass.isHookSilent = !output.resources;
   if (output.status) pass.stage({ hookStatus: true });
   return output;
 }
 
 /** Says in the status why a pass ended early. Returns whether it is worth a retry. */
-export async function reportFailure(
-  pass: Pass,
-  error: unknown,
-): Promise<boolean> {
+export async function reportFailure(pass: Pass, error: unknown): Promise<boolean> {
   if (error instanceof Superseded) return false;
-  if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) {
-    return true;
-  }
+  if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
   const stalled = error instanceof Stall;
-  const blocker: Blocker = {
-    reason: stalled ? error.reason : "ReconcileFailed",
-    message: messageOf(error),
-    stalled,
-  };
+  const blocker: Blocker = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
   const { revision } = pass.context;
   if (!revision.manages) {
     pass.warn(blocker.reason, blocker.message, { once: true });

@@ -6,10 +6,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import { takesStatus } from "../render/status.ts";
 
-export function checkNamespaces(
-  revisions: readonly Revision[],
-  namespaces: readonly string[] | undefined,
-): void {
+export function checkNamespaces(revisions: readonly Revision[], namespaces: readonly string[] | undefined): void {
   for (const { entry: { name, namespace } } of revisions) {
     if (!namespace || !namespaces || namespaces.includes(namespace)) continue;
     throw new UserError(
@@ -23,11 +20,9 @@ export function reportsStatus(
   entries: readonly { revision: Revision; kind: KindInfo | undefined }[],
   kind: KindInfo,
 ): boolean {
-  return takesStatus(kind) &&
-    typeAt(kind.type, ["status", "conditions"]) !== undefined &&
+  return takesStatus(kind) && typeAt(kind.type, ["status", "conditions"]) !== undefined &&
     entries.some(({ revision: { manages, entry }, kind: own }) =>
-      manages && !entry.labelSelector && !entry.fieldSelector &&
-      !entry.namespace &&
+      manages && !entry.labelSelector && !entry.fieldSelector && !entry.namespace &&
       own && groupKindOf(own.resource) === groupKindOf(kind.resource)
     );
 }

@@ -55,39 +55,21 @@ export class ExpensiveRenders {
   wrap(hooks: HookRunner): HookRunner {
     return {
       reconcile: (cr, children, signal) =>
-        this.#callHook(
-          this.#attempts.get(keyOf(cr.metadata))!,
-          children,
-          () => hooks.reconcile(cr, children, signal),
-        ),
+        this.#callHook(this.#attempts.get(keyOf(cr.metadata))!, children, () => hooks.reconcile(cr, children, signal)),
       finalize: (...call) => hooks.finalize(...call),
       close: () => hooks.close(),
     };
   }
 
   /** Runs `work`, which gives the error that it reported as a stall, if any. Throws `CutShort` if it isn't to finish. */
-  async run(
-    pass: MeteredPass,
-    basis: Basis,
-    isResync: boolean,
-    work: () => Promise<unknown>,
-  ): Promise<void> {
+  async run(pass: MeteredPass, basis: Basis, isResync: boolean, work: () => Promise<unknown>): Promise<void> {
     const { key, memory, cr } = pass;
-    const attempt: Attempt = {
-      pass,
-      failedOn: this.#admit(pass, basis, isResync),
-    };
+    const attempt: Attempt = { pass, failedOn: this.#admit(pass, basis, isResync) };
     this.#attempts.set(key, attempt);
     let failure: Failure | undefined;
     try {
       const stall = await work();
-      if (pass.isExpensive) {
-        failure = failureOf(
-          attempt,
-          basis.map((part) => part === cr ? pass.cr : part),
-          stall,
-        );
-      }
+      if (pass.isExpensive) failure = failureOf(attempt, basis.map((part) => part === cr ? pass.cr : part), stall);
     } catch (error) {
       if (!pass.cutShort) throw error;
     } finally {
@@ -98,14 +80,8 @@ export class ExpensiveRenders {
     if (pass.cutShort.outcome.result === "deferred") {
       const { hookCall } = attempt;
       // If it gave way before its hook, what was known still stands.
-      const known = {
-        ...this.#expenses.get(memory),
-        ...hookCall && { hookCall, failure: undefined },
-      };
-      this.#expenses.set(memory, {
-        ...known,
-        generation: cr.metadata.generation,
-      });
+      const known = { ...this.#expenses.get(memory), ...hookCall && { hookCall, failure: undefined } };
+      this.#expenses.set(memory, { ...known, generation: cr.metadata.generation });
       this.#queue.add(key, known.isProven);
     }
     throw pass.cutShort;
@@ -123,66 +99,38 @@ export class ExpensiveRenders {
   /** For when an input has changed that no pass notes, such as a schema. */
   doubt(memory: Memory): void {
     const known = this.#expenses.get(memory);
-    if (known) {
-      this.#expenses.set(memory, {
-        ...known,
-        hookCall: undefined,
-        failure: undefined,
-      });
-    }
+    if (known) this.#expenses.set(memory, { ...known, hookCall: undefined, failure: undefined });
   }
 
   /** Throws `CutShort` if the pass needn't start, or not yet. Gives the hook's output on which it would fail again. */
-  #admit(
-    pass: MeteredPass,
-    basis: Basis,
-    isResync: boolean,
-  ): HookOutput | undefined {
+  #admit(pass: MeteredPass, basis: Basis, isResync: boolean): HookOutput | undefined {
     const { key, memory, cr } = pass;
     const queue = this.#queue;
     if (queue.hasTurn(key)) pass.onSpent = (ms) => queue.lane.spend(ms);
     const known = this.#expenses.get(memory);
     if (!known) return undefined;
     const { failure } = known;
-    if (
-      failure && (isResync || !failure.isInStatus) &&
-      hasSameInputs(failure, pass, basis)
-    ) {
+    if (failure && (isResync || !failure.isInStatus) && hasSameInputs(failure, pass, basis)) {
       if (failure.hookOutput) return failure.hookOutput;
       throw new CutShort({ result: "done" });
     }
     // A new spec may be a cheap one, so it is tried at once.
-    if (queue.hasTurn(key) || known.generation !== cr.metadata.generation) {
-      return undefined;
-    }
+    if (queue.hasTurn(key) || known.generation !== cr.metadata.generation) return undefined;
     this.#expenses.set(memory, { ...known, failure: undefined });
     queue.add(key, known.isProven);
     throw new CutShort({ result: "deferred" });
   }
 
-  #finished(
-    pass: MeteredPass,
-    failure: Failure | undefined,
-    isResync: boolean,
-  ): void {
+  #finished(pass: MeteredPass, failure: Failure | undefined, isResync: boolean): void {
     const { key, memory, cr, isExpensive } = pass;
     if (failure) this.#queue.lane.waste(pass.spentMs);
     this.#queue.delete(key);
-    if (isExpensive) {
-      this.#expenses.set(memory, {
-        generation: cr.metadata.generation,
-        failure,
-        isProven: !failure,
-      });
-    } else this.#expenses.delete(memory);
+    if (isExpensive) this.#expenses.set(memory, { generation: cr.metadata.generation, failure, isProven: !failure });
+    else this.#expenses.delete(memory);
     if (!isExpensive && !isResync) this.#queue.lane.noteOrdinaryWork();
   }
 
-  async #callHook(
-    attempt: Attempt,
-    children: KubeObject[],
-    call: () => Promise<HookOutput>,
-  ): Promise<HookOutput> {
+  async #callHook(attempt: Attempt, children: KubeObject[], call: () => Promise<HookOutput>): Promise<HookOutput> {
     const { pass, failedOn } = attempt;
     const versions = [pass.cr, ...children].map(({ metadata }) => metadata.resourceVersion);
     const earlier = this.#expenses.get(pass.memory)?.hookCall;
@@ -190,23 +138,16 @@ export class ExpensiveRenders {
     attempt.hookCall = { versions, output };
     if (!failedOn || !isSameOutput(failedOn, output)) return output;
     const afterMs = output.requeueAfterMs;
-    throw pass.cutShort = new CutShort(
-      afterMs === undefined ? { result: "done" } : { result: "requeue", afterMs },
-    );
+    throw pass.cutShort = new CutShort(afterMs === undefined ? { result: "done" } : { result: "requeue", afterMs });
   }
 }
 
 /** `basis` has the CR as our own writes left it, since they are no reason to render again. */
-function failureOf(
-  { pass, hookCall }: Attempt,
-  basis: Basis,
-  stall: unknown,
-): Failure | undefined {
+function failureOf({ pass, hookCall }: Attempt, basis: Basis, stall: unknown): Failure | undefined {
   const hookOutput = hookCall?.output;
   const dependsOnTime = pass.timers > (hookOutput?.requeueAfterMs === undefined ? 0 : 1);
   if (dependsOnTime || pass.cr.metadata.deletionTimestamp) return undefined;
-  const isInStatus = !stall &&
-    conditionOf(pass.cr, "Ready")?.reason === "RenderFailed";
+  const isInStatus = !stall && conditionOf(pass.cr, "Ready")?.reason === "RenderFailed";
   return stall instanceof Stall || isInStatus ? { basis, reads: pass.reads, hookOutput, isInStatus } : undefined;
 }
 

@@ -14,30 +14,20 @@ export function isFailure(blocker: Blocker | undefined): blocker is Blocker {
 }
 
 export class FailureMessages {
-  readonly #limits = {
-    pass: new WeakMap<Memory, MessageLimit>(),
-    status: new WeakMap<Memory, MessageLimit>(),
-  };
+  readonly #limits = { pass: new WeakMap<Memory, MessageLimit>(), status: new WeakMap<Memory, MessageLimit>() };
 
   /** `holdup`, with the message that was last told if it is too soon for another. The CR is then looked at again. */
-  limit(
-    pass: Pass,
-    source: Source,
-    blocker: Blocker | undefined,
-  ): Blocker | undefined {
+  limit(pass: Pass, source: Source, blocker: Blocker | undefined): Blocker | undefined {
     const limits = this.#limits[source];
     if (!isFailure(blocker)) {
       limits.delete(pass.memory);
       return blocker;
     }
-    const limit = limits.get(pass.memory) ??
-      new MessageLimit(pass.context.clock);
+    const limit = limits.get(pass.memory) ?? new MessageLimit(pass.context.clock);
     limits.set(pass.memory, limit);
     // Whoever edits the CR is answered at once.
     const { generation, labels, annotations } = asSeenByTemplates(pass.cr).metadata;
-    const topic = shortHash(
-      JSON.stringify([blocker.reason, generation, labels, annotations]),
-    );
+    const topic = shortHash(JSON.stringify([blocker.reason, generation, labels, annotations]));
     const { message, waitMs } = limit.offer(topic, blocker.message);
     if (waitMs) pass.requeueWithin(waitMs);
     return { ...blocker, message };

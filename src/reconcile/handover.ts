@@ -12,11 +12,7 @@ interface Holding {
   readonly steps: readonly string[];
 }
 
-function holdingsOf(
-  entry: ManagedFieldsEntry | undefined,
-  manifest: KubeObject,
-  paths: readonly Path[],
-): Holding[] {
+function holdingsOf(entry: ManagedFieldsEntry | undefined, manifest: KubeObject, paths: readonly Path[]): Holding[] {
   return paths.flatMap((path) => {
     let fields: Json | undefined = entry?.fieldsV1;
     const steps: string[] = [];
@@ -35,25 +31,15 @@ function holdingsOf(
 }
 
 /** Whether some manager owns a value above `path` whole, so that the field can't be left to others by itself. */
-function isInsideAtomic(
-  path: Path,
-  live: KubeObject,
-  manifest: KubeObject,
-): boolean {
+function isInsideAtomic(path: Path, live: KubeObject, manifest: KubeObject): boolean {
   return (live.metadata.managedFields ?? []).some((entry) =>
     holdingsOf(entry, manifest, [path]).some(({ steps }) => steps.length < path.length)
   );
 }
 
 /** Whether an update needs the live values of ignored fields. */
-export function needsLiveValues(
-  live: KubeObject,
-  manifest: KubeObject,
-  paths: readonly Path[],
-  marks: Marks,
-): boolean {
-  return holdingsOf(applyEntryOf(live, marks.manager), manifest, paths).length >
-      0 ||
+export function needsLiveValues(live: KubeObject, manifest: KubeObject, paths: readonly Path[], marks: Marks): boolean {
+  return holdingsOf(applyEntryOf(live, marks.manager), manifest, paths).length > 0 ||
     paths.some((path) => isInsideAtomic(path, live, manifest));
 }
 
@@ -65,9 +51,7 @@ export function handoverOf(
   marks: Marks,
 ): KubeObject | undefined {
   const ours = applyEntryOf(live, marks.manager);
-  const separable = holdingsOf(ours, manifest, paths).filter((
-    { path, steps },
-  ) => steps.length === path.length);
+  const separable = holdingsOf(ours, manifest, paths).filter(({ path, steps }) => steps.length === path.length);
   if (separable.length === 0) return undefined;
   // Earlier handovers are sent again, or this apply would remove them.
   const fields = separable.reduce(
@@ -76,13 +60,7 @@ export function handoverOf(
   );
   const content = asObject(ownedPart(live, fields));
   const { name, namespace, uid, resourceVersion } = live.metadata;
-  const metadata = {
-    ...asObject(content.metadata),
-    name,
-    namespace,
-    uid,
-    resourceVersion,
-  };
+  const metadata = { ...asObject(content.metadata), name, namespace, uid, resourceVersion };
   return { ...content, apiVersion: live.apiVersion, kind: live.kind, metadata };
 }
 
@@ -93,12 +71,9 @@ export function withInseparable(
   manifest: KubeObject,
   paths: readonly Path[],
 ): KubeObject {
-  return paths.filter((path) => isInsideAtomic(path, live, manifest)).reduce(
-    (object, path) => {
-      // Where the item that held the field is gone, it comes back whole.
-      const source = getPath(live, path.slice(0, -1)) === undefined ? manifest : live;
-      return withPath(object, path, getPath(source, path));
-    },
-    body,
-  );
+  return paths.filter((path) => isInsideAtomic(path, live, manifest)).reduce((object, path) => {
+    // Where the item that held the field is gone, it comes back whole.
+    const source = getPath(live, path.slice(0, -1)) === undefined ? manifest : live;
+    return withPath(object, path, getPath(source, path));
+  }, body);
 }

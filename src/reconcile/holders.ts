@@ -11,15 +11,9 @@ import { isGenerated, mayBeSetUp, mayHaveValueOf } from "./safety.ts";
 import { isTied } from "./ties.ts";
 
 /** Gives the words for it. */
-export async function findHolder(
-  pass: Pass,
-  child: Child,
-  children: readonly Child[],
-): Promise<string | undefined> {
+export async function findHolder(pass: Pass, child: Child, children: readonly Child[]): Promise<string | undefined> {
   const { made, former, unmarked } = pass.state;
-  if (
-    [...made, ...former].includes(idOf(pass.cr, child.groupKind, child.name))
-  ) {
+  if ([...made, ...former].includes(idOf(pass.cr, child.groupKind, child.name))) {
     const sibling = children.find((other) => mayHaveValueOf(child, other));
     return sibling ? describe(sibling) : await earlierClaim(pass, children) ?? await formerHolder(pass, child);
   }
@@ -27,9 +21,7 @@ export async function findHolder(
   const claim = await earlierClaim(pass, children);
   if (claim && (made.length === 0 || unmarked)) return claim;
   const earlier = children.filter(({ live, ownership }) =>
-    live &&
-    (claim || unmarked || isOlder(live, pass.cr) ||
-      !isTied(pass, live, ownership))
+    live && (claim || unmarked || isOlder(live, pass.cr) || !isTied(pass, live, ownership))
   );
   return await mounter(pass, child, earlier);
 }
@@ -47,20 +39,11 @@ export function noteClaims(pass: Pass, children: readonly Child[]): void {
 }
 
 /** A claim that a child would use, and that was there before that child or before the CR. */
-async function earlierClaim(
-  pass: Pass,
-  children: readonly Child[],
-): Promise<string | undefined> {
+async function earlierClaim(pass: Pass, children: readonly Child[]): Promise<string | undefined> {
   for (const child of children) {
-    for (
-      const name of child.groupKind === CLAIM ? [child.name] : claimsOfSet(child, 1)
-    ) {
+    for (const name of child.groupKind === CLAIM ? [child.name] : claimsOfSet(child, 1)) {
       const claim = await findClaim(pass, name);
-      if (
-        !claim ||
-        (!child.fixesClaims &&
-          claim.metadata.annotations?.[OWNER_KEY] !== pass.owner.words)
-      ) continue;
+      if (!claim || (!child.fixesClaims && claim.metadata.annotations?.[OWNER_KEY] !== pass.owner.words)) continue;
       if (!child.live || isOlder(claim, pass.cr)) return describeClaim(name);
     }
   }
@@ -68,33 +51,20 @@ async function earlierClaim(
 }
 
 /** What is no longer declared, and has kept its data. */
-async function formerHolder(
-  pass: Pass,
-  { name: { namespace } }: Child,
-): Promise<string | undefined> {
+async function formerHolder(pass: Pass, { name: { namespace } }: Child): Promise<string | undefined> {
   const kept = (await findOwned(pass)).owned.find(mayBeSetUp);
   if (kept) return kept.words;
   for (const name of namespace ? pass.state.claims : []) {
-    if (await findClaim(pass, { name, namespace })) {
-      return describeClaim({ name, namespace });
-    }
+    if (await findClaim(pass, { name, namespace })) return describeClaim({ name, namespace });
   }
   return undefined;
 }
 
 /** A child that mounts it already, which shows that it isn't new to the Katalog. The cache holds no pod templates. */
-async function mounter(
-  pass: Pass,
-  { key }: Child,
-  children: readonly Child[],
-): Promise<string | undefined> {
+async function mounter(pass: Pass, { key }: Child, children: readonly Child[]): Promise<string | undefined> {
   for (const child of children) {
     if (!child.desired || !mountsOf(child.desired.manifest).has(key)) continue;
-    const whole = await pass.context.client.get(
-      child.kind.resource,
-      child.name,
-      { signal: pass.signal },
-    );
+    const whole = await pass.context.client.get(child.kind.resource, child.name, { signal: pass.signal });
     if (whole && mountsOf(whole).has(key)) return describe(child);
   }
   return undefined;

@@ -66,9 +66,7 @@ async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
     ...standingOf(blockers.get(key), field),
     after: [],
   }));
-  const undeclared = owned.filter(({ key }) => !blockers.has(key)).map((
-    child,
-  ): ChildStanding => ({
+  const undeclared = owned.filter(({ key }) => !blockers.has(key)).map((child): ChildStanding => ({
     ...asFound(child),
     state: "undeclared",
     message: whyKept(pass, child),
@@ -83,10 +81,7 @@ async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
   try {
     if (pass.keepsRecord) await readRecord(pass);
     const { is, cr } = await judge(pass);
-    if (
-      is === "denied" || pass.cr.metadata.deletionTimestamp ||
-      (hooks && !hookOutput)
-    ) {
+    if (is === "denied" || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) {
       // This shows the mask the Secrets that the children were made from.
       await declarationsOf(pass, cr);
       return undefined;
@@ -101,36 +96,20 @@ async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
 }
 
 function whyKept({ memory }: Pass, { key, live }: Owned): string | undefined {
-  if (isLeftOver(live)) {
-    return "It is left over, and stays because it can't be made again";
-  }
+  if (isLeftOver(live)) return "It is left over, and stays because it can't be made again";
   return memory.waits?.has(key) ? `It stays until ${memory.waits.get(key)}` : undefined;
 }
 
-function standingOf(
-  blocker: Blocker | undefined,
-  name: string,
-): Pick<ChildStanding, "state" | "message"> {
+function standingOf(blocker: Blocker | undefined, name: string): Pick<ChildStanding, "state" | "message"> {
   if (!blocker) return { state: "ready" };
   const isFailed = blocker.stalled || blocker.reason === "WriteFailed";
   const message = blocker.message.startsWith(`${name} `) ? `It${blocker.message.slice(name.length)}` : blocker.message;
   return { state: isFailed ? "failed" : "waiting", message };
 }
 
-function asFound(
-  { key, groupKind, resource: { kind }, live }: Owned,
-): ChildStanding {
+function asFound({ key, groupKind, resource: { kind }, live }: Owned): ChildStanding {
   const { name, namespace } = live.metadata;
   const unready = unreadiness(live);
   const state = !unready ? "ready" : unready.failed ? "failed" : "waiting";
-  return {
-    key,
-    groupKind,
-    kind,
-    name,
-    namespace,
-    state,
-    message: unready && `It ${unready.why}`,
-    after: [],
-  };
+  return { key, groupKind, kind, name, namespace, state, message: unready && `It ${unready.why}`, after: [] };
 }

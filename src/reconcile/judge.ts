@@ -12,11 +12,7 @@ import { unlessStalled } from "./retention.ts";
 
 /** `cr` is the copy that is rendered. */
 export type Verdict =
-  | {
-    readonly is: "accepted";
-    readonly cr: KubeObject;
-    readonly denial?: undefined;
-  }
+  | { readonly is: "accepted"; readonly cr: KubeObject; readonly denial?: undefined }
   /** `cr` is an earlier spec, which the rules still accept. */
   | { readonly is: "reverted"; readonly cr: KubeObject; readonly denial: Stall }
   /** `cr` is an earlier spec, which the rules have come to deny too. */
@@ -24,10 +20,7 @@ export type Verdict =
   | { readonly is: "denied"; readonly cr: KubeObject; readonly denial: Stall };
 
 /** Writes nothing. `pass.record` must have been read. */
-export function judge(
-  pass: Pass,
-  warn?: (warning: string) => void,
-): Promise<Verdict> {
+export function judge(pass: Pass, warn?: (warning: string) => void): Promise<Verdict> {
   const { revision } = pass.context;
   function mutated(cr: KubeObject): KubeObject {
     const seen = asSeenByTemplates(cr);
@@ -48,9 +41,7 @@ export function judge(
 }
 
 /** Another replica may have accepted a later one, so the record has the last word. */
-function lastAccepted(
-  { cr, memory: { accepted, lacksRecord }, record, state }: Pass,
-): Accepted | undefined {
+function lastAccepted({ cr, memory: { accepted, lacksRecord }, record, state }: Pass): Accepted | undefined {
   const remembered = accepted && acceptedFrom(accepted);
   return lacksRecord || remembered?.digest === record.accepted
     ? remembered
@@ -63,11 +54,8 @@ export function keepAccepted(pass: Pass, verdict: Verdict): string | undefined {
   memory.accepted = !revision.isGated ? undefined : verdict.is === "accepted" ? cr : memory.accepted;
   const accepted = !revision.isGated ? undefined : verdict.is === "accepted" ? acceptedFrom(cr) : lastAccepted(pass);
   if (accepted || state.accepted) {
-    pass.stage({
-      accepted: accepted && !memory.lacksRecord ? packed(accepted, cr, state.accepted) : undefined,
-    });
+    pass.stage({ accepted: accepted && !memory.lacksRecord ? packed(accepted, cr, state.accepted) : undefined });
   }
   // It stays while the copy is missing, since whoever took that away may put it back.
-  return accepted?.digest ??
-    (revision.isGated ? pass.record.accepted : undefined);
+  return accepted?.digest ?? (revision.isGated ? pass.record.accepted : undefined);
 }

@@ -10,10 +10,7 @@ export class KatalogClaims {
   readonly #katalog: string;
   readonly #marks: Marks;
   /** By key. One is kept when `kubectl replace` drops the annotation, which its Katalog is about to put back. */
-  readonly #foreign = new Map<
-    string,
-    { uid: string | undefined; katalog: string }
-  >();
+  readonly #foreign = new Map<string, { uid: string | undefined; katalog: string }>();
   /** It stays set, so that no CR's author can stop the entry by naming another Katalog. */
   #hasOwn = false;
 
@@ -27,9 +24,8 @@ export class KatalogClaims {
     const { uid, katalog } = readState(cr, this.#marks);
     if (uid !== cr.metadata.uid) {
       if (this.#foreign.get(key)?.uid !== cr.metadata.uid) this.forget(key);
-    } else if (katalog !== undefined && katalog !== this.#katalog) {
-      this.#foreign.set(key, { uid, katalog });
-    } else this.forget(key);
+    } else if (katalog !== undefined && katalog !== this.#katalog) this.#foreign.set(key, { uid, katalog });
+    else this.forget(key);
     this.#hasOwn ||= uid === cr.metadata.uid && katalog === this.#katalog;
   }
 

@@ -71,28 +71,10 @@ export interface Fight {
 }
 
 /** Notes who the declared children are, and forgets the rest. */
-export function rememberChildren(
-  memory: Memory,
-  children: readonly Child[],
-): void {
+export function rememberChildren(memory: Memory, children: readonly Child[]): void {
   const declared = new Set(children.map(({ key }) => key));
-  for (
-    const known of [
-      memory.uids,
-      memory.lostJobs,
-      memory.conflicts,
-      memory.settled,
-      memory.fights,
-      memory.deleted,
-    ]
-  ) {
-    for (const key of known?.keys() ?? []) {
-      if (!declared.has(key)) known!.delete(key);
-    }
+  for (const known of [memory.uids, memory.lostJobs, memory.conflicts, memory.settled, memory.fights, memory.deleted]) {
+    for (const key of known?.keys() ?? []) if (!declared.has(key)) known!.delete(key);
   }
-  for (const { key, live } of children) {
-    if (live?.metadata.uid) {
-      (memory.uids ??= new Map()).set(key, live.metadata.uid);
-    }
-  }
+  for (const { key, live } of children) if (live?.metadata.uid) (memory.uids ??= new Map()).set(key, live.metadata.uid);
 }

@@ -42,9 +42,7 @@ export class MeteredPass extends Pass {
 
   override meter = (steps: number): void => {
     this.#count(steps);
-    if (this.isExpensive && !this.onSpent) {
-      this.cutShort ??= new CutShort({ result: "deferred" });
-    }
+    if (this.isExpensive && !this.onSpent) this.cutShort ??= new CutShort({ result: "deferred" });
     if (this.cutShort) throw this.cutShort;
   };
 

@@ -7,9 +7,7 @@ import { isOfKind, referencesIn } from "../render/references.ts";
 export const MOUNTABLE = [SECRET, CONFIG_MAP, "/ServiceAccount"];
 
 /** As keys of children. */
-export function mountsOf(
-  { apiVersion, kind, metadata, spec }: KubeObject,
-): Set<string> {
+export function mountsOf({ apiVersion, kind, metadata, spec }: KubeObject): Set<string> {
   return new Set(
     referencesIn({ apiVersion, kind, metadata, spec }).flatMap((reference) =>
       MOUNTABLE.filter((groupKind) => isOfKind(reference, { kind: groupKind.slice(1), plural: "" }))

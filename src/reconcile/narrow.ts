@@ -9,14 +9,9 @@ import type { Pass } from "./pass.ts";
 export async function narrow(pass: Pass, child: Child): Promise<boolean> {
   const { context: { client, cache }, signal } = pass;
   const { kind: { resource }, name, options, desired, live: cached } = child;
-  if (
-    !cached || !desired ||
-    cached.metadata.annotations?.[HASH_ANNOTATION] === desired.hash
-  ) return true;
+  if (!cached || !desired || cached.metadata.annotations?.[HASH_ANNOTATION] === desired.hash) return true;
   const live = await client.get(resource, name, { signal });
-  if (
-    !live || live.metadata.uid !== cached.metadata.uid || live.aggregationRule
-  ) return true;
+  if (!live || live.metadata.uid !== cached.metadata.uid || live.aggregationRule) return true;
   const wanted = desired.manifest;
   if (wanted.roleRef && !contains(live.roleRef, wanted.roleRef)) return false;
   const field = live.roleRef ? "subjects" : "rules";
@@ -24,21 +19,10 @@ export async function narrow(pass: Pass, child: Child): Promise<boolean> {
   const kept = field === "subjects"
     ? had.filter((subject) => given.some((other) => isSameSubject(subject, other, name.namespace)))
     : had.flatMap((rule) => stillGiven(rule, given));
-  if (jsonEqual(kept, had) || options.ignore.some(([root]) => root === field)) {
-    return true;
-  }
-  const patch = {
-    metadata: { resourceVersion: live.metadata.resourceVersion },
-    [field]: kept,
-  };
-  cache.remember(
-    resource,
-    await client.patch(resource, name, patch, pass.writing),
-  );
-  pass.report(
-    "Revoked",
-    `Took ${field} that are no longer declared out of ${describe(child)}`,
-  );
+  if (jsonEqual(kept, had) || options.ignore.some(([root]) => root === field)) return true;
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, [field]: kept };
+  cache.remember(resource, await client.patch(resource, name, patch, pass.writing));
+  pass.report("Revoked", `Took ${field} that are no longer declared out of ${describe(child)}`);
   return true;
 }
 

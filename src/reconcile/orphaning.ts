@@ -14,13 +14,9 @@ export async function hasExposedChild(pass: Pass): Promise<boolean> {
 }
 
 /** Whether the children that could refer to a deleted CR show an orphaning. Anchored ones leave that to the record. */
-export async function missedOrphaning(
-  pass: Pass,
-  children: readonly Owned[],
-): Promise<boolean> {
+export async function missedOrphaning(pass: Pass, children: readonly Owned[]): Promise<boolean> {
   return children.some(({ live }) => !couldRefer(pass, live)) &&
-    !children.some(({ live }) => anchorOf(pass.cr.metadata.namespace, live)) &&
-    await areOrphans(pass, children);
+    !children.some(({ live }) => anchorOf(pass.cr.metadata.namespace, live)) && await areOrphans(pass, children);
 }
 
 /** For the child of a deleted CR. One that doesn't refer to it goes only if something shows that it should. */
@@ -28,10 +24,8 @@ export function mayBeOrphan(pass: Pass, child: KubeObject): boolean {
   const { cr, marks, state, record } = pass;
   if (isOrphan(pass, child)) return true;
   if (hasReference(cr, child)) return false;
-  const isUnservedCopy = state.origin !== undefined &&
-    readState(cr, marks).uid !== cr.metadata.uid;
-  const isForeground = record.deletion === "cascade" ||
-    !!cr.metadata.finalizers?.includes("foregroundDeletion");
+  const isUnservedCopy = state.origin !== undefined && readState(cr, marks).uid !== cr.metadata.uid;
+  const isForeground = record.deletion === "cascade" || !!cr.metadata.finalizers?.includes("foregroundDeletion");
   return isUnservedCopy || (isAdrift(pass, child) && !isForeground);
 }
 
@@ -40,19 +34,13 @@ export function mayBeOrphan(pass: Pass, child: KubeObject): boolean {
  * cache may not show that yet, so the server is asked about one child that still seems to have its reference.
  * `children` has none that is retained.
  */
-export async function areOrphans(
-  pass: Pass,
-  children: readonly Owned[],
-): Promise<boolean> {
+export async function areOrphans(pass: Pass, children: readonly Owned[]): Promise<boolean> {
   const { cr, context: { client }, signal } = pass;
   // An anchored child loses its reference in a foreground deletion too.
   const referable = children.filter(({ live }) => couldRefer(pass, live) && !anchorOf(cr.metadata.namespace, live));
   const witness = referable.find(({ live }) => hasReference(cr, live));
   if (!witness) return referable.length > 0;
   if (witness.live.metadata.deletionTimestamp) return false;
-  const fresh = await client.get(witness.resource, witness.live.metadata, {
-    signal,
-  });
-  return !!fresh && fresh.metadata.uid === witness.live.metadata.uid &&
-    !hasReference(cr, fresh);
+  const fresh = await client.get(witness.resource, witness.live.metadata, { signal });
+  return !!fresh && fresh.metadata.uid === witness.live.metadata.uid && !hasReference(cr, fresh);
 }

@@ -32,10 +32,7 @@ interface Holdings {
 /** The keys of children that count wherever they lie and whatever marks they have lost. */
 type Declared = Pick<ReadonlySet<string>, "has">;
 
-export async function findOwned(
-  pass: Pass,
-  declared: Declared = new Set(),
-): Promise<Holdings> {
+export async function findOwned(pass: Pass, declared: Declared = new Set()): Promise<Holdings> {
   const { cache } = pass.context;
   const watched = await pass.withCaches(() => {
     for (const query of cache.declaredKinds) {
@@ -49,35 +46,20 @@ export async function findOwned(
 
   const unknown: string[] = [];
   for (const groupKind of pass.state.kinds) {
-    if (watched.some(({ resource }) => groupKindOf(resource) === groupKind)) {
-      continue;
-    }
+    if (watched.some(({ resource }) => groupKindOf(resource) === groupKind)) continue;
     pass.looksFurther = true;
     const listed = await listUnwatched(pass, groupKind);
     if (listed === "forbidden") unknown.push(groupKind);
-    else if (listed) {
-      owned.push(
-        ...oursAmong(pass, listed.resource, listed.objects, declared, false),
-      );
-    }
+    else if (listed) owned.push(...oursAmong(pass, listed.resource, listed.objects, declared, false));
   }
   return { owned, unknown };
 }
 
 /** What the watches show. Two versions of one kind show the same objects. */
-export function cachedOwned(
-  pass: Pass,
-  declared: Declared = new Set(),
-): Owned[] {
+export function cachedOwned(pass: Pass, declared: Declared = new Set()): Owned[] {
   const found = pass.context.cache.childWatches.filter(({ usable }) => usable)
     .flatMap(({ resource, informer }) =>
-      oursAmong(
-        pass,
-        resource,
-        informer.store.indexed(pass.owner.hash),
-        declared,
-        true,
-      )
+      oursAmong(pass, resource, informer.store.indexed(pass.owner.hash), declared, true)
     );
   return [...new Map(found.map((child) => [child.key, child])).values()];
 }
@@ -93,10 +75,7 @@ function oursAmong(
   return objects.flatMap((live) => {
     const key = childKey(groupKind, live.metadata);
     const isDeclared = declared.has(key);
-    if (
-      !isOurs(live, pass.owner, pass.marks, isDeclared) ||
-      !(isDeclared || isInPlace(pass, live))
-    ) return [];
+    if (!isOurs(live, pass.owner, pass.marks, isDeclared) || !(isDeclared || isInPlace(pass, live))) return [];
     return [{
       resource,
       groupKind,
@@ -112,9 +91,7 @@ function oursAmong(
 async function listUnwatched(
   pass: Pass,
   groupKind: string,
-): Promise<
-  { resource: ApiResource; objects: KubeObject[] } | "forbidden" | undefined
-> {
+): Promise<{ resource: ApiResource; objects: KubeObject[] } | "forbidden" | undefined> {
   const { context: { client, kinds }, memory, signal } = pass;
   if (memory.forbiddenKinds?.has(groupKind)) return "forbidden";
   const [group, kind] = groupKind.split("/");
@@ -123,16 +100,8 @@ async function listUnwatched(
   const labelSelector = `${OWNER_KEY}=${pass.owner.hash},${RUNTIME_LABEL}=${pass.marks.instance}`;
   const objects: KubeObject[] = [];
   try {
-    for (
-      const namespace of resource.namespaced && pass.namespaces ? pass.namespaces : [undefined]
-    ) {
-      for await (
-        const page of listPages(client, resource, {
-          namespace,
-          labelSelector,
-          signal,
-        })
-      ) {
+    for (const namespace of resource.namespaced && pass.namespaces ? pass.namespaces : [undefined]) {
+      for await (const page of listPages(client, resource, { namespace, labelSelector, signal })) {
         objects.push(...page.items);
       }
     }
@@ -140,35 +109,23 @@ async function listUnwatched(
     if (hasCode(error, 404, 405)) return undefined;
     if (!hasCode(error, 403)) throw error;
     (memory.forbiddenKinds ??= new Set()).add(groupKind);
-    pass.warn(
-      "PruneFailed",
-      `Cannot look for ${resource.plural} that are no longer declared: ${error.message}`,
-      {
-        once: true,
-      },
-    );
+    pass.warn("PruneFailed", `Cannot look for ${resource.plural} that are no longer declared: ${error.message}`, {
+      once: true,
+    });
     return "forbidden";
   }
   return { resource, objects };
 }
 
 /** Returns whether it is gone. The uid spares a replacement, and the version an object that has just been let go. */
-export async function deleteOwned(
-  pass: Pass,
-  child: Owned,
-  reason: string,
-): Promise<boolean> {
+export async function deleteOwned(pass: Pass, child: Owned, reason: string): Promise<boolean> {
   const { resource, live, words, isWatched } = child;
   const { client, cache } = pass.context;
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
   if (!isWatched) pass.requeueWithin(UNWATCHED_RECHECK_MS);
   if (deletionTimestamp) return false;
   const options = { uid, resourceVersion, signal: pass.signal };
-  const terminating = await asOurRemoval(
-    pass,
-    child,
-    () => client.delete(resource, live.metadata, options),
-  );
+  const terminating = await asOurRemoval(pass, child, () => client.delete(resource, live.metadata, options));
   if (terminating) cache.remember(resource, terminating);
   else cache.forget(resource, live);
   pass.report(reason, `${reason} ${words}`);
@@ -179,10 +136,7 @@ export async function deleteOwned(
 export async function letGo(pass: Pass, child: Owned): Promise<true> {
   const { resource, live, words } = child;
   try {
-    pass.context.cache.remember(
-      resource,
-      await asOurRemoval(pass, child, () => untie(pass, resource, live)),
-    );
+    pass.context.cache.remember(resource, await asOurRemoval(pass, child, () => untie(pass, resource, live)));
     pass.report("Retained", `Let go of ${words}, which stays`);
   } catch (error) {
     if (!hasCode(error, 404)) throw error;
@@ -192,11 +146,7 @@ export async function letGo(pass: Pass, child: Owned): Promise<true> {
 }
 
 /** Notes the removal first, because the watch may tell of it before the answer does. */
-async function asOurRemoval<T>(
-  { memory }: Pass,
-  { live, isWatched }: Owned,
-  remove: () => Promise<T>,
-): Promise<T> {
+async function asOurRemoval<T>({ memory }: Pass, { live, isWatched }: Owned, remove: () => Promise<T>): Promise<T> {
   if (isWatched) (memory.removed ??= new Set()).add(live.metadata.uid);
   try {
     return await remove();
@@ -217,10 +167,7 @@ export async function selectBy(
   await Promise.all(
     children.slice(0, MOST_REMOVALS_AT_ONCE).map(async () => {
       for (const child of queue) {
-        await act(child).then(
-          (yes) => yes && selected.add(child),
-          (error) => errors.push(error),
-        );
+        await act(child).then((yes) => yes && selected.add(child), (error) => errors.push(error));
       }
     }),
   );

@@ -17,25 +17,16 @@ import type { Pass } from "./pass.ts";
  * Labels alone prove nothing, because Kubernetes copies them to Endpoints and claims. `isDeclared` says that the CR
  * declares this very name, which is what lets it keep a child whose labels or managedFields were lost.
  */
-export function isOurs(
-  object: KubeObject,
-  owner: Owner,
-  marks: Marks,
-  isDeclared: boolean,
-): boolean {
+export function isOurs(object: KubeObject, owner: Owner, marks: Marks, isDeclared: boolean): boolean {
   const { labels = {}, annotations = {}, managedFields = [] } = object.metadata;
   const isApplied = applyEntryOf(object, marks.manager) !== undefined;
   if (isApplied && labels[OWNER_KEY] === owner.hash) return true;
   if (!isDeclared || annotations[OWNER_KEY] !== owner.words) return false;
   if (isApplied || labels[RUNTIME_LABEL] === marks.instance) return true;
-  return !labels[RUNTIME_LABEL] &&
-    !managedFields.some(({ manager }) => manager?.startsWith("orkestra"));
+  return !labels[RUNTIME_LABEL] && !managedFields.some(({ manager }) => manager?.startsWith("orkestra"));
 }
 
-export function couldRefer(
-  { cr }: Pass,
-  { metadata }: Pick<KubeObject, "metadata">,
-): boolean {
+export function couldRefer({ cr }: Pass, { metadata }: Pick<KubeObject, "metadata">): boolean {
   return !cr.metadata.namespace || cr.metadata.namespace === metadata.namespace;
 }
 
@@ -47,14 +38,8 @@ function hasPlaceLabel({ metadata }: KubeObject): boolean {
 export function isInPlace(pass: Pass, object: KubeObject): boolean {
   const { labels, namespace } = object.metadata;
   if (labels?.[PLACE_LABEL]) return hasPlaceLabel(object);
-  if (namespace === undefined || namespace === pass.cr.metadata.namespace) {
-    return true;
-  }
-  if (
-    couldRefer(pass, object) &&
-    (hasReference(pass.cr, object) ||
-      anchorOf(pass.cr.metadata.namespace, object))
-  ) {
+  if (namespace === undefined || namespace === pass.cr.metadata.namespace) return true;
+  if (couldRefer(pass, object) && (hasReference(pass.cr, object) || anchorOf(pass.cr.metadata.namespace, object))) {
     return true;
   }
   // A child from before there was such a label.
@@ -64,8 +49,7 @@ export function isInPlace(pass: Pass, object: KubeObject): boolean {
 /** Whether a child has lost the reference that it was given, or is the CR itself. Either way it isn't ours to delete. */
 export function isOrphan(pass: Pass, child: KubeObject): boolean {
   if (child.metadata.uid === pass.cr.metadata.uid) return true;
-  return couldRefer(pass, child) && !hasReference(pass.cr, child) &&
-    !anchorOf(pass.cr.metadata.namespace, child) &&
+  return couldRefer(pass, child) && !hasReference(pass.cr, child) && !anchorOf(pass.cr.metadata.namespace, child) &&
     !hasPlaceLabel(child);
 }
 
@@ -75,41 +59,23 @@ export function isAdrift({ cr }: Pass, child: KubeObject): boolean {
 }
 
 /** Whether an object with a declared name was the child of this CR's original, and was restored beside this one. */
-export function isCopy(
-  { cr, owner, marks, state, context: { revision, hooks } }: Pass,
-  object: KubeObject,
-): boolean {
+export function isCopy({ cr, owner, marks, state, context: { revision, hooks } }: Pass, object: KubeObject): boolean {
   const { labels = {}, annotations = {}, namespace } = object.metadata;
-  const [theirs, ours] = [annotations[OWNER_KEY] ?? "", owner.words].map(
-    parseOwnerWords,
-  );
-  if (theirs!.groupKind !== ours!.groupKind || theirs!.name !== ours!.name) {
-    return false;
-  }
-  if (
-    namespace !== cr.metadata.namespace ||
-    (labels[RUNTIME_LABEL] ?? marks.instance) !== marks.instance
-  ) return false;
+  const [theirs, ours] = [annotations[OWNER_KEY] ?? "", owner.words].map(parseOwnerWords);
+  if (theirs!.groupKind !== ours!.groupKind || theirs!.name !== ours!.name) return false;
+  if (namespace !== cr.metadata.namespace || (labels[RUNTIME_LABEL] ?? marks.instance) !== marks.instance) return false;
   if (labels[PLACE_LABEL]) return !hasPlaceLabel(object);
   // Without the label, it could also be a child that a namesake elsewhere has put here.
   return state.origin !== undefined ||
-    (!hooks &&
-      !revision.children.some((child) => child.namespace ?? child.toNamespaces));
+    (!hooks && !revision.children.some((child) => child.namespace ?? child.toNamespaces));
 }
 
 /** Who holds an object that isn't ours, if anyone does. */
-export function holderOf(
-  object: KubeObject,
-  cr: KubeObject,
-  owner: Owner,
-  marks: Marks,
-): string | undefined {
+export function holderOf(object: KubeObject, cr: KubeObject, owner: Owner, marks: Marks): string | undefined {
   const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata;
   const controller = ownerReferences.find((reference) => reference.controller && reference.uid !== cr.metadata.uid);
   const runtime = labels[RUNTIME_LABEL];
-  if (runtime && runtime !== marks.instance) {
-    return `the Orkestra instance "${runtime}"`;
-  }
+  if (runtime && runtime !== marks.instance) return `the Orkestra instance "${runtime}"`;
   if (controller) return `${controller.kind} ${controller.name}`;
   if (!labels[OWNER_KEY] || labels[OWNER_KEY] === owner.hash) return undefined;
   return annotations[OWNER_KEY] ?? "another resource";

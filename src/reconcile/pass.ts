@@ -56,13 +56,7 @@ export class Pass implements World {
   /** Set where it depends on more than the CR and its cached children, so that no resync may be skipped. */
   looksFurther = false;
 
-  constructor(
-    context: Context,
-    cr: KubeObject,
-    memory: Memory,
-    signal: AbortSignal,
-    key = keyOf(cr.metadata),
-  ) {
+  constructor(context: Context, cr: KubeObject, memory: Memory, signal: AbortSignal, key = keyOf(cr.metadata)) {
     this.context = context;
     this.marks = context.marks;
     this.kind = context.kind();
@@ -74,26 +68,19 @@ export class Pass implements World {
     this.sensitivity = Sensitivity.of(context.revision);
     this.cr = this.seen(cr);
     const { name, namespace } = cr.metadata;
-    for (
-      const word of [name, namespace, cr.kind, resourceName(this.kind.resource)]
-    ) this.mask.addName(word);
+    for (const word of [name, namespace, cr.kind, resourceName(this.kind.resource)]) this.mask.addName(word);
     const state = readState(cr, context.marks);
     // `kubectl replace` drops the annotation, and applying an exported CR brings another's.
     this.state = state.uid === cr.metadata.uid || !memory.state ? state : parseState(memory.state);
   }
 
   get keepsRecord(): boolean {
-    return needsRecords(this.context.revision, !!this.context.hooks) ||
-      !!this.state.recorded;
+    return needsRecords(this.context.revision, !!this.context.hooks) || !!this.state.recorded;
   }
 
   /** For a write that is made for this CR. */
   get writing(): WriteOptions & { fieldManager: string } {
-    return {
-      fieldManager: this.marks.manager,
-      signal: this.signal,
-      redact: this.mask.text,
-    };
+    return { fieldManager: this.marks.manager, signal: this.signal, redact: this.mask.text };
   }
 
   findKind(query: KindQuery): KindInfo | undefined {
@@ -106,16 +93,11 @@ export class Pass implements World {
     const key = keyOf(name);
     this.mask.addName(name.name);
     const live = this.context.cache.children(resource).get(key);
-    if (
-      live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))
-    ) return this.seen(live);
+    if (live && (isOurs(live, this.owner, this.marks, true) || isCopy(this, live))) return this.seen(live);
     if (groupKindOf(resource) !== JOB) return undefined;
     const record = this.memory.goneJobs?.get(key) ?? this.record.jobs[key];
     // A cleanup Job runs until it has succeeded once, so deleting a failed one is how it is retried.
-    if (
-      !record ||
-      (this.cr.metadata.deletionTimestamp && record.result !== "succeeded")
-    ) return undefined;
+    if (!record || (this.cr.metadata.deletionTimestamp && record.result !== "succeeded")) return undefined;
     return jobFromRecord(name, record);
   }
 
@@ -134,19 +116,13 @@ export class Pass implements World {
     const { name, namespace } = object.metadata;
     const [other] = this.read(kind, { name, namespace });
     if (other && isSameRevision(object, other)) return other;
-    throw new ApiError(
-      409,
-      `${object.kind} ${keyOf(object.metadata)} changed while it was being read`,
-    );
+    throw new ApiError(409, `${object.kind} ${keyOf(object.metadata)} changed while it was being read`);
   }
 
   lastAccepted(object: KubeObject): KubeObject | undefined {
     const { accepted: stored } = readState(object, this.marks);
     if (!stored) return undefined;
-    const [record] = this.read(
-      { resource: RECORDS, type: ANY },
-      recordName({ cr: object, marks: this.marks }),
-    );
+    const [record] = this.read({ resource: RECORDS, type: ANY }, recordName({ cr: object, marks: this.marks }));
     const accepted = unpacked(stored, object, recordIn(record).accepted);
     return accepted && restored(accepted, object);
   }
@@ -185,11 +161,8 @@ export class Pass implements World {
   #tell(event: Omit<RecordedEvent, "action">): void {
     const { log, events } = this.context;
     const note = this.mask.text(event.note);
-    if (!event.once && event.type === "Normal") {
-      log.info(note, { object: this.key });
-    } else if (!event.once) {
-      log.warn(note, { object: this.key, reason: event.reason });
-    }
+    if (!event.once && event.type === "Normal") log.info(note, { object: this.key });
+    else if (!event.once) log.warn(note, { object: this.key, reason: event.reason });
     events.record(this.cr, { ...event, action: "Reconcile", note });
   }
 
@@ -212,69 +185,33 @@ export class Pass implements World {
    */
   async save(
     changes: Partial<State> = {},
-    others: {
-      finalizers?: string[];
-      annotations?: Record<string, string | null>;
-    } = {},
+    others: { finalizers?: string[]; annotations?: Record<string, string | null> } = {},
   ): Promise<void> {
     const { metadata } = this.cr;
     const { finalizers = metadata.finalizers ?? [], annotations } = others;
     const stored = metadata.annotations?.[this.marks.stateAnnotation];
     const changed = { ...this.state, ...changes };
     const owner = changed.made.length > 0 ? this.owner.words : undefined;
-    const state = {
-      ...changed,
-      owner,
-      uid: metadata.uid,
-      katalog: this.context.katalog,
-    };
+    const state = { ...changed, owner, uid: metadata.uid, katalog: this.context.katalog };
     // An object for which nothing is written needs no claim.
-    const isBlank = () =>
-      !formatState({
-        ...state,
-        uid: undefined,
-        katalog: undefined,
-        hookChildren: undefined,
-      });
+    const isBlank = () => !formatState({ ...state, uid: undefined, katalog: undefined, hookChildren: undefined });
     const annotation = stored === undefined && !takesStatus(this.kind) && isBlank() ? undefined : formatState(state);
-    if (
-      annotation !== stored || annotations ||
-      !jsonEqual(finalizers, metadata.finalizers ?? [])
-    ) {
-      await this.#patch(finalizers, {
-        ...annotations,
-        [this.marks.stateAnnotation]: annotation ?? null,
-      });
+    if (annotation !== stored || annotations || !jsonEqual(finalizers, metadata.finalizers ?? [])) {
+      await this.#patch(finalizers, { ...annotations, [this.marks.stateAnnotation]: annotation ?? null });
     }
     this.state = state;
     // The cache's own string, so that remembering it costs nothing.
-    this.memory.state = this.cr.metadata.annotations
-      ?.[this.marks.stateAnnotation];
+    this.memory.state = this.cr.metadata.annotations?.[this.marks.stateAnnotation];
   }
 
-  async #patch(
-    finalizers: string[],
-    annotations: Record<string, string | null>,
-  ): Promise<void> {
+  async #patch(finalizers: string[], annotations: Record<string, string | null>): Promise<void> {
     const { metadata } = this.cr;
     const { resourceVersion } = metadata;
-    const patch = {
-      metadata: {
-        resourceVersion,
-        finalizers: finalizers.length > 0 ? finalizers : null,
-        annotations,
-      },
-    };
+    const patch = { metadata: { resourceVersion, finalizers: finalizers.length > 0 ? finalizers : null, annotations } };
     const { client, store } = this.context;
-    const saved = await client.patch(
-      this.kind.resource,
-      metadata,
-      patch,
-      this.writing,
-    );
-    if (metadata.deletionTimestamp && finalizers.length === 0) {
-      store.forget(this.cr);
-    } else this.accept(saved);
+    const saved = await client.patch(this.kind.resource, metadata, patch, this.writing);
+    if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
+    else this.accept(saved);
   }
 
   /** Takes the answer to a write that was guarded by resourceVersion, so that it holds nobody else's change. */

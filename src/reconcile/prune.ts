@@ -19,12 +19,7 @@ import { type Cause, fateOf, isLeftOver, mayReplace, mustBeRestored, type Wanted
 import { isTied } from "./ties.ts";
 
 /** A child that couldn't be updated may still use an old one. */
-const UNWRITTEN: readonly Reason[] = [
-  "Refused",
-  "ImmutableField",
-  "WriteFailed",
-  "AwaitingRestore",
-];
+const UNWRITTEN: readonly Reason[] = ["Refused", "ImmutableField", "WriteFailed", "AwaitingRestore"];
 const MOST_NAMED = 5;
 
 export interface Pruned {
@@ -39,15 +34,11 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
   const { rendering } = applied;
   const { owned, unknown } = await findOwned(pass);
   const undeclared = undeclaredAmong(owned, rendering);
-  const declarations = declarationsIn(
-    undeclared.length > 0 ? rendering.candidates : new Map(),
-  );
+  const declarations = declarationsIn(undeclared.length > 0 ? rendering.candidates : new Map());
   const unnamed = undeclared.filter(({ key }) => !declarations.candidates.has(key));
   noteMade(pass, rendering, unnamed, unknown.length === 0);
   noteClaims(pass, rendering.children);
-  if (pass.isHookSilent && !pass.state.hookChildren) {
-    pass.stage({ hookChildren: idsOf(pass, unnamed) });
-  }
+  if (pass.isHookSilent && !pass.state.hookChildren) pass.stage({ hookChildren: idsOf(pass, unnamed) });
   const unreturned = unnamed.filter((child) =>
     pass.isHookSilent && pass.state.hookChildren!.includes(idIn(pass, child))
   );
@@ -57,9 +48,7 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
     isBlocked || unreturned.includes(child) ? "unknown" : causeIn(rendering, declarations, child);
   const fates: Fates = undeclared.length > 0 ? decide(pass, applied, declarations, undeclared, causeOf) : new Map();
   await spareMounts(pass, fates, owned);
-  if (
-    [...fates].some(([{ live }, { is }]) => is === "delete" && !live.metadata.deletionTimestamp)
-  ) {
+  if ([...fates].some(([{ live }, { is }]) => is === "delete" && !live.metadata.deletionTimestamp)) {
     await confirmUnchanged(pass);
   }
   const gone = await carryOut(pass, fates, "Pruned");
@@ -70,15 +59,8 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
     ...pass.context.cache.declaredKinds.map(groupKindOf),
     ...[...rendering.children, ...staying].map(({ groupKind }) => groupKind),
   ]);
-  if (!isBlocked) {
-    noteElements(
-      pass,
-      rendering,
-      undeclared.filter((child) => !gone.has(child)),
-    );
-  }
-  const isReplacing = isBlocked ||
-    [...fates.values()].some(({ is }) => is === "wait") ||
+  if (!isBlocked) noteElements(pass, rendering, undeclared.filter((child) => !gone.has(child)));
+  const isReplacing = isBlocked || [...fates.values()].some(({ is }) => is === "wait") ||
     rendering.children.some(({ live }) => !live);
   const released = idsOf(pass, unnamed.filter((child) => gone.has(child)));
   stageMade(pass, pass.state.made.filter((id) => !released.includes(id)));
@@ -87,18 +69,11 @@ export async function prune(pass: Pass, applied: Applied): Promise<Pruned> {
     successors: isReplacing ? pass.state.successors : [],
   });
   const leftOver = [...fates].filter(([{ live }, { is }]) => is === "left over" || (is === "keep" && isLeftOver(live)));
-  return {
-    fates,
-    unreturned,
-    leftOver: explainLeftOver(pass, leftOver.map(([{ words }]) => words)),
-  };
+  return { fates, unreturned, leftOver: explainLeftOver(pass, leftOver.map(([{ words }]) => words)) };
 }
 
 /** Notes the children that may take the place of others. It is stored before they are created. */
-export async function noteSuccessors(
-  pass: Pass,
-  rendering: Rendering,
-): Promise<void> {
+export async function noteSuccessors(pass: Pass, rendering: Rendering): Promise<void> {
   const { children } = rendering;
   const { unmarked, successors: known } = pass.state;
   const isArriving = ({ live, ownership }: Child) => !live || (!!live.metadata.uid && !isTied(pass, live, ownership));
@@ -107,21 +82,12 @@ export async function noteSuccessors(
     .filter(({ key, live }) => !rendering.spared.has(key) && !isLeftOver(live));
   // A successor exists already if it is being taken back, the state was lost, or a replacement is being undone.
   const replaces = (next: Child, child: Owned) =>
-    mayReplace(next, child) &&
-    (isArriving(next) || unmarked || known.includes(idIn(pass, child)));
+    mayReplace(next, child) && (isArriving(next) || unmarked || known.includes(idIn(pass, child)));
   const successors = children.filter((next) => outgoing.some((child) => replaces(next, child)));
-  pass.stage({
-    successors: [
-      ...known,
-      ...successors.map((next) => idOf(pass.cr, next.groupKind, next.name)),
-    ],
-  });
+  pass.stage({ successors: [...known, ...successors.map((next) => idOf(pass.cr, next.groupKind, next.name))] });
 }
 
-function undeclaredAmong(
-  owned: readonly Owned[],
-  { children }: Rendering,
-): Owned[] {
+function undeclaredAmong(owned: readonly Owned[], { children }: Rendering): Owned[] {
   const declared = new Set(children.map(({ key }) => key));
   return owned.filter(({ key }) => !declared.has(key));
 }
@@ -134,11 +100,7 @@ function idsOf(pass: Pass, children: readonly Owned[]): string[] {
   return children.map((child) => idIn(pass, child));
 }
 
-function causeIn(
-  { spared, sparedKinds, unplaced }: Rendering,
-  { candidates }: Declarations,
-  child: Owned,
-): Cause {
+function causeIn({ spared, sparedKinds, unplaced }: Rendering, { candidates }: Declarations, child: Owned): Cause {
   if (spared.has(child.key)) return "unknown";
   if (candidates.has(child.key)) {
     return sparedKinds.has(child.groupKind) && unplaced.length > 0 ? "unknown" : "switched off";
@@ -153,10 +115,7 @@ function decide(
   undeclared: readonly Owned[],
   causeOf: (child: Owned) => Cause,
 ): Fates {
-  const [made, successors] = [
-    new Set(pass.state.made),
-    new Set(pass.state.successors),
-  ];
+  const [made, successors] = [new Set(pass.state.made), new Set(pass.state.successors)];
   const wanted = rendering.children.map((child): Wanted => ({
     key: child.key,
     groupKind: child.groupKind,
@@ -169,14 +128,11 @@ function decide(
   const retained = retainedAmong(pass, undeclared, declarations);
   const asked = askedFor(pass, rendering, declarations, undeclared);
   return new Map(undeclared.map((child) => {
-    const isConfig = child.groupKind === SECRET ||
-      child.groupKind === CONFIG_MAP;
+    const isConfig = child.groupKind === SECRET || child.groupKind === CONFIG_MAP;
     const facts = {
       cause: causeOf(child),
-      outlivesOwner: retained.has(child) || isOrphan(pass, child.live) ||
-        isAdrift(pass, child.live),
-      wasMadeOnce: !!child.live.metadata.labels?.[ONCE_LABEL] ||
-        (isConfig && made.has(idIn(pass, child))),
+      outlivesOwner: retained.has(child) || isOrphan(pass, child.live) || isAdrift(pass, child.live),
+      wasMadeOnce: !!child.live.metadata.labels?.[ONCE_LABEL] || (isConfig && made.has(idIn(pass, child))),
       isAskedFor: asked.has(child),
     };
     return [child, fateOf({ ...child, ...facts }, wanted)];
@@ -184,60 +140,36 @@ function decide(
 }
 
 /** `unnamed` are the children that no declaration names. `isComplete` says that every kind could be listed. */
-function noteMade(
-  pass: Pass,
-  rendering: Rendering,
-  unnamed: readonly Owned[],
-  isComplete: boolean,
-): void {
+function noteMade(pass: Pass, rendering: Rendering, unnamed: readonly Owned[], isComplete: boolean): void {
   const { cr, state } = pass;
   const before = new Set(state.made);
-  const once = [...rendering.candidates.values()].flat().flatMap((
-    { declaration, target },
-  ) => declaration.options.once && target && target.groupKind !== JOB ? [target] : []);
+  const once = [...rendering.candidates.values()].flat().flatMap(({ declaration, target }) =>
+    declaration.options.once && target && target.groupKind !== JOB ? [target] : []
+  );
   const declared = [...rendering.children.filter(mustBeRestored), ...once]
-    .map(({ groupKind, name, live }) => ({
-      id: idOf(cr, groupKind, name),
-      live,
-    }))
+    .map(({ groupKind, name, live }) => ({ id: idOf(cr, groupKind, name), live }))
     .filter(({ id, live }) => live || before.has(id));
   // Until its `once` children are labelled, any Secret or ConfigMap may have been one.
   const leftBehind = unnamed.filter((child) =>
-    before.has(idIn(pass, child)) ||
-    (state.unmarked && [SECRET, CONFIG_MAP].includes(child.groupKind))
+    before.has(idIn(pass, child)) || (state.unmarked && [SECRET, CONFIG_MAP].includes(child.groupKind))
   );
-  const mayReturn = state.restoring || pass.isHookSilent ||
-    rendering.sparedKinds.size > 0 || !isComplete;
-  const made = [
-    ...declared.map(({ id }) => id),
-    ...idsOf(pass, leftBehind),
-    ...mayReturn ? before : [],
-  ];
+  const mayReturn = state.restoring || pass.isHookSilent || rendering.sparedKinds.size > 0 || !isComplete;
+  const made = [...declared.map(({ id }) => id), ...idsOf(pass, leftBehind), ...mayReturn ? before : []];
   stageMade(pass, made);
   pass.stage({ unmarked: state.unmarked && !isComplete });
 }
 
 function stageMade(pass: Pass, made: string[]): void {
   const kept = new Set(made);
-  const former = [...new Set([...pass.state.former, ...pass.state.made])]
-    .filter((id) => !kept.has(id));
+  const former = [...new Set([...pass.state.former, ...pass.state.made])].filter((id) => !kept.has(id));
   pass.stage({ made, former: former.slice(-MOST_REMEMBERED) });
 }
 
-function explainLeftOver(
-  { cr, kind, marks }: Pass,
-  words: readonly string[],
-): string | undefined {
+function explainLeftOver({ cr, kind, marks }: Pass, words: readonly string[]): string | undefined {
   if (words.length === 0) return undefined;
   const { name, namespace } = cr.metadata;
   const more = words.length > MOST_NAMED ? ` and ${words.length - MOST_NAMED} more` : "";
-  const command = [
-    "ork",
-    "prune",
-    resourceName(kind.resource),
-    name,
-    ...namespace ? ["--namespace", namespace] : [],
-  ];
+  const command = ["ork", "prune", resourceName(kind.resource), name, ...namespace ? ["--namespace", namespace] : []];
   return `No longer declared, and kept until this ${cr.kind} is deleted: ${
     words.toSorted().slice(0, MOST_NAMED).join(", ")
   }${more}. ` +

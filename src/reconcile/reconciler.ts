@@ -38,15 +38,9 @@ interface Occasion {
 /** Reconciles the objects of one entry, by key. */
 export class Reconciler {
   readonly #options: ReconcilerOptions;
-  readonly #contexts = new WeakMap<
-    LiveRevision,
-    { writing: Context; observing: Context }
-  >();
+  readonly #contexts = new WeakMap<LiveRevision, { writing: Context; observing: Context }>();
   readonly #failureMessages = new FailureMessages();
-  readonly #memories = new Map<
-    string,
-    { uid: string | undefined; memory: Memory }
-  >();
+  readonly #memories = new Map<string, { uid: string | undefined; memory: Memory }>();
   readonly #claims: KatalogClaims;
   readonly #expensive: ExpensiveRenders;
   readonly #departed = new Set<string>();
@@ -57,40 +51,26 @@ export class Reconciler {
   readonly #requeue: (key: string) => void;
   #inspections = 0;
 
-  constructor(
-    options: ReconcilerOptions,
-    requeue: (key: string) => void,
-    slowQueue: SlowQueue,
-  ) {
+  constructor(options: ReconcilerOptions, requeue: (key: string) => void, slowQueue: SlowQueue) {
     this.#expensive = new ExpensiveRenders(slowQueue);
     this.#options = options;
     this.#claims = new KatalogClaims(options.katalog, options.marks);
     this.#requeue = requeue;
   }
 
-  async reconcile(
-    key: string,
-    signal: AbortSignal,
-    { mayWrite, isResync }: Occasion,
-  ): Promise<Outcome> {
+  async reconcile(key: string, signal: AbortSignal, { mayWrite, isResync }: Occasion): Promise<Outcome> {
     const cr = this.#context.store.get(key);
     const isDeparted = this.#departed.delete(key) && !cr;
     let isCutShort = false;
     try {
       if (cr && mayWrite && this.#isAnothers(cr)) return { result: "done" };
       if (cr) {
-        return await this.#runPass(
-          this.#contextsFor(cr)[mayWrite ? "writing" : "observing"],
-          cr,
-          signal,
-          isResync,
-        );
+        return await this.#runPass(this.#contextsFor(cr)[mayWrite ? "writing" : "observing"], cr, signal, isResync);
       }
       this.#memories.delete(key);
       if (isDeparted && mayWrite) await this.#release(key, signal);
       const maySweep = mayWrite && !this.#claims.first;
-      const exists = maySweep &&
-        await sweep(this.#context, key, this.#unselected.has(key), signal);
+      const exists = maySweep && await sweep(this.#context, key, this.#unselected.has(key), signal);
       if (exists && this.#isSelective) this.#unselected.add(key);
       else this.#unselected.delete(key);
       return { result: "done" };
@@ -139,13 +119,7 @@ export class Reconciler {
     const known = this.#memories.get(keyOf(cr.metadata));
     const memory = { ...known?.uid === cr.metadata.uid && known?.memory };
     const reader = `inspection ${this.#inspections++}`;
-    const pass = new Pass(
-      this.#context,
-      cr,
-      memory,
-      AbortSignal.timeout(INSPECTION_TIMEOUT_MS),
-      reader,
-    );
+    const pass = new Pass(this.#context, cr, memory, AbortSignal.timeout(INSPECTION_TIMEOUT_MS), reader);
     if (known) this.#expensive.spare(pass, known.memory);
     try {
       return await inspect(pass);
@@ -179,8 +153,7 @@ export class Reconciler {
 
   /** Notes an object that is no longer in the cache. With a selector, it may have left the selection and still exist. */
   noteDeparture(cr: KubeObject): boolean {
-    const needsRelease = this.#isSelective && this.#context.revision.manages &&
-      this.#holds(cr);
+    const needsRelease = this.#isSelective && this.#context.revision.manages && this.#holds(cr);
     if (needsRelease) this.#departed.add(keyOf(cr.metadata));
     return needsRelease;
   }
@@ -190,43 +163,28 @@ export class Reconciler {
     const cr = this.#context.store.get(key);
     if (!cr) return;
     const reference = child.metadata.ownerReferences?.find((candidate) => refersTo(cr, candidate));
-    const isOfThisCr = reference ? reference.uid === cr.metadata.uid : (child.metadata.creationTimestamp ?? "") >
-      (cr.metadata.creationTimestamp ?? "");
+    const isOfThisCr = reference
+      ? reference.uid === cr.metadata.uid
+      : (child.metadata.creationTimestamp ?? "") > (cr.metadata.creationTimestamp ?? "");
     if (!isOfThisCr) return;
     const memory = this.#memoryOf(cr);
     if (memory.removed?.delete(child.metadata.uid)) return;
     const groupKind = groupKindOfObject(child);
-    if (groupKind === JOB) {
-      (memory.goneJobs ??= new Map()).set(
-        keyOf(child.metadata),
-        recordOf(child),
-      );
-    } else {(memory.deleted ??= new Set()).add(
-        childKey(groupKind, child.metadata),
-      );}
+    if (groupKind === JOB) (memory.goneJobs ??= new Map()).set(keyOf(child.metadata), recordOf(child));
+    else (memory.deleted ??= new Set()).add(childKey(groupKind, child.metadata));
   }
 
   get #context(): Context {
     return this.#contextsFor(undefined).writing;
   }
 
-  #contextsFor(
-    cr: KubeObject | undefined,
-  ): { writing: Context; observing: Context } {
+  #contextsFor(cr: KubeObject | undefined): { writing: Context; observing: Context } {
     const live = this.#options.revisionFor(cr);
     if (!this.#contexts.has(live)) {
       const { revision } = live;
       const hooks = live.hooks && this.#expensive.wrap(live.hooks);
-      const writing = {
-        ...this.#options,
-        revision,
-        hooks,
-        failureMessages: this.#failureMessages,
-      };
-      this.#contexts.set(live, {
-        writing,
-        observing: { ...writing, revision: { ...revision, manages: false } },
-      });
+      const writing = { ...this.#options, revision, hooks, failureMessages: this.#failureMessages };
+      this.#contexts.set(live, { writing, observing: { ...writing, revision: { ...revision, manages: false } } });
     }
     return this.#contexts.get(live)!;
   }
@@ -247,54 +205,29 @@ export class Reconciler {
     const message = this.#claims.explain(rival, this.#context.kind().resource);
     const memory = this.#memoryOf(cr);
     // The entry's health says it where all of them are another's.
-    if (memory.rival !== rival && !this.#claims.first) {
-      this.#context.log.warn(message, { object: key });
-    }
+    if (memory.rival !== rival && !this.#claims.first) this.#context.log.warn(message, { object: key });
     Object.assign(memory, { rival, basis: undefined, state: undefined });
-    this.#context.onUnwrittenStatus(key, {
-      reason: "ManagedElsewhere",
-      message,
-      stalled: true,
-    });
+    this.#context.onUnwrittenStatus(key, { reason: "ManagedElsewhere", message, stalled: true });
     return true;
   }
 
-  async #runPass(
-    context: Context,
-    cr: KubeObject,
-    signal: AbortSignal,
-    isResync: boolean,
-  ): Promise<Outcome> {
+  async #runPass(context: Context, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
     const pass = new MeteredPass(context, cr, this.#memoryOf(cr), signal);
     const basis = basisOf(pass);
-    if (isResync && isSameBasis(pass.memory.basis, basis)) {
-      return { result: "done" };
-    }
+    if (isResync && isSameBasis(pass.memory.basis, basis)) return { result: "done" };
     pass.memory.basis = undefined;
     this.#inPass.set(pass.key, false);
     try {
-      await this.#expensive.run(
-        pass,
-        basis,
-        isResync,
-        () => this.#work(pass, basis),
-      );
+      await this.#expensive.run(pass, basis, isResync, () => this.#work(pass, basis));
     } catch (error) {
       // It goes on to the log, the routes and middleware. Its causes and its stack would hold the secret too.
       const message = pass.mask.text(messageOf(error));
-      const isTold = !(error instanceof CutShort ||
-        isOutdated(error instanceof Reported ? error.cause : error));
+      const isTold = !(error instanceof CutShort || isOutdated(error instanceof Reported ? error.cause : error));
       throw isTold && message !== messageOf(error) ? new UserError(message) : error;
     } finally {
-      if (pass.cr !== cr && this.#context.store.get(pass.key) === pass.cr) {
-        this.#claims.note(pass.cr);
-      }
-      const latest = this.#context.store.get(pass.key)?.metadata
-        .resourceVersion;
-      if (
-        this.#inPass.get(pass.key) &&
-        latest !== pass.cr.metadata.resourceVersion
-      ) this.#requeue(pass.key);
+      if (pass.cr !== cr && this.#context.store.get(pass.key) === pass.cr) this.#claims.note(pass.cr);
+      const latest = this.#context.store.get(pass.key)?.metadata.resourceVersion;
+      if (this.#inPass.get(pass.key) && latest !== pass.cr.metadata.resourceVersion) this.#requeue(pass.key);
       this.#inPass.delete(pass.key);
     }
     return pass.requeueAfterMs === undefined ? { result: "done" } : { result: "requeue", afterMs: pass.requeueAfterMs };
@@ -305,9 +238,7 @@ export class Reconciler {
     try {
       if (!pass.cr.metadata.deletionTimestamp) await converge(pass);
       else if (pass.context.revision.manages) await finalize(pass);
-      if (!pass.cutShort && isRepeatable(pass, basis)) {
-        pass.memory.basis = basis;
-      }
+      if (!pass.cutShort && isRepeatable(pass, basis)) pass.memory.basis = basis;
     } catch (error) {
       if (pass.cutShort || await reportFailure(pass, error)) throw error;
       return error;
@@ -317,8 +248,7 @@ export class Reconciler {
   /** A child or a namespace may have the CR's name, so the resource must match too. */
   #isGone(key: string, error: unknown): boolean {
     const resource = resourceName(this.#context.kind().resource);
-    return hasCode(error, 404) &&
-      error.message.includes(`${resource} "${nameOfKey(key).name}" not found`);
+    return hasCode(error, 404) && error.message.includes(`${resource} "${nameOfKey(key).name}" not found`);
   }
 
   #memoryOf({ metadata }: KubeObject): Memory {
@@ -338,39 +268,16 @@ export class Reconciler {
     await revokeAll(new Pass(this.#context, cr, {}, signal));
     const finalizers = foreignFinalizers(cr, marks, revision.entry.finalizers);
     const annotations = withClaim(cr, marks, undefined);
-    const patch = {
-      metadata: {
-        resourceVersion: cr.metadata.resourceVersion,
-        finalizers,
-        annotations,
-      },
-    };
-    await client.patch(resource, cr.metadata, patch, {
-      fieldManager: marks.manager,
-      signal,
-    });
-    log.info(
-      "It left the selection, so it keeps its children and loses the finalizer",
-      { object: key },
-    );
+    const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers, annotations } };
+    await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
+    log.info("It left the selection, so it keeps its children and loses the finalizer", { object: key });
   }
 
   /** Asks the server, because the cache may not yet show that the CR has come back. */
-  async #isSelected(
-    { metadata: { name, namespace } }: KubeObject,
-    signal: AbortSignal,
-  ): Promise<boolean> {
+  async #isSelected({ metadata: { name, namespace } }: KubeObject, signal: AbortSignal): Promise<boolean> {
     const { client, revision: { entry } } = this.#context;
-    const fieldSelector = [selectorOfName(name), entry.fieldSelector].filter(
-      Boolean,
-    ).join(",");
-    const selection = {
-      namespace,
-      labelSelector: entry.labelSelector,
-      fieldSelector,
-      signal,
-    };
-    return (await client.list(this.#context.kind().resource, selection)).items
-      .length > 0;
+    const fieldSelector = [selectorOfName(name), entry.fieldSelector].filter(Boolean).join(",");
+    const selection = { namespace, labelSelector: entry.labelSelector, fieldSelector, signal };
+    return (await client.list(this.#context.kind().resource, selection)).items.length > 0;
   }
 }

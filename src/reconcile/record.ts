@@ -20,9 +20,7 @@ function recordsOf(pass: Pass): Promise<Store | undefined> {
   return pass.withCaches(() => pass.context.cache.records());
 }
 
-export async function findRecordObject(
-  pass: Pass,
-): Promise<KubeObject | undefined> {
+export async function findRecordObject(pass: Pass): Promise<KubeObject | undefined> {
   return (await recordsOf(pass))?.get(keyOf(recordName(pass)));
 }
 
@@ -30,14 +28,9 @@ export async function findRecordObject(
 export async function readRecord(pass: Pass): Promise<void> {
   const { cr, state, memory, context: { revision, hooks } } = pass;
   const store = await recordsOf(pass);
-  const inState = {
-    jobs: state.jobs,
-    cleaned: state.cleaned === cr.metadata.uid || undefined,
-  };
+  const inState = { jobs: state.jobs, cleaned: state.cleaned === cr.metadata.uid || undefined };
   if (!store) {
-    if (state.recorded && needsRecords(revision, !!hooks)) {
-      throw new UserError(`Cannot read its record: ${LACK}`);
-    }
+    if (state.recorded && needsRecords(revision, !!hooks)) throw new UserError(`Cannot read its record: ${LACK}`);
     memory.lacksRecord = true;
     pass.record = inState;
     return;
@@ -48,15 +41,13 @@ export async function readRecord(pass: Pass): Promise<void> {
   const hasContent = inState.cleaned || Object.keys(inState.jobs).length > 0;
   if (uid === cr.metadata.uid) pass.record = memory.record = stored;
   else if (memory.record) pass.record = memory.record;
-  else if (object && isDetached(object) && state.origin !== undefined) {
-    pass.record = asRestored(pass, object);
-  } else pass.record = hasContent && !state.recorded && await mayMigrate(pass) ? inState : NO_RECORD;
+  else if (object && isDetached(object) && state.origin !== undefined) pass.record = asRestored(pass, object);
+  else pass.record = hasContent && !state.recorded && await mayMigrate(pass) ? inState : NO_RECORD;
 }
 
 /** A record may have failed to be written, or been collected by a foreground deletion. No edited state stands in for it. */
 async function mayMigrate(pass: Pass): Promise<boolean> {
-  const predatesRecords = pass.state.unmarked &&
-    !pass.cr.metadata.deletionTimestamp;
+  const predatesRecords = pass.state.unmarked && !pass.cr.metadata.deletionTimestamp;
   return await wasServed(pass) && (predatesRecords || await wroteState(pass));
 }
 
@@ -65,33 +56,23 @@ export async function openRecord(pass: Pass): Promise<void> {
   const didLack = pass.memory.lacksRecord;
   await readRecord(pass);
   if (pass.memory.lacksRecord && !didLack) {
-    pass.warn(
-      "RecordUnprotected",
-      `The runtime keeps no record that only it can write: ${LACK}`,
-      { once: true },
-    );
+    pass.warn("RecordUnprotected", `The runtime keeps no record that only it can write: ${LACK}`, { once: true });
   }
 }
 
 /** What a Job had done is in the data that came back with it. */
 function asRestored({ cr }: Pass, object: KubeObject): CrRecord {
-  const origin = parseOwnerWords(
-    object.metadata.annotations?.[OWNER_KEY] ?? "",
-  );
+  const origin = parseOwnerWords(object.metadata.annotations?.[OWNER_KEY] ?? "");
   const done = Object.entries(recordIn(object).jobs).filter(([, { result }]) => result === "succeeded");
   const moved = (key: string) => {
     const { name, namespace } = nameOfKey(key);
     return namespace === origin.namespace ? keyOf({ name, namespace: cr.metadata.namespace }) : key;
   };
-  return {
-    jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])),
-  };
+  return { jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])) };
 }
 
 /** Asks the server, because the cache may not show an orphaning yet. */
-export async function fetchRecordObject(
-  pass: Pass,
-): Promise<KubeObject | undefined> {
+export async function fetchRecordObject(pass: Pass): Promise<KubeObject | undefined> {
   const store = await recordsOf(pass);
   if (!store) return undefined;
   const name = recordName(pass);
@@ -111,28 +92,19 @@ export async function noteDeletion(pass: Pass): Promise<void> {
   await readRecord(pass);
   if (pass.memory.lacksRecord) return;
   const isOwn = !!fresh && recordIn(fresh).uid === uid;
-  if (finalizers.includes("orphan") || (isOwn && isDetached(fresh))) {
-    await saveRecord(pass, { deletion: "orphan" });
-  } else if (isOwn && !finalizers.includes("foregroundDeletion")) {
-    await saveRecord(pass);
-  } // With a reference, it would be collected at once.
+  if (finalizers.includes("orphan") || (isOwn && isDetached(fresh))) await saveRecord(pass, { deletion: "orphan" });
+  else if (isOwn && !finalizers.includes("foregroundDeletion")) await saveRecord(pass);
+  // With a reference, it would be collected at once.
   else await saveRecord(pass, { deletion: pass.record.deletion ?? "cascade" });
 }
 
 /** Stores the record, if it has changed or isn't there. */
-export async function saveRecord(
-  pass: Pass,
-  changes: Partial<CrRecord> = {},
-): Promise<void> {
+export async function saveRecord(pass: Pass, changes: Partial<CrRecord> = {}): Promise<void> {
   const { cr, memory, context: { isPreview } } = pass;
   const record = { ...pass.record, ...changes };
   const store = await recordsOf(pass);
-  if (!store) {
-    await pass.save({
-      jobs: record.jobs,
-      cleaned: record.cleaned ? cr.metadata.uid : undefined,
-    });
-  } else {
+  if (!store) await pass.save({ jobs: record.jobs, cleaned: record.cleaned ? cr.metadata.uid : undefined });
+  else {
     if (!isPreview) await write(pass, store, record);
     memory.record = record;
     pass.stage({ recorded: true, jobs: {}, cleaned: undefined });
@@ -140,30 +112,17 @@ export async function saveRecord(
   pass.record = record;
 }
 
-async function write(
-  pass: Pass,
-  store: Store,
-  record: CrRecord,
-): Promise<void> {
+async function write(pass: Pass, store: Store, record: CrRecord): Promise<void> {
   const { cr, marks, owner, memory, context: { client }, signal } = pass;
   const name = recordName(pass);
   const live = store.get(keyOf(name));
   const uid = cr.metadata.uid!;
   const text = canonicalJson({ v: 1, uid, ...record });
   const isReferring = live?.metadata.ownerReferences?.[0]?.uid === uid;
-  const isCurrent = live?.metadata.annotations?.[RECORD_KEY] === text &&
-    !!live.metadata.labels?.[RECORD_KEY];
+  const isCurrent = live?.metadata.annotations?.[RECORD_KEY] === text && !!live.metadata.labels?.[RECORD_KEY];
   if (isCurrent && isReferring === !record.deletion) return;
-  if (!record.deletion && !isReferring && (live || memory.record)) {
-    await confirmAlive(pass);
-  }
-  const reference = {
-    apiVersion: cr.apiVersion,
-    kind: cr.kind,
-    name: cr.metadata.name,
-    uid,
-    controller: true,
-  };
+  if (!record.deletion && !isReferring && (live || memory.record)) await confirmAlive(pass);
+  const reference = { apiVersion: cr.apiVersion, kind: cr.kind, name: cr.metadata.name, uid, controller: true };
   const metadata = {
     labels: { [RECORD_KEY]: marks.instance },
     annotations: { [OWNER_KEY]: owner.words, [RECORD_KEY]: text },
@@ -177,9 +136,7 @@ async function write(
     data: {},
     revision: 0,
   };
-  const patch = {
-    metadata: { ...metadata, resourceVersion: live?.metadata.resourceVersion },
-  };
+  const patch = { metadata: { ...metadata, resourceVersion: live?.metadata.resourceVersion } };
   try {
     store.remember(
       await (live ? client.patch(RECORDS, name, patch, options) : client.create(RECORDS, object, options)),
@@ -188,8 +145,7 @@ async function write(
     // No Job can start there either, and the CR must be free to go.
     if (isNamespaceTerminating(error)) return;
     if (live && hasCode(error, 404)) store.forget(live);
-    const present = hasCode(error, 409) &&
-      await client.get(RECORDS, name, { signal });
+    const present = hasCode(error, 409) && await client.get(RECORDS, name, { signal });
     if (present) store.remember(present);
     throw error;
   }

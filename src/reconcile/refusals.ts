@@ -14,9 +14,7 @@ const NEW_KIND_RETRY_MS = 2_000;
 const IMMUTABLE = /immutable|(may not|cannot) (be )?(change|update)|updates to statefulset spec|== ?oldSelf/i;
 
 export function isImmutableError(error: unknown): boolean {
-  if (
-    !(error instanceof ApiError) || error.code !== 422 || isReplacedError(error)
-  ) return false;
+  if (!(error instanceof ApiError) || error.code !== 422 || isReplacedError(error)) return false;
   // Names and values are quoted, and may say anything.
   return IMMUTABLE.test(error.message.replace(/"(?:[^"\\]|\\.)*"/g, ""));
 }
@@ -28,13 +26,11 @@ function isReplacedError(error: ApiError): boolean {
 
 /** The write was based on an old version. The watch will bring the new one. */
 export function isOutdated(error: unknown): boolean {
-  return error instanceof ApiError &&
-    (error.code === 409 || isReplacedError(error));
+  return error instanceof ApiError && (error.code === 409 || isReplacedError(error));
 }
 
 export function isNamespaceTerminating(error: unknown): boolean {
-  return error instanceof ApiError &&
-    error.causes.some(({ reason }) => reason === "NamespaceTerminating");
+  return error instanceof ApiError && error.causes.some(({ reason }) => reason === "NamespaceTerminating");
 }
 
 /** The server's words, without the whole objects and the diffs that it sometimes quotes, which may hold anything. */
@@ -42,46 +38,28 @@ export function explain(error: ApiError): string {
   const causes = error.causes.filter(({ field }) => field)
     .map(({ field, message = "" }) => `${field}: ${message.split("\n", 1)[0]}`);
   const text = causes.length > 0 && error.code === 422 ? [...new Set(causes)].join("; ") : error.message;
-  return text.replace(
-    /Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs,
-    "Invalid value: ",
-  ).slice(0, 1000);
+  return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000);
 }
 
-function classify(
-  error: unknown,
-  action: string,
-): { blocker: Blocker; retryMs: number } | undefined {
+function classify(error: unknown, action: string): { blocker: Blocker; retryMs: number } | undefined {
   if (!(error instanceof ApiError) || isOutdated(error)) return undefined;
   const message = `Cannot ${action}: ${explain(error)}`;
-  if (
-    isNamespaceTerminating(error) ||
-    (error.code === 404 && error.message.startsWith("namespaces "))
-  ) {
+  if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
     const reason: Reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
     return { blocker: { reason, message }, retryMs: NAMESPACE_RETRY_MS };
   }
   // Where owner references are checked, the check learns of a new CRD only every 30 s.
   if (error.code === 403 && error.message.includes("cannot find RESTMapping")) {
-    return {
-      blocker: { reason: "KindNotKnownYet", message },
-      retryMs: NEW_KIND_RETRY_MS,
-    };
+    return { blocker: { reason: "KindNotKnownYet", message }, retryMs: NEW_KIND_RETRY_MS };
   }
   if (isImmutableError(error)) {
-    return {
-      blocker: { reason: "ImmutableField", message, stalled: true },
-      retryMs: SLOW_RETRY_MS,
-    };
+    return { blocker: { reason: "ImmutableField", message, stalled: true }, retryMs: SLOW_RETRY_MS };
   }
   const blocker: Blocker = { reason: "Refused", message, stalled: true };
-  if (/denied (the )?request/.test(error.message)) {
-    return { blocker, retryMs: POLICY_RETRY_MS };
-  }
+  if (/denied (the )?request/.test(error.message)) return { blocker, retryMs: POLICY_RETRY_MS };
   if (error.permanent) return { blocker, retryMs: SLOW_RETRY_MS };
   // A missing permission is the operator's fault rather than the CR's, so it is retried and shows in its health.
-  const isPolicy = error.code === 403 &&
-    !/ cannot \w+ resource /.test(error.message);
+  const isPolicy = error.code === 403 && !/ cannot \w+ resource /.test(error.message);
   return isPolicy ? { blocker, retryMs: POLICY_RETRY_MS } : undefined;
 }
 
@@ -115,11 +93,7 @@ export async function unlessRefused(
     if (!refusal) throw error;
     // The pass that repeats it may not know a random value that was refused.
     const blocker = pass.masked(refusal.blocker);
-    (memory.refusals ??= new Map()).set(key, {
-      request,
-      blocker,
-      until: clock.now() + refusal.retryMs,
-    });
+    (memory.refusals ??= new Map()).set(key, { request, blocker, until: clock.now() + refusal.retryMs });
     pass.requeueWithin(refusal.retryMs);
     return blocker;
   }

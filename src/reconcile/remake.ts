@@ -15,22 +15,12 @@ export function requestsOf({ cr }: Pass): string[] {
 }
 
 export function isRequested(pass: Pass, { name, groupKind }: Child): boolean {
-  return groupKind !== JOB &&
-    requestsOf(pass).some((request) => request === ALL || request === name.name);
+  return groupKind !== JOB && requestsOf(pass).some((request) => request === ALL || request === name.name);
 }
 
-export function remakeCommand(
-  { cr: { metadata: { name, namespace } }, kind }: Pass,
-  what: string,
-): string {
-  const target = [
-    resourceName(kind.resource),
-    name,
-    ...namespace ? ["-n", namespace] : [],
-  ];
-  return ["kubectl", "annotate", ...target, `${REMAKE_ANNOTATION}=${what}`].map(
-    shellWord,
-  ).join(" ");
+export function remakeCommand({ cr: { metadata: { name, namespace } }, kind }: Pass, what: string): string {
+  const target = [resourceName(kind.resource), name, ...namespace ? ["-n", namespace] : []];
+  return ["kubectl", "annotate", ...target, `${REMAKE_ANNOTATION}=${what}`].map(shellWord).join(" ");
 }
 
 /** Forgets the requested Jobs. Their requests end before they start, so that each runs only once more. */
@@ -42,36 +32,22 @@ export async function forgetRequestedJobs(pass: Pass): Promise<void> {
   const jobs = { ...pass.record.jobs };
   for (const key of keys) {
     if (present.has(childKey(JOB, nameOfKey(key)))) {
-      pass.warn(
-        "NotRemade",
-        `Job ${key} still exists. Delete it, and then ask again`,
-      );
+      pass.warn("NotRemade", `Job ${key} still exists. Delete it, and then ask again`);
       continue;
     }
     delete jobs[key];
     pass.memory.goneJobs?.delete(key);
   }
   await saveRecord(pass, { jobs });
-  await keepRequests(
-    pass,
-    requests.filter((name) => !keys.some((key) => nameOfKey(key).name === name)),
-  );
+  await keepRequests(pass, requests.filter((name) => !keys.some((key) => nameOfKey(key).name === name)));
 }
 
 /** A request lasts until what it names exists. */
-export async function endRequests(
-  pass: Pass,
-  children: readonly Child[],
-): Promise<void> {
-  if (
-    requestsOf(pass).length === 0 ||
-    children.some((child) => !child.live && isRequested(pass, child))
-  ) return;
+export async function endRequests(pass: Pass, children: readonly Child[]): Promise<void> {
+  if (requestsOf(pass).length === 0 || children.some((child) => !child.live && isRequested(pass, child))) return;
   await keepRequests(pass, []);
 }
 
 function keepRequests(pass: Pass, requests: readonly string[]): Promise<void> {
-  return pass.save({}, {
-    annotations: { [REMAKE_ANNOTATION]: requests.join() || null },
-  });
+  return pass.save({}, { annotations: { [REMAKE_ANNOTATION]: requests.join() || null } });
 }

@@ -34,35 +34,24 @@ export function unlessStalled<T>(compute: () => T): T | undefined {
 }
 
 /** Works on a CR that can't be rendered too, and then knows less. */
-export async function declarationsOf(
-  pass: Pass,
-  cr: KubeObject,
-): Promise<Declarations> {
+export async function declarationsOf(pass: Pass, cr: KubeObject): Promise<Declarations> {
   const { revision } = pass.context;
   const subject = { entry: revision.entry, cr, world: pass };
   const resolved = await pass.withCaches(() =>
     unlessStalled(() => resolveChildren(revision, subject, new Budget(pass.meter)))
   );
   return declarationsIn(
-    resolved?.candidates ??
-      new Map(
-        revision.children.map((child) => [child, [{ declaration: child }]]),
-      ),
+    resolved?.candidates ?? new Map(revision.children.map((child) => [child, [{ declaration: child }]])),
   );
 }
 
-export function declarationsIn(
-  candidates: Resolution["candidates"],
-): Declarations {
+export function declarationsIn(candidates: Resolution["candidates"]): Declarations {
   const all = [...candidates.values()].flat();
   const kinds = all.filter(({ target, declaration }) => !target && declaration.options.retain).flatMap((
     { declaration },
   ) => declaredKind(declaration) ?? []);
   return {
-    candidates: Map.groupBy(
-      all.filter(({ target }) => target),
-      ({ target }) => target!.key,
-    ),
+    candidates: Map.groupBy(all.filter(({ target }) => target), ({ target }) => target!.key),
     unnamedRetained: new Set(kinds.map(groupKindOf)),
   };
 }
@@ -73,18 +62,13 @@ export function retainedAmong(
   owned: readonly Owned[],
   { candidates, unnamedRetained }: Declarations,
 ): Set<Owned> {
-  const marked = new Set(
-    owned.filter(({ live }) => live.metadata.annotations?.[RETAIN_ANNOTATION]),
-  );
+  const marked = new Set(owned.filter(({ live }) => live.metadata.annotations?.[RETAIN_ANNOTATION]));
   const markedKinds = new Set([...marked].map(({ groupKind }) => groupKind));
   return new Set(owned.filter((child) => {
     const declared = candidates.get(child.key);
     if (marked.has(child)) return true;
-    if (declared) {
-      return isRetained(declared, isAdopted(pass, child.live, declared));
-    }
-    return unnamedRetained.has(child.groupKind) &&
-      !markedKinds.has(child.groupKind);
+    if (declared) return isRetained(declared, isAdopted(pass, child.live, declared));
+    return unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind);
   }));
 }
 
@@ -93,44 +77,22 @@ export function retainedAmong(
  * a child that has been let go can no longer be seen.
  */
 export function withHomesRetained(rendering: Rendering): Rendering {
-  if (!rendering.children.some(({ groupKind }) => groupKind === NAMESPACE)) {
-    return rendering;
-  }
-  const homes = new Set(
-    rendering.children.filter(({ options }) => options.retain).map(({ name }) => name.namespace),
-  );
+  if (!rendering.children.some(({ groupKind }) => groupKind === NAMESPACE)) return rendering;
+  const homes = new Set(rendering.children.filter(({ options }) => options.retain).map(({ name }) => name.namespace));
   const children = rendering.children.map((child) => {
     const wasHome = child.live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS;
-    return child.groupKind === NAMESPACE &&
-        (wasHome || homes.has(child.name.name))
-      ? asHome(child)
-      : child;
+    return child.groupKind === NAMESPACE && (wasHome || homes.has(child.name.name)) ? asHome(child) : child;
   });
   return { ...rendering, children };
 }
 
 function asHome(child: Child): Child {
   const { labels, annotations, reference } = child.ownership;
-  const ownership = {
-    labels,
-    annotations: { ...annotations, [RETAIN_ANNOTATION]: FOR_CONTENTS },
-  };
+  const ownership = { labels, annotations: { ...annotations, [RETAIN_ANNOTATION]: FOR_CONTENTS } };
   if (!child.desired) return { ...child, ownership };
   const { manifest } = child.desired;
   const others = manifest.metadata.ownerReferences?.filter(({ uid }) => uid !== reference?.uid);
-  const unowned = withPath(
-    manifest,
-    ["metadata", "ownerReferences"],
-    others?.length ? others : undefined,
-  );
-  const unhashed = withPath(unowned, [
-    "metadata",
-    "annotations",
-    HASH_ANNOTATION,
-  ], undefined);
-  return {
-    ...child,
-    ownership,
-    desired: desiredOf(unhashed, ownership, child.options, false),
-  };
+  const unowned = withPath(manifest, ["metadata", "ownerReferences"], others?.length ? others : undefined);
+  const unhashed = withPath(unowned, ["metadata", "annotations", HASH_ANNOTATION], undefined);
+  return { ...child, ownership, desired: desiredOf(unhashed, ownership, child.options, false) };
 }

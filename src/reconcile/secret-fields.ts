@@ -15,18 +15,12 @@ function digestOf(path: string): string {
   return shortHash(path).slice(0, 4);
 }
 
-export function secretFieldsLabel(
-  { mask, sensitivity, context }: Pass,
-  child: Child,
-): string | undefined {
+export function secretFieldsLabel({ mask, sensitivity, context }: Pass, child: Child): string | undefined {
   const { desired, groupKind, candidates } = child;
   if (!desired || groupKind === SECRET || mask.isEmpty) return undefined;
   // What a hook did with a Secret shows only in the values.
   const isSecret = context.hooks ? mask.covers : mask.isComputed;
-  if (
-    !context.hooks &&
-    !candidates.some(({ declaration }) => sensitivity.isTainted(declaration))
-  ) return undefined;
+  if (!context.hooks && !candidates.some(({ declaration }) => sensitivity.isTainted(declaration))) return undefined;
   const paths = [...leavesOf(desired.manifest)].filter(([, value]) => isSecret.call(mask, value));
   const digests = [...new Set(paths.map(([path]) => digestOf(path)))].sort();
   return digests.length > MOST_FIELDS ? ALL : digests.join(".") || undefined;

@@ -25,18 +25,14 @@ export class AbsentSiblings {
     const unrendered = [...skipped, ...others].flatMap((candidate) =>
       candidate.target ? { ...candidate.target, candidates: [candidate] } : []
     );
-    this.#byName = Map.groupBy(
-      [...children, ...unrendered].filter(({ live }) => !live),
-      ({ name }) => name.name,
-    );
+    this.#byName = Map.groupBy([...children, ...unrendered].filter(({ live }) => !live), ({ name }) => name.name);
   }
 
   namedBy({ key, desired }: Child): Declared[] {
     if (this.#byName.size === 0 || !desired) return [];
     return referencesIn(desired.manifest).flatMap((reference) =>
       this.#byName.get(reference.name)?.filter((sibling) =>
-        sibling.key !== key &&
-        refersToObject(reference, sibling.kind.resource, sibling.name)
+        sibling.key !== key && refersToObject(reference, sibling.kind.resource, sibling.name)
       ) ?? []
     );
   }
@@ -56,9 +52,7 @@ export class AbsentSiblings {
 
   #fetch({ key, kind, name }: Declared): Promise<KubeObject | undefined> {
     const { context: { client }, signal } = this.#pass;
-    if (!this.#objects.has(key)) {
-      this.#objects.set(key, client.get(kind.resource, name, { signal }));
-    }
+    if (!this.#objects.has(key)) this.#objects.set(key, client.get(kind.resource, name, { signal }));
     return this.#objects.get(key)!;
   }
 }

@@ -41,15 +41,7 @@ export function stampsOf(
   live: KubeObject | undefined,
   hash = live?.metadata.annotations?.[HASH_ANNOTATION],
 ): Record<string, string | undefined> {
-  const {
-    ownership,
-    options,
-    groupKind,
-    name,
-    candidates,
-    specInputs,
-    desired,
-  } = child;
+  const { ownership, options, groupKind, name, candidates, specInputs, desired } = child;
   return {
     // It describes the contents, which may still be an earlier render's.
     [SECRET_FIELDS_LABEL]: desired && desired.hash === hash
@@ -57,8 +49,7 @@ export function stampsOf(
       : live?.metadata.labels?.[SECRET_FIELDS_LABEL],
     [PLACE_LABEL]: ownership.reference ? undefined : placeOf(name),
     [ONCE_LABEL]: options.once && groupKind !== JOB ? "true" : undefined,
-    [INPUTS_LABEL]: specInputs &&
-      inputsLabel(specInputs, live?.metadata.labels?.[INPUTS_LABEL]),
+    [INPUTS_LABEL]: specInputs && inputsLabel(specInputs, live?.metadata.labels?.[INPUTS_LABEL]),
     [ADOPTED_LABEL]: live && isAdopted(pass, live, candidates) ? "true" : undefined,
     [LEFT_OVER_LABEL]: undefined,
   };
@@ -66,25 +57,17 @@ export function stampsOf(
 
 export function isStamped(pass: Pass, child: Child, live: KubeObject): boolean {
   return Object.entries(stampsOf(pass, child, live)).every(([key, value]) => live.metadata.labels?.[key] === value) &&
-    (mayAnchor(pass)
-      ? !!anchorOf(pass.cr.metadata.namespace, live) ===
-        needsAnchor(pass, child)
-      : true);
+    (mayAnchor(pass) ? !!anchorOf(pass.cr.metadata.namespace, live) === needsAnchor(pass, child) : true);
 }
 
 /** `body` as it is sent. */
-export async function stamped(
-  pass: Pass,
-  child: Child,
-  body: KubeObject,
-  live?: KubeObject,
-): Promise<KubeObject> {
+export async function stamped(pass: Pass, child: Child, body: KubeObject, live?: KubeObject): Promise<KubeObject> {
   const anchor = await anchorFor(pass, child, live);
   const { labels, ownerReferences = [] } = body.metadata;
   const hash = body.metadata.annotations?.[HASH_ANNOTATION];
-  const stamps = Object.entries(stampsOf(pass, child, live, hash)).flatMap((
-    [key, value],
-  ) => value ? [[key, value]] : []);
+  const stamps = Object.entries(stampsOf(pass, child, live, hash)).flatMap(([key, value]) =>
+    value ? [[key, value]] : []
+  );
   const metadata = {
     ...body.metadata,
     labels: { ...labels, ...Object.fromEntries(stamps) },
@@ -94,41 +77,27 @@ export async function stamped(
 }
 
 /** Without the label, it shows in an object that is older than its CR and got its owner by a patch, not at creation. */
-export function isAdopted(
-  { cr, marks }: Pass,
-  { metadata }: KubeObject,
-  candidates: readonly Candidate[],
-): boolean {
+export function isAdopted({ cr, marks }: Pass, { metadata }: KubeObject, candidates: readonly Candidate[]): boolean {
   if (metadata.labels?.[ADOPTED_LABEL]) return true;
   return candidates.some(({ declaration }) => declaration.options.adopt) &&
-    (metadata.creationTimestamp ?? "") <=
-      (cr.metadata.creationTimestamp ?? "") &&
+    (metadata.creationTimestamp ?? "") <= (cr.metadata.creationTimestamp ?? "") &&
     !!metadata.managedFields?.some(({ manager, operation, fieldsV1 }) =>
       manager === marks.manager && operation === "Update" &&
       getPath(fieldsV1, ["f:metadata", "f:annotations", `f:${OWNER_KEY}`])
     );
 }
 
-function needsAnchor(
-  { cr, context: { revision, hooks } }: Pass,
-  { ownership }: Child,
-): boolean {
-  const isHome = cr.kind === NAMESPACES.kind &&
-    cr.metadata.name === DEFAULT_HOME;
+function needsAnchor({ cr, context: { revision, hooks } }: Pass, { ownership }: Child): boolean {
+  const isHome = cr.kind === NAMESPACES.kind && cr.metadata.name === DEFAULT_HOME;
   return !!ownership.reference && !isHome && hasCleanup(revision, !!hooks);
 }
 
 /** An anchored child loses its reference to the CR in both cascades, and only the record tells which it was. */
 function mayAnchor({ memory, context: { clock } }: Pass): boolean {
-  return !memory.lacksRecord &&
-    clock.now() >= (memory.anchorRefusedAt ?? -Infinity) + ANCHOR_RETRY_MS;
+  return !memory.lacksRecord && clock.now() >= (memory.anchorRefusedAt ?? -Infinity) + ANCHOR_RETRY_MS;
 }
 
-export async function anchorFor(
-  pass: Pass,
-  child: Child,
-  live?: KubeObject,
-): Promise<OwnerReference | undefined> {
+export async function anchorFor(pass: Pass, child: Child, live?: KubeObject): Promise<OwnerReference | undefined> {
   if (!needsAnchor(pass, child)) return undefined;
   const present = live && anchorOf(pass.cr.metadata.namespace, live);
   if (present || !mayAnchor(pass)) return present;
@@ -139,8 +108,7 @@ async function fetchAnchor(pass: Pass): Promise<OwnerReference | undefined> {
   const { cr, memory, context: { client, clock }, signal } = pass;
   const name = cr.metadata.namespace ?? DEFAULT_HOME;
   try {
-    const uid = (await client.get(NAMESPACES, { name }, { signal }))?.metadata
-      .uid;
+    const uid = (await client.get(NAMESPACES, { name }, { signal }))?.metadata.uid;
     return uid ? { apiVersion: "v1", kind: NAMESPACES.kind, name, uid } : undefined;
   } catch (error) {
     if (!hasCode(error, 403)) throw error;

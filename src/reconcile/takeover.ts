@@ -33,78 +33,41 @@ export interface Suspect {
   readonly lostItems: readonly Json[];
 }
 
-export function findSuspects(
-  live: KubeObject,
-  desired: KubeObject,
-  manager: string,
-): Suspect[] {
+export function findSuspects(live: KubeObject, desired: KubeObject, manager: string): Suspect[] {
   const ours = applyEntryOf(live, manager);
   const theirs = (live.metadata.managedFields ?? []).filter((entry) => isRival(entry, ours, desired));
   const { metadata: _, ...content } = desired;
-  return [
-    ...walk(
-      content,
-      asObject(ours?.fieldsV1),
-      theirs.map(({ fieldsV1 }) => asObject(fieldsV1)),
-      [],
-    ),
-  ];
+  return [...walk(content, asObject(ours?.fieldsV1), theirs.map(({ fieldsV1 }) => asObject(fieldsV1)), [])];
 }
 
-function isRival(
-  entry: ManagedFieldsEntry,
-  ours: ManagedFieldsEntry | undefined,
-  desired: KubeObject,
-): boolean {
-  return entry !== ours && entry.apiVersion === desired.apiVersion &&
-    entry.subresource !== "status";
+function isRival(entry: ManagedFieldsEntry, ours: ManagedFieldsEntry | undefined, desired: KubeObject): boolean {
+  return entry !== ours && entry.apiVersion === desired.apiVersion && entry.subresource !== "status";
 }
 
-function* walk(
-  desired: Json,
-  ours: JsonObject,
-  theirs: JsonObject[],
-  steps: string[],
-): Generator<Suspect> {
-  const theirSteps = [
-    ...new Set(theirs.flatMap((fields) => Object.keys(fields))),
-  ].filter((step) => step !== ".");
+function* walk(desired: Json, ours: JsonObject, theirs: JsonObject[], steps: string[]): Generator<Suspect> {
+  const theirSteps = [...new Set(theirs.flatMap((fields) => Object.keys(fields)))].filter((step) => step !== ".");
   if (theirSteps.length === 0) return;
   const parts = Array.isArray(desired)
     ? desired.map((item) => ({
       item,
-      step: stepOfItem(ours, item) ??
-        theirSteps.find((step) => namesItem(step, item)),
+      step: stepOfItem(ours, item) ?? theirSteps.find((step) => namesItem(step, item)),
     }))
-    : entriesOf(asObject(desired)).map(([key, item]) => ({
-      item,
-      step: `f:${key}`,
-    }));
+    : entriesOf(asObject(desired)).map(([key, item]) => ({ item, step: `f:${key}` }));
   const lost = parts.filter(({ step }) => step === undefined || (!Array.isArray(desired) && !ours[step]));
   if (lost.length > 0 && steps.length > 0) {
     const lostItems = Array.isArray(desired) ? lost.map(({ item }) => item) : [];
     for (const step of theirSteps) {
-      if (!parts.some((part) => part.step === step)) {
-        yield { steps: [...steps, step], lostItems };
-      }
+      if (!parts.some((part) => part.step === step)) yield { steps: [...steps, step], lostItems };
     }
   }
   for (const { item, step } of parts) {
     if (step === undefined) continue;
-    yield* walk(
-      item,
-      asObject(ours[step]),
-      theirs.map((fields) => fields[step]).filter(isObject),
-      [...steps, step],
-    );
+    yield* walk(item, asObject(ours[step]), theirs.map((fields) => fields[step]).filter(isObject), [...steps, step]);
   }
 }
 
 /** The suspects that are list items of ours under a new key, such as a renamed container. `live` must be untrimmed. */
-export function findReplacements(
-  suspects: readonly Suspect[],
-  live: KubeObject,
-): Suspect[] {
+export function findReplacements(suspects: readonly Suspect[], live: KubeObject): Suspect[] {
   // An apply can only add to our list, and unrelated variables often have the same value.
   const candidates = suspects.filter(({ steps }) =>
     steps.at(-1)!.startsWith("k:") && steps.at(-2) !== "f:env" &&
@@ -128,33 +91,21 @@ function positionOf({ steps }: Suspect, live: KubeObject): number {
 
 function standsFor({ steps }: Suspect, lost: Json, live: KubeObject): boolean {
   // A pod can't be without a container, so the only one must have taken the place of ours.
-  if (
-    steps.at(-2) === "f:containers" &&
-    asList(valueAt(live, steps.slice(0, -1))).length === 1
-  ) return true;
+  if (steps.at(-2) === "f:containers" && asList(valueAt(live, steps.slice(0, -1))).length === 1) return true;
   const keys = keyFieldsOf(steps.at(-1)!);
   const others = entriesOf(asObject(lost)).filter(([key]) => !(key in keys));
   // The server adds defaults inside maps and lists, so plain values decide where there are any.
   const plain = others.filter(([, value]) => typeof value !== "object");
   const telling = plain.length > 0 ? plain : others;
-  return telling.length > 0 &&
-    telling.every(([key, value]) => jsonEqual(value, getKey(valueAt(live, steps), key)));
+  return telling.length > 0 && telling.every(([key, value]) => jsonEqual(value, getKey(valueAt(live, steps), key)));
 }
 
 /** Whether the server's complaint is about the suspect, or the map or list that holds it. `live` must be untrimmed. */
-export function isBlamed(
-  { steps, lostItems }: Suspect,
-  causes: readonly StatusCause[],
-  live: KubeObject,
-): boolean {
-  const parent = steps.slice(0, -1).filter((step) => step.startsWith("f:")).map(
-    (step) => step.slice(2),
-  );
+export function isBlamed({ steps, lostItems }: Suspect, causes: readonly StatusCause[], live: KubeObject): boolean {
+  const parent = steps.slice(0, -1).filter((step) => step.startsWith("f:")).map((step) => step.slice(2));
   return causes.some(({ field = "" }) => {
     const blamed = field.replace(/\[[^\]]*\]/g, "").split(".");
-    if (!startsWith(blamed, parent) || blamed.length > parent.length + 1) {
-      return false;
-    }
+    if (!startsWith(blamed, parent) || blamed.length > parent.length + 1) return false;
     const key = blamed[parent.length];
     if (lostItems.length === 0 || key === undefined) return true;
     // Two items clash over a field that both have the same, or that one of them lacks.
@@ -168,17 +119,11 @@ export function isBlamed(
  * After `managedFields` are wiped, the server credits every field to a stand-in, which would keep those that we later
  * drop from ever being removed. This gives the entries without its share in our fields, if it has any.
  */
-export function withoutStandIn(
-  live: KubeObject,
-  manager: string,
-): ManagedFieldsEntry[] | undefined {
+export function withoutStandIn(live: KubeObject, manager: string): ManagedFieldsEntry[] | undefined {
   const entries = live.metadata.managedFields ?? [];
   const standIn = entries.find((entry) => entry.manager === "before-first-apply");
   if (!standIn) return undefined;
-  const fieldsV1 = subtract(
-    asObject(standIn.fieldsV1),
-    asObject(applyEntryOf(live, manager)?.fieldsV1),
-  );
+  const fieldsV1 = subtract(asObject(standIn.fieldsV1), asObject(applyEntryOf(live, manager)?.fieldsV1));
   if (jsonEqual(fieldsV1, standIn.fieldsV1)) return undefined;
   return entries.flatMap((entry) => entry !== standIn ? [entry] : isLeaf(fieldsV1) ? [] : [{ ...entry, fieldsV1 }]);
 }
@@ -198,11 +143,7 @@ export function withSuspectsMoved(
     for (const { steps } of suspects) {
       const moved = getPath(fields, steps);
       if (!isObject(moved)) continue;
-      taken = withPath(
-        taken,
-        steps,
-        mergeOver(asObject(getPath(taken, steps)), moved),
-      );
+      taken = withPath(taken, steps, mergeOver(asObject(getPath(taken, steps)), moved));
       fields = without(fields, steps);
     }
     return { ...entry, fieldsV1: fields };
@@ -215,10 +156,7 @@ export function withSuspectsMoved(
     ...ours,
     fieldsV1: taken,
   };
-  return [
-    entry,
-    ...others.filter(({ fieldsV1 }) => !isLeaf(asObject(fieldsV1))),
-  ];
+  return [entry, ...others.filter(({ fieldsV1 }) => !isLeaf(asObject(fieldsV1)))];
 }
 
 /** Parents that are left empty go too, since an empty node would claim the whole value. */

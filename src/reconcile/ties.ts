@@ -9,34 +9,19 @@ import type { Child } from "../render/render.ts";
 import type { Pass } from "./pass.ts";
 import { anchorFor, stamped, stampsOf } from "./stamps.ts";
 
-export function isTied(
-  pass: Pass,
-  live: KubeObject,
-  { labels, annotations, reference }: Ownership,
-): boolean {
+export function isTied(pass: Pass, live: KubeObject, { labels, annotations, reference }: Ownership): boolean {
   const { metadata } = live;
   return Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value) &&
     [OWNER_KEY, RETAIN_ANNOTATION].every((key) => metadata.annotations?.[key] === annotations[key]) &&
-    jsonEqual(
-      metadata.ownerReferences?.find((candidate) => refersTo(pass.cr, candidate)),
-      reference,
-    ) &&
+    jsonEqual(metadata.ownerReferences?.find((candidate) => refersTo(pass.cr, candidate)), reference) &&
     applyEntryOf(live, pass.marks.manager) !== undefined;
 }
 
-export async function tie(
-  pass: Pass,
-  child: Child,
-  live: KubeObject,
-): Promise<KubeObject> {
+export async function tie(pass: Pass, child: Child, live: KubeObject): Promise<KubeObject> {
   const { resource } = child.kind;
   const { labels, annotations, reference } = child.ownership;
-  const stamps = Object.entries(stampsOf(pass, child, live)).map((
-    [key, value],
-  ) => [key, value ?? null]);
-  const references = [reference, await anchorFor(pass, child, live)].filter((
-    item,
-  ) => item !== undefined);
+  const stamps = Object.entries(stampsOf(pass, child, live)).map(([key, value]) => [key, value ?? null]);
+  const references = [reference, await anchorFor(pass, child, live)].filter((item) => item !== undefined);
   const patched = await patchTies(pass, resource, live, references, {
     labels: { ...labels, ...Object.fromEntries(stamps) },
     annotations: { [RETAIN_ANNOTATION]: null, ...annotations },
@@ -47,30 +32,15 @@ export async function tie(
   const object = {
     apiVersion: live.apiVersion,
     kind: live.kind,
-    metadata: withOwnership(
-      { ...child.name, uid, resourceVersion },
-      child.ownership,
-    ),
+    metadata: withOwnership({ ...child.name, uid, resourceVersion }, child.ownership),
   };
   const options = { ...pass.writing, force: true };
-  return await pass.context.client.apply(
-    resource,
-    await stamped(pass, child, object, patched),
-    options,
-  );
+  return await pass.context.client.apply(resource, await stamped(pass, child, object, patched), options);
 }
 
 /** The owner annotation stays, so that a new CR of the same name can take the child back. */
-export function untie(
-  pass: Pass,
-  resource: ApiResource,
-  live: KubeObject,
-): Promise<KubeObject> {
-  const labels = {
-    [OWNER_KEY]: null,
-    [RUNTIME_LABEL]: null,
-    [LEFT_OVER_LABEL]: null,
-  };
+export function untie(pass: Pass, resource: ApiResource, live: KubeObject): Promise<KubeObject> {
+  const labels = { [OWNER_KEY]: null, [RUNTIME_LABEL]: null, [LEFT_OVER_LABEL]: null };
   return patchTies(pass, resource, live, [], { labels });
 }
 
@@ -83,19 +53,7 @@ function patchTies(
 ): Promise<KubeObject> {
   const { resourceVersion, ownerReferences = [] } = live.metadata;
   const anchor = anchorOf(pass.cr.metadata.namespace, live);
-  const references = [
-    ...ownerReferences.filter((other) => other !== anchor && !refersTo(pass.cr, other)),
-    ...ours,
-  ];
-  const metadata = {
-    resourceVersion,
-    ownerReferences: references.length > 0 ? references : null,
-    ...changes,
-  };
-  return pass.context.client.patch(
-    resource,
-    live.metadata,
-    { metadata },
-    pass.writing,
-  );
+  const references = [...ownerReferences.filter((other) => other !== anchor && !refersTo(pass.cr, other)), ...ours];
+  const metadata = { resourceVersion, ownerReferences: references.length > 0 ? references : null, ...changes };
+  return pass.context.client.patch(resource, live.metadata, { metadata }, pass.writing);
 }

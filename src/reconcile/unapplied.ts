@@ -11,33 +11,17 @@ import { changedFields } from "../render/spec-inputs.ts";
 import { bytesOf, nameOf } from "./grow-claims.ts";
 
 export function unapplied(child: Child): Blocker | undefined {
-  const message = child.live &&
-    (changedInputs(child) ?? changedClaimTemplate(child));
+  const message = child.live && (changedInputs(child) ?? changedClaimTemplate(child));
   return message ? { reason: "NotApplied", message, stalled: true } : undefined;
 }
 
 function changedInputs(child: Child): string | undefined {
-  const {
-    specInputs,
-    desired,
-    options: { once },
-    kind,
-    name: { name, namespace },
-  } = child;
+  const { specInputs, desired, options: { once }, kind, name: { name, namespace } } = child;
   const { labels, annotations } = child.live!.metadata;
-  if (
-    !specInputs ||
-    (!once && (!desired || annotations?.[HASH_ANNOTATION] === desired.hash))
-  ) return undefined;
+  if (!specInputs || (!once && (!desired || annotations?.[HASH_ANNOTATION] === desired.hash))) return undefined;
   const fields = changedFields(specInputs, labels?.[INPUTS_LABEL], once);
   if (fields.length === 0) return undefined;
-  const accept = [
-    "kubectl",
-    "label",
-    resourceName(kind.resource),
-    name,
-    ...namespace ? ["-n", namespace] : [],
-  ];
+  const accept = ["kubectl", "label", resourceName(kind.resource), name, ...namespace ? ["-n", namespace] : []];
   return `${describe(child)} is never updated, so the change to ${fields.slice(0, 5).join(", ")} has not reached it. ` +
     `Undo the change, or delete it to have it made again. ` +
     `To keep it as it is, run: ${[...accept, `${INPUTS_LABEL}-`].map(shellWord).join(" ")}`;
@@ -46,19 +30,13 @@ function changedInputs(child: Child): string | undefined {
 /** Only a larger size reaches the claims of a StatefulSet. */
 function changedClaimTemplate(child: Child): string | undefined {
   const { fixesClaims, live, desired, options } = child;
-  if (
-    !fixesClaims || !options.reconcile ||
-    options.ignore.some((path) => startsWith(CLAIM_TEMPLATES, path))
-  ) {
+  if (!fixesClaims || !options.reconcile || options.ignore.some((path) => startsWith(CLAIM_TEMPLATES, path))) {
     return undefined;
   }
   for (const template of asList(getPath(desired?.manifest, CLAIM_TEMPLATES))) {
     const made = asList(getPath(live, CLAIM_TEMPLATES)).find((other) => nameOf(other) === nameOf(template));
     if (!made) continue;
-    const [was, is] = [
-      asObject(getKey(made, "spec")),
-      asObject(getKey(template, "spec")),
-    ];
+    const [was, is] = [asObject(getKey(made, "spec")), asObject(getKey(template, "spec"))];
     const field = was.storageClassName !== is.storageClassName
       ? "storageClassName"
       : bytesOf(template) < bytesOf(made)

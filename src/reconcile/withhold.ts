@@ -21,9 +21,7 @@ export async function withheld(
   const unasked = missing.filter((child) => !isRequested(pass, child));
   const awaited = pass.state.restoring ? await awaitedRestore(pass, rendering, unasked) : undefined;
   // Whatever else was started would run without its data.
-  const blockers = new Map(
-    awaited ? missing.map(({ key }) => [key, awaited]) : [],
-  );
+  const blockers = new Map(awaited ? missing.map(({ key }) => [key, awaited]) : []);
   for (const child of awaited ? [] : unasked.filter(isGenerated)) {
     const blocker = await lostValue(pass, child, rendering.children);
     if (blocker) blockers.set(child.key, blocker);
@@ -44,15 +42,12 @@ async function awaitedRestore(
   const { cr, owner, state: { origin, unmarked, kinds } } = pass;
   if (unmarked) {
     const presumed = rendering.children.filter((child) => mustBeRestored(child) && kinds.includes(child.groupKind));
-    pass.stage({
-      made: [...pass.state.made, ...presumed.map((child) => idIn(pass, child))],
-    });
+    pass.stage({ made: [...pass.state.made, ...presumed.map((child) => idIn(pass, child))] });
   }
   // What lies outside a namespace that was restored under another name is still the original's.
   const awaited = missing.filter((child) =>
     pass.state.made.includes(idIn(pass, child)) && mustBeRestored(child) &&
-    (child.name.namespace === cr.metadata.namespace || origin === owner.words ||
-      !cr.metadata.namespace)
+    (child.name.namespace === cr.metadata.namespace || origin === owner.words || !cr.metadata.namespace)
   );
   for (const child of awaited) {
     const absent = await exists(pass, child)
@@ -65,17 +60,12 @@ async function awaitedRestore(
       `To start afresh instead, run: ${remakeCommand(pass, "*")}`;
     return { reason: "AwaitingRestore", message, stalled: true };
   }
-  const isKnown = rendering.unplaced.length === 0 &&
-    awaited.every(({ desired }) => desired);
+  const isKnown = rendering.unplaced.length === 0 && awaited.every(({ desired }) => desired);
   if (isKnown && !pass.isHookSilent) pass.stage({ restoring: undefined });
   return undefined;
 }
 
-async function lostValue(
-  pass: Pass,
-  child: Child,
-  children: readonly Child[],
-): Promise<Blocker | undefined> {
+async function lostValue(pass: Pass, child: Child, children: readonly Child[]): Promise<Blocker | undefined> {
   const { cr, owner, state: { made } } = pass;
   const id = idIn(pass, child);
   const holder = await findHolder(pass, child, children);
@@ -88,21 +78,13 @@ async function lostValue(
   return { reason: "GeneratedValueLost", message, stalled: true };
 }
 
-async function exists(
-  { context: { client }, signal }: Pass,
-  { kind, name }: Child,
-): Promise<boolean> {
+async function exists({ context: { client }, signal }: Pass, { kind, name }: Child): Promise<boolean> {
   const object = await client.get(kind.resource, name, { signal });
   return !!object && !object.metadata.deletionTimestamp;
 }
 
 /** A StatefulSet that came before its claims would make empty ones. */
-async function absentClaim(
-  pass: Pass,
-  set: Child,
-): Promise<string | undefined> {
-  for (const name of claimsOfSet(set)) {
-    if (!await findClaim(pass, name)) return describeClaim(name);
-  }
+async function absentClaim(pass: Pass, set: Child): Promise<string | undefined> {
+  for (const name of claimsOfSet(set)) if (!await findClaim(pass, name)) return describeClaim(name);
   return undefined;
 }

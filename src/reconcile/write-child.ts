@@ -23,18 +23,10 @@ export type Need =
   | (Difference & { live: KubeObject; desired: Desired });
 
 /** `mayChange` is false while the child waits for others. Its ties are kept right even then. */
-export function needOf(
-  pass: Pass,
-  child: Child,
-  mayChange: boolean,
-): Need | undefined {
+export function needOf(pass: Pass, child: Child, mayChange: boolean): Need | undefined {
   const { live, desired, options } = child;
-  if (!live) {
-    return desired && mayChange ? { is: "missing", desired } : undefined;
-  }
-  if (isLostJob(live) && !pass.memory.lostJobs?.has(child.key)) {
-    return { is: "lost" };
-  }
+  if (!live) return desired && mayChange ? { is: "missing", desired } : undefined;
+  if (isLostJob(live) && !pass.memory.lostJobs?.has(child.key)) return { is: "lost" };
   if (!live.metadata.uid || live.metadata.deletionTimestamp) return undefined;
   const difference = options.reconcile && desired && mayChange ? differenceOf(pass, child, live, desired) : undefined;
   if (difference) return { ...difference, live, desired: desired! };
@@ -42,57 +34,33 @@ export function needOf(
 }
 
 /** Returns what stands in the way, if that won't clear by itself soon. Other failures are thrown. */
-export async function writeChild(
-  pass: Pass,
-  child: Child,
-  need: Need,
-): Promise<Blocker | undefined> {
+export async function writeChild(pass: Pass, child: Child, need: Need): Promise<Blocker | undefined> {
   // A `once` child's hash differs on every render, so the CR's generation stands in for it.
   const content = child.options.once ? pass.cr.metadata.generation : child.desired?.hash;
   const request = `${need.is} ${content} ${child.live?.metadata.uid} ${child.live?.metadata.generation}`;
   const action = `${need.is === "missing" ? "create" : "update"} ${describe(child)}`;
-  const blocker = await unlessRefused(
-    pass,
-    { key: child.key, request, action },
-    () => {
-      if (need.is === "missing") return create(pass, child, need.desired);
-      if (need.is === "lost") return seekJob(pass, child);
-      if (need.is === "untied") return retie(pass, child, need.live);
-      return need.is === "drifted" ? repair(pass, child, need) : update(pass, child, need.live, need.desired);
-    },
-  );
-  if (blocker?.reason !== "ImmutableField" || child.options.recreate) {
-    return blocker;
-  }
-  return {
-    ...blocker,
-    message: `${blocker.message}. Undo the change, or set "recreate: true"`,
-  };
+  const blocker = await unlessRefused(pass, { key: child.key, request, action }, () => {
+    if (need.is === "missing") return create(pass, child, need.desired);
+    if (need.is === "lost") return seekJob(pass, child);
+    if (need.is === "untied") return retie(pass, child, need.live);
+    return need.is === "drifted" ? repair(pass, child, need) : update(pass, child, need.live, need.desired);
+  });
+  if (blocker?.reason !== "ImmutableField" || child.options.recreate) return blocker;
+  return { ...blocker, message: `${blocker.message}. Undo the change, or set "recreate: true"` };
 }
 
-async function create(
-  pass: Pass,
-  child: Child,
-  desired: Desired,
-): Promise<Blocker | undefined> {
+async function create(pass: Pass, child: Child, desired: Desired): Promise<Blocker | undefined> {
   const { context: { client }, memory, signal } = pass;
   const { resource } = child.kind;
-  const pause = memory.deleted?.has(child.key) &&
-    pauseFor(pass, child, () => "keeps being deleted or unlabelled");
+  const pause = memory.deleted?.has(child.key) && pauseFor(pass, child, () => "keeps being deleted or unlabelled");
   if (pause) return pause;
   let existing = memory.conflicts?.has(child.key) ? await client.get(resource, child.name, { signal }) : undefined;
   memory.conflicts?.delete(child.key);
   if (!existing) {
     try {
       // No live object has this version, so the apply can only create; it can't merge into a user's object.
-      const manifest = withPath(await stamped(pass, child, desired.manifest), [
-        "metadata",
-        "resourceVersion",
-      ], "1");
-      const answer = await client.apply(resource, manifest, {
-        ...pass.writing,
-        force: true,
-      });
+      const manifest = withPath(await stamped(pass, child, desired.manifest), ["metadata", "resourceVersion"], "1");
+      const answer = await client.apply(resource, manifest, { ...pass.writing, force: true });
       acceptApplied(pass, child, answer, desired);
       if (memory.deleted?.delete(child.key)) noteRepair(pass, child);
       pass.report("Created", `Created ${describe(child)}`);
@@ -106,11 +74,7 @@ async function create(
 }
 
 /** The name is taken, by an object that the cache didn't show as ours. The next round renders with it, and updates it. */
-async function claim(
-  pass: Pass,
-  child: Child,
-  existing: KubeObject,
-): Promise<Blocker | undefined> {
+async function claim(pass: Pass, child: Child, existing: KubeObject): Promise<Blocker | undefined> {
   const conflict = conflictWith(pass, child, existing);
   if (conflict) {
     (pass.memory.conflicts ??= new Set()).add(child.key);
@@ -120,35 +84,20 @@ async function claim(
   const live = ours ? existing : withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
   // It must never refer to the CR, or Kubernetes could collect it.
   const { labels, annotations } = child.ownership;
-  const retained = {
-    labels,
-    annotations: { [RETAIN_ANNOTATION]: "true", ...annotations },
-  };
+  const retained = { labels, annotations: { [RETAIN_ANNOTATION]: "true", ...annotations } };
   const ownership = isRetained(child.candidates, isAdopted(pass, live, child.candidates)) ? retained : child.ownership;
   await takeIn(pass, { ...child, ownership }, live, ours);
   return undefined;
 }
 
 /** Ties an object that the cache didn't show, and caches it. */
-async function takeIn(
-  pass: Pass,
-  child: Child,
-  existing: KubeObject,
-  wasOurs: boolean,
-): Promise<void> {
+async function takeIn(pass: Pass, child: Child, existing: KubeObject, wasOurs: boolean): Promise<void> {
   const wasTied = isTied(pass, existing, child.ownership);
   // Kubernetes would collect a restored object that referred to the CR from before the restore.
   if (!wasTied && child.ownership.reference) await confirmUnchanged(pass);
   const live = wasTied ? existing : await tie(pass, child, existing);
-  if (!wasTied) {
-    pass.report(
-      "Adopted",
-      `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`,
-    );
-  }
-  if (pass.memory.deleted?.delete(child.key) || (wasOurs && !wasTied)) {
-    noteRepair(pass, child);
-  }
+  if (!wasTied) pass.report("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
+  if (pass.memory.deleted?.delete(child.key) || (wasOurs && !wasTied)) noteRepair(pass, child);
   pass.context.cache.remember(child.kind.resource, live);
 }
 
@@ -156,51 +105,24 @@ async function takeIn(
 async function seekJob(pass: Pass, child: Child): Promise<Blocker | undefined> {
   const pause = pauseFor(pass, child, () => "keeps being unlabelled");
   if (pause) return pause;
-  const job = await pass.context.client.get(child.kind.resource, child.name, {
-    signal: pass.signal,
-  });
-  if (job && isStillOurs(pass, child, job)) {
-    await takeIn(pass, child, job, true);
-  } else (pass.memory.lostJobs ??= new Set()).add(child.key);
+  const job = await pass.context.client.get(child.kind.resource, child.name, { signal: pass.signal });
+  if (job && isStillOurs(pass, child, job)) await takeIn(pass, child, job, true);
+  else (pass.memory.lostJobs ??= new Set()).add(child.key);
   return undefined;
 }
 
-async function retie(
-  pass: Pass,
-  child: Child,
-  live: KubeObject,
-): Promise<Blocker | undefined> {
+async function retie(pass: Pass, child: Child, live: KubeObject): Promise<Blocker | undefined> {
   const wasTied = isTied(pass, live, child.ownership);
-  const pause = pauseFor(
-    pass,
-    child,
-    () => `keeps losing ${wasTied ? "Orkestra's labels" : "its owner"}`,
-  );
+  const pause = pauseFor(pass, child, () => `keeps losing ${wasTied ? "Orkestra's labels" : "its owner"}`);
   if (pause) return pause;
-  pass.context.cache.remember(
-    child.kind.resource,
-    await tie(pass, child, live),
-  );
+  pass.context.cache.remember(child.kind.resource, await tie(pass, child, live));
   noteRepair(pass, child, { isDrift: !wasTied });
-  if (!wasTied) {
-    pass.report("Updated", `Updated the owner of ${describe(child)}`);
-  }
+  if (!wasTied) pass.report("Updated", `Updated the owner of ${describe(child)}`);
   return undefined;
 }
 
-function update(
-  pass: Pass,
-  child: Child,
-  live: KubeObject,
-  desired: Desired,
-): Promise<Blocker | undefined> {
-  return updateOrRecreate(
-    pass,
-    child,
-    live,
-    desired,
-    () => pass.report("Updated", `Updated ${describe(child)}`),
-  );
+function update(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<Blocker | undefined> {
+  return updateOrRecreate(pass, child, live, desired, () => pass.report("Updated", `Updated ${describe(child)}`));
 }
 
 async function repair(
@@ -218,10 +140,7 @@ async function repair(
   const pause = pauseFor(pass, child, () => what);
   return pause ?? await updateOrRecreate(pass, child, live, desired, () => {
     noteRepair(pass, child);
-    pass.report(
-      "DriftRepaired",
-      `Repaired ${describe(child)}, which had ${change}`,
-    );
+    pass.report("DriftRepaired", `Repaired ${describe(child)}, which had ${change}`);
   });
 }
 
@@ -241,25 +160,14 @@ async function updateOrRecreate(
   }
 }
 
-async function recreate(
-  pass: Pass,
-  child: Child,
-  live: KubeObject,
-  desired: Desired,
-): Promise<Blocker | undefined> {
+async function recreate(pass: Pass, child: Child, live: KubeObject, desired: Desired): Promise<Blocker | undefined> {
   const { context: { client, cache }, signal } = pass;
   const { resource } = child.kind;
   // An invalid replacement mustn't cost the old child.
   await checkCreatable(pass, child, desired);
   (pass.memory.removed ??= new Set()).add(live.metadata.uid);
-  const terminating = await client.delete(resource, child.name, {
-    uid: live.metadata.uid,
-    signal,
-  });
-  pass.report(
-    "Deleted",
-    `Deleted ${describe(child)}, to change an immutable field`,
-  );
+  const terminating = await client.delete(resource, child.name, { uid: live.metadata.uid, signal });
+  pass.report("Deleted", `Deleted ${describe(child)}, to change an immutable field`);
   if (terminating) cache.remember(resource, terminating);
   else cache.forget(resource, live);
   return terminating ? undefined : create(pass, child, desired);

@@ -13,34 +13,18 @@ export async function removeAnchors(
   options: ReleaseOptions,
 ): Promise<Failure[]> {
   const { client, instance, namespaces } = options;
-  const { children, refused } = await findChildren(client, {
-    owners,
-    namespaces,
-    kinds,
-    marks: marksOf(instance),
-  });
+  const { children, refused } = await findChildren(client, { owners, namespaces, kinds, marks: marksOf(instance) });
   const failures = [...refused];
   function plan(child: KubeObject): Edit | undefined {
     const { resourceVersion, ownerReferences, namespace } = child.metadata;
     const anchor = anchorOf(owners.namespaced ? namespace : undefined, child);
     const others = ownerReferences?.filter((reference) => reference !== anchor);
-    return anchor &&
-      {
-        name: nameOf(child),
-        metadata: { resourceVersion, ownerReferences: others },
-      };
+    return anchor && { name: nameOf(child), metadata: { resourceVersion, ownerReferences: others } };
   }
-  for (
-    const [resource, ofKind] of Map.groupBy(
-      children,
-      ({ resource }) => resource,
-    )
-  ) {
+  for (const [resource, ofKind] of Map.groupBy(children, ({ resource }) => resource)) {
     const write = async ({ name, metadata }: Edit) => void await client.patch(resource, name, { metadata });
     const edits = ofKind.flatMap(({ object }) => plan(object) ?? []);
-    failures.push(
-      ...await writeEdits({ resource, plan, write }, edits, options),
-    );
+    failures.push(...await writeEdits({ resource, plan, write }, edits, options));
   }
   return failures;
 }

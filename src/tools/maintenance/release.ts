@@ -74,9 +74,7 @@ export async function release(
   const kind = crd ? crd.storage.resource : builtin;
   const name = resourceName(kind);
   if (namespaces && !kind.namespaced) {
-    throw new UserError(
-      `Cannot release "${name}" by namespace: it is cluster-scoped`,
-    );
+    throw new UserError(`Cannot release "${name}" by namespace: it is cluster-scoped`);
   }
   const admission = await releaseAdmission(kind, options);
 
@@ -96,11 +94,7 @@ export async function release(
     conversion: crd ? standingOfConversion(crd) : "none",
   };
   const sweepAt = (resource: ApiResource) => sweepOf(resource, crd, conversion, result, options);
-  const { sweep, total, edits } = await planAtAnyVersion(
-    name,
-    (crd ? servedOf(crd) : [builtin]).map(sweepAt),
-    options,
-  );
+  const { sweep, total, edits } = await planAtAnyVersion(name, (crd ? servedOf(crd) : [builtin]).map(sweepAt), options);
   result.objects = total;
   if (!dryRun) {
     result.anchored = await removeAnchors(
@@ -114,18 +108,11 @@ export async function release(
   result.released.sort();
   result.terminating.sort();
 
-  if (result.released.length + admission.length > 0 && !dryRun) {
-    await sleep(clock, WATCH_BACK_MS, signal);
-  }
+  if (result.released.length + admission.length > 0 && !dryRun) await sleep(clock, WATCH_BACK_MS, signal);
   if (signal.aborted) return result;
   await lookAgain(sweep.resource, result, options);
-  if (!dryRun) {
-    result.restored.push(
-      ...await releaseAdmission(kind, { ...options, dryRun: true }),
-    );
-  }
-  const isFree = !namespaces &&
-    Object.keys(result.otherInstances).length === 0 &&
+  if (!dryRun) result.restored.push(...await releaseAdmission(kind, { ...options, dryRun: true }));
+  const isFree = !namespaces && Object.keys(result.otherInstances).length === 0 &&
     result.failures.length + result.restored.length === 0;
   if (crd && isFree && result.conversion === "unneeded") {
     result.conversion = dryRun ? "removed" : await removeConversion(crd, client, MANAGER);
@@ -135,8 +122,7 @@ export async function release(
 
 /** The storage version comes first, since that needs no conversion once the objects have been migrated. */
 function servedOf({ storage, versions }: Crd): ApiResource[] {
-  return [...new Set([storage, ...versions])].filter(({ served }) => served)
-    .map(({ resource }) => resource);
+  return [...new Set([storage, ...versions])].filter(({ served }) => served).map(({ resource }) => resource);
 }
 
 async function planAtAnyVersion(
@@ -168,22 +154,12 @@ function sweepOf(
   const moves = crd && fieldMovesOf(crd, conversion);
   let waits = result.admission.length > 0 && !dryRun ? ADMISSION_LAG.attempts : 0;
 
-  async function patch(
-    { name }: Unhold,
-    metadata: Edit["metadata"],
-    dryRun: boolean,
-  ): Promise<KubeObject> {
+  async function patch({ name }: Unhold, metadata: Edit["metadata"], dryRun: boolean): Promise<KubeObject> {
     for (let attempt = 0;; attempt++) {
       try {
-        return await client.patch(resource, name, { metadata }, {
-          fieldManager: MANAGER,
-          dryRun,
-        });
+        return await client.patch(resource, name, { metadata }, { fieldManager: MANAGER, dryRun });
       } catch (error) {
-        if (
-          !(error instanceof ApiError &&
-            /failed calling webhook/.test(error.message))
-        ) throw error;
+        if (!(error instanceof ApiError && /failed calling webhook/.test(error.message))) throw error;
         if (attempt < waits) await sleep(clock, ADMISSION_LAG.intervalMs);
         else {
           waits = 0;
@@ -197,35 +173,23 @@ function sweepOf(
     resource,
     plan(object) {
       const annotations = withClaim(object, marks, undefined);
-      if (!annotations && !hasOurFinalizer(object, marks, false)) {
-        return undefined;
-      }
+      if (!annotations && !hasOurFinalizer(object, marks, false)) return undefined;
       const { recorded, kinds } = readState(object, marks);
       const { resourceVersion, deletionTimestamp } = object.metadata;
       return {
         name: nameOf(object),
-        metadata: {
-          resourceVersion,
-          finalizers: foreignFinalizers(object, marks, false),
-          annotations,
-        },
+        metadata: { resourceVersion, finalizers: foreignFinalizers(object, marks, false), annotations },
         anchoredKinds: recorded ? kinds : [],
         isTerminating: !!deletionTimestamp,
-        repaired: crd && moves &&
-          repairManagedFields(object, crd, moves)?.managedFields,
+        repaired: crd && moves && repairManagedFields(object, crd, moves)?.managedFields,
       };
     },
     async write(edit) {
       // A dry run leaves admission in place, where it could refuse what the real run would not meet.
       if (!dryRun) {
         // If the server can't convert to a version that a manager wrote in, a patch wipes every field's owner.
-        const wipes = edit.repaired &&
-          !(await patch(edit, edit.metadata, true)).metadata.managedFields
-            ?.length;
-        await patch(edit, {
-          ...edit.metadata,
-          managedFields: wipes ? edit.repaired : undefined,
-        }, false);
+        const wipes = edit.repaired && !(await patch(edit, edit.metadata, true)).metadata.managedFields?.length;
+        await patch(edit, { ...edit.metadata, managedFields: wipes ? edit.repaired : undefined }, false);
       }
       result.released.push(keyOf(edit.name));
       if (edit.isTerminating) result.terminating.push(keyOf(edit.name));
@@ -233,30 +197,17 @@ function sweepOf(
   };
 }
 
-async function lookAgain(
-  resource: ApiResource,
-  result: Release,
-  options: ReleaseOptions,
-): Promise<void> {
+async function lookAgain(resource: ApiResource, result: Release, options: ReleaseOptions): Promise<void> {
   const marks = marksOf(options.instance);
   const stem = marksOf(DEFAULT_INSTANCE).finalizer;
   const failed = new Set(result.failures.map(({ object }) => object));
   const others = new Map<string, number>();
   for (const namespace of options.namespaces ?? [undefined]) {
-    for await (
-      const { items } of listPages(options.client, resource, { namespace })
-    ) {
+    for await (const { items } of listPages(options.client, resource, { namespace })) {
       for (const object of items) {
         const key = keyOf(object.metadata);
-        if (
-          !options.dryRun && !failed.has(key) &&
-          hasOurFinalizer(object, marks, false)
-        ) result.restored.push(key);
-        for (
-          const finalizer of foreignFinalizers(object, marks, false).filter((
-            name,
-          ) => name.startsWith(stem))
-        ) {
+        if (!options.dryRun && !failed.has(key) && hasOurFinalizer(object, marks, false)) result.restored.push(key);
+        for (const finalizer of foreignFinalizers(object, marks, false).filter((name) => name.startsWith(stem))) {
           const instance = finalizer.slice(stem.length + 1) || DEFAULT_INSTANCE;
           others.set(instance, (others.get(instance) ?? 0) + 1);
         }

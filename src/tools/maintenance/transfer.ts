@@ -15,11 +15,7 @@ export type Transfer = {
   failures: Failure[];
 };
 
-export async function transfer(
-  resource: ApiResource,
-  to: string,
-  options: ReleaseOptions,
-): Promise<Transfer> {
+export async function transfer(resource: ApiResource, to: string, options: ReleaseOptions): Promise<Transfer> {
   const { client, instance, dryRun, signal } = options;
   const transferred: string[] = [];
   const sweep: Sweep<Edit> = {
@@ -27,37 +23,15 @@ export async function transfer(
     plan(object) {
       const annotations = withClaim(object, marksOf(instance), to);
       return annotations &&
-        {
-          name: nameOf(object),
-          metadata: {
-            resourceVersion: object.metadata.resourceVersion,
-            annotations,
-          },
-        };
+        { name: nameOf(object), metadata: { resourceVersion: object.metadata.resourceVersion, annotations } };
     },
     async write({ name, metadata }) {
-      if (!dryRun) {
-        await client.patch(resource, name, { metadata }, {
-          fieldManager: "orkestra-release",
-        });
-      }
+      if (!dryRun) await client.patch(resource, name, { metadata }, { fieldManager: "orkestra-release" });
       transferred.push(keyOf(name));
     },
   };
-  const { total, edits } = await planEdits(
-    sweep,
-    client,
-    resource.namespaced ? options.namespaces : undefined,
-  );
+  const { total, edits } = await planEdits(sweep, client, resource.namespaced ? options.namespaces : undefined);
   const failures = await writeEdits(sweep, edits, options);
   const crd = resourceName(resource);
-  return {
-    crd,
-    to,
-    dryRun,
-    interrupted: signal.aborted,
-    objects: total,
-    transferred: transferred.sort(),
-    failures,
-  };
+  return { crd, to, dryRun, interrupted: signal.aborted, objects: total, transferred: transferred.sort(), failures };
 }

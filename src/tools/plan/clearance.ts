@@ -24,7 +24,6 @@ export function maskedChange(
   if (mask.covers(change.new) || !isCleared(change.path, change.new)) {
     return { path, old: hide(change.old), new: hide(change.new), masked: true };
   }
-  const showsOld = change.old === undefined ||
-    (!mask.covers(change.old) && wasCleared(change.path, change.old));
+  const showsOld = change.old === undefined || (!mask.covers(change.old) && wasCleared(change.path, change.old));
   return showsOld ? { ...change, path } : { ...change, path, old: MASK, masked: true };
 }

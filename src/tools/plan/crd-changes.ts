@@ -57,11 +57,7 @@ export async function previewCrds(
     const { before, after } = client.effects[0] ?? {};
     if (!after) return findings;
     if (!before) {
-      return [{
-        action: "create",
-        ...about,
-        message: 'It is not installed. "run --install-crds" installs it',
-      }];
+      return [{ action: "create", ...about, message: 'It is not installed. "run --install-crds" installs it' }];
     }
     const fields = changesBetween(
       leavesOf(before.spec, "spec"),

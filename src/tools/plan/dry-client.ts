@@ -82,10 +82,7 @@ export class DryClient implements Client {
 
   list(resource: ApiResource, options?: ListOptions): Promise<ListPage> {
     // No watch follows to catch up, so the list must be current.
-    return this.#real.list(resource, {
-      ...options,
-      resourceVersion: undefined,
-    });
+    return this.#real.list(resource, { ...options, resourceVersion: undefined });
   }
 
   /** Reports nothing, so that every CR is judged against the same picture. */
@@ -179,15 +176,8 @@ export class DryClient implements Client {
     options?: RequestOptions,
   ): Promise<undefined> {
     const effect = this.#effectOn(resource, name);
-    effect.before ??= await this.#real.get(resource, name, {
-      signal: options?.signal,
-    });
-    Object.assign(effect, {
-      isWritten: true,
-      isDeleted: true,
-      after: undefined,
-      doubt: undefined,
-    });
+    effect.before ??= await this.#real.get(resource, name, { signal: options?.signal });
+    Object.assign(effect, { isWritten: true, isDeleted: true, after: undefined, doubt: undefined });
     return undefined;
   }
 
@@ -223,9 +213,7 @@ export class DryClient implements Client {
       effect.before?.metadata.resourceVersion !==
         answer.metadata.resourceVersion
     ) {
-      effect.before = await this.#real.get(effect.resource, effect.name, {
-        signal,
-      });
+      effect.before = await this.#real.get(effect.resource, effect.name, { signal });
     }
     return settle(effect, answer);
   }
@@ -236,10 +224,7 @@ export class DryClient implements Client {
     options: ApplyOptions,
     send: (body: KubeObject) => Promise<KubeObject>,
   ): Promise<KubeObject> {
-    const body = {
-      ...object,
-      metadata: { ...object.metadata, uid: undefined, resourceVersion: "1" },
-    };
+    const body = { ...object, metadata: { ...object.metadata, uid: undefined, resourceVersion: "1" } };
     const answer = await send(body).catch((error) => {
       const home = childKey(NAMESPACE, { name: effect.name.namespace ?? "" });
       if (!hasCode(error, 404) || !this.#created.has(home)) throw error;
@@ -264,19 +249,7 @@ function imagine(
   object: KubeObject,
   { fieldManager: manager }: ApplyOptions,
 ): KubeObject {
-  const managedFields = [{
-    manager,
-    operation: "Apply" as const,
-    apiVersion: object.apiVersion,
-    fieldsV1: {},
-  }];
-  const identity = {
-    uid: randomUUID(),
-    generation: 1,
-    resourceVersion: undefined,
-  };
-  return {
-    ...object,
-    metadata: { ...object.metadata, ...identity, managedFields },
-  };
+  const managedFields = [{ manager, operation: "Apply" as const, apiVersion: object.apiVersion, fieldsV1: {} }];
+  const identity = { uid: randomUUID(), generation: 1, resourceVersion: undefined };
+  return { ...object, metadata: { ...object.metadata, ...identity, managedFields } };
 }

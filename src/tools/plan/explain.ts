@@ -90,25 +90,14 @@ export class Explanation {
   /** By key: the children that are no longer declared, and that stay for now or for good. */
   #ofKept(): Map<string, Finding> {
     const kept = new Map<string, Finding>();
-    for (
-      const [{ key, resource: { kind }, live }, fate] of this.#evidence.pruned?.fates ?? []
-    ) {
+    for (const [{ key, resource: { kind }, live }, fate] of this.#evidence.pruned?.fates ?? []) {
       const about = { kind, name: keyOf(live.metadata) };
       if (fate.is === "wait") {
-        kept.set(key, {
-          action: "prune",
-          ...about,
-          message: `Not until ${fate.until}`,
-        });
+        kept.set(key, { action: "prune", ...about, message: `Not until ${fate.until}` });
       }
       if (fate.is !== "left over") continue;
       const message = `It can't be made again, so it stays until its CR is deleted or "ork prune" is run`;
-      kept.set(key, {
-        action: "left-over",
-        ...about,
-        message,
-        already: isLeftOver(live) || undefined,
-      });
+      kept.set(key, { action: "left-over", ...about, message, already: isLeftOver(live) || undefined });
     }
     return kept;
   }
@@ -135,21 +124,14 @@ export class Explanation {
     }
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;
-    return {
-      action: "change",
-      ...about,
-      fields,
-      message: "No value changes, only the record of what was applied",
-    };
+    return { action: "change", ...about, fields, message: "No value changes, only the record of what was applied" };
   }
 
   /** The first release labelled no secret fields, so any text that it wrote may be one, unless the CR has it too. */
   #mayBeUnmarked(path: string, value: Json | undefined): boolean {
     const { cr, pass } = this.#evidence;
     const { uid, unmarked } = readState(cr, pass.marks);
-    if ((uid === cr.metadata.uid && !unmarked) || path.endsWith(".image")) {
-      return false;
-    }
+    if ((uid === cr.metadata.uid && !unmarked) || path.endsWith(".image")) return false;
     const known = [...leavesOf(cr).values()].flat();
     return [value].flat().some((item) => typeof item === "string" && !known.includes(item));
   }
@@ -178,13 +160,7 @@ export class Explanation {
   }
 
   #ofStall({ reason, message }: Stall): Finding {
-    return {
-      action: "refuse",
-      ...this.#self,
-      reason,
-      message,
-      already: this.#isStalledBy(message) || undefined,
-    };
+    return { action: "refuse", ...this.#self, reason, message, already: this.#isStalledBy(message) || undefined };
   }
 
   #isStalledBy(message: string): boolean {
@@ -205,13 +181,7 @@ export class Explanation {
     ) {
       const message = String(stalled.message);
       const already = this.#isStalledBy(message) || undefined;
-      return [{
-        action: "refuse",
-        ...this.#self,
-        reason: String(stalled.reason),
-        message,
-        already,
-      }];
+      return [{ action: "refuse", ...this.#self, reason: String(stalled.reason), message, already }];
     }
     if (others.some(({ already }) => !already)) return [];
     const hidden = status.fields.filter(({ value }) => value && pass.sensitivity.isSensitive(value))
@@ -250,9 +220,5 @@ function statusOf({ status }: KubeObject): Leaves {
     item,
   ) => [getKey(item, "type"), getKey(item, "status")]);
   const conditions = verdicts.length > 0 ? Object.fromEntries(verdicts) : undefined;
-  return leavesOf({
-    ...asObject(status),
-    conditions,
-    observedGeneration: undefined,
-  }, "status");
+  return leavesOf({ ...asObject(status), conditions, observedGeneration: undefined }, "status");
 }

@@ -12,12 +12,7 @@ export type FieldChange = {
   masked?: boolean;
 };
 
-const BOOKKEEPING = [
-  PLACE_LABEL,
-  ONCE_LABEL,
-  INPUTS_LABEL,
-  SECRET_FIELDS_LABEL,
-];
+const BOOKKEEPING = [PLACE_LABEL, ONCE_LABEL, INPUTS_LABEL, SECRET_FIELDS_LABEL];
 
 export function changesBetween(before: Leaves, after: Leaves): FieldChange[] {
   const paths = [...new Set([...before.keys(), ...after.keys()])].sort();
@@ -37,9 +32,7 @@ export function contentOf(
   const kept = {
     ...rest,
     metadata: {
-      labels: Object.fromEntries(
-        Object.entries(labels).filter(([key]) => !BOOKKEEPING.includes(key)),
-      ),
+      labels: Object.fromEntries(Object.entries(labels).filter(([key]) => !BOOKKEEPING.includes(key))),
       annotations: withPath(annotations, [HASH_ANNOTATION], undefined) ?? {},
       finalizers,
       ownerReferences: ownerReferences?.map(({ kind, name }) => `${kind} ${name}`),

@@ -18,12 +18,7 @@ export async function previewPolicies(
   notes: Set<string>,
 ): Promise<Group[]> {
   try {
-    const { changes } = await comparePolicies(
-      entries,
-      { instance, katalog: name, namespaces },
-      client,
-      signal,
-    );
+    const { changes } = await comparePolicies(entries, { instance, katalog: name, namespaces }, client, signal);
     return [...Map.groupBy(changes, ({ entries }) => entries[0]!)]
       .flatMap(([entry, ofEntry]) => groupFindings(entry, undefined, ofEntry.map(findingOf)));
   } catch (error) {
@@ -33,15 +28,8 @@ export async function previewPolicies(
   }
 }
 
-function findingOf(
-  { resource: { kind }, name, live, wanted }: PolicyChange,
-): Finding {
-  if (!live || !wanted) {
-    return { action: live ? "prune" : "create", kind, name };
-  }
-  const fields = changesBetween(
-    leavesOf(live.spec, "spec"),
-    leavesOf(wanted.spec, "spec"),
-  );
+function findingOf({ resource: { kind }, name, live, wanted }: PolicyChange): Finding {
+  if (!live || !wanted) return { action: live ? "prune" : "create", kind, name };
+  const fields = changesBetween(leavesOf(live.spec, "spec"), leavesOf(wanted.spec, "spec"));
   return { action: "change", kind, name, fields };
 }

@@ -75,17 +75,10 @@ class Previewer {
     this.#signal = options.signal ?? new AbortController().signal;
     this.#marks = marksOf(options.instance);
     const client = this.#reader = new DryClient(options.client, this.#marks);
-    this.#kinds = new KindCatalog({
-      discovery: new Discovery({ client, clock, log }),
-      clock,
-      log,
-    });
+    this.#kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
   }
 
-  async run(
-    katalog: Katalog,
-    revisions: readonly Revision[],
-  ): Promise<Preview> {
+  async run(katalog: Katalog, revisions: readonly Revision[]): Promise<Preview> {
     const groups: Group[] = [];
     for (const revision of revisions) {
       const { name, apiTypes } = revision.entry;
@@ -96,20 +89,13 @@ class Previewer {
           .filter(Boolean).join(" ");
         const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
         groups.push(
-          ...groupFindings(name, undefined, [{
-            action: "wait",
-            reason: "KindMissing",
-            message,
-          }]),
+          ...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]),
         );
       }
     }
     groups.unshift(
       ...await previewCrds(katalog, { ...this.#options, log }, this.#notes),
-      ...await previewPolicies(katalog, {
-        ...this.#options,
-        client: this.#reader,
-      }, this.#notes),
+      ...await previewPolicies(katalog, { ...this.#options, client: this.#reader }, this.#notes),
     );
     for (const writer of this.#writers()) {
       const findings = await this.#previewEntry(writer, katalog.name);
@@ -121,12 +107,7 @@ class Previewer {
         ),
       );
     }
-    return {
-      changes: groups.some(({ already }) => !already),
-      checked: this.#checked,
-      groups,
-      notes: [...this.#notes],
-    };
+    return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
   }
 
   #writers(): Served[] {
@@ -164,20 +145,10 @@ class Previewer {
       const [rival, key] = [claims.rivalFor(cr), keyOf(cr.metadata)];
       if (rival === undefined) return [];
       const message = claims.explain(rival, served.kind.resource);
-      return [{
-        action: "refuse",
-        kind: cr.kind,
-        name: key,
-        owner: key,
-        reason: "ManagedElsewhere",
-        message,
-      }];
+      return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
     });
     const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
-    const findings = [
-      ...refusals,
-      ...await this.#rehearseAll({ ...served, revision }, own, katalog),
-    ];
+    const findings = [...refusals, ...await this.#rehearseAll({ ...served, revision }, own, katalog)];
     return labelSelector || fieldSelector
       ? [...findings, ...await this.#departures(served, selected, claims)]
       : findings;
@@ -190,26 +161,9 @@ class Previewer {
   ): Promise<Finding[]> {
     const { clock, namespaces, concurrency } = this.#options;
     const groupKind = groupKindOf(kind.resource);
-    const shared = {
-      revision,
-      clock,
-      log,
-      namespaces,
-      marks: this.#marks,
-      kinds: this.#kinds,
-    };
-    const watches = new WatchPool({
-      ...shared,
-      client: this.#reader,
-      onRestart: ignore,
-      onPresence: ignore,
-    });
-    const listeners = {
-      requeue: ignore,
-      requeueAll: ignore,
-      onChildGone: ignore,
-      onState: ignore,
-    };
+    const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
+    const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
+    const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
     const cache = new DryObserver({
       ...shared,
       ...listeners,
@@ -239,12 +193,7 @@ class Previewer {
           this.#marks,
           this.#created,
         );
-        const store = new Store({
-          scopes: [undefined],
-          clock,
-          trim: (object) => object,
-          indexBy: () => undefined,
-        });
+        const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
         const pass = new DryPass(
           { ...context, client, store },
           cr,
@@ -253,12 +202,7 @@ class Previewer {
         );
         const rehearsal = await rehearse(pass);
         this.#signal.throwIfAborted();
-        const explanation = new Explanation({
-          ...rehearsal,
-          cr,
-          pass,
-          effects: client.effects,
-        });
+        const explanation = new Explanation({ ...rehearsal, cr, pass, effects: client.effects });
         findings.push(...explanation.findings());
         for (const warning of pass.warnings) {
           warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
@@ -290,8 +234,7 @@ class Previewer {
     const departed = (await this.#list(served, {}))
       .filter((cr) =>
         !keys.has(keyOf(cr.metadata)) &&
-        hasOurFinalizer(cr, this.#marks, declared) &&
-        claims.isHeld(cr, declared)
+        hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
       );
     return departed.map((cr) => ({
       action: "let-go",
@@ -316,11 +259,7 @@ class Previewer {
       const namespace of (resource.namespaced && namespaces) || [undefined]
     ) {
       for await (
-        const page of listPages(this.#reader, resource, {
-          ...selection,
-          namespace,
-          signal: this.#signal,
-        })
+        const page of listPages(this.#reader, resource, { ...selection, namespace, signal: this.#signal })
       ) {
         objects.push(
           ...page.items.map((object) => trimOwnership(object, this.#marks.statusManager)),

@@ -38,13 +38,7 @@ export async function rehearse(pass: DryPass): Promise<Rehearsal> {
     if (!applied || is === "frozen" || revision.entry.hooks) return result;
     const pruned = result.pruned = await prune(pass, applied);
     const blocker = mainBlocker(applied.blockers.values());
-    if (!denial) {
-      await reportStatus(pass, {
-        scope: applied.rendering.scope,
-        blocker,
-        pruned,
-      });
-    }
+    if (!denial) await reportStatus(pass, { scope: applied.rendering.scope, blocker, pruned });
   } catch (error) {
     if (error instanceof Stall) result.stall ??= error;
     else result.failure = messageOf(error);

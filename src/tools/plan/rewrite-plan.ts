@@ -18,17 +18,9 @@ function mapChildren(
   const relink = (children: readonly LinkedChild[]) => children.map((child) => changed.get(child)!);
   for (const child of changed.values()) {
     const { awaited, inputs, suppliers } = child;
-    Object.assign(child, {
-      awaited: relink(awaited),
-      inputs: relink(inputs),
-      suppliers: suppliers.map(relink),
-    });
+    Object.assign(child, { awaited: relink(awaited), inputs: relink(inputs), suppliers: suppliers.map(relink) });
   }
-  return {
-    ...revision,
-    children: relink(revision.children),
-    order: relink(revision.order),
-  };
+  return { ...revision, children: relink(revision.children), order: relink(revision.order) };
 }
 
 /** Whatever reads a hook's values waits for them, where otherwise it would be rendered as if they were empty. */
@@ -57,20 +49,8 @@ export function withoutHookValues(revision: Revision): Revision {
       ])
     ) return child;
     const { field, origin } = child;
-    const unknown: Value = {
-      kind: "path",
-      path: [...HOOK, ""],
-      liveAliases: [HOOK],
-      reads: [],
-      field,
-      origin,
-    };
-    const waiting = {
-      body: unknown,
-      source: undefined,
-      guard: { when: [], anyOf: [] },
-      readyWhen: [],
-    };
+    const unknown: Value = { kind: "path", path: [...HOOK, ""], liveAliases: [HOOK], reads: [], field, origin };
+    const waiting = { body: unknown, source: undefined, guard: { when: [], anyOf: [] }, readyWhen: [] };
     const unnamed = needsHook(identityReads(child)) &&
       { apiVersion: unknown, forEach: undefined };
     return { ...child, ...waiting, ...unnamed };

@@ -36,22 +36,17 @@ export class Catalog {
   }
 
   async #find(): Promise<GuardedKinds> {
-    const found = await findGuardedKinds(this.#options.compiled(), {
-      ...this.#options,
-      discovery: this.#discovery,
-    });
+    const found = await findGuardedKinds(this.#options.compiled(), { ...this.#options, discovery: this.#discovery });
     if (!this.#isCurrent(found)) return await this.#find();
     // What was known a moment ago is better than a gap that a failed request left.
     const known = this.#known && this.#isCurrent(this.#known) ? this.#known : undefined;
-    const hasGap = found.failure !== undefined && known &&
-      known.all.length > found.all.length;
+    const hasGap = found.failure !== undefined && known && known.all.length > found.all.length;
     return this.#known = hasGap ? { ...found, all: known.all } : found;
   }
 
   #isCurrent({ compiled }: GuardedKinds): boolean {
     const { revisions, conversions } = this.#options.compiled();
-    return isSameList(compiled.revisions, revisions) &&
-      isSameList(compiled.conversions, conversions);
+    return isSameList(compiled.revisions, revisions) && isSameList(compiled.conversions, conversions);
   }
 
   /** Undefined if the Katalog has nothing for the object's kind. Throws if that can't be told. */
@@ -62,10 +57,7 @@ export class Catalog {
     const loaded = await this.load();
     const found = guardOf(loaded, object);
     if (!found && loaded.failure !== undefined) {
-      throw new Error(
-        `Cannot look up the Katalog's kinds: ${messageOf(loaded.failure)}`,
-        { cause: loaded.failure },
-      );
+      throw new Error(`Cannot look up the Katalog's kinds: ${messageOf(loaded.failure)}`, { cause: loaded.failure });
     }
     return found;
   }
@@ -78,17 +70,9 @@ export class Catalog {
     function findKind(query: KindQuery): KindInfo | undefined {
       const key = JSON.stringify(query);
       if (answers.has(key) || lookups.aborted) return answers.get(key);
-      throw new NotLoaded(async () =>
-        answers.set(
-          key,
-          await discovery.find(query, lookups).catch(() => undefined),
-        )
-      );
+      throw new NotLoaded(async () => answers.set(key, await discovery.find(query, lookups).catch(() => undefined)));
     }
-    return await whenLoaded(
-      () => compute(findKind),
-      new AbortController().signal,
-    );
+    return await whenLoaded(() => compute(findKind), new AbortController().signal);
   }
 }
 
