@@ -32,3 +32,20 @@ export class RenderError extends Stall {
 
 /** A value from another object isn't there yet. That is waiting, not failure. */
 export class Pending extends Error {}
+
+/** A value depends on a hook that has not run, so not even its `default` applies. */
+export class AwaitsHook extends Pending {
+  constructor() {
+    super("values from the hook");
+  }
+}
+
+/** The result of `compute`, or the `Stall` that it threw. */
+export function catchStall<T>(compute: () => T): T | Stall {
+  try {
+    return compute();
+  } catch (error) {
+    if (error instanceof Stall) return error;
+    throw error;
+  }
+}

@@ -3,7 +3,7 @@ import { ANY, type FieldType, listOf, STRING, typeOfKey } from "../kube/field-ty
 import { type Budget, keysOf, MissingValueError, TemplateError, truthOf } from "../template/mod.ts";
 import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
 import { comparesText, passes } from "./conditions.ts";
-import { Pending, type Place, RenderError } from "./errors.ts";
+import { AwaitsHook, Pending, type Place, RenderError } from "./errors.ts";
 import {
   type Condition,
   type Guard,
@@ -32,6 +32,8 @@ export interface Scope {
   readonly gaps?: ReadonlySet<Templated>;
   readonly onLeftOut?: (value: Templated) => void;
   readonly secrecy?: Secrecy;
+  /** Set while a hook has not run. A value with such reads throws `AwaitsHook`, even in a lenient scope. */
+  readonly needsHook?: (reads: readonly Path[]) => boolean;
 }
 
 export interface Secrecy {
@@ -46,8 +48,8 @@ export function bind(scope: Scope, bindings: JsonObject): Scope {
 }
 
 /** For conditions and the status, which neither wait nor limit access. */
-export function leniently({ data, budget, secrecy }: Scope): Scope {
-  return { data, budget, secrecy, lenient: true };
+export function leniently({ data, budget, secrecy, needsHook }: Scope): Scope {
+  return { data, budget, secrecy, needsHook, lenient: true };
 }
 
 /** The value as `type`, or undefined if it is to be left out. Throws `Pending` or a `RenderError`. */
@@ -61,6 +63,7 @@ export function evaluate(value: Value | undefined, type: FieldType, scope: Scope
         if (value.text !== undefined) scope.budget.output(value.text.length);
         return type.type === "string" && value.text !== undefined ? value.text : coerce(value.value, type);
       case "path":
+        if (scope.needsHook?.(value.reads)) throw new AwaitsHook();
         return coerce(getPath(scope.data, value.path) ?? missing(value, scope), type, scope.budget) ?? undefined;
       case "template":
         return coerce(run(value, type, scope), type, scope.budget) ?? undefined;
@@ -86,6 +89,7 @@ function located(error: unknown, value: Place & { reads: readonly Path[] }): unk
 }
 
 function run(value: Templated, type: FieldType, scope: Scope): Json {
+  if (scope.needsHook?.(value.reads)) throw new AwaitsHook();
   const { narrowing, secrecy } = scope;
   const whole = secrecy?.isSensitive(value) ? executeSecretly(value, scope, secrecy) : execute(value, scope);
   const result = getPath(whole, value.pick ?? []) ?? null;

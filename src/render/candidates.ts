@@ -6,9 +6,9 @@ import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kub
 import type { KindInfo } from "../kube/openapi.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
 import { type ChildDeclaration, declaredKind } from "../compile/child-declaration.ts";
-import { Pending, RenderError } from "../expression/errors.ts";
+import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { bind, evaluate, evaluateText, iterate, type Scope } from "../expression/evaluate.ts";
-import { literalText, type Value } from "../expression/expression.ts";
+import { guardReads, literalText, type Value } from "../expression/expression.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { fitName, nameProblem } from "../metadata/names.ts";
 import { isFixed, namespaceError } from "./namespace-rules.ts";
@@ -33,6 +33,8 @@ export interface Candidate {
   readonly target?: Target;
   /** Why there is no target, or why it may not be used. It matters only if the slot isn't skipped. */
   readonly obstacle?: Pending | RenderError;
+  /** What the target would be, where a condition on a hook that has not run decides whether there is one. */
+  readonly possibleTarget?: Target;
   /** Set where even the kind is known, but not the name. */
   readonly groupKind?: string;
   /** Set where `forEach` itself failed, so there are no elements to judge conditions on. */
@@ -54,6 +56,13 @@ export function childKey(groupKind: string, name: ObjectName): string {
 }
 
 export function candidatesOf(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {
+  const candidates = namedCandidates(declaration, scope, subject);
+  if (!scope.needsHook?.(guardReads(declaration.guard))) return candidates;
+  // The child may turn out to be skipped, so neither its name nor a fault in it counts yet.
+  return candidates.map(({ target, ...rest }) => ({ ...rest, possibleTarget: target, obstacle: new AwaitsHook() }));
+}
+
+function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {
   if (!declaration.forEach) return elementCandidates({ declaration }, scope, subject);
   let elements: JsonObject[];
   try {

@@ -80,6 +80,6 @@ export function isDeniedToo(gates: readonly Gate[], earlier: KubeObject, object:
 /** What other CRs may see of an object, if anything. */
 export function asAccepted(gates: readonly Gate[], object: KubeObject, world: World): KubeObject | undefined {
   if (!denialOf(gates, object, world)) return object;
-  const earlier = world.lastAccepted?.(object);
+  const earlier = world.lastAccepted?.(object, world);
   return earlier && !isDeniedToo(gates, earlier, object, world) ? earlier : undefined;
 }

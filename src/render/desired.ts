@@ -31,9 +31,12 @@ export interface Desired {
 
 export const CLAIM_TEMPLATES: Path = ["spec", "volumeClaimTemplates"];
 
+/** The `retain` annotation of a namespace that stays because of what is in it. */
+export const FOR_CONTENTS = "contents";
+
 export function ownershipFor(
   target: Target,
-  { retain, referenced }: { retain: boolean; referenced: boolean },
+  { retain, referenced }: { retain: boolean | typeof FOR_CONTENTS; referenced: boolean },
   { cr, owner, marks }: { cr: KubeObject; owner: Owner; marks: Marks },
 ): Ownership {
   const { name, namespace, uid } = cr.metadata;
@@ -41,7 +44,7 @@ export function ownershipFor(
   const canRefer = referenced && !retain && (!namespace || namespace === target.name.namespace);
   return {
     labels: { [OWNER_KEY]: owner.hash, [RUNTIME_LABEL]: marks.instance },
-    annotations: { [OWNER_KEY]: owner.words, ...retain && { [RETAIN_ANNOTATION]: "true" } },
+    annotations: { [OWNER_KEY]: owner.words, ...retain && { [RETAIN_ANNOTATION]: String(retain) } },
     reference: canRefer && uid
       ? { apiVersion: cr.apiVersion, kind: cr.kind, name, uid, controller: true, blockOwnerDeletion: true }
       : undefined,

@@ -3,12 +3,12 @@
 import type { KubeObject } from "../kube/objects.ts";
 import { childReads, type LinkedChild } from "../compile/child-graph.ts";
 import { Stall } from "../expression/errors.ts";
-import { objections, type Scope } from "../expression/evaluate.ts";
+import type { Scope } from "../expression/evaluate.ts";
 import { partOf, type Path } from "../expression/expression.ts";
 import { grantsAccess, isRole } from "../metadata/marks.ts";
 import type { Revision } from "../compile/revision.ts";
 import { type Child, render, type Rendering } from "./render.ts";
-import { lacksValue, scopeOf } from "./skipping.ts";
+import { failedConditions, lacksValue, scopeOf } from "./skipping.ts";
 import { type Candidate, literalGroupKind } from "./candidates.ts";
 import type { Extras } from "./resolve.ts";
 import type { World } from "./world.ts";
@@ -56,7 +56,7 @@ function isGiven(candidate: Candidate, outer: Scope): boolean {
   const scope = scopeOf(candidate, outer);
   const isKnown = ({ reads }: { reads: readonly Path[] }) =>
     scope.data.hook !== undefined || !reads.some(([root]) => root === "hook");
-  const failed = isWholeLoop ? [] : objections(declaration.guard, scope);
+  const failed = isWholeLoop ? [] : failedConditions(declaration, scope);
   if (failed.length > 0 && failed.every(isKnown)) return false;
   // The object that said who gets the access has gone, or says so no longer. A sibling that is missing comes back.
   const reads = childReads(declaration);

@@ -10,7 +10,7 @@ import { partOf, type Value } from "../expression/expression.ts";
 import { isReservedKey } from "../metadata/marks.ts";
 import { mergeOver } from "../common/merge.ts";
 import { type PodSelection, withPodSelection } from "./pod-selection.ts";
-import type { Sibling } from "../compile/shorthands/shorthand.ts";
+import type { PossibleSibling, Sibling } from "../compile/shorthands/shorthand.ts";
 import { scopeOf, sourceOf } from "./skipping.ts";
 import type { Candidate, Subject, Target } from "./candidates.ts";
 import { checkEgress, narrowingOf, NETWORK_POLICY } from "../expression/widening.ts";
@@ -37,9 +37,10 @@ export interface Surroundings {
   readonly ownerHash: string;
   readonly podSelection: PodSelection;
   readonly siblings: readonly (Sibling & { namespace?: string })[];
+  readonly possibleSiblings?: readonly (PossibleSibling & { namespace?: string })[];
 }
 
-/** The manifest that `slots` declare together, later ones laid over earlier ones. */
+/** The manifest that `candidates` declare together, later ones laid over earlier ones. */
 export function renderManifest(
   candidates: readonly Candidate[],
   target: Target,
@@ -83,7 +84,7 @@ function expandShorthand(
   fields: JsonObject,
   target: Target,
   scope: Scope,
-  { subject, ownerHash, siblings }: Surroundings,
+  { subject, ownerHash, siblings, possibleSiblings }: Surroundings,
 ): JsonObject {
   const { declaration } = candidates.at(-1)!;
   const shorthand = declaration.shorthand!;
@@ -108,6 +109,7 @@ function expandShorthand(
     ...target.name,
     ownerHash,
     siblings: siblings.filter(({ namespace }) => namespace === target.name.namespace),
+    possibleSiblings: possibleSiblings?.filter(({ name, namespace }) => !name || namespace === target.name.namespace),
     source: copy && sourceOf(copy, scopeOf(copy, scope), subject),
     fail,
   });

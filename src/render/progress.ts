@@ -1,5 +1,6 @@
 // Judges how far a CR's children have come.
 import { type Child, describe, type Rendering } from "./render.ts";
+import { AwaitsHook } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import { conditionOf, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
@@ -15,6 +16,10 @@ export interface Blocker {
   readonly stalled?: boolean;
   /** The fault lies with a sibling that the child names. */
   readonly isSiblings?: boolean;
+  /** It is there only because the hook has not run. */
+  readonly awaitsHook?: boolean;
+  /** No watch will tell when it has gone, so look again after this long. */
+  readonly recheckMs?: number;
 }
 
 /** Judges every child, by key: undefined means ready. `failures` are the writes that didn't go through. */
@@ -25,8 +30,8 @@ export function assess(
 ): Map<string, Blocker | undefined> {
   const blockers = new Map<string, Blocker | undefined>();
   const names = new Map<string, string>();
-  for (const { key, field, waitingFor } of unplaced) {
-    blockers.set(key, { reason: "Waiting", message: `${field} is waiting for ${waitingFor}` });
+  for (const { key, field, waitingFor, awaitsHook } of unplaced) {
+    blockers.set(key, waiting(field, waitingFor, awaitsHook));
     names.set(key, field);
   }
   for (const child of children) {
@@ -36,9 +41,16 @@ export function assess(
   for (const child of children) {
     const blocker = child.after.find((key) => blockers.get(key));
     if (blocker === undefined || failures.has(child.key) || (child.live && isUpToDate(child))) continue;
-    blockers.set(child.key, { reason: "Waiting", message: `${describe(child)} is waiting for ${names.get(blocker)}` });
+    blockers.set(
+      child.key,
+      waiting(describe(child), names.get(blocker)!, child.awaitsHook || blockers.get(blocker)!.awaitsHook),
+    );
   }
   return blockers;
+}
+
+function waiting(subject: string, what: string, awaitsHook: boolean | undefined): Blocker {
+  return { reason: "Waiting", message: `${subject} is waiting for ${what}`, ...awaitsHook && { awaitsHook } };
 }
 
 function isUpToDate({ options, desired, live }: Child): boolean {
@@ -47,7 +59,11 @@ function isUpToDate({ options, desired, live }: Child): boolean {
 
 function ownBlocker(child: Child, scope: Scope, world: World): Blocker | undefined {
   if (child.waitingFor && (!child.live || child.options.reconcile)) {
-    return { reason: "Waiting", message: `${describe(child)} is waiting for ${child.waitingFor}` };
+    return waiting(describe(child), child.waitingFor, child.awaitsHook);
+  }
+  const readiness = child.candidates.flatMap(({ declaration }) => declaration.readyWhen);
+  if (child.live && readiness.some(({ reads }) => scope.needsHook?.(reads))) {
+    return waiting(describe(child), new AwaitsHook().message, true);
   }
   const unready = !child.live
     ? { why: "has not been created yet" }
@@ -69,7 +85,7 @@ function liveUnreadiness({ live, candidates, kind }: Child, scope: Scope, world:
   return unmet && { why: `does not meet ${unmet.field} yet` };
 }
 
-/** The holdup that a CR's status should name: a stall first, then a cause before what merely waits for it. */
+/** The blocker that a CR's status should name: a stall first, then a cause before what merely waits for it. */
 export function mainBlocker(blockers: Iterable<Blocker | undefined>): Blocker | undefined {
   const all = [...blockers].filter((blocker) => blocker !== undefined);
   return all.find(({ stalled }) => stalled) ??

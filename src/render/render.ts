@@ -1,4 +1,4 @@
-// A pure function from a Plan, a CR and what is known of the cluster to the children that should exist.
+// A pure function from a revision, a CR and what is known of the cluster to the children that should exist.
 import { topologicalOrder } from "../common/graph.ts";
 import { getKey, getPath } from "../common/json.ts";
 import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
@@ -6,10 +6,10 @@ import { Budget } from "../template/mod.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
 import { type ChildOptions, declaresKind } from "../compile/child-declaration.ts";
 import { denialOf, passRules } from "./denials.ts";
-import { type Desired, desiredOf, type Ownership, ownershipFor } from "./desired.ts";
-import { Pending, RenderError } from "../expression/errors.ts";
+import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
+import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
-import { readsOf } from "../expression/expression.ts";
+import { literalText, readsOf } from "../expression/expression.ts";
 import { renderManifest } from "./manifest.ts";
 import {
   ADOPTED_LABEL,
@@ -18,6 +18,7 @@ import {
   JOB,
   NAMESPACE,
   ownerOf,
+  RETAIN_ANNOTATION,
   STATEFUL_SET,
 } from "../metadata/marks.ts";
 import type { Revision } from "../compile/revision.ts";
@@ -46,6 +47,8 @@ export interface Child extends Target {
   /** Absent while it waits for a value, and for a `once` child that exists. */
   readonly desired?: Desired;
   readonly waitingFor?: string;
+  /** What it waits for is a hook that has not run. */
+  readonly awaitsHook?: boolean;
   /** Set on a child that is never updated, other than a Job, if it takes anything from the CR's spec. */
   readonly specInputs?: SpecInputs;
   /** Whether its claim templates are set only at creation. */
@@ -56,11 +59,12 @@ export interface Child extends Target {
   readonly inputs: readonly string[];
 }
 
-/** A declaration that can't be named yet. */
+/** A declaration that can't be named yet, or that a hook which has not run may switch off. */
 export interface Unplaced {
   readonly key: string;
   readonly field: string;
   readonly waitingFor: string;
+  readonly awaitsHook?: boolean;
 }
 
 export interface Rendering {
@@ -124,6 +128,7 @@ function renderCandidates(
   const skips = findSkips(candidates, scope);
   const groups = new Map<string, Candidate[]>();
   const unplaced: Unplaced[] = [];
+  const undecided: Candidate[] = [];
   const spared = new Set<string>();
   const sparedKinds = new Set<string>();
   for (const candidate of [...candidates.values()].flat()) {
@@ -138,9 +143,10 @@ function renderCandidates(
       unplaced.push({
         key: declaration.field,
         field: declaration.id ?? declaration.field,
-        waitingFor: obstacle!.message,
+        ...waitOf(obstacle!),
       });
     }
+    if (!skip && obstacle instanceof AwaitsHook) undecided.push(candidate);
     if (skip && isPrunedBy(skip, candidate)) continue;
     if (target) spared.add(target.key);
     // A kind that isn't installed may be a misspelling of any other.
@@ -162,16 +168,22 @@ function renderCandidates(
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
   const podSelection = podSelectionOf(subject.cr, family, revision.onDelete.jobs.length > 0);
-  const children = buildChildren([...groups.values()], leftAlone, scope, subject, podSelection).map((child): Child => {
-    const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
-    const after = [
-      ...keysOf(child.candidates.flatMap(({ declaration }) => declaration.awaited)),
-      ...groups.has(namespace) ? [namespace] : [],
-    ];
-    const inputs = keysOf(child.candidates.flatMap(({ declaration }) => declaration.inputs));
-    return { ...child, after: after.filter((key) => key !== child.key), inputs };
-  });
+  const children = buildChildren([...groups.values()], { leftAlone, undecided, podSelection }, scope, subject).map(
+    (child): Child => {
+      const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
+      const after = [
+        ...keysOf(child.candidates.flatMap(({ declaration }) => declaration.awaited)),
+        ...groups.has(namespace) ? [namespace] : [],
+      ];
+      const inputs = keysOf(child.candidates.flatMap(({ declaration }) => declaration.inputs));
+      return { ...child, after: after.filter((key) => key !== child.key), inputs };
+    },
+  );
   return { scope, candidates, children: inOrder(children), unplaced, spared, sparedKinds, others };
+}
+
+function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
+  return { waitingFor: cause.message, ...cause instanceof AwaitsHook && { awaitsHook: true } };
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
@@ -225,12 +237,20 @@ function addToGroup(groups: Map<string, Candidate[]>, candidate: Candidate, targ
   groups.set(target.key, candidate.declaration.block === "onCreate" ? [candidate, ...group] : [...group, candidate]);
 }
 
+/** What is known of the declarations that give no `Child`. */
+interface Others {
+  /** Skipped, but not pruned. */
+  readonly leftAlone: readonly Target[];
+  /** Named or switched by a hook that has not run. */
+  readonly undecided: readonly Candidate[];
+  readonly podSelection: PodSelection;
+}
+
 function buildChildren(
   groups: Candidate[][],
-  leftAlone: readonly Target[],
+  { leftAlone, undecided, podSelection }: Others,
   scope: Scope,
   subject: Subject,
-  podSelection: PodSelection,
 ): Omit<Child, "after" | "inputs">[] {
   const { cr, world } = subject;
   const owner = ownerOf(cr);
@@ -240,6 +260,12 @@ function buildChildren(
     const selected = isWorkload ? getPath(live, SELECTED_INSTANCE) : undefined;
     return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload, selected };
   });
+  const possibleSiblings = scope.needsHook && undecided.map(({ declaration, possibleTarget }) => ({
+    kind: literalText(declaration.kind),
+    isWorkload: declaration.shorthand?.isWorkload,
+    ...possibleTarget?.name,
+  }));
+  const possibleTargets = undecided.flatMap(({ possibleTarget }) => possibleTarget ?? []);
   const selecting = siblings.filter(({ selected }) => typeof selected === "string");
   /** A selector can't change, so workloads that were restored into another namespace keep the one that they came with. */
   function instanceFor({ name: { name, namespace } }: Target): string {
@@ -251,6 +277,8 @@ function buildChildren(
     const options = optionsOf(candidates, target);
     if (options.once && target.live) return { candidates, target, options };
     try {
+      // Both blocks may declare one child, and half of it would mislead.
+      if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
       return {
         candidates,
         target,
@@ -259,30 +287,40 @@ function buildChildren(
           subject,
           ownerHash: instanceFor(target),
           siblings,
+          possibleSiblings,
           podSelection,
         }),
       };
     } catch (error) {
       if (!(error instanceof Pending)) throw error;
-      return { candidates, target, options, waitingFor: error.message };
+      return { candidates, target, options, wait: waitOf(error) };
     }
   });
   const autoscaled = new Set([
     ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
-    ...leftAlone.map((target) => scaleTargetOf(target, target.live)),
+    ...[...leftAlone, ...possibleTargets].map((target) => scaleTargetOf(target, target.live)),
   ]);
+  const withRetained = new Set(
+    rendered.flatMap(({ target, options }) => options.retain ? [target.name.namespace] : []),
+  );
+  /** Deleting a namespace deletes its contents. The mark lasts, since a child that was let go can't be seen any more. */
+  function holdsRetained({ groupKind, name, live }: Target): boolean {
+    return groupKind === NAMESPACE &&
+      (withRetained.has(name.name) || live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS);
+  }
   const budget = new Budget(world.meter);
-  return rendered.map(({ candidates, target, options: declared, manifest, waitingFor }) => {
+  return rendered.map(({ candidates, target, options: declared, manifest, wait }) => {
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }
       : declared;
     const referenced = candidates[0]!.declaration.block !== "onDelete";
-    const ownership = ownershipFor(target, { retain: !!options.retain, referenced }, { cr, owner, marks: world.marks });
+    const retain = holdsRetained(target) ? FOR_CONTENTS : !!options.retain;
+    const ownership = ownershipFor(target, { retain, referenced }, { cr, owner, marks: world.marks });
     const fixesClaims = target.groupKind === STATEFUL_SET;
     const desired = manifest && desiredOf(manifest, ownership, options, fixesClaims);
     const isFixed = !options.reconcile && target.groupKind !== JOB;
     const specInputs = isFixed ? specInputsOf(candidates, options.ignore, scope, budget) : undefined;
-    return { ...target, candidates, options, ownership, desired, waitingFor, specInputs, fixesClaims };
+    return { ...target, candidates, options, ownership, desired, ...wait, specInputs, fixesClaims };
   });
 }
 

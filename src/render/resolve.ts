@@ -4,6 +4,7 @@ import { ANY } from "../kube/field-type.ts";
 import type { Budget } from "../template/mod.ts";
 import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import { type CrossRead, readCross } from "./cross.ts";
+import { hookDependence } from "./hook-dependence.ts";
 import { Pending, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { isLivePath, type Templated } from "../expression/expression.ts";
@@ -21,16 +22,19 @@ export interface Extras {
   /** Null if the hook ran and returned none, so that whatever needs one waits. */
   readonly values?: JsonObject | null;
   readonly children?: readonly LinkedChild[];
+  /** There is a hook, and it has not run. */
+  readonly awaitsHook?: boolean;
 }
 
 export function resolveChildren(revision: Revision, subject: Subject, budget: Budget, extras: Extras = {}): Resolution {
   const vars: JsonObject = {};
   const cross: JsonObject = {};
-  const hook = extras.values === null ? undefined : extras.values ?? {};
+  const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};
   const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
   const gaps = new Set<Templated>();
   const { secrecy } = subject.world;
-  const scope = { data, budget, gaps, secrecy };
+  const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;
+  const scope = { data, budget, gaps, secrecy, needsHook };
   const candidates = new Map<LinkedChild, Candidate[]>();
   const declared = [...revision.children, ...extras.children ?? []];
   const liveVars = revision.vars.filter(({ value }) => value.reads.some(isLivePath));
@@ -40,7 +44,7 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
     for (const { name, value } of variables) {
       delete vars[name];
       try {
-        const result = evaluate(value, ANY, { data, budget, secrecy, onLeftOut: (gap) => isFinal && gaps.add(gap) });
+        const result = evaluate(value, ANY, { ...scope, onLeftOut: (gap) => isFinal && gaps.add(gap) });
         if (result !== undefined) setKey(vars, name, result);
       } catch (error) {
         // The variable stays missing, so whatever prints it waits.

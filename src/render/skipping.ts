@@ -2,7 +2,7 @@ import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
 import { readOne, sourceNamespace } from "./cross.ts";
-import { Pending, RenderError } from "../expression/errors.ts";
+import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { bind, evaluate, evaluateText, mayBeUnknown, objections, type Scope } from "../expression/evaluate.ts";
 import type { Condition } from "../expression/expression.ts";
 import { type Candidate, KindMissing, type Subject } from "./candidates.ts";
@@ -44,7 +44,7 @@ export function isSwitchedOff(candidate: Candidate, scope: Scope): boolean {
 
 function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope): Skip | undefined {
   if (declaration.optional && obstacle instanceof KindMissing) return "withheld";
-  const failed = objections(declaration.guard, scope);
+  const failed = failedConditions(declaration, scope);
   if (failed.length === 0) return hasNoSource(declaration, scope) ? "unwanted" : undefined;
   if (isWholeLoop) return "withheld";
   const isKnown = ({ reads }: Condition) => !reads.some((path) => mayBeUnknown(path, scope.data));
@@ -53,14 +53,25 @@ function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope
   return failedWhen.some(isKnown) || (failedAnyOf.length > 0 && failedAnyOf.every(isKnown)) ? "unwanted" : "withheld";
 }
 
+/** The conditions that rule a child out. There are none while that depends on a hook that has not run. */
+export function failedConditions({ guard }: LinkedChild, scope: Scope): Condition[] {
+  try {
+    return objections(guard, scope);
+  } catch (error) {
+    if (error instanceof AwaitsHook) return [];
+    throw error;
+  }
+}
+
 /** Whether it would wait for a value, which a read with a `default` doesn't. Rendering reports any other fault. */
 export function lacksValue({ declaration, obstacle }: Candidate, scope: Scope): boolean {
-  if (obstacle instanceof Pending) return true;
+  if (obstacle instanceof Pending) return !(obstacle instanceof AwaitsHook);
   try {
     for (const value of [declaration.body, declaration.patch]) evaluate(value, ANY, scope);
     return false;
   } catch (error) {
-    if (error instanceof Pending || error instanceof RenderError) return error instanceof Pending;
+    if (error instanceof AwaitsHook || error instanceof RenderError) return false;
+    if (error instanceof Pending) return true;
     throw error;
   }
 }

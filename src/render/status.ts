@@ -14,7 +14,7 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { RenderError } from "../expression/errors.ts";
+import { AwaitsHook, RenderError } from "../expression/errors.ts";
 import { evaluate, evaluateText, leniently, objections, type Scope } from "../expression/evaluate.ts";
 import { mergeOver } from "../common/merge.ts";
 import type { Blocker } from "./progress.ts";
@@ -65,6 +65,7 @@ export function renderStatus(input: StatusInput): RenderedStatus {
     try {
       return scope && compute(scope);
     } catch (error) {
+      if (error instanceof AwaitsHook) return undefined;
       if (!(error instanceof RenderError)) throw error;
       if (!blocker?.stalled) blocker = { reason: error.reason, message: error.message, stalled: true };
       return undefined;

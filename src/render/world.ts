@@ -1,3 +1,5 @@
+import type { Json } from "../common/json.ts";
+import type { Converted } from "../conversion/converter.ts";
 import type { KindQuery } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectMeta, ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
@@ -22,6 +24,8 @@ export interface World {
   readonly meter?: Meter;
   /** Set where a render's messages are shown to people who may not read Secrets. */
   readonly secrecy?: Secrecy;
+  /** Set where the CR comes from a file, so that no real server has defaulted, checked or converted it. */
+  readonly apiServer?: ApiServer;
   /** Undefined if the kind isn't installed. */
   findKind(query: KindQuery): KindInfo | undefined;
   /** The object of that name, if it is this CR's child. */
@@ -32,8 +36,15 @@ export interface World {
   reportsStatus(kind: KindInfo): boolean;
   /** The same object in another version of its kind, where that can be known. */
   inVersion?(object: KubeObject, kind: KindInfo): KubeObject | undefined;
-  /** A denied CR as its rules last accepted it, where that is known. */
-  lastAccepted?(object: KubeObject): KubeObject | undefined;
+  /** A denied CR as its rules last accepted it, where that is known. Read through `reader`, which records the reads. */
+  lastAccepted?(object: KubeObject, reader: Pick<World, "read">): KubeObject | undefined;
+}
+
+/** What an API server would know of a CR's kind. */
+export interface ApiServer {
+  /** The OpenAPI schema of the object's own version, if the Katalog has it. */
+  schemaOf(object: KubeObject): Json | undefined;
+  convert(object: KubeObject, version: string): Converted;
 }
 
 export function matchesQuery({ metadata }: KubeObject, { name, namespace, labels = {} }: ObjectQuery): boolean {

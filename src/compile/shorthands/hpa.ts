@@ -35,7 +35,7 @@ function scaleTarget(written: JsonObject, context: Expansion): JsonObject {
     "scaleTargetRef",
     "Deployment or StatefulSet",
     ({ kind, name }) =>
-      ["Deployment", "StatefulSet"].includes(kind) && kind === (written.kind ?? kind) &&
+      (kind === "Deployment" || kind === "StatefulSet") && kind === (written.kind ?? kind) &&
       name === (written.name ?? name),
   );
   return { apiVersion, kind, name };

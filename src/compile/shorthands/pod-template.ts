@@ -2,6 +2,7 @@ import { asObject, entriesOf, isObject, type Json, type JsonObject } from "../..
 import { builtinType } from "../../kube/builtin-kinds.ts";
 import { ANY, type FieldType, INTEGER, listOf, mapOf, objectOf, STRING } from "../../kube/field-type.ts";
 import { coerce, TypeMismatch } from "../../schema/coerce.ts";
+import { AwaitsHook } from "../../expression/errors.ts";
 import { INSTANCE_LABEL, WORKLOAD_LABEL } from "../../metadata/marks.ts";
 import { fitLabel } from "../../metadata/names.ts";
 import { type Expansion, fieldsOf, pick } from "./shorthand.ts";
@@ -33,8 +34,11 @@ export function workloadLabels(ownerHash: string, name: string): JsonObject {
 }
 
 /** Selects the CR's workload of this child's name, else all of them; `extra` narrows that. */
-export function defaultSelector(extra: Json | undefined, { name, ownerHash, siblings }: Expansion): JsonObject {
+export function defaultSelector(extra: Json | undefined, context: Expansion): JsonObject {
+  const { name, ownerHash, siblings, possibleSiblings } = context;
   const hasNamesake = siblings.some((sibling) => sibling.isWorkload && sibling.name === name);
+  const mayGetOne = possibleSiblings?.some((sibling) => sibling.isWorkload && (sibling.name ?? name) === name);
+  if (!hasNamesake && mayGetOne) throw new AwaitsHook();
   return { ...hasNamesake && workloadLabels(ownerHash, name), ...asObject(extra), [INSTANCE_LABEL]: ownerHash };
 }
 

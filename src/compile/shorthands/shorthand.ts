@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
+import { AwaitsHook } from "../../expression/errors.ts";
 import { builtinType } from "../../kube/builtin-kinds.ts";
 import { type FieldType, typeAt } from "../../kube/field-type.ts";
 import type { KubeObject } from "../../kube/objects.ts";
@@ -26,6 +27,8 @@ export interface Expansion {
   readonly ownerHash: string;
   /** The CR's other children in this namespace that aren't skipped. */
   readonly siblings: readonly Sibling[];
+  /** Set while a hook has not run: the children that it names, or may switch off. */
+  readonly possibleSiblings?: readonly PossibleSibling[];
   /** The object to copy. */
   readonly source?: KubeObject;
   /** Stalls the CR with an error that points at one of the shorthand's fields. */
@@ -38,6 +41,9 @@ export interface Sibling {
   readonly name: string;
   readonly isWorkload: boolean;
 }
+
+/** Its name or kind is left out if the hook decides it. */
+export type PossibleSibling = Partial<Sibling>;
 
 /** The types of some fields of a Kubernetes definition, such as `core.v1.Container`. */
 export function fieldsOf(definition: string, ...names: string[]): Record<string, FieldType> {
@@ -57,9 +63,12 @@ export function onlySibling(
   context: Expansion,
   field: string,
   what: string,
-  matches: (sibling: Sibling) => boolean,
+  matches: (sibling: PossibleSibling) => boolean,
 ): Sibling {
   const [only, ...others] = context.siblings.filter(matches);
+  const { possibleSiblings } = context;
+  // With none declared, the hook may still return one.
+  if (possibleSiblings && others.length === 0 && (!only || possibleSiblings.some(matches))) throw new AwaitsHook();
   if (only && others.length === 0) return only;
   return context.fail(field, `It is needed, because ${only ? "more than one" : "no"} ${what} is declared beside it`);
 }
