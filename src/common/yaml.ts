@@ -1,3 +1,5 @@
+import { Document, type Node, Pair, Scalar, type ScalarTag, Schema, YAMLMap, YAMLSeq } from "yaml";
+import { mapTag, seqTag, stringTag } from "yaml/util";
 import { entriesOf, isObject, type Json, narrowInteger } from "./json.ts";
 
 const NULL = /^(?:|~|null|Null|NULL)$/;
@@ -33,37 +35,41 @@ const TYPED_ELSEWHERE = [
 ];
 const NEEDS_ESCAPE = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Surrogate}]/u;
 const READS_AS_SYNTAX = /^(?:[ ,[\]{}#&*!|>'"%@`]|[-?:](?: |$)|---|\.\.\.)|: | #|[: ]$/;
-/** YAML allows a key without the `?` indicator only up to 1024 characters. */
-const LONGEST_SIMPLE_KEY = 1000;
+const ESCAPED_IN_YAML_ONLY = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
-/** YAML in kubectl's layout, without folding or anchors, that YAML 1.1 and 1.2 both read back as `value`. */
-export function toYamlText(value: Json, options: { sortKeys?: boolean } = {}): string {
-  return `${emit(value, "", options.sortKeys ?? false)}\n`;
+/** The library quotes as JSON does, which leaves some characters raw that YAML readers refuse or take for line breaks. */
+const escapingStringTag: ScalarTag = {
+  ...stringTag,
+  stringify: (...args) =>
+    stringTag.stringify!(...args)
+      .replace(ESCAPED_IN_YAML_ONLY, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`),
+};
+const SCHEMA = new Schema({ schema: "failsafe", customTags: () => [mapTag, seqTag, escapingStringTag] });
+
+/**
+ * YAML in kubectl's layout, without folding or anchors, that YAML 1.1 and 1.2 both read back as `value`. Checksums of
+ * it are stored in clusters, so each scalar's style is chosen here and not left to the library's defaults.
+ */
+export function toYamlText(value: Json, { sortKeys = false } = {}): string {
+  // The library doesn't indent a block of text at the root, as kubectl does. It does indent one in a list.
+  if (typeof value === "string") return toYamlText([value]).slice("- ".length);
+  const document = new Document(undefined, { schema: SCHEMA });
+  document.contents = toNode(value, sortKeys);
+  return document.toString({ directives: false, indentSeq: false, lineWidth: 0, doubleQuotedAsJSON: true });
 }
 
-/** As `join`, which copies its parts. Here that would copy a deep value's text again at each level. */
-export function linked(parts: readonly string[], separator: string): string {
-  return parts.reduce((text, part, index) => index === 0 ? part : text + separator + part, "");
-}
-
-/** The first line is left for the caller to place; the others start with `indent`. */
-function emit(value: Json, indent: string, sortKeys: boolean): string {
-  if (typeof value === "string") return fitsBlock(value) ? block(value, indent || "  ") : inline(value);
-  if (value === null || typeof value !== "object") return typeof value === "number" ? numeral(value) : `${value}`;
-  const inner = `${indent}  `;
-  if (Array.isArray(value)) {
-    return linked(value.map((item) => `- ${emit(item, inner, sortKeys)}`), `\n${indent}`) || "[]";
-  }
+function toNode(value: Json, sortKeys: boolean): Node {
+  if (typeof value === "string") return scalar(value, fitsBlock(value) ? "BLOCK_LITERAL" : inlineStyle(value));
+  if (Array.isArray(value)) return Object.assign(new YAMLSeq(), { items: value.map((item) => toNode(item, sortKeys)) });
+  if (!isObject(value)) return scalar(typeof value === "number" ? numeral(value) : `${value}`, "PLAIN");
   const entries = entriesOf(value);
   if (sortKeys) entries.sort(([a], [b]) => a < b ? -1 : 1);
-  const lines = entries.map(([name, item]) => {
-    const key = inline(name);
-    if (key.length > LONGEST_SIMPLE_KEY) return `? ${key}\n${indent}: ${emit(item, inner, sortKeys)}`;
-    if (Array.isArray(item) && item.length > 0) return `${key}:\n${indent}${emit(item, indent, sortKeys)}`;
-    const nested = isObject(item) && entriesOf(item).length > 0;
-    return `${key}:${nested ? `\n${inner}` : " "}${emit(item, inner, sortKeys)}`;
-  });
-  return linked(lines, `\n${indent}`) || "{}";
+  const items = entries.map(([key, item]) => new Pair(scalar(key, inlineStyle(key)), toNode(item, sortKeys)));
+  return Object.assign(new YAMLMap(), { items });
+}
+
+function scalar(text: string, type: Scalar.Type): Scalar {
+  return Object.assign(new Scalar(text), { type });
 }
 
 function numeral(value: number): string {
@@ -76,18 +82,8 @@ function fitsBlock(text: string): boolean {
   return text.includes("\n") && !NEEDS_ESCAPE.test(text) && !/^[ \n]| \n| $|\n\n$/.test(text);
 }
 
-function block(text: string, indent: string): string {
-  const lines = text.replace(/\n$/, "").split("\n").map((line) => line && indent + line);
-  return `${text.endsWith("\n") ? "|" : "|-"}\n${lines.join("\n")}`;
-}
-
-function inline(text: string): string {
+function inlineStyle(text: string): Scalar.Type {
   const typed = resolvePlainScalar(text) !== text || TYPED_ELSEWHERE.some((pattern) => pattern.test(text));
-  if (typed || text.includes("\n") || NEEDS_ESCAPE.test(text)) {
-    return JSON.stringify(text).replace(
-      /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-    );
-  }
-  return READS_AS_SYNTAX.test(text) ? `'${text.replaceAll("'", "''")}'` : text;
+  if (typed || text.includes("\n") || NEEDS_ESCAPE.test(text)) return "QUOTE_DOUBLE";
+  return READS_AS_SYNTAX.test(text) ? "QUOTE_SINGLE" : "PLAIN";
 }

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { UserError } from "../../common/errors.ts";
 import { isObject, type Json } from "../../common/json.ts";
-import { linked, toYamlText } from "../../common/yaml.ts";
+import { toYamlText } from "../../common/yaml.ts";
 import { type Budget, checkSize } from "../budget.ts";
 import { COPY, measure, type Pass, SCAN } from "../costs.ts";
 import { replaceEach, split } from "../search.ts";
@@ -27,6 +27,11 @@ function digest(algorithm: string): TemplateFunction {
   return priced({ call: 40, character: SCAN }, hash);
 }
 
+/** As `join`, which copies its parts. Here that would copy a deep value's text again at each level. */
+function linked(parts: readonly string[], separator: string): string {
+  return parts.reduce((text, part) => text + separator + part);
+}
+
 /** JSON with sorted keys. `margin` is a newline and the current indentation, or empty for a single line. */
 function writeJson(value: Json, margin: string): string {
   const inner = margin && `${margin}  `;
@@ -44,13 +49,24 @@ function escapeHtml(json: string, budget: Budget): string {
   return replaceEach(json, /[<>&\u2028\u2029]/g, budget, (character) => `\\u${hex(character.charCodeAt(0), 4)}`);
 }
 
-/** The least that indenting adds, which for a deep value is far more than the value itself. */
-function indentation(value: Json | undefined, depth: number, budget: Budget): number {
+/**
+ * The least that indenting adds, which for a deep value is far more than the value itself. `linePrice` gives the steps
+ * that a line costs at a depth.
+ */
+function indentation(value: Json | undefined, depth: number, budget: Budget, linePrice: LinePrice): number {
   const lines = typeof value === "string" && value.includes("\n") ? split("\n", value, budget).length : 1;
-  budget.step(lines * (2 + depth * 2 * COPY));
+  budget.step(lines * linePrice(depth));
   if (typeof value !== "object" || value === null) return depth * lines;
-  return Object.values(value).reduce<number>((sum, item) => sum + indentation(item, depth + 1, budget), depth);
+  return Object.values(value).reduce<number>(
+    (sum, item) => sum + indentation(item, depth + 1, budget, linePrice),
+    depth,
+  );
 }
+
+type LinePrice = (depth: number) => number;
+const jsonLine: LinePrice = (depth) => 2 + depth * 2 * COPY;
+/** The YAML library copies a line, with its indentation, once for each level above it. That matters only far down. */
+const yamlLine: LinePrice = (depth) => jsonLine(depth) + Math.max(depth - 16, 0) ** 2 * 4 * COPY;
 
 const AS_JSON: Pass = { item: 4, character: SCAN, writes: true };
 /** Each string is tried against every way in which YAML could misread it. */
@@ -64,9 +80,9 @@ function writer(pass: Pass, write: (value: Json, budget: Budget) => string): Tem
   });
 }
 
-function indented(pass: Pass, write: (value: Json, budget: Budget) => string): TemplateFunction {
+function indented(pass: Pass, linePrice: LinePrice, write: (value: Json, budget: Budget) => string): TemplateFunction {
   return writer(pass, (value, budget) => {
-    checkSize(indentation(value, 0, budget));
+    checkSize(indentation(value, 0, budget, linePrice));
     return write(value, budget);
   });
 }
@@ -79,8 +95,11 @@ export const ENCODINGS: Functions = {
   sha512sum: digest("sha512"),
   toJson: writer(AS_JSON, (value, budget) => escapeHtml(writeJson(value, ""), budget)),
   toRawJson: writer(AS_JSON, (value) => writeJson(value, "")),
-  toPrettyJson: indented(AS_JSON, (value, budget) => escapeHtml(writeJson(value, "\n"), budget)),
-  toYaml: indented(AS_YAML, (value) => toYamlText(value, { sortKeys: true }).slice(0, -1)),
+  toPrettyJson: indented(AS_JSON, jsonLine, (value, budget) => escapeHtml(writeJson(value, "\n"), budget)),
+  toYaml: priced(
+    { call: 120 },
+    indented(AS_YAML, yamlLine, (value) => toYamlText(value, { sortKeys: true }).slice(0, -1)),
+  ),
   fromJson: fixed(["string"], (text, budget) => budget.once(fromJson, text)),
   fromYaml: fixed(["string"], (text, budget) => budget.once(fromYaml, text)),
 };
