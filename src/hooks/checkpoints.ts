@@ -1,32 +1,38 @@
 // Deno can neither stop nor measure a thread that is busy in a loop, so hook code is made to check in.
-import { type AnyNode, parse } from "acorn";
+import { tokensOf } from "./tokens.ts";
 
-const LOOP = /^(While|DoWhile|For|ForIn|ForOf)Statement$/;
 const CHECK = "__checkpoint()";
 
-/** Calls `__checkpoint` in every loop and function, and moves no line. Throws on a syntax error. */
+/**
+ * Calls `__checkpoint`, which returns nothing, in every loop and function, and moves no line. Each call goes in front
+ * of a body in a form that needs no closing bracket, so the body's end doesn't have to be found.
+ */
 export function withCheckpoints(script: string): string {
-  const insertions: [offset: number, text: string][] = [];
-
-  function visit(value: unknown): void {
-    if (typeof value !== "object" || value === null) return;
-    const node = value as AnyNode;
-    const hasCheck = LOOP.test(node.type) || /Function/.test(node.type);
-    const body = hasCheck && "body" in node ? node.body as AnyNode : undefined;
-    if (body?.type === "BlockStatement") {
-      insertions.push([body.start + 1, `${CHECK};`]);
-    } else if (body) {
-      const isLoop = LOOP.test(node.type);
-      insertions.push([body.start, isLoop ? `{${CHECK};` : `(${CHECK},`]);
-      visit(body);
-      insertions.push([body.end, isLoop ? "}" : ")"]);
+  const tokens = tokensOf(script);
+  const classes = new Set(tokens.filter(({ type }) => type === "class").map(({ contextId }) => contextId));
+  /** What stands before each parenthesis that is still open. */
+  const openers: (string | undefined)[] = [];
+  const insertions = new Map<number, string>();
+  for (const [index, { type, end }] of tokens.entries()) {
+    const [previous, next] = [tokens[index - 1], tokens[index + 1]!];
+    if (type === "(") {
+      const opener = tokens[index - 2]?.type === "for" && previous?.text === "await" ? "for" : previous?.type;
+      openers.push(opener);
+      if (opener === "while") insertions.set(end, `${CHECK},`);
+    } else if (type === "=>") {
+      if (next.type === "{") insertions.set(next.end, `${CHECK};`);
+      else insertions.set(end, `${CHECK}?0:`);
+    } else if (type === ")") {
+      const opener = openers.pop();
+      if (opener === "for") insertions.set(end, `if(${CHECK});else `);
+      // A function's body is a block that follows parentheses, unless they belong to a statement or to `extends`.
+      else if (next.type === "{" && !/^(if|while|switch|catch)$/.test(opener ?? "") && !classes.has(next.contextId)) {
+        insertions.set(next.end, `${CHECK};`);
+      }
     }
-    for (const child of Object.values(node)) if (child !== body || body?.type === "BlockStatement") visit(child);
   }
-
-  visit(parse(script, { ecmaVersion: "latest", sourceType: "module" }));
-  // The sort is stable, so at one offset an inner body closes before an outer one.
-  insertions.sort(([a], [b]) => a - b);
-  const parts = insertions.map(([offset, text], index) => script.slice(insertions[index - 1]?.[0] ?? 0, offset) + text);
-  return parts.join("") + script.slice(insertions.at(-1)?.[0] ?? 0);
+  const offsets = [0, ...insertions.keys()];
+  return offsets.map((offset, index) => (insertions.get(offset) ?? "") + script.slice(offset, offsets[index + 1])).join(
+    "",
+  );
 }

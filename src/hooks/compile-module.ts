@@ -1,10 +1,11 @@
 // Turns one ES module into a script, because a single executable can't import from disk and has nowhere to write.
-import { init, parse } from "es-module-lexer";
+import { runInThisContext, Script } from "node:vm";
 import { transform } from "sucrase";
 import { messageOf } from "../common/errors.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin, SourceFile } from "../katalog/source.ts";
 import { withCheckpoints } from "./checkpoints.ts";
+import { type Token, tokensOf } from "./tokens.ts";
 
 export interface CompiledModule {
   /** An async function of `(exports, require, importMeta, importLater, checkpoint)`, on the same lines as the source. */
@@ -15,15 +16,18 @@ export interface CompiledModule {
   exports?: string[];
 }
 
-export async function compileModule(file: SourceFile, diagnostics: Diagnostics): Promise<CompiledModule | undefined> {
-  await init();
+export function compileModule(file: SourceFile, diagnostics: Diagnostics): CompiledModule | undefined {
+  function refuse(origin: Origin, message: string): undefined {
+    diagnostics.error(origin, `Syntax error in a hook module: ${message.replace(/ \(\d+:\d+\)$/, "")}`);
+  }
   try {
     const module = file.name.endsWith(".json") ? compileJson(file) : compileScript(file, diagnostics);
-    return { ...module, code: withCheckpoints(module.code) };
+    // V8 finds what sucrase lets through, such as a name declared twice.
+    const error = syntaxErrorIn(module.code);
+    return error ? refuse(originOnLine(file, lineOfError(module.code, error), ""), error) : module;
   } catch (error) {
-    const message = messageOf(error).replace(/ \(\d+:\d+\)$/, "");
-    diagnostics.error(originOfFault(file, error), `Syntax error in a hook module: ${message}`);
-    return undefined;
+    const offset = (error as { pos?: number }).pos ?? Number(/at position (\d+)/.exec(messageOf(error))?.[1] ?? 0);
+    return refuse({ file, offset }, messageOf(error));
   }
 }
 
@@ -37,24 +41,55 @@ function compileScript(file: SourceFile, diagnostics: Diagnostics): CompiledModu
   const isTyped = /\.[cm]?ts$/.test(file.name);
   const options = { disableESTransforms: true };
   let code = transform(text, { ...options, transforms: isTyped ? ["typescript"] : [] }).code;
-  const [found, exported] = parse(code);
+  const tokens = tokensOf(code);
   const imports: CompiledModule["imports"] = [];
   // From the end, so that a replacement moves nothing that is still to be read.
-  for (const item of found.toReversed()) {
-    if (item.type === "import-meta") {
-      code = `${code.slice(0, item.start)}__importMeta${code.slice(item.end)}`;
-      continue;
+  for (const [index, { type, text, start, end }] of [...tokens.entries()].reverse()) {
+    const [next, afterNext] = [tokens[index + 1], tokens[index + 2]];
+    const dynamic = type === "import" && next?.type === "(";
+    if (
+      text === "import" && next?.type === "." && afterNext?.text === "meta" &&
+      !/^\??\.$/.test(tokens[index - 1]?.type ?? "")
+    ) {
+      code = `${code.slice(0, start)}__importMeta${code.slice(afterNext.end)}`;
+    } else if (dynamic || (/^(import|from)$/.test(text) && next?.type === "string")) {
+      const specifier = dynamic ? literalArgument(tokens.slice(index + 2, index + 6)) : stringValue(next!.text);
+      const line = code.slice(0, (dynamic ? afterNext : next)!.start).split("\n").length;
+      const origin = originOnLine(file, line, specifier ?? "import");
+      if (specifier !== undefined) imports.unshift({ specifier, dynamic, origin });
+      else diagnostics.error(origin, "A hook cannot import a computed name", "Write the module's name as a string");
+      if (dynamic) code = `${code.slice(0, start)}__importLater${code.slice(end)}`;
     }
-    const dynamic = item.type === "dynamic";
-    const specifier = dynamic && item.glob ? undefined : item.specifier;
-    const origin = originOnLine(file, code.slice(0, item.start).split("\n").length, specifier ?? "import");
-    if (specifier !== undefined) imports.unshift({ specifier, dynamic, origin });
-    else diagnostics.error(origin, "A hook cannot import a computed name", "Write the module's name as a string");
-    if (dynamic) code = `${code.slice(0, item.importStart)}__importLater${code.slice(item.dynamicStart)}`;
   }
-  code = wrap(transform(code, { ...options, transforms: ["imports"] }).code);
-  const names = exported.flatMap((item) => item.type === "reexport-all" ? [] : [item.name]);
-  return { code, imports, exports: names.length === exported.length ? names : undefined };
+  code = wrap(withCheckpoints(transform(code, { ...options, transforms: ["imports"] }).code));
+  return { code, imports, exports: exportedNames(tokens) };
+}
+
+/** The value of the argument that `tokens` start with, if it is a string or a template without substitutions. */
+function literalArgument(tokens: Token[]): string | undefined {
+  const length = tokens[0]?.type === "string" ? 1 : tokens[0]?.type === "`" && tokens[2]?.type === "`" ? 3 : 0;
+  if (length === 0 || !/^[,)]$/.test(tokens[length]?.type ?? "")) return undefined;
+  return stringValue(tokens.slice(0, length).map(({ text }) => text).join(""));
+}
+
+function stringValue(literal: string): string {
+  return literal.includes("\\") ? runInThisContext(literal) : literal.slice(1, -1);
+}
+
+function exportedNames(tokens: Token[]): string[] | undefined {
+  const names: string[] = [];
+  for (const [index, { type, endIndex }] of tokens.entries()) {
+    if (type !== "export" || endIndex === null) continue;
+    const statement = tokens.slice(index + 1, endIndex);
+    const form = statement[0]!.text;
+    if (form === "*" && statement[1]!.text !== "as") return undefined;
+    const exported = statement.filter(({ type, isDeclared }, at) => {
+      if (form === "{") return !/^[{,]$/.test(type) && /^[,}]$/.test(statement[at + 1]?.type ?? "");
+      return form === "default" ? at === 0 : form === "*" ? at === 2 : isDeclared;
+    });
+    names.push(...exported.map(({ text }) => text));
+  }
+  return names;
 }
 
 /** The inner block lets the module declare names that are also parameters. */
@@ -62,11 +97,24 @@ function wrap(code: string): string {
   return `"use strict"; (async (exports, require, __importMeta, __importLater, __checkpoint) => {{${code}\n}})`;
 }
 
-function originOfFault(file: SourceFile, error: unknown): Origin {
-  const { pos, loc, raisedAt } = error as { pos?: number; loc?: { line: number }; raisedAt?: number };
-  // Acorn finds what sucrase lets through, such as a name declared twice, but in code where only lines are true.
-  if (raisedAt !== undefined && loc) return originOnLine(file, loc.line, "");
-  return { file, offset: pos ?? Number(/at position (\d+)/.exec(messageOf(error))?.[1] ?? 0) };
+function syntaxErrorIn(script: string): string | undefined {
+  try {
+    new Script(script);
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+/** Deno doesn't give a syntax error's position, so this looks for the fewest lines that have the same error. */
+function lineOfError(script: string, error: string): number {
+  const lines = script.split("\n");
+  let [low, high] = [1, lines.length - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (syntaxErrorIn(lines.slice(0, middle).join("\n")) === error) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
 
 function originOnLine(file: SourceFile, line: number, text: string): Origin {

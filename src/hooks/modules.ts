@@ -38,7 +38,7 @@ export async function listHookFiles(module: string): Promise<string[]> {
 /** The relative paths that a module imports. A faulty one has none; its faults are reported when it is checked. */
 export async function importsOfModule(file: SourceFile): Promise<string[]> {
   const { compileModule } = await import("./compile-module.ts");
-  const compiled = await compileModule(file, new Diagnostics());
+  const compiled = compileModule(file, new Diagnostics());
   return (compiled?.imports ?? []).map(({ specifier }) => specifier).filter((specifier) => RELATIVE.test(specifier));
 }
 
@@ -76,7 +76,7 @@ export async function readHookModules(
       continue;
     }
     const file = await readModule(path, nameOf(path), origin, diagnostics);
-    const compiled = file && await compileModule(file, diagnostics);
+    const compiled = file && compileModule(file, diagnostics);
     if (!compiled) continue;
     if (path === root && compiled.exports?.every((name) => name !== "reconcile" && name !== "finalize")) {
       const hint = "Write: export function reconcile(context) { … }";

@@ -5,6 +5,7 @@ import { createServer as createHttpServer } from "node:http";
 import { connect as connectTcp, createServer as createTcpServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, it } from "node:test";
+import { inspect } from "node:util";
 import { ConnectionError } from "../../src/kube/errors.ts";
 import { proxyFromEnvironment } from "../../src/kube/proxy-settings.ts";
 import { WatchDecoder } from "../../src/kube/watch-decoder.ts";
@@ -262,25 +263,63 @@ describe("proxies", () => {
     }),
   );
 
-  it(
-    "tunnels through SOCKS 5",
-    withStubs(async ({ serve, listen, clientFor }) => {
-      const server = await serve(answerPod);
-      const seen = [];
-      const { port } = await listen(createTcpServer(async (socket) => {
-        for (const reply of [[5, 2], [1, 0], [5, 0, 0, 1, 0, 0, 0, 0, 0, 0]]) {
-          seen.push((await once(socket, "data"))[0]);
-          socket.write(Buffer.from(reply));
-        }
-        splice(socket, server.port);
-      }));
-      const client = await clientFor({ ...server.cluster, "proxy-url": `socks5://me:pw@127.0.0.1:${port}` });
-      assert.deepEqual(await client.get(PODS, POD.metadata), POD);
-      assert.equal(seen[1].toString(), "\x01\x02me\x02pw");
-      assert.equal(seen[2].subarray(0, -2).toString(), "\x05\x01\x00\x03\x09127.0.0.1");
-      assert.equal(seen[2].readUInt16BE(14), server.port);
-    }),
-  );
+  /** Gives each reply in turn, and then connects the client to `port`, whatever it asked for. */
+  function socksProxy(replies, port, seen = []) {
+    return createTcpServer(async (socket) => {
+      socket.on("error", () => {});
+      for (const reply of replies) {
+        seen.push((await once(socket, "data"))[0]);
+        socket.write(Buffer.from(reply));
+      }
+      if (port) splice(socket, port);
+      else socket.end();
+    });
+  }
+
+  for (const [host, address] of [["127.0.0.1", "\x01\x7f\x00\x00\x01"], ["localhost", "\x03\x09localhost"]]) {
+    it(
+      `tunnels through SOCKS 5 to ${host}`,
+      withStubs(async ({ serve, listen, clientFor }) => {
+        const server = await serve(answerPod);
+        const seen = [];
+        const { port } = await listen(socksProxy([[5, 2], [1, 0], [5, 0, 0, 1, 0, 0, 0, 0, 0, 0]], server.port, seen));
+        const client = await clientFor({
+          ...server.cluster,
+          "server": `https://${host}:${server.port}`,
+          "tls-server-name": "127.0.0.1",
+          "proxy-url": `socks5://me:pw@127.0.0.1:${port}`,
+        });
+        assert.deepEqual(await client.get(PODS, POD.metadata), POD);
+        assert.equal(seen[1].toString(), "\x01\x02me\x02pw");
+        assert.equal(seen[2].subarray(0, -2).toString(), `\x05\x01\x00${address}`);
+        assert.equal(seen[2].readUInt16BE(seen[2].length - 2), server.port);
+      }),
+    );
+  }
+
+  for (
+    const [what, replies, reason] of [
+      ["refuses the login", [[5, 2], [1, 1]], /the SOCKS handshake failed \(.*Authentication failed\)$/],
+      [
+        "cannot connect",
+        [[5, 0], [5, 5, 0, 1, 0, 0, 0, 0, 0, 0]],
+        /the SOCKS handshake failed \(.*ConnectionRefused\)$/,
+      ],
+      ["hangs up", [[5, 2]], /the SOCKS handshake failed/],
+    ]
+  ) {
+    it(
+      `reports a SOCKS proxy that ${what}, without its password`,
+      withStubs(async ({ serve, listen, clientFor }) => {
+        const server = await serve(answerPod);
+        const { port } = await listen(socksProxy(replies));
+        await assert.rejects(
+          clientFor({ ...server.cluster, "proxy-url": `socks5://me:hunter2@127.0.0.1:${port}` }),
+          (error) => reason.test(error.message) && !inspect(error, { depth: null }).includes("hunter2"),
+        );
+      }),
+    );
+  }
 
   it("follows HTTPS_PROXY and NO_PROXY", () => {
     const cases = [
