@@ -3,7 +3,6 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { isBuiltin } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { packing } from "./packed.ts";
 
 export const ROOT: string = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -66,21 +65,35 @@ const lazyBuiltins: Plugin = {
   },
 };
 
+const COMMON: BuildOptions = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  platform: "node",
+  target: "node22.19",
+  minify: true,
+  logLevel: "warning",
+};
+
+/** Bundles the code of a hook's thread by itself, and embeds it as text, so that the program stays one file. */
+const embeddedWorker: Plugin = {
+  name: "embedded-worker",
+  setup(bundler) {
+    bundler.onLoad({ filter: /src[\\/]hooks[\\/]worker-entry\.ts$/ }, async () => {
+      const entryPoints = ["src/hooks/worker/main.ts"];
+      const { outputFiles } = await build({ ...COMMON, entryPoints, format: "cjs", write: false });
+      return { contents: `export const WORKER_ENTRY = ${JSON.stringify(outputFiles[0]!.text)};` };
+    });
+  },
+};
+
 /** Bundles an entry point, with all that it imports, into one module that runs under Deno and Node. Gives the files used. */
-export async function bundle(entryPoint: string, outfile: string, { isProgram = false } = {}): Promise<string[]> {
-  const common: BuildOptions = {
-    absWorkingDir: ROOT,
-    bundle: true,
-    platform: "node",
-    target: "node22.19",
-    minify: true,
-    logLevel: "warning",
-  };
-  const inputs = new Set<string>();
-  // Whoever uses the library may bundle it again, or want to read it.
-  const packed = isProgram ? [packing({ ...common, plugins: [replacing] }, inputs)] : [];
+export async function bundle(
+  entryPoint: string,
+  outfile: string,
+  { isProgram = false, plugins = [] }: { isProgram?: boolean; plugins?: Plugin[] } = {},
+): Promise<string[]> {
   const { metafile, outputFiles } = await build({
-    ...common,
+    ...COMMON,
     entryPoints: [join(ROOT, entryPoint)],
     outfile,
     format: "esm",
@@ -90,13 +103,13 @@ export async function bundle(entryPoint: string, outfile: string, { isProgram = 
         isProgram ? "#!/usr/bin/env node\n" : ""
       }import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);`,
     },
-    plugins: [replacing, onFirstUse, ...packed, lazyBuiltins],
+    plugins: [replacing, onFirstUse, embeddedWorker, lazyBuiltins, ...plugins],
     metafile: true,
     write: false,
   });
   await mkdir(dirname(outfile), { recursive: true });
   await writeFile(outfile, toAscii(outputFiles[0]!.text));
-  return [...Object.keys(metafile.inputs), ...inputs];
+  return Object.keys(metafile.inputs);
 }
 
 /** One wide character makes V8 keep the whole source at two bytes each. esbuild escapes all but those in regexes. */

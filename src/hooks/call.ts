@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { formatDuration } from "../common/duration.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -12,7 +13,6 @@ export interface HookCall {
   args: JsonObject;
 }
 
-/** Also sent to the worker thread as text, so it can use nothing outside itself. */
 export function contextOf({ cr, children, args }: HookCall, log: Log, signal: AbortSignal): HookContext {
   return {
     cr: { ...cr, spec: cr.spec ?? {} },
@@ -27,9 +27,9 @@ export function contextOf({ cr, children, args }: HookCall, log: Log, signal: Ab
   } as HookContext;
 }
 
-/** An error's message, its causes and the first place in `files` that it passed. Also sent to the thread as text. */
-export function describeThrown(thrown: unknown, files: readonly string[], show: (value: unknown) => string): string {
-  if (!(thrown instanceof Error)) return (typeof thrown === "string" ? thrown : show(thrown)).slice(0, 1000);
+/** An error's message, its causes and the first place in `files` that it passed. */
+export function describeThrown(thrown: unknown, files: readonly string[]): string {
+  if (!(thrown instanceof Error)) return (typeof thrown === "string" ? thrown : inspect(thrown)).slice(0, 1000);
   let text = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
   // `fetch` says only "fetch failed", and keeps the reason in its cause.
   for (let cause = thrown.cause, depth = 0; cause instanceof Error && depth < 3; cause = cause.cause, depth++) {

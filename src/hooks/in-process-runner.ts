@@ -1,4 +1,3 @@
-import { inspect } from "node:util";
 import type { Clock } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
@@ -35,7 +34,7 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
       return await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal);
     } catch (error) {
       cancel.throwIfAborted();
-      throw hookFailure(call.hook, describeThrown(error, [], inspect));
+      throw hookFailure(call.hook, describeThrown(error, []));
     } finally {
       cancelDeadline();
     }

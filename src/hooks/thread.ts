@@ -7,8 +7,9 @@ import { codeOf, messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
 import { type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
+import type { FromThread, ThreadData, ToThread } from "./messages.ts";
 import type { HookModule } from "./modules.ts";
-import { type FromThread, type ThreadData, threadProgram, type ToThread } from "./thread-program.ts";
+import { WORKER_ENTRY } from "./worker-entry.ts";
 
 /** Why a thread broke. */
 export interface Fault {
@@ -82,8 +83,8 @@ export class HookThread {
   constructor(options: ThreadOptions) {
     this.#options = options;
     this.settled = this.#settling.promise;
-    this.#worker = new Worker(threadProgram(), {
-      eval: true,
+    this.#worker = new Worker(WORKER_ENTRY, {
+      eval: typeof WORKER_ENTRY === "string",
       execArgv: [],
       workerData: {
         modules: options.modules,

@@ -23,6 +23,19 @@ const FLAGS = process.versions.deno
   ? ["run", ...DENO_FLAGS, `--preload=${reporter}`]
   : [...V8_FLAGS, `--import=${reporter}`];
 const command = [process.execPath, ...FLAGS, program];
+const reportingProgram = join(folder, "reporting.mjs");
+const reportingCommand = [process.execPath, ...FLAGS, reportingProgram];
+
+/** Makes each large library say when its code is first run. */
+const reportLoads = {
+  name: "report-loads",
+  setup(bundler) {
+    const filter = /.*node_modules\/(@oakserver\/oak|@peculiar\/x509|re2js|semver|socks|sucrase|tar)\/.*js$/;
+    bundler.onLoad({ filter }, ({ path }) => ({
+      contents: `${readFileSync(path, "utf8")}\n;globalThis.reportLoad("${filter.exec(path)[1]}");`,
+    }));
+  },
+};
 
 function loadsIn(stderr) {
   return [...new Set(stderr.match(/(?<=^loaded: ).*/gm))].sort();
@@ -31,6 +44,7 @@ function loadsIn(stderr) {
 describe("the bundled program", () => {
   before(async () => {
     await buildProgram(folder);
+    await bundle("cli.ts", reportingProgram, { isProgram: true, plugins: [reportLoads] });
     await bundle("tests/build/unpack-archive.ts", join(folder, "unpack.mjs"), { isProgram: true });
     await stopBundler();
   });
@@ -39,7 +53,7 @@ describe("the bundled program", () => {
   it("is small, and all ASCII, since its text stays in memory", () => {
     const text = readFileSync(program, "utf8");
     assert.equal(/[^\x00-\x7f]/.exec(text)?.[0], undefined);
-    assert.ok(text.length < 1_750_000, `It has ${text.length} characters`);
+    assert.ok(text.length < 2_650_000, `It has ${text.length} characters`);
     assert.ok(!text.includes("opentelemetry"));
   });
 
@@ -58,15 +72,15 @@ describe("the bundled program", () => {
     ]
   ) {
     it(`loads only what ${template} needs`, async () => {
-      const { stdout, stderr } = await ork(["eval", template], { command });
+      const { stdout, stderr } = await ork(["eval", template], { command: reportingCommand });
       assert.deepEqual([stdout, loadsIn(stderr)], [text, libraries]);
     });
   }
 
   it("compiles and runs a TypeScript hook", async () => {
-    const { code, stderr } = await ork(["test", "katalogs/backup"], { command });
+    const { code, stderr } = await ork(["test", "katalogs/backup"], { command: reportingCommand });
     assert.equal(code, 0, stderr);
-    assert.deepEqual(loadsIn(stderr), ["acorn", "es-module-lexer", "sucrase"]);
+    assert.deepEqual(loadsIn(stderr), ["sucrase"]);
   });
 
   it("reads a tar archive", () => {
@@ -75,14 +89,16 @@ describe("the bundled program", () => {
     assert.equal(execFileSync(process.execPath, args, { input, encoding: "utf8", stdio: "pipe" }), "LICENSE\n");
   });
 
-  it("gives the licences of the libraries that it packs", () => {
+  it("gives the licences of the libraries that it holds", () => {
     assert.match(readFileSync(join(folder, "THIRD-PARTY-LICENSES"), "utf8"), /^@oakserver\/oak [^]*^re2js /m);
   });
 
   it("reconciles, converts and is probed with no library loaded but the one that issues certificates", async () => {
     const site = await versionedWebsite(cluster);
     writeFileSync(join(folder, "katalog.yaml"), site.katalog);
-    const run = startOrk(site.runArguments(join(folder, "katalog.yaml"), cluster.kubeconfig), { command });
+    const run = startOrk(site.runArguments(join(folder, "katalog.yaml"), cluster.kubeconfig), {
+      command: reportingCommand,
+    });
     try {
       const [url] = await run.printed("stderr", /(?<=url":")http:\/\/[\d.:]+(?=")/);
       const get = async (path) => await (await fetch(`${url}${path}`)).text();

@@ -1,15 +1,20 @@
-// Preloaded into the bundle, to tell on standard error of each library that it unpacks and each use of locale data.
+// Preloaded into the bundle, to tell on standard error of each library that it runs and each use of locale data.
 import process from "node:process";
 
-function report(owner, method, nameOf = () => "locale data") {
+const reported = new Set();
+globalThis.reportLoad = (name) => {
+  if (!reported.has(name)) process.stderr.write(`loaded: ${name}\n`);
+  reported.add(name);
+};
+
+function report(owner, method) {
   const original = owner[method];
   owner[method] = function (...args) {
-    process.stderr.write(`loaded: ${nameOf(...args)}\n`);
+    globalThis.reportLoad("locale data");
     return original.apply(this, args);
   };
 }
 
-report(process.getBuiltinModule("node:vm"), "compileFunction", (_code, _names, { filename }) => filename);
 report(Number.prototype, "toLocaleString");
 report(Date.prototype, "toLocaleString");
 report(String.prototype, "localeCompare");
