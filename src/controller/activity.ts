@@ -1,5 +1,5 @@
 import type { Clock } from "../common/clock.ts";
-import type { ActivitySample, OperatorInsight } from "./insight.ts";
+import type { ActivitySample, OperatorDetails } from "./details.ts";
 
 const STEP_MS = 10_000;
 const STEPS = 30;
@@ -34,7 +34,7 @@ export class Activity {
     step.errors += Number(failed);
   }
 
-  report(): OperatorInsight["activity"] {
+  report(): OperatorDetails["activity"] {
     const last = this.#currentStep();
     const steps = Array.from({ length: STEPS }, (_, index) => this.#stepOf(last - STEPS + 1 + index));
     const whole = sampleOf(steps);

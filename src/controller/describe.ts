@@ -12,8 +12,8 @@ import {
   type CrReport,
   type CrState,
   type CrSummary,
-  type OperatorInsight,
-} from "./insight.ts";
+  type OperatorDetails,
+} from "./details.ts";
 import type { Journal } from "./journal.ts";
 
 const DEFAULT_PAGE = 100;
@@ -58,8 +58,8 @@ function stateOf(reason: string | undefined, isStalled: boolean): CrState {
   return isStalled ? "stalled" : reason?.endsWith("Failed") ? "retrying" : "reconciling";
 }
 
-export function countStates(summaries: Iterable<CrSummary>): OperatorInsight["counts"] {
-  const counts = Object.fromEntries(CR_STATES.map((state) => [state, 0])) as OperatorInsight["counts"];
+export function countStates(summaries: Iterable<CrSummary>): OperatorDetails["counts"] {
+  const counts = Object.fromEntries(CR_STATES.map((state) => [state, 0])) as OperatorDetails["counts"];
   for (const { state } of summaries) counts[state]++;
   return counts;
 }
@@ -94,7 +94,7 @@ export function conditionsOf({ status }: KubeObject): CrReport["conditions"] {
 }
 
 /** A hook's `args` are left out, since they may hold anything. */
-export function settingsOf(entry: Entry): OperatorInsight["settings"] {
+export function settingsOf(entry: Entry): OperatorDetails["settings"] {
   const { queue: { maxDepth, failureThreshold, backoff, rateLimit }, hooks, protection } = entry;
   const settings = {
     workers: entry.workers,

@@ -1,30 +1,30 @@
-import type { Revision } from "../compile/revision.ts";
+import { typeAt } from "../kube/field-type.ts";
+import { groupKindOf } from "../metadata/marks.ts";
+import { takesStatus } from "../render/status.ts";
 import { conditionsOf, countStates, pageOf, settingsOf, sourcesOf, summaryOf } from "./describe.ts";
-import type { CrPage, CrQuery, CrReport, CrSummary, OperatorInsight } from "./insight.ts";
+import type { CrPage, CrQuery, CrReport, CrSummary, OperatorDetails } from "./details.ts";
 import type { Journal } from "./journal.ts";
-import type { Stack } from "./stack.ts";
+import { type Peer, writerOf } from "./peers.ts";
+import type { Running } from "./state.ts";
 
-export interface Inspected {
-  readonly revision: Revision;
-  readonly journal: Journal;
-  stack(): Stack | undefined;
-  /** Whether the runtime writes the conditions of the entry's kind. */
-  hasOurStatus(): boolean;
-  /** The entry that shows a kind's objects, by `group/Kind`. */
-  entryOf(groupKind: string): string | undefined;
+export interface InspectorOptions {
+  controller: Peer;
+  journal: Journal;
+  peers(): readonly Peer[];
+  running(): Running | undefined;
 }
 
-/** Answers questions about one operator's CRs, from its caches. */
+/** Answers questions about one controller's CRs, from its caches. */
 export class Inspector {
-  readonly #of: Inspected;
-  #fixed: Pick<OperatorInsight, "settings" | "sources"> | undefined;
+  readonly #options: InspectorOptions;
+  #fixed: Pick<OperatorDetails, "settings" | "sources"> | undefined;
 
-  constructor(of: Inspected) {
-    this.#of = of;
+  constructor(options: InspectorOptions) {
+    this.#options = options;
   }
 
-  insight(): OperatorInsight {
-    const { revision: { entry }, journal } = this.#of;
+  details(): OperatorDetails {
+    const { controller: { revision: { entry } }, journal } = this.#options;
     this.#fixed ??= { settings: settingsOf(entry), sources: sourcesOf(entry.node) };
     return {
       counts: countStates(this.#summaries()),
@@ -39,16 +39,16 @@ export class Inspector {
   }
 
   async cr(key: string): Promise<CrReport | undefined> {
-    const { journal, hasOurStatus, entryOf } = this.#of;
-    const stack = this.#of.stack();
-    const cr = stack?.informer.store.get(key);
-    if (!stack || !cr) return undefined;
-    const children = (await stack.inspect(cr)).map(({ groupKind, ...child }) => ({
+    const { journal } = this.#options;
+    const running = this.#options.running();
+    const cr = running?.watches.informer.store.get(key);
+    if (!running || !cr) return undefined;
+    const children = (await running.reconciler.inspect(cr)).map(({ groupKind, ...child }) => ({
       ...child,
-      crd: groupKind && entryOf(groupKind),
+      crd: groupKind && this.#entryShowing(groupKind),
     }));
     return {
-      ...summaryOf(cr, journal, hasOurStatus()),
+      ...summaryOf(cr, journal, this.#hasOurStatus),
       generation: cr.metadata.generation,
       conditions: conditionsOf(cr),
       children,
@@ -56,9 +56,23 @@ export class Inspector {
     };
   }
 
+  /** Whether some controller writes the conditions of these CRs. */
+  get #hasOurStatus(): boolean {
+    const { controller: { kind }, peers } = this.#options;
+    return !!kind && takesStatus(kind) && !!typeAt(kind.type, ["status", "conditions"]) &&
+      !!writerOf(groupKindOf(kind.resource), peers());
+  }
+
+  /** The entry whose routes show the objects of a `group/Kind`. */
+  #entryShowing(groupKind: string): string | undefined {
+    const writer = writerOf(groupKind, this.#options.peers());
+    const endpoints = writer?.revision.entry.endpoints;
+    return endpoints?.enabled && endpoints.info && takesStatus(writer!.kind!) ? writer!.name : undefined;
+  }
+
   *#summaries(): Generator<CrSummary> {
-    const { journal, stack } = this.#of;
-    const hasOurStatus = this.#of.hasOurStatus();
-    for (const cr of stack()?.informer.store.values() ?? []) yield summaryOf(cr, journal, hasOurStatus);
+    const { journal, running } = this.#options;
+    const hasOurStatus = this.#hasOurStatus;
+    for (const cr of running()?.watches.informer.store.values() ?? []) yield summaryOf(cr, journal, hasOurStatus);
   }
 }

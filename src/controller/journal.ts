@@ -4,7 +4,7 @@ import { MessageLimit } from "../engine/message-limit.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Blocker } from "../render/progress.ts";
 import { Activity } from "./activity.ts";
-import type { Happening, OperatorInsight } from "./insight.ts";
+import type { HistoryItem, OperatorDetails } from "./details.ts";
 import { Ring } from "../common/ring.ts";
 
 const MOST_ERRORS = 20;
@@ -26,8 +26,8 @@ export class Journal {
   readonly unwritten = new Map<string, Blocker | null>();
   readonly #clock: Clock;
   readonly #limits = new Map<string, MessageLimit>();
-  readonly #errors = new Ring<OperatorInsight["recentErrors"][number]>(MOST_ERRORS);
-  readonly #happenings = new Ring<Happening & { uid: string | undefined }>(MOST_HAPPENINGS);
+  readonly #errors = new Ring<OperatorDetails["recentErrors"][number]>(MOST_ERRORS);
+  readonly #happenings = new Ring<HistoryItem & { uid: string | undefined }>(MOST_HAPPENINGS);
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -77,11 +77,11 @@ export class Journal {
     this.failuresInARow = 0;
   }
 
-  recentErrors(): OperatorInsight["recentErrors"] {
+  recentErrors(): OperatorDetails["recentErrors"] {
     return this.#errors.newestFirst();
   }
 
-  historyOf({ metadata }: KubeObject): Happening[] {
+  historyOf({ metadata }: KubeObject): HistoryItem[] {
     return this.#happenings.newestFirst().filter(({ uid }) => uid === metadata.uid).slice(0, MOST_HAPPENINGS_SHOWN)
       .map(({ uid: _, ...happening }) => happening);
   }

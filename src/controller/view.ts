@@ -1,7 +1,13 @@
-import type { Inspector } from "./inspector.ts";
+// What the routes, the dashboard and `ork status` see of a manager. To users, a controller is an operator.
+import type { CrPage, CrQuery, CrReport, OperatorDetails } from "./details.ts";
 
-/** Where an operator is in its life. `healthy` and `standby` are the healthy ones. */
+/** `healthy` and `standby` are the healthy ones. */
 export type OperatorState = "waiting" | "starting" | "healthy" | "standby" | "degraded" | "stopped";
+
+export interface Health {
+  state: OperatorState;
+  reason?: string;
+}
 
 /** One operator's figures at one moment, as `/katalog/{crd}` gives them. */
 export type OperatorReport = {
@@ -28,6 +34,8 @@ export type OperatorReport = {
   conversion: ConversionReport;
 };
 
+export type OperatorInfo = OperatorReport & OperatorDetails;
+
 export type ConversionReport = {
   enabled: boolean;
   total: number;
@@ -37,7 +45,9 @@ export type ConversionReport = {
   p95LatencyMs: number;
 };
 
-/** What stands in a new version's way: its own faults, a source's outage, the flags, or its CRDs and webhooks. */
+export const NO_CONVERSION = { enabled: false, total: 0, success: 0, failures: 0, avgLatencyMs: 0, p95LatencyMs: 0 };
+
+/** Why a reload is refused: the Katalog's own faults, a source's outage, the flags, or its CRDs and webhooks. */
 export const REFUSAL_CAUSES = ["invalid", "source", "settings", "cluster"] as const;
 export type RefusalCause = typeof REFUSAL_CAUSES[number];
 
@@ -55,10 +65,14 @@ export interface OperatorView {
   readonly name: string;
   readonly endpoints: { enabled: boolean; health: boolean; info: boolean };
   report(): OperatorReport;
-  readonly inspector: Pick<Inspector, "insight" | "crs" | "cr">;
+  readonly inspector: {
+    details(): OperatorDetails;
+    crs(query: CrQuery): CrPage;
+    cr(key: string): Promise<CrReport | undefined>;
+  };
 }
 
-/** The objects that an entry knows of. What is not known of their kind yet is `*`. */
+/** The objects that an entry watches. A group or plural that is not known yet is `*`. */
 export interface Watched {
   readonly group: string;
   readonly plural: string;
@@ -66,7 +80,6 @@ export interface Watched {
   readonly namespaces?: readonly string[];
 }
 
-/** What the routes may read of a running runtime. */
 export interface RuntimeView {
   readonly name: string;
   readonly leader: boolean;
@@ -75,25 +88,4 @@ export interface RuntimeView {
   operators(): readonly OperatorView[];
   watchedBy(entryName: string): Watched;
   metrics(): Promise<{ contentType: string; text: string }>;
-}
-
-/** A problem from outside the operator, which stops neither it nor those that depend on it. */
-export function degradedBy(problem: string | undefined, report: OperatorReport): OperatorReport {
-  return problem && report.healthy ? { ...report, state: "degraded", healthy: false, reason: problem } : report;
-}
-
-/** The same runtime, with other operators to show. */
-export function withOperators(runtime: RuntimeView, operators: RuntimeView["operators"]): RuntimeView {
-  return {
-    name: runtime.name,
-    get leader() {
-      return runtime.leader;
-    },
-    get serving() {
-      return runtime.serving;
-    },
-    operators,
-    watchedBy: (name) => runtime.watchedBy(name),
-    metrics: () => runtime.metrics(),
-  };
 }

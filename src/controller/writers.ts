@@ -10,7 +10,7 @@ export interface Candidate {
   /** Its kind as served now: undefined if it isn't, and "unknown" until discovery has answered. */
   readonly served: KindInfo | "unknown" | undefined;
   /** Called when it becomes the writer. */
-  takeOver(): void;
+  requeueAll(priority: "resync"): void;
 }
 
 interface Turn {
@@ -77,6 +77,6 @@ export class Writers {
     turn.isInterrupted = false;
     const [from, to] = [holder?.revision.entry.name, wanted?.revision.entry.name];
     if (from && to && from !== to) this.#log.info(`"${to}" now writes in place of "${from}"`, { crd: to });
-    wanted?.takeOver();
+    wanted?.requeueAll("resync");
   }
 }

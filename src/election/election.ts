@@ -147,7 +147,7 @@ export class Election {
     this.#leases.run(this.#watching.signal);
   }
 
-  setPlans(revisions: readonly Revision[]): void {
+  setRevisions(revisions: readonly Revision[]): void {
     const { scope, shard, onTransition } = this.#options;
     const entries = revisions.map(({ entry }) => entry);
     this.#managedKinds = managedKindsOf(revisions);

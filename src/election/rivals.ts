@@ -7,7 +7,7 @@ import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Revision } from "../compile/revision.ts";
 import { Changes } from "../common/changes.ts";
-import { LeaseLookout, type Places } from "./lease-lookout.ts";
+import { ForeignLeases, type Places } from "./foreign-leases.ts";
 import { coversSame, ELECTION, electionId, type ElectionScope, guardsWritesOf } from "./lease-marks.ts";
 
 export interface RivalsOptions extends Places {
@@ -27,7 +27,7 @@ export interface Rival {
 
 export class Rivals {
   readonly #options: RivalsOptions;
-  readonly #lookout: LeaseLookout;
+  readonly #leases: ForeignLeases;
   readonly #listeners: (() => void)[] = [];
   readonly #changes = new Changes(() => {});
   #revisions: readonly Revision[] = [];
@@ -37,7 +37,7 @@ export class Rivals {
   constructor(options: RivalsOptions) {
     const { scope, electsIn } = options;
     this.#options = options;
-    this.#lookout = new LeaseLookout({
+    this.#leases = new ForeignLeases({
       ...options,
       isRelevant: ({ metadata: { namespace, annotations = {} } }) =>
         guardsWritesOf(scope.instance, annotations) &&
@@ -50,7 +50,7 @@ export class Rivals {
     return this.#current;
   }
 
-  setPlans(revisions: readonly Revision[]): void {
+  setRevisions(revisions: readonly Revision[]): void {
     this.#revisions = revisions;
     this.#review();
   }
@@ -68,7 +68,7 @@ export class Rivals {
 
   /** Asks the server whether there is still none. */
   async confirmNone(signal: AbortSignal): Promise<boolean> {
-    await this.#lookout.refresh(signal);
+    await this.#leases.refresh(signal);
     return !this.#current;
   }
 
@@ -80,7 +80,7 @@ export class Rivals {
   /** Does `work` once it has looked and found no rival, and again if one comes and makes it fail. */
   async whenClear(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
     for (;;) {
-      await this.#changes.until(() => this.#lookout.synced && !this.#current, signal);
+      await this.#changes.until(() => this.#leases.synced && !this.#current, signal);
       if (signal.aborted) return;
       try {
         return await work();
@@ -91,7 +91,7 @@ export class Rivals {
   }
 
   close(): void {
-    this.#lookout.close();
+    this.#leases.close();
   }
 
   #review(): void {
@@ -109,7 +109,7 @@ export class Rivals {
   #find(revisions: readonly Revision[]): Rival | undefined {
     const { scope, electsIn } = this.#options;
     const own = { scope, revisions, isElected: electsIn !== undefined };
-    const lease = this.#lookout.live().find(({ metadata }) => coversSame(own, metadata.annotations ?? {}));
+    const lease = this.#leases.live().find(({ metadata }) => coversSame(own, metadata.annotations ?? {}));
     return lease && rivalOf(lease);
   }
 }

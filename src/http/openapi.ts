@@ -1,7 +1,7 @@
 // The OpenAPI description of the routes. A test holds it to what they really answer.
 import type { JsonObject } from "../common/json.ts";
 import { VERSION } from "../common/version.ts";
-import { CR_STATES } from "../controller/insight.ts";
+import { CR_STATES } from "../controller/details.ts";
 
 export const LARGEST_PAGE = 1000;
 

@@ -1,10 +1,10 @@
 import type { Context, Router } from "@oakserver/oak";
 import { suggestion } from "../common/suggest.ts";
-import { CR_STATES, type CrQuery, type OperatorInsight } from "../controller/insight.ts";
-import { type OperatorView, type ReloadReport, type RuntimeView, withOperators } from "../controller/view.ts";
+import { CR_STATES, type CrQuery, type OperatorDetails } from "../controller/details.ts";
+import { type OperatorView, type ReloadReport, type RuntimeView } from "../controller/view.ts";
 import { type Answer, jsonAnswer } from "./answer.ts";
 import type { Caller } from "./callers/caller.ts";
-import { fieldsFor, refusalOf, reloadFor, type Reviewer, verdictOf } from "./callers/clearance.ts";
+import { fieldsFor, refusalOf, reloadFor, type Reviewer, verdictOf } from "./callers/visibility.ts";
 import type { Verdict } from "./callers/token-reviewer.ts";
 import type { Dashboard } from "./dashboard/mod.ts";
 import { LARGEST_PAGE, openApiDocument, PATHS } from "./openapi.ts";
@@ -59,7 +59,7 @@ export function addRoutes(router: Router<RouteState>, routed: Routed): void {
     // Loaded on demand, so that a runtime that nobody looks at doesn't pay for it.
     dashboard ??= import("./dashboard/mod.ts").then(({ Dashboard }) => new Dashboard());
     const { status, headers, html } = await (await dashboard).render(
-      withOperators(runtime, () => visible),
+      { name: runtime.name, leader: runtime.leader, operators: () => visible },
       reload,
       request.url.searchParams,
       new Date(),
@@ -78,7 +78,7 @@ export function addRoutes(router: Router<RouteState>, routed: Routed): void {
     const operator = findOperator(context, runtime, context.params.crd, "info");
     if (!operator) return;
     const verdict = await verdictOn(context, operator.name);
-    reply(context, 200, fieldsFor(verdict, { ...operator.report(), ...operator.inspector.insight() }));
+    reply(context, 200, fieldsFor(verdict, { ...operator.report(), ...operator.inspector.details() }));
   });
   router.get("/katalog/:crd/cr", async (context) => {
     const inspector = await inspectorOf(context, context.params.crd);
@@ -132,7 +132,7 @@ function overviewOf(runtime: RuntimeView, verdicts: ReadonlyMap<string, Verdict>
     total: shown.length,
     crds: shown.map(({ endpoints, inspector, report }) =>
       endpoints.info
-        ? fieldsFor(verdicts.get(report.name), { ...report, ...briefOf(inspector.insight()) })
+        ? fieldsFor(verdicts.get(report.name), { ...report, ...briefOf(inspector.details()) })
         : { name: report.name }
     ),
     dependencies: Object.fromEntries(
@@ -156,7 +156,7 @@ function findOperator(
   return undefined;
 }
 
-function briefOf({ counts, activity: { perSecond, p95Ms } }: OperatorInsight): object {
+function briefOf({ counts, activity: { perSecond, p95Ms } }: OperatorDetails): object {
   return { counts, activity: { perSecond, p95Ms } };
 }
 

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import process from "node:process";
 import { checkHookReads } from "../check/deciding.ts";
+import { messageOf } from "../common/errors.ts";
 import { type HookModule, readHookModules } from "../hooks/modules.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { readSource, referencedPath } from "../katalog/files.ts";
@@ -14,7 +15,7 @@ import { type CompiledKatalog, load, type Source } from "./load.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
 /** A Katalog as it was at one moment. Running it needs nothing more from the disk. */
-export interface Version extends CompiledKatalog {
+export interface KatalogSnapshot extends CompiledKatalog {
   /** By entry name. */
   hookModules: ReadonlyMap<string, HookModule[]>;
   /** By entry name. */
@@ -25,9 +26,15 @@ export interface Version extends CompiledKatalog {
   hadOutage: boolean;
 }
 
+export interface Reading {
+  /** Undefined if reading threw. */
+  snapshot?: KatalogSnapshot;
+  diagnostics: Diagnostics;
+}
+
 export interface ReaderOptions {
   offline?: boolean;
-  /** The entries whose hooks the host brings. */
+  /** The entries whose hooks are passed to `start()`. */
   hooked?: readonly string[];
 }
 
@@ -47,13 +54,20 @@ export class KatalogReader {
     this.#offline = offline;
   }
 
-  /** Makes the next read fetch the remote imports again. */
-  forgetDownloads(): void {
-    this.#fetched = { lock: "", folders: new Map() };
+  /** For a reload, so it never rejects. With `refetch`, the remote imports are downloaded again. */
+  async reread({ refetch, signal }: { refetch: boolean; signal: AbortSignal }): Promise<Reading> {
+    const diagnostics = new Diagnostics();
+    if (refetch) this.#fetched = { lock: "", folders: new Map() };
+    try {
+      return { snapshot: await this.read(diagnostics, signal), diagnostics };
+    } catch (error) {
+      diagnostics.error(undefined, `Cannot read the Katalog: ${messageOf(error)}`);
+      return { diagnostics };
+    }
   }
 
   /** Check `diagnostics` before using the result. */
-  async read(diagnostics: Diagnostics, signal?: AbortSignal): Promise<Version> {
+  async read(diagnostics: Diagnostics, signal?: AbortSignal): Promise<KatalogSnapshot> {
     const sources = this.#sources ??= await this.#fixSources(diagnostics);
     const lockFile = lockPlaceOf(this.#given).path;
     const lock = await readFile(lockFile, "utf8").catch(() => "");

@@ -8,8 +8,8 @@ import type { Katalog } from "../katalog/katalog.ts";
 import { createLogger } from "./logging.ts";
 import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../webhooks/settings.ts";
 import type { Source } from "../load/load.ts";
-import { type Hosting, hostOperators } from "./host.ts";
-import { KatalogReader, type Version } from "../load/katalog-reader.ts";
+import { createManager } from "./create.ts";
+import { KatalogReader, type KatalogSnapshot } from "../load/katalog-reader.ts";
 import { logDiagnostics } from "../load/log-diagnostics.ts";
 import { interceptorOf } from "./middleware.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
@@ -33,10 +33,9 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(options.hooks ?? {}) });
   const first = await readFirst(reader, log);
   const stopping = new AbortController();
-  const started = Promise.withResolvers<Hosting>();
-  const ended = hostOperators({
-    ...first,
-    reloading: { reader, first, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
+  const started = Promise.withResolvers<string>();
+  const manager = (await createManager(first, {
+    reloading: { reader, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
     flags: { instance, namespace: namespaces },
     cluster: { kubeconfig, context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
@@ -47,14 +46,15 @@ export async function start(options: StartOptions): Promise<Orkestra> {
     signal: stopping.signal,
     hooks: checkedHooks(options.hooks ?? {}, first.katalog),
     intercept: middleware.length > 0 ? interceptorOf(middleware) : undefined,
-    afterStart: (hosting) => Promise.resolve(started.resolve(hosting)),
-  });
+    afterStart: ({ url }) => started.resolve(url),
+  }))!;
+  const ended = manager.run();
   ended.catch(started.reject);
-  const hosting = await started.promise;
+  const url = await started.promise;
   ended.catch((error) => log.error("The runtime has stopped", { error: messageOf(error) }));
   return {
-    url: hosting.url,
-    reload: () => hosting.reloader!.reload(hosting),
+    url,
+    reload: () => manager.reload(),
     stop() {
       stopping.abort();
       return ended;
@@ -76,12 +76,12 @@ function sourcesOf(given: StartOptions["katalog"]): Source[] {
   return sources;
 }
 
-async function readFirst(reader: KatalogReader, log: Logger): Promise<Version> {
+async function readFirst(reader: KatalogReader, log: Logger): Promise<KatalogSnapshot> {
   const diagnostics = new Diagnostics();
-  const version = await reader.read(diagnostics);
+  const snapshot = await reader.read(diagnostics);
   if (diagnostics.failed) throw errorOf(diagnostics.all);
   logDiagnostics(diagnostics, log);
-  return version;
+  return snapshot;
 }
 
 function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {

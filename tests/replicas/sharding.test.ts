@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { useCluster } from "../support/cluster.ts";
-import { compile, katalogOf } from "../support/operator.ts";
+import { compile, katalogOf, snapshotOf } from "../support/operator.ts";
 import { childNamed, clashDetector, PATIENT, TIMINGS, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
@@ -51,7 +52,10 @@ describe("sharded replicas", () => {
     const replicas = [await join("a", PATIENT), await join("b", PATIENT)];
     await spread(op, replicas, [1, 1]);
     const reload = async ({ runtime }, entries) =>
-      runtime.update((await compile(katalogOf(...entries))).revisions, (name) => name === "ant");
+      runtime.offer(
+        { snapshot: snapshotOf(await compile(katalogOf(...entries))), diagnostics: new Diagnostics() },
+        true,
+      );
     const joined = [op.entries[0], `${op.entry(childNamed("bee"), "Bee")}\ndependsOn: [ant]`];
     for (const [entries, sizes] of [[joined, [0, 2]], [op.entries, [1, 1]]]) {
       for (const replica of replicas) {

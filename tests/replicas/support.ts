@@ -44,7 +44,7 @@ export async function useReplicas(cluster, kinds = ["App"]) {
   await Promise.all(kinds.map((kind) => op.crd(kind)));
   const entries = kinds.map((kind) => op.entry(childNamed(kind.toLowerCase()), kind));
 
-  async function lookOut(
+  async function rivalsOf(
     connection,
     leaseWatch,
     { place, election, name = "test", instance = op.instance, namespaces },
@@ -106,7 +106,7 @@ export async function useReplicas(cluster, kinds = ["App"]) {
       const connection = await connect({ kubeconfig: proxy.kubeconfig }, services);
       closables.push(connection.client);
       const leaseWatch = { isStalled: false, seen: 0 };
-      const rivals = place && await lookOut(connection, leaseWatch, { place, election, ...options });
+      const rivals = place && await rivalsOf(connection, leaseWatch, { place, election, ...options });
       const { runtime, stop } = await op.start(own, {
         alongside: true,
         connection: { ...connection, dedicatedClient: () => time.follow(connection.dedicatedClient(), leaseWatch) },
@@ -129,7 +129,7 @@ export async function useReplicas(cluster, kinds = ["App"]) {
           leaseWatch.isStalled = true;
           proxy.delayWatchEvents({ resource: "leases" });
         },
-        working: () => runtime.operators().filter(({ started }) => started).map(({ name }) => name),
+        working: () => runtime.operators().filter(({ isWorking }) => isWorking).map(({ name }) => name),
         is: (state) => eventually(() => assert.deepEqual([...new Set(reports().map(({ state }) => state))], [state])),
         async changes(change) {
           const { text } = await runtime.metrics();

@@ -12,7 +12,7 @@ function operator(name, report = {}, endpoints = {}) {
     name,
     endpoints: { enabled: true, health: true, info: true, ...endpoints },
     report: () => ({ name, ...figures, ...report }),
-    inspector: { insight: () => BRIEF },
+    inspector: { details: () => BRIEF },
   };
 }
 

@@ -10,7 +10,8 @@ import { splitApiVersion } from "../../src/kube/objects.ts";
 import { kindsOfCrd } from "../../src/kube/openapi.ts";
 import { compileRevisions } from "../../src/compile/revision.ts";
 import { Metrics } from "../../src/controller/metrics.ts";
-import { Runtime } from "../../src/manager/runtime.ts";
+import { fingerprintOf } from "../../src/load/fingerprint.ts";
+import { Manager } from "../../src/manager/manager.ts";
 import { eventually, waitFor } from "./eventually.ts";
 import { startFaultProxy } from "./fault-proxy.ts";
 import { afterTest } from "./cleanup.ts";
@@ -28,6 +29,12 @@ export async function compile(text, directory = ".") {
   const revisions = compileRevisions(katalog, diagnostics);
   assert.ok(!diagnostics.failed, diagnostics.all.map((found) => formatDiagnostic(found)).join("\n"));
   return { katalog, revisions };
+}
+
+/** A compiled Katalog as a manager takes it. Hook modules are read when their threads start. */
+export function snapshotOf(compiled) {
+  const fingerprints = new Map(compiled.revisions.map((revision) => [revision.entry.name, fingerprintOf(revision)]));
+  return { conversions: [], inputs: [], hookModules: new Map(), ...compiled, fingerprints };
 }
 
 /** A Katalog of entries, each given as YAML at any indentation. */
@@ -132,15 +139,19 @@ export async function useOperator(cluster, { manualPods = false, token } = {}) {
     },
 
     /** Starts a runtime on entries or on a whole Katalog, and stops the one before. */
-    async start(entries, { directory, kubeconfig = proxy.kubeconfig, alongside = false, ...options } = {}) {
+    async start(
+      entries,
+      { directory, kubeconfig = proxy.kubeconfig, alongside = false, name = "test", ...options } = {},
+    ) {
       if (!alongside) await op.stop();
       const text = /^apiVersion:/m.test([entries].flat()[0]) ? entries : katalogOf(...[entries].flat());
-      const { revisions } = await compile(text, directory);
-      const connection = await connect({ kubeconfig }, { clock: systemClock, log });
-      const settings = { name: "test", instance: id, clock: systemClock, log, metrics: new Metrics() };
-      const runtime = op.runtime = new Runtime({ ...settings, revisions, connection, ...options });
+      const { katalog, revisions } = await compile(text, directory);
+      const connection = options.connection ?? await connect({ kubeconfig }, { clock: systemClock, log });
       const controller = new AbortController();
-      const done = runtime.run(controller.signal).finally(() => connection.client.close());
+      const settings = { instance: id, clock: systemClock, log, metrics: new Metrics(), signal: controller.signal };
+      const snapshot = snapshotOf({ katalog: { ...katalog, name }, revisions });
+      const runtime = op.runtime = new Manager(snapshot, { ...settings, connection, ...options });
+      const done = runtime.run();
       const stop = () => (running.delete(stop), controller.abort(), done);
       running.add(stop);
       return { runtime, stop };

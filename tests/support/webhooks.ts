@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { request } from "node:https";
 import { connect, createServer } from "node:net";
 import { load } from "../../src/load/load.ts";
-import { hostOperators } from "../../src/manager/host.ts";
+import { createManager } from "../../src/manager/create.ts";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
 import { crdsOf } from "../../src/crds/crds.ts";
 import { installCrds } from "../../src/crds/install-crds.ts";
@@ -11,7 +11,7 @@ import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts"
 
 import { certificateSecretName } from "../../src/webhooks/certificate-store.ts";
 import { eventually } from "./eventually.ts";
-import { katalogOf, recordingLogger, useOperator } from "./operator.ts";
+import { katalogOf, recordingLogger, snapshotOf, useOperator } from "./operator.ts";
 import { afterTest } from "./cleanup.ts";
 
 const FREE_PORT = { host: "127.0.0.1", port: 0 };
@@ -47,7 +47,7 @@ export async function useWebhooks(cluster, options) {
 
     /**
      * Resolves once the cluster calls the webhooks, and stops the replicas before unless `alongside`.
-     * `webhooks` adds to the settings, as in `{ admission: true }`; other options go to `hostOperators`.
+     * `webhooks` adds to the settings, as in `{ admission: true }`; other options go to `createManager`.
      */
     async host(entries, { directory, alongside = false, install = true, webhooks, ...more } = {}) {
       if (!alongside) await Promise.all([...replicas].map((replica) => replica.stop()));
@@ -59,8 +59,8 @@ export async function useWebhooks(cluster, options) {
       const stopping = new AbortController();
       const started = Promise.withResolvers();
       let port;
-      const done = hostOperators({
-        ...compiled,
+      let served;
+      const done = createManager(snapshotOf(compiled), {
         flags: { instance: op.instance },
         cluster: { kubeconfig: op.proxy.kubeconfig },
         listen: FREE_PORT,
@@ -73,13 +73,14 @@ export async function useWebhooks(cluster, options) {
             log.info(message, fields);
           },
         },
-        async beforeStart({ connection: { client }, clock, signal, webhooks }) {
-          if (!install) return;
-          await installCrds(compiled.katalog, { client, clock, log, instance: op.instance, signal, webhooks });
-        },
-        afterStart: (hosting) => Promise.resolve(started.resolve(hosting)),
+        afterStart: started.resolve,
         ...more,
-      });
+        async beforeInstall(_, context) {
+          served = context.webhooks;
+          if (more.beforeInstall) await more.beforeInstall();
+          else if (install) await installCrds(compiled.katalog, context);
+        },
+      }).then((manager) => manager?.run());
       const replica = {
         compiled,
         stop() {
@@ -90,12 +91,12 @@ export async function useWebhooks(cluster, options) {
         },
       };
       replicas.add(replica);
-      const hosting = await Promise.race([started.promise, done]);
+      const { url } = await Promise.race([started.promise, done]);
       for (const { spec } of install ? crdsOf(compiled.katalog) : []) {
         const { name } = spec.versions.find(({ served }) => served);
         await eventually(() => op.client.read(`/apis/${spec.group}/${name}/${spec.names.plural}?limit=1`));
       }
-      return Object.assign(replica, { url: hosting.url, webhooks: hosting.webhooks, port });
+      return Object.assign(replica, { url, webhooks: served, port });
     },
   });
 }

@@ -46,7 +46,7 @@ describe("conversion through the API server", () => {
     );
     const { url } = await op.host(withoutSchemas, {
       install: false,
-      beforeStart: async () => early = await op.kubectlGet("v1"),
+      beforeInstall: async () => early = await op.kubectlGet("v1"),
     });
     assert.deepEqual(early.items.map(({ spec }) => spec), [{ port: 80, seo: { enabled: false } }]);
     await eventually(async () => (await (await fetch(`${url}/katalog/site-v1`)).json()).resourceCount === 1);

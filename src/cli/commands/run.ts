@@ -1,8 +1,7 @@
 import type { Command } from "commander";
-import type { HostOptions } from "../../manager/host.ts";
+import type { Settings } from "../../manager/create.ts";
 import { systemClock } from "../../common/clock.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-
 import {
   addOptions,
   type ClusterFlags,
@@ -43,18 +42,19 @@ export function addRun(program: Command, terminal: Terminal): void {
 
 async function run(
   flags: RunFlags,
-  settings: Pick<HostOptions, "webhooks" | "replicas">,
+  settings: Pick<Settings, "webhooks" | "replicas">,
   terminal: Terminal,
 ): Promise<void> {
   const hangups = catchHangups();
   tuneDeno();
-  const { hostOperators, KatalogReader, openLog } = await import("../host.ts");
+  const { createManager } = await import("../../manager/create.ts");
+  const { KatalogReader } = await import("../../load/katalog-reader.ts");
+  const { openLog } = await import("../open-log.ts");
   const diagnostics = new Diagnostics();
   const reader = new KatalogReader(flags.file ?? [], flags);
   const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
-  await hostOperators({
-    ...first,
+  const manager = await createManager(first, {
     flags,
     cluster: flags,
     log,
@@ -64,6 +64,7 @@ async function run(
     ...settings,
     installCrds: flags.installCrds || flags.adoptCrds,
     adoptCrds: flags.adoptCrds,
-    reloading: { reader, first, watch: hangups },
+    reloading: { reader, wasAsked: hangups.wasAsked },
   });
+  await manager?.run();
 }

@@ -4,7 +4,9 @@ import { UserError } from "../../common/errors.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { startSandbox } from "../../tools/local-cluster/sandbox.ts";
 import { type ListenAddress, listenOn } from "../../common/listen.ts";
-import { hostOperators, KatalogReader, openLog } from "../host.ts";
+import { KatalogReader } from "../../load/katalog-reader.ts";
+import { createManager } from "../../manager/create.ts";
+import { openLog } from "../open-log.ts";
 import { readSamples } from "../inputs.ts";
 import { DEFAULT_PORT, type HostFlags } from "../options.ts";
 import { catchHangups, stopOn } from "../signals.ts";
@@ -17,9 +19,8 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
   const diagnostics = new Diagnostics();
   const hangups = catchHangups();
   const reader = new KatalogReader(flags.file ?? [], flags);
-  const compiled = await reader.read(diagnostics);
-  const { entries } = compiled.katalog;
-  const samples = await readSamples(compiled.katalog, diagnostics);
+  const first = await reader.read(diagnostics);
+  const samples = await readSamples(first.katalog, diagnostics);
   const log = openLog(flags, diagnostics, terminal, "text");
   for (const address of [flags.listen, flags.webhookListen]) if (address) await checkFree(address);
 
@@ -33,8 +34,7 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
   const down = new AbortController();
   plane.exited.then((report) => down.abort(new UserError(`The local control plane failed: ${report}`)));
   try {
-    await hostOperators({
-      ...compiled,
+    const manager = await createManager(first, {
       flags,
       log,
       cluster: { kubeconfig: plane.kubeconfig },
@@ -44,22 +44,20 @@ export async function develop(flags: HostFlags, terminal: Terminal): Promise<voi
       orFreePort: !flags.listen,
       webhooks: { listen: flags.webhookListen ?? { host: "127.0.0.1", port: 0 }, admission: flags.admission },
       installCrds: true,
-      reloading: {
-        reader,
-        first: compiled,
-        watch: hangups,
-        beforeSwitch: ({ katalog }, hosting) =>
-          createNamespaces(katalog.entries.flatMap(({ namespace }) => namespace || []), hosting),
-      },
-      async beforeStart(hosting) {
-        const named = [...entries, ...samples.map(({ object }) => object.metadata)];
-        await createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], hosting);
+      reloading: { reader, wasAsked: hangups.wasAsked },
+      beforeInstall(snapshot, context) {
+        const named = [
+          ...snapshot.katalog.entries,
+          ...snapshot === first ? samples.map(({ object }) => object.metadata) : [],
+        ];
+        return createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], context);
       },
       async afterStart({ url, signal }) {
         const applied = await applySamples(samples, { plane, watched, log, signal });
-        if (!signal.aborted) terminal.out.write(nextSteps({ katalog: compiled.katalog, plane, applied, url }));
+        if (!signal.aborted) terminal.out.write(nextSteps({ katalog: first.katalog, plane, applied, url }));
       },
     });
+    await manager?.run();
     if (!stop.aborted) down.signal.throwIfAborted();
   } finally {
     await plane.stop();

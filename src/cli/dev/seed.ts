@@ -6,22 +6,21 @@ import type { Logger } from "../../common/logger.ts";
 import { withoutServerFields } from "../../crds/crds.ts";
 import { locate } from "../../katalog/diagnostics.ts";
 import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
+import type { Client } from "../../kube/client.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { ControlPlane } from "../../tools/local-cluster/control-plane.ts";
-import type { Hosting } from "../host.ts";
 import type { Sample } from "../inputs.ts";
 
 const FIELD_MANAGER = "ork-dev";
 
-export async function createNamespaces(names: readonly string[], { connection, signal }: Hosting): Promise<void> {
+export async function createNamespaces(
+  names: readonly string[],
+  { client, signal }: { client: Client; signal?: AbortSignal },
+): Promise<void> {
   const { resource } = findBuiltinKinds({ kind: "Namespace" })[0]!;
   for (const name of new Set(names)) {
     const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
-    await connection.client.apply(resource, namespace, {
-      fieldManager: FIELD_MANAGER,
-      force: true,
-      signal,
-    });
+    await client.apply(resource, namespace, { fieldManager: FIELD_MANAGER, force: true, signal });
   }
 }
 

@@ -5,8 +5,9 @@ import { harmless } from "../../katalog/diagnostics.ts";
 import { bearer } from "../../kube/credentials.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { exposureOf } from "../../kube/proxy-settings.ts";
-import type { CrPage, CrReport } from "../../controller/insight.ts";
-import { crLines, type OperatorDetails, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
+import type { CrPage, CrReport } from "../../controller/details.ts";
+import type { OperatorInfo } from "../../controller/view.ts";
+import { crLines, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
 
 const TIMEOUT_MS = 10_000;
 const MOST_FAILING = 10;
@@ -43,7 +44,7 @@ export async function ask({ url, token, crd, name, search, limit }: Question): P
     const cr = await get<CrReport>(routes, [crd, "cr", ...(await fullName(routes, crd, name)).split("/")]);
     return { data: cr, lines: (style) => crLines(cr, style) };
   }
-  const operator = await get<OperatorDetails>(routes, [crd]);
+  const operator = await get<OperatorInfo>(routes, [crd]);
   const page = await get<CrPage>(routes, [crd, "cr"], { limit, ...search && { search } });
   return { data: { ...operator, crs: page }, lines: (style) => operatorLines(operator, page, style) };
 }

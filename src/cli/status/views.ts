@@ -2,24 +2,15 @@
 import { formatAge } from "../../common/duration.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { keyOf } from "../../kube/objects.ts";
-import {
-  type Branch,
-  branchesOf,
-  CR_STATES,
-  type CrPage,
-  type CrReport,
-  type OperatorInsight,
-} from "../../controller/insight.ts";
-import type { OperatorReport, ReloadReport } from "../../controller/view.ts";
-
-export type OperatorDetails = OperatorReport & OperatorInsight;
+import { type Branch, branchesOf, CR_STATES, type CrPage, type CrReport } from "../../controller/details.ts";
+import type { OperatorInfo, ReloadReport } from "../../controller/view.ts";
 
 /** `/katalog`. An entry that hides its information has only its name. */
 export type Overview = {
   name: string;
   healthy: boolean;
   leader: boolean;
-  crds: Partial<OperatorDetails>[];
+  crds: Partial<OperatorInfo>[];
   reload?: ReloadReport;
 };
 
@@ -55,7 +46,7 @@ function section(title: string, lines: readonly string[]): string[] {
   return lines.length > 0 ? ["", title, ...lines.map((line) => `  ${line}`)] : [];
 }
 
-function countsOf({ counts }: Partial<OperatorDetails>): string {
+function countsOf({ counts }: Partial<OperatorInfo>): string {
   return counts
     ? CR_STATES.filter((state) => counts[state] > 0).map((state) => `${counts[state]} ${state}`).join(", ") || "none"
     : "";
@@ -90,7 +81,7 @@ export function overviewLines(
   ];
 }
 
-export function operatorLines(operator: OperatorDetails, page: CrPage, style: Style): string[] {
+export function operatorLines(operator: OperatorInfo, page: CrPage, style: Style): string[] {
   // The routes leave these two out while they cannot check a token.
   const { name, gvk, state, reason, conversion, recentErrors = [], sources = [] } = operator;
   const rows = page.items.map((cr) => [keyOf(cr), cr.state, formatAge(cr.createdAt, style.now), cr.message]);

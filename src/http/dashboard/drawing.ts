@@ -1,5 +1,5 @@
 // Geometry for the pages' SVG, which is drawn on the server so that no library has to be shipped.
-import { CR_STATES, type CrState } from "../../controller/insight.ts";
+import { CR_STATES, type CrState } from "../../controller/details.ts";
 
 /** Points in a box 100 wide and 20 high. */
 export function sparkline(values: readonly number[], top = Math.max(...values)): string {

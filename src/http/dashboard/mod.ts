@@ -1,7 +1,7 @@
 import { Eta } from "eta";
 import { createHash } from "node:crypto";
-import type { ReloadReport, RuntimeView } from "../../controller/view.ts";
-import { pageFor, roleOf } from "./pages.ts";
+import type { ReloadReport } from "../../controller/view.ts";
+import { pageFor, roleOf, type Shown } from "./pages.ts";
 import { SCRIPT } from "./script.ts";
 import { formatters } from "./show.ts";
 import { STYLES } from "./styles.ts";
@@ -38,7 +38,7 @@ export class Dashboard {
   }
 
   async render(
-    runtime: RuntimeView,
+    runtime: Shown,
     reload: ReloadReport | undefined,
     params: URLSearchParams,
     now: Date,

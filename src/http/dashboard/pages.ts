@@ -1,14 +1,7 @@
 // Gathers what each page shows.
 import { formatDuration } from "../../common/duration.ts";
-import {
-  type ActivitySample,
-  branchesOf,
-  CR_STATES,
-  type CrQuery,
-  type CrState,
-  type OperatorInsight,
-} from "../../controller/insight.ts";
-import type { OperatorReport, OperatorView, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import { type ActivitySample, branchesOf, CR_STATES, type CrQuery, type CrState } from "../../controller/details.ts";
+import type { OperatorInfo, OperatorView, ReloadReport, RuntimeView } from "../../controller/view.ts";
 import { layOut } from "./drawing.ts";
 import { link } from "./show.ts";
 
@@ -23,10 +16,11 @@ export interface Page {
   readonly data: object;
 }
 
-type Detailed = OperatorReport & OperatorInsight;
+/** The runtime, with only the operators that the caller may see. */
+export type Shown = Pick<RuntimeView, "name" | "leader" | "operators">;
 
 export async function pageFor(
-  runtime: RuntimeView,
+  runtime: Shown,
   reload: ReloadReport | undefined,
   params: URLSearchParams,
 ): Promise<Page> {
@@ -51,7 +45,7 @@ export async function pageFor(
 }
 
 /** Who writes, in a few words. */
-export function roleOf(runtime: RuntimeView): string {
+export function roleOf(runtime: Shown): string {
   const reports = runtime.operators().map((operator) => operator.report());
   const leaders = new Set(reports.flatMap(({ leader }) => leader ?? []));
   if (leaders.size === 0) return runtime.leader ? "Single replica" : "Standby, with no leader yet";
@@ -63,17 +57,18 @@ function missing(message: string, crumbs: Page["crumbs"]): Page {
   return { status: 404, template: "missing", title: "Not found", crumbs, data: { message, back: crumbs.at(-1)!.href } };
 }
 
-function detailsOf(operator: OperatorView): Detailed {
-  return { ...operator.report(), ...operator.inspector.insight() };
+function detailsOf(operator: OperatorView): OperatorInfo {
+  return { ...operator.report(), ...operator.inspector.details() };
 }
 
-function windowOf(operator: Detailed | undefined): string {
+function windowOf(operator: OperatorInfo | undefined): string {
   return formatDuration((operator?.activity.samples.length ?? 0) * (operator?.activity.stepSeconds ?? 0) * 1000);
 }
 
-function overviewPage(runtime: RuntimeView, shown: readonly OperatorView[], reload: ReloadReport | undefined): Page {
+function overviewPage(runtime: Shown, shown: readonly OperatorView[], reload: ReloadReport | undefined): Page {
   const operators = shown.map(detailsOf);
-  const sum = (of: (operator: Detailed) => number) => operators.reduce((total, operator) => total + of(operator), 0);
+  const sum = (of: (operator: OperatorInfo) => number) =>
+    operators.reduce((total, operator) => total + of(operator), 0);
   const counts = Object.fromEntries(CR_STATES.map((state) => [state, sum(({ counts }) => counts[state])])) as Record<
     CrState,
     number

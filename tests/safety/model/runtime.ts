@@ -1,4 +1,4 @@
-// Runs the product's own queue, caches and reconciler on the model, through a client that lags and fails on demand.
+// Runs the product's own controller on the model, through a client that lags and fails on demand.
 import { silentLogger } from "../../../src/common/logger.ts";
 import { findBuiltinKinds } from "../../../src/kube/builtin-kinds.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
@@ -7,8 +7,9 @@ import { resourceName } from "../../../src/kube/objects.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../../../src/metadata/marks.ts";
 import { KindCatalog } from "../../../src/engine/kind-catalog.ts";
 import { WatchPool } from "../../../src/cache/watch-pool.ts";
-import { Journal } from "../../../src/controller/journal.ts";
-import { Stack } from "../../../src/controller/stack.ts";
+import { Changes } from "../../../src/common/changes.ts";
+import { Controller } from "../../../src/controller/controller.ts";
+import { soleLeadership } from "../../../src/election/election.ts";
 import { mergePatch } from "./fields.ts";
 import { compiled, GROUP, manifestOf, RETURNED } from "./katalog.ts";
 
@@ -72,7 +73,8 @@ function clientOf(world, passes, stopped) {
     if (fault === "lost answer") throw new ConnectionError("The answer was lost");
     return answer;
   }
-  return {
+  const client = {
+    guarded: () => client,
     watch: (...args) => watch(world, ...args),
     get: (resource, name, options) => request(options, false, () => server.get(at(resource, name))),
     list: (resource, options) =>
@@ -89,6 +91,7 @@ function clientOf(world, passes, stopped) {
     delete: (resource, name, options) =>
       request(options, true, (actor) => server.delete(at(resource, name), actor, options)),
   };
+  return client;
 }
 
 function hooksOf(world) {
@@ -99,6 +102,7 @@ function hooksOf(world) {
   return {
     reconcile: () => Promise.resolve({ ...world.hook, resources: world.hook.resources?.map(resourceOf) }),
     finalize: () => Promise.resolve(),
+    close: ignore,
   };
 }
 
@@ -110,38 +114,41 @@ export async function startRuntime(world) {
   const base = { client: clientOf(world, passes, stop.signal), clock, log: silentLogger };
   const marks = marksOf(DEFAULT_INSTANCE);
   const find = (query) => Promise.resolve({ App: kind, Database: DATABASE }[query.kind] ?? findBuiltinKinds(query)[0]);
-  const synced = Promise.withResolvers();
-  const stack = new Stack({
-    revision,
-    log: silentLogger,
-    hooks: katalog.hook && hooksOf(world),
-    journal: new Journal(clock),
+  const changes = new Changes(ignore);
+  const controller = new Controller({
+    revisions: [{ revision, hooks: katalog.hook && hooksOf(world) }],
+    peers: () => [],
     services: {
       ...base,
       marks,
+      changes,
       katalog: "model",
+      leadership: soleLeadership(clock),
+      metrics: { addOperator: ignore, countReconcile: ignore, countRepair: ignore },
       events: { record: ignore },
       kinds: new KindCatalog({ ...base, discovery: { find } }),
       watches: new WatchPool({ ...base, marks, onRestart: ignore, onPresence: ignore }),
-      intercept({ key, object, signal }, next) {
+      writers: { during: (_controller, _kind, pass) => pass(true) },
+      async intercept({ key, object, signal }, next) {
         passes.set(signal, { key, uid: object?.metadata.uid });
-        return world.countPass() ? next() : Promise.resolve({ result: "done" });
+        const outcome = world.countPass()
+          ? await next().catch((error) => ({ result: "retry", error }))
+          : { result: "done" };
+        if (stop.signal.aborted) return outcome;
+        if (outcome.result === "retry") world.noteFailure(key, outcome.error);
+        else if (outcome.result === "done") world.lastRun = katalog;
+        return outcome;
       },
-      reportsStatus: () => false,
       onWatchRestart: ignore,
     },
-    kind: () => kind,
-    inTurn: (pass) => pass(true),
-    onState: () => stack.synced && synced.resolve(),
-    onDriftRepaired: ignore,
-    onStart: ignore,
-    onFinish(key, outcome) {
-      if (outcome?.result === "retry") world.noteFailure(key, outcome.error);
-      else if (outcome?.result === "done" && !stop.signal.aborted) world.lastRun = katalog;
-    },
   });
-  stack.watch(stop.signal);
-  await synced.promise;
-  stack.work(stop.signal, stop.signal);
-  return { stop: () => stop.abort(), requeueAll: () => stack.requeueAll() };
+  controller.start(stop.signal);
+  await changes.until(() => controller.isWorking, stop.signal);
+  return {
+    stop() {
+      stop.abort();
+      controller.stop();
+    },
+    requeueAll: () => controller.requeueAll(),
+  };
 }

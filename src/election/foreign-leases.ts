@@ -26,7 +26,7 @@ export interface Places {
   namespaces: readonly string[];
 }
 
-export interface LookoutOptions extends Places {
+export interface ForeignLeasesOptions extends Places {
   client: Client;
   clock: Clock;
   log: Logger;
@@ -41,13 +41,13 @@ interface Seen {
   cancelTimer(): void;
 }
 
-export class LeaseLookout {
-  readonly #options: LookoutOptions;
+export class ForeignLeases {
+  readonly #options: ForeignLeasesOptions;
   readonly #watches = new Map<Selection, Informer>();
   readonly #seen = new Map<string, Seen>();
   readonly #stop = new AbortController();
 
-  constructor(options: LookoutOptions) {
+  constructor(options: ForeignLeasesOptions) {
     this.#options = options;
     if (options.everywhere) this.#watch(EVERYWHERE);
     else this.#watchNamespaces();

@@ -44,7 +44,7 @@ export interface Served {
   admission?: boolean;
 }
 
-export interface WebhookHostOptions {
+export interface WebhooksOptions {
   settings: WebhookSettings;
   connection: Connection;
   clock: Clock;
@@ -63,8 +63,8 @@ interface Endpoint {
 }
 
 /** Serves the webhooks and keeps the cluster pointed at them. It opens no port until something needs one. */
-export class WebhookHost {
-  readonly #options: WebhookHostOptions;
+export class Webhooks {
+  readonly #options: WebhooksOptions;
   readonly #fieldManager: string;
   readonly #converter: string;
   readonly #leftOvers: LeftOvers;
@@ -87,7 +87,7 @@ export class WebhookHost {
   /** What the admission webhooks were last registered with. */
   #registered: JsonObject | undefined;
 
-  constructor(options: WebhookHostOptions) {
+  constructor(options: WebhooksOptions) {
     const { connection: { client }, clock, log, marks } = options;
     const controller = `${KEY_PREFIX}${marks.manager}`;
     this.#options = options;

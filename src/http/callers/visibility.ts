@@ -1,6 +1,5 @@
 // What one caller may see. Everyone gets health and figures; the rest may name a CR or quote one.
-import type { OperatorInsight } from "../../controller/insight.ts";
-import type { OperatorReport, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
 import { type Answer, jsonAnswer } from "../answer.ts";
 import type { Caller } from "./caller.ts";
 import type { TokenReviewer, Verdict } from "./token-reviewer.ts";
@@ -8,7 +7,7 @@ import type { TokenReviewer, Verdict } from "./token-reviewer.ts";
 export type Reviewer = Pick<TokenReviewer, "mayList">;
 
 /** Listed one by one, so that a new field is private until it is added here. */
-const OPEN_FIELDS: ReadonlySet<string> = new Set<keyof (OperatorReport & OperatorInsight)>([
+const OPEN_FIELDS: ReadonlySet<string> = new Set<keyof OperatorInfo>([
   "name",
   "description",
   "gvk",

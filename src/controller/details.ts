@@ -36,7 +36,7 @@ export type ChildReport = Omit<ChildStanding, "groupKind"> & {
   crd?: string;
 };
 
-export type Happening = { at: string; type: "Normal" | "Warning"; reason: string; message: string };
+export type HistoryItem = { at: string; type: "Normal" | "Warning"; reason: string; message: string };
 
 export type CrReport = CrSummary & {
   generation?: number;
@@ -44,13 +44,13 @@ export type CrReport = CrSummary & {
   /** Each after those that it comes after. */
   children: ChildReport[];
   /** What this replica has lately done to it or found wrong with it, newest first. */
-  history: Happening[];
+  history: HistoryItem[];
 };
 
 /** One step of time. `p95Ms` is 0 for a step with no reconciles. */
 export type ActivitySample = { reconciles: number; errors: number; p95Ms: number };
 
-export type OperatorInsight = {
+export type OperatorDetails = {
   counts: Record<CrState, number>;
   /** Over the whole window. The samples are oldest first, and always as many. */
   activity: { stepSeconds: number; perSecond: number; p95Ms: number; samples: ActivitySample[] };

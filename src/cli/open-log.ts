@@ -6,9 +6,6 @@ import type { HostFlags } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
-export { type Hosting, hostOperators } from "../manager/host.ts";
-export { KatalogReader } from "../load/katalog-reader.ts";
-
 /** Refuses a faulty Katalog. Otherwise it gives the logger, with the Katalog's warnings already logged. */
 export function openLog(flags: HostFlags, diagnostics: Diagnostics, terminal: Terminal, format: LogFormat): Logger {
   if (diagnostics.failed) reportDiagnostics(diagnostics, terminal);
