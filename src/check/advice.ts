@@ -3,7 +3,9 @@ import { checkConversion } from "../conversion/check.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceObject } from "../katalog/objects.ts";
 import { checkSample } from "./check-samples.ts";
-import { describeKind, type FindKind, kindsNamed } from "./kinds.ts";
+import type { FindKind } from "../compile/known-kinds.ts";
+import { OfflineCluster } from "../render/offline.ts";
+import { describeKind, kindsNamed } from "./kinds.ts";
 import type { Compiled } from "./mod.ts";
 
 export function advise(
@@ -23,6 +25,7 @@ export function advise(
       'Add "schema" or "crdFile" to its entry, or use --cluster',
     );
   }
-  for (const sample of samples) checkSample(sample, revisions, diagnostics);
+  const cluster = new OfflineCluster({ revisions, conversions });
+  for (const sample of samples) checkSample(sample, cluster, diagnostics);
   for (const conversion of conversions) checkConversion(conversion, samples.map(({ object }) => object), diagnostics);
 }

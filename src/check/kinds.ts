@@ -3,36 +3,11 @@ import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
 import { builtinKindNames, findBuiltinKinds, isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { apiVersionOf } from "../kube/objects.ts";
-import type { KindInfo } from "../kube/openapi.ts";
 import { declaredKind } from "../compile/child-declaration.ts";
-import { knownKind } from "../render/offline.ts";
 import type { Revision } from "../compile/revision.ts";
-
-/** Undefined where the kind's schema isn't known. */
-export type FindKind = (query: KindQuery) => KindInfo | undefined;
 
 /** Groups that Kubernetes once served, and that manifests are still copied from. */
 const RETIRED_GROUPS = ["extensions"];
-
-export function keyOfKind({ group, version, kind, plural }: KindQuery): string {
-  return JSON.stringify([group, version, kind, plural]);
-}
-
-/** Looks in the Katalog's own CRDs and in the built-in table, and converts each schema once. */
-export function kindFinder(revisions: readonly Revision[]): FindKind {
-  const suppliers = revisions.map(({ entry }) => entry).filter(({ crd }) => crd);
-  const byKind = Map.groupBy(suppliers, ({ apiTypes }) => apiTypes.kind);
-  const found = new Map<string, KindInfo | undefined>();
-  return (query) => {
-    const key = keyOfKind(query);
-    if (!found.has(key) && (query.kind ?? query.plural)) {
-      const candidates = (query.kind ? byKind.get(query.kind) ?? [] : suppliers)
-        .filter(({ apiTypes: { group } }) => group === (query.group ?? group));
-      found.set(key, knownKind(query, candidates));
-    }
-    return found.get(key);
-  };
-}
 
 /** Every kind whose schema the checks of an entry would use. */
 export function kindsNamed(revision: Revision): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {

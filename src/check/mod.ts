@@ -2,7 +2,8 @@ import type { Conversion } from "../conversion/conversion.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Revision } from "../compile/revision.ts";
 import { checkConversionPaths, checkRevision } from "./check-revision.ts";
-import { type FindKind, kindFinder, kindsNamed, reportUnknownKind } from "./kinds.ts";
+import { type FindKind, kindFinder } from "../compile/known-kinds.ts";
+import { kindsNamed, reportUnknownKind } from "./kinds.ts";
 
 export interface Compiled {
   readonly revisions: readonly Revision[];

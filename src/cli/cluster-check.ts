@@ -1,6 +1,7 @@
 // What `validate --cluster` asks of a cluster. It writes nothing.
 import type { CompiledKatalog } from "../load/load.ts";
-import { type FindKind, kindsNamed } from "../check/kinds.ts";
+import type { FindKind } from "../compile/known-kinds.ts";
+import { kindsNamed } from "../check/kinds.ts";
 import { checkServed } from "../check/served.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";

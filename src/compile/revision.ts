@@ -13,7 +13,7 @@ import { literalText, partOf, type Path, type Value } from "../expression/expres
 import { checkPolicies } from "../render/pod-selection.ts";
 import { compileRules, type Rules } from "./rules.ts";
 import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
-import { matchesKind } from "../render/world.ts";
+import { matchesKind } from "./known-kinds.ts";
 import { checkWriters } from "./writer.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */

@@ -136,7 +136,7 @@ function normalise(body: JsonObject, { kind, groupKind, name }: Target): KubeObj
 }
 
 /** Apply records `stringData` as owned but stores `data`, so a key dropped from `stringData` would stay forever. */
-function withoutStringData({ stringData, ...secret }: KubeObject): KubeObject {
+export function withoutStringData({ stringData, ...secret }: KubeObject): KubeObject {
   if (!isObject(stringData)) return secret;
   const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString("base64")]);
   return { ...secret, data: { ...asObject(secret.data), ...Object.fromEntries(encoded) } };

@@ -29,11 +29,13 @@ export type HookRun =
   | { readonly is: "not run"; readonly mayExist?: boolean };
 
 export type Admission = Verdict & {
+  /** The CR as the API server holds it, before mutation. */
+  readonly stored: KubeObject;
   /** From `warn` rules, and from conversion. */
   readonly warnings: readonly string[];
   readonly reads: readonly Read[];
-  /** Renders `cr` in the World as it is now, so it can be called again after a write. A denied CR stalls. */
-  render(hook: HookRun): Rendered;
+  /** Renders `cr` in the World as it is now, or in another. It can be called again after a write. A denied CR stalls. */
+  render(hook: HookRun, world?: World): Rendered;
 };
 
 /** `cr` is the copy that the hook and the templates see, after mutation. */
@@ -66,7 +68,8 @@ export function runPipeline(revision: Revision, cr: KubeObject, world: World, la
   const verdict: Verdict = refusal
     ? { verdict: "denied", cr: stored, denial: refusal }
     : applyRules(revision, stored, recordingReads(world, reads), lastAccepted, warn);
-  return { ...verdict, warnings, reads, render: (hook) => renderAdmitted(revision, verdict, world, hook, [...reads]) };
+  const render = (hook: HookRun, other = world) => renderAdmitted(revision, verdict, other, hook, [...reads]);
+  return { ...verdict, stored, warnings, reads, render };
 }
 
 function applyRules(

@@ -29,10 +29,11 @@ export function asStored(
   const schema = apiServer.schemaOf(written);
   const cr = withDefaults({ ...written, metadata: { ...written.metadata, namespace } }, schema) as KubeObject;
   const refused = violationsOf(cr, schema);
-  if (refused.length > 0) return { stored: cr, refusal: new SchemaRefusal(refused) };
   const { object, problems } = apiServer.convert(cr, resource.version);
+  const stored = withDefaults(object, apiServer.schemaOf(object)) as KubeObject;
+  if (refused.length > 0) return { stored, refusal: new SchemaRefusal(refused) };
   problems.forEach((problem) => warn(problem));
-  return { stored: withDefaults(object, apiServer.schemaOf(object)) as KubeObject };
+  return { stored };
 }
 
 function violationsOf(cr: KubeObject, schema: Json | undefined): string[] {

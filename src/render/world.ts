@@ -63,10 +63,3 @@ export function asSeenByTemplates(cr: KubeObject): KubeObject {
   }
   return { ...cr, metadata };
 }
-
-/** Parts that either leaves out match anything. */
-export function matchesKind(query: KindQuery, known: KindQuery): boolean {
-  return (["group", "version", "kind", "plural"] as const).every((part) =>
-    query[part] === undefined || known[part] === undefined || query[part] === known[part]
-  );
-}

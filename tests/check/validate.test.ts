@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, it } from "node:test";
 import { load } from "../../src/load/load.ts";
 import { advise } from "../../src/check/advice.ts";
-import { kindFinder } from "../../src/check/kinds.ts";
+import { kindFinder } from "../../src/compile/known-kinds.ts";
 import { readSamples } from "../../src/cli/inputs.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { inFolder, ork, ROOT, WEBSITE } from "../cli/ork.ts";

@@ -161,6 +161,70 @@ describe("ork render", () => {
       );
     });
   });
+
+  async function rendered(text, ...objects) {
+    const files = { "katalog.yaml": text, "hooks.js": "export function reconcile() {}" };
+    const input = objects.join("\n---\n");
+    const result = await inFolder(files, (cwd) => ork(["render", "--cr", "-", "-o", "json"], { cwd, input }));
+    return { ...result, items: result.stdout && JSON.parse(result.stdout).items };
+  }
+
+  it("refuses a CR that its schema refuses", async () => {
+    const text = katalog({ onCreate: { configMaps: [{}] } }, "schema: { spec: { size: integer } }");
+    const { code, stdout, stderr } = await rendered(text, website("a", { size: "big" }));
+    assert.deepEqual([code, stdout], [1, ""]);
+    assert.match(stderr, /Cannot render Website "a": spec.size must be of type integer/);
+  });
+
+  it("lets a CR name its child's namespace where the entry says that it is cluster-scoped", async () => {
+    const text = katalog({ onCreate: { configMaps: [{ namespace: "{{ .spec.team }}" }] } }, "namespaced: false");
+    const { items } = await rendered(text, website("a", { team: "blue" }));
+    assert.deepEqual(items.map(({ metadata }) => metadata.namespace), ["blue"]);
+  });
+
+  it("notes what depends on the hook, however indirectly, and prints the rest", async () => {
+    const text = katalog({
+      hooks: { module: "./hooks.js" },
+      cross: [{ apiVersion: "v1", kind: "ConfigMap", as: "picked", selector: { name: "{{ .hook.source }}" } }],
+      onReconcile: {
+        deployments: [{ id: "app", name: "app-{{ .hook.id }}", image: "web" }],
+        hpa: [{ id: "scaler", maxReplicas: 3 }],
+        configMaps: [{ id: "sizes", data: { size: '{{ .cross.picked.data.size | default "small" }}' } }],
+        serviceAccounts: [{}],
+      },
+    });
+    const { items, stderr } = await rendered(text, website("a", {}));
+    assert.deepEqual(items.map(({ kind }) => kind), ["ServiceAccount"]);
+    assert.deepEqual(stderr.match(/\w+(?= needs values from the hook)/g), ["app", "scaler", "sizes"]);
+  });
+
+  it("retains a namespace that holds a retained child", async () => {
+    const onCreate = { namespaces: [{ name: "vault" }], secrets: [{ namespace: "vault", retain: true }] };
+    const cr = { ...JSON.parse(website("a", {})), metadata: { name: "a", uid: "u-1" } };
+    const text = katalog({ onCreate }, "namespaced: false");
+    const { items: [{ kind, metadata }] } = await rendered(text, JSON.stringify(cr));
+    assert.deepEqual(
+      [kind, metadata.ownerReferences, metadata.annotations["orkestra.orkspace.io/retain"]],
+      ["Namespace", undefined, "contents"],
+    );
+  });
+
+  it("takes the other objects in a file of CRs as observed, but not a mistyped CR", async () => {
+    const text = katalog({ onCreate: { secrets: [{ fromSecret: "login" }] } });
+    const secret = JSON.stringify({
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: "login" },
+      stringData: { a: "b" },
+    });
+    const { items } = await rendered(text, secret, website("a", {}));
+    assert.deepEqual(items.map(({ data }) => data), [{ a: btoa("b") }]);
+    const mistyped = await rendered(text, website("a", {}), website("b", {}).replace("v1alpha1", "v9"));
+    assert.match(mistyped.stderr, /Cannot render Website "b": No entry is for Website/);
+    const alone = await rendered(text, secret);
+    assert.match(alone.stderr, /Cannot render Secret "login": No entry is for Secret/);
+    assert.deepEqual([mistyped.code, alone.code], [1, 1]);
+  });
 });
 
 describe("ork eval", () => {

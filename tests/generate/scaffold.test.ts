@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, it } from "node:test";
 import { parse } from "yaml";
 import { advise } from "../../src/check/advice.ts";
-import { kindFinder } from "../../src/check/kinds.ts";
+import { kindFinder } from "../../src/compile/known-kinds.ts";
 import { compileKatalog, readSamples } from "../../src/cli/inputs.ts";
 import { readSubject } from "../../src/tools/generate/scaffold/from-crd.ts";
 import { scaffold } from "../../src/tools/generate/scaffold/mod.ts";

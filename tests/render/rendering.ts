@@ -1,8 +1,8 @@
 import { Diagnostics, locate } from "../../src/katalog/diagnostics.ts";
 import { loadKatalog } from "../support/loading.ts";
-import { offlineWorld } from "../../src/render/offline.ts";
+import { OfflineCluster } from "../../src/render/offline.ts";
 import { compileRevisions } from "../../src/compile/revision.ts";
-import { admit, render } from "../../src/render/render.ts";
+import { runPipeline } from "../../src/render/pipeline.ts";
 import { compile, dedent, katalogOf } from "../support/operator.ts";
 
 /** A Katalog for the kind App: `box` is its operatorBox, and `entry` any other fields. */
@@ -13,8 +13,8 @@ export function appKatalog(box, entry = "") {
 
 /** Compiles, and gives a function that renders the App "web" in the namespace "home". */
 export async function renderer(box, entry) {
-  const { revisions } = await compile(appKatalog(box, entry));
-  return (spec = {}, { observed = [], metadata, world: overrides, fields } = {}) => {
+  const cluster = new OfflineCluster({ conversions: [], ...await compile(appKatalog(box, entry)) });
+  return (spec = {}, { observed = [], metadata, world: overrides, fields, hook = { is: "not run" } } = {}) => {
     const written = {
       apiVersion: "test.io/v1",
       kind: "App",
@@ -22,15 +22,15 @@ export async function renderer(box, entry) {
       spec,
       ...fields,
     };
-    const { revision, cr, world: offline } = offlineWorld(revisions, written, observed);
+    const { revision, world: offline } = cluster.prepare(written, observed);
     const world = { ...offline, ...overrides };
-    const warnings = [];
-    const admitted = admit(revision, cr, world, (warning) => warnings.push(warning));
-    const rendering = render(revision, admitted, world);
+    const { cr: admitted, warnings, render } = runPipeline(revision, written, world);
+    const { rendering, stall, reads } = render(hook);
+    if (stall) throw stall;
     const manifests = rendering.children.map(({ desired }) => desired?.manifest);
     const names = rendering.children.map(({ name }) => name.name);
     const waiting = rendering.children.flatMap(({ waitingFor }) => waitingFor ?? []);
-    return { ...rendering, admitted, warnings, manifests, first: manifests[0], names, waiting };
+    return { ...rendering, world, reads, admitted, warnings, manifests, first: manifests[0], names, waiting };
   };
 }
 

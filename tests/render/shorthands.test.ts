@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { renderOffline } from "../../src/render/offline.ts";
+import { OfflineCluster } from "../../src/render/offline.ts";
+import { runPipeline } from "../../src/render/pipeline.ts";
 import { SHORTHANDS } from "../../src/compile/shorthands/mod.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -20,9 +21,11 @@ async function render(children, spec = {}, observed = []) {
     katalogOf(`name: app\napiTypes: { group: a.io, version: v1, kind: App }\n${box(children)}`),
   );
   const cr = { apiVersion: "a.io/v1", kind: "App", metadata: { name: "shop", namespace: "prod" }, spec };
-  return Object.fromEntries(
-    renderOffline(revisions, cr, observed).manifests.map((manifest) => [manifest.kind, manifest]),
-  );
+  const { revision, world } = new OfflineCluster({ revisions, conversions: [] }).prepare(cr, observed);
+  const { rendering, stall } = runPipeline(revision, cr, world).render({ is: "not run" });
+  if (stall) throw stall;
+  const manifests = rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
+  return Object.fromEntries(manifests.map((manifest) => [manifest.kind, manifest]));
 }
 
 const EVERY_SHORTHAND = `

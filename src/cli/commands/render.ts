@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { UserError } from "../../common/errors.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-import { keyOf } from "../../kube/objects.ts";
+import type { Katalog } from "../../katalog/katalog.ts";
+import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import {
   checkOneStdin,
   examples,
@@ -36,33 +37,56 @@ export function addRender(program: Command, terminal: Terminal): void {
 }
 
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
-  const { renderOffline } = await import("../../render/offline.ts");
-  const { servedBy } = await import("../../tools/test/api-server.ts");
+  const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
+  const { runPipeline } = await import("../../render/pipeline.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const { formatManifests } = await import("../output.ts");
   const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const { revisions, conversions } = await compileKatalog(flags, diagnostics);
-  const crs = await readAllObjects(flags.cr, diagnostics);
-  const observed = (await readAllObjects(flags.observed ?? [], diagnostics)).map(({ object }) => object);
-  if (crs.length === 0 && !diagnostics.failed) diagnostics.warning(undefined, "There is no CR to render");
+  const compiled = await compileKatalog(flags, diagnostics);
+  const given = await readAllObjects(flags.cr, diagnostics);
+  const live = await readAllObjects(flags.observed ?? [], diagnostics);
+  if (given.length === 0 && !diagnostics.failed) diagnostics.warning(undefined, "There is no CR to render");
   reportDiagnostics(diagnostics, terminal);
+
+  const cluster = new OfflineCluster(compiled);
+  // Applying the file would create its other objects too. If it has no CR at all, each object is reported.
+  const hasCr = given.some(({ object }) => cluster.revisionFor(object));
+  const { crs = [], others = [] } = Object.groupBy(
+    given,
+    ({ object }) => !hasCr || cluster.revisionFor(object) || isMistakenCr(object, compiled.katalog) ? "crs" : "others",
+  );
+  const observed = [...live, ...others].map(({ object }) => object);
+  const note = (object: KubeObject, text: string) => terminal.say(`note: ${titleOf(object)}: ${text}`);
+  for (const { object } of others) note(object, "No entry is for it, so it counts as observed");
 
   const failures = new Diagnostics();
   const manifests = crs.flatMap(({ object, node }) => {
-    const subject = `${object.kind} "${keyOf(object.metadata)}"`;
     try {
-      const convert = servedBy(conversions, (problem) => terminal.say(`note: ${subject}: ${problem}`));
-      const rendered = renderOffline(revisions, object, observed, convert);
-      for (const note of rendered.notes) terminal.say(`note: ${subject}: ${note}`);
-      return rendered.manifests;
+      const { revision, world } = cluster.prepare(object, observed);
+      const admission = runPipeline(revision, object, world);
+      for (const warning of admission.warnings) note(object, `Warning: ${warning}`);
+      const { rendering, stall } = admission.render({ is: "not run" });
+      if (stall) throw stall;
+      for (const text of notesOn(rendering)) note(object, text);
+      return rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
-      failures.error(node.origin, `Cannot render ${subject}: ${error.message}`);
+      failures.error(node.origin, `Cannot render ${titleOf(object)}: ${error.message}`);
       return [];
     }
   });
   // Nothing is printed after a failure, so that a pipe into kubectl never applies half.
   reportDiagnostics(failures, terminal);
   terminal.out.write(formatManifests(manifests, flags.output));
+}
+
+function titleOf({ kind, metadata }: KubeObject): string {
+  return `${kind} "${keyOf(metadata)}"`;
+}
+
+/** An object with an entry's kind, or in the group of one of the Katalog's CRDs, is most likely a mistyped CR. */
+function isMistakenCr({ apiVersion, kind }: KubeObject, { entries }: Katalog): boolean {
+  const { group } = splitApiVersion(apiVersion);
+  return entries.some(({ apiTypes, crd }) => apiTypes.kind === kind || (crd && apiTypes.group === group));
 }

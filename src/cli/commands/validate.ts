@@ -37,7 +37,7 @@ export function addValidate(program: Command, terminal: Terminal): void {
 
 async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void> {
   const { advise } = await import("../../check/advice.ts");
-  const { kindFinder } = await import("../../check/kinds.ts");
+  const { kindFinder } = await import("../../compile/known-kinds.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
   const { reportDiagnostics, throwIfFailed } = await import("../report.ts");

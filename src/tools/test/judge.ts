@@ -7,7 +7,7 @@ import { quote } from "../../katalog/diagnostics.ts";
 import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../../katalog/source.ts";
 import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import { declaredKind } from "../../compile/child-declaration.ts";
-import { knownKind } from "../../render/offline.ts";
+import { kindFinder } from "../../compile/known-kinds.ts";
 import { conditionOf } from "../../metadata/readiness.ts";
 import { closest, diffOf, firstDifference, matches, pairUp, project } from "./match.ts";
 import type { Outcome } from "./simulate.ts";
@@ -105,7 +105,7 @@ function judgeAbsence(node: SourceNode, { revisions, katalog }: CompiledKatalog,
   // A misspelt kind would be absent forever.
   const declared = revisions.flatMap((revision) => revision.children).map((child) => declaredKind(child)?.kind);
   const mayBeAny = declared.includes(undefined) || katalog.entries.some(({ hooks }) => hooks);
-  if (mayBeAny || declared.includes(kind) || knownKind({ kind }, katalog.entries)?.resource.kind === kind) return [];
+  if (mayBeAny || declared.includes(kind) || kindFinder(revisions)({ kind })?.resource.kind === kind) return [];
   const hint = suggestion(kind, new Set(declared.filter((known) => known !== undefined)));
   return [{ origin: node.origin, message: `Neither Kubernetes nor the Katalog has the kind ${quote(kind)}`, hint }];
 }

@@ -2,19 +2,17 @@
 import type { CompiledKatalog } from "../../load/load.ts";
 import { entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { Stall } from "../../expression/errors.ts";
+import { catchStall, Stall } from "../../expression/errors.ts";
 import { groupKindOf, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { mergeOver } from "../../common/merge.ts";
-import { asWriterSees, notesOn, offlineWorld } from "../../render/offline.ts";
-import type { Revision } from "../../compile/revision.ts";
-import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
-import { admit, type Child, render, type Rendering } from "../../render/render.ts";
 import { childKey } from "../../render/candidates.ts";
+import { notesOn, OfflineCluster } from "../../render/offline.ts";
+import { type HookRun, runPipeline } from "../../render/pipeline.ts";
+import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
+import type { Child, Rendering } from "../../render/render.ts";
 import { renderStatus } from "../../render/status.ts";
+import { SchemaRefusal } from "../../render/stored.ts";
 import type { World } from "../../render/world.ts";
-import { extrasOf } from "../../render/hook-children.ts";
-import { withHomesRetained } from "../../reconcile/retention.ts";
-import { asStored, schemaRefusals, servedBy, withIdentity } from "./api-server.ts";
 import type { Case } from "./suite.ts";
 
 export interface Outcome {
@@ -27,49 +25,44 @@ export interface Outcome {
   readonly stall?: Blocker;
 }
 
+const UID = "00000000-0000-0000-0000-000000000000";
 const NOW = new Date("2000-01-01T00:00:00Z");
 const HASH_PATH = ["metadata", "annotations", HASH_ANNOTATION];
 const RANDOM = "<random>";
 /** Even one random digit is all but sure to differ in one of this many renders. */
 const RENDERS_TO_FIND_RANDOM = 16;
 
-export function simulate({ revisions, conversions }: CompiledKatalog, test: Case): Outcome {
-  const warnings: string[] = [];
-  const warn = (warning: string) => void warnings.push(warning);
-  const seen = asWriterSees(revisions, withIdentity(test.cr), servedBy(conversions, warn));
-  const observed = test.observed.map(asStored);
-  const { revision, cr, world } = offlineWorld(revisions, seen, observed, servedBy(conversions, () => {}));
-  const nothing = { children: [], notes: [], warnings };
-  const refusals = schemaRefusals(revisions, test.cr);
-  if (refusals.length > 0) return { ...nothing, stall: { reason: "Invalid", message: refusals.join("; ") } };
-
-  const input = { plan: revision.status, cr, type: world.kind.type, now: NOW };
-  try {
-    const admitted = admit(revision, cr, world, warn);
-    if (!revision.manages) return nothing;
-    const base = test.hook?.status;
-    const extras = test.hook && extrasOf(revision, test.hook);
-    const renderIn = (world: World) => withHomesRetained(render(revision, admitted, world, extras));
-    const applied = afterApplying(renderIn(world), world, revisions);
-    const rendering = renderIn(applied);
-    const blockers = assess({ ...rendering, children: rendering.children.map(asUpToDate) }, applied);
-    const progress = mainBlocker(blockers.values());
-    const { status, blocker } = renderStatus({ ...input, scope: rendering.scope, blocker: progress, base });
-    const children = stableManifests(rendering, () => renderIn(applied));
-    return { children, notes: notesOn(rendering), status, warnings, stall: blocker === progress ? undefined : blocker };
-  } catch (error) {
-    if (!(error instanceof Stall)) throw error;
-    const stall = { reason: error.reason, message: error.message, stalled: true };
-    return {
-      ...nothing,
-      stall,
-      status: revision.manages ? renderStatus({ ...input, blocker: stall }).status : undefined,
-    };
+export function simulate(compiled: CompiledKatalog, test: Case): Outcome {
+  const cr = { ...test.cr, metadata: { uid: UID, generation: 1, ...test.cr.metadata } };
+  const { revision, world } = new OfflineCluster(compiled).prepare(cr, test.observed);
+  const admission = runPipeline(revision, cr, world);
+  const nothing = { children: [], notes: [], warnings: [...admission.warnings] };
+  if (!revision.manages && !admission.denial) return nothing;
+  const input = { plan: revision.status, cr: admission.stored, type: world.kind.type, now: NOW };
+  function stalledBy(cause: Stall): Outcome {
+    const stall = { reason: cause.reason, message: cause.message, stalled: true };
+    const hasStatus = revision.manages && !(cause instanceof SchemaRefusal);
+    return { ...nothing, stall, status: hasStatus ? renderStatus({ ...input, blocker: stall }).status : undefined };
   }
+
+  // A case states all that happened, so one without `hook` has a hook whose values are empty.
+  const hook: HookRun = { is: "ran", output: test.hook ?? { values: {} } };
+  const first = admission.render(hook);
+  if (first.stall) return stalledBy(first.stall);
+  const applied = afterApplying(first.rendering, world);
+  const { rendering, stall } = admission.render(hook, applied);
+  if (stall) return stalledBy(stall);
+  const blockers = catchStall(() => assess({ ...rendering, children: rendering.children.map(asUpToDate) }, applied));
+  if (blockers instanceof Stall) return stalledBy(blockers);
+  const progress = mainBlocker(blockers.values());
+  const base = test.hook?.status;
+  const { status, blocker } = renderStatus({ ...input, scope: rendering.scope, blocker: progress, base });
+  const children = stableManifests(rendering, () => admission.render(hook, applied).rendering ?? rendering);
+  return { ...nothing, children, notes: notesOn(rendering), status, stall: blocker === progress ? undefined : blocker };
 }
 
 /** Each observed child lies over its manifest, so that a case need give only what the cluster adds. */
-function afterApplying({ children }: Rendering, world: World, revisions: readonly Revision[]): World {
+function afterApplying({ children }: Rendering, world: World): World {
   const manifests = new Map(children.map((child) => [child.key, child.desired?.manifest]));
   return {
     ...world,
@@ -77,12 +70,8 @@ function afterApplying({ children }: Rendering, world: World, revisions: readonl
       const live = world.child(kind, name);
       const manifest = manifests.get(childKey(groupKindOf(kind.resource), name));
       if (!live || !manifest) return live;
-      return mergeOver(asStored(withPath(manifest, HASH_PATH, undefined)), live) as KubeObject;
+      return mergeOver(withPath(manifest, HASH_PATH, undefined), live) as KubeObject;
     },
-    reportsStatus: ({ resource: { group, kind } }) =>
-      revisions.some(({ manages, entry: { apiTypes, crd } }) =>
-        manages && crd && apiTypes.group === group && apiTypes.kind === kind
-      ),
   };
 }
 

@@ -10,7 +10,7 @@ import { mutated } from "./mutation.ts";
 import type { AdmissionPath } from "./names.ts";
 import type { AdmissionOptions } from "./options.ts";
 import { type ClientConfig, Registrar } from "./registrar.ts";
-import { TrialRation } from "./trial-ration.ts";
+import { RenderLimiter } from "./render-limiter.ts";
 import { judge } from "./validation.ts";
 
 export interface Admission {
@@ -26,7 +26,7 @@ export function createAdmission(options: AdmissionOptions): Admission {
   const { marks, registry } = options;
   const namespaces = options.namespaces?.length ? options.namespaces : undefined;
   const catalog = new Catalog(options);
-  const ration = new TrialRation(options.clock);
+  const limiter = new RenderLimiter(options.clock);
   const registrar = new Registrar(options, catalog);
 
   async function decide(path: AdmissionPath, guarded: GuardedKind, change: Change): Promise<Decision> {
@@ -35,7 +35,7 @@ export function createAdmission(options: AdmissionOptions): Admission {
     if (guarded.exemptNamespaces.includes(home ?? "")) return {};
     try {
       if (path === "/mutate") return { patch: jsonPatch(object, mutated(guarded, object)) };
-      return await catalog.withKinds((findKind) => judge(guarded, change, { marks, namespaces, findKind }, ration));
+      return await catalog.withKinds((findKind) => judge(guarded, change, { marks, namespaces, findKind }, limiter));
     } catch (error) {
       if (error instanceof Stall) return { denials: [error.message] };
       throw error;

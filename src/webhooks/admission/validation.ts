@@ -1,22 +1,27 @@
 // What /validate says of a change.
 import { getKey } from "../../common/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { admit } from "../../render/render.ts";
-import { mutate, type Verdict } from "../../compile/rules.ts";
-import { asSeenByTemplates, type World } from "../../render/world.ts";
+import { runPipeline } from "../../render/pipeline.ts";
+import type { Verdict } from "../../compile/rules.ts";
+import type { World } from "../../render/world.ts";
 import { type GuardedKind, inVersion } from "./guarded-kinds.ts";
 import { keptDataEdits } from "./kept-data.ts";
 import type { Change } from "./messages.ts";
 import { selects } from "../../compile/selection.ts";
-import type { TrialRation } from "./trial-ration.ts";
-import { renderProblem, stallOf } from "./trial-render.ts";
+import type { RenderLimiter } from "./render-limiter.ts";
+import { renderProblem } from "./trial-render.ts";
 
 export type Surroundings = Pick<World, "marks" | "namespaces" | "findKind">;
 
 /** The API server cuts `generateName` to this, and adds five characters. */
 const LONGEST_NAME_PREFIX = 58;
 
-export function judge(guarded: GuardedKind, change: Change, surroundings: Surroundings, ration: TrialRation): Verdict {
+export function judge(
+  guarded: GuardedKind,
+  change: Change,
+  surroundings: Surroundings,
+  limiter: RenderLimiter,
+): Verdict {
   const object = named(change.object);
   const views = guarded.entries
     .map((entry) => ({ ...entry, cr: inVersion(guarded, object, entry.kind.resource.version).object }))
@@ -28,19 +33,16 @@ export function judge(guarded: GuardedKind, change: Change, surroundings: Surrou
 
   for (const { revision, kind, writes, cr } of views) {
     const world: World = { ...surroundings, kind, child: () => undefined, read: () => [], reportsStatus: () => false };
-    const stall = stallOf(() => {
-      const admitted = admit(revision, cr, world, (warning) => warnings.push(warning));
-      if (!writes) return;
-      let old = change.old && asSeenByTemplates(inVersion(guarded, change.old, kind.resource.version).object);
-      // The update may be what repairs an object that the mutations fail on.
-      stallOf(() => old &&= mutate(revision.rules, old, kind.type));
-      const isTried = ration.run((meter) => {
-        const problem = renderProblem(revision, admitted, old, { ...world, meter });
-        if (problem) denials.push(problem);
-      });
-      if (!isTried) warnings.push("Its children were too expensive to render just now. Its status will show any fault");
+    const admission = runPipeline(revision, cr, world);
+    warnings.push(...admission.warnings);
+    if (admission.denial) denials.push(admission.denial.message);
+    if (admission.denial || !writes) continue;
+    const old = change.old && inVersion(guarded, change.old, kind.resource.version).object;
+    const isTried = limiter.run((meter) => {
+      const problem = renderProblem(revision, admission, old, { ...world, meter });
+      if (problem) denials.push(problem);
     });
-    if (stall) denials.push(stall.message);
+    if (!isTried) warnings.push("Its children were too expensive to render just now. Its status will show any fault");
   }
   return { denials, warnings };
 }

@@ -1,5 +1,5 @@
-// A review can't wait for a turn, and anyone who may write a CR can ask for any number of them. The reconciler finds
-// what a trial render would, so expensive ones are rationed, and left out when the ration is spent.
+// Limits the rate of expensive trial renders. Anyone who may write a CR can cause any number of them, and a review
+// can't be queued. Skipping one is safe, since the reconciler finds the same faults.
 import type { Clock } from "../../common/clock.ts";
 import { TokenBucket } from "../../engine/token-bucket.ts";
 import { ALLOWANCE_STEPS } from "../../reconcile/metered-pass.ts";
@@ -7,9 +7,9 @@ import type { Meter } from "../../template/mod.ts";
 
 const RATE = { qps: 1, burst: 5 };
 
-class RationSpent extends Error {}
+class LimitReached extends Error {}
 
-export class TrialRation {
+export class RenderLimiter {
   readonly #bucket: TokenBucket;
 
   constructor(clock: Clock) {
@@ -22,12 +22,12 @@ export class TrialRation {
     try {
       trial((steps) => {
         if ((allowance -= steps) >= 0) return;
-        if (this.#bucket.take() > 0) throw new RationSpent();
+        if (this.#bucket.take() > 0) throw new LimitReached();
         allowance = Infinity;
       });
       return true;
     } catch (error) {
-      if (error instanceof RationSpent) return false;
+      if (error instanceof LimitReached) return false;
       throw error;
     }
   }

@@ -1,16 +1,16 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { TrialRation } from "../../src/webhooks/admission/trial-ration.ts";
+import { RenderLimiter } from "../../src/webhooks/admission/render-limiter.ts";
 import { renderer } from "../render/rendering.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 
-it("expensive trial renders are rationed, and ordinary ones never are", async () => {
+it("expensive trial renders are rate-limited, and ordinary ones never are", async () => {
   const clock = new VirtualClock();
-  const ration = new TrialRation(clock);
+  const limiter = new RenderLimiter(clock);
   const render = await renderer(
     'onReconcile: { configMaps: [{ data: { a: "{{ range $.spec.l }}{{ range $.spec.l }}{{ end }}{{ end }}" } }] }',
   );
-  const isTried = (length) => ration.run((meter) => render({ l: Array(length).fill(1) }, { world: { meter } }));
+  const isTried = (length) => limiter.run((meter) => render({ l: Array(length).fill(1) }, { world: { meter } }));
   assert.deepEqual(Array.from({ length: 7 }, () => isTried(400)), [true, true, true, true, true, false, false]);
   assert.ok(isTried(10));
   await clock.advance(1000);
