@@ -6,9 +6,9 @@ import { type Logger, silentLogger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect } from "../kube/connect.ts";
-import { findKind, type FoundKind } from "../tools/maintenance/find-kind.ts";
-import type { ReleaseOptions } from "../tools/maintenance/release.ts";
-import type { Failure, SweepOptions } from "../tools/maintenance/sweep.ts";
+import { findKind, type FoundKind } from "../crds/find-kind.ts";
+import type { ReleaseOptions } from "../tools/release/options.ts";
+import type { BulkEditOptions, Failure } from "../kube/bulk-edit.ts";
 import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import { stopOn } from "./signals.ts";
@@ -31,7 +31,7 @@ export async function maintain<T>(
   word: string,
   flags: MaintenanceFlags,
   terminal: Terminal,
-  work: (kind: FoundKind, conversion: Conversion | undefined, options: SweepOptions) => Promise<T>,
+  work: (kind: FoundKind, conversion: Conversion | undefined, options: BulkEditOptions) => Promise<T>,
 ): Promise<T> {
   const compiled = await katalogAtHand(flags, terminal);
   const log = logTo(terminal);
@@ -86,7 +86,7 @@ function logTo(terminal: Terminal): Logger {
 }
 
 /** A terminal gets one line that is redrawn, and a log gets a line now and then. */
-function progressOn(terminal: Terminal): SweepOptions["onProgress"] {
+function progressOn(terminal: Terminal): BulkEditOptions["onProgress"] {
   let shownAt = clock.now();
   return (done, total) => {
     if (clock.now() - shownAt < (terminal.interactive ? REDRAW_MS : LOG_PROGRESS_MS)) return;

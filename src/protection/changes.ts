@@ -8,7 +8,7 @@ import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, type KubeObject, resourceName } from "../kube/objects.ts";
 import { kindsOfCrd } from "../kube/openapi.ts";
 import { RUNTIME_LABEL } from "../metadata/marks.ts";
-import { BINDINGS, POLICIES, policyNames, PROTECTS_LABEL } from "./names.ts";
+import { BINDINGS, POLICIES, policyNames, PROTECTS_LABEL } from "../metadata/policy-names.ts";
 import { policiesOf, type Scope, type ServedEntry } from "./policies.ts";
 
 /** At least one of `live` and `wanted` is there. */

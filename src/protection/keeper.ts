@@ -7,7 +7,7 @@ import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import { ControlLoop, Standoff } from "../engine/control-loop.ts";
 import { comparePolicies, type PolicyChange, policySelector } from "./changes.ts";
-import { BINDINGS, POLICIES } from "./names.ts";
+import { BINDINGS, POLICIES } from "../metadata/policy-names.ts";
 import type { Scope } from "./policies.ts";
 
 /** A pass that takes longer goes on alongside the operators. */

@@ -7,7 +7,15 @@ import { selectionOf } from "../compile/selection.ts";
 import { celField, celValue } from "../webhooks/admission/cel.ts";
 import { exemptionConditions } from "../webhooks/admission/exemptions.ts";
 import { celSelects } from "../webhooks/admission/selection.ts";
-import { ALLOW_DELETION, BINDINGS, labelOf, POLICIES, policyNames, type Protector, PROTECTS_LABEL } from "./names.ts";
+import {
+  ALLOW_DELETION,
+  BINDINGS,
+  labelOf,
+  POLICIES,
+  policyNames,
+  type Protector,
+  PROTECTS_LABEL,
+} from "../metadata/policy-names.ts";
 
 export interface Scope extends Protector {
   /** Every namespace, unless given. */

@@ -6,9 +6,8 @@ import type { ApiResource } from "../kube/objects.ts";
 import { crdResource } from "../crds/crd.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
 import { leaderLease } from "../election/lease-marks.ts";
-import { BINDINGS, POLICIES, policyNames } from "../protection/names.ts";
-import { configurationName, CONFIGURATIONS } from "../webhooks/admission/names.ts";
-import { certificateSecretName } from "../webhooks/certificate-store.ts";
+import { BINDINGS, POLICIES, policyNames } from "../metadata/policy-names.ts";
+import { certificateSecretName, configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
 import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
 import { kindResolver, type ResolveKind } from "./kinds.ts";
 import {

@@ -4,10 +4,10 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
 import type { CertificateAndKey } from "../common/certificates.ts";
 import { UserError } from "../common/errors.ts";
-import { shortHash } from "../common/hash.ts";
 import { getKey, getPath, type Json, parseJson } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { KEY_PREFIX } from "../metadata/marks.ts";
+import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
 
 export const ROTATE_ANNOTATION = `${KEY_PREFIX}rotate`;
 const OWNER_ANNOTATION = `${KEY_PREFIX}certificates-of`;
@@ -22,15 +22,6 @@ export interface Certificates {
   next?: CertificateAndKey;
   /** Still in the bundle, for replicas that have yet to change their leaf. */
   retired: { certificatePem: string; until: string }[];
-}
-
-export interface SecretOwner {
-  instance: string;
-  katalog: string;
-}
-
-export function certificateSecretName({ instance, katalog }: SecretOwner): string {
-  return `orkestra-webhooks-${shortHash(`${instance}/${katalog}`)}`;
 }
 
 export function authoritiesOf({ authority, next, retired }: Certificates): string[] {

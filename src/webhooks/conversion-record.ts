@@ -5,7 +5,7 @@ import { asObject, canonicalJson, getPath, jsonEqual, type JsonObject, parseJson
 import { type Conversion, printPaths } from "../conversion/conversion.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { KEY_PREFIX } from "../metadata/marks.ts";
-import type { SecretOwner } from "./certificate-store.ts";
+import type { SecretOwner } from "../metadata/webhook-names.ts";
 
 export const CONVERTER_LABEL = `${KEY_PREFIX}converted-by`;
 export const CONVERSION_ANNOTATION = `${KEY_PREFIX}conversion`;

@@ -4,15 +4,14 @@ import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
 import type { CertificateSource, SourceOptions } from "./certificate-source.ts";
 import {
   authoritiesOf,
   type Certificates,
-  certificateSecretName,
   readCertificates,
   ROTATE_ANNOTATION,
   secretOf,
-  type SecretOwner,
 } from "./certificate-store.ts";
 import { advance, firstCertificates, hasExpired, type Schedule, type Situation } from "./rotation.ts";
 import { ControlLoop, Standoff } from "../engine/control-loop.ts";

@@ -14,7 +14,7 @@ import type { Metrics } from "../controller/metrics.ts";
 import type { ConversionReport } from "../controller/view.ts";
 import { formatAddress } from "../common/listen.ts";
 import type { Admission } from "./admission/mod.ts";
-import { configurationName, CONFIGURATIONS } from "./admission/names.ts";
+import { configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
 import { converterId } from "./conversion-record.ts";

@@ -5,8 +5,8 @@ import { keyOfKept } from "../../src/conversion/kept.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { loadKatalog } from "../support/loading.ts";
 import { describeCrd } from "../../src/crds/crd.ts";
-import { fieldMovesOf } from "../../src/tools/maintenance/field-moves.ts";
-import { repairManagedFields } from "../../src/tools/maintenance/managed-fields.ts";
+import { fieldMovesOf } from "../../src/crds/managed-fields/field-moves.ts";
+import { repairManagedFields } from "../../src/crds/managed-fields/repair.ts";
 
 const TEXT = { type: "string" };
 const MAP = { type: "object", additionalProperties: TEXT };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { BINDINGS, POLICIES } from "../../src/protection/names.ts";
-import { CONFIGURATIONS } from "../../src/webhooks/admission/names.ts";
+import { BINDINGS, POLICIES } from "../../src/metadata/policy-names.ts";
+import { CONFIGURATIONS } from "../../src/metadata/webhook-names.ts";
 import { ork } from "../cli/ork.ts";
 import { missingIn, useAccount } from "../generate/rbac-support.ts";
 import { planOf } from "../plan/support.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { start } from "../../mod.ts";
-import { ALLOW_DELETION, BINDINGS, POLICIES } from "../../src/protection/names.ts";
+import { ALLOW_DELETION, BINDINGS, POLICIES } from "../../src/metadata/policy-names.ts";
 import { useFolder } from "../reload/support.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { eventually } from "../support/eventually.ts";

@@ -9,7 +9,7 @@ import { crdsOf } from "../../src/crds/crds.ts";
 import { installCrds } from "../../src/crds/install-crds.ts";
 import { Diagnostics, formatDiagnostic } from "../../src/katalog/diagnostics.ts";
 
-import { certificateSecretName } from "../../src/webhooks/certificate-store.ts";
+import { certificateSecretName } from "../../src/metadata/webhook-names.ts";
 import { eventually } from "./eventually.ts";
 import { katalogOf, recordingLogger, snapshotOf, useOperator } from "./operator.ts";
 import { afterTest } from "./cleanup.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { configurationName, CONFIGURATIONS, isWebhookOf } from "../../src/webhooks/admission/names.ts";
+import { configurationName, CONFIGURATIONS, isWebhookOf } from "../../src/metadata/webhook-names.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { useOperator } from "../support/operator.ts";

@@ -13,7 +13,7 @@ import { connect } from "../../src/kube/connect.ts";
 import { splitApiVersion } from "../../src/kube/objects.ts";
 import { marksOf } from "../../src/metadata/marks.ts";
 import { createAdmission } from "../../src/webhooks/admission/mod.ts";
-import { configurationName, CONFIGURATIONS } from "../../src/webhooks/admission/names.ts";
+import { configurationName, CONFIGURATIONS } from "../../src/metadata/webhook-names.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, katalogOf } from "../support/operator.ts";
 import { afterTest } from "../support/cleanup.ts";

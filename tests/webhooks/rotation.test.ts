@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { authoritiesOf, certificateSecretName } from "../../src/webhooks/certificate-store.ts";
+import { certificateSecretName } from "../../src/metadata/webhook-names.ts";
+import { authoritiesOf } from "../../src/webhooks/certificate-store.ts";
 import { advance, DEFAULT_SCHEDULE, firstCertificates } from "../../src/webhooks/rotation.ts";
 import { Standoff } from "../../src/engine/control-loop.ts";
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
-import type { Migration } from "../../tools/maintenance/migrate.ts";
+import type { Migration } from "../../tools/migrate/migrate.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, clusterOptions, examples, fileOption, offlineOption, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
@@ -35,7 +35,7 @@ function parseConcurrency(text: string): number {
 }
 
 async function run(word: string, flags: MaintenanceFlags, terminal: Terminal): Promise<void> {
-  const { migrate } = await import("../../tools/maintenance/migrate.ts");
+  const { migrate } = await import("../../tools/migrate/migrate.ts");
   const { maintain, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
   const result = await maintain(word, flags, terminal, async ({ crd }, conversion, options) => {

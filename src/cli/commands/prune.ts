@@ -32,7 +32,7 @@ export function addPrune(program: Command, terminal: Terminal): void {
 }
 
 async function run(word: string, names: string[], flags: PruneFlags, terminal: Terminal): Promise<void> {
-  const { pruneLeftOver } = await import("../../tools/maintenance/prune.ts");
+  const { pruneLeftOver } = await import("../../tools/prune/prune.ts");
   const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
   const isChosen = !!flags.all || names.length > 0;

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
-import type { Release } from "../../tools/maintenance/release.ts";
+import type { Release } from "../../tools/release/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples, hostOptions } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
@@ -40,7 +40,7 @@ export function addRelease(program: Command, terminal: Terminal): void {
 }
 
 async function handOver(word: string, to: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
-  const { transfer } = await import("../../tools/maintenance/transfer.ts");
+  const { transfer } = await import("../../tools/release/transfer.ts");
   const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
   const result = await maintainRuntime(
@@ -59,7 +59,7 @@ async function handOver(word: string, to: string, flags: ReleaseFlags, terminal:
 }
 
 async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
-  const { release } = await import("../../tools/maintenance/release.ts");
+  const { release } = await import("../../tools/release/release.ts");
   const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
   const { counted, formatData } = await import("../output.ts");
   const result = await maintainRuntime(word, flags, terminal, release);

@@ -7,19 +7,17 @@ import { codeOf } from "../../common/errors.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { isInside } from "../references.ts";
 import { MOST_UNPACKED_BYTES } from "./archive.ts";
-import { type Credentials, type Downloads, SourceError } from "./download.ts";
+import { type Downloads, SourceError } from "./download.ts";
 import { gitDownload, innerPath } from "./git.ts";
-import { CHART_FILE, ociChart, packagedChart, repositoryChart, unpackChart } from "./helm-packages.ts";
+import {
+  CHART_FILE,
+  type ChartSource,
+  ociChart,
+  packagedChart,
+  repositoryChart,
+  unpackChart,
+} from "./helm-packages.ts";
 import { type Environment, MIB } from "./program.ts";
-
-export interface ChartSource {
-  /** A chart repository, `oci://`, a Git URL, a package's URL, or an absolute path. */
-  repo: string;
-  chart?: string;
-  version?: string;
-  path?: string;
-  credentials?: Credentials;
-}
 
 export interface ChartContext {
   downloads: Downloads;

@@ -3,7 +3,6 @@ import { asList, asObject, getPath, type Json, type JsonObject } from "../../com
 import { quote } from "../../katalog/diagnostics.ts";
 import { MOST_UNPACKED_BYTES, Unpacking, writeFiles } from "./archive.ts";
 import { type Credentials, type Download, SourceError } from "./download.ts";
-import type { ChartSource } from "./helm-chart.ts";
 import { urlKey } from "./http.ts";
 import { jsonObjectIn, layersOf, textOf, verifyDigest } from "./oci/manifest.ts";
 import { parseReference } from "./oci/reference.ts";
@@ -15,6 +14,15 @@ export const CHART_FILE = "Chart.yaml";
 const CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const MOST_INDEX_BYTES = 32 * MIB;
 const LISTED_VERSIONS = 5;
+
+export interface ChartSource {
+  /** A chart repository, `oci://`, a Git URL, a package's URL, or an absolute path. */
+  repo: string;
+  chart?: string;
+  version?: string;
+  path?: string;
+  credentials?: Credentials;
+}
 
 /** A package holds one folder, which becomes the root. */
 export async function unpackChart(archive: Uint8Array, into: string): Promise<void> {

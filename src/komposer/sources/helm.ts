@@ -7,7 +7,8 @@ import type { JsonObject } from "../../common/json.ts";
 import { toYamlText } from "../../common/yaml.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { SourceError } from "./download.ts";
-import { type ChartContext, type ChartSource, obtainChart } from "./helm-chart.ts";
+import { type ChartContext, obtainChart } from "./helm-chart.ts";
+import type { ChartSource } from "./helm-packages.ts";
 import { hasOutsideSchema } from "./helm-schemas.ts";
 import { complaint, type Environment, inScratchFolder, MIB, runProgram } from "./program.ts";
 

@@ -11,7 +11,7 @@ import type { KindInfo } from "../../kube/openapi.ts";
 import { groupKindOf, groupKindOfObject } from "../../metadata/marks.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
-import { type AdmissionPath, webhookName } from "./names.ts";
+import { type AdmissionPath, webhookName } from "../../metadata/webhook-names.ts";
 import { type Selection, selectionOf } from "../../compile/selection.ts";
 
 export const CRDS: ApiResource = {

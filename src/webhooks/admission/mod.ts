@@ -7,7 +7,7 @@ import type { GuardedKind } from "./guarded-kinds.ts";
 import { jsonPatch } from "./json-patch.ts";
 import { type Change, type Decision, formatReview, parseReview } from "./messages.ts";
 import { mutated } from "./mutation.ts";
-import type { AdmissionPath } from "./names.ts";
+import type { AdmissionPath } from "../../metadata/webhook-names.ts";
 import type { AdmissionOptions } from "./options.ts";
 import { type ClientConfig, Registrar } from "./registrar.ts";
 import { RenderLimiter } from "./render-limiter.ts";

@@ -8,7 +8,7 @@ import { selectorOfName } from "../../kube/paths.ts";
 import type { Catalog } from "./catalog.ts";
 import { ensureConfiguration } from "./configuration.ts";
 import { crdNameOf, CRDS, entriesAt, type GuardedKinds } from "./guarded-kinds.ts";
-import { type AdmissionPath, configurationName, CONFIGURATIONS } from "./names.ts";
+import { type AdmissionPath, configurationName, CONFIGURATIONS } from "../../metadata/webhook-names.ts";
 import type { AdmissionOptions } from "./options.ts";
 import { ownerFinder } from "./owner.ts";
 import { webhooksAt } from "./webhooks.ts";

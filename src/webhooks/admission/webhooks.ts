@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../../common/json.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import { exemptionConditions } from "./exemptions.ts";
 import { entriesAt, type GuardedKind } from "./guarded-kinds.ts";
-import type { AdmissionPath } from "./names.ts";
+import type { AdmissionPath } from "../../metadata/webhook-names.ts";
 import { celSelects, sharedLabelTests } from "./selection.ts";
 
 const NAME_LABEL = "kubernetes.io/metadata.name";

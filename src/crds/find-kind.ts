@@ -1,12 +1,12 @@
 // Finds the kind that a user means by one word.
-import { UserError } from "../../common/errors.ts";
-import { asList, getPath } from "../../common/json.ts";
-import { nearest } from "../../common/suggest.ts";
-import type { Entry } from "../../katalog/katalog.ts";
-import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
-import { type Client, listPages } from "../../kube/client.ts";
-import type { ApiResource } from "../../kube/objects.ts";
-import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
+import { UserError } from "../common/errors.ts";
+import { asList, getPath } from "../common/json.ts";
+import { nearest } from "../common/suggest.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { type Client, listPages } from "../kube/client.ts";
+import type { ApiResource } from "../kube/objects.ts";
+import { type Crd, crdResource, describeCrd } from "./crd.ts";
 
 export type FoundKind = { crd: Crd; builtin?: undefined } | { crd?: undefined; builtin: ApiResource };
 

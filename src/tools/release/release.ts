@@ -11,31 +11,26 @@ import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
 import { readState, withClaim } from "../../metadata/state.ts";
 import { releaseAdmission } from "./admission.ts";
 import { removeAnchors } from "./anchors.ts";
+import type { ReleaseOptions } from "./options.ts";
 import { type ConversionStanding, removeConversion, standingOfConversion } from "./conversion-settings.ts";
-import { fieldMovesOf } from "./field-moves.ts";
-import type { FoundKind } from "./find-kind.ts";
-import { repairManagedFields } from "./managed-fields.ts";
+import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
+import type { FoundKind } from "../../crds/find-kind.ts";
+import { repairManagedFields } from "../../crds/managed-fields/repair.ts";
 import {
+  type BulkEdit,
   type Edit,
   type Failure,
   isConversionFailure,
   nameOf,
   planEdits,
-  type Sweep,
-  type SweepOptions,
   writeEdits,
-} from "./sweep.ts";
+} from "../../kube/bulk-edit.ts";
 
 const MANAGER = "orkestra-release";
 /** How long a running runtime gets to show itself by putting a finalizer back. */
 const WATCH_BACK_MS = 1000;
 /** The API server goes on calling a webhook for a moment after it is removed. */
 const ADMISSION_LAG = { attempts: 10, intervalMs: 200 };
-
-export interface ReleaseOptions extends SweepOptions {
-  instance: string;
-  namespaces?: readonly string[];
-}
 
 export type Release = {
   crd: string;
@@ -58,7 +53,7 @@ export type Release = {
   conversion: ConversionStanding;
 };
 
-interface Unhold extends Edit {
+interface FinalizerRemoval extends Edit {
   /** The kinds of its children, if they may have anchors. */
   anchoredKinds: string[];
   isTerminating: boolean;
@@ -93,8 +88,12 @@ export async function release(
     otherInstances: {},
     conversion: crd ? standingOfConversion(crd) : "none",
   };
-  const sweepAt = (resource: ApiResource) => sweepOf(resource, crd, conversion, result, options);
-  const { sweep, total, edits } = await planAtAnyVersion(name, (crd ? servedOf(crd) : [builtin]).map(sweepAt), options);
+  const bulkEditAt = (resource: ApiResource) => bulkEditOf(resource, crd, conversion, result, options);
+  const { bulkEdit, total, edits } = await planAtAnyVersion(
+    name,
+    (crd ? servedOf(crd) : [builtin]).map(bulkEditAt),
+    options,
+  );
   result.objects = total;
   if (!dryRun) {
     result.anchored = await removeAnchors(
@@ -103,14 +102,14 @@ export async function release(
       options,
     );
   }
-  result.failures = await writeEdits(sweep, edits, options);
+  result.failures = await writeEdits(bulkEdit, edits, options);
   result.interrupted = signal.aborted;
   result.released.sort();
   result.terminating.sort();
 
   if (result.released.length + admission.length > 0 && !dryRun) await sleep(clock, WATCH_BACK_MS, signal);
   if (signal.aborted) return result;
-  await lookAgain(sweep.resource, result, options);
+  await checkWhatRemains(bulkEdit.resource, result, options);
   if (!dryRun) result.restored.push(...await releaseAdmission(kind, { ...options, dryRun: true }));
   const isFree = !namespaces && Object.keys(result.otherInstances).length === 0 &&
     result.failures.length + result.restored.length === 0;
@@ -127,13 +126,13 @@ function servedOf({ storage, versions }: Crd): ApiResource[] {
 
 async function planAtAnyVersion(
   name: string,
-  sweeps: readonly Sweep<Unhold>[],
+  candidates: readonly BulkEdit<FinalizerRemoval>[],
   { client, namespaces }: ReleaseOptions,
-): Promise<{ sweep: Sweep<Unhold>; total: number; edits: Unhold[] }> {
+): Promise<{ bulkEdit: BulkEdit<FinalizerRemoval>; total: number; edits: FinalizerRemoval[] }> {
   let problem = "it serves no version";
-  for (const sweep of sweeps) {
+  for (const bulkEdit of candidates) {
     try {
-      return { sweep, ...await planEdits(sweep, client, namespaces) };
+      return { bulkEdit, ...await planEdits(bulkEdit, client, namespaces) };
     } catch (error) {
       if (!isConversionFailure(error)) throw error;
       problem = "its objects are stored in several versions, and can't be read while its conversion is down. " +
@@ -143,18 +142,18 @@ async function planAtAnyVersion(
   throw new UserError(`Cannot release "${name}": ${problem}`);
 }
 
-function sweepOf(
+function bulkEditOf(
   resource: ApiResource,
   crd: Crd | undefined,
   conversion: Conversion | undefined,
   result: Release,
   { client, clock, instance, dryRun }: ReleaseOptions,
-): Sweep<Unhold> {
+): BulkEdit<FinalizerRemoval> {
   const marks = marksOf(instance);
   const moves = crd && fieldMovesOf(crd, conversion);
   let waits = result.admission.length > 0 && !dryRun ? ADMISSION_LAG.attempts : 0;
 
-  async function patch({ name }: Unhold, metadata: Edit["metadata"], dryRun: boolean): Promise<KubeObject> {
+  async function patch({ name }: FinalizerRemoval, metadata: Edit["metadata"], dryRun: boolean): Promise<KubeObject> {
     for (let attempt = 0;; attempt++) {
       try {
         return await client.patch(resource, name, { metadata }, { fieldManager: MANAGER, dryRun });
@@ -197,7 +196,7 @@ function sweepOf(
   };
 }
 
-async function lookAgain(resource: ApiResource, result: Release, options: ReleaseOptions): Promise<void> {
+async function checkWhatRemains(resource: ApiResource, result: Release, options: ReleaseOptions): Promise<void> {
   const marks = marksOf(options.instance);
   const stem = marksOf(DEFAULT_INSTANCE).finalizer;
   const failed = new Set(result.failures.map(({ object }) => object));

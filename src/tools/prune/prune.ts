@@ -14,13 +14,13 @@ import {
   SECRET,
 } from "../../metadata/marks.ts";
 import { readState } from "../../metadata/state.ts";
-import { findChildren, type FoundChild } from "./children.ts";
-import type { Failure, SweepOptions } from "./sweep.ts";
+import { findChildren, type FoundChild } from "../../metadata/find-children.ts";
+import type { BulkEditOptions, Failure } from "../../kube/bulk-edit.ts";
 
 /** A CR that has gone no longer says which kinds it had. */
 const USUAL_KINDS = [SECRET, CONFIG_MAP, CLAIM, NAMESPACE];
 
-export interface PruneOptions extends SweepOptions {
+export interface PruneOptions extends BulkEditOptions {
   instance: string;
   namespaces?: readonly string[];
   /** The CRs. Every one, if empty. */

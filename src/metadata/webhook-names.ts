@@ -1,6 +1,6 @@
 // These names are stored in clusters, and `ork release` finds the registration by them.
-import { shortHash } from "../../common/hash.ts";
-import type { ApiResource } from "../../kube/objects.ts";
+import { shortHash } from "../common/hash.ts";
+import type { ApiResource } from "../kube/objects.ts";
 
 export type AdmissionPath = "/validate" | "/mutate";
 
@@ -28,4 +28,13 @@ export function webhookName({ group, plural }: Pick<ApiResource, "group" | "plur
 /** Whether a webhook is the kind's own, or that of one of its versions. */
 export function isWebhookOf(name: string, resource: Pick<ApiResource, "group" | "plural">): boolean {
   return [name, name.slice(name.indexOf(".") + 1)].includes(webhookName(resource));
+}
+
+export interface SecretOwner {
+  instance: string;
+  katalog: string;
+}
+
+export function certificateSecretName({ instance, katalog }: SecretOwner): string {
+  return `orkestra-webhooks-${shortHash(`${instance}/${katalog}`)}`;
 }

@@ -4,8 +4,8 @@ import { type Client, listPages } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { RUNTIME_LABEL } from "../../metadata/marks.ts";
-import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../../protection/names.ts";
-import { CONFIGURATIONS, isWebhookOf } from "../../webhooks/admission/names.ts";
+import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../../metadata/policy-names.ts";
+import { CONFIGURATIONS, isWebhookOf } from "../../metadata/webhook-names.ts";
 
 const MANAGER = "orkestra-release";
 const MOST_ATTEMPTS = 5;

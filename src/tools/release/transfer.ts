@@ -2,8 +2,8 @@
 import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { withClaim } from "../../metadata/state.ts";
-import type { ReleaseOptions } from "./release.ts";
-import { type Edit, type Failure, nameOf, planEdits, type Sweep, writeEdits } from "./sweep.ts";
+import type { ReleaseOptions } from "./options.ts";
+import { type BulkEdit, type Edit, type Failure, nameOf, planEdits, writeEdits } from "../../kube/bulk-edit.ts";
 
 export type Transfer = {
   crd: string;
@@ -18,7 +18,7 @@ export type Transfer = {
 export async function transfer(resource: ApiResource, to: string, options: ReleaseOptions): Promise<Transfer> {
   const { client, instance, dryRun, signal } = options;
   const transferred: string[] = [];
-  const sweep: Sweep<Edit> = {
+  const bulkEdit: BulkEdit<Edit> = {
     resource,
     plan(object) {
       const annotations = withClaim(object, marksOf(instance), to);
@@ -30,8 +30,8 @@ export async function transfer(resource: ApiResource, to: string, options: Relea
       transferred.push(keyOf(name));
     },
   };
-  const { total, edits } = await planEdits(sweep, client, resource.namespaced ? options.namespaces : undefined);
-  const failures = await writeEdits(sweep, edits, options);
+  const { total, edits } = await planEdits(bulkEdit, client, resource.namespaced ? options.namespaces : undefined);
+  const failures = await writeEdits(bulkEdit, edits, options);
   const crd = resourceName(resource);
   return { crd, to, dryRun, interrupted: signal.aborted, objects: total, transferred: transferred.sort(), failures };
 }

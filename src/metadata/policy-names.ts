@@ -2,8 +2,8 @@
 import { shortHash } from "../common/hash.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { type ApiResource, resourceName } from "../kube/objects.ts";
-import { KEY_PREFIX } from "../metadata/marks.ts";
-import { configurationName } from "../webhooks/admission/names.ts";
+import { KEY_PREFIX } from "./marks.ts";
+import { configurationName } from "./webhook-names.ts";
 
 /** On a CR, a CRD or a namespace, with the value "true". */
 export const ALLOW_DELETION = `${KEY_PREFIX}allow-deletion`;

@@ -5,7 +5,7 @@ import { pathsBetween, routeBetween } from "../../conversion/routes.ts";
 import type { Version } from "../../conversion/step.ts";
 import { ANY } from "../../kube/field-type.ts";
 import type { Path } from "../../expression/expression.ts";
-import type { Crd } from "../../crds/crd.ts";
+import type { Crd } from "../crd.ts";
 
 /** The fields of version `to` that a field of version `from` goes into. */
 export type FieldMoves = (from: string, to: string, path: Path) => Path[];

@@ -4,7 +4,7 @@ import { KEPT_PREFIX, keyOfKept } from "../../conversion/kept.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../../kube/objects.ts";
 import type { Path } from "../../expression/expression.ts";
 import { isLeaf } from "../../metadata/field-set.ts";
-import { type Crd, schemaOfVersion } from "../../crds/crd.ts";
+import { type Crd, schemaOfVersion } from "../crd.ts";
 import type { FieldMoves } from "./field-moves.ts";
 import {
   follow,

@@ -1,14 +1,14 @@
 // Patches many objects, a few at a time, each guarded by the version that was read.
-import { type Clock, sleep } from "../../common/clock.ts";
-import type { JsonObject } from "../../common/json.ts";
-import { type Client, listPages } from "../../kube/client.ts";
-import { ApiError, hasCode } from "../../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../../kube/objects.ts";
+import { type Clock, sleep } from "../common/clock.ts";
+import type { JsonObject } from "../common/json.ts";
+import { type Client, listPages } from "./client.ts";
+import { ApiError, hasCode } from "./errors.ts";
+import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "./objects.ts";
 
 const MOST_ATTEMPTS = 10;
 const RETRY_STEP_MS = 20;
 
-export interface SweepOptions {
+export interface BulkEditOptions {
   client: Client;
   clock: Clock;
   concurrency: number;
@@ -27,7 +27,7 @@ export interface Edit {
   metadata: JsonObject & { resourceVersion?: string };
 }
 
-export interface Sweep<E extends Edit> {
+export interface BulkEdit<E extends Edit> {
   resource: ApiResource;
   /** Undefined where there is nothing to do. It is asked again after a conflict. */
   plan(object: KubeObject): E | undefined;
@@ -44,7 +44,7 @@ export function isConversionFailure(error: unknown): error is ApiError {
 
 /** Lists to the end before anything is written, since a list's `continue` token expires. */
 export async function planEdits<E extends Edit>(
-  { resource, plan }: Pick<Sweep<E>, "resource" | "plan">,
+  { resource, plan }: Pick<BulkEdit<E>, "resource" | "plan">,
   client: Client,
   namespaces?: readonly string[],
 ): Promise<{ total: number; edits: E[] }> {
@@ -59,11 +59,11 @@ export async function planEdits<E extends Edit>(
   return { total, edits };
 }
 
-/** Gives the objects that the server refused. Any other error ends the sweep, since the rest would meet it too. */
+/** Gives the objects that the server refused. Any other error ends the run, since the rest would meet it too. */
 export async function writeEdits<E extends Edit>(
-  sweep: Sweep<E>,
+  bulkEdit: BulkEdit<E>,
   edits: readonly E[],
-  options: SweepOptions,
+  options: BulkEditOptions,
 ): Promise<Failure[]> {
   const failures: Failure[] = [];
   const errors: unknown[] = [];
@@ -73,7 +73,7 @@ export async function writeEdits<E extends Edit>(
     for (const edit of queue) {
       if (options.signal.aborted || errors.length > 0) return;
       try {
-        await writeGuarded(sweep, edit, options);
+        await writeGuarded(bulkEdit, edit, options);
       } catch (error) {
         if (!(error instanceof ApiError) || error.code === 401) errors.push(error);
         else failures.push({ object: keyOf(edit.name), reason: error.message });
@@ -86,15 +86,19 @@ export async function writeEdits<E extends Edit>(
   return failures.sort((a, b) => a.object.localeCompare(b.object));
 }
 
-async function writeGuarded<E extends Edit>(sweep: Sweep<E>, first: E, { client, clock }: SweepOptions): Promise<void> {
+async function writeGuarded<E extends Edit>(
+  bulkEdit: BulkEdit<E>,
+  first: E,
+  { client, clock }: BulkEditOptions,
+): Promise<void> {
   for (let edit: E | undefined = first, attempt = 1; edit; attempt++) {
     try {
-      return await sweep.write(edit);
+      return await bulkEdit.write(edit);
     } catch (error) {
       if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
     }
     await sleep(clock, RETRY_STEP_MS * (attempt - clock.random()));
-    const fresh = await client.get(sweep.resource, first.name);
-    edit = fresh && sweep.plan(fresh);
+    const fresh = await client.get(bulkEdit.resource, first.name);
+    edit = fresh && bulkEdit.plan(fresh);
   }
 }

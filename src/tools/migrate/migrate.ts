@@ -3,19 +3,19 @@ import type { Conversion } from "../../conversion/conversion.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
-import { fieldMovesOf } from "./field-moves.ts";
-import { repairManagedFields, staleEntriesOf } from "./managed-fields.ts";
+import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
+import { repairManagedFields, staleEntriesOf } from "../../crds/managed-fields/repair.ts";
 import { checkMigratable, refusal, untilStorageAdopted } from "./preflight.ts";
 import {
+  type BulkEdit,
+  type BulkEditOptions,
   type Edit,
   type Failure,
   isConversionFailure,
   nameOf,
   planEdits,
-  type Sweep,
-  type SweepOptions,
   writeEdits,
-} from "./sweep.ts";
+} from "../../kube/bulk-edit.ts";
 
 const MANAGER = "orkestra-migrate";
 const MOST_ROUNDS = 3;
@@ -59,7 +59,7 @@ class Tally {
 export async function migrate(
   start: Crd,
   conversion: Conversion | undefined,
-  options: SweepOptions,
+  options: BulkEditOptions,
 ): Promise<Migration> {
   const { dryRun, signal } = options;
   const tally = new Tally();
@@ -96,7 +96,7 @@ async function rewriteAll(
   crd: Crd,
   conversion: Conversion | undefined,
   tally: Tally,
-  options: SweepOptions,
+  options: BulkEditOptions,
 ): Promise<void> {
   const { client, dryRun, signal } = options;
   const { resource } = crd.storage;
@@ -105,7 +105,7 @@ async function rewriteAll(
   /** The `resourceVersion` that our write left each object at. */
   const written = new Map<string, string | undefined>();
 
-  const sweep: Sweep<Rewrite> = {
+  const bulkEdit: BulkEdit<Rewrite> = {
     resource,
     plan(object) {
       const { resourceVersion } = object.metadata;
@@ -129,11 +129,11 @@ async function rewriteAll(
 
   // The second pass takes what others wrote meanwhile: a write that began before the switch stores the old version.
   for (let pass = 0; pass < (dryRun ? 1 : 2) && !signal.aborted && tally.failures.length === 0; pass++) {
-    const { total, edits } = await planEdits(sweep, client).catch((error) => {
+    const { total, edits } = await planEdits(bulkEdit, client).catch((error) => {
       throw isConversionFailure(error) ? refusal(crd, `its conversion is not working: ${error.message}`) : error;
     });
     tally.objects = total;
-    tally.failures = await writeEdits(sweep, edits, options);
+    tally.failures = await writeEdits(bulkEdit, edits, options);
   }
 }
 
@@ -147,7 +147,7 @@ function noteOldWriters(object: KubeObject, { oldWriters }: Tally): void {
  * Gives the CRD as it is afterwards. After any change to its spec nothing is trimmed, even if the storage version is
  * the same, because that may have been switched away and back.
  */
-async function trimIfUnchanged(crd: Crd, { client }: SweepOptions): Promise<Crd> {
+async function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<Crd> {
   const { name, uid, generation } = crd.object.metadata;
   const storage = crd.storage.name;
   for (let attempt = 1;; attempt++) {

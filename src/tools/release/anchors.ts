@@ -2,9 +2,9 @@
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { anchorOf } from "../../metadata/references.ts";
-import { findChildren } from "./children.ts";
-import type { ReleaseOptions } from "./release.ts";
-import { type Edit, type Failure, nameOf, writeEdits } from "./sweep.ts";
+import { findChildren } from "../../metadata/find-children.ts";
+import type { ReleaseOptions } from "./options.ts";
+import { type Edit, type Failure, nameOf, writeEdits } from "../../kube/bulk-edit.ts";
 
 /** `kinds` are those of the children. Gives what it could not do. */
 export async function removeAnchors(
