@@ -80,11 +80,14 @@ export class Watches {
         changes.announce();
       },
     });
+    // The cache must watch the kinds of children that any live revision declares.
+    const children = options.revisions.flatMap(({ revision }) => revision.children);
+    const jobs = options.revisions.flatMap(({ revision }) => revision.onDelete.jobs);
     this.cache = new ObjectCache({
       ...services,
-      revision,
+      revision: { ...revision, children, onDelete: { ...revision.onDelete, jobs } },
       groupKind: groupKindOf(resource),
-      // Children are trimmed to what `revision` reads. Hooks and older revisions may read more.
+      // It trims children to what the newest revision reads. Hooks and older revisions may read more.
       keepsWholeChildren: !!hooks || older.length > 0,
       isNamespaced: resource.namespaced,
       requeue: (key, mayBeStray) =>
