@@ -38,7 +38,7 @@ export async function checkCluster(
   }
 }
 
-/** Those that `run` needs with these credentials and no other flag. */
+/** Warns of each permission that a plain `ork run` needs and these credentials lack. */
 async function checkPermissions(
   compiled: CompiledKatalog,
   { client, namespace }: Connection,

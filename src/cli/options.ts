@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import process from "node:process";
 import { messageOf } from "../common/errors.ts";
 import type { LogFormat, LogLevel } from "../manager/logging.ts";
+import { brokenNameRule } from "../manager/names.ts";
 import type { ListenAddress } from "../common/listen.ts";
 import {
   DEFAULT_WEBHOOK_PORT,
@@ -23,7 +24,7 @@ export interface ClusterFlags {
   context?: string;
 }
 
-export interface HostFlags extends FileFlags {
+export interface RuntimeFlags extends FileFlags {
   /** Undefined leaves the choice to the command. */
   listen?: ListenAddress;
   namespace?: string[];
@@ -43,11 +44,6 @@ export interface WebhookFlags {
 
 export const DEFAULT_PORT = 8080;
 
-const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const LONGEST_NAMESPACE = 63;
-// The instance is appended to finalizer, annotation and Lease names, which have limits of their own.
-const LONGEST_INSTANCE = 40;
-
 export function examples(...lines: string[]): string {
   return `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 }
@@ -65,7 +61,7 @@ export function repeatable(flags: string, description: string): Option {
   return new Option(flags, `${description}; repeatable`).argParser(collect);
 }
 
-/** A flag that is off unless given. Commander would take a plain one's variable for on, even when it says "false". */
+/** A flag that is off unless given. For a plain flag, Commander reads a variable set to "false" as on. */
 export function switchOption(flag: string, description: string): Option {
   return new Option(`${flag} [boolean]`, description).preset("true").argParser(parseBoolean);
 }
@@ -98,8 +94,7 @@ export function clusterOptions(): Option[] {
   ];
 }
 
-/** The options of every command that hosts operators. */
-export function hostOptions(): Option[] {
+export function runAndDevOptions(): Option[] {
   return [
     fileOption(),
     offlineOption(),
@@ -108,7 +103,7 @@ export function hostOptions(): Option[] {
     new Option("-n, --namespace <names>", "watch only these namespaces; repeatable or comma-separated")
       .argParser(collectNamespaces),
     new Option("--instance <name>", "tells apart runtimes that share a cluster").default("default")
-      .argParser((name) => checkName(name, LONGEST_INSTANCE)),
+      .argParser((name) => checkName("instance", name)),
     new Option("--log-level <level>", "the least level to log").choices(["debug", "info", "warn", "error"])
       .default("info"),
     new Option("--log-format <format>", "how to write logs").choices(["text", "json"]),
@@ -118,7 +113,7 @@ export function hostOptions(): Option[] {
   ];
 }
 
-/** How a cluster that isn't our own reaches and trusts the webhooks. */
+/** How the API server reaches and trusts the webhooks. `dev` has its own cluster, and needs none of them. */
 export function webhookOptions(): Option[] {
   return [
     new Option("--webhook-url <url>", "the https:// URL at which the API server reaches the webhooks")
@@ -130,7 +125,7 @@ export function webhookOptions(): Option[] {
   ];
 }
 
-export function webhookSettingsOf(command: Command, flags: HostFlags & WebhookFlags): WebhookSettings {
+export function webhookSettingsOf(command: Command, flags: RuntimeFlags & WebhookFlags): WebhookSettings {
   const { webhookListen: listen, webhookUrl: url, webhookService: service, tlsCert: cert, tlsKey: key } = flags;
   if (!cert !== !key) command.error("error: Give both --tls-cert and --tls-key, or neither");
   return { listen, url, service, tls: cert && key ? { cert, key } : undefined, admission: flags.admission };
@@ -173,7 +168,7 @@ function collect(value: string, previous: string[] = []): string[] {
 }
 
 export function parseNamespace(name: string): string {
-  return checkName(name.trim(), LONGEST_NAMESPACE);
+  return checkName("namespace", name.trim());
 }
 
 function collectNamespaces(text: string, previous: string[] = []): string[] {
@@ -181,7 +176,8 @@ function collectNamespaces(text: string, previous: string[] = []): string[] {
   return [...new Set([...previous, ...names])];
 }
 
-function checkName(name: string, longest: number): string {
-  if (DNS_LABEL.test(name) && name.length <= longest) return name;
-  throw new InvalidArgumentError(`Use 1 to ${longest} lower-case letters, digits and inner hyphens, not "${name}"`);
+function checkName(what: "instance" | "namespace", name: string): string {
+  const rule = brokenNameRule(what, name);
+  if (rule) throw new InvalidArgumentError(`Use ${rule}, not "${name}"`);
+  return name;
 }

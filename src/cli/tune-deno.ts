@@ -1,4 +1,4 @@
-// What a long-lived process gains from under Deno. It concerns the whole process, so the library leaves it to its host.
+// Tunes a long-lived process under Deno. It affects the whole process, so `ork run` does it and `start()` doesn't.
 import process from "node:process";
 
 const TRIM_EVERY_MS = 10_000;

@@ -3,7 +3,7 @@ import type { ActivitySample, OperatorDetails } from "./details.ts";
 
 const STEP_MS = 10_000;
 const STEPS = 30;
-/** Each bucket of durations ends this many times later than the one before, so a p95 is at most that much too high. */
+/** Each bucket's upper bound is this many times the one before, so a p95 is too high by at most this factor. */
 const GROWTH = 1.25;
 const SHORTEST_MS = 0.01;
 const BUCKETS = 80;

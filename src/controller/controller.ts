@@ -284,14 +284,11 @@ export class Controller implements OperatorView, Peer, Candidate {
   health(): Health {
     const { leadership } = this.#services;
     const lookup = this.#lookup;
-    const isGone = this.#running?.watches.informer.state.phase === "missing";
+    const isUnwatchable = this.#running?.watches.informer.state.phase === "missing";
+    const notFound = lookup && !lookup.info ? lookup.problem ?? this.#notInstalled : undefined;
     return healthOf(this.#state, {
       rival: leadership.rival?.reason,
-      kindProblem: isGone
-        ? this.#notInstalled
-        : lookup && !lookup.info
-        ? lookup.problem ?? this.#notInstalled
-        : undefined,
+      kindProblem: isUnwatchable ? this.#notInstalled : notFound,
       leaseProblem: leadership.problemOf(this.name),
       hookProblem: this.#options.revisions.map(({ hooks }) => hooks?.problem?.()).find(Boolean),
       limits: this.revision.entry.queue,
@@ -338,6 +335,10 @@ export class Controller implements OperatorView, Peer, Candidate {
 
   get isWorking(): boolean {
     return this.#state.phase === "working";
+  }
+
+  get holdsLease(): boolean {
+    return !!this.#services.leadership.termOf(this.name);
   }
 
   /** As it was last served. It outlasts the CRD, so that metrics keep their labels. */

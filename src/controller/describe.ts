@@ -18,25 +18,25 @@ import type { Journal } from "./journal.ts";
 
 const DEFAULT_PAGE = 100;
 
-type Standing = Pick<CrSummary, "state" | "reason" | "message">;
+type Progress = Pick<CrSummary, "state" | "reason" | "message">;
 
 function textOf(value: Json | undefined): string | undefined {
   return typeof value === "string" && value !== "" ? value : undefined;
 }
 
-/** `hasOurStatus` says whether the object's conditions are the runtime's, and so mean what is assumed here. */
+/** `hasOurStatus` says whether the runtime writes the CR's conditions. If not, its state comes from the journal. */
 export function summaryOf(cr: KubeObject, journal: Journal, hasOurStatus: boolean): CrSummary {
   const { name, namespace, creationTimestamp: createdAt, deletionTimestamp } = cr.metadata;
   const key = keyOf(cr.metadata);
   const error = journal.retrying.get(key);
-  const standing = hasOurStatus && !journal.unwritten.has(key) ? fromConditions(cr) : fromJournal(journal, key);
+  const progress = hasOurStatus && !journal.unwritten.has(key) ? fromConditions(cr) : fromJournal(journal, key);
   const identity = { name, namespace, createdAt };
   if (error) return { ...identity, state: "retrying", reason: "ReconcileFailed", message: error };
-  const isDeleting = deletionTimestamp && standing.state !== "stalled" && standing.state !== "retrying";
-  return { ...identity, ...standing, ...isDeleting && { state: "deleting" } };
+  const isDeleting = deletionTimestamp && progress.state !== "stalled" && progress.state !== "retrying";
+  return { ...identity, ...progress, ...isDeleting && { state: "deleting" } };
 }
 
-function fromConditions(cr: KubeObject): Standing {
+function fromConditions(cr: KubeObject): Progress {
   const ready = conditionOf(cr, "Ready");
   const observed = ready?.observedGeneration ?? getKey(cr.status, "observedGeneration") ?? cr.metadata.generation;
   const isCurrent = observed === cr.metadata.generation;
@@ -48,7 +48,7 @@ function fromConditions(cr: KubeObject): Standing {
   return { state: stateOf(reason, conditionOf(cr, "Stalled")?.status === "True"), reason, message };
 }
 
-function fromJournal(journal: Journal, key: string): Standing {
+function fromJournal(journal: Journal, key: string): Progress {
   const blocker = journal.unwritten.get(key);
   if (!blocker) return { state: blocker === null ? "ready" : "observed" };
   return { state: stateOf(blocker.reason, !!blocker.stalled), reason: blocker.reason, message: blocker.message };

@@ -1,4 +1,4 @@
-// What the routes, the dashboard and `ork status` show beyond an operator's figures. None of it holds an object's data.
+// What the routes, the dashboard and `ork status` show of an operator's CRs. None of it holds an object's data.
 import type { ChildStanding } from "../reconcile/inspect.ts";
 
 /** Worst first, which is the order of lists. `observed` is for objects whose status the runtime doesn't write. */
@@ -41,7 +41,7 @@ export type HistoryItem = { at: string; type: "Normal" | "Warning"; reason: stri
 export type CrReport = CrSummary & {
   generation?: number;
   conditions: { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }[];
-  /** Each after those that it comes after. */
+  /** In dependency order. */
   children: ChildReport[];
   /** What this replica has lately done to it or found wrong with it, newest first. */
   history: HistoryItem[];

@@ -12,7 +12,7 @@ interface HeldEventsOptions {
   hasBacklog(): boolean;
 }
 
-/** Keeps one entry's Normal Events back while its CRs are queueing, so that the API server makes their children first. */
+/** Delays a controller's Normal Events while it has a backlog, so that they don't compete with the writes of children. */
 export class HeldEvents {
   readonly #options: HeldEventsOptions;
   readonly #held: Parameters<EventRecorder["record"]>[] = [];

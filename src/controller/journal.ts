@@ -8,11 +8,11 @@ import type { HistoryItem, OperatorDetails } from "./details.ts";
 import { Ring } from "../common/ring.ts";
 
 const MOST_ERRORS = 20;
-const MOST_HAPPENINGS = 500;
-const MOST_HAPPENINGS_SHOWN = 50;
+const MOST_HISTORY = 500;
+const MOST_HISTORY_SHOWN = 50;
 const LONGEST_MESSAGE = 1000;
 
-/** What one operator has done since the process started: totals, and the latest details in fixed-size buffers. */
+/** What one controller has done, for the routes: totals, and the latest errors and Events in fixed-size buffers. */
 export class Journal {
   total = 0;
   failures = 0;
@@ -27,7 +27,7 @@ export class Journal {
   readonly #clock: Clock;
   readonly #limits = new Map<string, MessageLimit>();
   readonly #errors = new Ring<OperatorDetails["recentErrors"][number]>(MOST_ERRORS);
-  readonly #happenings = new Ring<HistoryItem & { uid: string | undefined }>(MOST_HAPPENINGS);
+  readonly #history = new Ring<HistoryItem & { uid: string | undefined }>(MOST_HISTORY);
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -59,8 +59,8 @@ export class Journal {
 
   note({ metadata: { uid } }: KubeObject, { type, reason, note, once }: RecordedEvent): void {
     const message = note.slice(0, LONGEST_MESSAGE);
-    if (once && this.#happenings.some((known) => known.uid === uid && known.message === message)) return;
-    this.#happenings.push({ uid, at: this.#now(), type, reason, message });
+    if (once && this.#history.some((known) => known.uid === uid && known.message === message)) return;
+    this.#history.push({ uid, at: this.#now(), type, reason, message });
   }
 
   forget(key: string): void {
@@ -69,7 +69,7 @@ export class Journal {
     this.unwritten.delete(key);
   }
 
-  /** What is known of single objects goes out of date when another replica takes over. */
+  /** For when the workers stop: another replica may take over, and this would go out of date. */
   forgetObjects(): void {
     this.retrying.clear();
     this.#limits.clear();
@@ -82,8 +82,8 @@ export class Journal {
   }
 
   historyOf({ metadata }: KubeObject): HistoryItem[] {
-    return this.#happenings.newestFirst().filter(({ uid }) => uid === metadata.uid).slice(0, MOST_HAPPENINGS_SHOWN)
-      .map(({ uid: _, ...happening }) => happening);
+    return this.#history.newestFirst().filter(({ uid }) => uid === metadata.uid).slice(0, MOST_HISTORY_SHOWN)
+      .map(({ uid: _, ...item }) => item);
   }
 
   #now(): string {

@@ -1,19 +1,16 @@
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import process from "node:process";
+import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-client";
 import { type Transition, TRANSITIONS } from "../engine/lease-lock.ts";
-import { addProcessMetrics } from "./process-metrics.ts";
-import { REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
+import { type OperatorReport, type OperatorView, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
-/** What the gauges read of one operator, at each scrape. */
-export interface Gauges {
+/** What the gauges read of a controller, at each scrape. */
+interface Measured extends OperatorView {
   readonly gvk: string;
-  readonly queueDepth: number;
-  readonly workersActive: number;
-  readonly resourceCount: number;
-  readonly healthy: boolean;
-  readonly counts: Readonly<Record<string, number>>;
-  /** 1 while this replica may write for it. */
-  readonly leading: number;
+  readonly isWorking: boolean;
+  readonly holdsLease: boolean;
 }
+
+type Sample = [labels: LabelValues<string>, value: number | boolean];
 
 const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
 const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
@@ -27,13 +24,12 @@ export class Metrics {
   readonly #restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
   readonly #transitions = this.#counter("orkestra_leadership_changes_total", "Leases taken and given up", ["change"]);
   readonly #crds = new Set<string>();
-  readonly #durations = new Histogram({
-    name: "controller_reconcile_duration_seconds",
-    help: "Time per reconcile",
-    labelNames: ["crd"],
-    buckets: RECONCILE_BUCKETS,
-    registers: [this.#registry],
-  });
+  readonly #durations = this.#histogram(
+    "controller_reconcile_duration_seconds",
+    "Time per reconcile",
+    ["crd"],
+    RECONCILE_BUCKETS,
+  );
   readonly #admissions = this.#counter("orkestra_admission_requests_total", "Admission reviews", [
     "kind",
     "operation",
@@ -50,52 +46,52 @@ export class Metrics {
     "Fields that could not be converted or kept",
     ["kind"],
   );
-  readonly #conversionDurations = new Histogram({
-    name: "orkestra_conversion_duration_seconds",
-    help: "Time to convert one object",
-    labelNames: ["kind", "from", "to"],
-    buckets: CONVERSION_BUCKETS,
-    registers: [this.#registry],
-  });
+  readonly #conversionDurations = this.#histogram(
+    "orkestra_conversion_duration_seconds",
+    "Time to convert one object",
+    ["kind", "from", "to"],
+    CONVERSION_BUCKETS,
+  );
   readonly #reloads = this.#counter("orkestra_reloads_total", "Reloads of the Katalog", ["result"]);
-  readonly #refusal = new Gauge({
-    name: "orkestra_reload_refused",
-    help: "1 while the latest version of the Katalog is refused for this cause",
-    labelNames: ["cause"],
-    registers: [this.#registry],
-  });
-  #operators: () => readonly Gauges[] = () => [];
+  #refusal: RefusalCause | undefined;
+  #controllers: () => readonly Measured[] = () => [];
 
   constructor() {
-    this.#gauge("controller_queue_depth", "Keys waiting for a worker", "queueDepth");
-    this.#gauge("controller_workers_active", "Reconciles under way", "workersActive");
-    this.#gauge("controller_resource_count", "Objects in the cache", "resourceCount");
-    this.#gauge("orkestra_operator_healthy", "1 while the entry is healthy or on standby", "healthy");
-    const operators = () => this.#operators();
-    new Gauge({
-      name: "orkestra_resources",
-      help: "CRs by state",
-      labelNames: ["crd", "state"],
-      registers: [this.#registry],
-      collect() {
-        this.reset();
-        for (const { gvk: crd, counts } of operators()) {
-          for (const [state, count] of Object.entries(counts)) this.set({ crd, state }, count);
-        }
-      },
-    });
-    this.#gauge("orkestra_leader", "1 while this replica may write for the entry", "leading");
-    addProcessMetrics(this.#registry);
+    // If two entries are for one kind, the one that works comes last, and so sets the gauges.
+    const controllers = () => this.#controllers().toSorted((a, b) => Number(a.isWorking) - Number(b.isWorking));
+    const ofEach = (name: string, help: string, read: (controller: Measured) => number | boolean) =>
+      this.#gauge(name, help, ["crd"], () => controllers().map((one) => [{ crd: one.gvk }, read(one)]));
+    const reported = (field: keyof OperatorReport) => (controller: Measured) => Number(controller.report()[field]);
+    this.#gauge(
+      "orkestra_reload_refused",
+      "1 while the latest version of the Katalog is refused for this cause",
+      ["cause"],
+      () => REFUSAL_CAUSES.map((cause) => [{ cause }, cause === this.#refusal]),
+    );
+    ofEach("controller_queue_depth", "Keys waiting for a worker", reported("queueDepth"));
+    ofEach("controller_workers_active", "Reconciles under way", reported("workersActive"));
+    ofEach("controller_resource_count", "Objects in the cache", reported("resourceCount"));
+    ofEach("orkestra_operator_healthy", "1 while the entry is healthy or on standby", reported("healthy"));
+    this.#gauge(
+      "orkestra_resources",
+      "CRs by state",
+      ["crd", "state"],
+      () =>
+        controllers().flatMap(({ gvk: crd, inspector }) =>
+          Object.entries(inspector.details().counts).map(([state, count]): Sample => [{ crd, state }, count])
+        ),
+    );
+    ofEach("orkestra_leader", "1 while this replica may write for the entry", ({ holdsLease }) => holdsLease);
+    this.#addProcessMetrics();
     for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
     for (const change of TRANSITIONS) this.#transitions.inc({ change }, 0);
-    this.setRefusal(undefined);
   }
 
-  readGaugesFrom(operators: () => readonly Gauges[]): void {
-    this.#operators = operators;
+  readGaugesFrom(controllers: () => readonly Measured[]): void {
+    this.#controllers = controllers;
   }
 
-  /** Starts an operator's series at zero, so that the first increase shows as one. */
+  /** Starts a controller's series at zero, so that Prometheus sees their first increase. */
   addOperator(crd: string): void {
     if (this.#crds.has(crd)) return;
     this.#crds.add(crd);
@@ -141,28 +137,52 @@ export class Metrics {
     this.#reloads.inc({ result });
   }
 
-  setRefusal(present: RefusalCause | undefined): void {
-    for (const cause of REFUSAL_CAUSES) this.#refusal.set({ cause }, Number(cause === present));
+  setRefusal(cause: RefusalCause | undefined): void {
+    this.#refusal = cause;
   }
 
   async expose(): Promise<{ contentType: string; text: string }> {
     return { contentType: this.#registry.contentType, text: await this.#registry.metrics() };
   }
 
+  /** prom-client's own set samples the event loop every 10 ms, which keeps an idle process busy. */
+  #addProcessMetrics(): void {
+    const startedAt = Math.round(Date.now() / 1000 - process.uptime());
+    const single = (name: string, help: string, read: () => number) =>
+      this.#gauge(name, help, [], () => [[{}, read()]]);
+    single("process_start_time_seconds", "When the process started, in Unix time", () => startedAt);
+    single("process_resident_memory_bytes", "Resident memory", () => process.memoryUsage().rss);
+    single("nodejs_heap_size_used_bytes", "JavaScript heap in use", () => process.memoryUsage().heapUsed);
+    new Counter({
+      name: "process_cpu_seconds_total",
+      help: "User and system CPU time",
+      registers: [this.#registry],
+      collect() {
+        const { user, system } = process.cpuUsage();
+        this.reset();
+        this.inc((user + system) / 1e6);
+      },
+    });
+  }
+
   #counter(name: string, help: string, labelNames: string[]): Counter {
     return new Counter({ name, help, labelNames, registers: [this.#registry] });
   }
 
-  #gauge(name: string, help: string, field: Exclude<keyof Gauges, "gvk" | "counts">): void {
-    const operators = () => this.#operators();
+  #histogram(name: string, help: string, labelNames: string[], buckets: number[]): Histogram {
+    return new Histogram({ name, help, labelNames, buckets, registers: [this.#registry] });
+  }
+
+  /** `read` is called at each scrape. */
+  #gauge(name: string, help: string, labelNames: string[], read: () => Sample[]): void {
     new Gauge({
       name,
       help,
-      labelNames: ["crd"],
+      labelNames,
       registers: [this.#registry],
       collect() {
         this.reset();
-        for (const operator of operators()) this.set({ crd: operator.gvk }, Number(operator[field]));
+        for (const [labels, value] of read()) this.set(labels, Number(value));
       },
     });
   }

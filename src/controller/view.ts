@@ -85,6 +85,7 @@ export interface RuntimeView {
   readonly leader: boolean;
   /** False once shutdown has begun. */
   readonly serving: boolean;
+  readonly reloadReport?: ReloadReport;
   operators(): readonly OperatorView[];
   watchedBy(entryName: string): Watched;
   metrics(): Promise<{ contentType: string; text: string }>;

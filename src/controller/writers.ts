@@ -4,24 +4,25 @@ import { groupKindOf } from "../metadata/marks.ts";
 import type { Revision } from "../compile/revision.ts";
 import { chooseWriter } from "../compile/writer.ts";
 
-/** An entry, as far as choosing a writer goes. */
+/** What choosing a writer needs of a controller. */
 export interface Candidate {
   readonly revision: Revision;
   /** Its kind as served now: undefined if it isn't, and "unknown" until discovery has answered. */
   readonly served: KindInfo | "unknown" | undefined;
-  /** Called when it becomes the writer. */
+  /** Called when it becomes the writer, to catch up. */
   requeueAll(priority: "resync"): void;
 }
 
+/** Who writes for one kind, who should, and how many reconciles are writing now. */
 interface Turn {
   holder?: Candidate;
   wanted?: Candidate;
   passes: number;
-  /** Passes may have been turned away since the holder last took over. */
+  /** Reconciles may have been refused the right to write, so the next holder must requeue its CRs. */
   isInterrupted?: boolean;
 }
 
-/** Lets one entry of each kind write. When that changes, the next starts only once the last one's passes have ended. */
+/** Lets only one controller of each kind write. At a handover, the next waits for the last one's reconciles to end. */
 export class Writers {
   readonly #turns = new Map<string, Turn>();
   readonly #log: Logger;

@@ -40,7 +40,7 @@ export interface ElectionOptions extends ElectionSettings {
   log: Logger;
   scope: ElectionScope;
   rivals?: Rivals;
-  /** Whether this replica's caches have had their chance to sync, so that it is fit to be given work. */
+  /** Whether this replica's caches have synced or failed. Until then it asks for no shards. */
   isWarm(): boolean;
   onTransition(transition: Transition): void;
   onChange(): void;
@@ -53,7 +53,7 @@ export function requireTerm(isHeld: boolean | undefined): void {
   if (!isHeld) throw new UserError("This replica no longer holds the Lease");
 }
 
-/** For a runtime that has no other replicas. It leads whenever no rival does. */
+/** For a runtime that has no other replicas. It leads unless a rival does. */
 export function soleLeadership(clock: Clock, rivals?: Rivals): Leadership {
   let term: Term | undefined;
   function review(): void {
@@ -75,10 +75,11 @@ export function soleLeadership(clock: Clock, rivals?: Rivals): Leadership {
   };
 }
 
-interface Seat {
+/** A Lease that guards writes, and the entries that it covers. */
+interface Shard {
   readonly lock: LeaseLock;
   readonly kinds: readonly string[];
-  /** None once a reload has done away with the group. */
+  /** Undefined once a reload has removed the group. */
   entries: readonly string[] | undefined;
 }
 
@@ -87,12 +88,12 @@ export class Election {
   readonly identity: string;
   readonly #options: ElectionOptions;
   readonly #leases: Leases;
-  readonly #seats = new Map<string, Seat>();
+  readonly #shards = new Map<string, Shard>();
   readonly #memberLease: string;
   readonly #membership: LeaseLock | undefined;
   readonly #watching = new AbortController();
   readonly #sweeping = new Set<string>();
-  /** When it asks for work even if it is not warm, so that one cache that never fills holds up no other entry. */
+  /** From then on it asks for shards even if it isn't warm, so that a cache that never fills holds up no other entry. */
   #joinsBy = Infinity;
   #managedKinds: Record<string, string> = {};
   #isLeaving = false;
@@ -113,7 +114,7 @@ export class Election {
 
   /** Whether it holds any Lease that lets it write. */
   get leads(): boolean {
-    return [...this.#seats.values()].some(({ lock }) => lock.term);
+    return [...this.#shards.values()].some(({ lock }) => lock.term);
   }
 
   /** The runtime outside this election that it stands by for. */
@@ -122,16 +123,16 @@ export class Election {
   }
 
   termOf(entry: string): Term | undefined {
-    return this.#seatOf(entry)?.[1].lock.term;
+    return this.#shardOf(entry)?.[1].lock.term;
   }
 
   /** The identity of the replica that writes for an entry. */
   holderOf(entry: string): string | undefined {
     if (this.rival) return this.rival.holder;
-    const [lease, seat] = this.#seatOf(entry) ?? [];
-    if (!lease || !seat) return undefined;
+    const [lease, shard] = this.#shardOf(entry) ?? [];
+    if (!lease || !shard) return undefined;
     const sighting = this.#leases.get(lease);
-    return (this.#leases.isHeld(sighting) ? sighting : this.#overlapOf(lease, seat.kinds))?.holder;
+    return (this.#leases.isHeld(sighting) ? sighting : this.#overlapOf(lease, shard.kinds))?.holder;
   }
 
   /** Why this replica couldn't take over an entry. */
@@ -139,7 +140,7 @@ export class Election {
     // An old failure to take the Lease doesn't matter once another replica has it.
     const isTaken = (this.holderOf(entry) ?? this.identity) !== this.identity;
     return this.#leases.problem ?? this.#membership?.problem ??
-      (isTaken ? undefined : this.#seatOf(entry)?.[1].lock.problem);
+      (isTaken ? undefined : this.#shardOf(entry)?.[1].lock.problem);
   }
 
   start(): void {
@@ -151,21 +152,21 @@ export class Election {
     const { scope, shard, onTransition } = this.#options;
     const entries = revisions.map(({ entry }) => entry);
     this.#managedKinds = managedKindsOf(revisions);
-    for (const seat of this.#seats.values()) seat.entries = undefined;
+    for (const known of this.#shards.values()) known.entries = undefined;
     const groups = shard ? groupsOf(entries) : [{ entries: entries.map(({ name }) => name), kinds: [ALL] }];
     for (const { entries, kinds } of groups) {
       const lease = shard ? groupLease(scope, kinds) : leaderLease(scope);
-      const lock = this.#seats.get(lease)?.lock ?? this.#lockOf(lease, {
+      const lock = this.#shards.get(lease)?.lock ?? this.#lockOf(lease, {
         annotations: () => ({ ...claimOf(scope, kinds), ...this.#managedKinds }),
         onTransition,
         confirm: (signal) => this.#isAlone(lease, kinds, signal),
       });
-      this.#seats.set(lease, { lock, kinds, entries });
+      this.#shards.set(lease, { lock, kinds, entries });
     }
     this.reviewSoon();
   }
 
-  /** Takes on nothing more. What it holds, it keeps renewing while the operators drain. */
+  /** Takes no more Leases. It keeps renewing those it holds while the controllers drain. */
   withdraw(): void {
     this.#isLeaving = true;
   }
@@ -196,11 +197,11 @@ export class Election {
     if (this.#isLeaving || !this.#leases.synced) return;
     if (this.#membership && (startedAt >= this.#joinsBy || isWarm())) this.#membership.acquire();
     const assigned = this.#membership && this.#assignment();
-    for (const [lease, { lock, kinds, entries }] of this.#seats) {
-      // A replica that is out of the assignment keeps what it has, since nobody else may have been given it.
+    for (const [lease, { lock, kinds, entries }] of this.#shards) {
+      // A Lease that is assigned to nobody stays with its holder.
       const isOurs = !assigned || assigned.get(lease) === this.identity;
-      if (!entries && !lock.isBusy) this.#seats.delete(lease);
-      // It holds nothing while it stands by, so two runtimes can't wait for each other.
+      if (!entries && !lock.isBusy) this.#shards.delete(lease);
+      // It holds no Lease while a rival leads, so two runtimes can't wait for each other.
       else if (!entries || this.rival || (!isOurs && assigned.has(lease))) lock.resign();
       else if (isOurs && !this.#overlapOf(lease, kinds)) lock.acquire();
     }
@@ -223,10 +224,10 @@ export class Election {
     return isClear && !this.#overlapOf(lease, kinds);
   }
 
-  /** This election's Leases, one that another program holds under our name included. */
+  /** This election's Leases, including any that another program holds under one of our names. */
   #ours(): [string, Sighting][] {
     return this.#leases.all().filter(([name, { annotations }]) =>
-      annotations[ELECTION] === electionId(this.#options.scope) || this.#seats.has(name)
+      annotations[ELECTION] === electionId(this.#options.scope) || this.#shards.has(name)
     );
   }
 
@@ -238,7 +239,7 @@ export class Election {
     return assign(new Map(members), new Map(held.map(([name, { holder }]) => [name, holder])));
   }
 
-  /** During a rollout or a reload, replicas may cover the same objects with different Leases. */
+  /** During an upgrade or a reload, replicas may cover the same objects with different Leases. */
   #overlapOf(lease: string, kinds: readonly string[]): Sighting | undefined {
     const claim = claimOf(this.#options.scope, kinds);
     return this.#ours().find(([name, sighting]) =>
@@ -246,7 +247,7 @@ export class Election {
     )?.[1];
   }
 
-  /** Deletes the Lease of a replica that has gone. It is only clutter, so a retry is slow, and a refusal is final. */
+  /** Deletes the Lease of a replica that has gone. It does no harm, so a failure is retried slowly and a 403 never. */
   async #sweep(name: string): Promise<void> {
     const lease = this.#leases.get(name)?.lease;
     if (!lease || this.#sweeping.has(name)) return;
@@ -260,16 +261,16 @@ export class Election {
   }
 
   #locks(): LeaseLock[] {
-    const seats = [...this.#seats.values()].map(({ lock }) => lock);
-    return this.#membership ? [this.#membership, ...seats] : seats;
+    const shards = [...this.#shards.values()].map(({ lock }) => lock);
+    return this.#membership ? [this.#membership, ...shards] : shards;
   }
 
   #served(): string[] {
-    return [...this.#seats].filter(([, { entries }]) => entries).map(([lease]) => lease).sort();
+    return [...this.#shards].filter(([, { entries }]) => entries).map(([lease]) => lease).sort();
   }
 
-  #seatOf(entry: string): [string, Seat] | undefined {
-    return [...this.#seats].find(([, { entries }]) => entries?.includes(entry));
+  #shardOf(entry: string): [string, Shard] | undefined {
+    return [...this.#shards].find(([, { entries }]) => entries?.includes(entry));
   }
 
   #lockOf(name: string, options: Pick<LeaseLockOptions, "annotations" | "confirm" | "onTransition">): LeaseLock {

@@ -9,10 +9,10 @@ import { type Client, listPages, type Selection } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 
-/** Every node renews a Lease there, every ten seconds. */
+/** Leaves out the nodes' Leases, each of which changes every ten seconds. */
 const EVERYWHERE: Selection = { fieldSelector: "metadata.namespace!=kube-node-lease" };
 /** A Lease whose `renewTime` is old is given this long to be renewed, since one of the two clocks may be wrong. */
-const DOUBT_MS = 3_000;
+const CLOCK_SKEW_GRACE_MS = 3_000;
 /** After a leader has gone, its standby gets this long to take over. */
 const HANDOVER_MS = 5_000;
 /** Keeps two runtimes that gave way to each other from coming back together. */
@@ -100,7 +100,7 @@ export class ForeignLeases {
       onChange: (before, after) => after ? this.#note(after) : this.#noteDeletion(before!),
       onState: (state) => {
         hasWatched ||= state.phase === "watching";
-        // A later refusal may pass: an API server that restarts refuses everyone until it has read the roles.
+        // A 403 after a good watch may be temporary: an API server that restarts refuses everyone until it has read the roles.
         if (state.phase === "broken" && !hasWatched && hasCode(state.error, 403)) {
           refused.abort();
           this.#watches.delete(selection);
@@ -130,19 +130,19 @@ export class ForeignLeases {
     this.#seen.set(keyOf(lease.metadata), seen);
     if (!seen.live) return;
     const durationMs = holderIdentity ? Number(leaseDurationSeconds ?? 0) * 1000 : 0;
-    // A change that we saw happen is timed on our own clock. At first sight there is only the holder's.
+    // A renewal that we saw happen is timed on our own clock. At first sight, only the holder's `renewTime` tells its age.
     const ageMs = before ? 0 : Math.max(clock.date().getTime() - Date.parse(String(renewTime)) || 0, 0);
     const leftMs = durationMs - ageMs + HANDOVER_MS + JITTER_MS * clock.random();
-    seen.cancelTimer = clock.after(Math.max(leftMs, DOUBT_MS), () => this.#confirmGone(seen, lease));
+    seen.cancelTimer = clock.after(Math.max(leftMs, CLOCK_SKEW_GRACE_MS), () => this.#confirmGone(seen, lease));
     onChange();
   }
 
-  /** A live Lease is left to run out, since its holder makes it again. */
+  /** A deleted Lease with a live holder counts until it expires, since the holder will create it again. */
   #noteDeletion({ metadata }: KubeObject): void {
     if (!this.#seen.get(keyOf(metadata))?.live) this.#seen.delete(keyOf(metadata));
   }
 
-  /** A watch that has broken looks just like a holder that has died. */
+  /** Asks the server before giving a holder up, since a broken watch shows no renewals either. */
   async #confirmGone(seen: Seen, lease: KubeObject): Promise<void> {
     const { client, clock, onChange } = this.#options;
     const { signal } = this.#stop;
@@ -150,7 +150,7 @@ export class ForeignLeases {
     const isLatest = () => this.#seen.get(key) === seen && !signal.aborted;
     let current: KubeObject | undefined;
     try {
-      // A list, because the permission to watch seldom comes without it.
+      // A list and not a get, because an account that may watch can nearly always list.
       const { namespace, name } = lease.metadata;
       [current] = (await client.list(LEASES, { namespace, fieldSelector: `metadata.name=${name}`, signal })).items;
     } catch (error) {

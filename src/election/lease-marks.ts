@@ -56,7 +56,7 @@ export function claimOf(scope: ElectionScope, kinds: readonly string[]): Annotat
   return { [ELECTION]: electionId(scope), [KINDS]: kinds.join(), [NAMESPACES]: namespacesOf(scope) };
 }
 
-/** What runtimes of other Katalogs go by. An entry that selects its objects may leave the rest to one of them. */
+/** The annotation that other Katalogs' runtimes read. Entries with a selector or a namespace may share their kind. */
 export function managedKindsOf(revisions: readonly Revision[]): Annotations {
   const whole = revisions.filter(({ manages, entry }) =>
     manages && !entry.namespace && !entry.labelSelector && !entry.fieldSelector
@@ -64,7 +64,7 @@ export function managedKindsOf(revisions: readonly Revision[]): Annotations {
   return { [MANAGES]: [...new Set(whole.flatMap(groupKindsOf))].sort().join() };
 }
 
-/** None if only discovery can tell. */
+/** Empty if only discovery can tell the entry's group and kind. */
 function groupKindsOf({ entry: { apiTypes } }: Revision): string[] {
   const { group, kind } = apiTypes;
   if (group !== undefined && kind !== undefined) return [groupKindOf({ group, kind })];
@@ -88,7 +88,7 @@ export function coversSame(
     if (lease[ELECTION] === electionId(scope)) return true;
     if (!manages) return false;
     if (MANAGES in lease) return groupKindsOf(revision).some((kind) => lease[MANAGES]!.split(",").includes(kind));
-    // Two API groups may have a kind of the same name, so this is too little to stop a cluster's own runtime for.
+    // Without `MANAGES` only kinds' names match, maybe in different groups. That stops only a runtime without an election.
     return !isElected && lease[KINDS] !== ALL;
   });
 }

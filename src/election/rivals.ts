@@ -33,7 +33,7 @@ export class Rivals {
   #revisions: readonly Revision[] = [];
   #current: Rival | undefined;
 
-  /** It looks from now until `close`. */
+  /** Watches Leases from now until `close`. */
   constructor(options: RivalsOptions) {
     const { scope, electsIn } = options;
     this.#options = options;
@@ -60,13 +60,13 @@ export class Rivals {
     this.#listeners.push(listener);
   }
 
-  /** Throws if there is a rival, or would be one with these plans. */
+  /** Throws if there is a rival, or would be one with these revisions. */
   requireNone(revisions?: readonly Revision[]): void {
     const rival = this.#current ?? (revisions && this.#find(revisions));
     if (rival) throw new UserError(`Cannot write: ${rival.reason}`);
   }
 
-  /** Asks the server whether there is still none. */
+  /** Asks the server, in case the watches are behind. True if there is no rival. */
   async confirmNone(signal: AbortSignal): Promise<boolean> {
     await this.#leases.refresh(signal);
     return !this.#current;
@@ -77,7 +77,7 @@ export class Rivals {
     return this.#changes.until(() => !!this.#current, signal);
   }
 
-  /** Does `work` once it has looked and found no rival, and again if one comes and makes it fail. */
+  /** Runs `work` once no rival leads. If it fails because one has appeared, it runs again when that one has gone. */
   async whenClear(work: () => Promise<void>, signal: AbortSignal): Promise<void> {
     for (;;) {
       await this.#changes.until(() => this.#leases.synced && !this.#current, signal);

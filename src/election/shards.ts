@@ -12,7 +12,7 @@ export function kindOf({ apiTypes: { kind, plural } }: Entry): string {
   return kind ?? plural ?? "";
 }
 
-/** Each is a kind, or the plural of an entry that gives no kind. A wrong yes only keeps two entries together. */
+/** Each is a kind, or the plural of an entry that gives no kind. A false match only keeps two entries on one replica. */
 export function mayBeOneKind(a: string, b: string): boolean {
   const isPluralOf = (plural: string, kind: string) =>
     plural === plural.toLowerCase() && plural.startsWith(kind.toLowerCase().slice(0, -1));

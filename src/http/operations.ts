@@ -12,7 +12,7 @@ import type { Routed } from "./routes.ts";
 export interface OperationsOptions extends Routed {
   listen: ListenAddress;
   log: Logger;
-  /** Gives loopback no more than anyone else. */
+  /** Callers on loopback need a token too. */
   requireToken?: boolean;
 }
 

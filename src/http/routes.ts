@@ -13,7 +13,6 @@ import { type Probed, PROBES } from "./probes.ts";
 type Reply = Pick<Context, "response">;
 
 export interface Routed extends Probed {
-  reloadReport?(): ReloadReport | undefined;
   /** Without it, no token is accepted. */
   reviewer?: Reviewer;
 }
@@ -25,17 +24,17 @@ export interface RouteState {
 type Asked = Reply & { state: RouteState };
 
 export function addRoutes(router: Router<RouteState>, routed: Routed): void {
-  const { runtime, reloadReport, reviewer } = routed;
+  const { runtime, reviewer } = routed;
   const verdictOn = ({ state }: Asked, name: string) => verdictOf(state.caller, name, runtime, reviewer);
 
-  /** The verdict on every entry, by name, and as much of the last reload as those allow. */
+  /** Whether the caller may see each entry's CRs, by name, and as much of the reload report as it may see. */
   async function judgeAll(context: Asked): Promise<{ verdicts: Map<string, Verdict>; reload?: ReloadReport }> {
     const names = runtime.operators().map(({ name }) => name);
     const all = await Promise.all(names.map((name) => verdictOn(context, name)));
     const seesAll = context.state.caller.kind === "local" || (all.length > 0 && all.every((one) => one === "allowed"));
     return {
       verdicts: new Map(names.map((name, at) => [name, all[at]!])),
-      reload: reloadFor(seesAll, reloadReport?.()),
+      reload: reloadFor(seesAll, runtime.reloadReport),
     };
   }
 

@@ -34,7 +34,7 @@ async function stamp(path: string, { mayList = true } = {}): Promise<string> {
   return found?.isFile() && found.size > 0 ? [found.ino, found.size, found.mtimeMs, found.ctimeMs].join() : "";
 }
 
-/** All of a chart counts. Elsewhere only names do, since a file that is imported has a stamp of its own. */
+/** For a Helm chart, every file's stamp. For other folders only the names, since each imported file is stamped too. */
 async function stampFolder(folder: string): Promise<string> {
   const files = await filesUnder(folder);
   const lines = files.includes(join(folder, "Chart.yaml"))
@@ -43,7 +43,7 @@ async function stampFolder(folder: string): Promise<string> {
   return ["folder", ...lines.sort()].join("\n");
 }
 
-/** The nearest first, so that the limit costs only the depths of a huge tree or of a loop of links. */
+/** Breadth first, so that the limit cuts off only the deepest folders of a huge tree or of a loop of links. */
 async function filesUnder(root: string): Promise<string[]> {
   const files: string[] = [];
   const folders = [root];

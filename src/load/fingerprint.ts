@@ -4,7 +4,7 @@ import type { HookModule } from "../hooks/modules.ts";
 import { nodeAt, type SourceNode } from "../katalog/source.ts";
 import type { Revision } from "../compile/revision.ts";
 
-/** What decides whether another entry's rules deny an object. */
+/** The keys of another entry that decide whether its rules deny an object. */
 const GATE_KEYS = ["validation", "mutation", "namespace", "labelSelector", "fieldSelector"];
 
 /** The same for two entries that mean the same, wherever and however they were written. */

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import process from "node:process";
 import { checkHookReads } from "../check/deciding.ts";
 import { messageOf } from "../common/errors.ts";
 import { type HookModule, readHookModules } from "../hooks/modules.ts";
@@ -11,7 +10,7 @@ import { defaultFiles } from "../katalog/load.ts";
 import { nodeAt } from "../katalog/source.ts";
 import { lockPlaceOf } from "../komposer/lock.ts";
 import { type Downloads, SourceError } from "../komposer/sources/download.ts";
-import { type CompiledKatalog, load, type Source } from "./load.ts";
+import { type CompiledKatalog, lazyDownloads, load, type Source } from "./load.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
 /** A Katalog as it was at one moment. Running it needs nothing more from the disk. */
@@ -22,7 +21,7 @@ export interface KatalogSnapshot extends CompiledKatalog {
   fingerprints: ReadonlyMap<string, string>;
   /** The local files and folders that were read, or looked for. */
   inputs: readonly string[];
-  /** Whether a source failed in a way that may pass. */
+  /** Whether a remote source failed in a way that a retry may mend. */
   hadOutage: boolean;
 }
 
@@ -38,12 +37,12 @@ export interface ReaderOptions {
   hooked?: readonly string[];
 }
 
-/** Reads the same sources again and again. */
+/** Reads the same sources at the start and at each reload. */
 export class KatalogReader {
   readonly #offline: boolean;
   readonly #hooked: readonly string[];
   #given: readonly Source[];
-  /** As given, but with the text of whatever can be read only once. */
+  /** As given, but with standard input and pipes replaced by their text, since they can be read only once. */
   #sources: readonly Source[] | undefined;
   /** The folder of each download so far, and the lock that they were checked against. */
   #fetched = { lock: "", folders: new Map<string, string>() };
@@ -82,17 +81,16 @@ export class KatalogReader {
     const hookModules = new Map<string, HookModule[]>();
     for (const { name, hooks } of loaded.katalog.entries) {
       if (!hooks) continue;
-      // A Katalog that has failed has had its modules' faults reported.
+      // If the Katalog has failed, `load` has already reported these modules' faults.
       const faults = diagnostics.failed ? new Diagnostics() : diagnostics;
       const { modules, paths } = await readHookModules(hooks.module, hooks.origin, faults);
       hookModules.set(name, modules);
       if (!hooks.origin.file.remote) inputs.push(...paths);
     }
-    const fingerprints = new Map(
-      loaded.revisions.map((
-        revision,
-      ) => [revision.entry.name, fingerprintOf(revision, hookModules.get(revision.entry.name))]),
-    );
+    const fingerprints = new Map(loaded.revisions.map((revision) => {
+      const { name } = revision.entry;
+      return [name, fingerprintOf(revision, hookModules.get(name))];
+    }));
     return { ...loaded, inputs, hookModules, fingerprints, hadOutage };
   }
 
@@ -111,17 +109,14 @@ export class KatalogReader {
 
   #downloads(diagnostics: Diagnostics, signal: AbortSignal | undefined, onOutage: () => void): Downloads {
     const { folders } = this.#fetched;
-    const options = { sources: this.#given, offline: this.#offline, env: process.env, signal, diagnostics };
-    let opened: Promise<Downloads> | undefined;
-    function open(): Promise<Downloads> {
-      return opened ??= import("../komposer/downloads.ts").then(({ openDownloads }) => openDownloads(options));
-    }
+    const downloads = lazyDownloads(this.#given, { offline: this.#offline, signal }, diagnostics);
     return {
+      ...downloads,
       async obtain(download) {
         const known = folders.get(download.key);
         if (known && existsSync(known)) return known;
         try {
-          const folder = await (await open()).obtain(download);
+          const folder = await downloads.obtain(download);
           folders.set(download.key, folder);
           return folder;
         } catch (error) {
@@ -129,7 +124,6 @@ export class KatalogReader {
           throw error;
         }
       },
-      assemble: async (name, fill) => (await open()).assemble(name, fill),
     };
   }
 }

@@ -44,7 +44,7 @@ export async function load(
   return loaded;
 }
 
-/** Without the checks against schemas. It is for the commands that get a cluster out of trouble, and render no child. */
+/** Skips the checks against schemas, so that they never block a maintenance command. Those render no child. */
 export async function loadUnchecked(
   sources: readonly Source[],
   options: LoadOptions,
@@ -63,16 +63,19 @@ export function composeKatalog(
   options: LoadOptions,
   diagnostics: Diagnostics,
 ): Promise<Composed> {
+  const { env = process.env, signal, downloads = lazyDownloads(sources, options, diagnostics) } = options;
+  return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
+}
+
+/** Most Katalogs import nothing remote, so the cache and its code are loaded at the first download. */
+export function lazyDownloads(sources: readonly Source[], options: LoadOptions, diagnostics: Diagnostics): Downloads {
   const { env = process.env, signal, offline = false } = options;
-  // Most Katalogs import nothing remote, and so need neither the cache nor its code.
   let opened: Promise<Downloads> | undefined;
-  function open(): Promise<Downloads> {
-    return opened ??= import("../komposer/downloads.ts")
+  const open = () =>
+    opened ??= import("../komposer/downloads.ts")
       .then(({ openDownloads }) => openDownloads({ sources, offline, env, signal, diagnostics }));
-  }
-  const downloads = options.downloads ?? {
+  return {
     obtain: async (download) => (await open()).obtain(download),
     assemble: async (name, fill) => (await open()).assemble(name, fill),
   };
-  return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
 }

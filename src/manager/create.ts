@@ -96,7 +96,6 @@ export async function createManager(first: KatalogSnapshot, settings: Settings):
           requireToken,
           // A Service sends reviews to a pod that is ready, so it must have its certificate first.
           isStarting: () => needsWebhooks && !webhooks.isOpen,
-          reloadReport: () => manager.reloadReport,
           reviewer: new TokenReviewer(reviews),
         }),
     });

@@ -8,6 +8,7 @@ import {
 } from "@logtape/logtape";
 import process from "node:process";
 import type { LogFields, Logger } from "../common/logger.ts";
+import type { Log } from "../hooks/types.ts";
 
 export type LogLevel = "debug" | "info" | "warn" | "error";
 export type LogFormat = "text" | "json";
@@ -31,29 +32,33 @@ export function createLogger(options: LoggerOptions): Logger {
   const accepts = getLevelFilter(RECORD_LEVELS[options.level]);
   const format = options.format === "json" ? getJsonLinesFormatter({ properties: "flatten" }) : textFormatter();
 
-  function loggerWith(context: LogFields): Logger {
-    const at = (level: LogLevel) => (message: string, fields?: LogFields) => {
-      const record: LogRecord = {
-        category: ["orkestra"],
-        level: RECORD_LEVELS[level],
-        timestamp: Date.now(),
-        message: [message],
-        rawMessage: message,
-        properties: {},
-      };
-      if (!accepts(record)) return;
-      const line = format({ ...record, properties: plainFields({ ...context, ...fields }) });
-      write(`${line.replace(/\n$/, "").replace(UNPRINTABLE, escapeCharacter)}\n`);
+  const at = (level: LogLevel) => (message: string, fields: LogFields = {}) => {
+    const record: LogRecord = {
+      category: ["orkestra"],
+      level: RECORD_LEVELS[level],
+      timestamp: Date.now(),
+      message: [message],
+      rawMessage: message,
+      properties: {},
     };
-    return {
-      debug: at("debug"),
-      info: at("info"),
-      warn: at("warn"),
-      error: at("error"),
-      with: (fields) => loggerWith({ ...context, ...fields }),
-    };
-  }
-  return loggerWith({});
+    if (!accepts(record)) return;
+    const line = format({ ...record, properties: plainFields(fields) });
+    write(`${line.replace(/\n$/, "").replace(UNPRINTABLE, escapeCharacter)}\n`);
+  };
+  return loggerOver({ debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") });
+}
+
+/** Writes to `log`, adding `context` to every record. */
+export function loggerOver(log: Log, context: LogFields = {}): Logger {
+  const at = (level: LogLevel) => (message: string, fields?: LogFields) =>
+    log[level](message, { ...context, ...fields });
+  return {
+    debug: at("debug"),
+    info: at("info"),
+    warn: at("warn"),
+    error: at("error"),
+    with: (fields) => loggerOver(log, { ...context, ...fields }),
+  };
 }
 
 function textFormatter(): TextFormatter {

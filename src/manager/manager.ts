@@ -1,13 +1,12 @@
 import { Changes } from "../common/changes.ts";
-import { type Clock, sleep, whenAborted } from "../common/clock.ts";
+import { sleep, whenAborted } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
 import type { Revision } from "../compile/revision.ts";
 import { Controller } from "../controller/controller.ts";
-import type { Metrics } from "../controller/metrics.ts";
 import { stopInOrder } from "../controller/peers.ts";
-import { createServices, type Interceptor, type Services } from "../controller/services.ts";
+import { createServices, type Services, type ServicesOptions } from "../controller/services.ts";
 import type { RefusalCause, ReloadReport, RuntimeView, Watched } from "../controller/view.ts";
 import { Election, type ElectionSettings, soleLeadership } from "../election/election.ts";
 import type { Rivals } from "../election/rivals.ts";
@@ -29,19 +28,15 @@ const DRAIN_TIMEOUT_MS = 25_000;
 const SERVICE_LAG_MS = 5000;
 
 /** `createManager` gives every part. Without the optional ones, a manager runs only its controllers. */
-export interface ManagerOptions {
+export interface ManagerOptions extends Pick<ServicesOptions, "clock" | "log" | "metrics" | "intercept"> {
   /** Closed when the manager stops. */
   connection: Connection;
-  clock: Clock;
-  log: Logger;
-  metrics: Metrics;
   /** Stops the manager. */
   signal: AbortSignal;
   instance?: string;
   /** Every namespace, if empty. */
   namespaces?: readonly string[];
   hooksFor?(revision: Revision, log: Logger, snapshot: KatalogSnapshot): HookRunner | undefined;
-  intercept?: Interceptor;
   /** Without it, this is taken to be the only replica. */
   election?: ElectionSettings;
   /** Runtimes outside the election. Nothing is written while one of them leads for the same objects. */
@@ -112,16 +107,7 @@ export class Manager implements RuntimeView {
     this.#controllers = snapshot.revisions.map((revision) => this.#controllerFor(revision));
     rivals?.setRevisions(this.#revisions);
     rivals?.listen(() => changes.announce());
-    // If two entries are for one kind, the one that works comes last, and so sets the gauges.
-    metrics.readGaugesFrom(() =>
-      this.#controllers.toSorted((a, b) => Number(a.isWorking) - Number(b.isWorking)).map((controller) => ({
-        ...controller.report(),
-        get counts() {
-          return controller.inspector.details().counts;
-        },
-        leading: Number(!!leadership.termOf(controller.name)),
-      }))
-    );
+    metrics.readGaugesFrom(() => this.#controllers);
   }
 
   /** Runs until the signal aborts. Resolves once the reconciles in flight have finished and everything is closed. */
@@ -135,7 +121,7 @@ export class Manager implements RuntimeView {
       const about = { katalog: this.name, cluster: connection.client.server, version: VERSION };
       if (server) log.info("Listening", { url: server.url, ...about });
       cluster?.permissions.check(this.#snapshot);
-      await this.#setUpAndOperate(server?.url ?? "");
+      await this.#operate(server?.url ?? "");
       await this.#lastReload;
       this.#failure.signal.throwIfAborted();
       if (server) log.info("Stopped");
@@ -150,7 +136,8 @@ export class Manager implements RuntimeView {
     }
   }
 
-  async #setUpAndOperate(url: string): Promise<void> {
+  /** Sets the cluster up once no rival leads, and then runs the controllers and follows the files. */
+  async #operate(url: string): Promise<void> {
     const { connection, clock, log, cluster, rivals, reloading, afterStart } = this.#options;
     const signal = this.#signal;
     if (!cluster || !rivals) return await this.#runControllers();
@@ -161,6 +148,7 @@ export class Manager implements RuntimeView {
       .then(() => signal.aborted ? undefined : afterStart?.({ url, signal })).catch(fail);
     await installed;
     if (!signal.aborted) {
+      // The webhooks stay open until this has ended.
       const linger = () => connection.inPod && cluster.webhooks.isOpen ? sleep(clock, SERVICE_LAG_MS) : undefined;
       const { reader, wasAsked } = reloading ?? {};
       await Promise.all([
@@ -172,6 +160,7 @@ export class Manager implements RuntimeView {
     await announced;
   }
 
+  /** Starts the controllers and the election, and drains them when the signal aborts. */
   async #runControllers(): Promise<void> {
     const { kinds, events, clock, log } = this.#services;
     this.#phase = "running";

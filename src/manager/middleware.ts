@@ -3,7 +3,7 @@ import type { Resource } from "../hooks/types.ts";
 import type { Interceptor } from "../controller/services.ts";
 import type { Middleware } from "./types.ts";
 
-/** However middleware uses `next`, a pass runs at most once and has ended before its key is free again. */
+/** Whatever middleware does with `next`, the reconcile runs at most once, and ends before its key is released. */
 export function interceptorOf(middleware: readonly Middleware[]): Interceptor {
   return ({ crd: entry, key, object, signal }, reconcile) => {
     const call = { entry, key, cr: structuredClone(object) as Resource | undefined, signal };

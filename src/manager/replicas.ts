@@ -10,7 +10,7 @@ import { Rivals } from "../election/rivals.ts";
 export const DEFAULT_TIMINGS: LeaseTimings = { leaseDurationMs: 15_000, renewDeadlineMs: 10_000, retryPeriodMs: 2_000 };
 
 /** Where `ork generate bundle` installs a runtime unless told otherwise. */
-const USUAL_NAMESPACE = "orkestra-system";
+export const USUAL_NAMESPACE = "orkestra-system";
 
 export interface ReplicaSettings {
   /** On in a pod and with `shard`, unless given. */
@@ -37,7 +37,7 @@ export function watchRivals(
 ): Rivals {
   const { client, inPod, namespace } = connection;
   const trusted = [USUAL_NAMESPACE, settings.leaseNamespace ?? namespace];
-  // A pod looks no further, or any tenant could stop it by writing a Lease.
+  // A pod looks only in trusted namespaces, or any tenant could stop it by writing a Lease.
   const places = { everywhere: !inPod, namespaces: inPod ? trusted : [...trusted, namespace] };
   return new Rivals({ ...options, ...places, client, electsIn: electionOf(settings, connection)?.namespace });
 }

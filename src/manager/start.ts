@@ -1,39 +1,36 @@
 import { resolve } from "node:path";
 import { messageOf, UserError } from "../common/errors.ts";
-import type { LogFields, Logger } from "../common/logger.ts";
+import type { Logger } from "../common/logger.ts";
 import { nearest } from "../common/suggest.ts";
-import type { Hooks, Log } from "../hooks/types.ts";
+import type { Hooks } from "../hooks/types.ts";
 import { Diagnostics, errorOf, quote } from "../katalog/diagnostics.ts";
 import type { Katalog } from "../katalog/katalog.ts";
-import { createLogger } from "./logging.ts";
+import { createLogger, loggerOver } from "./logging.ts";
 import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../webhooks/settings.ts";
 import type { Source } from "../load/load.ts";
 import { createManager } from "./create.ts";
 import { KatalogReader, type KatalogSnapshot } from "../load/katalog-reader.ts";
 import { logDiagnostics } from "../load/log-diagnostics.ts";
 import { interceptorOf } from "./middleware.ts";
+import { brokenNameRule } from "./names.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
-
-const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const LONGEST_NAMESPACE = 63;
-const LONGEST_INSTANCE = 40;
 
 /**
  * Hosts a Katalog's operators in this process, and resolves once the routes are served.
  * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals and watches no files.
  */
 export async function start(options: StartOptions): Promise<Orkestra> {
-  const { instance, namespaces, kubeconfig, context, listen, middleware = [] } = options;
-  if (instance !== undefined) checkName("instance", instance, LONGEST_INSTANCE);
-  for (const namespace of namespaces ?? []) checkName("namespace", namespace, LONGEST_NAMESPACE);
-  const { leaderElect, shard, leaseNamespace } = options;
-  if (leaseNamespace !== undefined) checkName("namespace", leaseNamespace, LONGEST_NAMESPACE);
+  const { instance, namespaces, kubeconfig, context, listen, middleware = [], leaderElect, shard, leaseNamespace } =
+    options;
+  checkName("instance", instance);
+  for (const namespace of [...namespaces ?? [], leaseNamespace]) checkName("namespace", namespace);
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
-  const log = options.log ? loggerOver(options.log, {}) : createLogger({ level: "info", format: "json" });
+  const log = options.log ? loggerOver(options.log) : createLogger({ level: "info", format: "json" });
   const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(options.hooks ?? {}) });
   const first = await readFirst(reader, log);
   const stopping = new AbortController();
   const started = Promise.withResolvers<string>();
+  // Nothing can abort the signal yet, so there is a manager.
   const manager = (await createManager(first, {
     reloading: { reader, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
     flags: { instance, namespace: namespaces },
@@ -122,21 +119,7 @@ function parseOption<T>(name: string, text: string | undefined, parse: (text: st
   }
 }
 
-function checkName(what: string, name: string, longest: number): void {
-  if (DNS_LABEL.test(name) && name.length <= longest) return;
-  throw new UserError(
-    `The ${what} ${quote(name)} must be 1 to ${longest} lower-case letters, digits and inner hyphens`,
-  );
-}
-
-function loggerOver(log: Log, context: LogFields): Logger {
-  const at = (level: keyof Log) => (message: string, fields?: LogFields) =>
-    log[level](message, { ...context, ...fields });
-  return {
-    debug: at("debug"),
-    info: at("info"),
-    warn: at("warn"),
-    error: at("error"),
-    with: (fields) => loggerOver(log, { ...context, ...fields }),
-  };
+function checkName(what: "instance" | "namespace", name: string | undefined): void {
+  const rule = name !== undefined && brokenNameRule(what, name);
+  if (rule) throw new UserError(`The ${what} ${quote(name)} must be ${rule}`);
 }

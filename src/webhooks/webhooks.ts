@@ -75,7 +75,7 @@ export class Webhooks {
   readonly #stopping = new AbortController();
   readonly #loops: Promise<void>[] = [];
   #served: Served = { revisions: [], conversions: [] };
-  /** The conversions that only their CRDs remember. */
+  /** Conversions that the Katalog no longer declares, read back from the record on their CRDs. */
   #recorded: readonly Conversion[] = [];
   #turn = Promise.resolve();
   #searching: Promise<void> | undefined;
@@ -133,7 +133,7 @@ export class Webhooks {
     return this.#isDeclared(groupKindOf(kind)) ? conversionSettings(this.#clientConfig("/convert")) : undefined;
   }
 
-  /** Whether the kind's reviews are answered, be its conversion declared or left over. */
+  /** Whether the kind's reviews are answered, whether its conversion is declared or left over. */
   converts(kind: { group: string; kind: string }): boolean {
     return this.#kinds.has(groupKindOf(kind));
   }
@@ -166,6 +166,7 @@ export class Webhooks {
     return !!(this.#options.settings.admission || this.#served.admission);
   }
 
+  /** Runs `work` after the calls before it have ended. */
   #inTurn(work: () => Promise<void>): Promise<void> {
     const done = this.#turn.then(work);
     this.#turn = done.catch(() => {});
@@ -197,7 +198,7 @@ export class Webhooks {
     const { settings, connection: { client, inPod, namespace }, log } = this.#options;
     const place = { inPod, namespace, server: client.server };
     checkReachable(settings, place);
-    // The configurations of an earlier run call as soon as there is a certificate.
+    // An earlier run's configurations send reviews as soon as there is a certificate, so the routes must be ready.
     if (this.#admits) await this.#loadAdmission();
     const server = new ReviewServer(this.#routes, this.#options);
     const bound = await server.listen(listenAddressOf(settings, place));
@@ -274,7 +275,7 @@ export class Webhooks {
     this.#loops.push(...[admission, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
   }
 
-  /** What an earlier run registered would call a webhook that isn't there, and so refuse every write. */
+  /** Deletes an earlier run's configurations, which would call a webhook that isn't there and so refuse every write. */
   async #withdrawAdmission(): Promise<void> {
     const { connection: { client }, log, marks, katalogName } = this.#options;
     const name = configurationName(marks.instance, katalogName);

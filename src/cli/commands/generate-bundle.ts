@@ -3,12 +3,12 @@ import { addOptions, examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { printManifests, type RbacFlags, rbacOptions, rbacSettingsOf } from "./generate-rbac.ts";
 
-/** The bundle's pods install the CRDs, are two, and mount no certificate. */
-const SETTLED = ["install-crds", "leader-elect", "tls-cert"];
+/** Not offered: the bundle always installs the CRDs, elects a leader and manages its own certificate. */
+const FIXED = ["install-crds", "leader-elect", "tls-cert"];
 
 export function addGenerateBundle(generate: Command, terminal: Terminal): void {
   const image = new Option("--image <image>", "the image that holds ork").makeOptionMandatory().argParser(parseImage);
-  const shared = rbacOptions("the bundle has one of its own").filter((option) => !SETTLED.includes(option.name()));
+  const shared = rbacOptions("the bundle has one of its own").filter((option) => !FIXED.includes(option.name()));
   addOptions(generate.command("bundle"), [image, ...shared])
     .description("Print a whole installation, for kubectl apply")
     .addHelpText(

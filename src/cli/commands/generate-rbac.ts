@@ -3,16 +3,17 @@ import type { UnplacedSettings } from "../../rbac/manifests.ts";
 import type { Compiled } from "../../rbac/needs.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { USUAL_NAMESPACE } from "../../manager/replicas.ts";
 import {
   addOptions,
   examples,
   type FileFlags,
   fileOption,
-  hostOptions,
   offlineOption,
   type OutputFormat,
   outputOption,
   parseNamespace,
+  runAndDevOptions,
   switchOption,
 } from "../options.ts";
 import { replicaOptions } from "../replica-options.ts";
@@ -32,7 +33,6 @@ export interface RbacFlags extends FileFlags {
   tlsCert?: string;
 }
 
-const USUAL_NAMESPACE = "orkestra-system";
 const SHARED_WITH_RUN = ["namespace", "instance", "admission", "leader-elect", "shard", "lease-namespace"];
 const ACCOUNT_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
@@ -58,7 +58,7 @@ export function rbacOptions(defaultNamespace: string): Option[] {
       .argParser(parseAccountName),
     new Option("--service-account-namespace <name>", `an existing namespace to run in; otherwise ${defaultNamespace}`)
       .argParser(parseNamespace),
-    ...[...hostOptions(), ...replicaOptions()].filter((option) => SHARED_WITH_RUN.includes(option.name())),
+    ...[...runAndDevOptions(), ...replicaOptions()].filter((option) => SHARED_WITH_RUN.includes(option.name())),
     switchOption("--install-crds", "the runtime installs and updates the CRDs"),
     new Option("--tls-cert <path>", "the webhooks have a certificate of your own; the file is not read"),
   ];

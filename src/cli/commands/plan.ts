@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
-import { addOptions, examples, hostOptions } from "../options.ts";
+import { addOptions, examples, runAndDevOptions } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 
@@ -24,7 +24,7 @@ const BORROWED: Readonly<Record<string, string>> = {
 export function addPlan(program: Command, terminal: Terminal): void {
   const options = [
     ...maintenanceOptions().filter((option) => option.name() !== "dry-run"),
-    ...hostOptions().filter((option) => option.name() in BORROWED),
+    ...runAndDevOptions().filter((option) => option.name() in BORROWED),
     new Option("--exit-code", "exit with 3 if anything would change"),
   ];
   for (const option of options) {

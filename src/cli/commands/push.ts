@@ -104,9 +104,9 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
   try {
     await writeFiles(parcel.files, root);
     const text = new TextDecoder().decode(parcel.files.get(KATALOG_FILE));
-    const afar = new Diagnostics();
-    await load([{ name: path, text, directory: root, remote: { root, trusted: true } }], { downloads }, afar);
-    const faults = afar.errors;
+    const imported = new Diagnostics();
+    await load([{ name: path, text, directory: root, remote: { root, trusted: true } }], { downloads }, imported);
+    const faults = imported.errors;
     if (faults.length === 0) return;
     const lines = faults.map(({ message }) => `\n  ${message.replaceAll(root, dirname(path))}`);
     throw new UserError(

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import type { Release } from "../../tools/release/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
-import { addOptions, examples, hostOptions } from "../options.ts";
+import { addOptions, examples, runAndDevOptions } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 
@@ -16,7 +16,7 @@ const MOST_NAMED = 5;
 
 /** Options that are read and checked as `run` reads them, each with a description of its own. */
 export function runtimeOptions(descriptions: Readonly<Record<string, string>>): Option[] {
-  const shared = hostOptions().filter((option) => option.name() in descriptions);
+  const shared = runAndDevOptions().filter((option) => option.name() in descriptions);
   for (const option of shared) option.description = descriptions[option.name()]!;
   return shared;
 }

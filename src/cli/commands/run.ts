@@ -8,8 +8,8 @@ import {
   clusterOptions,
   defaultListen,
   examples,
-  type HostFlags,
-  hostOptions,
+  runAndDevOptions,
+  type RuntimeFlags,
   switchOption,
   type WebhookFlags,
   webhookOptions,
@@ -21,7 +21,7 @@ import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { tuneDeno } from "../tune-deno.ts";
 
-interface RunFlags extends HostFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
+interface RunFlags extends RuntimeFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
   adoptCrds?: boolean;
   requireToken?: boolean;
@@ -31,7 +31,7 @@ export function addRun(program: Command, terminal: Terminal): void {
   const install = switchOption("--install-crds", "first install or update the CRDs from schema and crdFile");
   const adopt = switchOption("--adopt-crds", "as --install-crds, and take over CRDs that kubectl or GitOps applied");
   const token = switchOption("--require-token", "show CRs only to a token that may list them, even on loopback");
-  const options = [...hostOptions(), token, ...webhookOptions(), ...replicaOptions(), install, adopt];
+  const options = [...runAndDevOptions(), token, ...webhookOptions(), ...replicaOptions(), install, adopt];
   addOptions(program.command("run"), withVariables([...options, ...clusterOptions()]))
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))

@@ -8,14 +8,14 @@ import { KatalogReader } from "../../load/katalog-reader.ts";
 import { createManager } from "../../manager/create.ts";
 import { openLog } from "../open-log.ts";
 import { readSamples } from "../inputs.ts";
-import { DEFAULT_PORT, type HostFlags } from "../options.ts";
+import { DEFAULT_PORT, type RuntimeFlags } from "../options.ts";
 import { catchHangups, stopOn } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { nextSteps } from "./next-steps.ts";
 import { applySamples, createNamespaces } from "./seed.ts";
 
 /** Hosts a Katalog on a control plane that lasts as long as this call. */
-export async function develop(flags: HostFlags, terminal: Terminal): Promise<void> {
+export async function develop(flags: RuntimeFlags, terminal: Terminal): Promise<void> {
   const diagnostics = new Diagnostics();
   const hangups = catchHangups();
   const reader = new KatalogReader(flags.file ?? [], flags);

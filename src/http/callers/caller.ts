@@ -9,7 +9,7 @@ export interface Asking {
   readonly headers: IncomingHttpHeaders;
 }
 
-/** Anyone can send these, so they only ever count against a caller. */
+/** A request with one of these came through a proxy, and so is not local. Their values are never trusted. */
 const PROXY_HEADER = /^(forwarded|via|x-real-ip|x-forwarded-.*|x-envoy-.*|l5d-.*)$/;
 /** A browser on this machine reaches loopback by these too. */
 const EVERY_INTERFACE = ["0.0.0.0", "[::]"];
@@ -21,7 +21,7 @@ export function callerOf(request: Asking, { requireToken = false } = {}): Caller
 }
 
 function isLocal({ socket: { remoteAddress = "", localAddress = "" }, headers }: Asking): boolean {
-  // A page whose own name has been pointed at loopback still sends that name.
+  // Against DNS rebinding: a page whose name has been pointed at loopback still sends that name.
   const host = (headers.host ?? "").replace(/:\d+$/, "");
   // A mesh's sidecar connects from loopback, but to the pod's address.
   return isLoopback(remoteAddress) && isLoopback(localAddress) &&

@@ -1,4 +1,4 @@
-// Asks the API server what a caller's token may list. Anyone can send a token, so the questions are rationed.
+// Asks the API server what a caller's token may list. Anyone can send a token, so the reviews are rate-limited.
 import type { Clock } from "../../common/clock.ts";
 import { messageOf } from "../../common/errors.ts";
 import { shortHash } from "../../common/hash.ts";
@@ -33,14 +33,14 @@ export interface ReviewerOptions {
 export class TokenReviewer {
   readonly #options: ReviewerOptions;
   readonly #reviews = new RecentMap<{ result: Promise<Reviewed>; until: number }>(MOST_REMEMBERED);
-  /** The hashes of tokens that have been good. They have their own ration, which made-up tokens can't use up. */
+  /** Hashes of tokens that were valid. They have their own rate limit, which made-up tokens can't use up. */
   readonly #known = new RecentMap<true>(MOST_REMEMBERED);
-  readonly #rations: Record<"newTokens" | "knownTokens" | "access", TokenBucket>;
+  readonly #limits: Record<"newTokens" | "knownTokens" | "access", TokenBucket>;
   #lastFailure: string | undefined;
 
   constructor(options: ReviewerOptions) {
     this.#options = options;
-    this.#rations = {
+    this.#limits = {
       newTokens: new TokenBucket(options.clock, TOKEN_RATE),
       knownTokens: new TokenBucket(options.clock, TOKEN_RATE),
       access: new TokenBucket(options.clock, ACCESS_RATE),
@@ -50,8 +50,8 @@ export class TokenReviewer {
   /** Whether the token may list all that an entry watches. It never rejects. */
   async mayList(token: string, { group, plural: resource, namespaces }: Watched): Promise<Verdict> {
     const hash = shortHash(token);
-    const ration = this.#known.get(hash) ? this.#rations.knownTokens : this.#rations.newTokens;
-    const identity = await this.#review("TokenReview", { token }, ration);
+    const limit = this.#known.get(hash) ? this.#limits.knownTokens : this.#limits.newTokens;
+    const identity = await this.#review("TokenReview", { token }, limit);
     if (typeof identity === "string") return identity;
     if (identity.authenticated !== true) return "unauthenticated";
     this.#known.set(hash, true);
@@ -59,19 +59,19 @@ export class TokenReviewer {
     const { username: user, uid, groups, extra } = asObject(identity.user);
     for (const namespace of namespaces ?? [undefined]) {
       const spec = { user, uid, groups, extra, resourceAttributes: { verb: "list", group, resource, namespace } };
-      const access = await this.#review("SubjectAccessReview", spec, this.#rations.access);
+      const access = await this.#review("SubjectAccessReview", spec, this.#limits.access);
       if (typeof access === "string") return access;
       if (access.allowed !== true) return "forbidden";
     }
     return "allowed";
   }
 
-  #review(kind: keyof typeof GROUPS, spec: JsonObject, ration: TokenBucket): Promise<Reviewed> | Reviewed {
+  #review(kind: keyof typeof GROUPS, spec: JsonObject, limit: TokenBucket): Promise<Reviewed> | Reviewed {
     const key = shortHash(JSON.stringify(spec));
     const now = this.#options.clock.now();
     const remembered = this.#reviews.get(key);
     if (remembered && now < remembered.until) return remembered.result;
-    if (ration.take() > 0) return "busy";
+    if (limit.take() > 0) return "busy";
     return this.#reviews.set(key, { result: this.#send(kind, spec), until: now + REMEMBER_MS }).result;
   }
 

@@ -1,4 +1,4 @@
-// What one caller may see. Everyone gets health and figures; the rest may name a CR or quote one.
+// What one caller may see. Health and figures are public. The rest may name or quote a CR, so it needs permission.
 import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
 import { type Answer, jsonAnswer } from "../answer.ts";
 import type { Caller } from "./caller.ts";
@@ -64,7 +64,7 @@ export function fieldsFor(verdict: Verdict | undefined, fields: object): object 
   return Object.fromEntries(Object.entries(fields).filter(([name]) => OPEN_FIELDS.has(name)));
 }
 
-/** Why a CRD was refused names the CRs that it would damage, and those may be of any entry. */
+/** A reload's errors may name CRs of any entry, so only a caller who may see them all gets the errors. */
 export function reloadFor(seesAll: boolean, report: ReloadReport | undefined): ReloadReport | undefined {
   return seesAll || !report?.refused ? report : { ...report, refused: { cause: report.refused.cause, errors: [] } };
 }
