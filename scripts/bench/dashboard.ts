@@ -3,6 +3,7 @@ import { join } from "node:path";
 import process from "node:process";
 import { systemClock as clock } from "../../src/common/clock.ts";
 import { silentLogger as log } from "../../src/common/logger.ts";
+import { mapPooled } from "../../src/common/pool.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { startControlPlane } from "../../src/tools/local-cluster/control-plane.ts";
 import { startOrk } from "./support/ork-process.ts";
@@ -31,15 +32,11 @@ await runScript(async (signal) => {
     const args = ["--install-crds", "--log-level=error", `--file=${join(import.meta.dirname!, "dashboard.yaml")}`];
     const ork = await startOrk({ kubeconfig: plane.kubeconfig, args, logFile: join(plane.directory, "ork.log") });
     await until("the CRD", () => client.list(NOTES), { signal });
-    const numbers = Array(CRS).keys();
-    await Promise.all(Array.from({ length: WRITERS }, async () => {
-      for (const number of numbers) {
-        const metadata = { name: `note-${number}`, namespace: "default" };
-        await client.create(NOTES, { apiVersion: "bench.orkestra.io/v1", kind: "Note", metadata, spec: { number } }, {
-          signal,
-        });
-      }
-    }));
+    await mapPooled(Array(CRS).keys(), WRITERS, async (number) => {
+      const metadata = { name: `note-${number}`, namespace: "default" };
+      const note = { apiVersion: "bench.orkestra.io/v1", kind: "Note", metadata, spec: { number } };
+      await client.create(NOTES, note, { signal });
+    });
     const isSettled = async () => {
       const { ready, stalled } = JSON.parse(await ork.read("/katalog/note")).counts;
       return ready + stalled === CRS;

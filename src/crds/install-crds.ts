@@ -1,3 +1,4 @@
+import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import {
@@ -18,6 +19,7 @@ import { nodeAt } from "../katalog/source.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { retryOnConflict } from "../kube/retry.ts";
 import { conditionOf, type Crd, crdResource, describeCrd, isEstablished } from "./crd.ts";
 import { marksOf } from "../metadata/marks.ts";
 import { applyEntryOf } from "../metadata/field-set.ts";
@@ -37,7 +39,7 @@ import type { CrdChange } from "./stored-data/risks.ts";
 const ESTABLISH_TIMEOUT_MS = 30_000;
 const NAMING_GRACE_MS = 1000;
 const POLL_INTERVAL_MS = 50;
-const MOST_ATTEMPTS = 10;
+const RETRY = { initialMs: 50, maxMs: 400 };
 const CONVERSION = ["spec", "conversion"];
 const VERSIONS = ["spec", "versions"];
 
@@ -101,16 +103,14 @@ async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: 
 /** Undefined if the cluster's CRD already does what the Katalog's would. */
 async function planChange(crd: KubeObject, context: Context): Promise<Change | undefined> {
   const read = () => context.client.get(crdResource(), { name: crd.metadata.name }, { signal: context.signal });
-  for (let [live, attempt] = [await read(), 1];; attempt++) {
-    try {
-      return await judge(crd, live, context);
-    } catch (error) {
-      // A write between the read and the dry runs, such as the webhooks' own, would look like a difference.
-      const judged = live?.metadata.resourceVersion;
-      live = await read();
-      if (live?.metadata.resourceVersion === judged || attempt === MOST_ATTEMPTS) throw error;
-    }
+  let live = await read();
+  // A write between the read and the dry runs, such as the webhooks' own, would look like a difference.
+  async function hasChanged(): Promise<boolean> {
+    const judged = live?.metadata.resourceVersion;
+    live = await read();
+    return live?.metadata.resourceVersion !== judged;
   }
+  return await retryOnConflict(() => judge(crd, live, context), hasChanged);
 }
 
 async function judge(own: KubeObject, live: KubeObject | undefined, context: Context): Promise<Change | undefined> {
@@ -222,29 +222,26 @@ function sameMarks({ metadata: a }: KubeObject, { metadata: b }: KubeObject): bo
   return jsonEqual(a.labels, b.labels) && jsonEqual(a.annotations, b.annotations);
 }
 
-async function write(crd: KubeObject, planned: Change | undefined, context: Context): Promise<void> {
+function write(crd: KubeObject, planned: Change | undefined, context: Context): Promise<void> {
   const { client, log, clock, signal } = context;
   const { name } = crd.metadata;
-  for (let [change, attempt] = [planned, 1]; change; change = await planChange(crd, context), attempt++) {
+  return retryOnConflict(async (isRetry, retries) => {
+    if (isRetry) await sleep(clock, backoffMs(RETRY, retries - 1), signal);
+    const change = isRetry ? await planChange(crd, context) : planned;
+    if (!change) return log.debug("A CRD is up to date", { name });
     // The version makes the write fail if the CRD is no longer the one that was judged.
     const desired = withPath(
       withConversion(markedBy(context, change.crd), change.live, context),
       ["metadata", "resourceVersion"],
       change.live?.metadata.resourceVersion,
     );
-    try {
-      const written = await apply(desired, { force: change.force }, context);
-      if (written.metadata.annotations?.[ALLOW_LOSS] !== undefined) {
-        const patch = { metadata: { annotations: { [ALLOW_LOSS]: null } } };
-        await client.patch(crdResource(), { name }, patch, { fieldManager: managerOf(context), signal });
-      }
-      return log.info(change.live ? "Updated a CRD" : "Installed a CRD", { name });
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === MOST_ATTEMPTS) throw error;
-      await sleep(clock, POLL_INTERVAL_MS * attempt, signal);
+    const written = await apply(desired, { force: change.force }, context);
+    if (written.metadata.annotations?.[ALLOW_LOSS] !== undefined) {
+      const patch = { metadata: { annotations: { [ALLOW_LOSS]: null } } };
+      await client.patch(crdResource(), { name }, patch, { fieldManager: managerOf(context), signal });
     }
-  }
-  log.debug("A CRD is up to date", { name });
+    log.info(change.live ? "Updated a CRD" : "Installed a CRD", { name });
+  });
 }
 
 function apply(crd: KubeObject, options: { force: boolean; dryRun?: boolean }, context: Context): Promise<KubeObject> {

@@ -1,21 +1,20 @@
-// What the loops that keep an object right have in common.
+// For the loops that watch an object and keep it as it should be.
+import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { hasCode } from "../kube/errors.ts";
 
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 30_000;
+const RETRY = { initialMs: 100, maxMs: 30_000, jitter: 0.5 };
 const PROMPT_REPAIRS = 3;
-const FIRST_STANDOFF_MS = 10_000;
-const LONGEST_STANDOFF_MS = 15 * 60_000;
+const STANDOFF = { initialMs: 10_000, maxMs: 15 * 60_000 };
 
 interface ControlLoopOptions {
   clock: Clock;
   log: Logger;
-  /** As in "Cannot do this". */
+  /** The start of the line that is logged when a pass throws, such as "Cannot register the webhooks". */
   failure: string;
-  /** Gives the time until it is due again, unless it is due only when woken. */
+  /** Gives the ms until the next pass, or undefined to wait for `wake`. */
   pass(signal: AbortSignal): Promise<number | undefined>;
 }
 
@@ -23,6 +22,8 @@ interface ControlLoopOptions {
 export class ControlLoop {
   readonly #options: ControlLoopOptions;
   #woken = new AbortController();
+  /** Aborts when the next pass to start has ended. */
+  #nextPass = new AbortController();
 
   constructor(options: ControlLoopOptions) {
     this.#options = options;
@@ -32,6 +33,12 @@ export class ControlLoop {
     this.#woken.abort();
   }
 
+  /** Wakes it, and waits until a pass that starts after this call has ended, well or not, or for `ms` at most. */
+  wakeAndWait(ms: number, signal: AbortSignal): Promise<void> {
+    this.wake();
+    return sleep(this.#options.clock, ms, AbortSignal.any([signal, this.#nextPass.signal]));
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { clock, log, failure, pass } = this.#options;
     let failures = 0;
@@ -39,8 +46,10 @@ export class ControlLoop {
     signal.addEventListener("abort", () => this.wake(), { once: true });
     while (!signal.aborted) {
       this.#woken = new AbortController();
+      const thisPass = this.#nextPass;
+      this.#nextPass = new AbortController();
       try {
-        const dueIn = await pass(signal);
+        const dueIn = await pass(signal).finally(() => thisPass.abort());
         [failures, logged] = [0, undefined];
         await sleep(clock, dueIn ?? Infinity, this.#woken.signal);
       } catch (error) {
@@ -48,8 +57,7 @@ export class ControlLoop {
         if (!signal.aborted && !hasCode(error, 409) && logged !== messageOf(error)) {
           log.error(`${failure}, and will keep trying`, { error: logged = messageOf(error) });
         }
-        const ceiling = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
-        await sleep(clock, ceiling * (1 + clock.random()) / 2, signal);
+        await sleep(clock, backoffMs(RETRY, failures++, clock.random()), signal);
       }
     }
   }
@@ -68,13 +76,13 @@ export class Standoff {
   /** How long the next repair must wait. */
   get waitMs(): number {
     if (this.#repairs < PROMPT_REPAIRS) return 0;
-    const pause = Math.min(FIRST_STANDOFF_MS * 2 ** (this.#repairs - PROMPT_REPAIRS), LONGEST_STANDOFF_MS);
+    const pause = backoffMs(STANDOFF, this.#repairs - PROMPT_REPAIRS);
     return Math.max(this.#lastAt + pause - this.#clock.now(), 0);
   }
 
   countRepair(): void {
     const now = this.#clock.now();
-    this.#repairs = now - this.#lastAt > 2 * LONGEST_STANDOFF_MS ? 1 : this.#repairs + 1;
+    this.#repairs = now - this.#lastAt > 2 * STANDOFF.maxMs ? 1 : this.#repairs + 1;
     this.#lastAt = now;
   }
 }

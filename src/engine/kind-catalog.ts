@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
@@ -6,9 +7,9 @@ import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import type { ApiResource } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import { ControlLoop } from "./control-loop.ts";
 
-const FIRST_POLL_MS = 1000;
-const SLOWEST_POLL_MS = 5000;
+const POLL = { initialMs: 1000, maxMs: 5000, factor: 1.2 };
 /** A template may take a kind from a CR, so past this many missing kinds, those that nobody asks for are dropped. */
 const MOST_MISSING = 200;
 /** Longer than a pass, which would start again for ever if its own lookups were dropped. */
@@ -46,13 +47,18 @@ export class KindCatalog {
   readonly #log: Logger;
   readonly #lookups = new Map<string, Lookup>();
   readonly #listeners = new Set<Listener>();
-  #wake = new AbortController();
-  #pollMs = FIRST_POLL_MS;
+  readonly #loop: ControlLoop;
+  #polls = 0;
 
   constructor(options: { discovery: Discovery; clock: Clock; log: Logger }) {
     this.#discovery = options.discovery;
     this.#clock = options.clock;
     this.#log = options.log;
+    this.#loop = new ControlLoop({
+      ...options,
+      failure: "Cannot look for kinds",
+      pass: (signal) => this.#pass(signal),
+    });
   }
 
   /** Undefined if `load` must be called first. */
@@ -99,20 +105,19 @@ export class KindCatalog {
       const known = lookup.info?.resource;
       if (known?.group === resource.group && known.kind === resource.kind) lookup.isStale = true;
     }
-    this.#pollMs = FIRST_POLL_MS;
-    this.#wake.abort();
+    this.#polls = 0;
+    this.#loop.wake();
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    signal.addEventListener("abort", () => this.#wake.abort(), { once: true });
-    while (!signal.aborted) {
-      const wake = this.#wake = new AbortController();
-      await Promise.all(this.#unsettled().map((lookup) => this.#look(lookup, signal)));
-      if (signal.aborted) return;
-      for (const lookup of this.#lookups.values()) void this.#awaitSchema(lookup, signal);
-      await sleep(this.#clock, this.#unsettled().length > 0 ? this.#pollMs : Infinity, wake.signal);
-      this.#pollMs = Math.min(this.#pollMs * 1.2, SLOWEST_POLL_MS);
-    }
+  run(signal: AbortSignal): Promise<void> {
+    return this.#loop.run(signal);
+  }
+
+  async #pass(signal: AbortSignal): Promise<number | undefined> {
+    await Promise.all(this.#unsettled().map((lookup) => this.#look(lookup, signal)));
+    if (signal.aborted) return undefined;
+    for (const lookup of this.#lookups.values()) void this.#awaitSchema(lookup, signal);
+    return this.#unsettled().length > 0 ? backoffMs(POLL, this.#polls++) : undefined;
   }
 
   async #awaitSchema(lookup: Lookup, signal: AbortSignal): Promise<void> {
@@ -134,8 +139,8 @@ export class KindCatalog {
     const missing = this.#unsettled().filter(({ info }) => !info);
     const unwanted = missing.filter(({ wantedAt }) => wantedAt < this.#clock.now() - UNWANTED_AFTER_MS);
     if (missing.length > MOST_MISSING) { for (const { query } of unwanted) this.#lookups.delete(keyOf(query)); }
-    this.#pollMs = FIRST_POLL_MS;
-    this.#wake.abort();
+    this.#polls = 0;
+    this.#loop.wake();
   }
 
   async #look(lookup: Lookup, signal: AbortSignal): Promise<void> {

@@ -3,6 +3,8 @@ import { messageOf } from "../common/errors.ts";
 import { asObject, type JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { hasCode } from "../kube/errors.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { retryOnConflict } from "../kube/retry.ts";
 import { LEASES, type Leases } from "./leases.ts";
 import { microTime } from "./micro-time.ts";
 import { Term } from "./term.ts";
@@ -156,7 +158,7 @@ export class LeaseLock {
     );
   }
 
-  /** A compare-and-swap. If our copy turns out to be old, it looks once and tries again. */
+  /** A compare-and-swap. If our copy turns out to be old, it reads the Lease and tries again. */
   async #write(
     outer: AbortSignal | undefined,
     timeoutMs: number,
@@ -166,9 +168,12 @@ export class LeaseLock {
     const timeout = new AbortController();
     const cancel = clock.after(timeoutMs, () => timeout.abort(new Error("The API server did not answer in time")));
     const signal = outer ? AbortSignal.any([outer, timeout.signal]) : timeout.signal;
+    let known: KubeObject | undefined;
     try {
-      for (let attempt = 0; attempt < 2 && !this.#isHeldByAnother(); attempt++) {
-        const known = leases.get(name)?.lease;
+      const isWritten = await retryOnConflict(async (isRetry) => {
+        if (isRetry) await leases.refresh(name, signal);
+        if (this.#isHeldByAnother()) return false;
+        known = leases.get(name)?.lease;
         const metadata = { ...known?.metadata, name, namespace: leases.namespace };
         const lease = {
           apiVersion: "coordination.k8s.io/v1",
@@ -176,16 +181,11 @@ export class LeaseLock {
           metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations() } },
           spec: { ...asObject(known?.spec), ...change(asObject(known?.spec), !known) },
         };
-        try {
-          leases.remember(await leases.client[known ? "replace" : "create"](LEASES, lease, { signal }));
-          this.#problem = undefined;
-          return true;
-        } catch (error) {
-          if (!hasCode(error, 409) && !(known && hasCode(error, 404))) throw error;
-          await leases.refresh(name, signal);
-        }
-      }
+        leases.remember(await leases.client[known ? "replace" : "create"](LEASES, lease, { signal }));
+        return true;
+      }, (error) => hasCode(error, 409) || (!!known && hasCode(error, 404)));
       this.#problem = undefined;
+      return isWritten;
     } catch (error) {
       const problem = `Cannot write the Lease ${leases.namespace}/${name}: ${messageOf(error)}`;
       if (outer?.aborted) return false;

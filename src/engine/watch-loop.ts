@@ -1,3 +1,4 @@
+import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
@@ -30,12 +31,11 @@ interface WatchLoopOptions {
 }
 
 const SHORTEST_WATCH_SECONDS = 300;
-const FIRST_BACKOFF_MS = 200;
-const LONGEST_BACKOFF_MS = 8_000;
+const BACKOFF = { initialMs: 200, maxMs: 8_000, jitter: 0.5 };
 /** A watch that lasts this long was healthy, and resets the backoff. */
 const STEADY_MS = 10_000;
 /** How long a resumed watch may be silent before we check that the server still has our version. */
-const SILENCE_MS = 5_000;
+const SILENCE = { initialMs: 5_000, maxMs: Infinity };
 /** An answer that the watch hasn't confirmed by now is checked with a list. */
 const LONGEST_LEAD_MS = 240_000;
 /** One event that the server can't send fails every watch from that version, and only a list gets past it. */
@@ -170,8 +170,8 @@ export class WatchLoop {
   /** A server restored from a backup accepts a watch from a version that it hasn't reached, and then says nothing. */
   async #verify(signal: AbortSignal, onRewind: () => void): Promise<void> {
     const { client, resource, selection: { namespace, fieldSelector }, store, clock, log } = this.#options;
-    for (let delay = SILENCE_MS;; delay *= 2) {
-      await sleep(clock, delay, signal);
+    for (let failures = 0;; failures++) {
+      await sleep(clock, backoffMs(SILENCE, failures), signal);
       if (signal.aborted || !this.#unverified) return;
       try {
         const position = store.position(namespace);
@@ -209,8 +209,7 @@ export class WatchLoop {
 
   #backOff(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
-    const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** this.#attempts++, LONGEST_BACKOFF_MS);
-    return sleep(clock, ceiling * (1 + clock.random()) / 2, signal);
+    return sleep(clock, backoffMs(BACKOFF, this.#attempts++, clock.random()), signal);
   }
 
   #setState(state: InformerState): void {

@@ -1,3 +1,4 @@
+import { backoffMs } from "../common/backoff.ts";
 import type { Clock } from "../common/clock.ts";
 import { FairQueue, Fifo } from "./fair-queue.ts";
 import { type RateLimit, TokenBucket } from "./token-bucket.ts";
@@ -93,8 +94,7 @@ export class WorkQueue {
     this.#activeFor.retry.delete(key);
     const failures = this.#failures.get(key) ?? 0;
     this.#failures.set(key, failures + 1);
-    const ms = Math.min(backoff.initialMs * 2 ** Math.min(failures, 64), backoff.maxMs);
-    this.#delay(key, ms * (1 - JITTER * clock.random()), true);
+    this.#delay(key, backoffMs({ ...backoff, jitter: JITTER }, failures, clock.random()), true);
   }
 
   succeed(key: string): void {

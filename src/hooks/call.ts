@@ -48,13 +48,3 @@ export function overdue(timeoutMs: number): string {
 export function hookFailure(hook: HookName, reason: string): Error {
   return new Error(`The ${hook} hook failed: ${reason}`);
 }
-
-/** Settles as `work` does, unless `signal` aborts first. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}

@@ -1,9 +1,9 @@
-import type { Clock } from "../common/clock.ts";
+import { type Clock, unlessAborted } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
 import type { HookRunner } from "./runner.ts";
-import { contextOf, describeThrown, type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
+import { contextOf, describeThrown, type HookCall, hookFailure, overdue } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { checkResult } from "./result.ts";
 import type { Hooks } from "./types.ts";

@@ -1,12 +1,12 @@
 import { constants, setPriority } from "node:os";
 import process from "node:process";
 import { Worker } from "node:worker_threads";
-import type { Clock } from "../common/clock.ts";
+import { type Clock, unlessAborted } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
-import { type HookCall, hookFailure, overdue, unlessAborted } from "./call.ts";
+import { type HookCall, hookFailure, overdue } from "./call.ts";
 import type { FromThread, ThreadData, ToThread } from "./messages.ts";
 import type { HookModule } from "./modules.ts";
 import { WORKER_ENTRY } from "./worker-entry.ts";

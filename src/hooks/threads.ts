@@ -1,7 +1,8 @@
-import { sleep } from "../common/clock.ts";
+import { backoffMs } from "../common/backoff.ts";
+import { sleep, unlessAborted } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
-import { type HookCall, hookFailure, unlessAborted } from "./call.ts";
-import { Lanes } from "./lanes.ts";
+import { Semaphore } from "../common/semaphore.ts";
+import { type HookCall, hookFailure } from "./call.ts";
 import { type Fault, HookThread, type ThreadOptions } from "./thread.ts";
 
 const BACKOFF = { initialMs: 100, maxMs: 10_000 };
@@ -20,8 +21,8 @@ export interface AloneOptions {
 export class Threads {
   readonly #options: Omit<ThreadOptions, "onBroken">;
   readonly #closed: AbortSignal;
-  readonly #lanes = new Lanes(MOST_ALONE);
-  readonly #hungryLane = new Lanes(1);
+  readonly #aloneLimit = new Semaphore(MOST_ALONE);
+  readonly #hungryLimit = new Semaphore(1);
   readonly #live = new Set<HookThread>();
   /** Those that may not have ended yet, each with the CR that broke it if that is known. */
   readonly #retired = new Map<HookThread, string | undefined>();
@@ -53,7 +54,7 @@ export class Threads {
 
   /** Whatever breaks this call's thread is this call's doing. */
   runAlone(key: string, call: HookCall, signal: AbortSignal, { isHungry, isSuspect }: AloneOptions): Promise<unknown> {
-    return (isHungry ? this.#hungryLane : this.#lanes).run(signal, async () => {
+    return (isHungry ? this.#hungryLimit : this.#aloneLimit).run(async () => {
       await unlessAborted(this.#vacated, signal);
       const thread = this.#start(call, { isSuspect, onBroken: () => {} });
       try {
@@ -62,7 +63,7 @@ export class Threads {
         this.#retire(thread, key);
         await thread.settled;
       }
-    });
+    }, signal);
   }
 
   /** What is wrong that no CR's failure need show. */
@@ -103,7 +104,7 @@ export class Threads {
   #replaceShared(thread: HookThread, { kind, key, reason }: Fault): void {
     const { clock, log } = this.#options;
     // No CR should wait for another's fault, so only a module that can't load is tried ever more slowly.
-    const delayMs = kind === "loading" ? Math.min(BACKOFF.initialMs * 2 ** this.#failedLoads++, BACKOFF.maxMs) : 0;
+    const delayMs = kind === "loading" ? backoffMs(BACKOFF, this.#failedLoads++) : 0;
     this.#shared = undefined;
     if (kind === "memory") this.#filledAt = [clock.now(), ...this.#filledAt.slice(0, 1)];
     this.#retire(thread, key);

@@ -1,7 +1,9 @@
 // Decides where remote content comes from, the source or the cache, and holds it to the lock file.
+import { backoffMs } from "../common/backoff.ts";
 import { sleep, systemClock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf } from "../common/errors.ts";
+import { Semaphore } from "../common/semaphore.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceFile } from "../katalog/source.ts";
 import type { Environment } from "../kube/access.ts";
@@ -12,7 +14,8 @@ import { type Download, type Downloads, SourceError } from "./sources/download.t
 import { fetchTimeout } from "./sources/request.ts";
 
 const MOST_AT_ONCE = 8;
-const RETRY_DELAYS_MS = [200, 800];
+const MOST_RETRIES = 2;
+const RETRY = { initialMs: 200, maxMs: 800, factor: 4, jitter: 0.5 };
 const TIMEOUTS_IN_DEADLINE = 20;
 const MOST_MIB = 256;
 const DISK_FAULTS = ["ENOSPC", "EDQUOT", "EROFS", "EACCES"];
@@ -43,8 +46,7 @@ class Downloader implements RecordedDownloads {
   readonly #options: DownloadOptions;
   readonly #obtained = new Map<string, Promise<string>>();
   readonly #assembled = new Map<string, Promise<string>>();
-  readonly #waiting: (() => void)[] = [];
-  #running = 0;
+  readonly #limit = new Semaphore(MOST_AT_ONCE);
   #bytes = 0;
   #cache: Promise<Cache> | undefined;
   #lock: Promise<Lock | undefined> | undefined;
@@ -55,7 +57,7 @@ class Downloader implements RecordedDownloads {
 
   obtain(download: Download): Promise<string> {
     return once(this.#obtained, download.key, () =>
-      this.#inTurn(async () => {
+      this.#limit.run(async () => {
         this.#checkTotal();
         const { folder, digest, bytes } = await this.#contentOf(download);
         this.#bytes += bytes;
@@ -126,25 +128,12 @@ class Downloader implements RecordedDownloads {
           if (deadline.signal.aborted) {
             throw new SourceError(`the download did not finish within ${formatDuration(allowed)}`, { transient: true });
           }
-          const delay = RETRY_DELAYS_MS[attempt];
-          if (delay === undefined || !isTransient(error)) throw error;
-          await sleep(systemClock, delay * (0.5 + systemClock.random() / 2), signal);
+          if (attempt === MOST_RETRIES || !isTransient(error)) throw error;
+          await sleep(systemClock, backoffMs(RETRY, attempt, systemClock.random()), signal);
         }
       }
     } finally {
       cancel();
-    }
-  }
-
-  async #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    if (this.#running < MOST_AT_ONCE) this.#running++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#running--;
     }
   }
 

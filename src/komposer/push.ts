@@ -4,6 +4,7 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, posix, relative } from "node:path";
 import { codeOf, UserError } from "../common/errors.ts";
 import { canonicalJson } from "../common/json.ts";
+import { mapPooled } from "../common/pool.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { readKatalogDocuments } from "../katalog/load.ts";
 import { itemsAt, nodeAt, type SourceFile, textAt } from "../katalog/source.ts";
@@ -13,7 +14,7 @@ import { MOST_UNPACKED_BYTES, safePath } from "./sources/archive.ts";
 import type { Credentials } from "./sources/download.ts";
 import { digestOf, KATALOG_FILE, MANIFEST_TYPE, MOST_LAYERS, TITLE } from "./sources/oci/manifest.ts";
 import type { Environment, Reference } from "./sources/oci/reference.ts";
-import { inBatches, Repository } from "./sources/oci/repository.ts";
+import { BLOBS_AT_ONCE, Repository } from "./sources/oci/repository.ts";
 
 const ARTIFACT_TYPE = "application/vnd.orkestra.katalog.v1";
 const FILE_TYPE = "application/vnd.orkestra.katalog.file.v1";
@@ -128,7 +129,7 @@ export async function push({ files }: Parcel, reference: Reference, options: Pus
     throw new UserError(`the tag already names other content (${taken}). Use a new tag, or --force to move it`);
   }
   const distinct = new Map([...files.values()].map((bytes) => [digestOf(bytes), bytes]));
-  await inBatches([...distinct.values()], (bytes) => repository.putBlob(bytes));
+  await mapPooled([...distinct.values()], BLOBS_AT_ONCE, (bytes) => repository.putBlob(bytes));
   await repository.putManifest(manifest);
   return digestOf(manifest);
 }

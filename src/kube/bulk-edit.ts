@@ -1,12 +1,14 @@
 // Patches many objects, a few at a time, each guarded by the version that was read.
+import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
+import { mapPooled } from "../common/pool.ts";
 import { type Client, listPages } from "./client.ts";
-import { ApiError, hasCode } from "./errors.ts";
+import { ApiError } from "./errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "./objects.ts";
+import { retryOnConflict } from "./retry.ts";
 
-const MOST_ATTEMPTS = 10;
-const RETRY_STEP_MS = 20;
+const RETRY = { initialMs: 20, maxMs: 160, jitter: 0.5 };
 
 export interface BulkEditOptions {
   client: Client;
@@ -66,39 +68,30 @@ export async function writeEdits<E extends Edit>(
   options: BulkEditOptions,
 ): Promise<Failure[]> {
   const failures: Failure[] = [];
-  const errors: unknown[] = [];
-  const queue = edits.values();
   let done = 0;
-  async function work(): Promise<void> {
-    for (const edit of queue) {
-      if (options.signal.aborted || errors.length > 0) return;
-      try {
-        await writeGuarded(bulkEdit, edit, options);
-      } catch (error) {
-        if (!(error instanceof ApiError) || error.code === 401) errors.push(error);
-        else failures.push({ object: keyOf(edit.name), reason: error.message });
-      }
-      options.onProgress(++done, edits.length);
+  await mapPooled(edits, options.concurrency, async (edit) => {
+    if (options.signal.aborted) return;
+    try {
+      await writeGuarded(bulkEdit, edit, options);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.code === 401) throw error;
+      failures.push({ object: keyOf(edit.name), reason: error.message });
     }
-  }
-  await Promise.all(Array.from({ length: options.concurrency }, work));
-  if (errors.length > 0) throw errors[0];
+    options.onProgress(++done, edits.length);
+  });
   return failures.sort((a, b) => a.object.localeCompare(b.object));
 }
 
-async function writeGuarded<E extends Edit>(
+function writeGuarded<E extends Edit>(
   bulkEdit: BulkEdit<E>,
   first: E,
   { client, clock }: BulkEditOptions,
 ): Promise<void> {
-  for (let edit: E | undefined = first, attempt = 1; edit; attempt++) {
-    try {
-      return await bulkEdit.write(edit);
-    } catch (error) {
-      if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
-    }
-    await sleep(clock, RETRY_STEP_MS * (attempt - clock.random()));
+  return retryOnConflict(async (isRetry, retries) => {
+    if (!isRetry) return await bulkEdit.write(first);
+    await sleep(clock, backoffMs(RETRY, retries - 1, clock.random()));
     const fresh = await client.get(bulkEdit.resource, first.name);
-    edit = fresh && bulkEdit.plan(fresh);
-  }
+    const edit = fresh && bulkEdit.plan(fresh);
+    if (edit) await bulkEdit.write(edit);
+  }, [404, 409]);
 }

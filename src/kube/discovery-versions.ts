@@ -1,4 +1,5 @@
 import { asList, asObject, getKey, type Json, type JsonObject } from "../common/json.ts";
+import { mapPooled } from "../common/pool.ts";
 import type { Client } from "./client.ts";
 import { ApiError, hasCode } from "./errors.ts";
 import { type ApiResource, apiVersionOf } from "./objects.ts";
@@ -57,13 +58,8 @@ function listedVersions(list: JsonObject): GroupVersion[] {
   return [...core, ...named];
 }
 
-async function readEach(client: Client, versions: GroupVersion[]): Promise<ServedVersion[]> {
-  const served: ServedVersion[] = [];
-  for (let start = 0; start < versions.length; start += CONCURRENT_READS) {
-    const batch = versions.slice(start, start + CONCURRENT_READS);
-    served.push(...await Promise.all(batch.map(async (one) => ({ ...one, resources: await readOne(client, one) }))));
-  }
-  return served;
+function readEach(client: Client, versions: GroupVersion[]): Promise<ServedVersion[]> {
+  return mapPooled(versions, CONCURRENT_READS, async (one) => ({ ...one, resources: await readOne(client, one) }));
 }
 
 async function readOne(client: Client, served: GroupVersion): Promise<ApiResource[] | undefined> {

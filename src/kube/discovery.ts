@@ -1,4 +1,4 @@
-import { type Clock, sleep } from "../common/clock.ts";
+import { type Clock, sleep, unlessAborted } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { isBuiltinGroup, type KindQuery, matchesQuery, servedBuiltinType } from "./builtin-kinds.ts";
@@ -161,13 +161,4 @@ function select(versions: readonly ServedVersion[], query: KindQuery): ApiResour
   if (core.length === 1 && matches.every(({ group }) => isBuiltinGroup(group))) return core[0];
   const choices = matches.map((match) => `${match.kind} in ${match.group ? `"${match.group}"` : `"" (core)`}`);
   throw new UserError(`Several kinds match "${wanted}", so name the group and kind: ${choices.join(", ")}`);
-}
-
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

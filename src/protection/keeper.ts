@@ -1,4 +1,4 @@
-import { type Clock, sleep } from "../common/clock.ts";
+import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { Informer } from "../engine/informer.ts";
@@ -35,7 +35,6 @@ export class PolicyKeeper {
   /** The entries whose policies were last found or made right. Writing for those again is a repair. */
   #settled: readonly Entry[] | undefined;
   #standoff: Standoff;
-  #passed = new AbortController();
   /** By entry name. */
   #problems = new Map<string, string>();
 
@@ -45,10 +44,7 @@ export class PolicyKeeper {
     this.#loop = new ControlLoop({
       ...options,
       failure: "Cannot bring the admission policies in step with the Katalog",
-      pass: (signal) => {
-        const passed = this.#passed;
-        return this.#pass(this.#entries, signal).finally(() => passed.abort());
-      },
+      pass: (signal) => this.#pass(this.#entries, signal),
     });
   }
 
@@ -62,10 +58,9 @@ export class PolicyKeeper {
     }
     this.#entries = entries;
     this.#standoff = new Standoff(clock);
-    const passed = this.#passed = new AbortController();
-    this.#loop.wake();
+    const passed = isAsked ? this.#loop.wakeAndWait(LONGEST_WAIT_MS, signal) : this.#loop.wake();
     this.#running ??= this.#loop.run(this.#stopping.signal);
-    if (isAsked) await sleep(clock, LONGEST_WAIT_MS, AbortSignal.any([signal, passed.signal]));
+    await passed;
   }
 
   /** Why the cluster doesn't refuse what an entry says that it should. */

@@ -1,5 +1,6 @@
 // Asks the API server which of a runtime's needs the caller lacks. Reviews store nothing.
 import { asList, getKey, type Json, type JsonObject } from "../common/json.ts";
+import { mapPooled } from "../common/pool.ts";
 import { Diagnostics, quote } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
 import type { Client } from "../kube/client.ts";
@@ -35,18 +36,18 @@ export async function requiredOf(compiled: Compiled, settings: RunSettings, clie
 /** One review for each namespace. Not every authoriser lists its rules, so what seems missing is asked about singly. */
 export async function findLacking(needs: readonly Need[], client: Client, signal?: AbortSignal): Promise<Lack[]> {
   const places = [...Map.groupBy(needs, ({ namespace = NO_NAMESPACE }) => namespace)];
-  const doubtful = await inTurns(places, async ([namespace, here]) => {
+  const doubtful = await mapPooled(places, REVIEWS_AT_ONCE, async ([namespace, here]) => {
     const rules = await rulesIn(namespace, client, signal);
     return here.filter((need) => !rules.some((rule) => allows(rule, need)));
   });
-  const denied = await inTurns(doubtful, async (need) => {
+  const denied = await mapPooled(doubtful.flat(), REVIEWS_AT_ONCE, async (need) => {
     const { verb, group, name, namespace } = need;
     const [resource, subresource] = need.resource.split("/");
     const resourceAttributes = { verb, group, resource, subresource, name, namespace };
     const status = await review("SelfSubjectAccessReview", { resourceAttributes }, client, signal);
     return getKey(status, "allowed") ? [] : [need];
   });
-  return [...Map.groupBy(denied, describeTarget)].map(([target, alike]) => ({
+  return [...Map.groupBy(denied.flat(), describeTarget)].map(([target, alike]) => ({
     permission: `${alike.map(({ verb }) => verb).join(", ")} on ${target}`,
     reason: [...new Set(alike.map(({ reason }) => reason))].join(" and "),
     origin: alike[0]!.origin,
@@ -80,14 +81,6 @@ async function review(kind: string, spec: JsonObject, client: Client, signal?: A
   const resource = { group: GROUP, version: "v1", kind, plural, namespaced: false, hasStatus: false };
   const object = { apiVersion: `${GROUP}/v1`, kind, metadata: {} as ObjectMeta, spec };
   return (await client.create(resource, object, { signal })).status;
-}
-
-async function inTurns<T>(items: readonly T[], work: (item: T) => Promise<Need[]>): Promise<Need[]> {
-  const results: Need[][] = [];
-  for (let start = 0; start < items.length; start += REVIEWS_AT_ONCE) {
-    results.push(...await Promise.all(items.slice(start, start + REVIEWS_AT_ONCE).map(work)));
-  }
-  return results.flat();
 }
 
 function allows(rule: Json, { verb, group, resource, name }: Target & { verb: string }): boolean {

@@ -1,5 +1,5 @@
 // Finds the CRDs that still call this runtime, though its Katalog no longer declares their conversion.
-import { type Clock, sleep } from "../common/clock.ts";
+import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import { type Conversion, parseConversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
@@ -29,18 +29,13 @@ export interface LeftOversOptions {
 export class LeftOvers {
   readonly #options: LeftOversOptions;
   readonly #loop: ControlLoop;
-  #searched = new AbortController();
 
   constructor(options: LeftOversOptions) {
     this.#options = options;
     this.#loop = new ControlLoop({
       ...options,
       failure: "Cannot serve the conversions that CRDs still need and the Katalog no longer declares",
-      pass: async (signal) => {
-        const searched = this.#searched;
-        await this.#search(signal).finally(() => searched.abort());
-        return undefined;
-      },
+      pass: (signal) => this.#search(signal),
     });
   }
 
@@ -49,13 +44,11 @@ export class LeftOvers {
   }
 
   /** Looks again, and waits a little for the result. It never rejects: a failure is logged and retried. */
-  async review(signal: AbortSignal): Promise<void> {
-    const searched = this.#searched = new AbortController();
-    this.#loop.wake();
-    await sleep(this.#options.clock, LONGEST_WAIT_MS, AbortSignal.any([signal, searched.signal]));
+  review(signal: AbortSignal): Promise<void> {
+    return this.#loop.wakeAndWait(LONGEST_WAIT_MS, signal);
   }
 
-  async #search(signal: AbortSignal): Promise<void> {
+  async #search(signal: AbortSignal): Promise<undefined> {
     const { log, converter, entries, isServed, serve } = this.#options;
     const found = (await this.#markedCrds(signal)).flatMap((object) => {
       const crd = describeCrd(object);

@@ -1,9 +1,10 @@
 import { UserError } from "../common/errors.ts";
+import { Semaphore } from "../common/semaphore.ts";
 import { Informer } from "../engine/informer.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
-import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import { retryOnConflict } from "../kube/retry.ts";
 import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
 import type { CertificateSource, SourceOptions } from "./certificate-source.ts";
 import {
@@ -16,7 +17,6 @@ import {
 import { advance, firstCertificates, hasExpired, type Schedule, type Situation } from "./rotation.ts";
 import { ControlLoop, Standoff } from "../engine/control-loop.ts";
 
-const MOST_ATTEMPTS = 5;
 const LONGEST_CHECK_INTERVAL_MS = 60 * 60_000;
 
 interface Options extends SourceOptions, SecretOwner {
@@ -34,6 +34,7 @@ export class SharedCertificates implements CertificateSource {
   readonly #options: Options;
   readonly #resource: ApiResource = findBuiltinKinds({ kind: "Secret" })[0]!.resource;
   readonly #name: string;
+  readonly #oneAtATime = new Semaphore(1);
   readonly #loop: ControlLoop;
   readonly #standoff: Standoff;
   /** When each CA of the bundle was first seen to be published. */
@@ -41,7 +42,6 @@ export class SharedCertificates implements CertificateSource {
   #known: Certificates | undefined;
   #presented: Certificates | undefined;
   #seenVersion: string | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(options: Options) {
     const { clock, log } = options;
@@ -63,10 +63,14 @@ export class SharedCertificates implements CertificateSource {
     return this.#known && authoritiesOf(this.#known).join("");
   }
 
-  refresh(signal: AbortSignal): Promise<void> {
-    const done = this.#queue.then(() => this.#syncThroughRaces(signal));
-    this.#queue = done.catch(() => {});
-    return done;
+  async refresh(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#oneAtATime.run(() => retryOnConflict(() => this.#sync(signal), [404, 409]));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      const secret = `${this.#options.namespace}/${this.#name}`;
+      throw new UserError(`Cannot keep the webhook certificates in the Secret "${secret}": ${error.message}`);
+    }
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -83,19 +87,6 @@ export class SharedCertificates implements CertificateSource {
       },
     });
     await Promise.all([informer.run(signal), this.#loop.run(signal)]);
-  }
-
-  async #syncThroughRaces(signal: AbortSignal): Promise<void> {
-    for (let attempt = 1;; attempt++) {
-      try {
-        return await this.#sync(signal);
-      } catch (error) {
-        if (hasCode(error, 404, 409) && attempt < MOST_ATTEMPTS) continue;
-        if (!(error instanceof UserError)) throw error;
-        const secret = `${this.#options.namespace}/${this.#name}`;
-        throw new UserError(`Cannot keep the webhook certificates in the Secret "${secret}": ${error.message}`);
-      }
-    }
   }
 
   async #sync(signal: AbortSignal): Promise<void> {

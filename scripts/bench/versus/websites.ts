@@ -3,6 +3,7 @@ import { sleep, systemClock } from "../../../src/common/clock.ts";
 import { UserError } from "../../../src/common/errors.ts";
 import { getKey, type JsonObject } from "../../../src/common/json.ts";
 import { silentLogger } from "../../../src/common/logger.ts";
+import { mapPooled } from "../../../src/common/pool.ts";
 import { Informer } from "../../../src/engine/informer.ts";
 import { listPages } from "../../../src/kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject, type ObjectName } from "../../../src/kube/objects.ts";
@@ -30,10 +31,7 @@ export function deploymentOf(name: string): ObjectName {
 }
 
 export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const queue = items.values();
-  await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, async () => {
-    for (const item of queue) await work(item);
-  }));
+  await mapPooled(items, REQUESTS_AT_ONCE, work);
 }
 
 export function createWebsite(

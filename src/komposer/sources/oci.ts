@@ -1,10 +1,11 @@
 // Pulls a Katalog from an OCI registry.
+import { mapPooled } from "../../common/pool.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { MOST_UNPACKED_BYTES, safePath, Unpacking, writeFiles } from "./archive.ts";
 import { type Credentials, type Download, SourceError } from "./download.ts";
 import { KATALOG_FILE, layersOf } from "./oci/manifest.ts";
 import { type Environment, parseReference } from "./oci/reference.ts";
-import { inBatches, Repository } from "./oci/repository.ts";
+import { BLOBS_AT_ONCE, Repository } from "./oci/repository.ts";
 
 export interface OciOptions {
   /** Docker's stored ones unless given. */
@@ -29,7 +30,7 @@ async function pull(repository: Repository): Promise<Map<string, Uint8Array>> {
   if (layers.reduce((total, { size }) => total + size, 0) > MOST_UNPACKED_BYTES) {
     throw new SourceError(`it is larger than the limit of ${MOST_UNPACKED_BYTES / 2 ** 20} MiB`);
   }
-  const blobs = await inBatches(layers, (layer) => repository.getBlob(layer));
+  const blobs = await mapPooled(layers, BLOBS_AT_ONCE, (layer) => repository.getBlob(layer));
   const unpacking = new Unpacking();
   for (const [index, { title, isArchive }] of layers.entries()) {
     if (isArchive) await unpacking.addArchive(blobs[index]!);

@@ -1,10 +1,10 @@
 // Rewrites a kind's objects at its storage version. It keeps no state, so it can be stopped and repeated at any point.
 import type { Conversion } from "../../conversion/conversion.ts";
-import { hasCode } from "../../kube/errors.ts";
 import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
 import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
 import { repairManagedFields, staleEntriesOf } from "../../crds/managed-fields/repair.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
 import { checkMigratable, refusal, untilStorageAdopted } from "./preflight.ts";
 import {
   type BulkEdit,
@@ -19,7 +19,6 @@ import {
 
 const MANAGER = "orkestra-migrate";
 const MOST_ROUNDS = 3;
-const MOST_TRIM_ATTEMPTS = 5;
 
 export type Migration = {
   crd: string;
@@ -147,10 +146,10 @@ function noteOldWriters(object: KubeObject, { oldWriters }: Tally): void {
  * Gives the CRD as it is afterwards. After any change to its spec nothing is trimmed, even if the storage version is
  * the same, because that may have been switched away and back.
  */
-async function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<Crd> {
+function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<Crd> {
   const { name, uid, generation } = crd.object.metadata;
   const storage = crd.storage.name;
-  for (let attempt = 1;; attempt++) {
+  return retryOnConflict(async () => {
     const object = await client.get(crdResource(), { name });
     if (!object || object.metadata.uid !== uid) throw refusal(crd, "it was deleted meanwhile");
     const latest = describeCrd(object);
@@ -166,11 +165,7 @@ async function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<C
       metadata: { resourceVersion: object.metadata.resourceVersion },
       status: { storedVersions: [storage] },
     };
-    try {
-      const options = { subresource: "status", fieldManager: MANAGER };
-      return describeCrd(await client.patch(crdResource(), { name }, patch, options));
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === MOST_TRIM_ATTEMPTS) throw error;
-    }
-  }
+    const options = { subresource: "status", fieldManager: MANAGER };
+    return describeCrd(await client.patch(crdResource(), { name }, patch, options));
+  });
 }

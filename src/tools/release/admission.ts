@@ -3,12 +3,12 @@ import { asList, asObject, getKey, getPath, type Json, jsonEqual, withPath } fro
 import { type Client, listPages } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
 import { RUNTIME_LABEL } from "../../metadata/marks.ts";
 import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../../metadata/policy-names.ts";
 import { CONFIGURATIONS, isWebhookOf } from "../../metadata/webhook-names.ts";
 
 const MANAGER = "orkestra-release";
-const MOST_ATTEMPTS = 5;
 const NAME_LABEL = "kubernetes.io/metadata.name";
 
 export interface AdmissionScope {
@@ -57,14 +57,16 @@ async function releasePolicies(kind: ApiResource, scope: AdmissionScope): Promis
   return released;
 }
 
-async function withdraw(
+function withdraw(
   kind: ApiResource,
   resource: ApiResource,
   listed: KubeObject,
   { client, namespaces, dryRun }: AdmissionScope,
 ): Promise<boolean> {
   const { name } = listed.metadata;
-  for (let live: KubeObject | undefined = listed, attempt = 1; live; live = await client.get(resource, { name })) {
+  return retryOnConflict(async (isRetry) => {
+    const live = isRetry ? await client.get(resource, { name }) : listed;
+    if (!live) return false;
     const { uid, resourceVersion } = live.metadata;
     const webhooks = asList(live.webhooks).flatMap((webhook) => {
       if (!isWebhookOf(String(getKey(webhook, "name")), kind)) return [webhook];
@@ -72,17 +74,11 @@ async function withdraw(
     });
     if (jsonEqual(webhooks, asList(live.webhooks))) return false;
     if (dryRun) return true;
-    try {
-      if (webhooks.length === 0) await client.delete(resource, { name }, { uid, resourceVersion });
-      else {await client.patch(resource, { name }, { metadata: { resourceVersion }, webhooks }, {
-          fieldManager: MANAGER,
-        });}
-      return true;
-    } catch (error) {
-      if (!hasCode(error, 404, 409) || attempt++ === MOST_ATTEMPTS) throw error;
-    }
-  }
-  return false;
+    const patch = { metadata: { resourceVersion }, webhooks };
+    if (webhooks.length === 0) await client.delete(resource, { name }, { uid, resourceVersion });
+    else await client.patch(resource, { name }, patch, { fieldManager: MANAGER });
+    return true;
+  }, [404, 409]);
 }
 
 function exempting(namespaces: readonly string[], webhook: Json): Json {

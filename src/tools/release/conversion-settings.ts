@@ -1,10 +1,8 @@
 import { getPath } from "../../common/json.ts";
 import type { Client } from "../../kube/client.ts";
-import { hasCode } from "../../kube/errors.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
 import { CONVERSION_ANNOTATION, CONVERTER_LABEL } from "../../webhooks/conversion-record.ts";
 import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
-
-const MOST_ATTEMPTS = 5;
 
 /** `needed`: removing it would lose data. `foreign`: Orkestra did not set it. `unneeded`: it could go. */
 export type ConversionStanding = "none" | "needed" | "foreign" | "unneeded" | "removed";
@@ -26,12 +24,12 @@ export function standingOfConversion(
 }
 
 /** Judges the CRD afresh, and writes only if it is still the one that was judged. */
-export async function removeConversion(
+export function removeConversion(
   { name }: Crd,
   client: Client,
   fieldManager: string,
 ): Promise<ConversionStanding> {
-  for (let attempt = 1;; attempt++) {
+  return retryOnConflict(async () => {
     const object = await client.get(crdResource(), { name });
     const standing = object ? standingOfConversion(describeCrd(object)) : "none";
     if (standing !== "unneeded") return standing;
@@ -41,11 +39,7 @@ export async function removeConversion(
       annotations: { [CONVERSION_ANNOTATION]: null },
     };
     const spec = { conversion: { strategy: "None", webhook: null } };
-    try {
-      await client.patch(crdResource(), { name }, { metadata, spec }, { fieldManager });
-      return "removed";
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === MOST_ATTEMPTS) throw error;
-    }
-  }
+    await client.patch(crdResource(), { name }, { metadata, spec }, { fieldManager });
+    return "removed";
+  });
 }

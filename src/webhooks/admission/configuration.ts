@@ -1,13 +1,11 @@
 // Makes one stored webhook configuration right.
 import { asList, getKey, getPath, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import type { Client } from "../../kube/client.ts";
-import { hasCode } from "../../kube/errors.ts";
 import { type ApiResource, apiVersionOf, type OwnerReference } from "../../kube/objects.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
 import { type Marks, RUNTIME_LABEL } from "../../metadata/marks.ts";
 
 const BUNDLE = ["clientConfig", "caBundle"];
-/** Replicas that start together race to write the same thing. */
-const MOST_ATTEMPTS = 5;
 
 export interface Configuration {
   readonly resource: ApiResource;
@@ -19,14 +17,9 @@ export interface Configuration {
 }
 
 /** Returns whether it had to write. */
-export async function ensureConfiguration(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {
-  for (let attempt = 1;; attempt++) {
-    try {
-      return await write(client, marks, wanted);
-    } catch (error) {
-      if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
-    }
-  }
+export function ensureConfiguration(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {
+  // Replicas that start together race to write the same thing.
+  return retryOnConflict(() => write(client, marks, wanted), [404, 409]);
 }
 
 async function write(client: Client, marks: Marks, wanted: Configuration): Promise<boolean> {

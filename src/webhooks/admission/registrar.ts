@@ -1,6 +1,9 @@
+import { backoffMs } from "../../common/backoff.ts";
 import { sleep } from "../../common/clock.ts";
 import { messageOf, UserError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
+import { Semaphore } from "../../common/semaphore.ts";
+import { ControlLoop } from "../../engine/control-loop.ts";
 import { Informer } from "../../engine/informer.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { ApiResource } from "../../kube/objects.ts";
@@ -15,12 +18,11 @@ import { webhooksAt } from "./webhooks.ts";
 
 /** Validation first, so that nothing is mutated and then stored unjudged. */
 const PATHS: readonly AdmissionPath[] = ["/validate", "/mutate"];
-const FIRST_POLL_MS = 500;
-const SLOWEST_POLL_MS = 5000;
+const POLL = { initialMs: 500, maxMs: 5000, factor: 1.2 };
 /** For what no watch shows: the schemas of children, and CRDs that we may not watch. */
 const REFRESH_MS = 60_000;
 /** Replicas with different Katalogs undo each other's writes during a rollout, so repeated repairs slow down. */
-const REPAIR_PAUSE_MS = { first: 50, longest: 30_000 };
+const REPAIR_PAUSE = { initialMs: 50, maxMs: 30_000 };
 
 export type ClientConfig = (path: string) => JsonObject;
 
@@ -31,9 +33,13 @@ export class Registrar {
   readonly #name: string;
   readonly #findOwner: ReturnType<typeof ownerFinder>;
   readonly #watches = new Map<string, { stop: AbortController; done: Promise<void> }>();
+  readonly #oneAtATime = new Semaphore(1);
+  readonly #loop: ControlLoop;
   #clientConfig: ClientConfig | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
-  #wake = new AbortController();
+  #polls = 0;
+  /** How many writes in a row have come soon after the one before. */
+  #repeats = 0;
+  #wroteAt = -Infinity;
   #refreshAt = 0;
   #isDirty = true;
   /** The entries whose kinds were there at the last check. */
@@ -45,45 +51,40 @@ export class Registrar {
     this.#catalog = catalog;
     this.#findOwner = ownerFinder(options.client);
     this.#name = configurationName(options.marks.instance, options.katalogName);
+    const failure = "Cannot keep the admission webhooks registered";
+    this.#loop = new ControlLoop({ ...options, failure, pass: (signal) => this.#pass(signal) });
   }
 
   async register(clientConfig: ClientConfig): Promise<void> {
     this.#clientConfig = clientConfig;
     try {
-      await this.#inTurn(async () => this.#write(await this.#catalog.refresh()));
+      await this.#oneAtATime.run(async () => this.#write(await this.#catalog.refresh()));
     } finally {
       this.#markDirty();
     }
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { clock } = this.#options;
-    signal.addEventListener("abort", () => this.#wake.abort(), { once: true });
-    let [pollMs, pauseMs, wroteAt] = [FIRST_POLL_MS, 0, -Infinity];
-    while (!signal.aborted) {
-      const wake = this.#wake = new AbortController();
-      const { hasWritten, isSettled } = await this.#inTurn(() => this.#check());
-      if (hasWritten) {
-        const isRepeat = clock.now() - wroteAt < pauseMs + SLOWEST_POLL_MS;
-        pauseMs = isRepeat ? Math.min(pauseMs * 2, REPAIR_PAUSE_MS.longest) : REPAIR_PAUSE_MS.first;
-        wroteAt = clock.now();
-        await sleep(clock, pauseMs, signal);
-      }
-      pollMs = isSettled ? FIRST_POLL_MS : Math.min(pollMs * 1.2, SLOWEST_POLL_MS);
-      await sleep(clock, isSettled ? REFRESH_MS : pollMs, wake.signal);
-    }
+    await this.#loop.run(signal);
     await this.#watchOnly([]);
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(work);
-    this.#turn = result.catch(() => {});
-    return result;
+  async #pass(signal: AbortSignal): Promise<number> {
+    const { clock } = this.#options;
+    const { hasWritten, isSettled } = await this.#oneAtATime.run(() => this.#check());
+    if (hasWritten) {
+      const isRepeat = clock.now() - this.#wroteAt < backoffMs(REPAIR_PAUSE, this.#repeats) + POLL.maxMs;
+      this.#repeats = isRepeat ? this.#repeats + 1 : 0;
+      this.#wroteAt = clock.now();
+      await sleep(clock, backoffMs(REPAIR_PAUSE, this.#repeats), signal);
+    }
+    this.#polls = isSettled ? 0 : this.#polls + 1;
+    return isSettled ? REFRESH_MS : backoffMs(POLL, this.#polls);
   }
 
   #markDirty(): void {
     this.#isDirty = true;
-    this.#wake.abort();
+    this.#loop.wake();
   }
 
   async #check(): Promise<{ hasWritten: boolean; isSettled: boolean }> {

@@ -11,7 +11,7 @@ import { DIGEST, type Environment, isDockerHub, mayBePlain, originOf, type Refer
 
 const MIB = 2 ** 20;
 const MOST_MANIFEST_BYTES = 4 * MIB;
-const AT_ONCE = 4;
+export const BLOBS_AT_ONCE = 4;
 // Asking for the other kinds too gets them named, in place of a 404.
 const ACCEPTED = [
   MANIFEST_TYPE,
@@ -156,16 +156,4 @@ export class Repository {
     const code = textOf(getKey(asList(jsonObjectIn(body)?.errors)[0], "code"));
     return new SourceError(/^[A-Z_]{1,40}$/.test(code) ? `${message} (${code})` : message, { transient });
   }
-}
-
-/** Like `Promise.all` over `map`, a few at a time, and with nothing left running after a failure. */
-export async function inBatches<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const results: R[] = [];
-  for (let start = 0; start < items.length; start += AT_ONCE) {
-    for (const result of await Promise.allSettled(items.slice(start, start + AT_ONCE).map(work))) {
-      if (result.status === "rejected") throw result.reason;
-      results.push(result.value);
-    }
-  }
-  return results;
 }

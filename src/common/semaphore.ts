@@ -1,7 +1,7 @@
-import { unlessAborted } from "./call.ts";
+import { unlessAborted } from "./clock.ts";
 
 /** Runs a limited number of tasks at once, and the others in the order in which they came. */
-export class Lanes {
+export class Semaphore {
   readonly #waiting = new Set<() => void>();
   #free: number;
 
@@ -9,7 +9,8 @@ export class Lanes {
     this.#free = count;
   }
 
-  async run<T>(signal: AbortSignal, task: () => Promise<T>): Promise<T> {
+  /** Aborting `signal` gives up the wait, but not a task that has started. */
+  async run<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const { promise, resolve: admit } = Promise.withResolvers<void>();
     this.#waiting.add(admit);
     this.#admitNext();
