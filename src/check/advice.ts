@@ -2,8 +2,9 @@
 import { checkConversion } from "../conversion/check.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceObject } from "../katalog/objects.ts";
+import { splitApiVersion } from "../kube/objects.ts";
 import { checkSample } from "./check-samples.ts";
-import type { FindKind } from "../compile/known-kinds.ts";
+import { type FindKind, indexByKind } from "../compile/known-kinds.ts";
 import { OfflineCluster } from "../render/offline.ts";
 import { describeKind, kindsNamed } from "./kinds.ts";
 import type { Compiled } from "./mod.ts";
@@ -27,5 +28,9 @@ export function advise(
   }
   const cluster = new OfflineCluster({ revisions, conversions });
   for (const sample of samples) checkSample(sample, cluster, diagnostics);
-  for (const conversion of conversions) checkConversion(conversion, samples.map(({ object }) => object), diagnostics);
+  const objects = samples.map(({ object }) => object);
+  const samplesOf = indexByKind(objects, ({ apiVersion, kind }) => ({ ...splitApiVersion(apiVersion), kind }));
+  for (const conversion of conversions) {
+    checkConversion(conversion, samplesOf({ group: conversion.group, kind: conversion.kind }), diagnostics);
+  }
 }

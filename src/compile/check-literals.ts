@@ -3,7 +3,6 @@ import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { isBuiltinType } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
-import type { ChildDeclaration } from "./child-declaration.ts";
 import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
 import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
 import { isReservedKey, KEY_PREFIX, NAMESPACE } from "../metadata/marks.ts";
@@ -53,9 +52,20 @@ export function checkLiterals(
   }
 }
 
+/** The parts of a child's declaration that may hold names, labels and annotations. */
+interface WrittenChild {
+  readonly name?: Value;
+  readonly namespace?: Value;
+  readonly toNamespaces?: Value;
+  readonly source?: { readonly namespace?: Value };
+  readonly body: Value;
+  readonly patch?: Value;
+  readonly shorthand?: object;
+}
+
 /** Reports invalid names, and labels and annotations that are the runtime's to write. */
 export function checkWrittenMetadata(
-  child: Pick<ChildDeclaration, "name" | "namespace" | "toNamespaces" | "source" | "body" | "patch" | "shorthand">,
+  child: WrittenChild,
   groupKind: string | undefined,
   diagnostics: Diagnostics,
 ): void {

@@ -70,9 +70,13 @@ export function declaredKind(
   return apiVersion && kind ? { ...splitApiVersion(apiVersion), kind } : undefined;
 }
 
-export function declaresKind(child: Pick<ChildDeclaration, "apiVersion" | "kind">, groupKind: string): boolean {
+export function literalGroupKind(child: Pick<ChildDeclaration, "apiVersion" | "kind">): string | undefined {
   const kind = declaredKind(child);
-  return !!kind && groupKindOf(kind) === groupKind;
+  return kind && groupKindOf(kind);
+}
+
+export function declaresKind(child: Pick<ChildDeclaration, "apiVersion" | "kind">, groupKind: string): boolean {
+  return literalGroupKind(child) === groupKind;
 }
 
 export function compileBlock(box: SourceNode | undefined, block: Block, compiler: Compiler): ChildDeclaration[] {

@@ -3,17 +3,15 @@ import { suggestion } from "../common/suggest.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
-import type { KindQuery } from "../kube/builtin-kinds.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import { compileBlock, declaredKind } from "./child-declaration.ts";
 import { Compiler, type Mention } from "../expression/compiler.ts";
-import { compileCross, type CrossRead } from "../render/cross.ts";
-import type { Gate } from "../render/denials.ts";
+import { compileCross, type CrossRead } from "./cross.ts";
 import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
-import { checkPolicies } from "../render/pod-selection.ts";
-import { compileRules, type Rules } from "./rules.ts";
+import { checkPolicies } from "./network-policies.ts";
+import { compileRules, type Gate, type Rules } from "./rules.ts";
 import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
-import { matchesKind } from "./known-kinds.ts";
+import { indexByKind } from "./known-kinds.ts";
 import { checkWriters } from "./writer.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
@@ -41,15 +39,14 @@ export interface Revision {
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
-  const alone = katalog.entries.map((entry) => compileRevision(entry, katalog.entries, diagnostics));
+  const entries = new Map(katalog.entries.map((entry) => [entry.name, entry]));
+  const alone = katalog.entries.map((entry) => compileRevision(entry, entries, diagnostics));
   const allGates = alone.filter(({ rules }) => rules.validations.some(({ denies }) => denies))
     .map(({ entry, rules }) => ({ entry, rules }));
+  const gatesOf = indexByKind(allGates, ({ entry }) => entry.apiTypes);
   const revisions = alone.map((revision) => {
-    const guards = ({ entry }: Gate, kind: KindQuery) => matchesKind({ ...kind, version: undefined }, entry.apiTypes);
-    const own = allGates.filter((gate) => guards(gate, revision.entry.apiTypes));
-    const gates = allGates.filter((gate) =>
-      own.includes(gate) || revision.cross.some(({ kind }) => guards(gate, kind))
-    );
+    const own = gatesOf(revision.entry.apiTypes);
+    const gates = [...new Set([...own, ...revision.cross.flatMap(({ kind }) => gatesOf(kind))])];
     return { ...revision, gates, isGated: revision.manages && own.length > 0 };
   });
   checkWriters(revisions, diagnostics);
@@ -58,7 +55,7 @@ export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Re
 
 function compileRevision(
   entry: Entry,
-  entries: readonly Entry[],
+  entries: ReadonlyMap<string, Entry>,
   diagnostics: Diagnostics,
 ): Omit<Revision, "gates" | "isGated"> {
   const compiler = new Compiler(diagnostics);

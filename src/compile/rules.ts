@@ -1,5 +1,6 @@
 // Validation and mutation rules. Reconciling and admission both call these, so they can't disagree.
 import { getPath, isObject, type Json, withPath } from "../common/json.ts";
+import type { Entry } from "../katalog/katalog.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
 import { ANY, type FieldType, mapOf, STRING, typeAt } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -12,6 +13,12 @@ import { type Condition, type Guard, type Path, type Value } from "../expression
 export interface Rules {
   readonly mutations: readonly Mutation[];
   readonly validations: readonly Validation[];
+}
+
+/** An entry that has `deny` rules. An object of its kind must pass them before it is rendered, or read by another CR. */
+export interface Gate {
+  readonly entry: Entry;
+  readonly rules: Rules;
 }
 
 interface Mutation {

@@ -5,7 +5,7 @@ import { listOf, STRING } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
-import { type ChildDeclaration, declaredKind } from "../compile/child-declaration.ts";
+import { literalGroupKind } from "../compile/child-declaration.ts";
 import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { bind, evaluate, evaluateText, iterate, type Scope } from "../expression/evaluate.ts";
 import { guardReads, literalText, type Value } from "../expression/expression.ts";
@@ -82,11 +82,6 @@ function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subjec
 
 export function checkCount(count: number, declaration: LinkedChild): void {
   if (count > MAX_CHILDREN) throw new RenderError(declaration, `A render is limited to ${MAX_CHILDREN} children`);
-}
-
-export function literalGroupKind(declaration: ChildDeclaration): string | undefined {
-  const kind = declaredKind(declaration);
-  return kind && groupKindOf(kind);
 }
 
 function asObstacle(error: unknown): Pending | RenderError {

@@ -1,67 +1,21 @@
+// Reads other objects for `cross` and for copies, within the namespace rules.
 import type { Json } from "../common/json.ts";
-import { suggestion } from "../common/suggest.ts";
+import type { CrossRead } from "../compile/cross.ts";
+import type { Gate } from "../compile/rules.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
-import type { KindQuery } from "../kube/builtin-kinds.ts";
 import { mapOf, STRING } from "../kube/field-type.ts";
-import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
+import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import type { Compiler } from "../expression/compiler.ts";
-import { asAccepted, type Gate } from "./denials.ts";
+import { asAccepted } from "./denials.ts";
 import { Pending, type Place, RenderError } from "../expression/errors.ts";
 import { evaluate, evaluateText, type Scope } from "../expression/evaluate.ts";
-import { type Path, readsOf, type Value } from "../expression/expression.ts";
+import type { Value } from "../expression/expression.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { nameProblem } from "../metadata/names.ts";
 import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts";
 import { isChosen, mayChoose, notOffered } from "./offers.ts";
 import { checkField, WITHIN_SELECTOR } from "../expression/widening.ts";
 import { matchesQuery, type World } from "./world.ts";
-
-export interface CrossRead extends Place {
-  readonly as: string;
-  readonly kind: KindQuery;
-  readonly name?: Value;
-  readonly namespace?: Value;
-  readonly matchLabels?: Value;
-  readonly reads: readonly Path[];
-}
-
-export function compileCross(box: SourceNode | undefined, entries: readonly Entry[], compiler: Compiler): CrossRead[] {
-  const names = new Set<string>();
-  return itemsAt(box, "cross").flatMap((node, index) => {
-    const field = `cross[${index}]`;
-    const kind = kindRead(node, entries, compiler);
-    const as = textAt(node, "as");
-    if (!as) return [];
-    if (names.has(as)) compiler.diagnostics.error(node.origin, `Two reads are named "${as}"`, 'Set a different "as"');
-    names.add(as);
-    const [name, namespace, matchLabels] = ["name", "namespace", "matchLabels"].map((key) =>
-      compiler.valueAt(nodeAt(node, "selector"), key, `${field}.selector`)
-    );
-    return [{
-      field,
-      origin: node.origin,
-      as,
-      kind,
-      name,
-      namespace,
-      matchLabels,
-      reads: readsOf(name, namespace, matchLabels),
-    }];
-  });
-}
-
-function kindRead(node: SourceNode, entries: readonly Entry[], compiler: Compiler): KindQuery {
-  const [crd, apiVersion] = [textAt(node, "crd"), textAt(node, "apiVersion")];
-  if (crd === undefined) return { ...apiVersion && splitApiVersion(apiVersion), kind: textAt(node, "kind") };
-  const entry = entries.find(({ name }) => name === crd);
-  if (!entry) {
-    const hint = suggestion(crd, entries.map(({ name }) => name));
-    compiler.diagnostics.error(nodeAt(node, "crd")?.origin, `No enabled entry is named "${crd}"`, hint);
-  }
-  return entry?.apiTypes ?? {};
-}
 
 interface Reader {
   entry: Entry;

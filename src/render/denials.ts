@@ -1,20 +1,13 @@
 // A spec that a `deny` rule refuses reaches nothing: the last one that was accepted stands in for it.
 import { jsonEqual } from "../common/json.ts";
-import type { Entry } from "../katalog/katalog.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { Budget } from "../template/mod.ts";
-import { Stall } from "../expression/errors.ts";
+import { catchStall, Stall } from "../expression/errors.ts";
 import { groupKindOf, groupKindOfObject } from "../metadata/marks.ts";
-import { mutate, type Rules, validate } from "../compile/rules.ts";
+import { type Gate, mutate, type Rules, validate } from "../compile/rules.ts";
 import { selectionOf, selects } from "../compile/selection.ts";
 import { asSeenByTemplates, type World } from "./world.ts";
-
-/** An entry that has `deny` rules. */
-export interface Gate {
-  readonly entry: Entry;
-  readonly rules: Rules;
-}
 
 /** Many CRs may read one object, and none of them should pay for its rules again. */
 const verdicts = new WeakMap<Rules, WeakMap<KubeObject, Stall | undefined>>();
@@ -50,13 +43,8 @@ function verdictOf(rules: Rules, object: KubeObject, kind: KindInfo, { meter }: 
   const known = verdicts.get(rules) ?? new WeakMap<KubeObject, Stall | undefined>();
   verdicts.set(rules, known);
   if (known.has(object)) return known.get(object);
-  try {
-    passRules(rules, object, { kind, meter });
-    known.set(object, undefined);
-  } catch (error) {
-    if (!(error instanceof Stall)) throw error;
-    known.set(object, error);
-  }
+  const result = catchStall(() => passRules(rules, object, { kind, meter }));
+  known.set(object, result instanceof Stall ? result : undefined);
   return known.get(object);
 }
 

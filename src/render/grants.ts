@@ -2,14 +2,15 @@
 // they go, where other children stay.
 import type { KubeObject } from "../kube/objects.ts";
 import { childReads, type LinkedChild } from "../compile/child-graph.ts";
-import { Stall } from "../expression/errors.ts";
+import { literalGroupKind } from "../compile/child-declaration.ts";
+import { catchStall, Stall } from "../expression/errors.ts";
 import type { Scope } from "../expression/evaluate.ts";
 import { partOf, type Path } from "../expression/expression.ts";
 import { grantsAccess, isRole } from "../metadata/marks.ts";
 import type { Revision } from "../compile/revision.ts";
 import { type Child, render, type Rendering } from "./render.ts";
 import { failedConditions, lacksValue, scopeOf } from "./skipping.ts";
-import { type Candidate, literalGroupKind } from "./candidates.ts";
+import type { Candidate } from "./candidates.ts";
 import type { Extras } from "./resolve.ts";
 import type { World } from "./world.ts";
 
@@ -42,12 +43,8 @@ export function grantsApart(revision: Revision, cr: KubeObject, world: World, va
     !literalGroupKind(child) || grantsAccess(literalGroupKind(child))
   );
   return grantsIn(...declared.flatMap((child) => {
-    try {
-      return render(revisionFor(child, revision), cr, world, { values });
-    } catch (error) {
-      if (error instanceof Stall) return [];
-      throw error;
-    }
+    const rendering = catchStall(() => render(revisionFor(child, revision), cr, world, { values }));
+    return rendering instanceof Stall ? [] : rendering;
   }));
 }
 

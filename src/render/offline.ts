@@ -1,10 +1,10 @@
 // Stands in for a cluster where there are only files, so that the pipeline can run on them.
 import { UserError } from "../common/errors.ts";
-import { type FindKind, kindFinder, matchesKind } from "../compile/known-kinds.ts";
+import { type FindKind, indexByKind, kindFinder, matchesKind } from "../compile/known-kinds.ts";
 import type { Revision } from "../compile/revision.ts";
 import { chooseWriter } from "../compile/writer.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { conversionFor, convertOffline } from "../conversion/offline.ts";
+import { convertOffline } from "../conversion/offline.ts";
 import { schemasOf } from "../conversion/schema.ts";
 import { pluralOf } from "../katalog/schema/names.ts";
 import { nodeAt, toJson } from "../katalog/source.ts";
@@ -19,15 +19,14 @@ import { type ApiServer, matchesQuery, type World } from "./world.ts";
 
 export class OfflineCluster implements ApiServer {
   readonly #revisions: readonly Revision[];
-  readonly #conversions: readonly Conversion[];
-  /** An entry that gives only a plural is under undefined. */
-  readonly #byKind: ReadonlyMap<string | undefined, readonly Revision[]>;
+  readonly #conversionsOf: (kind: KindQuery) => Conversion[];
+  readonly #ofKind: (kind: KindQuery) => Revision[];
   readonly #knownKind: FindKind;
 
   constructor({ revisions, conversions }: { revisions: readonly Revision[]; conversions: readonly Conversion[] }) {
     this.#revisions = revisions;
-    this.#conversions = conversions;
-    this.#byKind = Map.groupBy(revisions, ({ entry }) => entry.apiTypes.kind);
+    this.#conversionsOf = indexByKind(conversions, ({ group, kind }) => ({ group, kind }));
+    this.#ofKind = indexByKind(revisions, ({ entry }) => entry.apiTypes);
     this.#knownKind = kindFinder(revisions);
   }
 
@@ -72,15 +71,12 @@ export class OfflineCluster implements ApiServer {
 
   /** Where a kind declares no conversion, only `apiVersion` changes. */
   convert(object: KubeObject, version: string): ReturnType<ApiServer["convert"]> {
-    const apiVersion = apiVersionOf({ ...splitApiVersion(object.apiVersion), version });
-    return apiVersion !== object.apiVersion && conversionFor(this.#conversions, object)
-      ? convertOffline(this.#conversions, object, version)
+    const { group } = splitApiVersion(object.apiVersion);
+    const apiVersion = apiVersionOf({ group, version });
+    const conversions = this.#conversionsOf({ group, kind: object.kind });
+    return apiVersion !== object.apiVersion && conversions.length > 0
+      ? convertOffline(conversions, object, version)
       : { object: { ...object, apiVersion }, problems: [] };
-  }
-
-  #ofKind(query: KindQuery): Revision[] {
-    const named = query.kind ? [query.kind, undefined].flatMap((kind) => this.#byKind.get(kind) ?? []) : [];
-    return named.filter(({ entry }) => matchesKind(query, entry.apiTypes));
   }
 
   /** A kind with no known schema is taken to be installed, and namespaced unless its entry says otherwise. */

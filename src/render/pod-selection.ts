@@ -1,23 +1,11 @@
 // Gives a NetworkPolicy without `podSelector` the CR's own pods. To Kubernetes it means every pod in the namespace.
 import { getPath, type JsonObject, withPath } from "../common/json.ts";
-import type { Diagnostics } from "../katalog/diagnostics.ts";
-import type { Entry } from "../katalog/katalog.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { type ChildDeclaration, declaredKind, declaresKind } from "../compile/child-declaration.ts";
-import { partOf, type Path } from "../expression/expression.ts";
-import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, JOB, NAMESPACE } from "../metadata/marks.ts";
-import { type Candidate, literalGroupKind, type Target } from "./candidates.ts";
+import { lacksPodSelector, POD_OF_KIND, POD_SELECTOR } from "../compile/network-policies.ts";
+import type { Path } from "../expression/expression.ts";
+import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, NAMESPACE } from "../metadata/marks.ts";
+import type { Candidate, Target } from "./candidates.ts";
 import { NETWORK_POLICY } from "../expression/widening.ts";
-
-const POD_SELECTOR: Path = ["spec", "podSelector"];
-
-/** Where each kind has its pods' metadata. */
-const POD_OF_KIND = new Map<string | undefined, Path>([
-  ["/Pod", []],
-  ...["apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", JOB]
-    .map((kind) => [kind, ["spec", "template"]] as const),
-  ["batch/CronJob", ["spec", "jobTemplate", "spec", "template"]],
-]);
 
 export interface PodSelection {
   /** Whether some policy takes the default, so that all of the CR's pods need a label. */
@@ -50,10 +38,6 @@ export function podSelectionOf(
   };
 }
 
-function lacksPodSelector({ body, patch, shorthand }: ChildDeclaration): boolean {
-  return !partOf(body, shorthand ? ["podSelector"] : POD_SELECTOR) && !partOf(patch, POD_SELECTOR);
-}
-
 /** A policy with its selector, or a workload with the label that this needs. */
 export function withPodSelection(
   manifest: KubeObject,
@@ -76,17 +60,4 @@ export function withPodSelection(
 
 function withDefault(manifest: KubeObject, path: Path, value: JsonObject | string): KubeObject {
   return getPath(manifest, path) ? manifest : withPath(manifest, path, value);
-}
-
-/** Whoever declares a policy and no pods means it for others' pods. */
-export function checkPolicies(entry: Entry, children: readonly ChildDeclaration[], diagnostics: Diagnostics): void {
-  const maySelectSome = entry.hooks || entry.apiTypes.kind === "Namespace" ||
-    children.some((child) =>
-      !declaredKind(child) || declaresKind(child, NAMESPACE) || POD_OF_KIND.has(literalGroupKind(child))
-    );
-  for (const child of maySelectSome ? [] : children) {
-    if (!declaresKind(child, NETWORK_POLICY) || !lacksPodSelector(child)) continue;
-    const message = `Without "podSelector" it selects the CR's own pods, and the entry declares none`;
-    diagnostics.warning(child.origin, message, 'Write "podSelector: {}" to select every pod in the namespace');
-  }
 }

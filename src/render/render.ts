@@ -4,7 +4,7 @@ import { getKey, getPath } from "../common/json.ts";
 import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
 import { Budget } from "../template/mod.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
-import { type ChildOptions, declaresKind } from "../compile/child-declaration.ts";
+import { type ChildOptions, declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
 import { denialOf, passRules } from "./denials.ts";
 import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
 import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
@@ -24,15 +24,7 @@ import {
 import type { Revision } from "../compile/revision.ts";
 import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
 import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
-import {
-  type Candidate,
-  candidatesOf,
-  childKey,
-  KindMissing,
-  literalGroupKind,
-  type Subject,
-  type Target,
-} from "./candidates.ts";
+import { type Candidate, candidatesOf, childKey, KindMissing, type Subject, type Target } from "./candidates.ts";
 import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
 import type { World } from "./world.ts";

@@ -3,7 +3,8 @@ import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/
 import { ANY } from "../kube/field-type.ts";
 import type { Budget } from "../template/mod.ts";
 import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
-import { type CrossRead, readCross } from "./cross.ts";
+import type { CrossRead } from "../compile/cross.ts";
+import { readCross } from "./cross.ts";
 import { hookDependence } from "./hook-dependence.ts";
 import { Pending, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";

@@ -1,0 +1,59 @@
+// Compiles `cross`: the objects, other than its children, that an entry's templates read.
+import { suggestion } from "../common/suggest.ts";
+import type { Compiler } from "../expression/compiler.ts";
+import type { Place } from "../expression/errors.ts";
+import { type Path, readsOf, type Value } from "../expression/expression.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
+import type { KindQuery } from "../kube/builtin-kinds.ts";
+import { splitApiVersion } from "../kube/objects.ts";
+
+export interface CrossRead extends Place {
+  readonly as: string;
+  readonly kind: KindQuery;
+  readonly name?: Value;
+  readonly namespace?: Value;
+  readonly matchLabels?: Value;
+  readonly reads: readonly Path[];
+}
+
+/** `entries` are the enabled ones, by name. */
+export function compileCross(
+  box: SourceNode | undefined,
+  entries: ReadonlyMap<string, Entry>,
+  compiler: Compiler,
+): CrossRead[] {
+  const names = new Set<string>();
+  return itemsAt(box, "cross").flatMap((node, index) => {
+    const field = `cross[${index}]`;
+    const kind = kindRead(node, entries, compiler);
+    const as = textAt(node, "as");
+    if (!as) return [];
+    if (names.has(as)) compiler.diagnostics.error(node.origin, `Two reads are named "${as}"`, 'Set a different "as"');
+    names.add(as);
+    const [name, namespace, matchLabels] = ["name", "namespace", "matchLabels"].map((key) =>
+      compiler.valueAt(nodeAt(node, "selector"), key, `${field}.selector`)
+    );
+    return [{
+      field,
+      origin: node.origin,
+      as,
+      kind,
+      name,
+      namespace,
+      matchLabels,
+      reads: readsOf(name, namespace, matchLabels),
+    }];
+  });
+}
+
+function kindRead(node: SourceNode, entries: ReadonlyMap<string, Entry>, compiler: Compiler): KindQuery {
+  const [crd, apiVersion] = [textAt(node, "crd"), textAt(node, "apiVersion")];
+  if (crd === undefined) return { ...apiVersion && splitApiVersion(apiVersion), kind: textAt(node, "kind") };
+  const entry = entries.get(crd);
+  if (!entry) {
+    const hint = suggestion(crd, entries.keys());
+    compiler.diagnostics.error(nodeAt(node, "crd")?.origin, `No enabled entry is named "${crd}"`, hint);
+  }
+  return entry?.apiTypes ?? {};
+}
