@@ -1,5 +1,5 @@
 /**
- * Orkestra as a library: the types for writing hooks, and `start` to host operators inside your own program.
+ * Orkestra as a library: the types for writing hooks, and `start` to run operators inside your own program.
  *
  * @module
  */

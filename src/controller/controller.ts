@@ -21,9 +21,8 @@ import { Journal } from "./journal.ts";
 import { blockerOf, type Peer } from "./peers.ts";
 import type { Services } from "./services.ts";
 import { type ControllerState, healthOf, type Running } from "./state.ts";
-import { type Health, NO_CONVERSION, type OperatorReport, type OperatorView } from "./view.ts";
+import { type Health, NO_CONVERSION, type OperatorReport } from "./view.ts";
 import { Watches } from "./watches.ts";
-import type { Candidate } from "./writers.ts";
 
 const RECONCILE_TIMEOUT_MS = 5 * 60_000;
 const DISCOVERY_RETRY_MS = 2_000;
@@ -42,8 +41,9 @@ export interface ControllerOptions {
 }
 
 /** Runs one entry: finds its kind, fills its caches, and reconciles its CRs while this replica holds the Lease. */
-export class Controller implements OperatorView, Peer, Candidate {
-  /** The newest. */
+export class Controller implements Peer {
+  readonly name: string;
+  readonly endpoints: Peer["endpoints"];
   readonly revision: Revision;
   readonly inspector: Inspector;
   readonly #options: ControllerOptions;
@@ -58,6 +58,8 @@ export class Controller implements OperatorView, Peer, Candidate {
 
   constructor(options: ControllerOptions) {
     const { revisions: [{ revision }], services, peers } = options;
+    this.name = revision.entry.name;
+    this.endpoints = revision.entry.endpoints;
     this.revision = revision;
     this.#options = options;
     this.#services = services;
@@ -76,7 +78,6 @@ export class Controller implements OperatorView, Peer, Candidate {
     this.#done = this.#run(abort);
   }
 
-  /** Resolves when the reconciles in flight have finished. */
   async stop(): Promise<void> {
     this.#stop.abort();
     await this.#done;
@@ -91,7 +92,6 @@ export class Controller implements OperatorView, Peer, Candidate {
     this.#log.info("Stopped");
   }
 
-  /** Reconciles every CR again in full, whether or not it has changed. */
   requeueAll(priority?: "resync"): void {
     this.#running?.watches.requeueAll(priority);
   }
@@ -325,14 +325,6 @@ export class Controller implements OperatorView, Peer, Candidate {
     };
   }
 
-  get name(): string {
-    return this.revision.entry.name;
-  }
-
-  get endpoints(): OperatorView["endpoints"] {
-    return this.revision.entry.endpoints;
-  }
-
   get isWorking(): boolean {
     return this.#state.phase === "working";
   }
@@ -341,12 +333,11 @@ export class Controller implements OperatorView, Peer, Candidate {
     return !!this.#services.leadership.termOf(this.name);
   }
 
-  /** As it was last served. It outlasts the CRD, so that metrics keep their labels. */
   get kind(): KindInfo | undefined {
     return this.#kind;
   }
 
-  get served(): Candidate["served"] {
+  get served(): Peer["served"] {
     const lookup = this.#lookup;
     return lookup ? lookup.info : "unknown";
   }

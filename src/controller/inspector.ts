@@ -66,8 +66,7 @@ export class Inspector {
   /** The entry whose routes show the objects of a `group/Kind`. */
   #entryShowing(groupKind: string): string | undefined {
     const writer = writerOf(groupKind, this.#options.peers());
-    const endpoints = writer?.revision.entry.endpoints;
-    return endpoints?.enabled && endpoints.info && takesStatus(writer!.kind!) ? writer!.name : undefined;
+    return writer?.endpoints.enabled && writer.endpoints.info && takesStatus(writer.kind!) ? writer.name : undefined;
   }
 
   *#summaries(): Generator<CrSummary> {

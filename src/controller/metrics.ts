@@ -1,14 +1,8 @@
 import process from "node:process";
 import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-client";
 import { type Transition, TRANSITIONS } from "../engine/lease-lock.ts";
-import { type OperatorReport, type OperatorView, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
-
-/** What the gauges read of a controller, at each scrape. */
-interface Measured extends OperatorView {
-  readonly gvk: string;
-  readonly isWorking: boolean;
-  readonly holdsLease: boolean;
-}
+import type { Peer } from "./peers.ts";
+import { type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
 type Sample = [labels: LabelValues<string>, value: number | boolean];
 
@@ -54,14 +48,14 @@ export class Metrics {
   );
   readonly #reloads = this.#counter("orkestra_reloads_total", "Reloads of the Katalog", ["result"]);
   #refusal: RefusalCause | undefined;
-  #controllers: () => readonly Measured[] = () => [];
+  #controllers: () => readonly Peer[] = () => [];
 
   constructor() {
     // If two entries are for one kind, the one that works comes last, and so sets the gauges.
     const controllers = () => this.#controllers().toSorted((a, b) => Number(a.isWorking) - Number(b.isWorking));
-    const ofEach = (name: string, help: string, read: (controller: Measured) => number | boolean) =>
+    const ofEach = (name: string, help: string, read: (controller: Peer) => number | boolean) =>
       this.#gauge(name, help, ["crd"], () => controllers().map((one) => [{ crd: one.gvk }, read(one)]));
-    const reported = (field: keyof OperatorReport) => (controller: Measured) => Number(controller.report()[field]);
+    const reported = (field: keyof OperatorReport) => (controller: Peer) => Number(controller.report()[field]);
     this.#gauge(
       "orkestra_reload_refused",
       "1 while the latest version of the Katalog is refused for this cause",
@@ -87,7 +81,7 @@ export class Metrics {
     for (const change of TRANSITIONS) this.#transitions.inc({ change }, 0);
   }
 
-  readGaugesFrom(controllers: () => readonly Measured[]): void {
+  readGaugesFrom(controllers: () => readonly Peer[]): void {
     this.#controllers = controllers;
   }
 

@@ -2,16 +2,23 @@
 import type { Revision } from "../compile/revision.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
-import type { Health } from "./view.ts";
+import type { Health, OperatorView } from "./view.ts";
 
-/** What one controller may know of another. */
-export interface Peer {
-  readonly name: string;
+/** A controller, as the other controllers and the shared services see it. */
+export interface Peer extends OperatorView {
+  /** The newest. */
   readonly revision: Revision;
+  /** As it was last served. It outlasts the CRD, so that metrics keep their labels. */
   readonly kind: KindInfo | undefined;
+  /** The kind as it is served now: undefined if it isn't, and "unknown" until discovery has answered. */
+  readonly served: KindInfo | "unknown" | undefined;
   readonly gvk: string;
   readonly isWorking: boolean;
+  readonly holdsLease: boolean;
   health(): Health;
+  /** Reconciles every CR again in full, whether or not it has changed. */
+  requeueAll(priority?: "resync"): void;
+  /** Resolves when the reconciles in flight have finished. */
   stop(): Promise<void>;
 }
 

@@ -1,22 +1,12 @@
 import type { Logger } from "../common/logger.ts";
-import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
 import { chooseWriter } from "../compile/writer.ts";
-
-/** What choosing a writer needs of a controller. */
-export interface Candidate {
-  readonly revision: Revision;
-  /** Its kind as served now: undefined if it isn't, and "unknown" until discovery has answered. */
-  readonly served: KindInfo | "unknown" | undefined;
-  /** Called when it becomes the writer, to catch up. */
-  requeueAll(priority: "resync"): void;
-}
+import type { Peer } from "./peers.ts";
 
 /** Who writes for one kind, who should, and how many reconciles are writing now. */
 interface Turn {
-  holder?: Candidate;
-  wanted?: Candidate;
+  holder?: Peer;
+  wanted?: Peer;
   passes: number;
   /** Reconciles may have been refused the right to write, so the next holder must requeue its CRs. */
   isInterrupted?: boolean;
@@ -32,16 +22,14 @@ export class Writers {
   }
 
   /** To be called whenever the entries, or what discovery says of them, may have changed. */
-  review(candidates: readonly Candidate[]): void {
-    const served = candidates.flatMap((candidate) =>
-      typeof candidate.served === "object" ? [{ candidate, kind: candidate.served }] : []
-    );
+  review(peers: readonly Peer[]): void {
+    const served = peers.flatMap((peer) => typeof peer.served === "object" ? [{ peer, kind: peer.served }] : []);
     const byKind = Map.groupBy(served, ({ kind }) => groupKindOf(kind.resource));
     for (const groupKind of new Set([...this.#turns.keys(), ...byKind.keys()])) {
       const ofKind = byKind.get(groupKind) ?? [];
       const kind = ofKind[0]?.kind;
       // Choosing before every version has been looked up could hand over twice at each start.
-      const isEarly = candidates.some(({ served, revision }) =>
+      const isEarly = peers.some(({ served, revision }) =>
         served === "unknown" && revision.entry.apiTypes.kind === kind?.resource.kind
       );
       const running = ofKind.filter(({ kind }, index) =>
@@ -49,18 +37,18 @@ export class Writers {
       );
       const revision = isEarly
         ? undefined
-        : chooseWriter(running.map(({ candidate }) => candidate.revision), kind?.storageVersion);
+        : chooseWriter(running.map(({ peer }) => peer.revision), kind?.storageVersion);
       const turn = this.#turns.get(groupKind) ?? { passes: 0 };
-      turn.wanted = ofKind.find(({ candidate }) => candidate.revision === revision)?.candidate;
+      turn.wanted = ofKind.find(({ peer }) => peer.revision === revision)?.peer;
       this.#turns.set(groupKind, turn);
       this.#settle(turn);
     }
   }
 
   /** Runs one pass, telling it whether it may write. */
-  async during<T>(candidate: Candidate, groupKind: string, pass: (mayWrite: boolean) => Promise<T>): Promise<T> {
+  async during<T>(peer: Peer, groupKind: string, pass: (mayWrite: boolean) => Promise<T>): Promise<T> {
     const turn = this.#turns.get(groupKind);
-    if (turn?.holder !== candidate || turn.wanted !== candidate) return pass(false);
+    if (turn?.holder !== peer || turn.wanted !== peer) return pass(false);
     turn.passes++;
     try {
       return await pass(true);

@@ -277,6 +277,7 @@ export class Manager implements RuntimeView {
     return this.#controllers.map(({ revision }) => revision);
   }
 
+  /** The Katalog that runs. */
   get snapshot(): KatalogSnapshot {
     return this.#snapshot;
   }
@@ -293,6 +294,7 @@ export class Manager implements RuntimeView {
     return this.#phase !== "stopping";
   }
 
+  /** The controllers, by the name that the routes give them. */
   operators(): readonly Controller[] {
     return this.#controllers;
   }

@@ -16,7 +16,7 @@ import { brokenNameRule } from "./names.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
 
 /**
- * Hosts a Katalog's operators in this process, and resolves once the routes are served.
+ * Runs a Katalog's operators in this process, and resolves once the routes are served.
  * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals and watches no files.
  */
 export async function start(options: StartOptions): Promise<Orkestra> {

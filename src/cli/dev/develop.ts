@@ -14,7 +14,7 @@ import type { Terminal } from "../terminal.ts";
 import { nextSteps } from "./next-steps.ts";
 import { applySamples, createNamespaces } from "./seed.ts";
 
-/** Hosts a Katalog on a control plane that lasts as long as this call. */
+/** Runs a Katalog on a control plane that lasts as long as this call. */
 export async function develop(flags: RuntimeFlags, terminal: Terminal): Promise<void> {
   const diagnostics = new Diagnostics();
   const hangups = catchHangups();
