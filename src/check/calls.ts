@@ -52,7 +52,7 @@ export function listWith(element: Shape, name?: string): Shape {
   return { ...shapeOf(listOf(UNKNOWN.type), name), element };
 }
 
-/** One of several arguments, or a blend of them. One that is written out has only the fields that it shows. */
+/** For a function that returns one of its arguments, or merges them. A `dict` has only the fields that it lists. */
 function eitherOf(expressions: readonly Expression[], args: readonly Shape[]): Shape {
   const choices = expressions.flatMap((expression, at): Shape[] => {
     if (expression.kind === "literal") return [];
@@ -60,7 +60,7 @@ function eitherOf(expressions: readonly Expression[], args: readonly Shape[]): S
     if (expression.args.length === 0) return [];
     return [expression.name === "dict" ? { ...args[at]!, type: objectOf({}) } : args[at]!];
   });
-  // A mistake is told of the first, so that is the one with a schema.
+  // Messages describe the first choice, so put one with a schema first.
   choices.sort((a, b) => Number(!a.schema) - Number(!b.schema));
   // Scalars convert into each other, and a fallback may be of another type.
   return choices.some(({ type }) => isCollection(type)) ? { ...oneOf(choices), optional: [] } : UNKNOWN;

@@ -13,11 +13,11 @@ import { childKeys, type LinkedChild, suppliersOf } from "../compile/child-graph
 import { declaredKind } from "../compile/child-declaration.ts";
 import { guardReads, partOf, type Path } from "../expression/expression.ts";
 import type { Revision } from "../compile/revision.ts";
-import { decidingReads, identityOf } from "./deciding.ts";
+import { existenceReads, identityOf } from "./child-existence.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import type { FindKind } from "../compile/known-kinds.ts";
 import { describeKind } from "./kinds.ts";
-import type { Setting } from "./setting.ts";
+import type { CheckContext } from "./context.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
 
@@ -32,7 +32,7 @@ function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Sha
   if (type.type !== "object" || !type.open) {
     return { ...shapeOf(kind!.type, ""), schema: crd && schemasOf(crd).get(kind!.resource.version) };
   }
-  // Whatever else it may hold, these are the fields that a misspelt root is held against.
+  // The root may hold any key, but one that looks like a misspelling of these is reported.
   const fields = new Map([["spec", ANY], ["status", ANY], ...type.fields]);
   const shape = {
     ...shapeOf({ ...type, fields }, ""),
@@ -41,35 +41,35 @@ function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Sha
   // Until the schema is known, it may declare any field.
   return kind
     ? shape
-    : withMembers({ ...shape, doubt: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
+    : withMembers({ ...shape, leniency: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
 }
 
 export function checkRevision(revision: Revision, { findKind, servedType }: Schemas, diagnostics: Diagnostics): void {
   const kind = findKind(revision.entry.apiTypes);
   const root: Shape = kind && servedType
-    ? { ...shapeOfCr({ ...kind, type: servedType }, undefined), doubt: "error-if-deciding" }
+    ? { ...shapeOfCr({ ...kind, type: servedType }, undefined), leniency: "error-if-it-may-prune" }
     : shapeOfCr(kind, revision.entry.crd);
   const children = [...revision.children, ...revision.onDelete.jobs];
-  const deciding = children.flatMap(decidingReads);
-  const isDeciding = (path: Path) => deciding.some((read) => startsWith(read, path) || startsWith(path, read));
-  const admitted = checkRules(revision, isDeciding, { root, present: new Set(), diagnostics });
+  const existence = children.flatMap(existenceReads);
+  const decidesExistence = (path: Path) => existence.some((read) => startsWith(read, path) || startsWith(path, read));
+  const admitted = checkRules(revision, decidesExistence, { root, present: new Set(), diagnostics });
   const members = {
     children: shapeOfChildren(revision, findKind),
     cross: shapeOfCross(revision, findKind),
     hook: UNKNOWN,
     vars: shapeOf(mapOf(ANY), ".vars"),
   };
-  let setting: Setting = { ...admitted, root: withMembers(admitted.root, members) };
+  let context: CheckContext = { ...admitted, root: withMembers(admitted.root, members) };
   for (const { name, value } of revision.vars) {
-    const shape = checkValue(value, ANY, { ...setting, isDeciding: isDeciding(["vars", name]) });
-    setting = { ...setting, root: withMember(setting.root, ["vars", name], shape) };
+    const shape = checkValue(value, ANY, { ...context, decidesExistence: decidesExistence(["vars", name]) });
+    context = { ...context, root: withMember(context.root, ["vars", name], shape) };
   }
   for (const { name, namespace, matchLabels } of revision.cross) {
-    for (const value of [name, namespace]) checkValue(value, STRING, setting);
-    checkValue(matchLabels, mapOf(STRING), setting);
+    for (const value of [name, namespace]) checkValue(value, STRING, context);
+    checkValue(matchLabels, mapOf(STRING), context);
   }
-  for (const child of children) checkChild(child, findKind, setting);
-  checkStatus(revision, kind, { ...setting, lenient: true });
+  for (const child of children) checkChild(child, findKind, context);
+  checkStatus(revision, kind, { ...context, lenient: true });
 }
 
 /** A copy of `shape` that has `member` at `path`. */
@@ -79,31 +79,35 @@ function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
   return withMembers(shape, { [key]: withMember(isMistake(found) ? UNKNOWN : found, rest, member) });
 }
 
-/** The setting for what is rendered, in which defaults and demands have made some optional fields sure. */
-function checkRules(revision: Revision, isDeciding: (path: Path) => boolean, outer: Setting): Setting {
+/** Checks the rules, and gives the context for templates: defaults and `deny` rules guarantee some optional fields. */
+function checkRules(revision: Revision, decidesExistence: (path: Path) => boolean, outer: CheckContext): CheckContext {
   const { rules } = revision;
   const present = new Set<string>();
   const isAlways = ({ guard }: { guard: LinkedChild["guard"] }) => guard.when.length + guard.anyOf.length === 0;
-  let setting = outer;
+  let context = outer;
   for (const mutation of rules.mutations) {
     const { path, value } = mutation;
-    if (!typeAt(setting.root.type, path) && isMeantForTemplates(path, setting.root.type, revision)) {
+    if (!typeAt(context.root.type, path) && isMeantForTemplates(path, context.root.type, revision)) {
       const message = `The schema has no field ${path.join(".")}, so only templates see what this rule sets`;
-      setting.diagnostics.warning(value.origin, message);
-      setting = { ...setting, root: withMember(setting.root, path, UNKNOWN) };
+      context.diagnostics.warning(value.origin, message);
+      context = { ...context, root: withMember(context.root, path, UNKNOWN) };
     }
-    const target = checkPath(path, setting.root, value, setting);
-    checkValue(value, target.type, checkGuard(mutation.guard, { ...setting, present, isDeciding: isDeciding(path) }));
-    checkLiterals(value, target.type, setting.diagnostics);
+    const target = checkPath(path, context.root, value, context);
+    checkValue(
+      value,
+      target.type,
+      checkGuard(mutation.guard, { ...context, present, decidesExistence: decidesExistence(path) }),
+    );
+    checkLiterals(value, target.type, context.diagnostics);
     if (isAlways(mutation)) target.optional.forEach((name) => present.add(name));
   }
   for (const validation of rules.validations) {
-    const guarded = { ...checkGuard(validation.guard, setting), lenient: true };
+    const guarded = { ...checkGuard(validation.guard, context), lenient: true };
     const proven = checkCondition(validation.condition, guarded);
     checkValue(validation.message, STRING, guarded);
     if (validation.denies && isAlways(validation)) proven.forEach((name) => present.add(name));
   }
-  return { ...setting, present };
+  return { ...context, present };
 }
 
 /** Templates see what a mutation sets even outside the schema. If none reads it, it is more likely a misspelling. */
@@ -140,7 +144,7 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
     });
     return [key, oneOf([...new Map(shapes).values()])];
   });
-  // A hook or a templated kind may add any key, and loading has judged the rest.
+  // A hook or a templated kind may add any key, and compiling has reported the unknown ones otherwise.
   return withMembers(shapeOf(mapOf(ANY), ".children"), Object.fromEntries(members));
 }
 
@@ -151,36 +155,36 @@ function shapeOfCross({ cross }: Revision, findKind: FindKind): Shape {
   return withMembers(shapeOf(mapOf(ANY), ".cross"), Object.fromEntries(members));
 }
 
-function checkChild(child: LinkedChild, findKind: FindKind, outer: Setting): void {
+function checkChild(child: LinkedChild, findKind: FindKind, outer: CheckContext): void {
   const { diagnostics } = outer;
-  const deciding = checkGuard(child.guard, checkLoop(child.forEach, { ...outer, isDeciding: true }));
+  const existence = checkGuard(child.guard, checkLoop(child.forEach, { ...outer, decidesExistence: true }));
   for (const value of identityOf(child)) {
-    checkValue(value, value === child.toNamespaces ? listOf(STRING) : STRING, deciding);
+    checkValue(value, value === child.toNamespaces ? listOf(STRING) : STRING, existence);
   }
-  const setting = { ...deciding, isDeciding: false };
+  const context = { ...existence, decidesExistence: false };
   const kind = declaredKind(child);
   const type = typeOfChild(child, findKind);
   if (!child.shorthand) checkLiterals(child.body, type, diagnostics, true);
   checkLiterals(child.patch, type, diagnostics, true);
-  checkValue(child.body, child.shorthand?.type ?? type, setting);
-  checkValue(child.patch, type, setting);
+  checkValue(child.body, child.shorthand?.type ?? type, context);
+  checkValue(child.patch, type, context);
   for (const field of child.shorthand?.required ?? []) {
     const value = partOf(child.body, [field]);
-    const { name, optional } = checkValue(value, ANY, setting);
-    if (optional.every((part) => setting.present.has(part))) continue;
+    const { name, optional } = checkValue(value, ANY, context);
+    if (optional.every((part) => context.present.has(part))) continue;
     diagnostics.warning(
       value?.origin,
       `${name} is optional, but ${value?.field} is required`,
       'Add "| default …", or make it required',
     );
   }
-  const withSelf = { ...setting, root: withMembers(setting.root, { self: shapeOfOthers(type, ".self") }) };
+  const withSelf = { ...context, root: withMembers(context.root, { self: shapeOfOthers(type, ".self") }) };
   for (const condition of child.readyWhen) checkCondition(condition, withSelf);
-  for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, setting);
+  for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, context);
 }
 
-function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, setting: Setting): void {
-  const { diagnostics } = setting;
+function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, context: CheckContext): void {
+  const { diagnostics } = context;
   const first = status.fields[0] ?? status.conditions[0];
   const isBuiltin = !!kind && isBuiltinGroup(kind.resource.group);
   const isWritten = !kind || (kind.resource.hasStatus && !isBuiltin);
@@ -190,7 +194,7 @@ function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, se
   }
   for (const { path, value, guard, origin } of status.fields) {
     const type = typeAt(kind?.type ?? ANY, ["status", ...path]);
-    checkValue(value, type ?? ANY, checkGuard(guard, setting));
+    checkValue(value, type ?? ANY, checkGuard(guard, context));
     if (type) checkLiterals(value, type, diagnostics);
     if (type || !isWritten) continue;
     const parent = typeAt(kind!.type, ["status", ...path.slice(0, -1)]);
@@ -198,7 +202,7 @@ function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, se
     diagnostics.warning(origin, `The CRD has no field status.${path.join(".")}, so it would be pruned`, hint);
   }
   for (const { guard, reason, message } of status.conditions) {
-    const guarded = checkGuard(guard, setting);
+    const guarded = checkGuard(guard, context);
     for (const value of [reason, message]) checkValue(value, STRING, guarded);
   }
 }
@@ -211,9 +215,9 @@ export function checkConversionPaths(
   for (const path of paths) {
     const [from, to] = [path.from, path.to].map((version) => findKind({ group, kind, version }));
     // A missing field is only left out here, and the round trips report that.
-    const setting = { root: shapeOfCr(from, crd), present: new Set<string>(), lenient: true, diagnostics };
+    const context = { root: shapeOfCr(from, crd), present: new Set<string>(), lenient: true, diagnostics };
     for (const section of ["spec", "status"] as const) {
-      checkValue(path[section], typeAt(to?.type ?? ANY, [section]) ?? ANY, setting);
+      checkValue(path[section], typeAt(to?.type ?? ANY, [section]) ?? ANY, context);
     }
   }
 }

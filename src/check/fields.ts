@@ -1,14 +1,14 @@
-// Follows one key of a path, and decides how grave it is when there is no such field.
+// Follows one key of a path, and decides whether a missing field is an error or a warning.
 import { asList, getKey } from "../common/json.ts";
 import { nearest, suggestion } from "../common/suggest.ts";
 import { isBuiltinType } from "../kube/builtin-kinds.ts";
 import { typeOfKey } from "../kube/field-type.ts";
-import { describeType, type Doubt, elementOf, oneOf, type Shape } from "./shape.ts";
+import { describeType, elementOf, type Leniency, oneOf, type Shape } from "./shape.ts";
 
 export interface Mistake {
   readonly message: string;
   readonly hint?: string;
-  readonly doubt?: Doubt;
+  readonly leniency?: Leniency;
 }
 
 export function isMistake(found: Shape | Mistake): found is Mistake {
@@ -22,17 +22,17 @@ export function fieldOf(parent: Shape, key: string, isExact = false): Shape | Mi
   if (parent.choices) {
     const found = parent.choices.map((choice) => fieldOf(choice, key, isExact));
     const shapes = found.filter((shape): shape is Shape => !isMistake(shape));
-    return shapes.length > 0 ? oneOf(shapes) : found.find(({ doubt }) => doubt) ?? found[0]!;
+    return shapes.length > 0 ? oneOf(shapes) : found.find(({ leniency }) => leniency) ?? found[0]!;
   }
   const type = typeOfKey(parent.type, key);
-  const doubt = parent.isOtherObject && key === "status" ? "warning" : parent.doubt;
-  if (!type) return { ...noSuchField(parent, key), doubt: doubt ?? doubtOfTable(parent, key) };
+  const leniency = parent.isOtherObject && key === "status" ? "warning" : parent.leniency;
+  if (!type) return { ...noSuchField(parent, key), leniency: leniency ?? leniencyForBuiltIn(parent, key) };
   const meant = isExact ? undefined : likelyMeant(parent, key);
   if (meant) {
     return {
       message: `${parent.name || "The CR"} declares no field "${key}", and it looks like a misspelling`,
       hint: `Did you mean "${meant}"? If not, declare the field, or read it with "index"`,
-      doubt: doubt ?? "error-if-deciding",
+      leniency: leniency ?? "error-if-it-may-prune",
     };
   }
   if (parent.type.type === "list" || parent.type.type === "map") {
@@ -45,11 +45,11 @@ export function fieldOf(parent: Shape, key: string, isExact = false): Shape | Mi
   const isSure = asList(getKey(parent.schema, "required")).includes(key) || getKey(schema, "default") !== undefined;
   // A CR with no spec at all is too rare to warn about.
   const isOptional = schema !== undefined && !isSure && name !== ".spec" && name !== ".metadata";
-  return { type, name, schema, doubt, optional: isOptional ? [...parent.optional, name] : parent.optional };
+  return { type, name, schema, leniency, optional: isOptional ? [...parent.optional, name] : parent.optional };
 }
 
-/** The cluster may be newer than the table. That doesn't excuse a CR's metadata, or a path that lacks its `.spec`. */
-function doubtOfTable(parent: Shape, key: string): Doubt | undefined {
+/** A newer cluster may have the field, unless it is in a CR's metadata or the path merely lacks `.spec`. */
+function leniencyForBuiltIn(parent: Shape, key: string): Leniency | undefined {
   const isSure = parent.name === ".metadata" || belongsInSpec(parent, key);
   return isBuiltinType(parent.type) && !isSure ? "warning" : undefined;
 }

@@ -22,7 +22,7 @@ export interface Cluster {
 
 /**
  * Checks the entries that `isWanted` picks, and gives the schemas that it used. A Katalog whose kinds are all known
- * offline costs no request. A kind that can't be looked up stays unchecked until `misfitOf` meets it.
+ * offline costs no request. A kind that can't be looked up stays unchecked until `crdMismatchOf` is called.
  */
 export async function checkServed(
   { revisions: all, conversions }: Compiled,
@@ -41,7 +41,7 @@ export async function checkServed(
   for (const revision of revisions) {
     const kind = known(revision.entry.apiTypes);
     if (!kind || !isBuiltinGroup(kind.resource.group)) continue;
-    // The published schemas run to megabytes, so they are read only for a deciding path that the table lacks.
+    // The published schemas run to megabytes, so they are read only if an unknown field could prune children.
     if (!firstError(revision, { findKind, servedType: kind.type })) continue;
     const servedType = await publishedType(kind, cluster) ?? kind.type;
     checkRevision(revision, { findKind, servedType }, diagnostics);
@@ -64,23 +64,23 @@ async function publishedType({ resource }: KindInfo, { client }: Cluster): Promi
   return type && asResource(type);
 }
 
-/** By plan, the answer for the schema that it was last held against. */
-const misfits = new WeakMap<Revision, { kind: KindInfo; misfit: string | undefined }>();
+/** For each revision, the answer for the last schema that it was checked against. */
+const mismatches = new WeakMap<Revision, { kind: KindInfo; mismatch: string | undefined }>();
 
 /** Why an entry must not run on its CRD as it is served now, which may have come or changed since it was loaded. */
-export function misfitOf(revision: Revision, kind: KindInfo): string | undefined {
+export function crdMismatchOf(revision: Revision, kind: KindInfo): string | undefined {
   if (isBuiltinGroup(kind.resource.group)) return undefined;
-  const last = misfits.get(revision);
-  if (last?.kind === kind) return last.misfit;
+  const last = mismatches.get(revision);
+  if (last?.kind === kind) return last.mismatch;
   const known = kindFinder([revision]);
   // An installed CRD may lag behind the Katalog's own, which is harmless unless it decides which children exist.
   const schemas: Schemas = revision.entry.crd
     ? { findKind: known, servedType: kind.type }
     : { findKind: (query) => query === revision.entry.apiTypes ? kind : known(query) };
   const error = firstError(revision, schemas);
-  const misfit = error && `The entry doesn't fit the installed CRD: ${error}`;
-  misfits.set(revision, { kind, misfit });
-  return misfit;
+  const mismatch = error && `The entry doesn't fit the installed CRD: ${error}`;
+  mismatches.set(revision, { kind, mismatch });
+  return mismatch;
 }
 
 function firstError(revision: Revision, schemas: Schemas): string | undefined {

@@ -18,12 +18,12 @@ export interface Shape {
   readonly choices?: readonly Shape[];
   /** A child, or what `cross` reads. Whoever writes its status may be newer than its schema here. */
   readonly isOtherObject?: boolean;
-  /** Set where a field that it lacks may be right all the same. */
-  readonly doubt?: Doubt;
+  /** Set where the schema may be incomplete, so that an unknown field needn't be a mistake. */
+  readonly leniency?: Leniency;
 }
 
-/** What becomes of a path that may or may not be wrong. Without a doubt, it is an error. */
-export type Doubt = "warning" | "error-if-deciding";
+/** How a path that may not be wrong is reported. With no leniency, it is an error. */
+export type Leniency = "warning" | "error-if-it-may-prune";
 
 export function shapeOf(type: FieldType, name = "The value"): Shape {
   return { type, name, optional: [] };
@@ -54,12 +54,12 @@ export function oneOf(shapes: readonly Shape[]): Shape {
 }
 
 /** An item of a list, or a value of a map. */
-export function elementOf({ type, name, schema, element, choices, doubt }: Shape): Shape {
+export function elementOf({ type, name, schema, element, choices, leniency }: Shape): Shape {
   if (element) return element;
   if (choices) return oneOf(choices.map(elementOf));
   if (type.type !== "list" && type.type !== "map") return UNKNOWN;
   const [inner, key] = type.type === "list" ? [type.items, "items"] : [type.values, "additionalProperties"];
-  return { type: inner, name: `${name}[]`, schema: getKey(schema, key), optional: [], doubt };
+  return { type: inner, name: `${name}[]`, schema: getKey(schema, key), optional: [], leniency };
 }
 
 /** What `range` and `forEach` count by. */

@@ -5,8 +5,8 @@ import type { Templated } from "../expression/expression.ts";
 import type { Call, Control, Expression, Statement } from "../template/mod.ts";
 import { literalKey, resultOf } from "./calls.ts";
 import { fieldOf, isMistake } from "./fields.ts";
-import { report, type Setting } from "./setting.ts";
-import { describeType, type Doubt, elementOf, indexOf, oneOf, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
+import { type CheckContext, report } from "./context.ts";
+import { describeType, elementOf, indexOf, type Leniency, oneOf, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
 
 interface Frame {
   readonly dot: Shape;
@@ -14,7 +14,7 @@ interface Frame {
   readonly present: ReadonlySet<string>;
 }
 
-/** Functions that fail on a missing argument. Listing these, not the others, keeps a new function from false alarms. */
+/** Functions that fail on a missing argument. A function that isn't listed causes no warning. */
 const NEED_VALUES = new Set(
   ("printf print upper lower title trim trimPrefix trimSuffix trunc replace quote squote b64enc b64dec sha256sum indent " +
     "nindent dnsName toString int toInt add sub mul div mod add1 toUpper toLower splitList split").split(" "),
@@ -25,16 +25,16 @@ const MOST_CALLS_FOLLOWED = 200;
 
 export class TemplateChecker {
   readonly #value: Templated;
-  readonly #setting: Setting;
-  /** Each expression is followed once, and what it proves is asked afterwards. */
+  readonly #context: CheckContext;
+  /** Kept so that asking what a condition proves doesn't check it, and report its mistakes, again. */
   readonly #shapes = new Map<Expression, Shape>();
   /** The named templates that are being followed, which may call themselves. */
   readonly #entered = new Set<readonly Statement[]>();
   #callsFollowed = 0;
 
-  constructor(value: Templated, setting: Setting) {
+  constructor(value: Templated, context: CheckContext) {
     this.#value = value;
-    this.#setting = setting;
+    this.#context = context;
   }
 
   /** The expression, if the template is exactly one action and so keeps its value's type. */
@@ -44,7 +44,7 @@ export class TemplateChecker {
   }
 
   check(): Shape {
-    const { root, present } = this.#setting;
+    const { root, present } = this.#context;
     const frame = { dot: root, variables: new Map<string, Shape>(), present };
     this.#bind("$", root, frame);
     const { whole } = this;
@@ -146,7 +146,7 @@ export class TemplateChecker {
     }
   }
 
-  #fields(base: Shape, keys: readonly string[], expression: Expression, frame: Frame, doubt?: Doubt): Shape {
+  #fields(base: Shape, keys: readonly string[], expression: Expression, frame: Frame, leniency?: Leniency): Shape {
     const { offset, kind } = expression;
     const { node, template } = this.#value;
     let shape = base;
@@ -154,13 +154,13 @@ export class TemplateChecker {
       // A key in quotes is how an author insists on one that no schema declares.
       const found = fieldOf(shape, key, kind === "literal");
       if (isMistake(found)) {
-        // "hasKey" has had its say.
+        // A "hasKey" around it has shown that the key is there.
         if (frame.present.has(`${shape.name}.${key}`)) return UNKNOWN;
-        const isAtRoot = shape === frame.dot && shape !== this.#setting.root &&
-          frame.variables.get("$") === this.#setting.root && !isMistake(fieldOf(this.#setting.root, key));
+        const isAtRoot = shape === frame.dot && shape !== this.#context.root &&
+          frame.variables.get("$") === this.#context.root && !isMistake(fieldOf(this.#context.root, key));
         const hint = isAtRoot ? `Inside "range" and "with", the CR is "$": write $.${keys.join(".")}` : found.hint;
         const origin = originWithin(node, Math.max(offset, template.source.indexOf(key, offset)));
-        report({ ...found, hint, doubt: found.doubt ?? doubt }, origin, this.#setting);
+        report({ ...found, hint, leniency: found.leniency ?? leniency }, origin, this.#context);
         return UNKNOWN;
       }
       shape = found;
@@ -182,19 +182,20 @@ export class TemplateChecker {
     if (name === "index" || name === "get") return this.#lookUp(first, call.args.slice(1), frame);
     if (name === "include") this.#definition(literalKey(call.args[0]), args[1] ?? UNKNOWN, frame);
     // These are made for keys that may be absent, as where one template serves several versions.
-    const probe = (shape: Shape, keys: readonly Expression[]) => this.#lookUp(shape, keys, frame, "error-if-deciding");
+    const probe = (shape: Shape, keys: readonly Expression[]) =>
+      this.#lookUp(shape, keys, frame, "error-if-it-may-prune");
     if (name === "dig") probe(last, call.args.slice(0, -2));
     if (name === "hasKey" || name === "pick") { for (const key of call.args.slice(1)) probe(first, [key]); }
     if (name === "pluck") probe(oneOf(args.slice(1)), call.args.slice(0, 1));
     return resultOf(call, args);
   }
 
-  #lookUp(subject: Shape, keys: readonly Expression[], frame: Frame, doubt?: Doubt): Shape {
+  #lookUp(subject: Shape, keys: readonly Expression[], frame: Frame, leniency?: Leniency): Shape {
     return keys.reduce((shape, key) => {
       const text = shape.type.type === "list" ? undefined : literalKey(key);
       return text === undefined
         ? elementOf(shape)
-        : this.#fields(shape, [text], key, { ...frame, dot: UNKNOWN }, doubt);
+        : this.#fields(shape, [text], key, { ...frame, dot: UNKNOWN }, leniency);
     }, subject);
   }
 
@@ -220,7 +221,7 @@ export class TemplateChecker {
 
   #needValue(expression: Expression, frame: Frame): Shape {
     const shape = this.#expression(expression, frame);
-    const { diagnostics, lenient } = this.#setting;
+    const { diagnostics, lenient } = this.#context;
     if (!lenient && shape.optional.some((name) => !frame.present.has(name))) {
       const hint = `Add "| default …", guard it with "when" or "if", or make it required`;
       diagnostics.warning(
@@ -233,6 +234,6 @@ export class TemplateChecker {
   }
 
   #error(offset: number, message: string, hint?: string): void {
-    this.#setting.diagnostics.error(originWithin(this.#value.node, offset), message, hint);
+    this.#context.diagnostics.error(originWithin(this.#value.node, offset), message, hint);
   }
 }

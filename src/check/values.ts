@@ -5,7 +5,7 @@ import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from ".
 import type { Place } from "../expression/errors.ts";
 import { listWith } from "./calls.ts";
 import { fieldOf, isMistake } from "./fields.ts";
-import { report, type Setting } from "./setting.ts";
+import { type CheckContext, report } from "./context.ts";
 import {
   clashes,
   describeType,
@@ -24,52 +24,52 @@ import { TemplateChecker } from "./template-checker.ts";
 const PASS_WHEN_MISSING = ["notExists", "notEquals", "notIn"];
 
 /** `wanted` is the type of where it goes. */
-export function checkValue(value: Value | undefined, wanted: FieldType, setting: Setting): Shape {
+export function checkValue(value: Value | undefined, wanted: FieldType, context: CheckContext): Shape {
   switch (value?.kind) {
     case "path":
-      return checkPath(value.path, setting.root, value, setting);
+      return checkPath(value.path, context.root, value, context);
     case "template":
-      return checkTemplate(value, wanted, setting);
+      return checkTemplate(value, wanted, context);
     case "list": {
       const type = shapedAs(wanted, "list");
-      const items = value.items.map((item) => checkItem(item, type.type === "list" ? type.items : ANY, setting));
+      const items = value.items.map((item) => checkItem(item, type.type === "list" ? type.items : ANY, context));
       return listWith(unionOf(items, `.${value.field}[]`), `.${value.field}`);
     }
     case "map":
-      return checkMap(value, shapedAs(wanted, "map"), setting);
+      return checkMap(value, shapedAs(wanted, "map"), context);
     default:
       return UNKNOWN;
   }
 }
 
-export function checkPath(path: Path, root: Shape, { origin }: Pick<Place, "origin">, setting: Setting): Shape {
+export function checkPath(path: Path, root: Shape, { origin }: Pick<Place, "origin">, context: CheckContext): Shape {
   let shape = root;
   for (const key of path) {
     const found = fieldOf(shape, key);
-    if (isMistake(found)) report(found, origin, setting);
+    if (isMistake(found)) report(found, origin, context);
     shape = isMistake(found) ? UNKNOWN : found;
   }
   return shape;
 }
 
-function checkTemplate(value: Templated, wanted: FieldType, setting: Setting): Shape {
-  const checker = new TemplateChecker(value, setting);
+function checkTemplate(value: Templated, wanted: FieldType, context: CheckContext): Shape {
+  const checker = new TemplateChecker(value, context);
   const shape = checker.check();
   const { whole } = checker;
   if (whole?.kind === "call" && (whole.name === "quote" || whole.name === "squote")) {
     const hint = `Remove "${whole.name}": values are never spliced into YAML text, so they need no quoting`;
-    setting.diagnostics.warning(
+    context.diagnostics.warning(
       value.origin,
       `"${whole.name}" puts quotation marks into the value of ${value.field}`,
       hint,
     );
   }
   if (value.pick) return UNKNOWN;
-  checkFit(shape, wanted, value, setting);
+  checkFit(shape, wanted, value, context);
   return shape;
 }
 
-function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { diagnostics }: Setting): void {
+function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { diagnostics }: CheckContext): void {
   if (!clashes(shape.type, wanted)) return;
   const isBelow = shape.type.type === "list" && wanted.type === "list";
   const [found, needed] = isBelow ? [elementOf(shape), wanted.items] : [shape, wanted];
@@ -86,12 +86,12 @@ function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { d
 }
 
 /** An item that gives a list is spliced in. */
-function checkItem(item: Value, type: FieldType, setting: Setting): Shape {
+function checkItem(item: Value, type: FieldType, context: CheckContext): Shape {
   if (item.kind !== "template") {
-    return checkValue(item, item.kind === "list" && type.type !== "list" ? listOf(type) : type, setting);
+    return checkValue(item, item.kind === "list" && type.type !== "list" ? listOf(type) : type, context);
   }
-  const shape = checkValue(item, ANY, setting);
-  checkFit(shape, shape.type.type === "list" && type.type !== "list" ? listOf(type) : type, item, setting);
+  const shape = checkValue(item, ANY, context);
+  checkFit(shape, shape.type.type === "list" && type.type !== "list" ? listOf(type) : type, item, context);
   return UNKNOWN;
 }
 
@@ -103,26 +103,26 @@ function unionOf(maps: readonly Shape[], name: string): Shape {
   return withMembers(shapeOf(ANY, name), Object.fromEntries(members));
 }
 
-function checkMap(map: MapValue, type: FieldType, outer: Setting): Shape {
-  const setting = checkGuard({ when: map.when, anyOf: [] }, checkLoop(map.forEach, outer));
+function checkMap(map: MapValue, type: FieldType, outer: CheckContext): Shape {
+  const context = checkGuard({ when: map.when, anyOf: [] }, checkLoop(map.forEach, outer));
   const members = map.entries.map(({ key, value }) => {
-    if (typeof key !== "string") checkValue(key, ANY, setting);
-    const shape = checkValue(value, typeOfKey(type, typeof key === "string" ? key : "") ?? ANY, setting);
+    if (typeof key !== "string") checkValue(key, ANY, context);
+    const shape = checkValue(value, typeOfKey(type, typeof key === "string" ? key : "") ?? ANY, context);
     return typeof key === "string" ? [[key, shape] as const] : [];
   });
   const shapes = members.flat().map(([, shape]) => shape);
   // A key that is a template may come out as anything.
   const isWhole = members.every(({ length }) => length > 0);
-  const known: Partial<Shape> = isWhole ? { element: unionOf(shapes, `.${map.field}[]`) } : { doubt: "warning" };
+  const known: Partial<Shape> = isWhole ? { element: unionOf(shapes, `.${map.field}[]`) } : { leniency: "warning" };
   return withMembers({ ...shapeOf(ANY, `.${map.field}`), ...known }, Object.fromEntries(members.flat()));
 }
 
-/** The setting for each element. */
-export function checkLoop(loop: Loop | undefined, setting: Setting): Setting {
-  if (!loop) return setting;
-  const over = checkValue(loop.over, ANY, setting);
+/** The context for each element. */
+export function checkLoop(loop: Loop | undefined, context: CheckContext): CheckContext {
+  if (!loop) return context;
+  const over = checkValue(loop.over, ANY, context);
   if (over.type.type !== "any" && !isCollection(over.type)) {
-    setting.diagnostics.error(
+    context.diagnostics.error(
       loop.over.origin,
       `${over.name} is ${describeType(over.type)}, but a loop needs a list or a map`,
     );
@@ -136,26 +136,26 @@ export function checkLoop(loop: Loop | undefined, setting: Setting): Setting {
     index: shapeOf(INTEGER, ".index"),
   };
   return {
-    ...setting,
-    root: withMembers(setting.root, members),
-    present: new Set([...setting.present, ...over.optional]),
+    ...context,
+    root: withMembers(context.root, members),
+    present: new Set([...context.present, ...over.optional]),
   };
 }
 
-/** The setting for what the guard lets through. */
-export function checkGuard({ when, anyOf }: Guard, setting: Setting): Setting {
-  const always = when.flatMap((condition) => checkCondition(condition, setting));
-  const [first = [], ...others] = anyOf.map((condition) => checkCondition(condition, setting));
+/** The context for what the guard lets through. */
+export function checkGuard({ when, anyOf }: Guard, context: CheckContext): CheckContext {
+  const always = when.flatMap((condition) => checkCondition(condition, context));
+  const [first = [], ...others] = anyOf.map((condition) => checkCondition(condition, context));
   const shared = first.filter((name) => others.every((proven) => proven.includes(name)));
-  return { ...setting, present: new Set([...setting.present, ...always, ...shared]) };
+  return { ...context, present: new Set([...context.present, ...always, ...shared]) };
 }
 
 /** Returns the optional fields that must be there if the condition holds. */
-export function checkCondition({ subject, tests }: Condition, outer: Setting): readonly string[] {
-  const setting = { ...outer, lenient: true };
-  for (const { operand } of tests) checkValue(operand, ANY, setting);
-  const checker = subject.kind === "template" ? new TemplateChecker(subject, setting) : undefined;
-  const shape = checker ? checker.check() : checkValue(subject, ANY, setting);
+export function checkCondition({ subject, tests }: Condition, outer: CheckContext): readonly string[] {
+  const context = { ...outer, lenient: true };
+  for (const { operand } of tests) checkValue(operand, ANY, context);
+  const checker = subject.kind === "template" ? new TemplateChecker(subject, context) : undefined;
+  const shape = checker ? checker.check() : checkValue(subject, ANY, context);
   const needsValue = tests.length === 0 || tests.some(({ operator, operand }) => {
     const isReversed = /exists$/i.test(operator) && operand?.kind === "literal" && `${operand.value}` === "false";
     const isEmpty = operand?.kind === "literal" && operand.value === "";

@@ -1,6 +1,6 @@
 // What the Katalog alone tells of NetworkPolicies without `podSelector`, and of the pods that they would select.
 import { partOf, type Path } from "../expression/expression.ts";
-import { NETWORK_POLICY } from "../expression/widening.ts";
+import { NETWORK_POLICY } from "../expression/access-limits.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { JOB, NAMESPACE } from "../metadata/marks.ts";

@@ -10,7 +10,7 @@ import { compileCross, type CrossRead } from "./cross.ts";
 import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
-import { compileStatus, statusParts, type StatusPlan } from "./status-plan.ts";
+import { compileStatus, type DeclaredStatus, statusParts } from "./status.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkWriters } from "./writer.ts";
 
@@ -21,10 +21,10 @@ export interface Revision {
   readonly cross: readonly CrossRead[];
   /** As declared. */
   readonly children: readonly LinkedChild[];
-  /** The same, each after those that it waits for or reads. */
+  /** `children`, each after those that it waits for or reads. */
   readonly order: readonly LinkedChild[];
   readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
-  readonly status: StatusPlan;
+  readonly status: DeclaredStatus;
   readonly rules: Rules;
   /** The entries with `deny` rules for its own kind, in any version, or for a kind that it reads. */
   readonly gates: readonly Gate[];
@@ -32,7 +32,7 @@ export interface Revision {
   readonly isGated: boolean;
   /** Every path that anything in the entry reads, the rules aside. */
   readonly reads: readonly Path[];
-  /** Whether it has a block of children (an empty one prunes them all), status or hooks. Without them an entry leaves its objects as they are. */
+  /** Whether it has children, status or hooks. An empty block counts, since it prunes. Otherwise nothing is written. */
   readonly manages: boolean;
 }
 

@@ -7,7 +7,14 @@ import type { KubeObject } from "../kube/objects.ts";
 import { Budget, printValue } from "../template/mod.ts";
 import type { Compiler } from "../expression/compiler.ts";
 import { describeTest } from "../expression/conditions.ts";
-import { evaluate, evaluateText, type FailedTest, failedTest, objections, type Scope } from "../expression/evaluate.ts";
+import {
+  evaluate,
+  evaluateText,
+  type FailedTest,
+  failedTest,
+  type Scope,
+  unmetConditions,
+} from "../expression/evaluate.ts";
 import { type Condition, type Guard, type Path, type Value } from "../expression/expression.ts";
 
 export interface Rules {
@@ -72,7 +79,7 @@ export function mutate(rules: Rules, cr: KubeObject, type: FieldType, budget = n
   return rules.mutations.reduce((data, { path, value, overrides, guard }) => {
     const scope = { data, budget };
     if (!overrides && (getPath(data, path) ?? "") !== "") return data;
-    if (!hasRoom(data, path, type) || objections(guard, scope).length > 0) return data;
+    if (!hasRoom(data, path, type) || unmetConditions(guard, scope).length > 0) return data;
     const result = evaluate(value, typeOfField(type, path), scope);
     return result === undefined ? data : withPath(data, path, result);
   }, cr);
@@ -95,7 +102,7 @@ export function validate(rules: Rules, cr: KubeObject, budget = new Budget()): V
   const scope: Scope = { data: cr, budget, lenient: true };
   const verdict: Verdict = { denials: [], warnings: [] };
   for (const { condition, message, denies, guard } of rules.validations) {
-    const failure = objections(guard, scope).length === 0 && failedTest(condition, scope);
+    const failure = unmetConditions(guard, scope).length === 0 && failedTest(condition, scope);
     if (!failure) continue;
     const subject = subjectOf(condition);
     const written = evaluateText(message, scope);

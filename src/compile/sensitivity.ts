@@ -68,7 +68,7 @@ export class Sensitivity {
     }
     const { children } = this.#revision;
     const named = key === undefined ? [] : suppliersOf(key, children);
-    // A key that no declaration names outright is for a kind that a template or a hook chooses.
+    // An undeclared key is for a kind that a template or a hook chooses, which may be a Secret.
     if (key !== undefined && named.length === 0) return true;
     return (key === undefined ? children : named).some((child) =>
       mayBeSecret(declaredKind(child)) ||

@@ -17,7 +17,15 @@ import {
   type Value,
 } from "./expression.ts";
 import { startsWith } from "../common/field-path.ts";
-import { checkField, checkGaps, checkItems, checkResult, missingError, type Narrowing, narrows } from "./widening.ts";
+import {
+  type AccessLimits,
+  checkField,
+  checkItems,
+  checkLeftOut,
+  checkResult,
+  limitsAccess,
+  missingError,
+} from "./access-limits.ts";
 
 export interface Scope {
   /** What templates see as `.`. */
@@ -27,9 +35,10 @@ export interface Scope {
   readonly lenient?: boolean;
   /** A null that the author wrote is kept, because in a patch it removes a field. */
   readonly keepsNull?: boolean;
-  readonly narrowing?: Narrowing;
+  /** Set inside a manifest, where a missing value must not widen access. */
+  readonly limits?: AccessLimits;
   /** The templates that were left out of variables. */
-  readonly gaps?: ReadonlySet<Templated>;
+  readonly leftOut?: ReadonlySet<Templated>;
   readonly onLeftOut?: (value: Templated) => void;
   readonly secrecy?: Secrecy;
   /** Set while a hook has not run. A value with such reads throws `AwaitsHook`, even in a lenient scope. */
@@ -39,7 +48,7 @@ export interface Scope {
 export interface Secrecy {
   /** Whether a template reads a Secret or calls a random function, however indirectly. */
   isSensitive(value: Templated): boolean;
-  /** Hears what such a template gave. */
+  /** Records what such a template gave, so that messages can mask it. */
   note(result: Json): void;
 }
 
@@ -90,15 +99,15 @@ function located(error: unknown, value: Place & { reads: readonly Path[] }): unk
 
 function run(value: Templated, type: FieldType, scope: Scope): Json {
   if (scope.needsHook?.(value.reads)) throw new AwaitsHook();
-  const { narrowing, secrecy } = scope;
+  const { limits, secrecy } = scope;
   const whole = secrecy?.isSensitive(value) ? executeSecretly(value, scope, secrecy) : execute(value, scope);
   const result = getPath(whole, value.pick ?? []) ?? null;
   if (result === null) {
-    if (narrowing?.applies) throw missingError(value, value.template.source);
+    if (limits?.applies) throw missingError(value, value.template.source);
     scope.onLeftOut?.(value);
-  } else if (narrowing && typeof result === "object") {
-    checkResult(value, result, type, narrowing);
-    checkGaps(value, scope.gaps ?? [], narrowing);
+  } else if (limits && typeof result === "object") {
+    checkResult(value, result, type, limits);
+    checkLeftOut(value, scope.leftOut ?? [], limits);
   }
   return result;
 }
@@ -191,12 +200,12 @@ function evaluateMap(map: MapValue, type: FieldType, scope: Scope): JsonObject |
     const key = typeof entry.key === "string" ? entry.key : evaluateText(entry.key, scope);
     if (key === undefined) continue;
     if (Object.hasOwn(result, key)) throw new RenderError(entry.value, `The key "${key}" is rendered twice`);
-    const { narrowing } = scope;
-    const limits = narrowing && narrows(narrowing, type, key);
-    const inner = limits ? { ...scope, narrowing: { ...narrowing, applies: true } } : scope;
+    const { limits } = scope;
+    const isLimit = limits && limitsAccess(limits, type, key);
+    const inner = isLimit ? { ...scope, limits: { ...limits, applies: true } } : scope;
     const value = evaluate(entry.value, typeOfKey(type, key) ?? ANY, inner);
-    if (limits) checkField(key, entry.value, value, narrowing);
-    if (narrowing) checkItems(key, entry.value, value, narrowing);
+    if (isLimit) checkField(key, entry.value, value, limits);
+    if (limits) checkItems(key, entry.value, value, limits);
     if (value !== undefined) setKey(result, key, value);
   }
   return result;
@@ -204,7 +213,7 @@ function evaluateMap(map: MapValue, type: FieldType, scope: Scope): JsonObject |
 
 /** One set of bindings for each element of a list, or each entry of a map in key order. */
 export function iterate({ over, as }: Loop, scope: Scope): JsonObject[] {
-  const source = evaluate(over, ANY, { ...scope, narrowing: undefined, onLeftOut: undefined }) ?? [];
+  const source = evaluate(over, ANY, { ...scope, limits: undefined, onLeftOut: undefined }) ?? [];
   if (typeof source !== "object") throw new RenderError(over, `Expected a list or a map, got a ${typeof source}`);
   try {
     scope.budget.step(20 * (isObject(source) ? keysOf(source, scope.budget, 6) : source).length);
@@ -250,8 +259,8 @@ function operandType(subject: Json, operator: string, operand: Value | undefined
   return operand?.kind === "literal" ? STRING : operand?.kind === "list" ? listOf(STRING) : ANY;
 }
 
-/** The conditions that keep a guard from holding: none if it holds. */
-export function objections({ when, anyOf }: Guard, scope: Scope): Condition[] {
+/** The conditions that keep a guard from holding. Empty if it holds. */
+export function unmetConditions({ when, anyOf }: Guard, scope: Scope): Condition[] {
   // Later conditions may rely on earlier ones, but a false one about other objects mustn't hide one about the CR.
   const failed: Condition[] = [];
   for (const condition of when) {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { checkHookReads } from "../check/deciding.ts";
+import { checkHookReads } from "../check/child-existence.ts";
 import { messageOf } from "../common/errors.ts";
 import { type HookModule, readHookModules } from "../hooks/modules.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";

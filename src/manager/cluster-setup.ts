@@ -1,4 +1,4 @@
-import { checkServed, misfitOf } from "../check/served.ts";
+import { checkServed, crdMismatchOf } from "../check/served.ts";
 import type { Clock } from "../common/clock.ts";
 import { getPath, jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
@@ -41,7 +41,7 @@ export interface ClusterSetupOptions {
 export class ClusterSetup implements ClusterStatus {
   readonly webhooks: Webhooks;
   readonly permissions: PermissionMonitor;
-  readonly schemaProblemOf = misfitOf;
+  readonly schemaProblemOf = crdMismatchOf;
   readonly #options: ClusterSetupOptions;
   /** Those that are served. One that the Katalog drops stays, since its CRD's objects can't be read without it. */
   #conversions: readonly Conversion[] = [];

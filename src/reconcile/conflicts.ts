@@ -2,7 +2,7 @@
 import type { KubeObject } from "../kube/objects.ts";
 import { NAMESPACE, OFFERED_KEY } from "../metadata/marks.ts";
 import type { Target } from "../render/candidates.ts";
-import { isChosen, isOffered } from "../render/offers.ts";
+import { isChosen, isOffered } from "../render/offered-objects.ts";
 import type { Blocker } from "../render/progress.ts";
 import { type Child, describe } from "../render/render.ts";
 import { holderOf, isCopy, isOurs } from "./ownership.ts";

@@ -1,6 +1,6 @@
 // Tells the conditions that another operator writes from ours, so that we never overwrite one.
 import { asList, asObject, getKey, getPath, type JsonObject } from "../common/json.ts";
-import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status-plan.ts";
+import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { applyEntryOf, conditionFieldsOf, namesItem } from "../metadata/field-set.ts";
 import { DEFAULT_INSTANCE, type Marks, marksOf } from "../metadata/marks.ts";

@@ -11,7 +11,7 @@ import {
   type JsonObject,
   withPath,
 } from "../common/json.ts";
-import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status-plan.ts";
+import { LEFT_OVER, OWN_CONDITIONS } from "../compile/status.ts";
 import type { Scope } from "../expression/evaluate.ts";
 import { typeAt } from "../kube/field-type.ts";
 import { applyEntryOf, conditionFieldsOf, isLeaf, keyFieldsOf, valueAtStep } from "../metadata/field-set.ts";

@@ -31,11 +31,11 @@ export interface Candidate {
   /** What `forEach` adds to the scope. */
   readonly bindings?: JsonObject;
   readonly target?: Target;
-  /** Why there is no target, or why it may not be used. It matters only if the slot isn't skipped. */
+  /** Why there is no target, or why it may not be used. It matters only if the candidate isn't skipped. */
   readonly obstacle?: Pending | RenderError;
   /** What the target would be, where a condition on a hook that has not run decides whether there is one. */
   readonly possibleTarget?: Target;
-  /** Set where even the kind is known, but not the name. */
+  /** Set where the kind is known, even if the name isn't. */
   readonly groupKind?: string;
   /** Set where `forEach` itself failed, so there are no elements to judge conditions on. */
   readonly isWholeLoop?: boolean;
@@ -66,7 +66,7 @@ function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subjec
   if (!declaration.forEach) return elementCandidates({ declaration }, scope, subject);
   let elements: JsonObject[];
   try {
-    // `.value` counts as the loop's, so a field of that name on the CR must not show through.
+    // `.value` belongs to the loop, so a field of that name on the CR must not show through.
     elements = iterate(declaration.forEach, scope).map((bindings) => ({ value: null, ...bindings }));
   } catch (error) {
     return [{ declaration, obstacle: asObstacle(error), groupKind: literalGroupKind(declaration), isWholeLoop: true }];

@@ -13,8 +13,8 @@ import type { Value } from "../expression/expression.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { nameProblem } from "../metadata/names.ts";
 import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts";
-import { isChosen, mayChoose, notOffered } from "./offers.ts";
-import { checkField, WITHIN_SELECTOR } from "../expression/widening.ts";
+import { isChosen, mayChoose, notOffered } from "./offered-objects.ts";
+import { checkField, WITHIN_SELECTOR } from "../expression/access-limits.ts";
 import { matchesQuery, type World } from "./world.ts";
 
 interface Reader {
@@ -36,7 +36,7 @@ export function readCross(
     const name = evaluateText(read.name, scope);
     const accepted = (object: KubeObject | undefined) => object && asAccepted(reader.gates, object, reader.world);
     if (!read.matchLabels) return name ? accepted(readOne(kind, { name, namespace }, read.name!, reader)) : undefined;
-    const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, narrowing: WITHIN_SELECTOR });
+    const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
     checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
     const isAllowed = ({ metadata }: KubeObject) =>
       namespace !== undefined || !metadata.namespace ||

@@ -1,4 +1,4 @@
-// A spec that a `deny` rule refuses reaches nothing: the last one that was accepted stands in for it.
+// Applies `deny` rules. No child, hook or other CR sees a denied spec: they get the last accepted one instead.
 import { jsonEqual } from "../common/json.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
@@ -9,7 +9,7 @@ import { type Gate, mutate, type Rules, validate } from "../compile/rules.ts";
 import { selectionOf, selects } from "../compile/selection.ts";
 import { asSeenByTemplates, type World } from "./world.ts";
 
-/** Many CRs may read one object, and none of them should pay for its rules again. */
+/** Cached by object, since many CRs may read the same one. */
 const verdicts = new WeakMap<Rules, WeakMap<KubeObject, Stall | undefined>>();
 
 /** `object` as its mutations leave it. Throws a `Stall` if it is denied. */
@@ -48,7 +48,7 @@ function verdictOf(rules: Rules, object: KubeObject, kind: KindInfo, { meter }: 
   return known.get(object);
 }
 
-/** What a CR's author has asked for. */
+/** The parts of a CR that its author writes: no status, and no metadata from the server or the runtime. */
 export function requestOf(cr: KubeObject): KubeObject {
   const { metadata: { name, labels, annotations }, status: _, ...content } = asSeenByTemplates(cr);
   const { "kubectl.kubernetes.io/last-applied-configuration": _copy, ...others } = annotations ?? {};

@@ -14,7 +14,7 @@ import {
 } from "../metadata/marks.ts";
 import type { Target } from "./candidates.ts";
 
-/** What ties a child to its CR. It is kept right even on a child whose contents are never updated. */
+/** The metadata that marks a child as its CR's. It is maintained even on a child that is never updated. */
 export interface Ownership {
   readonly labels: Record<string, string>;
   readonly annotations: Record<string, string>;
@@ -66,17 +66,17 @@ export function desiredOf(
   options: ChildOptions,
   fixesClaims: boolean,
 ): Desired {
-  const tied = { ...rendered, metadata: withOwnership(rendered.metadata, ownership) };
+  const owned = { ...rendered, metadata: withOwnership(rendered.metadata, ownership) };
   const unmanaged = fixesClaims ? [...options.ignore, CLAIM_TEMPLATES] : options.ignore;
   const rest = unmanaged.reduce((object, path) => withPath(object, path, undefined), rendered);
-  // The ties go on last, so that ignoring `metadata.labels` doesn't cut them.
+  // Ownership is added last, so that ignoring `metadata.labels` doesn't remove it.
   const managed = { ...rest, metadata: withOwnership(rest.metadata, ownership) };
-  const claimNames = fixesClaims ? claimTemplateNames(tied) : [];
+  const claimNames = fixesClaims ? claimTemplateNames(owned) : [];
   const hash = shortHash(
     canonicalJson(claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed),
   );
   const hashPath = ["metadata", "annotations", HASH_ANNOTATION];
-  return { manifest: withPath(tied, hashPath, hash), managed: withPath(managed, hashPath, hash), hash };
+  return { manifest: withPath(owned, hashPath, hash), managed: withPath(managed, hashPath, hash), hash };
 }
 
 export function claimTemplateNames(statefulSet: KubeObject): string[] {

@@ -1,5 +1,5 @@
-// Works out which roles and bindings a CR is still given. They hold no data, and one that lingers is a risk. So in doubt
-// they go, where other children stay.
+// Works out which roles and bindings a CR still has a right to. When in doubt they are revoked, unlike other children,
+// because they hold no data and one that lingers is a risk.
 import type { KubeObject } from "../kube/objects.ts";
 import { childReads, type LinkedChild } from "../compile/child-graph.ts";
 import { literalGroupKind } from "../compile/child-declaration.ts";
@@ -9,7 +9,7 @@ import { partOf, type Path } from "../expression/expression.ts";
 import { grantsAccess, isRole } from "../metadata/marks.ts";
 import type { Revision } from "../compile/revision.ts";
 import { type Child, render, type Rendering } from "./render.ts";
-import { failedConditions, lacksValue, scopeOf } from "./skipping.ts";
+import { conditionsAgainst, lacksValue, scopeOf } from "./skipping.ts";
 import type { Candidate } from "./candidates.ts";
 import type { Extras } from "./resolve.ts";
 import type { World } from "./world.ts";
@@ -35,8 +35,8 @@ export function grantsIn(...renderings: Rendering[]): Grants {
 }
 
 /**
- * For a CR that can't be rendered whole. Each declaration is rendered apart, so that a fault elsewhere neither costs
- * access nor shields it. One that fails itself gives none.
+ * For a CR that can't be rendered whole. Each declaration is rendered separately, so that a fault in another child
+ * neither revokes access nor keeps it. A declaration that fails itself grants nothing.
  */
 export function grantsApart(revision: Revision, cr: KubeObject, world: World, values: Extras["values"]): Grants {
   const declared = revision.children.filter((child) =>
@@ -53,9 +53,9 @@ function isGiven(candidate: Candidate, outer: Scope): boolean {
   const scope = scopeOf(candidate, outer);
   const isKnown = ({ reads }: { reads: readonly Path[] }) =>
     scope.data.hook !== undefined || !reads.some(([root]) => root === "hook");
-  const failed = isWholeLoop ? [] : failedConditions(declaration, scope);
+  const failed = isWholeLoop ? [] : conditionsAgainst(declaration, scope);
   if (failed.length > 0 && failed.every(isKnown)) return false;
-  // The object that said who gets the access has gone, or says so no longer. A sibling that is missing comes back.
+  // A missing `cross` value revokes the access. A missing sibling doesn't, since it will be created again.
   const reads = childReads(declaration);
   const roots = new Set(reads.map(([root]) => root));
   return !(roots.has("cross") && !roots.has("children") && isKnown({ reads }) && lacksValue(candidate, scope));

@@ -13,7 +13,7 @@ import { type PodSelection, withPodSelection } from "./pod-selection.ts";
 import type { PossibleSibling, Sibling } from "../compile/shorthands/shorthand.ts";
 import { scopeOf, sourceOf } from "./skipping.ts";
 import type { Candidate, Subject, Target } from "./candidates.ts";
-import { checkEgress, narrowingOf, NETWORK_POLICY } from "../expression/widening.ts";
+import { accessLimitsOf, checkEgress, NETWORK_POLICY } from "../expression/access-limits.ts";
 
 /** Even a kind with no schema has these. */
 const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
@@ -50,8 +50,8 @@ export function renderManifest(
   const manifestType = target.kind.type.type === "any" ? UNTYPED_MANIFEST : target.kind.type;
   function renderMap(candidate: Candidate, value: Value | undefined, type: FieldType, keepsNull = false): JsonObject {
     const isShorthand = type !== manifestType;
-    const narrowing = narrowingOf(target.groupKind, isShorthand);
-    const result = evaluate(value, type, { ...scopeOf(candidate, scope), narrowing, keepsNull }) ?? {};
+    const limits = accessLimitsOf(target.groupKind, isShorthand);
+    const result = evaluate(value, type, { ...scopeOf(candidate, scope), limits, keepsNull }) ?? {};
     if (!isObject(result)) throw new RenderError(value!, "Expected a map");
     checkReservedKeys(isShorthand ? result : asObject(result.metadata), candidate.declaration);
     return result;

@@ -5,7 +5,7 @@ import { lacksPodSelector, POD_OF_KIND, POD_SELECTOR } from "../compile/network-
 import type { Path } from "../expression/expression.ts";
 import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, NAMESPACE } from "../metadata/marks.ts";
 import type { Candidate, Target } from "./candidates.ts";
-import { NETWORK_POLICY } from "../expression/widening.ts";
+import { NETWORK_POLICY } from "../expression/access-limits.ts";
 
 export interface PodSelection {
   /** Whether some policy takes the default, so that all of the CR's pods need a label. */
@@ -13,10 +13,10 @@ export interface PodSelection {
   /** Whether some pods, such as a Job's, don't have the label by which Services select. */
   readonly hasOtherPods: boolean;
   /** The namespaces that the CR has made, or is. */
-  readonly homes: ReadonlySet<string | undefined>;
+  readonly ownNamespaces: ReadonlySet<string | undefined>;
 }
 
-/** A policy waits for a declared namespace, so it is never written into one that turns out to be another's. */
+/** A declared namespace counts as the CR's before it exists. That is safe, since a policy waits for its namespace. */
 export function podSelectionOf(
   cr: KubeObject,
   candidates: readonly Candidate[],
@@ -31,7 +31,7 @@ export function podSelectionOf(
     ),
     hasOtherPods: hasCleanupJobs ||
       candidates.some(({ groupKind, declaration }) => POD_OF_KIND.has(groupKind) && !declaration.shorthand?.isWorkload),
-    homes: new Set([
+    ownNamespaces: new Set([
       ...made.flatMap(({ target }) => target?.name.name ?? []),
       ...groupKindOfObject(cr) === NAMESPACE ? [cr.metadata.name] : [],
     ]),
@@ -43,18 +43,18 @@ export function withPodSelection(
   manifest: KubeObject,
   { groupKind, name }: Target,
   instance: string,
-  { isUsed, hasOtherPods, homes }: PodSelection,
+  { isUsed, hasOtherPods, ownNamespaces }: PodSelection,
 ): KubeObject {
   // Not the instance itself, or a Service would send traffic to a Job.
   const other = `${instance}-other`;
-  const isHome = homes.has(name.namespace);
+  const isInOwnNamespace = ownNamespaces.has(name.namespace);
   if (groupKind === NETWORK_POLICY) {
     const own: JsonObject = hasOtherPods
       ? { matchExpressions: [{ key: INSTANCE_LABEL, operator: "In", values: [instance, other] }] }
       : { matchLabels: { [INSTANCE_LABEL]: instance } };
-    return withDefault(manifest, POD_SELECTOR, isHome ? {} : own);
+    return withDefault(manifest, POD_SELECTOR, isInOwnNamespace ? {} : own);
   }
-  const pod = isUsed && !isHome && POD_OF_KIND.get(groupKind);
+  const pod = isUsed && !isInOwnNamespace && POD_OF_KIND.get(groupKind);
   return pod ? withDefault(manifest, [...pod, "metadata", "labels", INSTANCE_LABEL], other) : manifest;
 }
 

@@ -1,4 +1,4 @@
-// Judges how far a CR's children have come.
+// Works out which children are ready, and what blocks the others.
 import { type Child, describe, type Rendering } from "./render.ts";
 import { AwaitsHook } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";

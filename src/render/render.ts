@@ -70,13 +70,13 @@ export interface Rendering {
   readonly spared: ReadonlySet<string>;
   /** Kinds of which any live child may belong to a declaration that can't be named. `*` is every kind. */
   readonly sparedKinds: ReadonlySet<string>;
-  /** Beside `onDelete` Jobs: the CR's other children. */
+  /** Only in a rendering of `onDelete` Jobs: the CR's other children. */
   readonly others: readonly Candidate[];
 }
 
 /** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
 export function admit(revision: Revision, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
-  // Only one version's entry writes, so it answers for the rules of all of them.
+  // Only one version's entry writes, so it enforces the rules of the other versions too.
   const others = revision.isGated ? revision.gates.filter(({ entry }) => entry !== revision.entry) : [];
   const denial = denialOf(others, cr, world);
   const admitted = passRules(revision.rules, cr, world, warn);
@@ -156,7 +156,7 @@ function renderCandidates(
       .map(({ target, declaration }) => target?.key ?? declaration.field);
   }
   const leftAlone = [...skips.keys()].flatMap(({ target }) => target && spared.has(target.key) ? [target] : []);
-  // Skipped children count, so that a condition restarts no pods. A namespace that is skipped isn't the CR's, though.
+  // Skipped children count, so that a changed condition relabels no pods. A skipped namespace isn't the CR's, though.
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
   const podSelection = podSelectionOf(subject.cr, family, revision.onDelete.jobs.length > 0);
@@ -178,7 +178,7 @@ function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
   return { waitingFor: cause.message, ...cause instanceof AwaitsHook && { awaitsHook: true } };
 }
 
-/** Whether a declaration loops over other objects that aren't all there. Waiting for them is not absence. */
+/** Whether a declaration loops over other objects that aren't all there. Its live children must not be pruned. */
 function mayLackElements(
   declaration: LinkedChild,
   { scope, candidates }: Resolution,
@@ -194,7 +194,7 @@ function mayLackElements(
   });
 }
 
-/** Only now is it known which children go in a declared namespace, and which declarations are one child. */
+/** Compiling can't give the final order, since namespaces and names are known only after rendering. */
 function inOrder(children: Child[]): Child[] {
   if (children.every(({ after }) => after.length === 0)) return children;
   const byKey = new Map(children.map((child) => [child.key, child]));
@@ -319,7 +319,7 @@ function buildChildren(
 function optionsOf(candidates: readonly Candidate[], target: Target): ChildOptions {
   const all = candidates.map(({ declaration }) => declaration.options);
   const once = target.groupKind === JOB || all.some(({ once }) => once);
-  // Left as it was made, a role or a binding would go on granting what has been withdrawn.
+  // A role or a binding is always updated, or it would go on granting what has been withdrawn.
   const isAccess = grantsAccess(target.groupKind);
   return {
     once,
@@ -331,7 +331,7 @@ function optionsOf(candidates: readonly Candidate[], target: Target): ChildOptio
   };
 }
 
-/** An object that was there before its CR outlives it too, unless the Katalog says `retain: false`. */
+/** An adopted object is retained, unless the Katalog says `retain: false`. */
 export function isRetained(candidates: readonly Candidate[], isAdopted: boolean): boolean {
   const declared = candidates.map(({ declaration }) => declaration.options.retain);
   return declared.includes(true) || (isAdopted && !declared.includes(false));

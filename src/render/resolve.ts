@@ -32,10 +32,10 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
   const cross: JsonObject = {};
   const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};
   const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
-  const gaps = new Set<Templated>();
+  const leftOut = new Set<Templated>();
   const { secrecy } = subject.world;
   const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;
-  const scope = { data, budget, gaps, secrecy, needsHook };
+  const scope = { data, budget, leftOut, secrecy, needsHook };
   const candidates = new Map<LinkedChild, Candidate[]>();
   const declared = [...revision.children, ...extras.children ?? []];
   const liveVars = revision.vars.filter(({ value }) => value.reads.some(isLivePath));
@@ -45,7 +45,7 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
     for (const { name, value } of variables) {
       delete vars[name];
       try {
-        const result = evaluate(value, ANY, { ...scope, onLeftOut: (gap) => isFinal && gaps.add(gap) });
+        const result = evaluate(value, ANY, { ...scope, onLeftOut: (part) => isFinal && leftOut.add(part) });
         if (result !== undefined) setKey(vars, name, result);
       } catch (error) {
         // The variable stays missing, so whatever prints it waits.

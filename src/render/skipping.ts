@@ -3,12 +3,12 @@ import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
 import { readOne, sourceNamespace } from "./cross.ts";
 import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
-import { bind, evaluate, evaluateText, mayBeUnknown, objections, type Scope } from "../expression/evaluate.ts";
+import { bind, evaluate, evaluateText, mayBeUnknown, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import type { Condition } from "../expression/expression.ts";
 import { type Candidate, KindMissing, type Subject } from "./candidates.ts";
 import type { Resolution } from "./resolve.ts";
 
-/** `unwanted`: the CR itself rules the child out. `withheld`: something missing does, and that never costs a live child. */
+/** `unwanted`: the CR rules the child out. `withheld`: a missing value does, which blocks creation but never prunes. */
 export type Skip = "unwanted" | "withheld";
 
 export function scopeOf(candidate: Candidate, scope: Scope): Scope {
@@ -32,7 +32,7 @@ export function findSkips(candidates: Resolution["candidates"], scope: Scope): M
   return skips;
 }
 
-/** Whether its condition is false. One that fails to render isn't. */
+/** Whether its condition is false. A condition that fails to render counts as true. */
 export function isSwitchedOff(candidate: Candidate, scope: Scope): boolean {
   try {
     return !!ownSkip(candidate, scopeOf(candidate, scope));
@@ -44,7 +44,7 @@ export function isSwitchedOff(candidate: Candidate, scope: Scope): boolean {
 
 function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope): Skip | undefined {
   if (declaration.optional && obstacle instanceof KindMissing) return "withheld";
-  const failed = failedConditions(declaration, scope);
+  const failed = conditionsAgainst(declaration, scope);
   if (failed.length === 0) return hasNoSource(declaration, scope) ? "unwanted" : undefined;
   if (isWholeLoop) return "withheld";
   const isKnown = ({ reads }: Condition) => !reads.some((path) => mayBeUnknown(path, scope.data));
@@ -54,9 +54,9 @@ function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope
 }
 
 /** The conditions that rule a child out. There are none while that depends on a hook that has not run. */
-export function failedConditions({ guard }: LinkedChild, scope: Scope): Condition[] {
+export function conditionsAgainst({ guard }: LinkedChild, scope: Scope): Condition[] {
   try {
-    return objections(guard, scope);
+    return unmetConditions(guard, scope);
   } catch (error) {
     if (error instanceof AwaitsHook) return [];
     throw error;
@@ -85,7 +85,7 @@ function hasNoSource({ source }: LinkedChild, scope: Scope): boolean {
   }
 }
 
-/** The object that a slot copies, if it is a copy. Throws `Pending` while that is missing. */
+/** The object that a child copies, if it is a copy. Throws `Pending` while that is missing. */
 export function sourceOf({ declaration, target }: Candidate, scope: Scope, subject: Subject): KubeObject | undefined {
   if (!declaration.source || !target) return undefined;
   const name = evaluateText(declaration.source.name, scope)!;

@@ -54,7 +54,7 @@ export function inputsLabel({ templates, values }: SpecInputs, present: string |
   return present?.startsWith(`${templates}-`) ? present : `${templates}-${values.map(({ digest }) => digest).join("")}`;
 }
 
-/** The fields that have changed since the label was written. `mayGo` lets one be removed, like a first password. */
+/** The fields that have changed since the label was written. `mayGo` allows removing one, such as a first password. */
 export function changedFields(inputs: SpecInputs, present: string | undefined, mayGo: boolean): string[] {
   const digests = inputsLabel(inputs, present).slice(inputs.templates.length + 1);
   const changed = inputs.values.filter(({ digest, isNil }, index) =>

@@ -15,18 +15,18 @@ import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { AwaitsHook, RenderError } from "../expression/errors.ts";
-import { evaluate, evaluateText, leniently, objections, type Scope } from "../expression/evaluate.ts";
+import { evaluate, evaluateText, leniently, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import { mergeOver } from "../common/merge.ts";
 import type { Blocker } from "./progress.ts";
 import { conditionOf } from "../metadata/readiness.ts";
-import { LEFT_OVER, type StatusCondition, type StatusPlan } from "../compile/status-plan.ts";
+import { type DeclaredStatus, LEFT_OVER, type StatusCondition } from "../compile/status.ts";
 
 interface StatusInput {
-  readonly plan: StatusPlan;
+  readonly plan: DeclaredStatus;
   readonly cr: KubeObject;
   /** The type of the whole CR. */
   readonly type: FieldType;
-  /** Absent when the pass got no further than an error. Declared fields and conditions then keep their values. */
+  /** Absent if rendering failed. Declared fields and conditions then keep their values. */
   readonly scope?: Scope;
   readonly blocker?: Blocker;
   /** Says what is left over, if anything is. */
@@ -41,7 +41,7 @@ interface StatusInput {
 interface RenderedStatus {
   /** Only what the runtime owns, and only what the schema can hold. */
   readonly status: JsonObject;
-  /** The holdup that was given, or a mistake in the status itself. */
+  /** The blocker that was given, or a mistake in the status itself. */
   readonly blocker?: Blocker;
 }
 
@@ -77,7 +77,7 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   status = mergeOver(status, input.base ?? {});
   for (const { path, value, guard } of plan.fields) {
     status = attempt((scope) => {
-      if (objections(guard, scope).length > 0) return status;
+      if (unmetConditions(guard, scope).length > 0) return status;
       const result = evaluate(value, (type && typeAt(type, path)) ?? ANY, scope);
       return result === undefined || result === null ? without(status, path) : withPath(status, path, result);
     }) ?? status;
@@ -114,7 +114,7 @@ function ownConditions(blocker: Blocker | undefined): Condition[] {
 /** True by the last variant that applies. The declared reason and message describe it being true. */
 function declaredCondition(variants: readonly StatusCondition[], scope: Scope): Condition {
   const { type } = variants[0]!;
-  const met = variants.findLast(({ guard }) => objections(guard, scope).length === 0);
+  const met = variants.findLast(({ guard }) => unmetConditions(guard, scope).length === 0);
   if (!met) return { type, status: "False", reason: "ConditionNotMet", message: "" };
   const reason = evaluateText(met.reason, scope) || "ConditionMet";
   return { type, status: "True", reason, message: evaluateText(met.message, scope) ?? "" };

@@ -13,14 +13,14 @@ export interface ObjectQuery {
   labels?: Record<string, string>;
 }
 
-/** What a render may know of the cluster, for one CR. Caches answer it live, and files answer it offline. */
+/** What a render may know of the cluster, for one CR. It is backed by caches, or offline by files. */
 export interface World {
   readonly marks: Marks;
   /** The CR's own kind. */
   readonly kind: KindInfo;
   /** Set where the runtime works in these namespaces only. */
   readonly namespaces?: readonly string[];
-  /** Set where a render may have to give way to other work. */
+  /** Counts a render's steps, and may throw to stop an expensive one. */
   readonly meter?: Meter;
   /** Set where a render's messages are shown to people who may not read Secrets. */
   readonly secrecy?: Secrecy;

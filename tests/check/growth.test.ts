@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { advise } from "../../src/check/advice.ts";
+import { runExtraChecks } from "../../src/check/extra-checks.ts";
 import { checkKatalog } from "../../src/check/mod.ts";
 import { kindFinder } from "../../src/compile/known-kinds.ts";
 import { compileRevisions } from "../../src/compile/revision.ts";
@@ -34,7 +34,7 @@ async function workFor(count, kindOf) {
   const diagnostics = new Diagnostics();
   const compiled = { revisions: compileRevisions({ ...katalog, entries }, diagnostics), conversions: [] };
   checkKatalog(compiled, diagnostics);
-  advise(compiled, samples, kindFinder(compiled.revisions), diagnostics);
+  runExtraChecks(compiled, samples, kindFinder(compiled.revisions), diagnostics);
   assert.equal(diagnostics.all.filter(({ message }) => message.includes("must be at most 5")).length, count / 2);
   return looks;
 }

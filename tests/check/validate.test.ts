@@ -3,7 +3,7 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { load } from "../../src/load/load.ts";
-import { advise } from "../../src/check/advice.ts";
+import { runExtraChecks } from "../../src/check/extra-checks.ts";
 import { kindFinder } from "../../src/compile/known-kinds.ts";
 import { readSamples } from "../../src/cli/inputs.ts";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
@@ -17,7 +17,12 @@ const entry = (body) =>
 async function findings(source) {
   const diagnostics = new Diagnostics();
   const compiled = await load([source], {}, diagnostics);
-  advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.revisions), diagnostics);
+  runExtraChecks(
+    compiled,
+    await readSamples(compiled.katalog, diagnostics),
+    kindFinder(compiled.revisions),
+    diagnostics,
+  );
   return diagnostics.all.map(({ severity, message, hint }) => `${severity}: ${message}${hint ? ` (${hint})` : ""}`);
 }
 

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { parse } from "yaml";
-import { advise } from "../../src/check/advice.ts";
+import { runExtraChecks } from "../../src/check/extra-checks.ts";
 import { kindFinder } from "../../src/compile/known-kinds.ts";
 import { compileKatalog, readSamples } from "../../src/cli/inputs.ts";
 import { readSubject } from "../../src/tools/generate/scaffold/from-crd.ts";
@@ -52,7 +52,12 @@ function assertAllPass(scaffolds) {
       await writeNewFiles(join(root, `${index}`), files);
       const diagnostics = new Diagnostics();
       const compiled = await compileKatalog({ file: [join(root, `${index}/katalog.yaml`)] }, diagnostics);
-      advise(compiled, await readSamples(compiled.katalog, diagnostics), kindFinder(compiled.revisions), diagnostics);
+      runExtraChecks(
+        compiled,
+        await readSamples(compiled.katalog, diagnostics),
+        kindFinder(compiled.revisions),
+        diagnostics,
+      );
       assert.deepEqual(diagnostics.all.map(({ message }) => message), [], files.get("katalog.yaml"));
     }
     const { code, stdout, stderr } = await ork(["test", ...scaffolds.keys().map(String)], { cwd: root });

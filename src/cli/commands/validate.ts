@@ -36,7 +36,7 @@ export function addValidate(program: Command, terminal: Terminal): void {
 }
 
 async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void> {
-  const { advise } = await import("../../check/advice.ts");
+  const { runExtraChecks } = await import("../../check/extra-checks.ts");
   const { kindFinder } = await import("../../compile/known-kinds.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
@@ -52,7 +52,7 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
   const findKind = asksCluster
     ? await (await import("../cluster-check.ts")).checkCluster(compiled, flags, diagnostics)
     : kindFinder(compiled.revisions);
-  advise(compiled, samples, findKind, diagnostics);
+  runExtraChecks(compiled, samples, findKind, diagnostics);
 
   const fatalWarnings = flags.strict ? diagnostics.all.filter(({ severity }) => severity === "warning").length : 0;
   if (flags.output) {

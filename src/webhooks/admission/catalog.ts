@@ -11,7 +11,7 @@ import type { AdmissionOptions } from "./options.ts";
 /** How long one review may spend on looking up its children's kinds. It is within the shortest webhook timeout. */
 const LOOKUP_TIME_MS = 2000;
 
-/** What admission knows of kinds. It is apart from the operators' catalog, as replicas that don't lead answer too. */
+/** What admission knows of kinds. It is separate from the controllers' catalog, since standbys answer reviews too. */
 export class Catalog {
   readonly #options: AdmissionOptions;
   #discovery: Discovery;
@@ -38,7 +38,7 @@ export class Catalog {
   async #find(): Promise<GuardedKinds> {
     const found = await findGuardedKinds(this.#options.compiled(), { ...this.#options, discovery: this.#discovery });
     if (!this.#isCurrent(found)) return await this.#find();
-    // What was known a moment ago is better than a gap that a failed request left.
+    // After a failed lookup, keep the kinds that were known before rather than stop guarding them.
     const known = this.#known && this.#isCurrent(this.#known) ? this.#known : undefined;
     const hasGap = found.failure !== undefined && known && known.all.length > found.all.length;
     return this.#known = hasGap ? { ...found, all: known.all } : found;

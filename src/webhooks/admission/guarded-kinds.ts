@@ -35,7 +35,7 @@ export interface GuardedEntry {
   readonly writes: boolean;
 }
 
-/** What one webhook stands for. */
+/** The kind and the entries that one webhook covers. */
 export interface GuardedKind {
   readonly webhook: string;
   readonly resource: ApiResource;

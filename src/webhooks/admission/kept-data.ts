@@ -1,4 +1,4 @@
-// Tells an edit of the conversion annotations from the changes that honest requests make to them.
+// Refuses hand edits of the annotations in which conversion keeps data, but not the changes that conversion makes.
 import { getKey, getPath, jsonEqual, withPath } from "../../common/json.ts";
 import { type Kept, keptAnnotations, parseKept } from "../../conversion/kept.ts";
 import type { KubeObject } from "../../kube/objects.ts";

@@ -16,7 +16,7 @@ import { judge } from "./validation.ts";
 export interface Admission {
   /** Answers an AdmissionReview. A malformed one is a `UserError`. */
   review(path: AdmissionPath, review: JsonObject): Promise<JsonObject>;
-  /** Writes only what is wrong. Where `clientConfig` gives no `caBundle`, the stored one stays. */
+  /** Creates or corrects the webhook configurations. Where `clientConfig` gives no `caBundle`, the stored one stays. */
   register(clientConfig: ClientConfig): Promise<void>;
   /** Keeps the registration right until `signal` aborts, and then leaves it in place. */
   run(signal: AbortSignal): Promise<void>;

@@ -5,8 +5,8 @@ import { RenderError } from "./errors.ts";
 import { partOf, type Path, type Templated, type Value } from "./expression.ts";
 import { parseFieldPath, startsWith } from "../common/field-path.ts";
 
-/** How the values at one place in a manifest limit access. */
-export interface Narrowing {
+/** Which fields of a manifest limit access, such as selectors. */
+export interface AccessLimits {
   /** The keys under which leaving a value out would widen access. */
   readonly keys: ReadonlySet<string>;
   /** Whether this place is under one of them. */
@@ -30,9 +30,9 @@ const KEYS = new Set([
 const POLICY_KEYS = new Set([...KEYS, "from", "to", "ports", "policyTypes"]);
 const RULES_AND_PEERS = new Set(["ingress", "egress", "from", "to", "ports"]);
 
-export const WITHIN_SELECTOR: Narrowing = { keys: KEYS, applies: true };
+export const WITHIN_SELECTOR: AccessLimits = { keys: KEYS, applies: true };
 
-export function narrowingOf(groupKind: string, isShorthand: boolean): Narrowing {
+export function accessLimitsOf(groupKind: string, isShorthand: boolean): AccessLimits {
   return {
     keys: groupKind === NETWORK_POLICY ? POLICY_KEYS : KEYS,
     allowsEmptySelector: isShorthand || groupKind === "/Service",
@@ -40,8 +40,8 @@ export function narrowingOf(groupKind: string, isShorthand: boolean): Narrowing 
 }
 
 /** The keys of a map, such as a ConfigMap's `data`, are the user's words and mean nothing to Kubernetes. */
-export function narrows(narrowing: Narrowing | undefined, parent: FieldType | undefined, key: string): boolean {
-  return parent?.type !== "map" && !!narrowing?.keys.has(key);
+export function limitsAccess(limits: AccessLimits | undefined, parent: FieldType | undefined, key: string): boolean {
+  return parent?.type !== "map" && !!limits?.keys.has(key);
 }
 
 export function missingError(value: Value, what: string): RenderError {
@@ -58,15 +58,15 @@ function isEmpty(value: Json | undefined): boolean {
   return Array.isArray(value) ? value.length === 0 : isObject(value) && Object.values(value).every(isEmpty);
 }
 
-/** What the author wrote as empty is meant to be. */
+/** A literal that is empty is deliberate, so only computed values are checked. */
 function isComputed(value: Value): boolean {
   return value.kind === "template" || value.reads.length > 0;
 }
 
 /** Refuses a field that has rendered to nothing. */
-export function checkField(key: string, declared: Value, result: Json | undefined, narrowing: Narrowing): void {
+export function checkField(key: string, declared: Value, result: Json | undefined, limits: AccessLimits): void {
   const mayBeEmpty = key === "matchExpressions" ||
-    (key === "selector" && narrowing.allowsEmptySelector && !isSelectorObject(result));
+    (key === "selector" && limits.allowsEmptySelector && !isSelectorObject(result));
   if (!mayBeEmpty && isComputed(declared) && isEmpty(result)) throw emptyError(declared, "It");
 }
 
@@ -75,8 +75,8 @@ function isSelectorObject(value: Json | undefined): boolean {
 }
 
 /** Refuses a NetworkPolicy's rule, peer or port that has rendered to `{}`, unless its author wrote that. */
-export function checkItems(key: string, declared: Value, result: Json | undefined, narrowing: Narrowing): void {
-  if (narrowing.keys !== POLICY_KEYS || !RULES_AND_PEERS.has(key)) return;
+export function checkItems(key: string, declared: Value, result: Json | undefined, limits: AccessLimits): void {
+  if (limits.keys !== POLICY_KEYS || !RULES_AND_PEERS.has(key)) return;
   const items = declared.kind === "list" ? declared.items : [];
   if (items.some((item) => item.kind === "map" && item.entries.length === 0)) return;
   if (isComputed(declared) && asList(result).some(hasNoKeys)) throw emptyError(declared, "An item");
@@ -87,31 +87,31 @@ function hasNoKeys(value: Json): boolean {
 }
 
 /** The same checks inside what one template gives, before its nils are dropped. */
-export function checkResult(value: Templated, result: Json, type: FieldType | undefined, narrowing: Narrowing): void {
+export function checkResult(value: Templated, result: Json, type: FieldType | undefined, limits: AccessLimits): void {
   function visit(item: Json, itemType: FieldType | undefined, applies: boolean, name: string): void {
     if (item === null && applies) throw missingError(value, `${name} in ${value.template.source}`);
     if (Array.isArray(item)) {
       for (const part of item) visit(part, itemType?.type === "list" ? itemType.items : itemType, applies, "An item");
     }
     for (const [key, part] of isObject(item) ? entriesOf(item) : []) {
-      const limits = narrows(narrowing, itemType, key);
-      if (limits && key !== "matchExpressions" && Array.isArray(part) && part.length === 0) {
+      const isLimit = limitsAccess(limits, itemType, key);
+      if (isLimit && key !== "matchExpressions" && Array.isArray(part) && part.length === 0) {
         throw emptyError(value, `"${key}"`);
       }
-      checkItems(key, value, part, narrowing);
-      visit(part, itemType && typeOfKey(itemType, key), applies || limits, `"${key}"`);
+      checkItems(key, value, part, limits);
+      visit(part, itemType && typeOfKey(itemType, key), applies || isLimit, `"${key}"`);
     }
   }
-  if (result !== null) visit(result, type, !!narrowing.applies, "A value");
+  if (result !== null) visit(result, type, !!limits.applies, "A value");
 }
 
 /** Refuses a variable that lost a part to a missing value, if that part lands where it would limit access. */
-export function checkGaps(value: Templated, gaps: Iterable<Templated>, narrowing: Narrowing): void {
-  for (const gap of gaps) {
-    const path: Path = parseFieldPath(gap.field) ?? [];
+export function checkLeftOut(value: Templated, leftOut: Iterable<Templated>, limits: AccessLimits): void {
+  for (const part of leftOut) {
+    const path: Path = parseFieldPath(part.field) ?? [];
     const read = value.reads.find((read) => read.length > 0 && read.length < path.length && startsWith(path, read));
-    if (read && (narrowing.applies || path.slice(read.length).some((key) => narrowing.keys.has(key)))) {
-      throw missingError(value, `${gap.template.source} in ${gap.field}`);
+    if (read && (limits.applies || path.slice(read.length).some((key) => limits.keys.has(key)))) {
+      throw missingError(value, `${part.template.source} in ${part.field}`);
     }
   }
 }

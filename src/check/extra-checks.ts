@@ -1,4 +1,4 @@
-// What only `validate` takes the time for. None of it is an error, so none of it would stop a runtime.
+// Slower checks that only `ork validate` runs. They give warnings and notes, never errors.
 import { checkConversion } from "../conversion/check.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceObject } from "../katalog/objects.ts";
@@ -9,7 +9,7 @@ import { OfflineCluster } from "../render/offline.ts";
 import { describeKind, kindsNamed } from "./kinds.ts";
 import type { Compiled } from "./mod.ts";
 
-export function advise(
+export function runExtraChecks(
   { revisions, conversions }: Compiled,
   samples: readonly SourceObject[],
   findKind: FindKind,

@@ -3,7 +3,7 @@ import type { Compiler } from "../expression/compiler.ts";
 import type { Place } from "../expression/errors.ts";
 import { type Guard, guardReads, type Path, readsOf, type Value } from "../expression/expression.ts";
 
-export interface StatusPlan {
+export interface DeclaredStatus {
   readonly fields: readonly StatusField[];
   readonly conditions: readonly StatusCondition[];
 }
@@ -25,7 +25,7 @@ export interface StatusCondition extends Place {
 export const LEFT_OVER = "LeftOver";
 export const OWN_CONDITIONS = ["Ready", "Reconciling", "Stalled", LEFT_OVER];
 
-export function compileStatus(box: SourceNode | undefined, compiler: Compiler): StatusPlan {
+export function compileStatus(box: SourceNode | undefined, compiler: Compiler): DeclaredStatus {
   const { diagnostics } = compiler;
   const fields = itemsAt(box, "status", "fields").flatMap((node, index) => {
     const pathNode = nodeAt(node, "path");
@@ -57,7 +57,7 @@ export function compileStatus(box: SourceNode | undefined, compiler: Compiler): 
   return { fields, conditions };
 }
 
-export function statusParts({ fields, conditions }: StatusPlan): { origin: Origin; reads: Path[] }[] {
+export function statusParts({ fields, conditions }: DeclaredStatus): { origin: Origin; reads: Path[] }[] {
   return [
     ...fields.map(({ origin, value, guard }) => ({ origin, reads: [...readsOf(value), ...guardReads(guard)] })),
     ...conditions.map(({ origin, reason, message, guard }) => ({

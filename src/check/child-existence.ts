@@ -1,4 +1,4 @@
-// What decides which children exist. A mistake there doesn't fail a render: it prunes.
+// The values that decide which children exist. A wrong path there doesn't fail the render, but prunes live children.
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { ChildDeclaration } from "../compile/child-declaration.ts";
 import { guardReads, type Path, readsOf, type Value } from "../expression/expression.ts";
@@ -9,11 +9,11 @@ export function identityOf({ apiVersion, kind, name, namespace, toNamespaces, so
   return [apiVersion, kind, name, namespace, toNamespaces, source?.name].flatMap((value) => value ?? []);
 }
 
-export function decidingReads(child: ChildDeclaration): Path[] {
+export function existenceReads(child: ChildDeclaration): Path[] {
   return [...readsOf(...identityOf(child), child.forEach?.over), ...guardReads(child.guard)];
 }
 
-/** Only a host can tell, since a program that embeds the runtime brings hooks that no Katalog names. */
+/** `hooked` names the entries whose hooks are given in code, which the Katalog doesn't show. */
 export function checkHookReads(
   revisions: readonly Revision[],
   hooked: readonly string[],
@@ -22,7 +22,7 @@ export function checkHookReads(
   for (const { entry, children, onDelete } of revisions) {
     if (entry.hooks || hooked.includes(entry.name)) continue;
     for (const child of [...children, ...onDelete.jobs]) {
-      if (!decidingReads(child).some(([root]) => root === "hook")) continue;
+      if (!existenceReads(child).some(([root]) => root === "hook")) continue;
       const message = `".hook" decides whether ${child.field} exists, but the entry has no hooks`;
       diagnostics.error(child.origin, message, 'Add "operatorBox.hooks", or take ".hook" out of the child');
     }

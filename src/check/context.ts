@@ -3,8 +3,8 @@ import type { Origin } from "../katalog/source.ts";
 import type { Mistake } from "./fields.ts";
 import type { Shape } from "./shape.ts";
 
-/** The place in a Katalog at which a value is checked. */
-export interface Setting {
+/** What is known at the place in a Katalog where a value is checked. */
+export interface CheckContext {
   /** What templates see as `$`. */
   readonly root: Shape;
   /** The optional fields that a condition has shown to be there. */
@@ -12,11 +12,15 @@ export interface Setting {
   /** As in status and conditions, where nothing fails for being missing. */
   readonly lenient?: boolean;
   /** The value decides which children exist, so a path that is wrongly nil would prune them. */
-  readonly isDeciding?: boolean;
+  readonly decidesExistence?: boolean;
   readonly diagnostics: Diagnostics;
 }
 
-export function report({ message, hint, doubt }: Mistake, origin: Origin, { diagnostics, isDeciding }: Setting): void {
-  const isError = !doubt || (doubt === "error-if-deciding" && isDeciding);
+export function report(
+  { message, hint, leniency }: Mistake,
+  origin: Origin,
+  { diagnostics, decidesExistence }: CheckContext,
+): void {
+  const isError = !leniency || (leniency === "error-if-it-may-prune" && decidesExistence);
   diagnostics[isError ? "error" : "warning"](origin, message, hint);
 }

@@ -1,4 +1,4 @@
-// A CR that picks an object in another namespace gets only what was offered. Otherwise it could pick any Secret there.
+// A CR may pick an object in another namespace only if that is marked as offered. Otherwise it could read any Secret.
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { type Place, RenderError } from "../expression/errors.ts";
 import type { Value } from "../expression/expression.ts";
@@ -6,27 +6,27 @@ import { OFFERED_KEY, OFFERED_TO_KEY } from "../metadata/marks.ts";
 import { matchesAny } from "./namespace-rules.ts";
 import type { Subject } from "./candidates.ts";
 
-/** Whether the CR's author can steer a value. They don't pick the uid, and the namespace is theirs already. */
+/** Whether the CR's author can influence a value. The CR's uid and its own namespace don't count. */
 export function isChosen(value: Value | undefined): boolean {
   return !!value?.reads.some(([root, key]) =>
     root !== "vars" && !(root === "metadata" && (key === "namespace" || key === "uid"))
   );
 }
 
-type Taker = Pick<Subject, "entry" | "cr">;
+type Reader = Pick<Subject, "entry" | "cr">;
 
 /** Whether a CR may read an object that it has picked itself. */
-export function mayChoose(object: KubeObject, taker: Taker): boolean {
+export function mayChoose(object: KubeObject, reader: Reader): boolean {
   const { namespace } = object.metadata;
-  return !namespace || namespace === taker.cr.metadata.namespace || isOffered(object, taker);
+  return !namespace || namespace === reader.cr.metadata.namespace || isOffered(object, reader);
 }
 
-export function isOffered({ kind, metadata }: KubeObject, { entry, cr: { metadata: { namespace } } }: Taker): boolean {
+export function isOffered({ kind, metadata }: KubeObject, { entry, cr: { metadata: { namespace } } }: Reader): boolean {
   const marks = [metadata.labels, metadata.annotations];
-  const takers = marks.flatMap((map) => map?.[OFFERED_TO_KEY]?.split(",") ?? []).map((text) => text.trim());
+  const offeredTo = marks.flatMap((map) => map?.[OFFERED_TO_KEY]?.split(",") ?? []).map((text) => text.trim());
   const listed = entry.offered.map((glob) => glob.split("/").length === 2 ? `*/${glob}` : glob);
   return marks.some((map) => map?.[OFFERED_KEY] === "true") ||
-    takers.some((text) => text.endsWith("*") ? namespace?.startsWith(text.slice(0, -1)) : text === namespace) ||
+    offeredTo.some((text) => text.endsWith("*") ? namespace?.startsWith(text.slice(0, -1)) : text === namespace) ||
     matchesAny(listed, `${kind}/${keyOf(metadata)}`);
 }
 
