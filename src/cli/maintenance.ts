@@ -1,4 +1,4 @@
-// What `migrate` and `release` share: the Katalog if one is at hand, the cluster, progress and stopping.
+// What `migrate`, `release` and `prune` share: loading the Katalog if there is one, connecting, progress and signals.
 import { existsSync } from "node:fs";
 import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { systemClock as clock } from "../common/clock.ts";
@@ -18,8 +18,8 @@ export interface MaintenanceFlags extends FileFlags, ClusterFlags {
   dryRun?: boolean;
   concurrency: number;
   output?: OutputFormat;
-  /** Whether to go on without a faulty Katalog that merely lies in the folder. */
-  forgivesKatalog?: boolean;
+  /** Whether to carry on if the folder's default Katalog has errors. One named by `--file` must always be valid. */
+  ignoresFaultyKatalog?: boolean;
 }
 
 const DEFAULT_FILES = ["katalog.yaml", "komposer.yaml"];
@@ -33,7 +33,7 @@ export async function maintain<T>(
   terminal: Terminal,
   work: (kind: FoundKind, conversion: Conversion | undefined, options: BulkEditOptions) => Promise<T>,
 ): Promise<T> {
-  const compiled = await katalogAtHand(flags, terminal);
+  const compiled = await loadKatalogIfAny(flags, terminal);
   const log = logTo(terminal);
   const { client } = await connect(flags, { clock, log });
   try {
@@ -59,12 +59,12 @@ export function reportFailures(failures: readonly Failure[], verb: string, termi
   for (const { object, reason } of failures) terminal.say(`error: Cannot ${verb} "${object}": ${reason}`);
 }
 
-async function katalogAtHand(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
+async function loadKatalogIfAny(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
   if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
   const diagnostics = new Diagnostics();
   const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline }, diagnostics);
   if (!diagnostics.failed) return compiled;
-  if (flags.file || !flags.forgivesKatalog) reportDiagnostics(diagnostics, terminal);
+  if (flags.file || !flags.ignoresFaultyKatalog) reportDiagnostics(diagnostics, terminal);
   terminal.say('warning: The Katalog in this folder has errors, so it is not used. "ork validate" lists them');
   return undefined;
 }
@@ -104,7 +104,7 @@ export function maintainRuntime<T>(
   work: (kind: FoundKind, conversion: Conversion | undefined, options: ReleaseOptions) => Promise<T>,
 ): Promise<T> {
   const scope = { instance: flags.instance, namespaces: flags.namespace };
-  const forgiving = { ...flags, forgivesKatalog: true };
+  const forgiving = { ...flags, ignoresFaultyKatalog: true };
   return maintain(
     word,
     forgiving,

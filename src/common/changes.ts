@@ -1,4 +1,4 @@
-/** Lets loops wait for a condition over state that several parts change. */
+/** Lets a loop wait until a condition holds. It is tested again whenever a change is announced. */
 export class Changes {
   readonly #checks = new Set<() => void>();
 

@@ -1,5 +1,5 @@
 const SEGMENT = /\.?(?:([^.[\]\s\\*{}]+)|\[(\d+)\]|\["([^"]+)"\]|\['([^']+)'\])/y;
-/** Far past any real field, and short enough to follow by recursion. */
+/** Longer than any real path, and short enough to follow by recursion. */
 const MOST_SEGMENTS = 100;
 
 /** Splits `spec.ports[0].name` or `data["a.b"]`. Undefined if the text isn't a path. */

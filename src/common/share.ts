@@ -2,7 +2,7 @@ import { getKey, isObject, type Json, type JsonObject, setKey } from "./json.ts"
 
 type Part = Json | undefined;
 
-/** Free-form fields may nest past the stack, and what lies that deep is seldom alike. */
+/** Limits the recursion. Free-form fields can nest deeper than the stack allows, and such parts are seldom equal. */
 const DEEPEST = 24;
 
 /**

@@ -26,7 +26,7 @@ export function resolvePlainScalar(text: string): null | boolean | number | bigi
   return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text;
 }
 
-/** Strings to kubectl that other readers take for numbers of any size, base 60, dates, or the merge and value keys. */
+/** Text that kubectl reads as a string, but other YAML readers take for a number, a date, or the merge or value key. */
 const TYPED_ELSEWHERE = [
   /^[-+]?(?:0[xX][\da-fA-F_]+|0[oObB][\d_]+|(?:\d[\d_]*(?:\.[\d_]*)?|\.[\d_]*)(?:[eE][-+]?\d+)?|[eE][-+]?\d+)$/,
   /^[-+]?\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?$/,

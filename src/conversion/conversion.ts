@@ -18,10 +18,10 @@ export interface Conversion {
   readonly kind: string;
   /** Every entry of the kind. */
   readonly entries: readonly Entry[];
-  /** As the Katalog says. The CRD has the last word. */
+  /** The Katalog's storage version. The CRD's wins if they differ. */
   readonly storageVersion?: string;
   readonly paths: readonly ConversionPath[];
-  /** Where the Katalog supplies it. */
+  /** The CRD, if the Katalog supplies it. */
   readonly crd?: JsonObject;
   readonly origin: Origin;
 }
@@ -68,7 +68,7 @@ export function compileConversions(katalog: Katalog, diagnostics: Diagnostics): 
   });
 }
 
-/** As YAML, in which an unquoted `1.10` is still that text to a string field. */
+/** Prints the paths as YAML, not JSON, so that an unquoted `1.10` keeps its text for string fields. */
 export function printPaths({ paths, origin }: Conversion): string {
   return printYaml(withKey(emptyMap(origin), "paths", list(origin, paths.map(({ node }) => node))));
 }

@@ -53,7 +53,8 @@ export class Converter {
       try {
         object = this.#cross(hop, object, problems);
       } catch (error) {
-        // Failing would fail every list of the kind, so the content goes as it is, for the server to prune.
+        // A failure would make every list of the kind fail, so the content is passed on unconverted, for the server to
+        // prune.
         problems.push(`It could not be converted to ${hop.there.target.name}: ${messageOf(error)}`);
         object = { ...object, apiVersion: hop.there.target.apiVersion };
       }
@@ -69,7 +70,8 @@ export class Converter {
       const text = source.metadata.annotations[key]!;
       const kept = key.startsWith(KEPT_PREFIX) ? parseKept(key, text) : undefined;
       if (kept?.version === to) due.push(kept);
-      // What is kept for the source's own version is out of date: the object itself says what that holds.
+      // Annotations that keep fields of the source version are dropped, since the object itself has their current
+      // values.
       else if (kept?.version !== from) annotations[key] = text;
     }
 
@@ -100,7 +102,7 @@ export class Converter {
     let restored = plain;
     for (const kept of due) {
       const { version, path, value, via } = kept;
-      // Where the paths form a ring, an object may come back by another way than it left.
+      // If the paths form a cycle, an object may return by a different route than it left by.
       if (!views.has(via) && this.#named.has(via) && via !== version) {
         const { object: converted } = this.convert(
           { ...source, metadata: withAnnotations(source.metadata, others) },

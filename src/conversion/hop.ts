@@ -106,7 +106,7 @@ function flowsOf(value: Value | undefined, output: Path): Flow[] {
   return value.entries.flatMap((entry) => flowsOf(entry.value, [...output, entry.key as string]));
 }
 
-/** Narrower than a whole section. */
+/** Whether the path names a field within a section, and not all of `spec` or `status`. */
 function isExact(path: Path): boolean {
   return path.length > 1;
 }

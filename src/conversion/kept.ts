@@ -1,4 +1,5 @@
-// What the way back wouldn't restore is kept in annotations, one for each field. This format is stored in clusters.
+// Fields that converting back would not restore are kept in annotations, one for each. This format is stored in
+// clusters.
 import { Buffer } from "node:buffer";
 import { rememberedHash } from "../common/hash.ts";
 import {

@@ -13,7 +13,7 @@ const FORMATS: Readonly<Record<string, string>> = {
   byte: "YQ==",
 };
 
-/** The least object that is valid, and full ones that go through each enum and boolean. Always the same. */
+/** The smallest valid object, and full ones that cover each enum value and boolean. The result is deterministic. */
 export function samplesOf({ apiVersion, schema }: Version, kind: string): KubeObject[] {
   if (!isObject(schema)) return [];
   const properties = entriesOf(isObject(schema.properties) ? schema.properties : {}).filter(([key]) =>
@@ -28,7 +28,7 @@ export function samplesOf({ apiVersion, schema }: Version, kind: string): KubeOb
   });
 }
 
-/** With no variant, only what is required. Undefined if nothing valid comes to mind. */
+/** Without `variant`, only required fields are made. Undefined if no valid value can be made. */
 function makeUp(schema: Json | undefined, variant: number | undefined): Json | undefined {
   if (!isObject(schema)) return undefined;
   const options = candidates(schema, variant).filter((value) => accepts(schema, value));

@@ -52,7 +52,7 @@ const TYPE_TESTS: Readonly<Record<string, (value: Json) => boolean>> = {
   number: (value) => typeof value === "bigint" || typeof value === "number",
 };
 
-/** None, if any will do. */
+/** The types that the schema allows. Empty if it allows any. */
 export function typesOf(schema: JsonObject): string[] {
   return schema["x-kubernetes-int-or-string"] ? ["integer", "string"] : schema.type ? [`${schema.type}`] : [];
 }

@@ -1,4 +1,4 @@
-// One declared or implied path, applied as it is. What it loses is the concern of kept.ts.
+// Applies one conversion path, declared or implied. kept.ts preserves the fields that it loses.
 import { asObject, getKey, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -18,7 +18,7 @@ export interface Version {
 }
 
 export interface Step {
-  /** Without one, the fields that the target accepts are copied. */
+  /** Without a path, the fields that the target's schema accepts are copied. */
   readonly path?: ConversionPath;
   readonly target: Version;
 }
@@ -86,7 +86,7 @@ export function isPlainMap(value: Value): value is MapValue {
   return value.kind === "map" && value.when.length === 0 && value.entries.every(({ key }) => typeof key === "string");
 }
 
-/** As much of `value` as the type has room for. */
+/** `value` without the fields that `type` doesn't allow. */
 function fit(value: Json, type: FieldType): Json | undefined {
   if (type.type === "any") return value;
   if (value === null) return undefined;

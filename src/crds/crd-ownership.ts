@@ -6,7 +6,7 @@ import { HASH_ANNOTATION, KEY_PREFIX } from "../metadata/marks.ts";
 import { keptFromPruning } from "./crds.ts";
 
 const INSTALLER_ANNOTATION = `${KEY_PREFIX}installed-by`;
-/** Set by hand, and overwritten by the install that it permits, so that it works only once. */
+/** A user adds this prefix to hand a CRD over. The install then overwrites it, so it works only once. */
 const INVITATION = "adopt:";
 const HELM_RELEASE = "meta.helm.sh/release-name";
 
@@ -21,7 +21,9 @@ function nameOf({ instance, katalog }: Installer): string {
   return `${instance}/${katalog}`;
 }
 
-/** Each has its own field manager, so that two which create one CRD at once conflict instead of overwriting. */
+/**
+ * Each installer has its own field manager, so that two which create one CRD at once conflict instead of overwriting.
+ */
 export function managerOf(installer: Installer): string {
   return `orkestra-crds-${shortHash(nameOf(installer))}`;
 }
@@ -34,7 +36,7 @@ export function markedBy(installer: Installer, crd: KubeObject): KubeObject {
   });
 }
 
-export function standingOf(installer: Installer, live: KubeObject): "owner" | "invited" | "stranger" {
+export function ownershipOf(installer: Installer, live: KubeObject): "owner" | "invited" | "stranger" {
   const mark = live.metadata.annotations?.[INSTALLER_ANNOTATION];
   if (mark === INVITATION + nameOf(installer)) return "invited";
   if (installer.adopts && !mark && !live.metadata.annotations?.[HELM_RELEASE]) return "invited";

@@ -1,4 +1,4 @@
-// What maintenance needs to know of a live CustomResourceDefinition.
+// The parts of a live CustomResourceDefinition that installing, migrating and releasing use.
 import { asList, asObject, getPath, type Json, type JsonObject } from "../common/json.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
@@ -58,7 +58,7 @@ export function conditionOf(crd: KubeObject | undefined, type: string): JsonObje
   return asList(getPath(crd, ["status", "conditions"])).map(asObject).find((condition) => condition.type === type);
 }
 
-/** Until it is, no object can have been stored. */
+/** A CRD that is not established can't have any stored objects. */
 export function isEstablished(crd: KubeObject | undefined): boolean {
   return conditionOf(crd, "Established")?.status === "True";
 }

@@ -2,7 +2,7 @@ import { getPath, withPath } from "../common/json.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import type { KubeObject } from "../kube/objects.ts";
 
-/** A manifest saved from another cluster has an identity there that any other would refuse. */
+/** Set by the server. Another cluster would refuse a saved manifest that still has them. */
 const SERVER_FIELDS = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"];
 
 /** Argo CD, Flux and Helm delete what has left their manifests, and a CRD takes all of its objects with it. */

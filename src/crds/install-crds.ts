@@ -29,8 +29,8 @@ import {
   type Installer,
   managerOf,
   markedBy,
+  ownershipOf,
   ownsField,
-  standingOf,
 } from "./crd-ownership.ts";
 import { crdsOf } from "./crds.ts";
 import { ALLOW_LOSS, checkStoredData, whyVersionIsNeeded } from "./stored-data/check.ts";
@@ -51,7 +51,7 @@ export interface InstallOptions {
   signal?: AbortSignal;
   /** `--adopt-crds` */
   adopts?: boolean;
-  /** Whether a refusal would end the process, which has no earlier Katalog to go on with. */
+  /** True at start-up, when there is no earlier Katalog to fall back on and a refusal ends the process. */
   isStarting?: boolean;
   webhooks?: {
     /** A kind that the Katalog converts gets its settings in the same write as its versions. */
@@ -87,7 +87,7 @@ function contextOf({ name, entries }: Katalog, options: InstallOptions): Context
   return { ...options, katalog: name, entries };
 }
 
-/** Reports the failures of all of them together. */
+/** Runs `step` for every CRD at once, and reports all failures in one error. */
 async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: number) => Promise<T>): Promise<T[]> {
   const results: T[] = [];
   const failures: string[] = [];
@@ -110,16 +110,20 @@ async function planChange(crd: KubeObject, context: Context): Promise<Change | u
     live = await read();
     return live?.metadata.resourceVersion !== judged;
   }
-  return await retryOnConflict(() => judge(crd, live, context), hasChanged);
+  return await retryOnConflict(() => compareWithLive(crd, live, context), hasChanged);
 }
 
-async function judge(own: KubeObject, live: KubeObject | undefined, context: Context): Promise<Change | undefined> {
+async function compareWithLive(
+  own: KubeObject,
+  live: KubeObject | undefined,
+  context: Context,
+): Promise<Change | undefined> {
   const { name } = own.metadata;
   if (live?.metadata.deletionTimestamp) throw new UserError("It is being deleted, along with all of its objects");
   const crd = live ? await withNeededVersions(own, describeCrd(live), context) : own;
-  const standing = live ? standingOf(context, live) : "owner";
-  const marked = standing === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
-  // The webhooks keep their own settings right, so those are no difference.
+  const ownership = live ? ownershipOf(context, live) : "owner";
+  const marked = ownership === "stranger" ? withPath(crd, ["metadata"], { name }) : markedBy(context, crd);
+  // The webhook server maintains the conversion settings, so they are left out of the comparison.
   const desired = live && leavesConversion(crd, live, context)
     ? withPath(marked, CONVERSION, getPath(live, CONVERSION))
     : withConversion(marked, live, context);
@@ -128,14 +132,14 @@ async function judge(own: KubeObject, live: KubeObject | undefined, context: Con
   // Only the server knows how it would default and merge the manifest.
   const outcome = await apply(desired, { force: true, dryRun: true }, context);
   if (!live) return { crd, force: false };
-  if (jsonEqual(outcome.spec, live.spec) && (standing === "stranger" || sameMarks(outcome, live))) return undefined;
+  if (jsonEqual(outcome.spec, live.spec) && (ownership === "stranger" || sameMarks(outcome, live))) return undefined;
   await checkStoredData(changeOf(describeCrd(live), outcome, context), context);
   const handover = `To hand it over to this Katalog, run: ${handoverCommand(context, name)}`;
-  if (standing === "stranger") {
+  if (ownership === "stranger") {
     const problem = `It is managed by ${describeManager(live)}, and differs from this Katalog's`;
     throw new UserError(`${problem}. Update it there ("ork generate crd" prints it). ${handover}`);
   }
-  const edits = standing === "owner" ? await editsByOthers(desired, live, context) : [];
+  const edits = ownership === "owner" ? await editsByOthers(desired, live, context) : [];
   if (edits.length === 0) return { crd, live, force: true };
   throw new UserError(`Something else has changed it since it was installed (${edits.join("; ")}). ${handover}`);
 }
@@ -149,7 +153,7 @@ function hasWebhook(crd: KubeObject | undefined): boolean {
   return getPath(crd, [...CONVERSION, "strategy"]) === "Webhook";
 }
 
-/** Whether the manifest has no say in the conversion settings. Its silence must not switch a webhook off. */
+/** Whether to ignore the manifest's conversion settings. A manifest without any must not switch a webhook off. */
 function leavesConversion(crd: KubeObject, live: KubeObject, context: Context): boolean {
   return !!settingsFor(crd, context) || (hasWebhook(live) && !getPath(crd, CONVERSION));
 }
@@ -162,7 +166,10 @@ function withConversion(crd: KubeObject, live: KubeObject | undefined, context: 
   return settings ? withPath(crd, CONVERSION, settings) : crd;
 }
 
-/** A manager that only agrees with our last value, as the one before a handover does, has changed nothing. */
+/**
+ * The fields that other managers have changed. One that only shares a field with us, as after a handover, doesn't
+ * count.
+ */
 async function editsByOthers(desired: KubeObject, live: KubeObject, context: Context): Promise<string[]> {
   try {
     await apply(desired, { force: false, dryRun: true }, context);
@@ -175,7 +182,10 @@ async function editsByOthers(desired: KubeObject, live: KubeObject, context: Con
   }
 }
 
-/** The CRD with the versions that it lacks and the objects still need. It is refused, unless they may be kept. */
+/**
+ * Adds back the versions that `crd` drops but objects still need. Except when starting with conversion, it throws
+ * instead.
+ */
 async function withNeededVersions(crd: KubeObject, live: Crd, context: Context): Promise<KubeObject> {
   const own = asList(getPath(crd, VERSIONS)).map(asObject);
   const kept: JsonObject[] = [];
@@ -183,7 +193,7 @@ async function withNeededVersions(crd: KubeObject, live: Crd, context: Context):
     if (own.some(({ name }) => name === version.name)) continue;
     const reason = await whyVersionIsNeeded(live, String(version.name), context);
     if (!reason) continue;
-    // A runtime that won't start converts nothing, and the kind could not be read.
+    // Refusing at start-up would leave no runtime to convert the kind, and make it unreadable.
     if (!context.isStarting || !context.webhooks?.converts(live)) {
       throw new UserError(`It would drop version "${version.name}", ${reason}`);
     }
@@ -212,7 +222,10 @@ function changeOf(live: Crd, outcome: KubeObject, context: Context): CrdChange {
   };
 }
 
-/** Maps may have more keys than are wanted. Lists must be equal, since a CRD's are replaced whole. */
+/**
+ * Whether `live` has all of `wanted`. Maps may have extra keys, but lists must be equal, since a CRD's are replaced
+ * whole.
+ */
 function holds(live: Json | undefined, wanted: Json): boolean {
   if (!isObject(wanted)) return jsonEqual(live, wanted);
   return isObject(live) && entriesOf(wanted).every(([key, value]) => holds(getKey(live, key), value));
@@ -255,7 +268,7 @@ async function untilEstablished(name: string, { client, clock, signal }: Context
     const crd = await client.get(crdResource(), { name }, { signal });
     if (isEstablished(crd)) return;
     const naming = conditionOf(crd, "NamesAccepted");
-    // After a rename, the verdict on the old names stands until the server has looked again.
+    // After a rename, the condition describes the old names until the server has checked the new ones.
     if (naming?.status === "False" && clock.now() - start > NAMING_GRACE_MS) {
       throw new UserError(`Its names clash with another CRD's: ${naming.message}`);
     }

@@ -4,7 +4,7 @@ import { type Clock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { LeaseLock, type LeaseLockOptions, type LeaseTimings, type Transition } from "../engine/lease-lock.ts";
-import { LEASES, Leases, type Sighting } from "../engine/leases.ts";
+import { LEASES, Leases, type ObservedLease } from "../engine/leases.ts";
 import { Term } from "../engine/term.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -225,7 +225,7 @@ export class Election {
   }
 
   /** This election's Leases, including any that another program holds under one of our names. */
-  #ours(): [string, Sighting][] {
+  #ours(): [string, ObservedLease][] {
     return this.#leases.all().filter(([name, { annotations }]) =>
       annotations[ELECTION] === electionId(this.#options.scope) || this.#shards.has(name)
     );
@@ -240,7 +240,7 @@ export class Election {
   }
 
   /** During an upgrade or a reload, replicas may cover the same objects with different Leases. */
-  #overlapOf(lease: string, kinds: readonly string[]): Sighting | undefined {
+  #overlapOf(lease: string, kinds: readonly string[]): ObservedLease | undefined {
     const claim = claimOf(this.#options.scope, kinds);
     return this.#ours().find(([name, sighting]) =>
       name !== lease && this.#leases.isHeld(sighting) && claimsOverlap(claim, sighting.annotations)

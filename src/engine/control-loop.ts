@@ -7,7 +7,7 @@ import { hasCode } from "../kube/errors.ts";
 
 const RETRY = { initialMs: 100, maxMs: 30_000, jitter: 0.5 };
 const PROMPT_REPAIRS = 3;
-const STANDOFF = { initialMs: 10_000, maxMs: 15 * 60_000 };
+const REPAIR_PAUSE = { initialMs: 10_000, maxMs: 15 * 60_000 };
 
 interface ControlLoopOptions {
   clock: Clock;
@@ -64,9 +64,9 @@ export class ControlLoop {
 }
 
 /** Spaces out the repairs of something that another writer keeps undoing. */
-export class Standoff {
+export class RepairBackoff {
   readonly #clock: Clock;
-  #repairs = 0;
+  #count = 0;
   #lastAt = -Infinity;
 
   constructor(clock: Clock) {
@@ -75,14 +75,14 @@ export class Standoff {
 
   /** How long the next repair must wait. */
   get waitMs(): number {
-    if (this.#repairs < PROMPT_REPAIRS) return 0;
-    const pause = backoffMs(STANDOFF, this.#repairs - PROMPT_REPAIRS);
+    if (this.#count < PROMPT_REPAIRS) return 0;
+    const pause = backoffMs(REPAIR_PAUSE, this.#count - PROMPT_REPAIRS);
     return Math.max(this.#lastAt + pause - this.#clock.now(), 0);
   }
 
   countRepair(): void {
     const now = this.#clock.now();
-    this.#repairs = now - this.#lastAt > 2 * STANDOFF.maxMs ? 1 : this.#repairs + 1;
+    this.#count = now - this.#lastAt > 2 * REPAIR_PAUSE.maxMs ? 1 : this.#count + 1;
     this.#lastAt = now;
   }
 }

@@ -22,7 +22,7 @@ export class EventBacklog {
     this.#size++;
   }
 
-  /** The first in turn that is due, or else the one that will be due soonest. */
+  /** The next group's first Event that is due, or else the Event that will be due soonest. */
   next(now: number, mayGo: (event: Waiting) => boolean): Waiting | undefined {
     let soonest: Waiting | undefined;
     for (const events of this.#groups.values()) {
@@ -43,7 +43,9 @@ export class EventBacklog {
     if (events.size > 0) this.#groups.set(group, events);
   }
 
-  /** Drops and gives the oldest of the largest group, unless none is larger than that of `regarding`. */
+  /**
+   * Drops and gives the oldest Event of the largest group. Drops nothing if the group of `regarding` is the largest.
+   */
   makeRoomFor(regarding: Occurrence["regarding"]): Waiting | undefined {
     const own = this.#groups.get(groupOf(regarding))?.size ?? 0;
     const largest = this.#groups.values().reduce((a, b) => b.size > a.size ? b : a);

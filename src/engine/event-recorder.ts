@@ -123,7 +123,10 @@ export class EventRecorder {
     }
   }
 
-  /** A warning that is due, or else the earlier. A repeat waits until the Event that it counts on has been written. */
+  /**
+   * Prefers a warning that is due, and otherwise the earlier Event. One whose id is being sent waits, since it updates
+   * that Event's count.
+   */
   #nextEvent(): Waiting | undefined {
     const now = this.#options.clock.now();
     const [warning, normal] = [this.#waiting.Warning, this.#waiting.Normal]
@@ -143,7 +146,7 @@ export class EventRecorder {
           error instanceof ApiError ? `${error.code}` : "connection",
           `Cannot record Events: ${messageOf(error)}`,
         );
-        // A refusal would only be repeated at every resync, so a `once` event stays marked.
+        // A `once` Event stays marked as sent, or it would be refused again at every resync.
         if (error instanceof ApiError && (error.permanent || error.code === 403)) return;
         if (delay === undefined || this.#closing.signal.aborted) break;
         await sleep(this.#options.clock, delay, this.#closing.signal);

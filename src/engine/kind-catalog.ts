@@ -12,7 +12,7 @@ import { ControlLoop } from "./control-loop.ts";
 const POLL = { initialMs: 1000, maxMs: 5000, factor: 1.2 };
 /** A template may take a kind from a CR, so past this many missing kinds, those that nobody asks for are dropped. */
 const MOST_MISSING = 200;
-/** Longer than a pass, which would start again for ever if its own lookups were dropped. */
+/** Longer than any reconcile, which would restart for ever if the lookups that it waits for were dropped. */
 const UNWANTED_AFTER_MS = 10 * 60_000;
 /** A busy server is slow to publish a new CRD's schema, and an aggregated API may never publish one. */
 const SCHEMA_RECHECKS_MS = [10_000, 60_000, 300_000];
@@ -78,7 +78,7 @@ export class KindCatalog {
     return this.#lookups.get(key)?.info;
   }
 
-  /** Like `load`, for a kind that is waited for however long it takes. */
+  /** Like `load`, but the kind is polled for until it appears, and is never dropped. */
   async require(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
     const info = await this.load(query, signal);
     const lookup = this.#lookups.get(keyOf(query));
@@ -86,7 +86,7 @@ export class KindCatalog {
     return info;
   }
 
-  /** Looks a kind up without waiting for it afterwards. */
+  /** Looks a kind up once, and doesn't poll for it if it is missing. */
   find(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
     return this.#discovery.find(query, signal);
   }

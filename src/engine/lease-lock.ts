@@ -37,10 +37,10 @@ const RELEASE_TIMEOUT_MS = 3_000;
 export class LeaseLock {
   readonly #options: LeaseLockOptions;
   #term: Term | undefined;
-  #tenure: Promise<void> | undefined;
+  #holding: Promise<void> | undefined;
   #resigning = new AbortController();
   /** Brings the next renewal forward. */
-  #hurry = new AbortController();
+  #renewNow = new AbortController();
   #problem: string | undefined;
 
   constructor(options: LeaseLockOptions) {
@@ -53,7 +53,7 @@ export class LeaseLock {
 
   /** From the start of an attempt until everything that follows from it has ended. */
   get isBusy(): boolean {
-    return !!this.#tenure;
+    return !!this.#holding;
   }
 
   /** Why the last request failed. */
@@ -63,10 +63,10 @@ export class LeaseLock {
 
   /** Tries once to take the Lease, if it is free, and keeps it until `resign` or until it is lost. */
   acquire(): void {
-    if (this.#tenure || this.#isHeldByAnother()) return;
+    if (this.#holding || this.#isHeldByAnother()) return;
     this.#resigning = new AbortController();
-    this.#tenure = this.#serve(this.#resigning.signal).finally(() => {
-      this.#tenure = this.#term = undefined;
+    this.#holding = this.#serve(this.#resigning.signal).finally(() => {
+      this.#holding = this.#term = undefined;
       this.#options.onChange();
     });
   }
@@ -74,15 +74,15 @@ export class LeaseLock {
   /** Drains the term's work, renewing meanwhile, and then releases the Lease. */
   async resign(): Promise<void> {
     this.#resigning.abort();
-    await this.#tenure;
+    await this.#holding;
   }
 
   /** To be called when the Leases change, so that a takeover ends our term at once. */
   review(): void {
-    const sighting = this.#options.leases.get(this.#options.name);
-    if (this.#isHeldByAnother()) this.#term?.end(`"${sighting?.holder}" holds it`);
-    // A replica that starts while there is no Lease can't know of us.
-    else if (!sighting?.lease && !this.#problem) this.#hurry.abort();
+    const observed = this.#options.leases.get(this.#options.name);
+    if (this.#isHeldByAnother()) this.#term?.end(`"${observed?.holder}" holds it`);
+    // The Lease was deleted. Recreate it at once, or a replica that starts now would not know that we lead.
+    else if (!observed?.lease && !this.#problem) this.#renewNow.abort();
   }
 
   #isHeldByAnother(): boolean {
@@ -122,8 +122,8 @@ export class LeaseLock {
 
   async #keepRenewing(term: Term, signal: AbortSignal): Promise<void> {
     for (;;) {
-      this.#hurry = new AbortController();
-      await sleep(this.#options.clock, this.#options.retryPeriodMs, AbortSignal.any([signal, this.#hurry.signal]));
+      this.#renewNow = new AbortController();
+      await sleep(this.#options.clock, this.#options.retryPeriodMs, AbortSignal.any([signal, this.#renewNow.signal]));
       if (signal.aborted || !term.isValid) return;
       await this.#renew(term);
     }
@@ -131,7 +131,7 @@ export class LeaseLock {
 
   async #renew(term: Term): Promise<boolean> {
     const { clock, identity, leaseDurationMs, renewDeadlineMs } = this.#options;
-    // Others count from when they see the write, which can't be before we sent it.
+    // The deadline runs from the send, since other replicas count from when they see the write, which is later.
     const sentAt = clock.now();
     const isWritten = await this.#write(term.abort, renewDeadlineMs / 2, (spec, isNew) => {
       const now = microTime(clock.date());

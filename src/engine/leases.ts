@@ -15,7 +15,7 @@ export const LEASES: ApiResource = {
 };
 
 /** A Lease as we last saw it. */
-export interface Sighting {
+export interface ObservedLease {
   /** Undefined once it has been deleted. */
   readonly lease: KubeObject | undefined;
   /** Empty if it has been released. */
@@ -31,7 +31,7 @@ export class Leases {
   readonly namespace: string;
   readonly #clock: Clock;
   readonly #informer: Informer;
-  readonly #sightings = new Map<string, Sighting>();
+  readonly #observed = new Map<string, ObservedLease>();
 
   constructor(options: { client: Client; namespace: string; clock: Clock; log: Logger; onChange(): void }) {
     this.client = options.client;
@@ -63,19 +63,19 @@ export class Leases {
     return this.#informer.run(signal);
   }
 
-  get(name: string): Sighting | undefined {
-    return this.#sightings.get(name);
+  get(name: string): ObservedLease | undefined {
+    return this.#observed.get(name);
   }
 
-  all(): [name: string, Sighting][] {
-    for (const [name, sighting] of this.#sightings) {
-      if (!sighting.lease && !this.isHeld(sighting)) this.#sightings.delete(name);
+  all(): [name: string, ObservedLease][] {
+    for (const [name, observed] of this.#observed) {
+      if (!observed.lease && !this.isHeld(observed)) this.#observed.delete(name);
     }
-    return [...this.#sightings];
+    return [...this.#observed];
   }
 
-  isHeld(sighting: Sighting | undefined): boolean {
-    return !!sighting?.holder && this.#clock.now() < sighting.expiresAt;
+  isHeld(observed: ObservedLease | undefined): boolean {
+    return !!observed?.holder && this.#clock.now() < observed.expiresAt;
   }
 
   /** Takes the answer to a request, which may be ahead of the watch. */
@@ -99,14 +99,15 @@ export class Leases {
   }
 
   #note(name: string, lease: KubeObject | undefined): void {
-    const known = this.#sightings.get(name);
+    const known = this.#observed.get(name);
     if (!lease) {
-      // Its holder may have renewed it unseen and may not know that it is gone, so a whole duration has to pass.
-      if (known?.lease) this.#sightings.set(name, { ...known, lease, expiresAt: this.#expiryOf(known.lease) });
+      // A deleted Lease counts as held for one more duration, since its holder may have just renewed it and may not
+      // know that it is gone.
+      if (known?.lease) this.#observed.set(name, { ...known, lease, expiresAt: this.#expiryOf(known.lease) });
       return;
     }
     const isUnchanged = known?.lease && jsonEqual(known.lease.spec, lease.spec);
-    this.#sightings.set(name, {
+    this.#observed.set(name, {
       lease,
       holder: String(asObject(lease.spec).holderIdentity ?? ""),
       annotations: lease.metadata.annotations ?? {},

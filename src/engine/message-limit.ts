@@ -1,7 +1,7 @@
 import type { Clock } from "../common/clock.ts";
 import { TokenBucket } from "./token-bucket.ts";
 
-/** One new wording is told at once, and then one a minute. */
+/** The first change of wording is reported at once, and later ones at most once a minute. */
 const REWORDINGS = { burst: 1, qps: 1 / 60 };
 
 /** Limits how often the text of one lasting failure changes, since it may hold a request id or a time. */

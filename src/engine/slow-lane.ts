@@ -1,24 +1,25 @@
-// Expensive work can't be interrupted, so it takes turns, and the event loop is left to others in between.
+// Expensive renders can't be interrupted, so they run one at a time, with pauses that leave the event loop to other
+// work.
 import type { Clock } from "../common/clock.ts";
 import { FairQueue } from "./fair-queue.ts";
 
 /** The pause after a turn, as a multiple of the time for which it held the event loop. */
 const PAUSE_WHILE_BUSY = 3;
 const PAUSE_WHILE_QUIET = 1;
-/** Time that came to nothing counts this many times over. */
+/** Time spent on work that failed counts this many times towards the pause. */
 const WASTE_WEIGHT = 6;
 /** The process counts as busy for this long after ordinary work. */
 const BUSY_MS = 5_000;
-/** A process that was suspended in a turn seems to have spent all that time. */
+/** Caps the pause, since a process that was suspended during a turn seems to have worked all that time. */
 const LONGEST_PAUSE_MS = 10_000;
 /** A turn that takes longer is waiting for a worker, a hook or the API server, so other entries needn't wait for it. */
-const PATIENCE_MS = 1_000;
+const LONGEST_TURN_MS = 1_000;
 
 /** Gives out turns to all entries' slow queues, one at a time and in rotation. */
 export class SlowLane {
   static readonly #lanes = new WeakMap<Clock, SlowLane>();
   readonly #clock: Clock;
-  /** Those with a key that waits, and with no turn under way. */
+  /** The queues that have a waiting key and no turn under way. */
   readonly #waiting = new Set<SlowQueue>();
   #latest: { queue: SlowQueue; since: number } | undefined;
   #spent = { ms: 0, until: -Infinity };
@@ -41,7 +42,7 @@ export class SlowLane {
     this.#spent = { ms: this.#spent.ms + ms, until: this.#clock.now() };
   }
 
-  /** So much of what was spent has come to nothing. */
+  /** Reports that `ms` of the time already spent was on work that failed. */
   waste(ms: number): void {
     this.spend(ms * (WASTE_WEIGHT - 1));
   }
@@ -67,7 +68,7 @@ export class SlowLane {
     const pauseMs = this.#spent.ms * (now < this.#busyUntil ? PAUSE_WHILE_BUSY : PAUSE_WHILE_QUIET);
     const dueAt = Math.max(
       this.#spent.until + Math.min(pauseMs, LONGEST_PAUSE_MS),
-      (this.#latest?.since ?? -Infinity) + PATIENCE_MS,
+      (this.#latest?.since ?? -Infinity) + LONGEST_TURN_MS,
     );
     if (dueAt > now) {
       this.#cancelTimer = this.#clock.after(Math.ceil(dueAt - now), () => this.#dispatch());
@@ -109,10 +110,10 @@ export class SlowQueue {
     return this.#turn?.key === key && this.#turn.hasStarted;
   }
 
-  /** `isProven` says that its last turn succeeded. */
-  add(key: string, isProven = false): void {
+  /** `hasSucceeded` is whether the key's last turn succeeded. Such keys get every other turn of their namespace. */
+  add(key: string, hasSucceeded = false): void {
     if (this.#turn?.key === key && !this.#turn.hasStarted) return;
-    this.#keys.add(key, isProven);
+    this.#keys.add(key, hasSucceeded);
     this.lane.review(this);
   }
 

@@ -16,17 +16,17 @@ interface StoreOptions {
   indexBy(object: KubeObject): string | undefined;
 }
 
-/** What we know of one key that its watch hasn't shown yet. */
-interface Lead {
+/** What our own requests have told us about one object, which its watch hasn't shown yet. */
+interface Unconfirmed {
   readonly scope: Scope;
   /** What the watch last showed, which is what remains once it has caught up. */
   watched: KubeObject | undefined;
   /** The latest answer from the server, while it is ahead of the watch. */
   answer: KubeObject | undefined;
-  /** Versions whose events will be no news. */
-  readonly echoes: Set<string | undefined>;
+  /** The resourceVersions that we already have from answers. Their watch events are not reported as changes. */
+  readonly knownVersions: Set<string | undefined>;
   readonly goneUids: Set<string | undefined>;
-  /** When it last grew: by the clock, and by the store's count of answers. */
+  /** When the last answer came: by the clock, and by the store's count of answers. */
   time: number;
   serial: number;
 }
@@ -36,7 +36,7 @@ export class Store {
   readonly #options: StoreOptions;
   readonly #objects = new Map<string, KubeObject>();
   readonly #index = new Map<string, Map<string, KubeObject>>();
-  readonly #leads = new Map<string, Lead>();
+  readonly #unconfirmed = new Map<string, Unconfirmed>();
   readonly #positions: Map<Scope, string | undefined>;
   #serial = 0;
   /** The object that came in last, in the form in which it is stored. */
@@ -75,10 +75,12 @@ export class Store {
     const key = keyOf(object.metadata);
     const trimmed = this.#compact(key, object);
     if (this.#isAhead(key, trimmed)) {
-      const lead = this.#extendLead(key, trimmed);
-      lead.echoes.add(trimmed.metadata.resourceVersion);
-      if (!isLater(lead.answer?.metadata.resourceVersion, trimmed.metadata.resourceVersion)) lead.answer = trimmed;
-      this.#show(key, lead);
+      const pending = this.#noteAnswer(key, trimmed);
+      pending.knownVersions.add(trimmed.metadata.resourceVersion);
+      if (!isLater(pending.answer?.metadata.resourceVersion, trimmed.metadata.resourceVersion)) {
+        pending.answer = trimmed;
+      }
+      this.#show(key, pending);
     }
     return this.#objects.get(key) ?? trimmed;
   }
@@ -89,9 +91,9 @@ export class Store {
     // Its last version also tells us that whatever held the name before it is gone.
     if (this.#isAhead(key, object)) this.remember(object);
     else if (this.#objects.get(key)?.metadata.uid !== object.metadata.uid || !this.#objects.has(key)) return;
-    const lead = this.#extendLead(key, object);
-    lead.goneUids.add(object.metadata.uid);
-    this.#show(key, lead);
+    const pending = this.#noteAnswer(key, object);
+    pending.goneUids.add(object.metadata.uid);
+    this.#show(key, pending);
   }
 
   // The remaining methods are for the watch loop.
@@ -102,9 +104,9 @@ export class Store {
   }
 
   /** Whether something has waited longer than `ms` for the watch to confirm it. */
-  hasLeadOlderThan(scope: Scope, ms: number): boolean {
+  hasUnconfirmedOlderThan(scope: Scope, ms: number): boolean {
     const limit = this.#options.clock.now() - ms;
-    return this.#leads.values().some((lead) => lead.scope === scope && lead.time < limit);
+    return this.#unconfirmed.values().some((pending) => pending.scope === scope && pending.time < limit);
   }
 
   applyEvent(scope: Scope, { type, object }: WatchEvent): Change[] {
@@ -113,14 +115,17 @@ export class Store {
     if (type === "BOOKMARK") return this.#applyBookmark(scope);
 
     const key = keyOf(object.metadata);
-    const lead = this.#leads.get(key);
-    const trimmed = lead?.answer && sameVersion(lead.answer, object) ? lead.answer : this.#compact(key, object);
-    const before = lead ? lead.watched : this.#objects.get(key);
-    const echo = lead?.echoes.delete(version);
+    const pending = this.#unconfirmed.get(key);
+    const trimmed = pending?.answer && sameVersion(pending.answer, object)
+      ? pending.answer
+      : this.#compact(key, object);
+    const before = pending ? pending.watched : this.#objects.get(key);
+    const isKnown = pending?.knownVersions.delete(version);
     const after = this.#settle(key, type === "DELETED" ? undefined : trimmed);
     if (type === "DELETED") return [[trimmed, after]];
-    // Someone else's change is reported even when our later answer hides it, or its echo would swallow the news.
-    return echo || !after ? [] : [[before, after]];
+    // Another writer's change is reported even if our later answer hides it, because our own version's event won't be
+    // reported.
+    return isKnown || !after ? [] : [[before, after]];
   }
 
   /** Call before asking for a list. Nothing changes until `commit`, which takes no version if the kind is gone. */
@@ -138,7 +143,9 @@ export class Store {
     };
   }
 
-  /** Objects of one kind are much alike, so what one has in common with its neighbour is held once. */
+  /**
+   * Trims an object, and saves memory by sharing the parts that equal its previous version or the last object stored.
+   */
   #compact(key: string, object: KubeObject): KubeObject {
     return this.#latest = sharing(this.#options.trim(object), this.#objects.get(key), this.#latest);
   }
@@ -147,15 +154,15 @@ export class Store {
     this.#positions.set(scope, version);
     const keys = new Set(listed.keys());
     for (const [key, object] of this.#objects) if (this.#scopeOf(object) === scope) keys.add(key);
-    for (const [key, lead] of this.#leads) if (lead.scope === scope) keys.add(key);
+    for (const [key, pending] of this.#unconfirmed) if (pending.scope === scope) keys.add(key);
 
     const changes: Change[] = [];
     for (const key of keys) {
-      const lead = this.#leads.get(key);
+      const pending = this.#unconfirmed.get(key);
       const shown = this.#objects.get(key);
-      const watched = lead ? lead.watched : shown;
+      const watched = pending ? pending.watched : shown;
       // A list is newer than any answer that came before we asked for it, even if a restore has lowered its version.
-      if (lead && lead.serial <= serial) this.#leads.delete(key);
+      if (pending && pending.serial <= serial) this.#unconfirmed.delete(key);
       const current = listed.get(key);
       const after = this.#settle(key, current);
       if (after && !sameVersion(watched, current)) changes.push([watched, after]);
@@ -168,10 +175,10 @@ export class Store {
   /** Settles answers that get no event, such as those outside the selector. */
   #applyBookmark(scope: Scope): Change[] {
     const changes: Change[] = [];
-    for (const [key, lead] of this.#leads) {
-      if (lead.scope !== scope) continue;
+    for (const [key, pending] of this.#unconfirmed) {
+      if (pending.scope !== scope) continue;
       const shown = this.#objects.get(key);
-      const after = this.#settle(key, lead.watched);
+      const after = this.#settle(key, pending.watched);
       if (!sameVersion(shown, after)) changes.push([shown, after]);
     }
     return changes;
@@ -179,16 +186,16 @@ export class Store {
 
   /** Records what the watch shows for `key`, drops what it has caught up with, and returns what is now held. */
   #settle(key: string, watched: KubeObject | undefined): KubeObject | undefined {
-    const lead = this.#leads.get(key);
-    if (!lead) return this.#put(key, watched);
-    lead.watched = watched;
-    const position = this.#positions.get(lead.scope);
-    // Where versions have no order, the watch wins: a repeated write is safer than a cache that stays wrong.
-    if (!isLater(lead.answer?.metadata.resourceVersion, position)) {
-      lead.answer = undefined;
-      if (!watched || !lead.goneUids.has(watched.metadata.uid)) this.#leads.delete(key);
+    const pending = this.#unconfirmed.get(key);
+    if (!pending) return this.#put(key, watched);
+    pending.watched = watched;
+    const position = this.#positions.get(pending.scope);
+    // If resourceVersions can't be compared, the watch wins: a repeated write is safer than a cache that stays wrong.
+    if (!isLater(pending.answer?.metadata.resourceVersion, position)) {
+      pending.answer = undefined;
+      if (!watched || !pending.goneUids.has(watched.metadata.uid)) this.#unconfirmed.delete(key);
     }
-    return this.#show(key, lead);
+    return this.#show(key, pending);
   }
 
   #isAhead(key: string, object: KubeObject): boolean {
@@ -198,29 +205,29 @@ export class Store {
     return isOrdered(version) || !sameVersion(this.#objects.get(key), object);
   }
 
-  #extendLead(key: string, object: KubeObject): Lead {
+  #noteAnswer(key: string, object: KubeObject): Unconfirmed {
     const stamp = { time: this.#options.clock.now(), serial: ++this.#serial };
-    const existing = this.#leads.get(key);
+    const existing = this.#unconfirmed.get(key);
     if (existing) return Object.assign(existing, stamp);
-    const lead: Lead = {
+    const pending: Unconfirmed = {
       scope: this.#scopeOf(object),
       watched: this.#objects.get(key),
       answer: undefined,
-      echoes: new Set(),
+      knownVersions: new Set(),
       goneUids: new Set(),
       ...stamp,
     };
-    this.#leads.set(key, lead);
-    return lead;
+    this.#unconfirmed.set(key, pending);
+    return pending;
   }
 
   #scopeOf(object: KubeObject): Scope {
     return this.#positions.has(undefined) ? undefined : object.metadata.namespace;
   }
 
-  #show(key: string, lead: Lead): KubeObject | undefined {
-    const latest = lead.answer ?? lead.watched;
-    return this.#put(key, latest && !lead.goneUids.has(latest.metadata.uid) ? latest : undefined);
+  #show(key: string, pending: Unconfirmed): KubeObject | undefined {
+    const latest = pending.answer ?? pending.watched;
+    return this.#put(key, latest && !pending.goneUids.has(latest.metadata.uid) ? latest : undefined);
   }
 
   #put(key: string, object: KubeObject | undefined): KubeObject | undefined {

@@ -37,7 +37,7 @@ const STEADY_MS = 10_000;
 /** How long a resumed watch may be silent before we check that the server still has our version. */
 const SILENCE = { initialMs: 5_000, maxMs: Infinity };
 /** An answer that the watch hasn't confirmed by now is checked with a list. */
-const LONGEST_LEAD_MS = 240_000;
+const LONGEST_UNCONFIRMED_MS = 240_000;
 /** One event that the server can't send fails every watch from that version, and only a list gets past it. */
 const FAULTS_BEFORE_RELIST = 3;
 
@@ -71,7 +71,8 @@ export class WatchLoop {
       const cause = await this.#attempt();
       if (!cause || !this.#running) continue;
       this.#options.onRestart(cause);
-      // A relist may cut short only the wait after an error, or one asked for at every close would spin.
+      // A relist request ends the wait only after an error. Otherwise a caller that relists at every close would cause
+      // a busy loop.
       if (cause !== "timeout") await this.#backOff(cause === "error" ? this.#waiting.signal : this.#stopping.signal);
     }
     for (const resolve of this.#relistWaiters.splice(0)) resolve();
@@ -105,7 +106,7 @@ export class WatchLoop {
 
   async #list(): Promise<void> {
     const { client, resource, selection, store, onChanges } = this.#options;
-    // Whoever asks during this list needs another, as some pages will have been trimmed already.
+    // A relist that is requested during this list needs a new one, as some pages will have been trimmed already.
     const waiters = this.#relistWaiters.length;
     const list = store.beginList(selection.namespace);
     let version = "";
@@ -156,7 +157,7 @@ export class WatchLoop {
     } finally {
       watch.abort();
       if (clock.now() - openedAt >= STEADY_MS) this.#attempts = this.#faults = 0;
-      if (store.hasLeadOlderThan(selection.namespace, LONGEST_LEAD_MS)) this.#mustList = true;
+      if (store.hasUnconfirmedOlderThan(selection.namespace, LONGEST_UNCONFIRMED_MS)) this.#mustList = true;
     }
     if (rewound) {
       this.#options.log.warn("The API server's resourceVersion went backwards, as after a restore: listing again");

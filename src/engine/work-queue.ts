@@ -40,7 +40,7 @@ export class WorkQueue {
   readonly #takers = new Fifo<(key: string | undefined) => void>();
   /** Keys that are handed out, each with the priority at which it has been added since. */
   readonly #active = new Map<string, Priority | undefined>();
-  /** Those of them that were handed out for a retry or a resync alone. */
+  /** The active keys that were handed out only for a retry or a resync. */
   readonly #activeFor = { retry: new Set<string>(), resync: new Set<string>() };
   readonly #timers = new Map<string, Timer>();
   readonly #failures = new Map<string, number>();
@@ -59,12 +59,12 @@ export class WorkQueue {
     return this.#ready.change.size + this.#ready.retry.size + this.#ready.resync.size;
   }
 
-  /** How many of those wait for a change. */
+  /** How many of the ready keys are queued because of a change. */
   get changes(): number {
     return this.#ready.change.size;
   }
 
-  /** Whether a key that is handed out has seen no change since it was last. */
+  /** Whether an active key was handed out only for a resync, with no change since its last run. */
   isResync(key: string): boolean {
     return this.#activeFor.resync.has(key);
   }
@@ -90,7 +90,8 @@ export class WorkQueue {
   retry(key: string): void {
     if (this.#closed) return;
     const { clock, backoff } = this.#options;
-    // One that timed out may not be given back for long, and no longer holds a worker.
+    // A key that timed out may stay active for long, but has no worker, so it stops counting against the limit on
+    // retries.
     this.#activeFor.retry.delete(key);
     const failures = this.#failures.get(key) ?? 0;
     this.#failures.set(key, failures + 1);

@@ -94,7 +94,8 @@ async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => 
     queue.succeed(key);
     if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs, outcome.isBackoff);
   }
-  // A handler that ignores its signal loses its worker but keeps its key, which must never run twice at once.
+  // If a handler ignores its signal, the worker moves on, but the key stays active until it ends, so that it never runs
+  // twice at once.
   if (controller.signal.aborted) void settled.then(() => queue.done(key));
   else queue.done(key);
   options.onFinish?.(key, outcome, clock.now() - startedAt);

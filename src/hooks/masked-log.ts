@@ -1,4 +1,4 @@
-// A hook's lines reach the log without going through a pass, and may come after its call has ended.
+// Masks Secret values in a hook's log lines, which bypass the reconciler's mask and may come after the call has ended.
 import { messageOf } from "../common/errors.ts";
 import type { LogFields, Logger } from "../common/logger.ts";
 import { RecentMap } from "../common/recent-map.ts";
@@ -13,7 +13,7 @@ export class MaskedLog {
   /** Takes the CR that a line is about from its `key` field. */
   readonly log: Logger;
   readonly #masks = new RecentMap<Mask>(CALLS_REMEMBERED);
-  /** For a line that no call can be named for. */
+  /** The last call's mask, used for lines that don't say which CR they are about. */
   #latest: Mask | undefined;
 
   constructor(log: Logger) {

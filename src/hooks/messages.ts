@@ -29,7 +29,7 @@ export interface ThreadData {
    * Shared memory, because a busy thread reads no messages. A negative number asks it to exit. A positive one asks it to
    * check its limits, and is the ms since the last request.
    */
-  order: Int32Array;
-  /** The total ms of the requests that were skipped because the thread had not yet read `order`. */
+  request: Int32Array;
+  /** The total ms of the requests that were skipped because the thread had not yet read `request`. */
   missedMs: Int32Array;
 }

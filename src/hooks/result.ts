@@ -9,7 +9,10 @@ const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
 const MAX_RESOURCES = 1000;
 
-/** Checks and copies what `reconcile` returned. A result that is half understood could prune children, so none is. */
+/**
+ * Checks and copies what `reconcile` returned. Any fault refuses the whole result, since using part of it could prune
+ * children.
+ */
 export function checkResult(returned: unknown): HookOutput {
   if (returned === undefined || returned === null) return {};
   if (!isObject(returned)) refuse(`it must be an object or nothing, not ${describe(returned)}`);

@@ -27,24 +27,26 @@ export interface ThreadRunnerOptions {
 
 /** A CR that has broken a thread, and whose calls therefore run alone. */
 interface Offender {
-  /** Of its last call. Unknown at first, if it was what a call left running that broke the thread. */
+  /**
+   * A hash of its last call's inputs. Undefined at first if the thread was broken by code left running after a call.
+   */
   inputs?: string;
-  /** What its last call came to, unless that succeeded. */
+  /** The error of its last call, if that failed. */
   error?: unknown;
-  isHungry: boolean;
+  mayFillMemory: boolean;
   /** Its calls succeed, and leave something running that breaks the thread later. */
   leavesFault: boolean;
 }
 
 const OFFENDERS_REMEMBERED = 1000;
 /** How long the retry of a call that broke its thread may keep one of the entry's workers. */
-const PATIENCE_MS = 1000;
+const RETRY_WAIT_MS = 1000;
 
 function inputsOf({ hook, cr }: HookCall): string {
   return shortHash(stringifyJson([hook, cr.metadata.uid ?? null, cr.spec ?? null]));
 }
 
-/** Runs a module's hooks in a thread that all CRs share. A CR that breaks it is found out, and kept apart. */
+/** Runs a module's hooks in a thread that all CRs share. A CR that breaks the thread gets threads of its own. */
 export class ThreadRunner implements HookRunner {
   readonly #options: ThreadRunnerOptions;
   readonly #maskedLog: MaskedLog;
@@ -97,7 +99,7 @@ export class ThreadRunner implements HookRunner {
       return await this.#callAgain(threads, key, call, offender);
     }
     if (this.#retry?.key === key) this.#retry.cancel.abort();
-    return await this.#callAlone(threads, key, call, signal, offender.isHungry);
+    return await this.#callAlone(threads, key, call, signal, offender.mayFillMemory);
   }
 
   async #callShared(
@@ -109,30 +111,33 @@ export class ThreadRunner implements HookRunner {
   ): Promise<unknown> {
     try {
       return await threads.runShared(call, signal, (fault) => {
-        if (fault.key) this.#offenders.set(fault.key, { isHungry: false, leavesFault: true });
+        if (fault.key) this.#offenders.set(fault.key, { mayFillMemory: false, leavesFault: true });
       });
     } catch (error) {
       if (!(error instanceof Interrupted)) throw error;
       const { fault } = error;
       if (fault.key === key || fault.kind === "loading") throw this.#blame(key, call, fault);
-      // If many calls have each kept a little, a new thread is all that it takes, and reuses the memory of the old.
+      // The memory may have leaked over many calls, so try once more on the new shared thread.
       if (fault.kind === "memory" && isFirstTry) return await this.#callShared(threads, key, call, signal, false);
       // Not on the next shared thread, where another faulty CR could hold it up a second time.
       return await this.#callAlone(threads, key, call, signal, fault.kind === "memory");
     }
   }
 
-  /** One at a time, and not waited for long, so that any number of faulty CRs take one core and hardly a worker. */
+  /**
+   * Retries a call that broke its thread. Only one runs at a time, and it is awaited only briefly, so that faulty CRs
+   * together use one core and barely hold a worker.
+   */
   async #callAgain(threads: Threads, key: string, call: HookCall, offender: Offender): Promise<unknown> {
     if (this.#retry || threads.isStuckOn(key)) throw offender.error;
     const cancel = new AbortController();
     this.#retry = { key, cancel };
-    const outcome = this.#callAlone(threads, key, call, cancel.signal, offender.isHungry, true)
+    const outcome = this.#callAlone(threads, key, call, cancel.signal, offender.mayFillMemory, true)
       .finally(() => this.#retry = undefined);
-    const { promise: impatience, reject } = Promise.withResolvers<never>();
-    const stopWaiting = this.#options.clock.after(PATIENCE_MS, () => reject(offender.error));
+    const { promise: timedOut, reject } = Promise.withResolvers<never>();
+    const stopWaiting = this.#options.clock.after(RETRY_WAIT_MS, () => reject(offender.error));
     // If it succeeds later than that, the next call is an ordinary one.
-    return await Promise.race([outcome, impatience]).finally(stopWaiting);
+    return await Promise.race([outcome, timedOut]).finally(stopWaiting);
   }
 
   async #callAlone(
@@ -140,14 +145,14 @@ export class ThreadRunner implements HookRunner {
     key: string,
     call: HookCall,
     signal: AbortSignal,
-    isHungry: boolean,
+    mayFillMemory: boolean,
     isSuspect = false,
   ): Promise<unknown> {
     const offender = this.#offenders.get(key);
     const inputs = inputsOf(call);
     try {
-      const returned = await threads.runAlone(key, call, signal, { isHungry, isSuspect });
-      // Success shows nothing about what the call leaves running, which has ended with its thread.
+      const returned = await threads.runAlone(key, call, signal, { mayFillMemory, isSuspect });
+      // Success doesn't clear a CR whose fault was in code left running, since that code was ended with the thread.
       const staysApart = offender?.leavesFault && (offender.inputs ?? inputs) === inputs;
       if (staysApart) Object.assign(offender, { inputs, error: undefined });
       else if (offender) this.#offenders.delete(key);
@@ -163,7 +168,7 @@ export class ThreadRunner implements HookRunner {
   #blame(key: string, call: HookCall, { kind, reason }: Fault): Error {
     const error = hookFailure(call.hook, reason);
     if (kind === "loading") return error;
-    this.#offenders.set(key, { inputs: inputsOf(call), error, isHungry: kind === "memory", leavesFault: false });
+    this.#offenders.set(key, { inputs: inputsOf(call), error, mayFillMemory: kind === "memory", leavesFault: false });
     return error;
   }
 }

@@ -14,13 +14,16 @@ import { WORKER_ENTRY } from "./worker-entry.ts";
 /** Why a thread broke. */
 export interface Fault {
   readonly reason: string;
-  /** A module that can't load is no CR's fault, and memory may have been kept by any earlier call. */
+  /**
+   * Only "running" can be blamed on one call. A load failure is no CR's fault, and memory may have been kept by any
+   * earlier call.
+   */
   readonly kind: "loading" | "memory" | "running";
   /** The CR for which the faulty code was running, where that is known. */
   readonly key?: string;
 }
 
-/** A call's thread broke under it, which need not be that call's doing. */
+/** The thread broke during a call, which may be another call's fault. */
 export class Interrupted extends Error {
   readonly fault: Fault;
 
@@ -36,7 +39,7 @@ export interface ThreadOptions {
   memoryMb: number;
   clock: Clock;
   log: Logger;
-  /** It is expected to misbehave, so it gets only the CPU that nothing else wants. */
+  /** Runs the thread at the lowest CPU priority, because its call has broken a thread before. */
   isSuspect?: boolean;
   /** Called once, unless it was closed first. */
   onBroken(fault: Fault): void;
@@ -65,7 +68,7 @@ export class HookThread {
     number,
     { resolve(value: unknown): void; fail(reason: string): void; reject(error: Error): void }
   >();
-  readonly #order = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  readonly #request = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   readonly #missedMs = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
   #loaded = false;
@@ -90,7 +93,7 @@ export class HookThread {
         modules: options.modules,
         memoryBytes: options.memoryMb * MIB,
         timeoutMs: options.timeoutMs,
-        order: this.#order,
+        request: this.#request,
         missedMs: this.#missedMs,
       } satisfies ThreadData,
       resourceLimits: { maxOldGenerationSizeMb: options.memoryMb + HEAP_HEADROOM_MB },
@@ -191,7 +194,7 @@ export class HookThread {
     this.#cancelCheck = this.#options.clock.after(ms, () => {
       const isBusy = this.#calls.size > 0 || this.#silentMs !== undefined || !this.#loaded;
       this.#checkAfter(isBusy ? BUSY_CHECK_MS : IDLE_CHECK_MS);
-      if (Atomics.compareExchange(this.#order, 0, 0, ms) > 0) Atomics.add(this.#missedMs, 0, ms);
+      if (Atomics.compareExchange(this.#request, 0, 0, ms) > 0) Atomics.add(this.#missedMs, 0, ms);
       if (this.#loaded) this.#checkResponse(ms);
       else this.#checkLoading(ms);
     });
@@ -228,9 +231,9 @@ export class HookThread {
 
   #end(fault: Fault): void {
     if (this.#fault) return;
-    Atomics.store(this.#order, 0, EXIT);
+    Atomics.store(this.#request, 0, EXIT);
     // Deno's `terminate` stops no running code, and disables the `process.exit` that would. There the thread is woken,
-    // to find the order and exit by itself.
+    // to find the request and exit by itself.
     if (process.versions.deno) this.#send({ type: "ping" });
     else this.#worker.terminate();
     this.#worker.unref();

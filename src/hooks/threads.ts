@@ -12,8 +12,8 @@ const MOST_STUCK = 8;
 const LEAK_WINDOW_MS = 5 * 60_000;
 
 export interface AloneOptions {
-  /** It may fill its memory, so no other such call runs beside it. */
-  isHungry: boolean;
+  /** The call may reach the memory limit, so only one such call runs at a time. */
+  mayFillMemory: boolean;
   isSuspect?: boolean;
 }
 
@@ -21,14 +21,14 @@ export interface AloneOptions {
 export class Threads {
   readonly #options: Omit<ThreadOptions, "onBroken">;
   readonly #closed: AbortSignal;
-  readonly #aloneLimit = new Semaphore(MOST_ALONE);
-  readonly #hungryLimit = new Semaphore(1);
+  readonly #aFewAtATime = new Semaphore(MOST_ALONE);
+  readonly #oneAtATime = new Semaphore(1);
   readonly #live = new Set<HookThread>();
-  /** Those that may not have ended yet, each with the CR that broke it if that is known. */
+  /** Closed threads that may still be running, each with the CR that broke it if that is known. */
   readonly #retired = new Map<HookThread, string | undefined>();
   #shared?: HookThread;
   /** Settles when the last shared thread has given back its memory, and any backoff is over. */
-  #vacated: Promise<unknown> = Promise.resolve();
+  #canStart: Promise<unknown> = Promise.resolve();
   #failedLoads = 0;
   /** When the shared thread last ran out of memory, and the time before. */
   #filledAt: number[] = [];
@@ -40,7 +40,7 @@ export class Threads {
   }
 
   async runShared(call: HookCall, signal: AbortSignal, onBroken: (fault: Fault) => void): Promise<unknown> {
-    if (!this.#shared) await unlessAborted(this.#vacated, signal);
+    if (!this.#shared) await unlessAborted(this.#canStart, signal);
     const thread = this.#shared ??= this.#start(call, {
       onBroken: (fault) => {
         this.#replaceShared(thread, fault);
@@ -52,10 +52,15 @@ export class Threads {
     return returned;
   }
 
-  /** Whatever breaks this call's thread is this call's doing. */
-  runAlone(key: string, call: HookCall, signal: AbortSignal, { isHungry, isSuspect }: AloneOptions): Promise<unknown> {
-    return (isHungry ? this.#hungryLimit : this.#aloneLimit).run(async () => {
-      await unlessAborted(this.#vacated, signal);
+  /** Runs a call in a thread of its own, so that any fault is known to be this call's. */
+  runAlone(
+    key: string,
+    call: HookCall,
+    signal: AbortSignal,
+    { mayFillMemory, isSuspect }: AloneOptions,
+  ): Promise<unknown> {
+    return (mayFillMemory ? this.#oneAtATime : this.#aFewAtATime).run(async () => {
+      await unlessAborted(this.#canStart, signal);
       const thread = this.#start(call, { isSuspect, onBroken: () => {} });
       try {
         return await thread.call(call, signal);
@@ -66,7 +71,7 @@ export class Threads {
     }, signal);
   }
 
-  /** What is wrong that no CR's failure need show. */
+  /** A problem of the whole entry, which may not show as any CR's failure. */
   problem(): string | undefined {
     if ([...this.#retired.keys()].some((thread) => thread.isStuck)) {
       return "A thread of the hook is stuck in an operation that cannot be stopped";
@@ -108,7 +113,7 @@ export class Threads {
     this.#shared = undefined;
     if (kind === "memory") this.#filledAt = [clock.now(), ...this.#filledAt.slice(0, 1)];
     this.#retire(thread, key);
-    this.#vacated = Promise.all([thread.settled, delayMs && sleep(clock, delayMs, this.#closed)]);
+    this.#canStart = Promise.all([thread.settled, delayMs && sleep(clock, delayMs, this.#closed)]);
     log.error("The hook's thread will be replaced", {
       reason,
       ...key && { key },

@@ -72,7 +72,7 @@ function conformObject(schema: z.ZodObject, node: MapNode, subject: string, repo
   const known = Object.keys(schema.shape);
   const others = schema.def.catchall instanceof z.ZodNever ? undefined : schema.def.catchall;
   const entries = new Map<string, MapEntry>();
-  /** Keys that were written but are wrong or misspelt, so that their absence is not news. */
+  /** Keys that were written but are invalid or misspelt, so that they aren't also reported as missing. */
   const faulty = new Set<string>();
   for (const [key, entry] of node.entries) {
     if (isScratchKey(key) && !userMaps.has(schema)) continue;
@@ -97,7 +97,7 @@ function conformObject(schema: z.ZodObject, node: MapNode, subject: string, repo
 
   const result = { ...node, entries };
   if (!schema.def.checks?.length) return result;
-  // What is left is rules that span several keys. With one of those keys gone, they would only mislead.
+  // Only rules over several keys remain. They would mislead if one of those keys has been dropped as faulty.
   const issues = z.unknown().check(...schema.def.checks as z.core.$ZodCheck<unknown>[])
     .safeParse(toJson(result)).error?.issues ?? [];
   for (const issue of faulty.size > 0 ? [] : issues) {

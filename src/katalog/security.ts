@@ -47,7 +47,7 @@ export function withAdmissionOf(imported: readonly MapNode[], document: MapNode)
   return asked && !nodeAt(document, ...ADMISSION_PATH) ? withNodeAt(document, ADMISSION_PATH, asked) : document;
 }
 
-/** Switching off leaves no `false` behind, which would narrow what an importer switches on. */
+/** Switching protection off removes the key, since a `false` would override an importer that switches it on. */
 function withDeletion(entry: MapNode, block: SourceNode): MapNode {
   if (!isEnabled(block)) {
     const own = nodeAt(entry, "deletionProtection");

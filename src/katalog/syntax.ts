@@ -82,7 +82,7 @@ function hasWholeJsonValue({ stack }: Parser): boolean {
   return stack.length <= 2 && value?.type === "flow-collection" && value.end.length > 0;
 }
 
-/** After a fault in the structure the parser's other complaints are echoes of it, so they are left out. */
+/** Reports nothing after the first structural error, since the parser's later errors follow from it. */
 function reportErrors(file: SourceFile, errors: YAMLError[], diagnostics: Diagnostics): void {
   for (const error of errors.toSorted((a, b) => a.pos[0] - b.pos[0])) {
     const origin = { file, offset: error.pos[0] };

@@ -127,7 +127,7 @@ class TreeBuilder {
     return isMap(parsed) && parsed.flow === true && this.#bareTemplates.has(parsed.range[0]);
   }
 
-  /** Stands in for what the author meant, so that the rest of the document can be checked. */
+  /** Replaces an unquoted template with a string, so that the rest of the document can be checked. */
   #bareTemplate(parsed: ParsedNode, origin: Origin): ScalarNode {
     const line = lineAt(origin);
     const rest = line.text.slice(origin.offset - line.start, origin.offset - line.start + 1000);
@@ -181,12 +181,12 @@ class TreeBuilder {
       for (const [name, entry] of source.entries) {
         if (merged.has(name)) continue;
         merged.add(name);
-        // A list or a map that goes unseen may hold children, which would be pruned.
-        const isGrave = this.#dialect === "katalog" && entries.get(name)?.value.kind !== "scalar";
+        // Overriding a list or a map is an error, since any children declared in it would be pruned.
+        const isError = this.#dialect === "katalog" && entries.get(name)?.value.kind !== "scalar";
         entries.set(name, entry);
         if (!written.has(name)) continue;
         const message = `Key ${quote(name)} is overridden by the "<<" after it, as it is in kubectl`;
-        this.#diagnostics[isGrave ? "error" : "warning"](
+        this.#diagnostics[isError ? "error" : "warning"](
           written.get(name),
           message,
           'Move "<<" to the top of the map to keep this value',

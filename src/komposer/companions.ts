@@ -20,7 +20,7 @@ export function remoteReferences(entry: SourceNode): ScalarNode[] {
   return referencesOf(entry).filter(({ origin }) => origin.file.remote);
 }
 
-export async function bringAlong(
+export async function fetchReferencedFiles(
   reference: ScalarNode,
   entry: SourceNode,
   importing: Importing,

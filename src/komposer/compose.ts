@@ -12,7 +12,7 @@ import { withAdmissionOf, withSecurity } from "../katalog/security.ts";
 import { imports as importsShape } from "../katalog/shape/imports.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceFile, type SourceNode, textAt } from "../katalog/source.ts";
 import { emptyMap, list, withKey, withoutKeys } from "../katalog/tree.ts";
-import { bringAlong, type ImportsOfModule, remoteReferences } from "./companions.ts";
+import { fetchReferencedFiles, type ImportsOfModule, remoteReferences } from "./companions.ts";
 import { importChart } from "./import-charts.ts";
 import { importFiles, importUrl, isUrl, shownUrl } from "./import-files.ts";
 
@@ -81,7 +81,7 @@ class Composer {
 
   async composeAll(sources: readonly (string | SourceFile)[]): Promise<MapNode[]> {
     const given: Imported[] = [];
-    // Downloads overlap, but what each source has to report is reported in turn.
+    // Downloads run at once, but each source's diagnostics are reported in order.
     for (const finish of [...new Set(sources)].map((source) => this.#beginReading(source))) {
       given.push(...await finish());
     }
@@ -91,7 +91,7 @@ class Composer {
     // Two entries of one name that were both written here are a mistake for the check to report, even if they are alike.
     const isOwn = (entry: SourceNode) => files.some(({ file }) => file === entry.origin.file);
     const kept = new Set([...entries.filter(isOwn), ...distinct(entries.filter((entry) => !isOwn(entry)))]);
-    await Promise.all([...kept].map(async (entry) => await this.#bringAlong(entry) || kept.delete(entry)));
+    await Promise.all([...kept].map(async (entry) => await this.#fetchReferencedFiles(entry) || kept.delete(entry)));
     this.importing.diagnostics.orderFiles(files.map(({ file }) => file.name));
     return documents.map((document) => withEntries(document, entriesOf(document).filter((entry) => kept.has(entry))));
   }
@@ -115,8 +115,8 @@ class Composer {
   /** The file's documents, each with its imports merged into its entries. */
   async #composeFile(source: Imported, trail: readonly Imported[]): Promise<MapNode[]> {
     const { diagnostics } = this.importing;
-    const { documents, complete } = readKatalogDocuments(source.file, diagnostics, { mayHaveNone: source.isSwept });
-    this.isComplete &&= complete && (documents.length > 0 || !!source.isSwept);
+    const { documents, complete } = readKatalogDocuments(source.file, diagnostics, { mayHaveNone: source.isIndirect });
+    this.isComplete &&= complete && (documents.length > 0 || !!source.isIndirect);
     return await Promise.all(documents.map(async (written) => {
       const document = await this.#withImports(written, [...trail, source]);
       return withEntries(document, withSecurity(entriesOf(document), document, diagnostics));
@@ -147,8 +147,8 @@ class Composer {
   async #follow(item: SourceNode, importer: typeof importFiles, trail: readonly Imported[]): Promise<MapNode[]> {
     const documents = await this.#attempt(item, describeImport(item), async () => {
       // A glob may well match the Komposer that it is in.
-      const files = (await importer(item, this.importing)).filter(({ identity, isSwept }) =>
-        !isSwept || identity !== trail.at(-1)!.identity
+      const files = (await importer(item, this.importing)).filter(({ identity, isIndirect }) =>
+        !isIndirect || identity !== trail.at(-1)!.identity
       );
       for (const file of files) this.#checkTrail(file, trail);
       const found = (await Promise.all(files.map((file) => this.#composeFile(file, trail)))).flat();
@@ -174,13 +174,13 @@ class Composer {
   }
 
   /** Returns whether the entry may be used. */
-  async #bringAlong(entry: SourceNode): Promise<boolean> {
+  async #fetchReferencedFiles(entry: SourceNode): Promise<boolean> {
     const results = await Promise.all(
       (isDisabled(entry) ? [] : remoteReferences(entry)).map((reference) =>
         this.#attempt(
           reference,
           JSON.stringify(reference.text),
-          () => bringAlong(reference, entry, this.importing, this.#importsOfModule).then(() => true),
+          () => fetchReferencedFiles(reference, entry, this.importing, this.#importsOfModule).then(() => true),
         )
       ),
     );

@@ -1,4 +1,5 @@
-// Merging comes before compiling, so what decides on an entry's children is found in their text.
+// Finds the paths that affect which children an entry has. It searches the text, because merging comes before
+// compiling.
 import { canonicalJson } from "../common/json.ts";
 import { declaredChildren, identityOf } from "../katalog/declared-children.ts";
 import { nodeAt, type SourceNode, toJson } from "../katalog/source.ts";

@@ -1,4 +1,4 @@
-// Decides where remote content comes from, the source or the cache, and holds it to the lock file.
+// Gets remote content from its source or the cache, and checks it against the lock file.
 import { backoffMs } from "../common/backoff.ts";
 import { sleep, systemClock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";

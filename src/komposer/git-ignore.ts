@@ -16,7 +16,10 @@ interface RuleFile {
   readonly rules: Ignore;
 }
 
-/** Judges what is in one folder. That folder was asked for by name, so a rule that hides all of it doesn't count. */
+/**
+ * Applies the ignore rules within one folder. The user named that folder, so a rule that ignores all of it doesn't
+ * count.
+ */
 export class GitIgnore {
   readonly #root: string;
   readonly #files = new Map<string, Promise<RuleFile[]>>();
@@ -49,7 +52,8 @@ export class GitIgnore {
       (folder.length <= this.#root.length && existsSync(join(folder, ".git")));
     const own = await Promise.all([".gitignore", ".git/info/exclude"].map((name) => readRules(folder, name)));
     const inherited = (isTop ? [] : await this.#filesFor(dirname(folder))).map((file) => {
-      // The folder has been let in, perhaps by a stronger file, so these rules must not hide its contents for its sake.
+      // The folder itself is included, perhaps by a file of higher priority, so these rules must not exclude its
+      // contents by matching it.
       const letIn = `!/${wayTo(folder, file).replace(/[\\*?[\]]/g, "\\$&")}/`;
       return { ...file, rules: ignore(OPTIONS).add(file.rules).add(letIn) };
     });

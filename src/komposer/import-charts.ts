@@ -46,6 +46,6 @@ export async function importChart(source: SourceNode, importing: Importing): Pro
   return templates.map(({ name, text }) => ({
     file: asRemote({ name: `${label}/${name} (rendered)`, text, directory: folder }, remote),
     identity: `${folder} ${name}`,
-    isSwept: true,
+    isIndirect: true,
   }));
 }

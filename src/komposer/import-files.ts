@@ -91,8 +91,8 @@ async function importPaths(
 ): Promise<Imported[]> {
   const path = localPath(text, from);
   const isGlob = GLOB.test(text) && !existsSync(path);
-  const isSwept = isGlob || isFolder(path);
-  const paths = isSwept ? sweep(isGlob ? text : "*.{yaml,yml,json}", isGlob ? from.directory : path) : [path];
+  const isIndirect = isGlob || isFolder(path);
+  const paths = isIndirect ? sweep(isGlob ? text : "*.{yaml,yml,json}", isGlob ? from.directory : path) : [path];
   if (!from.remote) importing.inputs.add(isGlob ? localPath(text.split(GLOB)[0]!.replace(/[^/]*$/, ""), from) : path);
   if (paths.length === 0) throw new SourceError(isGlob ? "no file matches" : "the folder has no YAML or JSON file");
   const imported: Imported[] = [];
@@ -102,7 +102,7 @@ async function importPaths(
     const file = await readFileAs(found, isAbsolute(text) ? found : nameBeside(from, found), importing.diagnostics);
     if (!file) continue;
     checkDigest(found, sha256);
-    imported.push({ file: asRemote(file, from.remote), identity: realpathSync(found), isSwept });
+    imported.push({ file: asRemote(file, from.remote), identity: realpathSync(found), isIndirect });
   }
   return imported;
 }

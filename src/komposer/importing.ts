@@ -24,8 +24,8 @@ export interface Imported {
   readonly file: SourceFile;
   /** The same for the same file, however it was reached. */
   readonly identity: string;
-  /** It was swept up by a glob, a folder or a chart, so it needn't be a Katalog. */
-  readonly isSwept?: boolean;
+  /** It was found through a glob, a folder or a chart and not named, so it is skipped if it is not a Katalog. */
+  readonly isIndirect?: boolean;
 }
 
 export function variable(name: string, node: SourceNode, { env }: Importing): string {
@@ -79,7 +79,7 @@ export function isRemoteRepository(text: string): boolean {
   return /^(https?|oci|ssh|git):\/\/|^\w[\w.-]*@\w[\w.-]*:/i.test(text);
 }
 
-/** Trust can't be handed on by content that hasn't got it. */
+/** Untrusted content can't mark its own imports as trusted. */
 export function isTrusted(source: SourceNode): boolean {
   const trust = nodeAt(source, "trust");
   return !!trust && toJson(trust) === true && (source.origin.file.remote?.trusted ?? true);

@@ -1,4 +1,4 @@
-// Merges one override into one imported entry, and refuses to lose children by the way.
+// Merges one override into one imported entry, and refuses to drop children by accident.
 // Nodes keep their origins, so diagnostics point to the source.
 import { canonicalJson } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";

@@ -10,7 +10,7 @@ import { type MapNode, nodeAt, type Origin, type ScalarNode, type SourceNode } f
 import { emptyMap, list, scalar, withKey, withNodeAt } from "../katalog/tree.ts";
 import { referencesOf } from "./references.ts";
 
-/** Marks what no file says, and so has no source to show. */
+/** The origin of a value that comes from no file. */
 const NOWHERE: Origin = { file: { name: "", text: "", directory: "" }, offset: 0 };
 
 function mapOf(fields: Record<string, SourceNode | string | undefined>): MapNode {

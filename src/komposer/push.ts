@@ -29,7 +29,7 @@ const ANNOTATIONS = {
   tags: "io.orkspace.orkestra.tags",
 };
 
-/** What a folder amounts to once published. */
+/** A folder's content, ready to publish. */
 export interface Parcel {
   /** By path, in order. */
   files: Map<string, Uint8Array>;

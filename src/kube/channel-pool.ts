@@ -25,7 +25,7 @@ export class ChannelPool {
     this.#clock = clock;
   }
 
-  /** A certificate belongs to a connection, so a new one retires them all. */
+  /** A client certificate is fixed when a connection opens, so a new certificate retires every connection. */
   useCertificate(certificate: ClientCertificate | undefined): void {
     if (certificate?.cert === this.#certificate?.cert && certificate?.key === this.#certificate?.key) return;
     this.#certificate = certificate;

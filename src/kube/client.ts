@@ -100,9 +100,9 @@ export async function* listPages(
   let page = await ask();
   while (page.continue) {
     const next = readsAhead ? ask(page.continue) : undefined;
-    // It may fail before it is awaited, or never be.
+    // Avoids an unhandled rejection if the next page fails before it is awaited, or is never awaited.
     next?.catch(() => {});
-    // A request leaves only in the next turn of the event loop.
+    // Yield, since the request for the next page is only sent on the next turn of the event loop.
     if (next) await setImmediate();
     yield page;
     page = await (next ?? ask(page.continue));

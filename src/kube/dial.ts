@@ -44,7 +44,7 @@ export async function dial(
   }
 }
 
-/** Left to the handshake, a bad pair gives an error that doesn't mention it. */
+/** Checked first, because the TLS handshake's error for a bad pair doesn't mention the certificate. */
 function checkKeyPair({ cert, key }: ClientCertificate): void {
   try {
     if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))) throw new Error("they do not match");

@@ -9,7 +9,7 @@ import { surviveGoaway } from "./survive-goaway.ts";
 // The default windows of 64 KiB would cost a round trip for every 64 KiB of a list.
 const STREAM_WINDOW = 4 << 20;
 const CONNECTION_WINDOW = 32 << 20;
-// A dead connection is noticed within the pause plus twice the wait.
+// A dead connection is noticed within the pause plus twice the wait for a PING's answer.
 const PING_PAUSE_MS = 10_000;
 const PING_WAIT_MS = 12_000;
 

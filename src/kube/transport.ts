@@ -228,7 +228,7 @@ export class Transport {
   }
 
   #await<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-    // The wait may be over before it begins, and the promise's failure is then nobody's concern.
+    // Avoids an unhandled rejection if the wait is aborted before anything awaits the promise.
     promise.catch(() => {});
     return this.#wait(signal, (resolve, reject) => {
       promise.then(resolve, reject);

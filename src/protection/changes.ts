@@ -39,18 +39,19 @@ export async function comparePolicies(
   client: Client,
   signal?: AbortSignal,
 ): Promise<Comparison> {
-  const isAsked = entries.some(({ protection }) => protection);
+  const wantsProtection = entries.some(({ protection }) => protection);
   async function list(resource: ApiResource): Promise<KubeObject[]> {
     const pages = listPages(client, resource, { labelSelector: policySelector(scope.instance), signal });
     return (await Array.fromAsync(pages)).flatMap(({ items }) => items);
   }
-  const hasCustomKind = isAsked || entries.some(({ crd, apiTypes }) => crd || findBuiltinKinds(apiTypes).length === 0);
+  const hasCustomKind = wantsProtection ||
+    entries.some(({ crd, apiTypes }) => crd || findBuiltinKinds(apiTypes).length === 0);
   const policies = !hasCustomKind ? [] : await list(POLICIES).catch((error) => {
     // A runtime that protects nothing needs no permission, and no cluster that has policies.
-    if (isAsked || !hasCode(error, 403, 404)) throw error;
+    if (wantsProtection || !hasCode(error, 403, 404)) throw error;
     return [];
   });
-  if (!isAsked && policies.length === 0) return { changes: [], isInUse: false, isWaiting: false };
+  if (!wantsProtection && policies.length === 0) return { changes: [], isInUse: false, isWaiting: false };
 
   const stored = [...policies, ...await list(BINDINGS)];
   const served = await findKinds(entries, client);
@@ -62,7 +63,7 @@ export async function comparePolicies(
         const isIt = ({ kind, metadata }: KubeObject) => kind === resource.kind && metadata.name === name;
         return { entries: names, resource, name, live: stored.find(isIt), wanted: asked.find(isIt) };
       });
-      // A binding is made after its policy and deleted before it, so that a policy marks whatever is left.
+      // A binding is created after its policy and deleted before it, so that listing policies finds anything half done.
       return (pair[0]!.wanted ? pair : pair.toReversed()).filter(differs);
     });
   });
@@ -86,7 +87,7 @@ async function findKinds(entries: readonly Entry[], client: Client): Promise<Ser
   });
 }
 
-/** The storage version can be read while the conversion webhook is down. */
+/** Whether the entry is for the storage version, which is preferred because it can be read while conversion is down. */
 function isStored({ entry: { crd }, resource }: ServedEntry): boolean {
   const versions = getPath(crd, ["spec", "versions"]);
   return Array.isArray(versions) && versions.some((one) => contains(one, { name: resource.version, storage: true }));

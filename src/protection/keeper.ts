@@ -5,15 +5,15 @@ import { Informer } from "../engine/informer.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import { ControlLoop, Standoff } from "../engine/control-loop.ts";
+import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 import { comparePolicies, type PolicyChange, policySelector } from "./changes.ts";
 import { BINDINGS, POLICIES } from "../metadata/policy-names.ts";
 import type { Scope } from "./policies.ts";
 
-/** A pass that takes longer goes on alongside the operators. */
+/** How long `update` waits for the policies. Slower writes continue in the background. */
 const LONGEST_WAIT_MS = 5000;
 const MISSING_KIND_POLL_MS = 2000;
-/** For what no watch shows: a kind's versions. */
+/** How often to reread each kind's versions, which are not watched. */
 const REFRESH_MS = 60_000;
 
 export interface KeeperOptions {
@@ -32,15 +32,18 @@ export class PolicyKeeper {
   #running: Promise<unknown> | undefined;
   #watching: Promise<unknown> | undefined;
   #entries: readonly Entry[] = [];
-  /** The entries whose policies were last found or made right. Writing for those again is a repair. */
+  /**
+   * The entries whose policies were last known to be correct. Having to write for the same entries again counts as a
+   * repair.
+   */
   #settled: readonly Entry[] | undefined;
-  #standoff: Standoff;
+  #repairs: RepairBackoff;
   /** By entry name. */
   #problems = new Map<string, string>();
 
   constructor(options: KeeperOptions) {
     this.#options = options;
-    this.#standoff = new Standoff(options.clock);
+    this.#repairs = new RepairBackoff(options.clock);
     this.#loop = new ControlLoop({
       ...options,
       failure: "Cannot bring the admission policies in step with the Katalog",
@@ -51,19 +54,19 @@ export class PolicyKeeper {
   /** Waits a little for the policies to be written. It never rejects: a failure is logged and retried. */
   async update(entries: readonly Entry[], signal: AbortSignal): Promise<void> {
     const { clock, log } = this.#options;
-    const isAsked = [...this.#entries, ...entries].some(({ protection }) => protection);
+    const wantsProtection = [...this.#entries, ...entries].some(({ protection }) => protection);
     for (const { name, protection } of this.#entries) {
       if (!protection || entries.some((entry) => entry.name === name)) continue;
       log.warn('A kind that no entry names stays protected until "ork release"', { crd: name });
     }
     this.#entries = entries;
-    this.#standoff = new Standoff(clock);
-    const passed = isAsked ? this.#loop.wakeAndWait(LONGEST_WAIT_MS, signal) : this.#loop.wake();
+    this.#repairs = new RepairBackoff(clock);
+    const passed = wantsProtection ? this.#loop.wakeAndWait(LONGEST_WAIT_MS, signal) : this.#loop.wake();
     this.#running ??= this.#loop.run(this.#stopping.signal);
     await passed;
   }
 
-  /** Why the cluster doesn't refuse what an entry says that it should. */
+  /** Why an entry's protection is not in force, if it isn't. */
   problemOf(entryName: string): string | undefined {
     const problem = this.#problems.get(entryName);
     return problem && `Its protection is not as the Katalog says: ${problem}`;
@@ -83,7 +86,7 @@ export class PolicyKeeper {
     });
     if (isInUse) this.#watching ??= this.#watch();
     const isRepair = changes.length > 0 && this.#settled === entries;
-    const { waitMs } = this.#standoff;
+    const { waitMs } = this.#repairs;
     if (isRepair && waitMs > 0) {
       const problem = "something else keeps changing its admission policy";
       this.#problems = new Map(changes.flatMap(({ entries }) => entries.map((name) => [name, problem])));
@@ -91,7 +94,7 @@ export class PolicyKeeper {
     }
     this.#settled = undefined;
     await this.#writeAll(changes, signal);
-    if (isRepair) this.#standoff.countRepair();
+    if (isRepair) this.#repairs.countRepair();
     if (!isWaiting) this.#settled = entries;
     return isWaiting ? MISSING_KIND_POLL_MS : isInUse ? REFRESH_MS : undefined;
   }
@@ -114,7 +117,7 @@ export class PolicyKeeper {
   async #write({ resource, name, live, wanted }: PolicyChange, signal: AbortSignal): Promise<void> {
     const { client, log, fieldManager } = this.#options;
     if (!wanted) await client.delete(resource, { name }, { uid: live?.metadata.uid, signal });
-    // An apply can be granted by name, which a create can't.
+    // Apply, because RBAC can limit that to one name, and can't limit a create.
     else if (!live) await client.apply(resource, wanted, { fieldManager, force: true, signal });
     else {
       // An apply would keep what someone else has added, such as a condition that never holds.

@@ -28,7 +28,7 @@ export interface ServedEntry {
   readonly resource: ApiResource;
 }
 
-/** The requests that it looks at, and when it refuses one. */
+/** One validation of a policy: the requests that it matches, and when it refuses them. */
 interface Rule {
   readonly target: Pick<ApiResource, "group" | "plural">;
   readonly operations: readonly string[];
@@ -51,7 +51,7 @@ export function policiesOf(entries: readonly ServedEntry[], scope: Scope): KubeO
   const rules = [
     ...entries.some(({ entry }) => entry.protection?.crd) ? [crdRule(resource)] : [],
     ...kept.length > 0 ? [crRule(kept, scope)] : [],
-    ...resource.namespaced ? entries.flatMap((served) => placeRule(served, scope) ?? []) : [],
+    ...resource.namespaced ? entries.flatMap((served) => barredNamespaceRule(served, scope) ?? []) : [],
   ];
   return [
     ...rules.length > 0 ? pairOf({ name: ownName, labels }, rules) : [],
@@ -66,20 +66,20 @@ function crdRule(resource: ApiResource): Rule {
   return {
     target: CRDS,
     operations: ["DELETE"],
-    refusesIf: [`oldObject.metadata.name == ${celValue(resourceName(resource))}`, isHeld("oldObject")],
+    refusesIf: [`oldObject.metadata.name == ${celValue(resourceName(resource))}`, isProtected("oldObject")],
     message: celValue(`This CRD is protected from deletion, which would delete every ${resource.kind}. ${ON_PURPOSE}`),
   };
 }
 
 function crRule(entries: readonly ServedEntry[], scope: Scope): Rule {
   const { resource } = entries[0]!;
-  const goesWithNamespace = `has(namespaceObject.metadata.deletionTimestamp) && ${isReleased("namespaceObject")}`;
+  const goesWithNamespace = `has(namespaceObject.metadata.deletionTimestamp) && ${allowsDeletion("namespaceObject")}`;
   return {
     target: resource,
     operations: ["DELETE"],
     refusesIf: [
       isSelected("oldObject", entries, scope),
-      isHeld("oldObject"),
+      isProtected("oldObject"),
       ...resource.namespaced ? [`!(${goesWithNamespace})`] : [],
     ],
     message: celValue(`This ${resource.kind} is protected from deletion. ${ON_PURPOSE}`),
@@ -92,15 +92,23 @@ function namespaceRule(entries: readonly ServedEntry[], scope: Scope): Rule {
   return {
     target: NAMESPACES,
     operations: ["DELETE"],
-    refusesIf: ["params != null", isHeld("oldObject"), isSelected("params", entries, scope), isHeld("params")],
+    refusesIf: [
+      "params != null",
+      isProtected("oldObject"),
+      isSelected("params", entries, scope),
+      isProtected("params"),
+    ],
     message: `${celValue(before)} + string(params.metadata.name) + ${
       celValue(`${after}. To delete all that it holds, first annotate the namespace with ${ALLOW_DELETION}=true`)
     }`,
   };
 }
 
-/** A CR that is already in a barred namespace can still have its bookkeeping done, and so be deleted. */
-function placeRule(served: ServedEntry, scope: Scope): Rule | undefined {
+/**
+ * Refuses CRs in barred namespaces. One that is already there may still have its finalizers removed, so that it can be
+ * deleted.
+ */
+function barredNamespaceRule(served: ServedEntry, scope: Scope): Rule | undefined {
   const { entry: { protection }, resource } = served;
   if (!protection?.namespaces) return undefined;
   const { allowed, restricted } = protection.namespaces;
@@ -135,12 +143,12 @@ function isSelected(object: string, entries: readonly ServedEntry[], { namespace
     .join(" || ");
 }
 
-/** Kubernetes deletes an object again while it terminates, and by then there is nothing left to save. */
-function isHeld(object: string): string {
-  return `!has(${object}.metadata.deletionTimestamp) && !${isReleased(object)}`;
+/** Whether the object is protected. A terminating one is not, since Kubernetes must be able to delete it again. */
+function isProtected(object: string): string {
+  return `!has(${object}.metadata.deletionTimestamp) && !${allowsDeletion(object)}`;
 }
 
-function isReleased(object: string): string {
+function allowsDeletion(object: string): string {
   return `(${celField(`dyn(${object}.metadata)`, ["annotations", ALLOW_DELETION], '""')} == "true")`;
 }
 

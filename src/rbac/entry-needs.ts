@@ -27,8 +27,8 @@ export interface EntryContext {
 
 interface Context extends EntryContext {
   readonly cause: Cause;
-  /** Where the entry's objects are, or its reach if they are cluster-scoped. */
-  readonly homes: Reach;
+  /** The namespaces of the entry's CRs. For a cluster-scoped kind, the same as `reach`. */
+  readonly crNamespaces: Reach;
 }
 
 export function crdOf({ group, plural }: Kind): Target {
@@ -38,8 +38,8 @@ export function crdOf({ group, plural }: Kind): Target {
 export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
   const { name, node: { origin }, apiTypes, namespace, hooks } = revision.entry;
   const kind = outer.resolve(apiTypes, origin);
-  const homes = namespace && kind?.namespaced !== false ? [namespace] : outer.reach;
-  const context = { ...outer, homes, cause: { reason: `entry ${quote(name)}`, origin } };
+  const crNamespaces = namespace && kind?.namespaced !== false ? [namespace] : outer.reach;
+  const context = { ...outer, crNamespaces, cause: { reason: `entry ${quote(name)}`, origin } };
   const children = [...revision.children, ...revision.onDelete.jobs];
   if (hooks) outer.diagnostics.warning(hooks.origin, "No rule covers kinds that only the hook returns", OWN_RULES);
   return [
@@ -64,14 +64,14 @@ function targetOf({ group, plural }: Kind, subresource?: string): Target {
 
 function ownNeeds({ manages }: Revision, kind: Kind, hasChildren: boolean, context: Context): Need[] {
   const { cause } = context;
-  const reach = kind.namespaced ? context.homes : undefined;
+  const reach = kind.namespaced ? context.crNamespaces : undefined;
   const writesStatus = manages && kind.hasStatus && !isBuiltinGroup(kind.group);
   return [
     ...needs(manages ? ["get", ...WATCH, "patch"] : WATCH, targetOf(kind), reach, cause),
     ...writesStatus ? needs(["patch"], targetOf(kind, "status"), reach, cause) : [],
     // A child's owner reference sets blockOwnerDeletion, which some clusters allow only with this.
     ...hasChildren ? needs(["update"], targetOf(kind, "finalizers"), reach, cause) : [],
-    // An observer records each Event once, so it has no series to extend.
+    // An entry that only observes never repeats an Event, so it needs no `patch`.
     ...needs(["get", "create", ...manages ? ["patch"] : []], EVENTS, kind.namespaced ? reach : ["default"], cause),
     ...schemaNeeds(kind, context),
   ];
@@ -82,7 +82,7 @@ function schemaNeeds(kind: Kind, { cause }: Context): Need[] {
   return isBuiltinGroup(kind.group) ? [] : needs(["get"], crdOf(kind), undefined, { ...cause, isOptional: true });
 }
 
-/** No names, since pruning must reach the children that an earlier Katalog named. */
+/** Not limited to names, since pruning must also delete children that an earlier Katalog named differently. */
 function childNeeds(child: ChildDeclaration, siblings: readonly ChildDeclaration[], context: Context): Need[] {
   const { resolve, diagnostics, cause } = context;
   const query = declaredKind(child);
@@ -110,13 +110,13 @@ function claimNeeds(children: readonly ChildDeclaration[], { reach, cause }: Con
   return needs(verbs, CLAIMS, reach, { ...cause, origin: withClaims.origin });
 }
 
-function recordNeeds(revision: Revision, kind: Kind, { homes, resolve, cause }: Context): Need[] {
-  const reach = kind.namespaced ? homes : [DEFAULT_HOME];
-  const mayLieOutside = (child: ChildDeclaration) => {
+function recordNeeds(revision: Revision, kind: Kind, { crNamespaces, resolve, cause }: Context): Need[] {
+  const reach = kind.namespaced ? crNamespaces : [DEFAULT_HOME];
+  const mayBeInOtherNamespace = (child: ChildDeclaration) => {
     const query = declaredKind(child);
     return child.namespace ?? child.toNamespaces ?? (query && resolve(query, child.origin)?.namespaced === false);
   };
-  const hasRecords = needsRecords(revision) || (kind.namespaced && revision.children.some(mayLieOutside));
+  const hasRecords = needsRecords(revision) || (kind.namespaced && revision.children.some(mayBeInOtherNamespace));
   return [
     ...hasRecords ? needs(CHILD_VERBS, { group: RECORDS.group, resource: RECORDS.plural }, reach, cause) : [],
     // A Role can grant this for its own namespace.
@@ -124,9 +124,9 @@ function recordNeeds(revision: Revision, kind: Kind, { homes, resolve, cause }: 
   ];
 }
 
-/** A built-in kind is watched object by object, and any other wherever the runtime reaches. */
+/** What reading another object needs. A built-in kind is watched by name, and any other kind in all the runtime's namespaces. */
 function readNeeds(kind: Kind, read: { name?: Value; namespace?: Value }, context: Context): Need[] {
-  const { reach, homes, cause, diagnostics } = context;
+  const { reach, crNamespaces, cause, diagnostics } = context;
   const isBuiltin = isBuiltinGroup(kind.group);
   const target = { ...targetOf(kind), name: isBuiltin && literalText(read.name) || undefined };
   if (!kind.namespaced) return needs(WATCH, target, undefined, cause);
@@ -136,7 +136,7 @@ function readNeeds(kind: Kind, read: { name?: Value; namespace?: Value }, contex
     const message = `A template decides the namespace, so the rules let it read ${kind.plural} only in --namespace`;
     diagnostics.warning(read.namespace!.origin, message, "Grant list and watch in any other that it may choose");
   }
-  const places = written ? [written] : isTemplated ? reach && [...reach, ...homes ?? []] : homes;
+  const places = written ? [written] : isTemplated ? reach && [...reach, ...crNamespaces ?? []] : crNamespaces;
   const isShared = !isBuiltin && (!reach || places?.every((namespace) => reach.includes(namespace)));
   return needs(WATCH, target, isShared ? reach : places, cause);
 }

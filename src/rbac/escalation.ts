@@ -21,7 +21,7 @@ export function escalationNeeds(
   if (group !== RBAC_GROUP) return [];
   if (kind.endsWith("Binding")) return bindingNeeds(child, kind.slice(0, -"Binding".length), siblings, context);
   const { reach, cause, diagnostics } = context;
-  const rules = holdableRules(child);
+  const rules = literalRules(child);
   if (rules) return rules.flatMap((rule) => heldNeeds(rule, context));
   const name = literalText(child.name);
   diagnostics.warning(
@@ -46,7 +46,7 @@ function bindingNeeds(
     const roles = siblings.filter((sibling) =>
       declaresKind(sibling, `${RBAC_GROUP}/${kind}`) && (!nameValue || isNameOf(sibling, nameValue))
     );
-    if (roles.length > 0 && roles.every(holdableRules)) return [];
+    if (roles.length > 0 && roles.every(literalRules)) return [];
     const names = nameValue ? [literalText(nameValue)] : roles.map((role) => literalText(role.name));
     if (names.length === 0) return [];
     const which = names.includes(undefined) ? `any ${kind}` : `the ${kind} "${names.join('" or "')}"`;
@@ -72,7 +72,7 @@ function textOf(value: Value | undefined): string | undefined {
 }
 
 /** Undefined if the rules can't be known here, or can't be listed resource by resource. */
-function holdableRules({ body, patch }: ChildDeclaration): JsonObject[] | undefined {
+function literalRules({ body, patch }: ChildDeclaration): JsonObject[] | undefined {
   const parts = [body, patch];
   const hasComputedKey = parts.some((part) =>
     part?.kind === "map" && part.entries.some(({ key }) => typeof key !== "string")

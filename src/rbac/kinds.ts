@@ -9,10 +9,10 @@ import { kindsOfCrd } from "../kube/openapi.ts";
 
 export type Kind = Pick<ApiResource, "group" | "plural" | "namespaced" | "hasStatus">;
 
-/** Undefined, after a warning, if not even the group can be told. */
+/** Warns and gives undefined if the kind's API group is unknown. */
 export type ResolveKind = (query: KindQuery, origin: Origin) => Kind | undefined;
 
-/** `served` is what a cluster has, where there is one to ask. */
+/** `served` is the cluster's kinds, or empty if there is no cluster to ask. */
 export function kindResolver(
   entries: readonly Entry[],
   served: readonly ApiResource[],

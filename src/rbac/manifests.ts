@@ -39,7 +39,7 @@ export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagno
   const admits = settings.admission || compiled.katalog.admission;
   const all = [...runtimeNeeds(compiled, settings, diagnostics), ...admits ? ownerNeeds(account) : []];
   const byNamespace = Map.groupBy(all, ({ namespace }) => namespace ?? "");
-  // What the runtime can do without is not worth a ClusterRole, which a team may not be allowed to make.
+  // No role is made for optional permissions alone, since a team may not be allowed to create a ClusterRole.
   const places = [...byNamespace].filter(([, needs]) => needs.some(({ isOptional }) => !isOptional));
   return [
     { apiVersion: "v1", kind: "ServiceAccount", metadata: account },

@@ -6,7 +6,7 @@ import type { Compiled, RunSettings } from "./needs.ts";
 import { findLacking, requiredOf } from "./review.ts";
 
 /** How long a runtime that fails to start waits for the check, which may explain the failure. */
-const LAST_WORDS_MS = 3000;
+const WAIT_ON_FAILURE_MS = 3000;
 
 interface MonitorOptions {
   settings: RunSettings;
@@ -34,7 +34,7 @@ export class PermissionMonitor {
   /** Gives the check under way a moment to finish. */
   async settle(): Promise<void> {
     const { promise: timedOut, resolve } = Promise.withResolvers<void>();
-    const cancel = this.#options.clock.after(LAST_WORDS_MS, resolve);
+    const cancel = this.#options.clock.after(WAIT_ON_FAILURE_MS, resolve);
     await Promise.race([this.#queue, timedOut]);
     cancel();
   }

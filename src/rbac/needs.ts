@@ -9,7 +9,7 @@ export interface Compiled {
   readonly conversions: readonly Conversion[];
 }
 
-/** How the runtime is run, as far as that decides what it asks of the API server. */
+/** The runtime's settings that affect which permissions it needs. */
 export interface RunSettings {
   /** The runtime's own namespace, which holds its account and its certificates. */
   ownNamespace: string;
@@ -21,7 +21,7 @@ export interface RunSettings {
   /** Whether the webhooks' certificate comes from files. */
   hasCertificate?: boolean;
   election?: { namespace: string; shard: boolean };
-  /** Whether it must see a runtime of its Katalog in another namespace, so as to stand by for that. */
+  /** Whether it watches Leases in all namespaces, to stand by if the same Katalog already runs in another. */
   watchesAllLeases?: boolean;
 }
 

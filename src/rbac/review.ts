@@ -22,7 +22,7 @@ export interface Lack {
   readonly origin?: Origin;
 }
 
-/** What the runtime can't do without. The cluster is asked about kinds only if the Katalog leaves a doubt. */
+/** The permissions that are not optional. Discovery is used only if the Katalog doesn't say enough about a kind. */
 export async function requiredOf(compiled: Compiled, settings: RunSettings, client: Client): Promise<Need[]> {
   const doubts = new Diagnostics();
   let all = runtimeNeeds(compiled, settings, doubts);
@@ -36,11 +36,11 @@ export async function requiredOf(compiled: Compiled, settings: RunSettings, clie
 /** One review for each namespace. Not every authoriser lists its rules, so what seems missing is asked about singly. */
 export async function findLacking(needs: readonly Need[], client: Client, signal?: AbortSignal): Promise<Lack[]> {
   const places = [...Map.groupBy(needs, ({ namespace = NO_NAMESPACE }) => namespace)];
-  const doubtful = await mapPooled(places, REVIEWS_AT_ONCE, async ([namespace, here]) => {
+  const unconfirmed = await mapPooled(places, REVIEWS_AT_ONCE, async ([namespace, here]) => {
     const rules = await rulesIn(namespace, client, signal);
     return here.filter((need) => !rules.some((rule) => allows(rule, need)));
   });
-  const denied = await mapPooled(doubtful.flat(), REVIEWS_AT_ONCE, async (need) => {
+  const denied = await mapPooled(unconfirmed.flat(), REVIEWS_AT_ONCE, async (need) => {
     const { verb, group, name, namespace } = need;
     const [resource, subresource] = need.resource.split("/");
     const resourceAttributes = { verb, group, resource, subresource, name, namespace };

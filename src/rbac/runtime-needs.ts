@@ -24,7 +24,7 @@ import {
 
 const LEASE_TARGET: Target = { group: LEASES.group, resource: LEASES.plural };
 const SECRET_VERBS = ["get", ...WATCH, "update"];
-/** Without these, only loopback is shown CRs' names and messages. */
+/** To authenticate callers of the HTTP routes. Without these, only loopback callers see CRs' names and messages. */
 const CALLER_NEEDS = [
   { group: "authentication.k8s.io", resource: "tokenreviews" },
   { group: "authorization.k8s.io", resource: "subjectaccessreviews" },
@@ -67,11 +67,11 @@ export function runtimeNeeds(
 }
 
 /** A POST has no name to authorise, so `create` can't be limited to one. */
-function upkeepNeeds(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
+function needsToManage(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
   return [...needs(verbs, target, reach, cause), ...needs(["create"], { ...target, name: undefined }, reach, cause)];
 }
 
-/** An apply has a name even when it creates. */
+/** CRDs are created by apply, so even `create` can be limited to their names. */
 function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
   return katalog.entries.flatMap(({ crd, apiTypes, node: { origin } }) => {
     const kind = crd && resolve(apiTypes, origin);
@@ -79,7 +79,7 @@ function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
     const cause = { reason: "--install-crds", origin };
     return [
       ...needs(["get", "create", "patch"], crdOf(kind), undefined, cause),
-      // Only a schema that narrows makes it read the objects, and without this that schema is refused.
+      // Objects are listed only when a schema drops fields. Without this permission, such a schema is refused.
       ...needs(["list"], { group: kind.group, resource: kind.plural }, undefined, { ...cause, isOptional: true }),
     ];
   });
@@ -98,12 +98,15 @@ function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[
   });
 }
 
-/** The rules are generated again when a conversion is removed, and its CRD may go on calling the runtime. */
+/**
+ * Optional permissions to keep serving a conversion that has been removed from the Katalog while its CRD still needs
+ * it.
+ */
 function leftOverNeeds({ katalog }: Compiled, scope: Scope, { hasCertificate, ownNamespace }: RunSettings): Need[] {
   const cause = { reason: "conversions that are no longer declared", isOptional: true };
   const { group, plural: resource } = crdResource();
   // Creating can't be limited to the one Secret, so it is granted only where a conversion is likely.
-  const secretNeeds = katalog.entries.some(({ crd }) => crd && schemasOf(crd).size > 1) ? upkeepNeeds : needs;
+  const secretNeeds = katalog.entries.some(({ crd }) => crd && schemasOf(crd).size > 1) ? needsToManage : needs;
   return [
     ...needs(WATCH, { group, resource }, undefined, cause),
     ...hasCertificate ? [] : secretNeeds(SECRET_VERBS, secretOf(scope), [ownNamespace], cause),
@@ -116,14 +119,16 @@ function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKin
   const kinds = katalog.entries.flatMap(({ apiTypes, node }) => resolve(apiTypes, node.origin) ?? []);
   return [
     ...Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
-      upkeepNeeds(["get", ...WATCH, "update", "delete"], { group, resource, name }, undefined, cause)
+      needsToManage(["get", ...WATCH, "update", "delete"], { group, resource, name }, undefined, cause)
     ),
     ...kinds.filter(({ group }) => !isBuiltinGroup(group))
       .flatMap((kind) => needs(["get", ...WATCH], crdOf(kind), undefined, cause)),
   ];
 }
 
-/** The rules are generated again when a Katalog switches admission off, before the runtime has reloaded it. */
+/**
+ * Lets the runtime delete its webhook configurations, even if RBAC is regenerated before it sees that admission is off.
+ */
 function withdrawalNeeds(scope: Scope): Need[] {
   const name = configurationName(scope.instance, scope.katalog);
   const cause = { reason: "admission that is switched off", isOptional: true };
@@ -132,7 +137,7 @@ function withdrawalNeeds(scope: Scope): Need[] {
   );
 }
 
-/** An entry without protection may have had it, and its policies must then go. */
+/** An entry without protection still gets `delete`, to remove policies from when it had some. */
 function protectionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
   return katalog.entries.flatMap(({ name, apiTypes, protection, node: { origin } }) => {
     const kind = resolve(apiTypes, origin);
@@ -153,14 +158,17 @@ function protectionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKi
 }
 
 function certificateNeeds(scope: Scope, namespace: string): Need[] {
-  return upkeepNeeds(SECRET_VERBS, secretOf(scope), [namespace], { reason: "the webhooks' certificates" });
+  return needsToManage(SECRET_VERBS, secretOf(scope), [namespace], { reason: "the webhooks' certificates" });
 }
 
 function secretOf(scope: Scope): Target {
   return { group: "", resource: "secrets", name: certificateSecretName(scope) };
 }
 
-/** Replicas watch every Lease to find their rivals. With shards, their own have random names. */
+/**
+ * Replicas watch every Lease in the namespace to find other runtimes. Shard Leases have random names, so no rule can
+ * name them.
+ */
 function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
   const cause = { reason: "leader election" };
   return [

@@ -3,7 +3,10 @@ import { TemplateError } from "./errors.ts";
 const MAX_STEPS = 1_000_000;
 const MAX_BYTES = 3 * 1024 * 1024;
 
-/** Hears of each cost before it is incurred. What it throws ends the render, and is no fault of the template. */
+/**
+ * Called with each cost before the work is done. What it throws ends the render, and is not reported as a template
+ * error.
+ */
 export type Meter = (steps: number) => void;
 
 /** What one render may spend, over all of its templates. A step is about the same CPU time, whatever spends it. */

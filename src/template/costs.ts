@@ -11,7 +11,9 @@ export const COPY = 1 / 64;
 /** For each character or list item that a loop, a search or a simple regular expression looks at. */
 export const SCAN = 1 / 8;
 
-/** A map's keys. The engine sorts those of a large map each time it lists them, and can't count them any sooner. */
+/**
+ * Lists a map's keys, and charges for it. V8 sorts a large map's keys each time, and has no cheaper way to count them.
+ */
 export function keysOf(map: JsonObject, budget: Budget | undefined, passes = 1): string[] {
   const keys = Object.keys(map);
   // Keys that are numbers come first, and each is made into a string anew.

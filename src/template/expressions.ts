@@ -74,7 +74,7 @@ export function compileExpression(node: Expression, scope: Scope<Variable>, unit
   }
 }
 
-/** What to throw on for an error that was caught at `offset`. */
+/** The error to rethrow, with `offset` as its position if it has none. */
 export function placed(error: unknown, offset: number, budget: Budget): unknown {
   return error instanceof TemplateError && !budget.isInterruption(error) ? error.place(offset) : error;
 }

@@ -1,4 +1,4 @@
-// Searching and replacing that pay as they go. The engine's own do all of the work before anything can stop them.
+// Searching and replacing that charge the budget as they go. V8's own can't be stopped part of the way.
 import { type Budget, checkSize } from "./budget.ts";
 import { COPY, SCAN } from "./costs.ts";
 

@@ -101,7 +101,7 @@ function convertData(kind: Kind, data: Json, budget: Budget): unknown {
       return data;
     case "map":
       if (!isObject(data)) return data === null ? {} : undefined;
-      // To list it, to read it and to build another.
+      // Charges for listing the keys, reading the map and building a new one.
       keysOf(data, budget, 4);
       return data;
   }

@@ -22,7 +22,7 @@ export class CertificateFiles implements CertificateSource {
     this.#options = options;
   }
 
-  /** Once there is a certificate, faulty files are only `run`'s concern. */
+  /** Loads only the first certificate. After that, `run` reloads the files and logs their faults. */
   async refresh(): Promise<void> {
     if (!this.#presented) await this.#load();
   }
@@ -36,7 +36,7 @@ export class CertificateFiles implements CertificateSource {
         await this.#load();
         failures = 0;
       } catch (error) {
-        // The first may be a read between the writes of the two files.
+        // One failure is not logged, since the certificate may have been replaced just before its key.
         if (++failures === 2) log.error("Keeping the previous webhook certificate", { error: messageOf(error) });
       }
     }

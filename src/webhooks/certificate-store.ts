@@ -15,12 +15,12 @@ const DATA_KEY = "certificates.json";
 const FORMAT = 1;
 
 export interface Certificates {
-  /** It signed the leaf. */
+  /** The CA that signed `leaf`. */
   authority: CertificateAndKey;
   leaf: CertificateAndKey & { hosts: string[] };
-  /** In the bundle already, and due to sign once every API server trusts it. */
+  /** The next CA. It is already in the bundle, and starts signing once every API server trusts it. */
   next?: CertificateAndKey;
-  /** Still in the bundle, for replicas that have yet to change their leaf. */
+  /** Former CAs, kept in the bundle for replicas that still serve a leaf that they signed. */
   retired: { certificatePem: string; until: string }[];
 }
 
@@ -46,7 +46,7 @@ export function readCertificates(secret: KubeObject): Certificates | undefined {
   return format === FORMAT && data && isSound(data) ? data : undefined;
 }
 
-/** What others have added to `live` is kept, and a request to rotate is taken off it. */
+/** Keeps whatever others have added to `live`, but removes the rotate annotation. */
 export function secretOf(
   certificates: Certificates,
   owner: SecretOwner & { namespace: string },

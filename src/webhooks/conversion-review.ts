@@ -7,7 +7,7 @@ import type { ServedKind } from "./served-kind.ts";
 
 const API_VERSION = "apiextensions.k8s.io/v1";
 const KIND = "ConversionReview";
-/** A long list must not hold up probes and other reviews. */
+/** Objects converted before yielding to the event loop, so that a long list doesn't block probes and other reviews. */
 const OBJECTS_A_TURN = 500;
 
 interface ConversionRequest {

@@ -10,7 +10,7 @@ import { Discovery } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import { addressOf, hasMarks, recordedPaths, type RecordMarks, recordMarks } from "./conversion-record.ts";
-import { ControlLoop, Standoff } from "../engine/control-loop.ts";
+import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 
 const DISCOVERY_INTERVAL_MS = 2000;
 
@@ -22,7 +22,9 @@ export interface CrdKeeperOptions {
   /** From `converterId`. */
   converter: string;
   conversion(): Conversion;
-  /** If not, only a CRD that still calls this runtime is kept right, and any other is left alone. */
+  /**
+   * Whether the Katalog declares the conversion. If not, the CRD is updated only while it still points at this runtime.
+   */
   isDeclared(): boolean;
   /** Without a `caBundle`, the CRD's is left alone. */
   clientConfig(): JsonObject;
@@ -41,23 +43,23 @@ export class CrdKeeper {
   readonly #options: CrdKeeperOptions;
   readonly #resource: ApiResource = findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
   readonly #loop: ControlLoop;
-  readonly #standoff: Standoff;
-  readonly #recordStandoff: Standoff;
+  readonly #repairs: RepairBackoff;
+  readonly #recordRepairs: RepairBackoff;
   readonly #discovery: Discovery;
   #watch: { name: string; informer: Informer; done: Promise<void> } | undefined;
-  /** The settings that the CRD was last seen to have right. */
-  #held: JsonObject | undefined;
+  /** The last settings that the CRD was seen to have correctly. */
+  #lastCorrect: JsonObject | undefined;
   /** The record that the CRD last had, or was sent. */
   #recorded: RecordMarks | undefined;
-  #hasEverHeld = false;
+  #wasEverCorrect = false;
   #isUndiscovered = false;
   #warned = false;
 
   constructor(options: CrdKeeperOptions) {
     const { client, clock, log } = options;
     this.#options = options;
-    this.#standoff = new Standoff(clock);
-    this.#recordStandoff = new Standoff(clock);
+    this.#repairs = new RepairBackoff(clock);
+    this.#recordRepairs = new RepairBackoff(clock);
     this.#discovery = new Discovery({ client, clock, log });
     this.#loop = new ControlLoop({
       clock,
@@ -80,13 +82,13 @@ export class CrdKeeper {
     return recordMarks(converter, conversion(), clientConfig());
   }
 
-  /** The CRD, if there is one to keep right. */
+  /** The CRD, if it exists and this runtime is responsible for its conversion. */
   get #crd(): KubeObject | undefined {
     const { isDeclared, clientConfig, converter } = this.#options;
     const crd = this.#watch?.informer.store.get(this.#watch.name);
     if (!crd || !this.#isOurKind(crd)) return undefined;
     // After a restart, this runtime may be at another address than the one that it recorded.
-    const wasOurs = !this.#hasEverHeld && recordedPaths(converter, crd) !== undefined;
+    const wasOurs = !this.#wasEverCorrect && recordedPaths(converter, crd) !== undefined;
     return isDeclared() || wasOurs || hasSettings(crd, addressOf(clientConfig())) ? crd : undefined;
   }
 
@@ -103,9 +105,9 @@ export class CrdKeeper {
     const { log, clientConfig, refresh } = this.#options;
     if (!this.#watch && !await this.#startWatch(signal)) return DISCOVERY_INTERVAL_MS;
     let crd = this.#crd;
-    if (!crd) return this.#held = undefined;
+    if (!crd) return this.#lastCorrect = undefined;
     if (!hasSettings(crd, clientConfig())) {
-      if (this.#isUndone && this.#standoff.waitMs > 0) return this.#standOff(crd);
+      if (this.#isUndone && this.#repairs.waitMs > 0) return this.#postponeRepair(crd);
       // Another replica may have published a bundle that this one hasn't heard of yet.
       await refresh(signal);
     }
@@ -119,11 +121,11 @@ export class CrdKeeper {
         return this.#patch(before, { spec }, signal);
       });
       if (!crd) return undefined;
-      if (isRepair) this.#standoff.countRepair();
+      if (isRepair) this.#repairs.countRepair();
       log.info(`${isRepair ? "Restored" : "Set"} a CRD's conversion settings`, { name: crd.metadata.name });
     }
-    this.#held = wanted;
-    this.#hasEverHeld = true;
+    this.#lastCorrect = wanted;
+    this.#wasEverCorrect = true;
     this.#warned = false;
     return await this.#keepRecord(crd, signal);
   }
@@ -134,10 +136,10 @@ export class CrdKeeper {
     try {
       if (hasMarks(crd, marks) || !this.#options.isDeclared()) return undefined;
       // Replicas with different Katalogs undo each other's record during a rollout.
-      const { waitMs } = this.#recordStandoff;
+      const { waitMs } = this.#recordRepairs;
       if (isRepair && waitMs > 0) return waitMs;
       await this.#patch(crd, { metadata: marks }, signal);
-      if (isRepair) this.#recordStandoff.countRepair();
+      if (isRepair) this.#recordRepairs.countRepair();
       return undefined;
     } finally {
       this.#recorded = marks;
@@ -159,13 +161,13 @@ export class CrdKeeper {
     }
   }
 
-  /** Whether a difference is another writer's doing, rather than a change in what is wanted. */
+  /** True if the wanted settings are unchanged, so that any difference was made by another writer. */
   get #isUndone(): boolean {
-    return jsonEqual(this.#held, this.#options.clientConfig());
+    return jsonEqual(this.#lastCorrect, this.#options.clientConfig());
   }
 
-  #standOff(crd: KubeObject): number {
-    const { waitMs } = this.#standoff;
+  #postponeRepair(crd: KubeObject): number {
+    const { waitMs } = this.#repairs;
     if (!this.#warned) {
       const managers = (crd.metadata.managedFields ?? [])
         .filter(({ fieldsV1 }) => getPath(fieldsV1, ["f:spec", "f:conversion"])).map(({ manager }) => manager);

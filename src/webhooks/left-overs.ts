@@ -12,7 +12,7 @@ import { crdResource, describeCrd } from "../crds/crd.ts";
 import { CONVERTER_LABEL, recordedPaths } from "./conversion-record.ts";
 import { ControlLoop } from "../engine/control-loop.ts";
 
-/** A search that takes longer goes on alongside the operators. */
+/** How long to wait for a search. A slower one continues in the background. */
 const LONGEST_WAIT_MS = 5000;
 
 export interface LeftOversOptions {

@@ -12,7 +12,7 @@ import { type ListenAddress, listenOn } from "../common/listen.ts";
 export const MIB = 2 ** 20;
 /** For the bodies of all the reviews under way. */
 const MOST_BYTES_HELD = 256 * MIB;
-/** The API server has given up by then. */
+/** The longest that the API server waits for a webhook. */
 const BODY_TIMEOUT_MS = 30_000;
 /** Longer than the API server's 90 s, so that it never sends on a connection that we are closing. */
 const IDLE_TIMEOUT_MS = 120_000;
@@ -143,7 +143,10 @@ export class ReviewServer {
   }
 }
 
-/** Empties `chunks`. A finished request lingers until a full collection, and a body that it held would hasten one. */
+/**
+ * Empties `chunks`, because a finished request stays in memory until a full garbage collection, and would keep its body
+ * there.
+ */
 function parseReview(chunks: Buffer[]): JsonObject {
   const text = (chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0))).toString();
   let review;

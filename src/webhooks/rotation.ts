@@ -25,7 +25,7 @@ export const DEFAULT_SCHEDULE: Schedule = {
   overlapMs: DAY_MS,
 };
 
-export interface Situation {
+export interface RotationInput {
   now: number;
   host: string;
   schedule: Schedule;
@@ -36,14 +36,14 @@ export interface Situation {
   isTrusted(authority: string): boolean;
 }
 
-export async function firstCertificates(situation: Situation): Promise<Certificates> {
-  const authority = await newAuthority(situation);
-  return { authority, leaf: await newLeaf(authority, [situation.host], situation), retired: [] };
+export async function firstCertificates(input: RotationInput): Promise<Certificates> {
+  const authority = await newAuthority(input);
+  return { authority, leaf: await newLeaf(authority, [input.host], input), retired: [] };
 }
 
 /** Gives `current` itself if nothing is due. */
-export async function advance(current: Certificates, situation: Situation): Promise<Certificates> {
-  const { now, host, schedule, request, presentedBy, isTrusted } = situation;
+export async function advance(current: Certificates, input: RotationInput): Promise<Certificates> {
+  const { now, host, schedule, request, presentedBy, isTrusted } = input;
   const retire = (certificatePem: string) => ({
     certificatePem,
     until: new Date(now + schedule.overlapMs).toISOString(),
@@ -54,28 +54,28 @@ export async function advance(current: Certificates, situation: Situation): Prom
     Date.parse(until) > now || certificatePem === presentedBy
   );
   if (retired.length < current.retired.length) result = { ...result, retired };
-  // The Secret was made afresh by a replica that didn't know of ours.
+  // Another replica recreated the Secret without the CA that we serve, so keep that CA trusted for a while.
   if (presentedBy && !authoritiesOf(result).includes(presentedBy)) {
     result = { ...result, retired: [...retired, retire(presentedBy)] };
   }
 
   if (!result.next || isDue(result.next, now)) {
-    if (request === "ca" || isDue(result.authority, now)) result = { ...result, next: await newAuthority(situation) };
+    if (request === "ca" || isDue(result.authority, now)) result = { ...result, next: await newAuthority(input) };
   }
   const { authority, next, leaf } = result;
-  // An expired CA vouches for nothing, so there is nothing to wait for.
+  // Once the old CA has expired nothing works anyway, so don't wait for the next one to be trusted.
   if (next && (isTrusted(next.certificatePem) || hasExpired(authority, now))) {
     return {
       authority: next,
-      leaf: await newLeaf(next, [host], situation),
+      leaf: await newLeaf(next, [host], input),
       retired: [...result.retired, retire(authority.certificatePem)],
     };
   }
 
-  if (request === "leaf" || isDue(leaf, now)) return { ...result, leaf: await newLeaf(authority, [host], situation) };
+  if (request === "leaf" || isDue(leaf, now)) return { ...result, leaf: await newLeaf(authority, [host], input) };
   // The other names stay until the next renewal, or replicas would take turns to replace them during a rollout.
   if (!leaf.hosts.includes(host)) {
-    return { ...result, leaf: await newLeaf(authority, [...leaf.hosts, host], situation) };
+    return { ...result, leaf: await newLeaf(authority, [...leaf.hosts, host], input) };
   }
   return result;
 }
@@ -90,7 +90,7 @@ function isDue({ certificatePem }: CertificateAndKey, now: number): boolean {
   return now >= issuedAt + (Date.parse(validTo) - issuedAt) * RENEW_AT;
 }
 
-function newAuthority({ now, schedule }: Situation): Promise<CertificateAndKey> {
+function newAuthority({ now, schedule }: RotationInput): Promise<CertificateAndKey> {
   // Verifiers look a CA up by name, and a bundle holds several.
   const commonName = `Orkestra webhooks ${crypto.randomUUID()}`;
   return createAuthority({ commonName, ...validity(now, schedule.authorityLifeMs) });
@@ -99,7 +99,7 @@ function newAuthority({ now, schedule }: Situation): Promise<CertificateAndKey> 
 async function newLeaf(
   authority: CertificateAndKey,
   hosts: string[],
-  { now, schedule }: Situation,
+  { now, schedule }: RotationInput,
 ): Promise<Certificates["leaf"]> {
   const request = { commonName: "Orkestra webhooks", usages: ["server" as const], hosts };
   return { ...await issueCertificate(authority, { ...request, ...validity(now, schedule.leafLifeMs) }), hosts };

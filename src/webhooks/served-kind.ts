@@ -27,7 +27,7 @@ export class ServedKind {
   readonly #recentMs: number[] = [];
   #conversion: Conversion;
   #live: JsonObject | undefined;
-  /** Undefined while there is no schema to type the values by. */
+  /** Undefined until a schema is known, which is needed to give values their types. */
   #converter: Converter | undefined;
   #total = 0;
   #failures = 0;
@@ -65,7 +65,7 @@ export class ServedKind {
     return this.#converter;
   }
 
-  /** Counts the conversion, and throws a `UserError` if there is none to be had. */
+  /** Converts one object and records the metrics. Throws a `UserError` if it can't. */
   convert(converter: Converter | undefined, object: KubeObject, to: string): KubeObject {
     const { clock, metrics } = this.#services;
     const { kind } = this.#conversion;
@@ -119,7 +119,7 @@ function schemasIn(crd: JsonObject): JsonObject {
   return Object.fromEntries(schemasOf(crd));
 }
 
-/** A caller's text must not become a label, or the series would have no bound. */
+/** Unknown versions share one label, so that callers can't create unlimited metric series. */
 function labelOf(version: string, converter: Converter | undefined): string {
   return converter?.versions.has(version) ? version : "unknown";
 }

@@ -14,8 +14,8 @@ import {
   ROTATE_ANNOTATION,
   secretOf,
 } from "./certificate-store.ts";
-import { advance, firstCertificates, hasExpired, type Schedule, type Situation } from "./rotation.ts";
-import { ControlLoop, Standoff } from "../engine/control-loop.ts";
+import { advance, firstCertificates, hasExpired, type RotationInput, type Schedule } from "./rotation.ts";
+import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 
 const LONGEST_CHECK_INTERVAL_MS = 60 * 60_000;
 
@@ -29,14 +29,14 @@ interface Options extends SourceOptions, SecretOwner {
   onBundle(): void;
 }
 
-/** A CA and a leaf in one Secret. Any replica may do what is due, and resourceVersions settle who does. */
+/** A CA and a leaf in one Secret. Any replica may renew them, and resourceVersion conflicts let only one succeed. */
 export class SharedCertificates implements CertificateSource {
   readonly #options: Options;
   readonly #resource: ApiResource = findBuiltinKinds({ kind: "Secret" })[0]!.resource;
   readonly #name: string;
   readonly #oneAtATime = new Semaphore(1);
   readonly #loop: ControlLoop;
-  readonly #standoff: Standoff;
+  readonly #repairs: RepairBackoff;
   /** When each CA of the bundle was first seen to be published. */
   #publishedAt = new Map<string, number>();
   #known: Certificates | undefined;
@@ -47,7 +47,7 @@ export class SharedCertificates implements CertificateSource {
     const { clock, log } = options;
     this.#options = options;
     this.#name = certificateSecretName(options);
-    this.#standoff = new Standoff(clock);
+    this.#repairs = new RepairBackoff(clock);
     this.#loop = new ControlLoop({
       clock,
       log,
@@ -94,22 +94,22 @@ export class SharedCertificates implements CertificateSource {
     const live = await client.get(this.#resource, { name: this.#name, namespace }, { signal });
     const stored = live && readCertificates(live);
     const isRepair = !stored && this.#known !== undefined;
-    if (isRepair && this.#standoff.waitMs > 0) {
+    if (isRepair && this.#repairs.waitMs > 0) {
       return log.warn("Something else keeps deleting or changing the certificates' Secret", { name: this.#name });
     }
     this.#notePublication();
-    const situation = this.#situation(live);
-    const wanted = await advance(stored ?? this.#known ?? await firstCertificates(situation), situation);
+    const input = this.#input(live);
+    const wanted = await advance(stored ?? this.#known ?? await firstCertificates(input), input);
     this.#seenVersion = live?.metadata.resourceVersion;
-    if (wanted !== stored || situation.request !== undefined) {
+    if (wanted !== stored || input.request !== undefined) {
       await this.#write(wanted, live, signal);
-      if (isRepair) this.#standoff.countRepair();
+      if (isRepair) this.#repairs.countRepair();
       log.info(describeChange(stored, wanted, isRepair), { namespace, secret: this.#name });
-      if (![undefined, "leaf", "ca"].includes(situation.request)) {
-        log.warn(`The annotation ${ROTATE_ANNOTATION} takes "leaf" or "ca"`, { got: situation.request });
+      if (![undefined, "leaf", "ca"].includes(input.request)) {
+        log.warn(`The annotation ${ROTATE_ANNOTATION} takes "leaf" or "ca"`, { got: input.request });
       }
     }
-    this.#adopt(wanted, situation);
+    this.#adopt(wanted, input);
   }
 
   async #write(certificates: Certificates, live: KubeObject | undefined, signal: AbortSignal): Promise<void> {
@@ -119,7 +119,7 @@ export class SharedCertificates implements CertificateSource {
     this.#seenVersion = written.metadata.resourceVersion;
   }
 
-  #situation(live: KubeObject | undefined): Situation {
+  #input(live: KubeObject | undefined): RotationInput {
     const { clock, host, schedule } = this.#options;
     return {
       now: clock.date().getTime(),
@@ -137,7 +137,7 @@ export class SharedCertificates implements CertificateSource {
     this.#publishedAt = new Map(authorities.map((pem) => [pem, this.#publishedAt.get(pem) ?? clock.now()]));
   }
 
-  #adopt(certificates: Certificates, { now, isTrusted }: Situation): void {
+  #adopt(certificates: Certificates, { now, isTrusted }: RotationInput): void {
     const [before, presented, issuer] = [this.bundle, this.#presented, certificates.authority.certificatePem];
     this.#known = certificates;
     const isSafe = !presented || presented.authority.certificatePem === issuer || isTrusted(issuer) ||
@@ -148,7 +148,7 @@ export class SharedCertificates implements CertificateSource {
     }
     if (this.bundle === before) return;
     this.#options.onBundle();
-    // A stage may have begun in a refresh that the loop didn't make.
+    // A `refresh` from outside the loop may have started a rotation, which the loop must now schedule.
     if (before) this.#loop.wake();
   }
 
@@ -156,7 +156,7 @@ export class SharedCertificates implements CertificateSource {
     const { settleMs, leafLifeMs, overlapMs } = this.#options.schedule;
     const isWaiting = this.#known?.next || this.#known?.leaf.certificatePem !== this.#presented?.leaf.certificatePem;
     const routine = Math.min(leafLifeMs / 10, overlapMs, LONGEST_CHECK_INTERVAL_MS);
-    return Math.min(isWaiting ? settleMs / 4 : routine, this.#standoff.waitMs || Infinity);
+    return Math.min(isWaiting ? settleMs / 4 : routine, this.#repairs.waitMs || Infinity);
   }
 }
 

@@ -20,7 +20,7 @@ function setUp(items, version) {
     beginList,
     event: (type, object) => text(store.applyEvent(undefined, { type, object })),
     held: () => store.get("ns/a")?.metadata.resourceVersion,
-    isSettled: () => !store.hasLeadOlderThan(undefined, -1),
+    isSettled: () => !store.hasUnconfirmedOlderThan(undefined, -1),
   };
 }
 

@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { certificateSecretName } from "../../src/metadata/webhook-names.ts";
 import { authoritiesOf } from "../../src/webhooks/certificate-store.ts";
 import { advance, DEFAULT_SCHEDULE, firstCertificates } from "../../src/webhooks/rotation.ts";
-import { Standoff } from "../../src/engine/control-loop.ts";
+import { RepairBackoff } from "../../src/engine/control-loop.ts";
 
 const START = Date.parse("2030-01-01T00:00:00Z");
 const onDay = (day, more) => ({
@@ -57,16 +57,16 @@ describe("the rotation schedule", () => {
 describe("repairs that keep being undone", () => {
   it("slow down to one in 15 minutes, and are prompt again after a quiet spell", () => {
     let now = 0;
-    const standoff = new Standoff({ now: () => now });
+    const repairs = new RepairBackoff({ now: () => now });
     const waits = Array.from({ length: 12 }, () => {
-      const { waitMs } = standoff;
+      const { waitMs } = repairs;
       now += waitMs;
-      standoff.countRepair();
+      repairs.countRepair();
       return waitMs / 1000;
     });
     assert.deepEqual(waits, [0, 0, 0, 10, 20, 40, 80, 160, 320, 640, 900, 900]);
     now += 3_600_000;
-    standoff.countRepair();
-    assert.equal(standoff.waitMs, 0);
+    repairs.countRepair();
+    assert.equal(repairs.waitMs, 0);
   });
 });

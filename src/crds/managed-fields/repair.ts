@@ -1,4 +1,4 @@
-// Restates an object's `managedFields` in one version. An entry that names a dropped version fails every later apply.
+// Rewrites an object's `managedFields` for one version. An entry that names a dropped version fails every later apply.
 import { asObject, getKey, getPath, type Json, jsonEqual, type JsonObject } from "../../common/json.ts";
 import { KEPT_PREFIX, keyOfKept } from "../../conversion/kept.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../../kube/objects.ts";
@@ -27,7 +27,7 @@ export function staleEntriesOf({ apiVersion, metadata }: KubeObject): ManagedFie
   return (metadata.managedFields ?? []).filter((entry) => entry.apiVersion !== apiVersion);
 }
 
-/** Restates them in the version that `object` was read at. Undefined if they all name it already. */
+/** Rewrites the entries for the version that `object` was read at. Undefined if they all name it already. */
 export function repairManagedFields(object: KubeObject, crd: Crd, moves: FieldMoves): Repair | undefined {
   if (staleEntriesOf(object).length === 0) return undefined;
   const { apiVersion, metadata: { managedFields = [] } } = object;
@@ -41,18 +41,24 @@ export function repairManagedFields(object: KubeObject, crd: Crd, moves: FieldMo
     return members.flatMap((steps) => {
       if (steps[0] === "f:metadata") return moveMetadata(steps, root, to);
       const oldSchema = schemaAtSteps(schemaOfVersion(crd, from), steps);
-      const shell = isShell(steps, entry.fieldsV1, oldSchema);
-      const places = moves(from, to, namedPart(steps)).flatMap((target) => moveField(steps, shell, target, root));
-      if (places.length === 0 && !shell) unowned.add(`${namedPart(steps).join(".")} of ${from}`);
+      const containerOnly = isContainerOnly(steps, entry.fieldsV1, oldSchema);
+      const places = moves(from, to, namedPart(steps)).flatMap((target) =>
+        moveField(steps, containerOnly, target, root)
+      );
+      if (places.length === 0 && !containerOnly) unowned.add(`${namedPart(steps).join(".")} of ${from}`);
       return places;
     });
   });
-  // With no entry left, the next apply would conflict with a made-up owner of everything. Unknown names do no harm.
+  // With no entry left, the server would invent an owner of every field, and the next apply would conflict with it. So
+  // the old field names are kept, which is harmless.
   const entries = moved.length > 0 ? moved : combine(managedFields, apiVersion, (e) => membersOf(e.fieldsV1 ?? {}));
   return { managedFields: entries, unowned: [...unowned] };
 }
 
-/** A manager has an `Update` entry for each version that it wrote in, and of two in one version the server keeps one. */
+/**
+ * Merges each manager's entries. It has an `Update` entry for each version that it wrote, and the server would drop all
+ * but one once they name the same version.
+ */
 function combine(
   entries: readonly ManagedFieldsEntry[],
   apiVersion: string,
@@ -66,18 +72,21 @@ function combine(
   });
 }
 
-/** Owning a map, or an item of a list, says nothing about who owns what is in it. */
-function isShell(steps: Steps, fields: JsonObject | undefined, schema: Json | undefined): boolean {
+/** Whether `steps` leads to a map or a list item whose contents have their own owners. */
+function isContainerOnly(steps: Steps, fields: JsonObject | undefined, schema: Json | undefined): boolean {
   if (steps.at(-1)?.startsWith("v:")) return false;
   const isContainer = ["object", "array"].includes(String(getKey(schema, "type"))) && !isAtomic(schema);
   return isContainer || steps.at(-1)?.startsWith("k:") || !isLeaf(asObject(getPath(fields, steps)));
 }
 
-/** What the owner of `steps` owns of `target`, one of the fields that it goes into. */
-function moveField(steps: Steps, shell: boolean, target: Path, root: Place): Steps[] {
+/**
+ * The parts of `target` that pass to the owner of `steps`. `target` is one of the fields that `steps` is converted
+ * into.
+ */
+function moveField(steps: Steps, containerOnly: boolean, target: Path, root: Place): Steps[] {
   const path = namedPart(steps);
   const inItems = steps.slice(path.length);
-  const owned = (place: Place | undefined) => !place ? [] : shell ? [place.steps] : membersBelow(place);
+  const owned = (place: Place | undefined) => !place ? [] : containerOnly ? [place.steps] : membersBelow(place);
   if (jsonEqual([...target], [...path])) return owned(follow(root, steps));
 
   // Where a map or a list moved whole, the end of the old path is found again below its new name.
@@ -86,7 +95,7 @@ function moveField(steps: Steps, shell: boolean, target: Path, root: Place): Ste
     if (inner) return owned(inner);
   }
   const place = follow(root, stepsOf(target));
-  return shell || (inItems.length > 0 && !isAtomic(place?.schema)) ? [] : owned(place);
+  return containerOnly || (inItems.length > 0 && !isAtomic(place?.schema)) ? [] : owned(place);
 }
 
 /**

@@ -12,8 +12,10 @@ import { isWithin } from "./room.ts";
 
 /** Set by hand to the fields and versions that may go, and removed by the install that it permits. */
 export const ALLOW_LOSS = `${KEY_PREFIX}allow-loss`;
-/** A CRD that has just changed, or a webhook whose pod is not in its Service yet, needs a moment. */
-const PATIENCE_MS = 12_000;
+/**
+ * How long to retry a failed list. A CRD that has just changed, or a webhook that is just starting, fails for a moment.
+ */
+const RETRY_FOR_MS = 12_000;
 const RETRY_MS = 250;
 const MOST_OBJECTS_NAMED = 3;
 const MOST_FIELDS_NAMED = 8;
@@ -24,7 +26,7 @@ interface Services {
   signal?: AbortSignal;
 }
 
-/** The objects that have something: how many, and the first few. */
+/** The objects that hold one field or version: their count, and the first few names. */
 interface Holders {
   count: number;
   names: string[];
@@ -82,7 +84,10 @@ export async function whyVersionIsNeeded(live: Crd, version: string, services: S
     `in which objects are written (${describeHolders(holders)}). Move their writers, and run ${migrate}. ${force}`;
 }
 
-/** The objects by what `findIn` gives for them, from every namespace. A string says why they can't be read. */
+/**
+ * Groups the objects of every namespace by what `findIn` returns for them. Gives the reason instead if they can't be
+ * listed.
+ */
 async function findHolders(
   { name, served, resource }: CrdVersion,
   findIn: (object: KubeObject) => string[],
@@ -104,7 +109,7 @@ async function findHolders(
       return found;
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      if (hasCode(error, 401, 403) || clock.now() - start >= PATIENCE_MS) return error.message;
+      if (hasCode(error, 401, 403) || clock.now() - start >= RETRY_FOR_MS) return error.message;
     }
   }
 }

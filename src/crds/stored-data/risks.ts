@@ -1,4 +1,4 @@
-// Which data a change to a CRD could cost, told from the two definitions alone, and whether an object holds any.
+// Works out from the old and new CRD which fields a change could lose, and whether an object holds any of them.
 import { getPath, type Json, type JsonObject, withPath } from "../../common/json.ts";
 import { keptAnnotations, parseKept } from "../../conversion/kept.ts";
 import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
@@ -15,9 +15,9 @@ export interface CrdChange {
 }
 
 export interface Risk {
-  /** The version in which the objects show it. */
+  /** The version in which to read the objects. */
   readonly readAt: CrdVersion;
-  /** The version whose schema has no room. */
+  /** The version whose schema would drop the fields. */
   readonly version: string;
   readonly fields: readonly string[];
   /** The fields that this object would lose. */
@@ -63,7 +63,7 @@ function riskOf(source: CrdVersion, target: CrdVersion, change: CrdChange): Risk
   };
 }
 
-/** Of a version that isn't stored, only what is kept in annotations is its own. The rest is converted at each read. */
+/** For a version that isn't stored, only fields kept in annotations can be lost. The rest is converted at each read. */
 function riskToKept(source: CrdVersion, target: CrdVersion, change: CrdChange): Risk {
   const risk = riskOf(source, target, change);
   function keptPart(object: KubeObject): JsonObject {

@@ -1,4 +1,4 @@
-// What a CRD's schema has no room for, by the API server's rules for pruning.
+// Finds the fields that a CRD's schema would drop, by the API server's rules for pruning.
 import { asObject, entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject } from "../../common/json.ts";
 import { hasType, typesOf } from "../../conversion/schema.ts";
 import { IDENTITY_KEYS } from "../../conversion/step.ts";
@@ -17,7 +17,7 @@ const OTHER_KEYS = "*";
 
 export interface Misfit {
   readonly path: readonly string[];
-  /** Otherwise the value stays, but is of the wrong type, so that no apply to its object works. */
+  /** If false, the value is kept but has the wrong type, which makes every apply to the object fail. */
   readonly isPruned: boolean;
 }
 
@@ -37,7 +37,10 @@ export function fieldsWithoutRoom(from: Json | undefined, to: Json | undefined):
   return [...narrowings(rootOf(from), rootOf(to), [])].map(fieldName);
 }
 
-/** The same for one object. A default that is pruned doesn't count, since the old schema would give it back. */
+/**
+ * As `fieldsWithoutRoom`, for the values of one object. A pruned default doesn't count, since the old schema would
+ * restore it.
+ */
 export function misfitsOf(object: JsonObject, from: Json | undefined, to: Json | undefined): Misfit[] {
   return [...misfits(object, rootOf(from), rootOf(to), [])];
 }

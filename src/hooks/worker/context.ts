@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { parentPort, workerData } from "node:worker_threads";
 import type { FromThread, ThreadData } from "../messages.ts";
 
-/** A call, as all the code that it starts knows it, timers and promises included. */
+/** The call on whose behalf code runs. Timers and promises inherit it from the code that starts them. */
 export interface Owner {
   readonly key: string;
   checkedAt: number;

@@ -5,24 +5,25 @@ import { runInNewContext, Script } from "node:vm";
 import type { FromThread } from "../messages.ts";
 import { type Owner, owners, send, settings } from "./context.ts";
 
-const { memoryBytes, timeoutMs, order, missedMs } = settings;
+const { memoryBytes, timeoutMs, request, missedMs } = settings;
 /** Taken before the hook's `process.exit` replaces it. */
 const { exit } = process;
-/** Not the hook's doing. Under Node, from source, it includes the 10 MB of the library that strips types. */
+/** Not counted against the hook. Under Node, from source, it includes 10 MB for the library that strips types. */
 const externalAtStart = getHeapStatistics().external_memory;
 const startScript = new Script("globalThis[Symbol.for('orkestra.start')]()");
 const busyAfterReturning = new Set<Owner>();
 /** Whose code the last check found running, unless the thread has answered since. */
 let lastFound: Owner | undefined;
-export let hasLeft = false;
+export let hasExited = false;
 
 /** Hook code calls this in every loop and function. It does nothing until the main thread asks for a check. */
 export function checkpoint(): void {
-  const elapsedMs = Atomics.load(order, 0);
+  const elapsedMs = Atomics.load(request, 0);
   if (elapsedMs === 0) return;
-  if (elapsedMs < 0 || Atomics.compareExchange(order, 0, elapsedMs, 0) < 0) leave();
+  if (elapsedMs < 0 || Atomics.compareExchange(request, 0, elapsedMs, 0) < 0) exitThread();
   const owner = owners.getStore();
-  // A thread that is short of CPU misses checks. They are a call's only if it was running before them and after.
+  // A thread that is short of CPU misses checks. Their time is charged only to a call that was running both before and
+  // after.
   const missed = Atomics.exchange(missedMs, 0, 0);
   if (owner) charge(owner, owner === lastFound ? elapsedMs + missed : elapsedMs);
   lastFound = owner;
@@ -34,7 +35,7 @@ function charge(owner: Owner, elapsedMs: number): void {
   owner.busyMs += Math.min(elapsedMs, now - owner.checkedAt);
   owner.checkedAt = now;
   if (owner.hasReturned) busyAfterReturning.add(owner);
-  if (owner.busyMs > timeoutMs) leave({ type: "overran", key: owner.key });
+  if (owner.busyMs > timeoutMs) exitThread({ type: "overran", key: owner.key });
 }
 
 /** Code that a call leaves running, such as a timer that refreshes a cache, is at fault only if it never yields. */
@@ -54,15 +55,15 @@ export function checkMemory(): void {
   // Garbage doesn't count. Buffers are freed in the background, which the second collection waits for.
   setFlagsFromString("--expose-gc");
   runInNewContext("globalThis.gc?.(); globalThis.gc?.()");
-  if (isOverLimit()) leave({ type: "outOfMemory" });
+  if (isOverLimit()) exitThread({ type: "outOfMemory" });
 }
 
 /** Under Deno an exit unwinds the stack, but more callbacks may run, and a second exit would spin for ever. */
-export function leave(why?: FromThread): never {
-  if (!hasLeft) {
-    hasLeft = true;
+export function exitThread(why?: FromThread): never {
+  if (!hasExited) {
+    hasExited = true;
     if (why) send(why);
-    Atomics.store(order, 0, -1);
+    Atomics.store(request, 0, -1);
     exit(1);
   }
   throw new Error("The hook's thread has been stopped");
@@ -78,7 +79,7 @@ export function withWatchdog(start: () => unknown, key: string): unknown {
   } catch (error) {
     // The hook may run scripts too, with shorter timeouts of its own.
     const isOurs = Object(error).code === "ERR_SCRIPT_EXECUTION_TIMEOUT" && performance.now() - startedAt >= timeoutMs;
-    if (isOurs) leave({ type: "overran", key });
+    if (isOurs) exitThread({ type: "overran", key });
     throw error;
   }
 }

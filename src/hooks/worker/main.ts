@@ -7,7 +7,7 @@ import { contextOf, describeThrown, type HookCall } from "../call.ts";
 import type { ToThread } from "../messages.ts";
 import type { Hooks } from "../types.ts";
 import { type Owner, owners, send, settings } from "./context.ts";
-import { checkMemory, checkpoint, hasLeft, leave, noteYield, withWatchdog } from "./limits.ts";
+import { checkMemory, checkpoint, exitThread, hasExited, noteYield, withWatchdog } from "./limits.ts";
 import { loadHooks } from "./loader.ts";
 import { captureOutput, logFor } from "./log.ts";
 
@@ -15,8 +15,8 @@ const running = new Map<number, AbortController>();
 let hooks: Hooks;
 
 function receive(message: ToThread): void {
-  if (hasLeft) return;
-  if (Atomics.load(settings.order, 0) < 0) leave();
+  if (hasExited) return;
+  if (Atomics.load(settings.request, 0) < 0) exitThread();
   if (message.type === "call") {
     if (running.size > 0) checkMemory();
     const owner = { key: message.key, checkedAt: performance.now(), busyMs: 0, hasReturned: false };
@@ -68,23 +68,23 @@ function taskId(): number | undefined {
   }
 }
 
-function breakOff(reason: string): never {
-  leave({ type: "broken", reason, key: owners.getStore()?.key });
+function exitBroken(reason: string): never {
+  exitThread({ type: "broken", reason, key: owners.getStore()?.key });
 }
 
-function breaks(what: string): (thrown: unknown) => void {
+function onFatal(what: string): (thrown: unknown) => void {
   return (thrown) => {
-    if (!hasLeft) breakOff(`${what}: ${explain(thrown)}`);
+    if (!hasExited) exitBroken(`${what}: ${explain(thrown)}`);
   };
 }
 
 captureOutput();
-process.exit = (code) => breakOff(`it ended its thread with exit code ${code ?? 0}`);
+process.exit = (code) => exitBroken(`it ended its thread with exit code ${code ?? 0}`);
 process.abort = () => process.exit(134);
-process.on("unhandledRejection", breaks("a promise was rejected and nothing handled it"));
-process.on("uncaughtException", breaks("an error was thrown outside any call"));
+process.on("unhandledRejection", onFatal("a promise was rejected and nothing handled it"));
+process.on("uncaughtException", onFatal("an error was thrown outside any call"));
 parentPort!.on("message", receive);
 loadHooks().then((loaded) => {
   hooks = loaded.hooks;
   send({ type: "loaded", taskId: taskId() });
-}, breaks("its module threw while loading"));
+}, onFatal("its module threw while loading"));

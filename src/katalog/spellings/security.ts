@@ -1,4 +1,4 @@
-// Whoever writes a protection relies on it, so one that would not be in force is an error.
+// A protection that Orkestra doesn't support is an error and not a warning, because its author relies on it.
 import { suggestion } from "../../common/suggest.ts";
 import { quote } from "../diagnostics.ts";
 import { isFalse } from "../security.ts";

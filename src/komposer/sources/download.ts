@@ -1,6 +1,6 @@
 import { UserError } from "../../common/errors.ts";
 
-/** A token `isPublic` if a registry hands it to anyone who asks. */
+/** `isPublic` marks a token that a registry gives to anonymous callers. */
 export type Credentials = { type: "bearer"; token: string; isPublic?: boolean } | {
   type: "basic";
   username: string;

@@ -17,7 +17,7 @@ export interface GitSource {
   ref?: string;
   folder?: string;
   credentials?: Credentials;
-  /** Over the process's own. */
+  /** Variables that override the process's environment. */
   env?: Environment;
 }
 

@@ -25,7 +25,7 @@ export interface ProgramOptions {
 export interface Finished {
   ok: boolean;
   stdout: Buffer;
-  /** Its end only, if it was long. */
+  /** Only the end is kept, if it was long. */
   stderr: string;
 }
 

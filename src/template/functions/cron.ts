@@ -111,7 +111,7 @@ function describe(schedule: Json): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-/** Every few characters can be a value of their own, to be checked and described. */
+/** The price of reading a schedule. It is high because every few characters can be a separate value. */
 const READING: Pass = { item: 1, character: 12, writes: false };
 
 function ofSchedule(body: (schedule: Json) => Json): TemplateFunction {

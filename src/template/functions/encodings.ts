@@ -27,7 +27,7 @@ function digest(algorithm: string): TemplateFunction {
   return priced({ call: 40, character: SCAN }, hash);
 }
 
-/** As `join`, which copies its parts. Here that would copy a deep value's text again at each level. */
+/** Joins by concatenation. `join` copies its parts, which would copy a deep value's text again at each level. */
 function linked(parts: readonly string[], separator: string): string {
   return parts.reduce((text, part) => text + separator + part);
 }

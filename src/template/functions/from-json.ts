@@ -3,7 +3,7 @@ import { type Json, parseJson } from "../../common/json.ts";
 import type { Budget } from "../budget.ts";
 import { MAX_VALUE_DEPTH, measure, SCAN } from "../costs.ts";
 
-/** As many as the largest decimal has. A longer integer takes more than linear time to read and to print. */
+/** The digits of the largest float. A longer integer takes more than linear time to read and to print. */
 const MOST_DIGITS = 309;
 const TOO_LARGE = "The JSON has a number that is too large";
 

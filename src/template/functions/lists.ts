@@ -6,7 +6,7 @@ import { fixed, type Functions, variadic } from "../signature.ts";
 import { compareText, printValue, truthOf } from "../values.ts";
 import { joinPrinted } from "./built-ins.ts";
 
-/** A text that equal values share. */
+/** A key that is the same for equal values. */
 function identity(value: Json, budget: Budget): string {
   budget.step(14);
   measure(value, budget, { ...PRINT, character: SCAN });

@@ -6,11 +6,11 @@ import { compileCost } from "./cost.ts";
 
 const MAX_PATTERN_LENGTH = 4096;
 const MAX_COST = 600_000;
-/** The memory that a compiled expression takes goes with what it cost. */
+/** The cache is limited by the steps spent on compiling, which grow with the memory that a program takes. */
 const CACHE_COST = 2_000_000;
 /** Matches anywhere, and stops the library from looking for a one-pass program, which can take it cubic time. */
 const PREAMBLE = "(?:^|)";
-/** An error, which must not become a repetition of the preamble. */
+/** A pattern that starts with a repetition is invalid, and must not be read as repeating the preamble. */
 const LEADING_REPETITION = /^(?:\(\?[-imsU]*\)|\\Q\\E)*(?:[*+?]|\{(?:0|[1-9]\d*)(?:,(?:0|[1-9]\d*)?)?\})/;
 
 /** As re2js compiles them. */

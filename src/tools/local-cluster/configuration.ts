@@ -100,7 +100,7 @@ export function apiServerArguments(ports: Ports, audit: boolean): string[] {
     `--bind-address=${LOOPBACK}`,
     `--advertise-address=${LOOPBACK}`,
     `--secure-port=${ports.apiServer}`,
-    // The reconciler refuses a loopback address.
+    // The API server's endpoint reconciler refuses a loopback address.
     "--endpoint-reconciler-type=none",
     "--tls-cert-file=tls.crt",
     "--tls-private-key-file=tls.key",

@@ -78,7 +78,7 @@ export class Workspace {
       ended: whenEnded(child).then((how) => {
         closeSync(log);
         if (pid !== undefined) {
-          // Takes with it whatever it started.
+          // Kill the process group, to end whatever the program started.
           killGroup(pid);
           this.#running.delete(pid);
           this.#tellJanitor();

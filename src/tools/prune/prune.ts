@@ -17,7 +17,7 @@ import { readState } from "../../metadata/state.ts";
 import { findChildren, type FoundChild } from "../../metadata/find-children.ts";
 import type { BulkEditOptions, Failure } from "../../kube/bulk-edit.ts";
 
-/** A CR that has gone no longer says which kinds it had. */
+/** Always searched, because a deleted CR no longer records which kinds of children it had. */
 const USUAL_KINDS = [SECRET, CONFIG_MAP, CLAIM, NAMESPACE];
 
 export interface PruneOptions extends BulkEditOptions {
@@ -61,11 +61,13 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
   });
   const chosen = children.filter((child) => !isCopy(child) && (names.length === 0 || names.includes(child.owner.name)));
   for (const name of names) {
-    const homes = [...new Set(chosen.filter(({ owner }) => owner.name === name).map(({ owner }) => owner.namespace))];
-    if (homes.length === 0 && !known.has(name)) throw new UserError(`There is no ${owners.kind} "${name}"`);
-    if (homes.length > 1 && !namespaces) {
+    const crNamespaces = [
+      ...new Set(chosen.filter(({ owner }) => owner.name === name).map(({ owner }) => owner.namespace)),
+    ];
+    if (crNamespaces.length === 0 && !known.has(name)) throw new UserError(`There is no ${owners.kind} "${name}"`);
+    if (crNamespaces.length > 1 && !namespaces) {
       throw new UserError(
-        `There is a ${owners.kind} "${name}" in each of ${homes.join(", ")}. Choose with --namespace`,
+        `There is a ${owners.kind} "${name}" in each of ${crNamespaces.join(", ")}. Choose with --namespace`,
       );
     }
   }
@@ -81,7 +83,7 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
   for (const [index, { resource, object: { metadata }, owner }] of chosen.entries()) {
     if (signal.aborted) break;
     try {
-      // The version spares one that has just been declared again.
+      // The resourceVersion protects a child that the Katalog has just declared again.
       if (!dryRun) {
         await client.delete(resource, metadata, { uid: metadata.uid, resourceVersion: metadata.resourceVersion });
       }
@@ -95,7 +97,7 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
   return { ...result, interrupted: signal.aborted };
 }
 
-/** A backup tool copies the label, with the name of the original's CR. */
+/** Whether the child is a copy. A backup tool copies the left-over label along with the name of the original's CR. */
 function isCopy({ object: { metadata }, owner }: FoundChild): boolean {
   const place = metadata.labels?.[PLACE_LABEL];
   if (place) return place !== placeOf(metadata);

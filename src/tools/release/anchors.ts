@@ -1,4 +1,5 @@
-// An anchored child outlives its CR until a runtime deletes it. Once there is none, it must go with the CR again.
+// Removes the extra owner reference (the anchor) that keeps a child alive until the runtime deletes it, so that the
+// child is garbage-collected with its CR again.
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { anchorOf } from "../../metadata/references.ts";
@@ -6,7 +7,7 @@ import { findChildren } from "../../metadata/find-children.ts";
 import type { ReleaseOptions } from "./options.ts";
 import { type Edit, type Failure, nameOf, writeEdits } from "../../kube/bulk-edit.ts";
 
-/** `kinds` are those of the children. Gives what it could not do. */
+/** `kinds` are the children's kinds. Gives the failures. */
 export async function removeAnchors(
   owners: ApiResource,
   kinds: ReadonlySet<string>,

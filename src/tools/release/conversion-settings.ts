@@ -5,11 +5,11 @@ import { CONVERSION_ANNOTATION, CONVERTER_LABEL } from "../../webhooks/conversio
 import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
 
 /** `needed`: removing it would lose data. `foreign`: Orkestra did not set it. `unneeded`: it could go. */
-export type ConversionStanding = "none" | "needed" | "foreign" | "unneeded" | "removed";
+export type ConversionState = "none" | "needed" | "foreign" | "unneeded" | "removed";
 
-export function standingOfConversion(
+export function conversionStateOf(
   { hasWebhook, versions, storage, storedVersions, object }: Crd,
-): ConversionStanding {
+): ConversionState {
   if (!hasWebhook) return "none";
   const inUse = new Set([
     storage.name,
@@ -23,16 +23,16 @@ export function standingOfConversion(
   return isOurs ? "unneeded" : "foreign";
 }
 
-/** Judges the CRD afresh, and writes only if it is still the one that was judged. */
+/** Reads the CRD again, and switches its conversion webhook off if it is still unneeded. */
 export function removeConversion(
   { name }: Crd,
   client: Client,
   fieldManager: string,
-): Promise<ConversionStanding> {
+): Promise<ConversionState> {
   return retryOnConflict(async () => {
     const object = await client.get(crdResource(), { name });
-    const standing = object ? standingOfConversion(describeCrd(object)) : "none";
-    if (standing !== "unneeded") return standing;
+    const state = object ? conversionStateOf(describeCrd(object)) : "none";
+    if (state !== "unneeded") return state;
     const metadata = {
       resourceVersion: object!.metadata.resourceVersion,
       labels: { [CONVERTER_LABEL]: null },

@@ -1,4 +1,4 @@
-// Frees a kind's objects from a runtime that will no longer look after them.
+// Removes a runtime's finalizers, webhooks and policies from a kind that it will no longer reconcile.
 import { sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
@@ -12,7 +12,7 @@ import { readState, withClaim } from "../../metadata/state.ts";
 import { releaseAdmission } from "./admission.ts";
 import { removeAnchors } from "./anchors.ts";
 import type { ReleaseOptions } from "./options.ts";
-import { type ConversionStanding, removeConversion, standingOfConversion } from "./conversion-settings.ts";
+import { type ConversionState, conversionStateOf, removeConversion } from "./conversion-settings.ts";
 import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
 import type { FoundKind } from "../../crds/find-kind.ts";
 import { repairManagedFields } from "../../crds/managed-fields/repair.ts";
@@ -27,8 +27,8 @@ import {
 } from "../../kube/bulk-edit.ts";
 
 const MANAGER = "orkestra-release";
-/** How long a running runtime gets to show itself by putting a finalizer back. */
-const WATCH_BACK_MS = 1000;
+/** How long to wait before checking whether a runtime that is still running has put its finalizers back. */
+const RECHECK_AFTER_MS = 1000;
 /** The API server goes on calling a webhook for a moment after it is removed. */
 const ADMISSION_LAG = { attempts: 10, intervalMs: 200 };
 
@@ -50,7 +50,7 @@ export type Release = {
   restored: string[];
   /** Objects that hold another instance's finalizer are counted under its name. */
   otherInstances: Record<string, number>;
-  conversion: ConversionStanding;
+  conversion: ConversionState;
 };
 
 interface FinalizerRemoval extends Edit {
@@ -86,7 +86,7 @@ export async function release(
     anchored: [],
     restored: [],
     otherInstances: {},
-    conversion: crd ? standingOfConversion(crd) : "none",
+    conversion: crd ? conversionStateOf(crd) : "none",
   };
   const bulkEditAt = (resource: ApiResource) => bulkEditOf(resource, crd, conversion, result, options);
   const { bulkEdit, total, edits } = await planAtAnyVersion(
@@ -107,7 +107,7 @@ export async function release(
   result.released.sort();
   result.terminating.sort();
 
-  if (result.released.length + admission.length > 0 && !dryRun) await sleep(clock, WATCH_BACK_MS, signal);
+  if (result.released.length + admission.length > 0 && !dryRun) await sleep(clock, RECHECK_AFTER_MS, signal);
   if (signal.aborted) return result;
   await checkWhatRemains(bulkEdit.resource, result, options);
   if (!dryRun) result.restored.push(...await releaseAdmission(kind, { ...options, dryRun: true }));
@@ -184,7 +184,8 @@ function bulkEditOf(
       };
     },
     async write(edit) {
-      // A dry run leaves admission in place, where it could refuse what the real run would not meet.
+      // A dry run sends nothing, since admission is still registered and could refuse a patch that the real run would
+      // get through.
       if (!dryRun) {
         // If the server can't convert to a version that a manager wrote in, a patch wipes every field's owner.
         const wipes = edit.repaired && !(await patch(edit, edit.metadata, true)).metadata.managedFields?.length;

@@ -1,4 +1,4 @@
-// Makes one stored webhook configuration right.
+// Creates, updates or deletes one webhook configuration to match what is wanted.
 import { asList, getKey, getPath, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import type { Client } from "../../kube/client.ts";
 import { type ApiResource, apiVersionOf, type OwnerReference } from "../../kube/objects.ts";
@@ -11,7 +11,7 @@ export interface Configuration {
   readonly resource: ApiResource;
   readonly name: string;
   readonly webhooks: readonly JsonObject[];
-  /** Set where `webhooks` may lack some that are still needed. */
+  /** True if `webhooks` may be incomplete, so stored webhooks that it lacks are kept. */
   readonly keepsOthers: boolean;
   readonly owner?: OwnerReference;
 }
@@ -28,7 +28,7 @@ async function write(client: Client, marks: Marks, wanted: Configuration): Promi
   const present = asList(stored?.webhooks);
   const webhooks = [
     ...wanted.webhooks.map((webhook) => withBundle(webhook, present)),
-    ...present.filter((other) => wanted.keepsOthers && !wanted.webhooks.some((webhook) => isNamesake(webhook, other))),
+    ...present.filter((other) => wanted.keepsOthers && !wanted.webhooks.some((webhook) => hasSameName(webhook, other))),
   ];
   if (webhooks.length === 0) {
     if (stored) await client.delete(resource, { name }, { resourceVersion: stored.metadata.resourceVersion });
@@ -43,12 +43,15 @@ async function write(client: Client, marks: Marks, wanted: Configuration): Promi
   return true;
 }
 
-/** Where someone else supplies the certificate, the bundle is theirs too, and a new webhook shares it. */
+/**
+ * If another tool supplies the certificate, it also writes the CA bundle. So the stored bundle is kept, and copied to
+ * new webhooks.
+ */
 function withBundle(webhook: JsonObject, present: readonly Json[]): JsonObject {
   if (getPath(webhook, BUNDLE)) return webhook;
-  return withPath(webhook, BUNDLE, getPath(present.find((other) => isNamesake(webhook, other)) ?? present[0], BUNDLE));
+  return withPath(webhook, BUNDLE, getPath(present.find((other) => hasSameName(webhook, other)) ?? present[0], BUNDLE));
 }
 
-function isNamesake(webhook: JsonObject, other: Json): boolean {
+function hasSameName(webhook: JsonObject, other: Json): boolean {
   return webhook.name === getKey(other, "name");
 }

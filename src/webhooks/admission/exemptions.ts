@@ -1,4 +1,4 @@
-// The updates that are never judged, so that neither a rule nor an outage can hold up bookkeeping or a deletion.
+// Updates that skip admission, so that neither a rule nor an outage can block a finalizer change or a deletion.
 // Each test is written twice: as CEL, which works while the runtime is down, and for a review that arrives anyway.
 import { asObject, getKey, type Json, jsonEqual, type JsonObject } from "../../common/json.ts";
 import { KEY_PREFIX, OWNER_KEY } from "../../metadata/marks.ts";
@@ -6,7 +6,7 @@ import { celField, celValue } from "./cel.ts";
 import type { Change } from "./messages.ts";
 
 const MAPS = ["labels", "annotations"] as const;
-/** What may differ freely, and then what is compared on its own terms. */
+/** Left out of the general comparison. The first six may change freely, and the rest have their own checks. */
 const METADATA_APART = [
   "finalizers",
   "managedFields",

@@ -14,7 +14,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 
 const ENVELOPE = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview" };
 const OPERATIONS = ["CREATE", "UPDATE", "DELETE", "CONNECT"];
-/** Comparing and patching recurse. */
+/** Limits nesting, because comparing and patching are recursive. */
 const MOST_LEVELS = 1000;
 
 export interface Change {
@@ -26,7 +26,7 @@ export interface Change {
 export interface AdmissionRequest {
   readonly uid: string;
   readonly operation: string;
-  /** Absent for what rules don't apply to: deletions and subresources. */
+  /** Absent for deletions and subresources, which rules don't apply to. */
   readonly change?: Change;
 }
 

@@ -5,7 +5,7 @@ import type { Marks } from "../../metadata/marks.ts";
 import type { Compiled } from "./guarded-kinds.ts";
 
 export interface AdmissionOptions {
-  /** The current ones, which a reload may swap. */
+  /** The current revisions and conversions. A reload replaces them. */
   readonly compiled: () => Compiled;
   readonly client: Client;
   readonly clock: Clock;

@@ -19,7 +19,7 @@ const WHO_AM_I = {
 /** Gives a lookup of the ClusterRole that `ork generate` printed for this account. It finds none for other users. */
 export function ownerFinder(client: Client): () => Promise<OwnerReference | undefined> {
   const { resource } = findBuiltinKinds({ kind: "ClusterRole" })[0]!;
-  /** Empty once it is known that there is none to be had. */
+  /** The ClusterRole's name. Undefined until it is looked up, and empty if there is no such role. */
   let name: string | undefined;
   return async () => {
     try {

@@ -16,10 +16,10 @@ import type { AdmissionOptions } from "./options.ts";
 import { ownerFinder } from "./owner.ts";
 import { webhooksAt } from "./webhooks.ts";
 
-/** Validation first, so that nothing is mutated and then stored unjudged. */
+/** Validation is registered first, so that no object is mutated and then stored without validation. */
 const PATHS: readonly AdmissionPath[] = ["/validate", "/mutate"];
 const POLL = { initialMs: 500, maxMs: 5000, factor: 1.2 };
-/** For what no watch shows: the schemas of children, and CRDs that we may not watch. */
+/** How often to reread what is not watched: children's schemas, and CRDs that RBAC doesn't let us watch. */
 const REFRESH_MS = 60_000;
 /** Replicas with different Katalogs undo each other's writes during a rollout, so repeated repairs slow down. */
 const REPAIR_PAUSE = { initialMs: 50, maxMs: 30_000 };

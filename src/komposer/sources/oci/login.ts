@@ -19,7 +19,7 @@ export interface Login {
 
 export async function logIn(login: Login): Promise<Credentials | undefined> {
   const { challenge, scope, credentials, env, signal } = login;
-  // Whoever can change a challenge on its way can name a token server of their own.
+  // Over plain HTTP, an attacker could change the challenge to name their own token server.
   if (credentials) requirePrivacy(challenge.url);
   const bearer = /(?:^|,)\s*bearer\s+(.*)/i.exec(challenge.headers.get("www-authenticate") ?? "")?.[1];
   if (bearer === undefined) return credentials?.type === "identity" ? undefined : credentials;

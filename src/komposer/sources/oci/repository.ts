@@ -12,7 +12,7 @@ import { DIGEST, type Environment, isDockerHub, mayBePlain, originOf, type Refer
 const MIB = 2 ** 20;
 const MOST_MANIFEST_BYTES = 4 * MIB;
 export const BLOBS_AT_ONCE = 4;
-// Asking for the other kinds too gets them named, in place of a 404.
+// Unsupported manifest types are accepted too, so that the error can name the type instead of being a 404.
 const ACCEPTED = [
   MANIFEST_TYPE,
   "application/vnd.oci.image.index.v1+json",
@@ -35,7 +35,7 @@ export class Repository {
   readonly #options: RepositoryOptions;
   readonly #name: string;
   readonly #base: URL;
-  /** Undefined until the registry asks. */
+  /** Our credentials. They are looked up only when the registry asks for some. */
   #own: RegistryCredentials | undefined;
   #session: Promise<Credentials | undefined> = Promise.resolve(undefined);
 

@@ -62,7 +62,8 @@ export async function bundleManifests(
       metadata,
       spec: {
         replicas: 2,
-        // A pod is ready before it has judged the CRDs, and one that refuses them must not replace one that works.
+        // A pod becomes ready before it has checked the CRDs. The delay keeps one that refuses them from replacing a
+        // working pod.
         minReadySeconds: 20,
         selector,
         strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },

@@ -17,7 +17,7 @@ export function ownNamespaceOf(katalog: string, instance: string, account: strin
 
 /** The Namespace, with a quota that keeps the Katalog's CRs out of it. */
 export function namespaceManifests({ entries }: Katalog, name: string, labels: Record<string, string>): KubeObject[] {
-  // The rules have warned of what it can't resolve.
+  // Diagnostics are dropped, since generating the RBAC rules has already warned of unknown kinds.
   const resolve = kindResolver(entries, [], new Diagnostics());
   const counts = entries.flatMap(({ apiTypes, node }) => resolve(apiTypes, node.origin) ?? [])
     .filter(({ namespaced, group }) => namespaced && !isBuiltinGroup(group))
