@@ -7,7 +7,7 @@ import { checkSample } from "./check-samples.ts";
 import { type FindKind, indexByKind } from "../compile/known-kinds.ts";
 import { OfflineCluster } from "../render/offline.ts";
 import { describeKind, kindsNamed } from "./kinds.ts";
-import type { Compiled } from "./mod.ts";
+import type { Compiled } from "../compile/revision.ts";
 
 export function runExtraChecks(
   { revisions, conversions }: Compiled,

@@ -1,14 +1,8 @@
-import type { Conversion } from "../conversion/conversion.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import type { Revision } from "../compile/revision.ts";
+import type { Compiled } from "../compile/revision.ts";
 import { checkConversionPaths, checkRevision } from "./check-revision.ts";
 import { type FindKind, kindFinder } from "../compile/known-kinds.ts";
 import { kindsNamed, reportUnknownKind } from "./kinds.ts";
-
-export interface Compiled {
-  readonly revisions: readonly Revision[];
-  readonly conversions: readonly Conversion[];
-}
 
 /** Finds the mistakes that show only against schemas: the Katalog's own, and those of the built-in kinds. */
 export function checkKatalog(compiled: Compiled, diagnostics: Diagnostics): void {

@@ -8,11 +8,11 @@ import { pathOfVersion } from "../kube/discovery-versions.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { FieldType } from "../kube/field-type.ts";
 import { asResource, type KindInfo, OpenApiDocument } from "../kube/openapi.ts";
-import type { Revision } from "../compile/revision.ts";
+import type { Compiled, Revision } from "../compile/revision.ts";
 import { checkRevision, type Schemas } from "./check-revision.ts";
 import { type FindKind, keyOfKind, kindFinder } from "../compile/known-kinds.ts";
 import { kindsNamed } from "./kinds.ts";
-import { checkTypes, type Compiled } from "./mod.ts";
+import { checkTypes } from "./mod.ts";
 
 export interface Cluster {
   client: Client;

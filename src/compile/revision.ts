@@ -1,5 +1,6 @@
 import { parseDuration } from "../common/duration.ts";
 import { suggestion } from "../common/suggest.ts";
+import type { Conversion } from "../conversion/conversion.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
@@ -34,6 +35,11 @@ export interface Revision {
   readonly reads: readonly Path[];
   /** Whether it has children, status or hooks. An empty block counts, since it prunes. Otherwise nothing is written. */
   readonly manages: boolean;
+}
+
+export interface Compiled {
+  readonly revisions: readonly Revision[];
+  readonly conversions: readonly Conversion[];
 }
 
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;

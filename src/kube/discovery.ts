@@ -13,7 +13,7 @@ const REFRESH_INTERVAL_MS = 1000;
 /** How long to wait before each further look for a schema that isn't published yet. */
 const SCHEMA_RETRIES_MS = [100, 200, 400, 800, 1500];
 
-const CRDS: ApiResource = {
+export const CRDS: ApiResource = {
   group: "apiextensions.k8s.io",
   version: "v1",
   kind: "CustomResourceDefinition",

@@ -1,7 +1,7 @@
 // Stands in for a cluster where there are only files, so that the pipeline can run on them.
 import { UserError } from "../common/errors.ts";
 import { type FindKind, indexByKind, kindFinder, matchesKind } from "../compile/known-kinds.ts";
-import type { Revision } from "../compile/revision.ts";
+import type { Compiled, Revision } from "../compile/revision.ts";
 import { chooseWriter } from "../compile/writer.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { convertOffline } from "../conversion/offline.ts";
@@ -23,7 +23,7 @@ export class OfflineCluster implements ApiServer {
   readonly #ofKind: (kind: KindQuery) => Revision[];
   readonly #knownKind: FindKind;
 
-  constructor({ revisions, conversions }: { revisions: readonly Revision[]; conversions: readonly Conversion[] }) {
+  constructor({ revisions, conversions }: Compiled) {
     this.#revisions = revisions;
     this.#conversionsOf = indexByKind(conversions, ({ group, kind }) => ({ group, kind }));
     this.#ofKind = indexByKind(revisions, ({ entry }) => entry.apiTypes);

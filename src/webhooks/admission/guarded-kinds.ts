@@ -4,29 +4,15 @@ import type { Conversion } from "../../conversion/conversion.ts";
 import { type Converted, Converter } from "../../conversion/converter.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { Client } from "../../kube/client.ts";
-import type { Discovery } from "../../kube/discovery.ts";
+import { CRDS, type Discovery } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { type ApiResource, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
+import { type ApiResource, type KubeObject, resourceName, splitApiVersion } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { groupKindOf, groupKindOfObject } from "../../metadata/marks.ts";
-import type { Revision } from "../../compile/revision.ts";
+import type { Compiled, Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
 import { type AdmissionPath, webhookName } from "../../metadata/webhook-names.ts";
 import { type Selection, selectionOf } from "../../compile/selection.ts";
-
-export const CRDS: ApiResource = {
-  group: "apiextensions.k8s.io",
-  version: "v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-  namespaced: false,
-  hasStatus: true,
-};
-
-export interface Compiled {
-  readonly revisions: readonly Revision[];
-  readonly conversions: readonly Conversion[];
-}
 
 export interface GuardedEntry {
   readonly revision: Revision;
@@ -108,7 +94,7 @@ async function guard(
       exemptNamespaces,
     }));
   }
-  const crd = await client.get(CRDS, { name: crdNameOf(resource) }).catch((error) => {
+  const crd = await client.get(CRDS, { name: resourceName(resource) }).catch((error) => {
     if (!hasCode(error, 403)) throw error;
   }) ?? conversion.crd;
   const converter = new Converter(conversion, crd);
@@ -117,10 +103,6 @@ async function guard(
     .map((version) => getKey(version, "name"));
   const versions = [...converter.versions.keys()].filter((version) => !retired.includes(version));
   return [{ webhook, resource, entries, converter, versions, exemptNamespaces }];
-}
-
-export function crdNameOf({ group, plural }: ApiResource): string {
-  return `${plural}.${group}`;
 }
 
 export function guardOf({ all }: GuardedKinds, object: KubeObject): GuardedKind | undefined {

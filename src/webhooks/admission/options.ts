@@ -2,7 +2,7 @@ import type { Clock } from "../../common/clock.ts";
 import type { Logger } from "../../common/logger.ts";
 import type { Client } from "../../kube/client.ts";
 import type { Marks } from "../../metadata/marks.ts";
-import type { Compiled } from "./guarded-kinds.ts";
+import type { Compiled } from "../../compile/revision.ts";
 
 export interface AdmissionOptions {
   /** The current revisions and conversions. A reload replaces them. */

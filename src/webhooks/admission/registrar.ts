@@ -6,11 +6,12 @@ import { Semaphore } from "../../common/semaphore.ts";
 import { ControlLoop } from "../../engine/control-loop.ts";
 import { Informer } from "../../engine/informer.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
-import type { ApiResource } from "../../kube/objects.ts";
+import { CRDS } from "../../kube/discovery.ts";
+import { type ApiResource, resourceName } from "../../kube/objects.ts";
 import { selectorOfName } from "../../kube/paths.ts";
 import type { Catalog } from "./catalog.ts";
 import { ensureConfiguration } from "./configuration.ts";
-import { crdNameOf, CRDS, entriesAt, type GuardedKinds } from "./guarded-kinds.ts";
+import { entriesAt, type GuardedKinds } from "./guarded-kinds.ts";
 import { type AdmissionPath, configurationName, CONFIGURATIONS } from "../../metadata/webhook-names.ts";
 import type { AdmissionOptions } from "./options.ts";
 import { ownerFinder } from "./owner.ts";
@@ -142,7 +143,7 @@ export class Registrar {
     );
     return [
       ...PATHS.map((path): [ApiResource, string] => [CONFIGURATIONS[path], this.#name]),
-      ...custom.map(({ resource }): [ApiResource, string] => [CRDS, crdNameOf(resource)]),
+      ...custom.map(({ resource }): [ApiResource, string] => [CRDS, resourceName(resource)]),
     ];
   }
 
