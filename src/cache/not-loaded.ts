@@ -1,4 +1,9 @@
-/** Rendering can't wait, so a cache that isn't there yet throws this, and the render is started again afterwards. */
+import { mapPooled } from "../common/pool.ts";
+
+/** One CR with 1,000 children mustn't take all that the API server can give. */
+export const MOST_REQUESTS_AT_ONCE = 16;
+
+/** Pure code can't wait, so whatever isn't there yet throws this, and the code is run again once it has loaded. */
 export class NotLoaded extends Error {
   readonly load: (signal: AbortSignal) => Promise<unknown>;
 
@@ -18,4 +23,20 @@ export async function whenLoaded<T>(compute: () => T, signal: AbortSignal): Prom
       await error.load(signal);
     }
   }
+}
+
+/** As `flatMap`, but what the items lack is loaded together, so that 1,000 items don't cost 1,000 new starts. */
+export function flatMapLoaded<T, R>(items: readonly T[], compute: (item: T) => readonly R[]): R[] {
+  const missing: NotLoaded[] = [];
+  const results = items.flatMap((item) => {
+    try {
+      return compute(item);
+    } catch (error) {
+      if (!(error instanceof NotLoaded)) throw error;
+      missing.push(error);
+      return [];
+    }
+  });
+  if (missing.length === 0) return results;
+  throw new NotLoaded((signal) => mapPooled(missing, MOST_REQUESTS_AT_ONCE, ({ load }) => load(signal)));
 }

@@ -1,12 +1,11 @@
 import { whenAborted } from "../common/clock.ts";
-import { declaredKind } from "../compile/child-declaration.ts";
-import { needsRecords } from "../compile/needs.ts";
+import { declaredKinds, needsRecords } from "../compile/needs.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { Store } from "../engine/informer.ts";
 import type { KindCatalog } from "../engine/kind-catalog.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { hasCode } from "../kube/errors.ts";
-import { type ApiResource, keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
+import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { selectorOfName } from "../kube/paths.ts";
 import {
@@ -71,15 +70,11 @@ export class ObjectCache {
     this.#options = options;
   }
 
-  /** The kinds that the plan names outright. */
-  get declaredKinds(): { group: string; version: string; kind: string }[] {
-    const { children, onDelete } = this.#options.revision;
-    return [...children, ...onDelete.jobs].flatMap((child) => declaredKind(child) ?? []);
-  }
-
   /** Starts the watches on declared kinds that are installed. */
   async start(signal: AbortSignal): Promise<void> {
-    const kinds = await Promise.all(this.declaredKinds.map((query) => this.#options.kinds.require(query, signal)));
+    const kinds = await Promise.all(
+      declaredKinds(this.#options.revision).map((query) => this.#options.kinds.require(query, signal)),
+    );
     for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
     if (needsRecords(this.#options.revision) && !signal.aborted) this.#watchRecords();
   }
@@ -101,7 +96,7 @@ export class ObjectCache {
    * CR's passes.
    */
   get vitalWatches(): Subscription[] {
-    const declared = new Set(this.declaredKinds.map(groupKindOf));
+    const declared = new Set(declaredKinds(this.#options.revision).map(groupKindOf));
     return [
       ...this.childWatches.filter(({ usable, resource }) => usable || declared.has(groupKindOf(resource))),
       ...this.#references.values().filter(({ usable }) => usable),
@@ -148,6 +143,11 @@ export class ObjectCache {
   children(resource: ApiResource): Store {
     if (this.#ofLeftOvers.size > 0) this.#ofLeftOvers.delete(keyOfResource(resource));
     return storeOf(this.#watchChildren(resource));
+  }
+
+  /** An object that has our labels, whichever CR it belongs to. */
+  child(resource: ApiResource, name: ObjectName): KubeObject | undefined {
+    return this.children(resource).get(keyOf(name));
   }
 
   get watchesRecords(): boolean {
@@ -210,10 +210,6 @@ export class ObjectCache {
     }
     this.#readers.add(reader, watch, query);
     return storeOf(this.#references.get(watch)!);
-  }
-
-  hasReader(reader: string): boolean {
-    return this.#readers.has(reader);
   }
 
   /** Ends the reads that `reader` hasn't repeated since the last call. */

@@ -29,10 +29,6 @@ export class Readers {
     this.#byReader.set(reader, interests.set(`${watch} ${topic}`, { watch, topic, isFresh: true }));
   }
 
-  has(reader: string): boolean {
-    return this.#byReader.has(reader);
-  }
-
   of(watch: string, { namespace, name }: ObjectName): string[] {
     const topics = this.#byWatch.get(watch);
     return [{ namespace, name }, { namespace }, { name }, {}].flatMap((

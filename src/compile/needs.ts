@@ -13,3 +13,8 @@ export function needsRecords({ children, onDelete, entry, isGated }: Revision, h
 export function hasCleanup({ entry, onDelete }: Revision, hasOwnHooks = false): boolean {
   return entry.finalizers !== false && (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
 }
+
+/** The kinds of children that the entry names outright. */
+export function declaredKinds({ children, onDelete }: Revision): { group: string; version: string; kind: string }[] {
+  return [...children, ...onDelete.jobs].flatMap((child) => declaredKind(child) ?? []);
+}

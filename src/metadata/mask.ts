@@ -27,6 +27,12 @@ export class Mask {
     this.#secrets.add(secret);
   }
 
+  /** For any object whose values may get into a message. */
+  note(object: KubeObject): KubeObject {
+    if (object.kind === "Secret") this.addSecret(object);
+    return object;
+  }
+
   /** Notes what a template made of a Secret's value or of a random one. */
   addComputed(value: Json | undefined): void {
     if (typeof value === "object" && value) {

@@ -3,7 +3,6 @@
 import { shortHash } from "../common/hash.ts";
 import { asList, asObject, canonicalJson, entriesOf, type Json, type JsonObject, parseJson } from "../common/json.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
-import { MAX_CHILDREN } from "../render/candidates.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 import type { Marks } from "./marks.ts";
 
@@ -65,6 +64,8 @@ export const NO_STATE: State = {
 
 /** All of an object's annotations may have 256 KiB, and most of that is its author's. */
 export const LONGEST_COPY = 32 * 1024;
+/** The state has to be able to name them all. */
+export const MAX_CHILDREN = 1000;
 export const MOST_REMEMBERED = 20;
 const MOST_KINDS = 100;
 /** Left-over children count too. */

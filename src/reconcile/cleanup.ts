@@ -1,81 +1,80 @@
 // What must succeed before a deleted CR's children go: its `onDelete` Jobs, then its `finalize` hook.
 import { formatDuration } from "../common/duration.ts";
-import { getKey } from "../common/json.ts";
 import { Stall } from "../expression/errors.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import { type Blocker, mainBlocker } from "../render/progress.ts";
+import type { Admission } from "../render/pipeline.ts";
+import { assess, type Blocker, mainBlocker } from "../render/progress.ts";
 import { renderCleanup, type Rendering } from "../render/render.ts";
-import { applyChildren } from "./apply-children.ts";
-import type { Verdict } from "./judge.ts";
-import { childrenForHook } from "./owned.ts";
-import type { Pass } from "./pass.ts";
-import { saveRecord } from "./record.ts";
-import { isNamespaceTerminating } from "./refusals.ts";
-import { isMisdirection } from "./siblings.ts";
+import { isNamespaceTerminating } from "./api-errors.ts";
+import { failuresIn } from "./change.ts";
+import { deletionStart } from "./decide/deletion.ts";
+import type { Facts } from "./decide/facts.ts";
+import { isMisdirection } from "./decide/siblings.ts";
+import { soonest } from "./recheck.ts";
+import { throwFirstError } from "./report.ts";
+import { runRounds } from "./rounds.ts";
+import { childrenForHook } from "./run-hook.ts";
+import { type Run, withFacts } from "./run.ts";
 
 const NAMESPACE_RECHECK_MS = 15_000;
 
 /** Returns what it is still waiting for, if anything. */
-export async function cleanUp(pass: Pass, { is, cr, denial }: Verdict): Promise<Blocker | undefined> {
-  const { revision, hooks } = pass.context;
-  if (pass.record.cleaned || (revision.onDelete.jobs.length === 0 && !hooks)) return undefined;
+export async function cleanUp(run: Run, { verdict, cr, denial }: Admission): Promise<Blocker | undefined> {
+  const { context: { revision, hooks }, records, reporter, signal } = run;
+  if (records.record.cleaned || (revision.onDelete.jobs.length === 0 && !hooks)) return undefined;
   // Where no rule can deny, the fault is a mutation's, and the spec itself may be used.
-  const isBarred = revision.isGated && (is === "denied" || is === "frozen");
-  const blocker = isBarred ? denial : revision.onDelete.jobs.length > 0 ? await runJobs(pass, cr) : undefined;
+  const isBarred = revision.isGated && (verdict === "denied" || verdict === "frozen");
+  const blocker = isBarred ? denial : revision.onDelete.jobs.length > 0 ? await runJobs(run, cr) : undefined;
   // For these two faults the CR would wait forever, and often it is deleted because of them.
   if (blocker && !isBarred && !isMisdirection(blocker)) return blocker;
-  if (!isBarred) await hooks?.finalize(cr, await childrenForHook(pass), pass.signal);
+
+  if (!isBarred) await hooks?.finalize(cr, await childrenForHook(run), signal);
   // The children that they read are about to go, so neither may run again.
-  await saveRecord(pass, { cleaned: true, skipped: blocker && true });
+  await records.save({ cleaned: true, skipped: blocker && true });
   if (blocker) {
-    pass.warn("CleanupSkipped", `Its cleanup can't run, so the children that hold data stay: ${blocker.message}`);
+    reporter.warn("CleanupSkipped", `Its cleanup can't run, so the children that hold data stay: ${blocker.message}`);
   }
   return undefined;
 }
 
-/** When the deletion was asked for. A kind with a grace period has a `deletionTimestamp` in the future. */
-export function deletionStart({ metadata }: KubeObject): number {
-  return Date.parse(metadata.deletionTimestamp!) - Number(getKey(metadata, "deletionGracePeriodSeconds") ?? 0) * 1000;
-}
-
-async function runJobs(pass: Pass, cr: KubeObject): Promise<Blocker | undefined> {
-  const { revision, clock } = pass.context;
-  const { blockers, started } = await applyJobs(pass, cr);
+async function runJobs(run: Run, cr: KubeObject): Promise<Blocker | undefined> {
+  const { revision: { onDelete: { timeoutMs } }, clock } = run.context;
+  const { blockers, started } = await applyJobs(run, cr);
   const blocker = mainBlocker(blockers.filter(({ reason }) => reason !== "NamespaceTerminating"));
   const hasJob = blocker?.reason === "ChildNotReady" || blocker?.reason === "ChildFailed";
-  if (!blocker || (!hasJob && await isInTerminatingNamespace(pass))) {
+  if (!blocker || (!hasJob && await isInTerminatingNamespace(run))) {
     if (blockers.length > 0) {
-      pass.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
+      run.reporter.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
     }
     return undefined;
   }
   if (isMisdirection(blocker)) return blocker;
-  if (!hasJob) pass.requeueWithin(NAMESPACE_RECHECK_MS);
+
+  const recheckMs = soonest(...blockers.map(({ recheckMs }) => recheckMs), hasJob ? undefined : NAMESPACE_RECHECK_MS);
   if (blocker.stalled) {
     const advice = hasJob ? ". Delete the Job to run it again" : "";
-    return { reason: "CleanupFailed", message: `${blocker.message}${advice}`, stalled: true };
+    return { reason: "CleanupFailed", message: `${blocker.message}${advice}`, stalled: true, recheckMs };
   }
-  const since = Math.max(deletionStart(cr), ...started);
-  const remainingMs = since + revision.onDelete.timeoutMs - clock.date().getTime();
-  if (remainingMs <= 0) {
-    const message = `${blocker.message}, and onDelete.timeout (${
-      formatDuration(revision.onDelete.timeoutMs)
-    }) has passed`;
-    return { reason: "CleanupTimedOut", message, stalled: true };
+  const remainingMs = Math.max(deletionStart(cr), ...started) + timeoutMs - clock.date().getTime();
+  if (remainingMs > 0) {
+    return { reason: "CleaningUp", message: blocker.message, recheckMs: soonest(recheckMs, remainingMs) };
   }
-  pass.requeueWithin(remainingMs);
-  return { reason: "CleaningUp", message: blocker.message };
+  const message = `${blocker.message}, and onDelete.timeout (${formatDuration(timeoutMs)}) has passed`;
+  return { reason: "CleanupTimedOut", message, stalled: true, recheckMs };
 }
 
 /** `started` has the time at which each live Job was made. */
-async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ blockers: Blocker[]; started: number[] }> {
-  const render = () => renderCleanup(pass.context.revision, cr, pass);
+async function applyJobs(run: Run, cr: KubeObject): Promise<{ blockers: Blocker[]; started: number[] }> {
+  const render = ({ revision, world }: Facts) => ({
+    is: "clean up" as const,
+    rendering: renderCleanup(revision, cr, world),
+  });
   try {
-    await forgetEarlierRuns(pass, await pass.withCaches(render));
-    const { errors, blockers, rendering } = await applyChildren(pass, { render });
-    if (errors.length > 0) throw errors[0];
+    await forgetEarlierRuns(run, (await withFacts(run, render)).rendering);
+    const { goal: { rendering }, results } = await runRounds(run, render);
+    throwFirstError(results);
     return {
-      blockers: [...blockers.values()].filter((blocker) => blocker !== undefined),
+      blockers: [...assess(rendering, run.world, failuresIn(results)).values()].filter((blocker) => !!blocker),
       started: rendering.children.flatMap(({ live }) => live?.metadata.creationTimestamp ?? []).map(Date.parse),
     };
   } catch (error) {
@@ -85,20 +84,20 @@ async function applyJobs(pass: Pass, cr: KubeObject): Promise<{ blockers: Blocke
 }
 
 /** A Job of the same name that succeeded while the CR lived must not pass for its cleanup. */
-async function forgetEarlierRuns(pass: Pass, { children }: Rendering): Promise<void> {
+async function forgetEarlierRuns({ records, writer }: Run, { children }: Rendering): Promise<void> {
   const names = new Set(children.map(({ name }) => keyOf(name)));
-  const jobs = Object.entries(pass.record.jobs).filter(([name, { completionTime = "" }]) =>
-    !(names.has(name) && Date.parse(completionTime) < deletionStart(pass.cr))
+  const jobs = Object.entries(records.record.jobs).filter(([name, { completionTime = "" }]) =>
+    !(names.has(name) && Date.parse(completionTime) < deletionStart(writer.cr))
   );
-  await saveRecord(pass, { jobs: Object.fromEntries(jobs) });
+  await records.save({ jobs: Object.fromEntries(jobs) });
 }
 
 /** Asks by a dry run, which needs no permission to read namespaces. The server checks this before the object. */
-async function isInTerminatingNamespace(pass: Pass): Promise<boolean> {
-  const { namespace } = pass.cr.metadata;
-  const jobs = await pass.context.kinds.load({ group: "batch", version: "v1", kind: "Job" }, pass.signal);
+async function isInTerminatingNamespace({ context, writer, signal }: Run): Promise<boolean> {
+  const { namespace } = writer.cr.metadata;
+  const jobs = await context.kinds.load({ group: "batch", version: "v1", kind: "Job" }, signal);
   if (!namespace || !jobs) return false;
   const probe = { apiVersion: "batch/v1", kind: "Job", metadata: { name: "orkestra-probe", namespace } };
-  return pass.context.client.create(jobs.resource, probe, { dryRun: true, signal: pass.signal })
+  return context.client.create(jobs.resource, probe, { dryRun: true, signal })
     .then(() => false, isNamespaceTerminating);
 }

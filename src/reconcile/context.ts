@@ -11,15 +11,14 @@ import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../metadata/marks.ts";
 import type { Blocker } from "../render/progress.ts";
-import type { FailureMessages } from "./failure-messages.ts";
 
-/** What all passes of one operator share. */
+/** What all reconciles of one controller share, for one revision. */
 export interface Context {
   readonly revision: Revision;
   /** The Katalog's name. */
   readonly katalog: string;
   /** Set where writes are dry runs, which needs no record to be kept. */
-  readonly isPreview?: boolean;
+  readonly isDryRun?: boolean;
   readonly marks: Marks;
   readonly namespaces?: readonly string[];
   readonly client: Client;
@@ -31,13 +30,11 @@ export interface Context {
   readonly kinds: KindCatalog;
   readonly cache: ObjectCache;
   readonly hooks?: HookRunner;
-  /** Without it, every new wording of a failure is written. */
-  readonly failureMessages?: FailureMessages;
   /** The entry's kind, with its present schema. */
   kind(): KindInfo;
   reportsStatus(kind: KindInfo): boolean;
   onDriftRepaired(kind: string): void;
-  /** What the CR's status can't say: a holdup, null for ready, or undefined if there is nothing of the kind. */
+  /** What the CR's status can't say: a blocker, null for ready, or undefined if there is nothing of the kind. */
   onUnwrittenStatus(key: string, blocker: Blocker | null | undefined): void;
 }
 

@@ -1,196 +1,97 @@
-// One pass over a CR that isn't being deleted.
-import { messageOf } from "../common/errors.ts";
+// One reconcile of a CR that isn't being deleted: admit it, run its hook, and bring its children in line.
 import { Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import { HASH_ANNOTATION, JOB } from "../metadata/marks.ts";
-import { unreadiness } from "../metadata/readiness.ts";
-import { hasReference } from "../metadata/references.ts";
-import { idOf } from "../metadata/state.ts";
-import { extrasOf } from "../render/hook-children.ts";
-import { type Blocker, mainBlocker } from "../render/progress.ts";
-import { admit, render, type Rendering } from "../render/render.ts";
-import { applyChildren, type Steps } from "./apply-children.ts";
-import { protect } from "./finalizers.ts";
-import { confirmAlive, Superseded } from "./freshness.ts";
-import { judge, keepAccepted, type Verdict } from "./judge.ts";
-import { childrenForHook, type Owned } from "./owned.ts";
-import { couldRefer } from "./ownership.ts";
-import type { Pass } from "./pass.ts";
-import { recogniseState } from "./provenance.ts";
-import { noteSuccessors, prune, type Pruned } from "./prune.ts";
-import { openRecord, saveRecord } from "./record.ts";
-import { isOutdated } from "./refusals.ts";
-import { endRequests, forgetRequestedJobs } from "./remake.ts";
-import { withHomesRetained } from "./retention.ts";
-import { revokeWithdrawn } from "./revoke.ts";
-import { withheld } from "./withhold.ts";
-import { reportStatus } from "./write-status.ts";
+import type { Admission } from "../render/pipeline.ts";
+import type { Read } from "../render/reads.ts";
+import { isOfRemovals, type Result } from "./change.ts";
+import { admit, keepAccepted } from "./cr/admit.ts";
+import { forgetRequestedJobs } from "./cr/remake.ts";
+import { goalFor } from "./decide/decide.ts";
+import { summarise } from "./decide/summary.ts";
+import { Superseded } from "./freshness.ts";
+import { rememberForInspection } from "./inspect.ts";
+import { CutShort } from "./render-meter.ts";
+import { errorIn, failed, recheckIn, type Report } from "./report.ts";
+import { runRounds } from "./rounds.ts";
+import { runHook } from "./run-hook.ts";
+import type { Run } from "./run.ts";
 
-/** Throws what is worth a retry, after the status has been made to say so. */
-export async function converge(pass: Pass): Promise<void> {
-  const { revision } = pass.context;
-  if (!revision.manages) {
-    admit(revision, pass.cr, pass, (warning) => warnOfRule(pass, warning));
-    return pass.showUnwritten(undefined);
+export async function converge(run: Run): Promise<Report> {
+  if (!run.writer.revision.manages) {
+    const { denial, reads } = await admitAndWarn(run);
+    return { results: [], reads, ...denial && failed(denial) };
   }
-  const verdict = await takeUp(pass);
-  const { cr, denial } = verdict;
+  const admission = await open(run);
+  let output: HookOutput | undefined;
+  let report: Report;
   try {
-    if (verdict.is === "frozen") await applyChildren(pass, repairSteps(pass, cr));
-    if (verdict.is === "frozen" || verdict.is === "denied") throw denial;
-    await bringInLine(pass, cr, denial);
+    if (admission.verdict === "accepted" || admission.verdict === "reverted") output = await runHook(run, admission.cr);
+    report = await bringInLine(run, admission, output);
   } catch (error) {
-    if (!(error instanceof Reported || error instanceof Superseded)) await revokeWithdrawn(pass, cr);
-    throw error instanceof Stall ? denial ?? error : error;
+    if (error instanceof Superseded || error instanceof CutShort) throw error;
+    // Access that has been withdrawn must go, whatever else has failed.
+    const { results } = await runRounds(run, () => ({ is: "revoke", cr: admission.cr }));
+    report = unconverged(results, admission.reads, error instanceof Stall ? admission.denial ?? error : error);
   }
-}
-
-/** With a `denial`, `cr` is the last spec that was accepted. */
-async function bringInLine(pass: Pass, cr: KubeObject, denial: Stall | undefined): Promise<void> {
-  const hook = await runHook(pass, cr);
-  const applied = await applyChildren(pass, stepsFor(pass, cr, hook));
-  if (pass.memory.failures || applied.failures.size > 0) pass.memory.failures = applied.failures;
-  const errors = [...applied.errors];
-  let blocker = mainBlocker(applied.blockers.values());
-  let pruned: Pruned | undefined;
-  try {
-    await revokeWithdrawn(pass, cr, applied.rendering);
-    pruned = await prune(pass, applied);
-    blocker ??= mainBlocker(pruned.unreturned.map(blockerOf));
-    const waits = [...pruned.fates].flatMap(([{ key }, fate]) =>
-      fate.is === "wait" ? [[key, fate.until] as const] : []
-    );
-    if (pass.memory.waits || waits.length > 0) pass.memory.waits = new Map(waits);
-  } catch (error) {
-    errors.push(error);
-    blocker ??= { reason: "WriteFailed", message: `Cannot prune: ${messageOf(error)}` };
-    // What was made must be on record whatever became of the prune.
-    await pass.save().catch((error) => errors.push(error));
-  }
-  if (denial) blocker = { reason: denial.reason, message: denial.message, stalled: true };
-  // A write that merely lost a race is repeated at once, and isn't worth a status of its own.
-  const failure = errors.find((error) => !isOutdated(error));
-  if (failure || errors.length === 0) {
-    await reportStatus(pass, { scope: applied.rendering.scope, blocker, hookStatus: hook?.status, pruned });
-  }
-  if (errors.length > 0) throw new Reported(failure ?? errors[0]);
-  await endRequests(pass, applied.rendering.children);
+  return { ...report, hookRecheckMs: output?.requeueAfterMs };
 }
 
 /** Reads what is kept about the CR. Its record exists before its status does, so no later forgery is taken for one. */
-export async function takeUp(pass: Pass): Promise<Verdict> {
-  await recogniseState(pass);
-  if (pass.keepsRecord) await openRecord(pass);
-  const verdict = await judge(pass, (warning) => warnOfRule(pass, warning));
-  const accepted = keepAccepted(pass, verdict);
-  if (!pass.keepsRecord) pass.stage({ jobs: {}, cleaned: undefined });
+async function open(run: Run): Promise<Admission> {
+  const { writer, records, reporter } = run;
+  await writer.recogniseState();
+  if (records.isKept) await records.open(reporter);
+  const admission = await admitAndWarn(run);
+  const accepted = keepAccepted(run, admission);
+  if (!records.isKept) writer.stage({ jobs: {}, cleaned: undefined });
   else {
-    await saveRecord(pass, { accepted });
-    await forgetRequestedJobs(pass);
+    await records.save({ accepted });
+    await forgetRequestedJobs(run);
   }
-  return verdict;
+  return admission;
 }
 
-function warnOfRule(pass: Pass, warning: string): void {
-  pass.warn("ValidationWarning", warning, { once: true });
+async function admitAndWarn(run: Run): Promise<Admission> {
+  const admission = await admit(run);
+  for (const warning of admission.warnings) run.reporter.warn("ValidationWarning", warning, { once: true });
+  return admission;
 }
 
-/** For a spec that the rules no longer accept: what it made is put back as it was, and nothing new is made of it. */
-export function repairSteps(pass: Pass, cr: KubeObject): Steps {
-  const { context: { hooks }, memory } = pass;
+async function bringInLine(run: Run, admission: Admission, output: HookOutput | undefined): Promise<Report> {
+  const { writer, world, memory } = run;
+  const { denial } = admission;
+  let reads: readonly Read[] = [];
+  const { goal, results } = await runRounds(run, ({ hook }) => {
+    const rendered = admission.render(hook);
+    reads = rendered.reads;
+    return goalFor(admission, rendered);
+  });
+  if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
+
+  const { children, scope } = goal.rendering;
+  const { blockers, blocker, pruned } = summarise(writer, world, goal.rendering, results);
+  if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
+  rememberForInspection(memory, results);
+  const findings = {
+    scope,
+    pruned,
+    blocker: denial ? failed(denial).findings!.blocker : blocker,
+    hookStatus: output?.status,
+  };
   return {
-    ...stepsFor(pass, cr, hooks && (memory.hookOutput ?? {})),
-    mayWrite: ({ key, groupKind, live, desired }) =>
-      groupKind !== JOB &&
-      (live ? live.metadata.annotations?.[HASH_ANNOTATION] === desired?.hash : !!memory.deleted?.has(key)),
+    results,
+    reads,
+    children,
+    blockers,
+    denial,
+    findings,
+    error: errorIn(results),
+    recheckMs: recheckIn(results),
   };
 }
 
-/** `hook` is undefined where no hook has run. */
-export function stepsFor(pass: Pass, cr: KubeObject, hook: HookOutput | undefined): Steps {
-  const { revision } = pass.context;
-  const extras = hook && extrasOf(revision, hook);
-  return {
-    render: () => withHomesRetained(render(revision, cr, pass, extras)),
-    withhold: (rendering, missing) => withheld(pass, rendering, missing),
-    async prepare(rendering) {
-      const { children } = rendering;
-      if (
-        children.some(({ ownership, live }) =>
-          ownership.reference && live?.metadata.uid && !hasReference(pass.cr, live)
-        )
-      ) {
-        await confirmAlive(pass);
-      }
-      await keepWitness(pass, rendering);
-      await noteSuccessors(pass, rendering);
-      if (hook?.resources) {
-        const returned = children.filter(({ candidates }) =>
-          candidates.some(({ declaration }) => declaration.block === "hook")
-        );
-        pass.stage({ hookChildren: returned.map(({ groupKind, name }) => idOf(cr, groupKind, name)) });
-      }
-      await protect(pass, rendering);
-    },
-  };
-}
-
-/** An orphaning shows only in references that have gone, so the record's stands in for a child that can have none. */
-async function keepWitness(pass: Pass, { children }: Rendering): Promise<void> {
-  const isExposed = children.some(({ name, options }) => !options.retain && !couldRefer(pass, { metadata: name }));
-  if (!isExposed || pass.keepsRecord) return;
-  await openRecord(pass);
-  await saveRecord(pass);
-}
-
-function blockerOf({ live, words }: Owned): Blocker | undefined {
-  const unready = unreadiness(live);
-  const message = `${words} ${unready?.why}`;
-  return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
-}
-
-/** A failure that the CR's status already tells of. */
-export class Reported extends Error {
-  constructor(cause: unknown) {
-    super(messageOf(cause), { cause });
-  }
-}
-
-async function runHook(pass: Pass, cr: KubeObject): Promise<HookOutput | undefined> {
-  const { hooks } = pass.context;
-  if (!hooks) {
-    pass.stage({ hookChildren: undefined, hookStatus: undefined });
-    return undefined;
-  }
-  // The CR is new, or the hook is.
-  if (!pass.state.hookChildren && !pass.state.unmarked) pass.stage({ hookChildren: [] });
-  await protect(pass, { children: [] });
-  const output = pass.memory.hookOutput = await hooks.reconcile(cr, await childrenForHook(pass), pass.signal);
-  for (const resource of output.resources ?? []) pass.seen((resource.manifest ?? resource) as KubeObject);
-  if (output.requeueAfterMs !== undefined) pass.requeueWithin(output.requeueAfterMs);
-  pass.isHookSilent = !output.resources;
-  if (output.status) pass.stage({ hookStatus: true });
-  return output;
-}
-
-/** Says in the status why a pass ended early. Returns whether it is worth a retry. */
-export async function reportFailure(pass: Pass, error: unknown): Promise<boolean> {
-  if (error instanceof Superseded) return false;
-  if (error instanceof Reported || isOutdated(error) || pass.signal.aborted) return true;
-  const stalled = error instanceof Stall;
-  const blocker: Blocker = { reason: stalled ? error.reason : "ReconcileFailed", message: messageOf(error), stalled };
-  const { revision } = pass.context;
-  if (!revision.manages) {
-    pass.warn(blocker.reason, blocker.message, { once: true });
-    pass.showUnwritten(blocker);
-  } else if (stalled) {
-    // The claim comes before the status, but another's policy may refuse any change to an object that is at fault.
-    await pass.save().catch((error) => isOutdated(error) ? Promise.reject(error) : undefined);
-    await reportStatus(pass, { blocker });
-  } else {
-    // The first failure is the one to report, and whatever caused it may well stop this write too.
-    await reportStatus(pass, { blocker }).catch(() => {});
-  }
-  return !stalled;
+/** A revocation that failed is worth a retry, and so comes before `cause`. */
+function unconverged(results: readonly Result[], reads: readonly Read[], cause: unknown): Report {
+  const error = errorIn(results.filter(({ change }) => isOfRemovals(change)));
+  return { results, reads, ...failed(error ?? cause), recheckMs: recheckIn(results) };
 }

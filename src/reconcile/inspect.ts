@@ -1,15 +1,15 @@
 // How a CR's children stand, from the caches alone. It writes nothing, so it works on a standby too.
 import { UserError } from "../common/errors.ts";
 import { unreadiness } from "../metadata/readiness.ts";
-import { extrasOf } from "../render/hook-children.ts";
 import { assess, type Blocker } from "../render/progress.ts";
-import { describe, render, type Rendering } from "../render/render.ts";
-import { judge } from "./judge.ts";
-import { cachedOwned, type Owned } from "./owned.ts";
-import type { Pass } from "./pass.ts";
-import { readRecord } from "./record.ts";
-import { declarationsOf } from "./retention.ts";
-import { isLeftOver } from "./safety.ts";
+import { describe, type Rendering } from "../render/render.ts";
+import { failuresIn, type Owned, type Result } from "./change.ts";
+import { admit } from "./cr/admit.ts";
+import { cachedOwned } from "./decide/owned.ts";
+import { declarationsOf } from "./decide/retention.ts";
+import { isLeftOver } from "./decide/safety.ts";
+import type { Memory } from "./memory/memory.ts";
+import { factsOf, type Run, withFacts } from "./run.ts";
 
 export type ChildStanding = {
   /** Unique among the CR's children. */
@@ -28,9 +28,9 @@ export type ChildStanding = {
   after: string[];
 };
 
-export async function inspect(pass: Pass): Promise<ChildStanding[]> {
-  const standings = await standingsOf(pass);
-  const masked = pass.mask.text;
+export async function inspect(run: Run): Promise<ChildStanding[]> {
+  const standings = await standingsOf(run);
+  const masked = run.writer.mask.text;
   // A key holds a name, which may come from a Secret, and must stay unique.
   const keyFor = (key: string) =>
     masked(key) === key ? key : `${masked(key)} ${standings.findIndex((other) => other.key === key)}`;
@@ -43,11 +43,11 @@ export async function inspect(pass: Pass): Promise<ChildStanding[]> {
   }));
 }
 
-async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
-  const rendering = await renderingOf(pass);
-  const owned = pass.context.revision.manages ? cachedOwned(pass) : [];
+async function standingsOf(run: Run): Promise<ChildStanding[]> {
+  const rendering = await renderingOf(run);
+  const owned = run.context.revision.manages ? cachedOwned(factsOf(run)) : [];
   if (!rendering) return owned.map(asFound);
-  const blockers = assess(rendering, pass, pass.memory.failures);
+  const blockers = assess(rendering, run.world, run.memory.shown.failures);
   const declared = rendering.children.map((child): ChildStanding => {
     const { key, groupKind, kind, name, after } = child;
     return {
@@ -69,35 +69,45 @@ async function standingsOf(pass: Pass): Promise<ChildStanding[]> {
   const undeclared = owned.filter(({ key }) => !blockers.has(key)).map((child): ChildStanding => ({
     ...asFound(child),
     state: "undeclared",
-    message: whyKept(pass, child),
+    message: whyKept(run, child),
   }));
   return [...unplaced, ...declared, ...undeclared];
 }
 
 /** Undefined where the declarations say nothing useful, and then the children are shown as they are found. */
-async function renderingOf(pass: Pass): Promise<Rendering | undefined> {
-  const { context: { revision, hooks }, memory: { hookOutput } } = pass;
+async function renderingOf(run: Run): Promise<Rendering | undefined> {
+  const { writer: { revision, hasHooks, cr }, records, signal } = run;
   if (!revision.manages) return undefined;
   try {
-    if (pass.keepsRecord) await readRecord(pass);
-    const { is, cr } = await judge(pass);
-    if (is === "denied" || pass.cr.metadata.deletionTimestamp || (hooks && !hookOutput)) {
+    if (records.isKept) await records.read();
+    const admission = await admit(run);
+    return await withFacts(run, (facts) => {
+      const isUseful = admission.verdict !== "denied" && !cr.metadata.deletionTimestamp &&
+        (!hasHooks || facts.hook.is === "ran");
+      if (isUseful) return admission.render(facts.hook).rendering;
       // This shows the mask the Secrets that the children were made from.
-      await declarationsOf(pass, cr);
-      return undefined;
-    }
-    const extras = hookOutput && extrasOf(revision, hookOutput);
-    return await pass.withCaches(() => render(revision, cr, pass, extras));
+      declarationsOf(facts, admission.cr);
+    });
   } catch (error) {
     // The CR's own state tells of a failure to render or to watch.
-    if (error instanceof UserError || pass.signal.aborted) return undefined;
+    if (error instanceof UserError || signal.aborted) return undefined;
     throw error;
   }
 }
 
-function whyKept({ memory }: Pass, { key, live }: Owned): string | undefined {
+/** Keeps what only a reconcile that tries the writes can know. */
+export function rememberForInspection({ shown }: Memory, results: readonly Result[]): void {
+  const failures = failuresIn(results);
+  const waits = results.flatMap(({ change }) =>
+    change.is === "keep" && change.until ? [[change.key, change.until] as const] : []
+  );
+  shown.failures = failures.size > 0 ? failures : undefined;
+  shown.waits = waits.length > 0 ? new Map(waits) : undefined;
+}
+
+function whyKept({ memory: { shown: { waits } } }: Run, { key, live }: Owned): string | undefined {
   if (isLeftOver(live)) return "It is left over, and stays because it can't be made again";
-  return memory.waits?.has(key) ? `It stays until ${memory.waits.get(key)}` : undefined;
+  return waits?.has(key) ? `It stays until ${waits.get(key)}` : undefined;
 }
 
 function standingOf(blocker: Blocker | undefined, name: string): Pick<ChildStanding, "state" | "message"> {

@@ -1,20 +1,19 @@
 // Works out which objects a CR's declarations stand for, before any of their contents is rendered.
 import type { JsonObject } from "../common/json.ts";
+import { literalGroupKind } from "../compile/child-declaration.ts";
+import type { LinkedChild } from "../compile/child-graph.ts";
+import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
+import { bind, evaluate, evaluateText, iterate, type Scope } from "../expression/evaluate.ts";
+import { guardReads, literalText, type Value } from "../expression/expression.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { listOf, STRING } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import type { LinkedChild } from "../compile/child-graph.ts";
-import { literalGroupKind } from "../compile/child-declaration.ts";
-import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
-import { bind, evaluate, evaluateText, iterate, type Scope } from "../expression/evaluate.ts";
-import { guardReads, literalText, type Value } from "../expression/expression.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { fitName, nameProblem } from "../metadata/names.ts";
+import { MAX_CHILDREN } from "../metadata/state.ts";
 import { isFixed, namespaceError } from "./namespace-rules.ts";
 import type { World } from "./world.ts";
-
-export const MAX_CHILDREN = 1000;
 
 export interface Target {
   readonly kind: KindInfo;

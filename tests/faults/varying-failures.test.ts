@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { systemClock } from "../../src/common/clock.ts";
-import { FailureMessages } from "../../src/reconcile/failure-messages.ts";
+import { FailureMessages } from "../../src/reconcile/memory/failure-messages.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { condition, useOperator } from "../support/operator.ts";
@@ -45,16 +45,20 @@ describe("a failure whose text varies", () => {
   it("has its CR looked at again when the next wording is due, unless the reason or the CR changes", async () => {
     const clock = new VirtualClock();
     const waits = [];
-    const pass = { memory: {}, context: { clock }, cr: { metadata: {} }, requeueWithin: (ms) => waits.push(ms) };
-    const messages = new FailureMessages();
-    const tell = (message, reason = "Refused") => messages.limit(pass, "pass", { reason, message, stalled: true });
+    const cr = { metadata: {} };
+    const messages = new FailureMessages(clock);
+    function tell(message, reason = "Refused") {
+      const told = messages.limit(cr, "work", { reason, message, stalled: true });
+      if (told.recheckMs) waits.push(told.recheckMs);
+      return told;
+    }
     assert.deepEqual(["a", "b", "c"].map((message) => tell(message).message), ["a", "b", "b"]);
     await clock.advance(45_000);
     assert.deepEqual([tell("d").message, waits], ["b", [60_000, 15_000]]);
     await clock.advance(15_000);
     assert.deepEqual([tell("e").message, tell("f").message], ["e", "e"]);
     assert.deepEqual(["g", "h", "i"].map((message) => tell(message, "Conflict").message), ["g", "h", "h"]);
-    pass.cr.metadata.labels = { edited: "yes" };
+    cr.metadata.labels = { edited: "yes" };
     assert.equal(tell("j", "Conflict").message, "j");
   });
 });

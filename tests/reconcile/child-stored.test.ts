@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { desiredOf, tiesOf } from "../../src/render/desired.ts";
+import { desiredOf, ownershipFor } from "../../src/render/desired.ts";
 import { INSTANCE_LABEL, marksOf, ownerOf, WORKLOAD_LABEL } from "../../src/metadata/marks.ts";
 import { formatState, readState } from "../../src/metadata/state.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -83,7 +83,7 @@ describe("names and hashes in clusters", () => {
       metadata: { name: "a", namespace: "shop", uid: "u", annotations },
     };
     const name = { name: "c", namespace: "shop" };
-    const ties = tiesOf({ name }, { retain: true, referenced: true }, { cr, owner: ownerOf(cr), marks });
+    const ties = ownershipFor({ name }, { retain: true, referenced: true }, { cr, owner: ownerOf(cr), marks });
     const rendered = { apiVersion: "v1", kind: "ConfigMap", metadata: name, data: { b: "2", a: "1" } };
     assert.deepEqual(desiredOf(rendered, ties, { ignore: [] }, false).manifest.metadata, {
       ...name,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { mountsOf } from "../../src/reconcile/mounts.ts";
-import { fateOf } from "../../src/reconcile/safety.ts";
+import { mountsOf } from "../../src/reconcile/decide/mounts.ts";
+import { fateOf } from "../../src/reconcile/decide/safety.ts";
 
 const ended = (type) => ({ status: { conditions: [{ type, status: "True" }] } });
 const DELETES_CLAIMS = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } };

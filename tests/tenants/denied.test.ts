@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { acceptedFrom, packed } from "../../src/reconcile/accepted.ts";
+import { acceptedFrom, packed } from "../../src/reconcile/cr/accepted.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { FREE_FORM, useOperator } from "../support/operator.ts";

@@ -16,7 +16,7 @@ import type {
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../../kube/objects.ts";
 import { groupKindOf, type Marks, NAMESPACE } from "../../metadata/marks.ts";
-import { isImmutableError } from "../../reconcile/refusals.ts";
+import { isImmutableError } from "../../reconcile/api-errors.ts";
 import { childKey } from "../../render/candidates.ts";
 
 /** What the writes to one object, or to its status, add up to. */

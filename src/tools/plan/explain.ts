@@ -1,24 +1,22 @@
-// Turns what one CR's rehearsal did into findings that are safe to show.
+// Turns the changes of one CR's dry run into findings that are safe to show.
 import { asList, asObject, getKey, type Json, withPath } from "../../common/json.ts";
 import { type Leaves, leavesOf } from "../../common/leaves.ts";
+import { Sensitivity } from "../../compile/sensitivity.ts";
 import type { Stall } from "../../expression/errors.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
-import { groupKindOf, HASH_ANNOTATION, OWNER_KEY } from "../../metadata/marks.ts";
+import { CLAIM, groupKindOfObject, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import type { Mask } from "../../metadata/mask.ts";
 import { conditionOf } from "../../metadata/readiness.ts";
 import { readState } from "../../metadata/state.ts";
-import { isLeftOver } from "../../reconcile/safety.ts";
-import { isSecretField } from "../../reconcile/secret-fields.ts";
+import { type Block, type Change, isBlock, isRemoval, type Removal } from "../../reconcile/change.ts";
+import type { Parent } from "../../reconcile/decide/facts.ts";
+import { isLeftOver } from "../../reconcile/decide/safety.ts";
+import { isSecretField } from "../../reconcile/decide/secret-fields.ts";
 import { childKey } from "../../render/candidates.ts";
-import type { Blocker } from "../../render/progress.ts";
-import type { Child } from "../../render/render.ts";
 import { type Clearance, clearanceOfSecret, maskedChange } from "./clearance.ts";
 import type { Effect } from "./dry-client.ts";
-import type { DryPass } from "./dry-pass.ts";
 import { changesBetween, contentOf } from "./fields.ts";
 import type { Finding } from "./findings.ts";
-import type { Rehearsal } from "./rehearse.ts";
-import { FOR_THE_HOOK } from "./rewrite-plan.ts";
 
 const DOUBTS = {
   "no namespace": "The server can't check it until its namespace exists",
@@ -27,101 +25,77 @@ const DOUBTS = {
 /** Moving a template within its file changes nothing. */
 const POSITION = / \([^()]*:\d+\)/;
 
-export interface Evidence extends Rehearsal {
+interface Evidence {
   /** As it is in the cluster. */
   readonly cr: KubeObject;
-  readonly pass: DryPass;
+  readonly parent: Parent;
+  readonly changes: readonly Change[];
+  /** What the server made of each object's writes, which gives the fields that differ. */
   readonly effects: readonly Effect[];
+  readonly stall?: Stall;
+  readonly failure?: string;
 }
 
 export class Explanation {
   readonly #evidence: Evidence;
   readonly #mask: Mask;
-  readonly #children: ReadonlyMap<string, Child>;
-  readonly #ownKey: string;
 
   constructor(evidence: Evidence) {
-    const { cr, pass, effects, applied } = evidence;
     this.#evidence = evidence;
-    this.#children = new Map(
-      applied?.rendering.children.map((child) => [child.key, child]),
-    );
-    this.#ownKey = childKey(groupKindOf(pass.kind.resource), cr.metadata);
-    this.#mask = pass.mask;
-    for (const { before } of effects) if (before) pass.seen(before);
+    this.#mask = evidence.parent.mask;
+    for (const { before } of evidence.effects) if (before) this.#mask.note(before);
   }
 
   findings(): Finding[] {
-    const { effects, stall, failure, applied, pass } = this.#evidence;
-    const written = effects.filter(({ isWritten }) => isWritten);
-    const own = written.filter(({ key }) => key === this.#ownKey);
-    const kept = this.#ofKept();
+    const { cr, changes, effects, stall, failure } = this.#evidence;
+    const written = Map.groupBy(effects.filter(({ isWritten }) => isWritten), ({ key }) => key);
     const findings = [
-      ...written.filter((effect) => !own.includes(effect) && !kept.has(effect.key)).flatMap((effect) =>
-        this.#ofChild(effect) ?? []
-      ),
-      ...kept.values(),
+      // An object may be written twice, and is shown once.
+      ...[...Map.groupBy(changes.filter((change) => !isBlock(change)), objectOf)]
+        .flatMap(([key, ofObject]) => this.#ofObject(ofObject, written.get(key)?.[0]) ?? []),
+      ...changes.filter(isBlock).flatMap((change) => change.blocker.awaitsHook ? [] : this.#ofBlock(change)),
     ];
-    for (const [key, blocker] of applied?.blockers ?? []) {
-      const finding = blocker && this.#ofHoldup(key, blocker);
-      if (finding) findings.push(finding);
-    }
     if (stall) findings.push(this.#ofStall(stall));
-    if (failure) {
-      findings.push({ action: "fail", ...this.#self, message: failure });
-    }
+    if (failure) findings.push({ action: "fail", ...this.#self, message: failure });
+
+    const own = written.get(childKey(groupKindOfObject(cr), cr.metadata)) ?? [];
     const status = own.find(({ subresource }) => subresource);
     if (status) findings.push(...this.#ofStatus(status.after!, findings));
     const metadata = own.find(({ subresource }) => !subresource);
     if (metadata) findings.push(...this.#ofFinalizers(metadata.after!));
     const masked = (text: string | undefined) => text && this.#mask.text(text);
+    const owner = keyOf(cr.metadata);
     return findings.map((finding) => ({
       ...finding,
       name: masked(finding.name),
       message: masked(finding.message),
-      owner: pass.key,
+      owner,
     }));
   }
 
   get #self(): Pick<Finding, "kind" | "name"> {
-    return { kind: this.#evidence.cr.kind, name: this.#evidence.pass.key };
+    const { kind, metadata } = this.#evidence.cr;
+    return { kind, name: keyOf(metadata) };
   }
 
-  /** By key: the children that are no longer declared, and that stay for now or for good. */
-  #ofKept(): Map<string, Finding> {
-    const kept = new Map<string, Finding>();
-    for (const [{ key, resource: { kind }, live }, fate] of this.#evidence.pruned?.fates ?? []) {
-      const about = { kind, name: keyOf(live.metadata) };
-      if (fate.is === "wait") {
-        kept.set(key, { action: "prune", ...about, message: `Not until ${fate.until}` });
-      }
-      if (fate.is !== "left over") continue;
-      const message = `It can't be made again, so it stays until its CR is deleted or "ork prune" is run`;
-      kept.set(key, { action: "left-over", ...about, message, already: isLeftOver(live) || undefined });
-    }
-    return kept;
-  }
-
-  #ofChild(
-    { resource: { kind }, name, before, after, isDeleted, doubt }: Effect,
-  ): Finding | undefined {
+  #ofObject(changes: readonly Change[], effect: Effect | undefined): Finding | undefined {
+    const removal = changes.find(isRemoval);
+    if (removal) return findingOfRemoval(removal);
+    if (!effect?.after) return undefined;
+    const { resource: { kind }, name, before, after, doubt } = effect;
     const about = { kind, name: keyOf(name), message: doubt && DOUBTS[doubt] };
-    if (!after) return before && { action: "prune", ...about };
-    if (!before) return { action: "create", ...about };
-    const [wasTied, isTied] = [before, after].map(({ metadata }) => !!metadata.labels?.[OWNER_KEY]);
-    if (wasTied && !isTied) return { action: "let-go", ...about };
+    const has = (is: Change["is"]) => changes.some((change) => change.is === is);
+    if (has("create") || !before) return { action: "create", ...about };
+
     const isCleared = kind === "Secret" ? clearanceOfSecret : () => true;
     const wasCleared: Clearance = (path, value) => !isSecretField(before, path) && !this.#mayBeUnmarked(path, value);
     // No server has filled in a replacement's defaults, so what it lacks is no change.
     const fields = changesBetween(contentOf(before), contentOf(after))
-      .filter((change) => !isDeleted || change.new !== undefined).map((
-        change,
-      ) => maskedChange(change, this.#mask, isCleared, wasCleared));
-    if (isDeleted) return { action: "recreate", ...about, fields };
-    if (isTied && !wasTied) return { action: "adopt", ...about, fields };
-    if (fields.length > 0 || doubt) {
-      return { action: "change", ...about, fields };
-    }
+      .filter((change) => !has("recreate") || change.new !== undefined)
+      .map((change) => maskedChange(change, this.#mask, isCleared, wasCleared));
+    if (has("recreate")) return { action: "recreate", ...about, fields };
+    if (has("adopt")) return { action: "adopt", ...about, fields };
+    if (fields.length > 0 || doubt) return { action: "change", ...about, fields };
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;
     return { action: "change", ...about, fields, message: "No value changes, only the record of what was applied" };
@@ -129,34 +103,18 @@ export class Explanation {
 
   /** The first release labelled no secret fields, so any text that it wrote may be one, unless the CR has it too. */
   #mayBeUnmarked(path: string, value: Json | undefined): boolean {
-    const { cr, pass } = this.#evidence;
-    const { uid, unmarked } = readState(cr, pass.marks);
+    const { cr, parent } = this.#evidence;
+    const { uid, unmarked } = readState(cr, parent.marks);
     if ((uid === cr.metadata.uid && !unmarked) || path.endsWith(".image")) return false;
     const known = [...leavesOf(cr).values()].flat();
     return [value].flat().some((item) => typeof item === "string" && !known.includes(item));
   }
 
-  #ofHoldup(
-    key: string,
-    { reason, message, stalled }: Blocker,
-  ): Finding | undefined {
-    const { cr } = this.#evidence;
-    if (reason === "ChildNotReady" || message.includes(FOR_THE_HOOK)) {
-      return undefined;
-    }
-    const child = this.#children.get(key);
-    const kind = child?.kind.resource.kind;
-    const action = reason === "WriteFailed" ? "fail" : stalled ? "refuse" : "wait";
-    const isWaiting = action === "wait" &&
-      conditionOf(cr, "Ready")?.status === "False";
-    return {
-      action,
-      kind,
-      name: child && keyOf(child.name),
-      reason,
-      message,
-      already: isWaiting || this.#isStalledBy(message) || undefined,
-    };
+  #ofBlock({ is, child, blocker: { reason, message } }: Block): Finding {
+    const action = reason === "WriteFailed" ? "fail" : is === "refuse" ? "refuse" : "wait";
+    const isWaiting = action === "wait" && conditionOf(this.#evidence.cr, "Ready")?.status === "False";
+    const already = isWaiting || this.#isStalledBy(message) || undefined;
+    return { action, kind: child?.kind.resource.kind, name: child && keyOf(child.name), reason, message, already };
   }
 
   #ofStall({ reason, message }: Stall): Finding {
@@ -172,8 +130,8 @@ export class Explanation {
 
   /** While children change, the status only tells of their progress, so then nothing but its own failure is reported. */
   #ofStatus(after: KubeObject, others: readonly Finding[]): Finding[] {
-    const { cr, pass } = this.#evidence;
-    const { status } = pass.context.revision;
+    const { cr, parent } = this.#evidence;
+    const { status } = parent.revision;
     const stalled = conditionOf(after, "Stalled");
     if (
       stalled?.status === "True" &&
@@ -184,7 +142,7 @@ export class Explanation {
       return [{ action: "refuse", ...this.#self, reason: String(stalled.reason), message, already }];
     }
     if (others.some(({ already }) => !already)) return [];
-    const hidden = status.fields.filter(({ value }) => value && pass.sensitivity.isSensitive(value))
+    const hidden = status.fields.filter(({ value }) => value && Sensitivity.of(parent.revision).isSensitive(value))
       .flatMap((
         { path },
       ) => [...leavesOf(withPath({}, ["status", ...path], true)).keys()]);
@@ -201,6 +159,28 @@ export class Explanation {
       after.metadata.finalizers,
     );
     return fields.length > 0 ? [{ action: "change", ...this.#self, fields }] : [];
+  }
+}
+
+/** The key of the object that a change writes. A claim that grows is no child. */
+function objectOf(change: Change): string {
+  return change.is === "grow claim" ? childKey(CLAIM, change.live.metadata) : change.key;
+}
+
+function findingOfRemoval(change: Removal): Finding | undefined {
+  const { resource: { kind }, live } = change.object;
+  const about = { kind, name: keyOf(live.metadata) };
+  switch (change.is) {
+    case "prune":
+      return live.metadata.deletionTimestamp ? undefined : { action: "prune", ...about };
+    case "let go":
+      return { action: "let-go", ...about };
+    case "keep":
+      return change.until ? { action: "prune", ...about, message: `Not until ${change.until}` } : undefined;
+    case "leave over": {
+      const message = `It can't be made again, so it stays until its CR is deleted or "ork prune" is run`;
+      return { action: "left-over", ...about, message, already: isLeftOver(live) || undefined };
+    }
   }
 }
 

@@ -3,9 +3,9 @@ import { trimOwnership } from "../../cache/trim.ts";
 import { WatchPool } from "../../cache/watch-pool.ts";
 import type { Clock } from "../../common/clock.ts";
 import { silentLogger as log } from "../../common/logger.ts";
+import { mapPooled } from "../../common/pool.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
-import { Store } from "../../engine/informer.ts";
 import { KindCatalog } from "../../engine/kind-catalog.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import { type Client, listPages, type Selection } from "../../kube/client.ts";
@@ -17,20 +17,19 @@ import { groupKindOf, type Marks, marksOf } from "../../metadata/marks.ts";
 import { checkNamespaces, reportsStatus } from "../../reconcile/coverage.ts";
 import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
 import { previewCrds } from "./crd-changes.ts";
+import { DryCache } from "./dry-cache.ts";
 import { DryClient } from "./dry-client.ts";
-import { DryObserver, DryPass } from "./dry-pass.ts";
-import { Explanation, finalizerChanges } from "./explain.ts";
+import { dryRun } from "./dry-run.ts";
+import { finalizerChanges } from "./explain.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
 import { previewPolicies } from "./policy-changes.ts";
-import { rehearse } from "./rehearse.ts";
-import { withoutHookValues } from "./rewrite-plan.ts";
 
 export interface PreviewOptions {
   client: Client;
   clock: Clock;
   instance: string;
   namespaces?: readonly string[];
-  /** How many CRs are rehearsed at once. */
+  /** How many CRs are tried at once. */
   concurrency: number;
   signal?: AbortSignal;
 }
@@ -38,7 +37,7 @@ export interface PreviewOptions {
 export type Preview = {
   /** Whether anything would happen that isn't so already. */
   changes: boolean;
-  /** How many CRs were rehearsed. */
+  /** How many CRs were tried. */
   checked: number;
   groups: Group[];
   notes: string[];
@@ -138,7 +137,6 @@ class Previewer {
           "the children that they return or that read .hook, pruning and the status",
       );
     }
-    const revision = hooks ? withoutHookValues(served.revision) : served.revision;
     const claims = new KatalogClaims(katalog, this.#marks);
     for (const cr of selected) claims.note(cr);
     const refusals = crs.flatMap((cr): Finding[] => {
@@ -148,13 +146,13 @@ class Previewer {
       return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
     });
     const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
-    const findings = [...refusals, ...await this.#rehearseAll({ ...served, revision }, own, katalog)];
+    const findings = [...refusals, ...await this.#dryRunAll(served, own, katalog)];
     return labelSelector || fieldSelector
       ? [...findings, ...await this.#departures(served, selected, claims)]
       : findings;
   }
 
-  async #rehearseAll(
+  async #dryRunAll(
     { revision, kind }: Served,
     crs: readonly KubeObject[],
     katalog: string,
@@ -164,7 +162,7 @@ class Previewer {
     const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
     const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
     const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
-    const cache = new DryObserver({
+    const cache = new DryCache({
       ...shared,
       ...listeners,
       groupKind,
@@ -175,9 +173,7 @@ class Previewer {
     const context = {
       ...shared,
       katalog,
-      isPreview: true,
       cache,
-      events: { record: ignore },
       kind: () => kind,
       reportsStatus: (other: KindInfo) => reportsStatus(this.#served, other),
       onDriftRepaired: ignore,
@@ -185,32 +181,13 @@ class Previewer {
     };
     const findings: Finding[] = [];
     const warned = new Map<string, string[]>();
-    const queue = crs.values();
-    const work = async () => {
-      for (const cr of queue) {
-        const client = new DryClient(
-          this.#options.client,
-          this.#marks,
-          this.#created,
-        );
-        const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
-        const pass = new DryPass(
-          { ...context, client, store },
-          cr,
-          {},
-          this.#signal,
-        );
-        const rehearsal = await rehearse(pass);
-        this.#signal.throwIfAborted();
-        const explanation = new Explanation({ ...rehearsal, cr, pass, effects: client.effects });
-        findings.push(...explanation.findings());
-        for (const warning of pass.warnings) {
-          warned.set(warning, [...warned.get(warning) ?? [], pass.key]);
-        }
-      }
-    };
     try {
-      await Promise.all(crs.slice(0, concurrency).map(work));
+      await mapPooled(crs, concurrency, async (cr) => {
+        const client = new DryClient(this.#options.client, this.#marks, this.#created);
+        const result = await dryRun(context, client, cr, this.#signal);
+        findings.push(...result.findings);
+        for (const warning of result.warnings) warned.set(warning, [...warned.get(warning) ?? [], keyOf(cr.metadata)]);
+      });
     } finally {
       cache.stop();
     }

@@ -2,7 +2,7 @@
 // can't be queued. Skipping one is safe, since the reconciler finds the same faults.
 import type { Clock } from "../../common/clock.ts";
 import { TokenBucket } from "../../engine/token-bucket.ts";
-import { ALLOWANCE_STEPS } from "../../reconcile/metered-pass.ts";
+import { ALLOWANCE_STEPS } from "../../reconcile/render-meter.ts";
 import type { Meter } from "../../template/mod.ts";
 
 const RATE = { qps: 1, burst: 5 };

@@ -1,0 +1,131 @@
+import { jsonEqual } from "../../common/json.ts";
+import type { Revision } from "../../compile/revision.ts";
+import type { WriteOptions } from "../../kube/client.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { keyOf, type KubeObject, resourceName } from "../../kube/objects.ts";
+import type { KindInfo } from "../../kube/openapi.ts";
+import { type Marks, type Owner, ownerOf } from "../../metadata/marks.ts";
+import { Mask } from "../../metadata/mask.ts";
+import { formatState, parseState, readState, type State } from "../../metadata/state.ts";
+import { takesStatus } from "../../render/status.ts";
+import type { Context } from "../context.ts";
+import type { Parent } from "../decide/facts.ts";
+import { asksTheSame, Superseded } from "../freshness.ts";
+import type { LastStored } from "../memory/memory.ts";
+import { ownState } from "./provenance.ts";
+
+/** The CR during one reconcile. It follows our own writes, and holds the changes to its state until they are saved. */
+export class CrWriter implements Parent {
+  readonly revision: Revision;
+  readonly hasHooks: boolean;
+  readonly marks: Marks;
+  readonly kind: KindInfo;
+  readonly owner: Owner;
+  readonly mask = new Mask();
+  /** For every write that is made for this CR. */
+  readonly writing: WriteOptions & { fieldManager: string };
+  readonly #context: Context;
+  readonly #stored: LastStored;
+  #cr: KubeObject;
+  #state: State;
+
+  constructor(context: Context, cr: KubeObject, stored: LastStored, signal: AbortSignal) {
+    this.#context = context;
+    this.#stored = stored;
+    this.revision = context.revision;
+    this.hasHooks = !!(context.hooks ?? context.revision.entry.hooks);
+    this.marks = context.marks;
+    this.kind = context.kind();
+    this.owner = ownerOf(cr);
+    this.writing = { fieldManager: this.marks.manager, signal, redact: this.mask.text };
+    this.#cr = this.mask.note(cr);
+    const { name, namespace, uid } = cr.metadata;
+    for (const word of [name, namespace, cr.kind, resourceName(this.kind.resource)]) this.mask.addName(word);
+    const state = readState(cr, context.marks);
+    // `kubectl replace` drops the annotation, and applying an exported CR brings another's.
+    this.#state = state.uid === uid || !stored.state ? state : parseState(stored.state);
+  }
+
+  get cr(): KubeObject {
+    return this.#cr;
+  }
+
+  get state(): State {
+    return this.#state;
+  }
+
+  stage(changes: Partial<State> | undefined): void {
+    if (changes) this.#state = { ...this.#state, ...changes };
+  }
+
+  /** Makes the state this CR's own, if it has none or came with a copy's. The next save stores it. */
+  async recogniseState(): Promise<void> {
+    const { uid } = this.cr.metadata;
+    if (this.state.uid === uid) return;
+    this.#state = { ...await ownState(this, () => this.fetch()), uid };
+    this.#stored.state = formatState(this.state);
+  }
+
+  /**
+   * Stores the state and `others`, if anything changed. It is a guarded patch and never an apply, because this CR may
+   * also be a child, and then the two applies would erase each other's fields.
+   */
+  async save(
+    changes: Partial<State> = {},
+    others: { finalizers?: string[]; annotations?: Record<string, string | null> } = {},
+  ): Promise<void> {
+    const { metadata } = this.cr;
+    const { stateAnnotation } = this.marks;
+    const { finalizers = metadata.finalizers ?? [], annotations } = others;
+    const stored = metadata.annotations?.[stateAnnotation];
+    const changed = { ...this.state, ...changes };
+    const owner = changed.made.length > 0 ? this.owner.words : undefined;
+    const state = { ...changed, owner, uid: metadata.uid, katalog: this.#context.katalog };
+    // An object for which nothing is written needs no claim.
+    const isBlank = () => !formatState({ ...state, uid: undefined, katalog: undefined, hookChildren: undefined });
+    const annotation = stored === undefined && !takesStatus(this.kind) && isBlank() ? undefined : formatState(state);
+    if (annotation !== stored || annotations || !jsonEqual(finalizers, metadata.finalizers ?? [])) {
+      await this.#patch(finalizers, { ...annotations, [stateAnnotation]: annotation ?? null });
+    }
+    this.#state = state;
+    // The cache's own string, so that remembering it costs nothing.
+    this.#stored.state = this.cr.metadata.annotations?.[stateAnnotation];
+  }
+
+  /** Takes the answer to a write that was guarded by resourceVersion, so that it holds nobody else's change. */
+  accept(answer: KubeObject): void {
+    const cached = this.#context.store.remember(answer);
+    this.#cr = cached.metadata.resourceVersion === answer.metadata.resourceVersion ? cached : answer;
+  }
+
+  /** The whole CR, from the server. */
+  fetch(): Promise<KubeObject | undefined> {
+    return this.#context.client.get(this.kind.resource, this.cr.metadata, { signal: this.writing.signal });
+  }
+
+  /** For before a reference is put back. If `--cascade=orphan` has just removed it, that would undo the orphaning. */
+  async confirmAlive(): Promise<void> {
+    const fresh = await this.fetch();
+    if (!fresh || fresh.metadata.uid !== this.cr.metadata.uid || fresh.metadata.deletionTimestamp) {
+      throw new Superseded();
+    }
+  }
+
+  /** For before a deletion, since a newer spec may want the child. */
+  async confirmUnchanged(): Promise<void> {
+    const fresh = await this.fetch();
+    if (!fresh || !asksTheSame(fresh, this.cr)) {
+      throw new ApiError(409, `${this.cr.kind} ${keyOf(this.cr.metadata)} changed while it was being reconciled`);
+    }
+  }
+
+  async #patch(finalizers: string[], annotations: Record<string, string | null>): Promise<void> {
+    const { metadata } = this.cr;
+    const { resourceVersion } = metadata;
+    const patch = { metadata: { resourceVersion, finalizers: finalizers.length > 0 ? finalizers : null, annotations } };
+    const { client, store } = this.#context;
+    const saved = await client.patch(this.kind.resource, metadata, patch, this.writing);
+    if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
+    else this.accept(saved);
+  }
+}

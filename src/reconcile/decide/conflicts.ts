@@ -1,0 +1,73 @@
+// Judges an object that has a child's name, and that the cache didn't show as ours.
+import { withPath } from "../../common/json.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { ADOPTED_LABEL, NAMESPACE, OFFERED_KEY, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
+import type { Target } from "../../render/candidates.ts";
+import { isChosen, isOffered } from "../../render/offered-objects.ts";
+import type { Blocker } from "../../render/progress.ts";
+import { type Child, describe, isRetained } from "../../render/render.ts";
+import { block, type Change } from "../change.ts";
+import type { Facts, Parent } from "./facts.ts";
+import { holderOf, isCopy, isOurs } from "./ownership.ts";
+import { isAdopted } from "./stamps.ts";
+
+/** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
+const CONFLICT_RECHECK_MS = 15_000;
+const DELETION_RECHECK_MS = 2_000;
+
+export type Declared = Target & Pick<Child, "candidates">;
+
+/** The child's name is taken. After an adoption, the next round renders with the object and updates it. */
+export function decideAdoption(facts: Facts, child: Child, existing: KubeObject): Change {
+  const { key, candidates, ownership: { labels, annotations } } = child;
+  const conflict = conflictWith(facts, child, existing);
+  if (conflict) return block(key, conflict, child);
+  const wasOurs = isStillOurs(facts, existing, facts.history.uidOf(key));
+  const live = wasOurs ? existing : withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
+  // A retained child must never refer to the CR, or Kubernetes could collect it.
+  const retained = { labels, annotations: { [RETAIN_ANNOTATION]: "true", ...annotations } };
+  const ownership = isRetained(candidates, isAdopted(facts, live, candidates)) ? retained : child.ownership;
+  const reason = wasOurs ? "it was this CR's child before" : 'it exists, and "adopt" is set';
+  return { is: "adopt", key, child: { ...child, ownership }, live, wasOurs, reason };
+}
+
+/** `kubectl replace` can remove every mark from a child, but not its uid. */
+export function isStillOurs(parent: Parent, object: KubeObject, lastUid: string | undefined): boolean {
+  const { cr, owner, marks } = parent;
+  return isOurs(object, owner, marks, true) || isCopy(parent, object) ||
+    (lastUid === object.metadata.uid && !holderOf(object, cr, owner, marks));
+}
+
+/** Why `existing` can't be the child, if it can't. */
+export function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Blocker | undefined {
+  if (existing.metadata.deletionTimestamp) {
+    const message = `${describe(child)} is waiting for an object of that name to be deleted`;
+    return { reason: "Waiting", message, recheckMs: DELETION_RECHECK_MS };
+  }
+  if (isStillOurs(facts, existing, facts.history.uidOf(child.key))) return undefined;
+  const objection = objectionToAdopting(facts, child, existing);
+  if (!objection) return undefined;
+  const message = `${describe(child)} already exists and ${objection}`;
+  return { reason: "Conflict", message, stalled: true, recheckMs: CONFLICT_RECHECK_MS };
+}
+
+function objectionToAdopting(
+  parent: Parent,
+  { groupKind, candidates }: Declared,
+  existing: KubeObject,
+): string | undefined {
+  const { cr, owner, marks, revision: { entry } } = parent;
+  const holder = holderOf(existing, cr, owner, marks);
+  if (holder) return `belongs to ${holder}`;
+  if (!candidates.some(({ declaration }) => declaration.options.adopt)) {
+    return `was not made by this ${cr.kind}. Rename it, or set "adopt: true"`;
+  }
+  // The namespace rules have judged a Namespace already.
+  const isNear = groupKind === NAMESPACE ||
+    (!!cr.metadata.namespace && existing.metadata.namespace === cr.metadata.namespace);
+  const isPicked = candidates.some(({ declaration }) =>
+    !declaration.name || declaration.block === "hook" || isChosen(declaration.name)
+  );
+  if (isNear || !isPicked || isOffered(existing, { entry, cr })) return undefined;
+  return `is not offered to this ${cr.kind}. To have it adopted, label it ${OFFERED_KEY}=true`;
+}

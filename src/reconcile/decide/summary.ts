@@ -1,0 +1,58 @@
+// What the results of a reconcile mean for the CR's status.
+import { shellWord } from "../../common/shell.ts";
+import { resourceName } from "../../kube/objects.ts";
+import { instanceFlag } from "../../metadata/marks.ts";
+import { unreadiness } from "../../metadata/readiness.ts";
+import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
+import type { Rendering } from "../../render/render.ts";
+import type { World } from "../../render/world.ts";
+import { failuresIn, isRemoval, type Owned, removalFailure, type Result } from "../change.ts";
+import type { Parent } from "./facts.ts";
+import { isLeftOver } from "./safety.ts";
+
+export interface Summary {
+  /** By child key. Undefined means ready. */
+  readonly blockers: ReadonlyMap<string, Blocker | undefined>;
+  /** The one that the status names. */
+  readonly blocker?: Blocker;
+  /** Absent where pruning failed. */
+  readonly pruned?: { readonly leftOver?: string };
+}
+
+export function summarise(parent: Parent, world: World, rendering: Rendering, results: readonly Result[]): Summary {
+  const blockers = assess(rendering, world, failuresIn(results));
+  const failure = removalFailure(results);
+  if (failure) return { blockers, blocker: mainBlocker(blockers.values()) ?? failure };
+
+  const removals = results.map(({ change }) => change).filter(isRemoval);
+  const hooks = removals.filter((change) => change.is === "keep" && change.isHooks).map(({ object }) =>
+    blockerOf(object)
+  );
+  const leftOver = removals.filter(({ is, object }) =>
+    is === "leave over" || (is === "keep" && isLeftOver(object.live))
+  );
+  return {
+    blockers,
+    blocker: mainBlocker(blockers.values()) ?? mainBlocker(hooks),
+    pruned: { leftOver: explainLeftOver(parent, leftOver.map(({ object }) => object.words)) },
+  };
+}
+
+function blockerOf({ live, words }: Owned): Blocker | undefined {
+  const unready = unreadiness(live);
+  const message = `${words} ${unready?.why}`;
+  return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
+}
+
+const MOST_NAMED = 5;
+
+function explainLeftOver({ cr, kind, marks }: Parent, words: readonly string[]): string | undefined {
+  if (words.length === 0) return undefined;
+  const { name, namespace } = cr.metadata;
+  const more = words.length > MOST_NAMED ? ` and ${words.length - MOST_NAMED} more` : "";
+  const command = ["ork", "prune", resourceName(kind.resource), name, ...namespace ? ["--namespace", namespace] : []];
+  return `No longer declared, and kept until this ${cr.kind} is deleted: ${
+    words.toSorted().slice(0, MOST_NAMED).join(", ")
+  }${more}. ` +
+    `To delete what is left over, run: ${command.map(shellWord).join(" ")}${instanceFlag(marks)}`;
+}

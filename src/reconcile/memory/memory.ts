@@ -1,0 +1,66 @@
+import type { Clock } from "../../common/clock.ts";
+import type { HookOutput } from "../../hooks/runner.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import type { CrRecord } from "../../metadata/record.ts";
+import type { Blocker } from "../../render/progress.ts";
+import { ChildHistory } from "./child-history.ts";
+import { FailureMessages } from "./failure-messages.ts";
+import { Fights } from "./fights.ts";
+import { JobHistory } from "./job-history.ts";
+import { Refusals } from "./refusals.ts";
+
+/**
+ * What is remembered about one CR between reconciles, mostly to avoid asking the API server the same thing again.
+ * Losing it never harms a child. Each part belongs to one mechanism, and makes its maps only when it needs them.
+ */
+export interface Memory {
+  readonly children: ChildHistory;
+  readonly jobs: JobHistory;
+  readonly fights: Fights;
+  readonly refusals: Refusals;
+  readonly messages: FailureMessages;
+  readonly stored: LastStored;
+  readonly lookups: PastLookups;
+  readonly shown: LastShown;
+}
+
+export function newMemory(clock: Clock): Memory {
+  return {
+    children: new ChildHistory(),
+    jobs: new JobHistory(),
+    fights: new Fights(clock),
+    refusals: new Refusals(clock),
+    messages: new FailureMessages(clock),
+    stored: {},
+    lookups: {},
+    shown: {},
+  };
+}
+
+/** What the CR and its record last held, in case `kubectl replace` drops the one or someone deletes the other. */
+export interface LastStored {
+  state?: string;
+  record?: CrRecord;
+  /** The CR as its rules last accepted it. */
+  accepted?: KubeObject;
+  /** The runtime isn't permitted to read records. */
+  isRecordForbidden?: boolean;
+  /** The CR is being deleted with `--cascade=orphan`, which shows only for a moment. */
+  isOrphaning?: boolean;
+}
+
+/** Answers that are worth keeping from one reconcile to the next. */
+export interface PastLookups {
+  /** What each Job or workload mounts, by uid and generation. */
+  mounts?: ReadonlyMap<string, ReadonlySet<string>>;
+  /** Kinds in the CR's state that we may not list. */
+  forbiddenKinds?: Set<string>;
+}
+
+/** What the last reconcile found, for those who don't run the hook or try the writes themselves. */
+export interface LastShown {
+  hookOutput?: HookOutput;
+  /** By key: the children that couldn't be written, and what each replaced child waits for. */
+  failures?: ReadonlyMap<string, Blocker>;
+  waits?: ReadonlyMap<string, string>;
+}

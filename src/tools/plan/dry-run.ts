@@ -1,0 +1,57 @@
+// Reconciles one CR with a client that changes nothing, and returns the changes as findings.
+import { messageOf } from "../../common/errors.ts";
+import { Store } from "../../engine/store.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { netChanges, removalFailure } from "../../reconcile/change.ts";
+import type { Context } from "../../reconcile/context.ts";
+import { converge } from "../../reconcile/converge.ts";
+import { writeStatus } from "../../reconcile/cr/write-status.ts";
+import { newMemory } from "../../reconcile/memory/memory.ts";
+import { NOTHING } from "../../reconcile/report.ts";
+import { startRun } from "../../reconcile/run.ts";
+import type { DryClient } from "./dry-client.ts";
+import { Explanation } from "./explain.ts";
+import type { Finding } from "./findings.ts";
+
+/** The warnings that say something about the Katalog, rather than about a change that is listed anyway. */
+const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed"];
+
+export async function dryRun(
+  shared: Omit<Context, "client" | "store" | "events">,
+  client: DryClient,
+  cr: KubeObject,
+  signal: AbortSignal,
+): Promise<{ findings: Finding[]; warnings: Set<string> }> {
+  const { clock, cache } = shared;
+  const warnings = new Set<string>();
+  const events: Context["events"] = {
+    record: (_, { reason, note }) => void (SHOWN_WARNINGS.includes(reason) && warnings.add(note)),
+  };
+  const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
+  const run = startRun({ ...shared, client, store, events, isDryRun: true }, cr, newMemory(clock), signal);
+
+  let report = NOTHING;
+  let failure: unknown;
+  try {
+    report = await converge(run);
+    // A child that failed is among the changes.
+    if (!report.blockers || removalFailure(report.results)) failure = report.error;
+    // Any part of the status may come from the hook, which hasn't run.
+    const { findings, denial } = report;
+    if (findings?.scope && !failure && !denial && !run.writer.hasHooks) await writeStatus(run, findings);
+  } catch (error) {
+    failure = error;
+  }
+  cache.endPass(run.key);
+  signal.throwIfAborted();
+
+  const explanation = new Explanation({
+    cr,
+    parent: run.writer,
+    changes: netChanges(report.results, report.children, report.blockers),
+    effects: client.effects,
+    stall: report.denial ?? report.stall,
+    failure: failure ? messageOf(failure) : undefined,
+  });
+  return { findings: explanation.findings(), warnings };
+}
