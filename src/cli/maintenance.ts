@@ -1,5 +1,6 @@
 // What `migrate`, `release` and `prune` share: loading the Katalog if there is one, connecting, progress and signals.
 import { existsSync } from "node:fs";
+import { DEFAULT_FILES } from "../katalog/load.ts";
 import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { type Logger, silentLogger } from "../common/logger.ts";
@@ -7,8 +8,7 @@ import type { Conversion } from "../conversion/conversion.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect } from "../kube/connect.ts";
 import { findKind, type FoundKind } from "../crds/find-kind.ts";
-import type { ReleaseOptions } from "../tools/release/options.ts";
-import type { BulkEditOptions, Failure } from "../kube/bulk-edit.ts";
+import type { BulkEditOptions, Failure, InstanceEditOptions } from "../kube/bulk-edit.ts";
 import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
 import { reportDiagnostics } from "./report.ts";
 import { stopOn } from "./signals.ts";
@@ -22,7 +22,6 @@ export interface MaintenanceFlags extends FileFlags, ClusterFlags {
   ignoresFaultyKatalog?: boolean;
 }
 
-const DEFAULT_FILES = ["katalog.yaml", "komposer.yaml"];
 const REDRAW_MS = 100;
 const LOG_PROGRESS_MS = 5000;
 const CLEAR_LINE = "\r\x1b[K";
@@ -101,7 +100,7 @@ export function maintainRuntime<T>(
   word: string,
   flags: MaintenanceFlags & { instance: string; namespace?: string[] },
   terminal: Terminal,
-  work: (kind: FoundKind, conversion: Conversion | undefined, options: ReleaseOptions) => Promise<T>,
+  work: (kind: FoundKind, conversion: Conversion | undefined, options: InstanceEditOptions) => Promise<T>,
 ): Promise<T> {
   const scope = { instance: flags.instance, namespaces: flags.namespace };
   const forgiving = { ...flags, ignoresFaultyKatalog: true };

@@ -2,3 +2,8 @@
 export function withCommas(value: number): string {
   return `${value}`.replace(/\B(?=(\d{3})+$)/g, ",");
 }
+
+/** The first `most` names, and how many more of `count` there are. */
+export function someOf(names: readonly string[], most: number, count = names.length): string {
+  return names.slice(0, most).join(", ") + (count > most ? ` and ${count - most} more` : "");
+}

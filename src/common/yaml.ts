@@ -35,16 +35,15 @@ const TYPED_ELSEWHERE = [
 ];
 const NEEDS_ESCAPE = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Surrogate}]/u;
 const READS_AS_SYNTAX = /^(?:[ ,[\]{}#&*!|>'"%@`]|[-?:](?: |$)|---|\.\.\.)|: | #|[: ]$/;
-const ESCAPED_IN_YAML_ONLY = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
-/** The library quotes as JSON does, which leaves some characters raw that YAML readers refuse or take for line breaks. */
-const escapingStringTag: ScalarTag = {
-  ...stringTag,
-  stringify: (...args) =>
-    stringTag.stringify!(...args)
-      .replace(ESCAPED_IN_YAML_ONLY, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`),
-};
-const SCHEMA = new Schema({ schema: "failsafe", customTags: () => [mapTag, seqTag, escapingStringTag] });
+/** Makes JSON valid YAML, by escaping the characters that YAML readers refuse or take for line breaks. */
+export function escapeForYaml(json: string): string {
+  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+}
+
+const quotingTag: ScalarTag = { ...stringTag, stringify: (...args) => escapeForYaml(stringTag.stringify!(...args)) };
+const SCHEMA = new Schema({ schema: "failsafe", customTags: () => [mapTag, seqTag, quotingTag] });
 
 /**
  * YAML in kubectl's layout, without folding or anchors, that YAML 1.1 and 1.2 both read back as `value`. Checksums of

@@ -53,8 +53,7 @@ export class Converter {
       try {
         object = this.#cross(hop, object, problems);
       } catch (error) {
-        // A failure would make every list of the kind fail, so the content is passed on unconverted, for the server to
-        // prune.
+        // Failing would break every list of the kind, so the content goes unconverted, for the server to prune.
         problems.push(`It could not be converted to ${hop.there.target.name}: ${messageOf(error)}`);
         object = { ...object, apiVersion: hop.there.target.apiVersion };
       }
@@ -70,8 +69,7 @@ export class Converter {
       const text = source.metadata.annotations[key]!;
       const kept = key.startsWith(KEPT_PREFIX) ? parseKept(key, text) : undefined;
       if (kept?.version === to) due.push(kept);
-      // Annotations that keep fields of the source version are dropped, since the object itself has their current
-      // values.
+      // What was kept for the source version is dropped, since the object itself has the current values.
       else if (kept?.version !== from) annotations[key] = text;
     }
 

@@ -1,5 +1,4 @@
-// Fields that converting back would not restore are kept in annotations, one for each. This format is stored in
-// clusters.
+// Fields that a round trip would lose are kept in annotations, one for each. This format is stored in clusters.
 import { Buffer } from "node:buffer";
 import { rememberedHash } from "../common/hash.ts";
 import {

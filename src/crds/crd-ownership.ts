@@ -21,9 +21,7 @@ function nameOf({ instance, katalog }: Installer): string {
   return `${instance}/${katalog}`;
 }
 
-/**
- * Each installer has its own field manager, so that two which create one CRD at once conflict instead of overwriting.
- */
+/** One for each installer, so that two which create one CRD at once conflict instead of overwriting. */
 export function managerOf(installer: Installer): string {
   return `orkestra-crds-${shortHash(nameOf(installer))}`;
 }

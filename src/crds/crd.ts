@@ -1,6 +1,6 @@
 // The parts of a live CustomResourceDefinition that installing, migrating and releasing use.
 import { asList, asObject, getPath, type Json, type JsonObject } from "../common/json.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 
 export interface CrdVersion {
@@ -24,7 +24,7 @@ export interface Crd {
 }
 
 export function crdResource(): ApiResource {
-  return findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
+  return builtinResource("CustomResourceDefinition");
 }
 
 export function describeCrd(object: KubeObject): Crd {

@@ -4,7 +4,7 @@ import { asList, getPath } from "../common/json.ts";
 import { nearest } from "../common/suggest.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
-import { type Client, listPages } from "../kube/client.ts";
+import { type Client, listObjects } from "../kube/client.ts";
 import type { ApiResource } from "../kube/objects.ts";
 import { type Crd, crdResource, describeCrd } from "./crd.ts";
 
@@ -20,8 +20,7 @@ export async function findKind(client: Client, word: string, entries: readonly E
   const exact = group && name ? await client.get(crdResource(), { name: `${name}.${group}` }) : undefined;
   if (exact) return { crd: describeCrd(exact) };
 
-  const crds: Crd[] = [];
-  for await (const { items } of listPages(client, crdResource())) crds.push(...items.map(describeCrd));
+  const crds = await Array.fromAsync(listObjects(client, crdResource()), describeCrd);
   const matching = crds.filter((crd) => (group === undefined || crd.group === group) && namesOf(crd).includes(name));
   const builtin = findBuiltinKinds(group === undefined ? {} : { group }).map(({ resource }) => resource)
     .find(({ plural, kind }) => plural === name || kind.toLowerCase() === name);

@@ -166,10 +166,7 @@ function withConversion(crd: KubeObject, live: KubeObject | undefined, context: 
   return settings ? withPath(crd, CONVERSION, settings) : crd;
 }
 
-/**
- * The fields that other managers have changed. One that only shares a field with us, as after a handover, doesn't
- * count.
- */
+/** The fields that others have changed. Sharing a field with us, as after a handover, is no change. */
 async function editsByOthers(desired: KubeObject, live: KubeObject, context: Context): Promise<string[]> {
   try {
     await apply(desired, { force: false, dryRun: true }, context);
@@ -182,10 +179,7 @@ async function editsByOthers(desired: KubeObject, live: KubeObject, context: Con
   }
 }
 
-/**
- * Adds back the versions that `crd` drops but objects still need. Except when starting with conversion, it throws
- * instead.
- */
+/** Throws if `crd` drops a version that objects need. When starting with conversion, it adds the version back. */
 async function withNeededVersions(crd: KubeObject, live: Crd, context: Context): Promise<KubeObject> {
   const own = asList(getPath(crd, VERSIONS)).map(asObject);
   const kept: JsonObject[] = [];
@@ -222,10 +216,7 @@ function changeOf(live: Crd, outcome: KubeObject, context: Context): CrdChange {
   };
 }
 
-/**
- * Whether `live` has all of `wanted`. Maps may have extra keys, but lists must be equal, since a CRD's are replaced
- * whole.
- */
+/** Whether `live` has all of `wanted`. Lists must be equal, since a CRD's are replaced whole. */
 function holds(live: Json | undefined, wanted: Json): boolean {
   if (!isObject(wanted)) return jsonEqual(live, wanted);
   return isObject(live) && entriesOf(wanted).every(([key, value]) => holds(getKey(live, key), value));

@@ -43,9 +43,7 @@ export class EventBacklog {
     if (events.size > 0) this.#groups.set(group, events);
   }
 
-  /**
-   * Drops and gives the oldest Event of the largest group. Drops nothing if the group of `regarding` is the largest.
-   */
+  /** Drops and gives the oldest Event of the largest group, unless that is the group of `regarding`. */
   makeRoomFor(regarding: Occurrence["regarding"]): Waiting | undefined {
     const own = this.#groups.get(groupOf(regarding))?.size ?? 0;
     const largest = this.#groups.values().reduce((a, b) => b.size > a.size ? b : a);

@@ -123,10 +123,7 @@ export class EventRecorder {
     }
   }
 
-  /**
-   * Prefers a warning that is due, and otherwise the earlier Event. One whose id is being sent waits, since it updates
-   * that Event's count.
-   */
+  /** A warning that is due, or else the earlier Event. A repeat waits until the Event that it updates is written. */
   #nextEvent(): Waiting | undefined {
     const now = this.#options.clock.now();
     const [warning, normal] = [this.#waiting.Warning, this.#waiting.Normal]

@@ -1,8 +1,8 @@
 import type { Clock } from "../common/clock.ts";
 import { shortHash } from "../common/hash.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { ApiResource } from "../kube/objects.ts";
 import { microTime } from "./micro-time.ts";
 import { RecentMap } from "../common/recent-map.ts";
 import { TokenBucket } from "./token-bucket.ts";
@@ -34,14 +34,7 @@ interface Series {
   lastSeenAt: number;
 }
 
-const EVENTS: ApiResource = {
-  group: "events.k8s.io",
-  version: "v1",
-  kind: "Event",
-  plural: "events",
-  namespaced: true,
-  hasStatus: false,
-};
+const EVENTS = builtinResource("Event", "events.k8s.io");
 
 export const NOTE_BYTES = 1024;
 const FIELD_BYTES = 128;

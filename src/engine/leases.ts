@@ -1,18 +1,12 @@
 import type { Clock } from "../common/clock.ts";
 import { asObject, jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import { type Client, listPages } from "../kube/client.ts";
-import { type ApiResource, keyOf, type KubeObject } from "../kube/objects.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { Informer } from "./informer.ts";
 
-export const LEASES: ApiResource = {
-  group: "coordination.k8s.io",
-  version: "v1",
-  kind: "Lease",
-  plural: "leases",
-  namespaced: true,
-  hasStatus: false,
-};
+export const LEASES = builtinResource("Lease");
 
 /** A Lease as we last saw it. */
 export interface ObservedLease {
@@ -101,8 +95,7 @@ export class Leases {
   #note(name: string, lease: KubeObject | undefined): void {
     const known = this.#observed.get(name);
     if (!lease) {
-      // A deleted Lease counts as held for one more duration, since its holder may have just renewed it and may not
-      // know that it is gone.
+      // A deleted Lease is held for one more duration: its holder may have just renewed it, and not know.
       if (known?.lease) this.#observed.set(name, { ...known, lease, expiresAt: this.#expiryOf(known.lease) });
       return;
     }

@@ -1,5 +1,4 @@
-// Expensive renders can't be interrupted, so they run one at a time, with pauses that leave the event loop to other
-// work.
+// Expensive renders can't be interrupted, so they run one at a time, with pauses for other work.
 import type { Clock } from "../common/clock.ts";
 import { FairQueue } from "./fair-queue.ts";
 

@@ -123,8 +123,7 @@ export class Store {
     const isKnown = pending?.knownVersions.delete(version);
     const after = this.#settle(key, type === "DELETED" ? undefined : trimmed);
     if (type === "DELETED") return [[trimmed, after]];
-    // Another writer's change is reported even if our later answer hides it, because our own version's event won't be
-    // reported.
+    // Another writer's change is reported even if our later answer hides it, since our own event won't be.
     return isKnown || !after ? [] : [[before, after]];
   }
 
@@ -143,9 +142,7 @@ export class Store {
     };
   }
 
-  /**
-   * Trims an object, and saves memory by sharing the parts that equal its previous version or the last object stored.
-   */
+  /** Trims an object, and shares its equal parts with its last version or the last object stored. */
   #compact(key: string, object: KubeObject): KubeObject {
     return this.#latest = sharing(this.#options.trim(object), this.#objects.get(key), this.#latest);
   }

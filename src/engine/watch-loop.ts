@@ -71,8 +71,7 @@ export class WatchLoop {
       const cause = await this.#attempt();
       if (!cause || !this.#running) continue;
       this.#options.onRestart(cause);
-      // A relist request ends the wait only after an error. Otherwise a caller that relists at every close would cause
-      // a busy loop.
+      // A relist ends the wait only after an error, or a caller that relists at every close would spin.
       if (cause !== "timeout") await this.#backOff(cause === "error" ? this.#waiting.signal : this.#stopping.signal);
     }
     for (const resolve of this.#relistWaiters.splice(0)) resolve();

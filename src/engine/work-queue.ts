@@ -90,8 +90,7 @@ export class WorkQueue {
   retry(key: string): void {
     if (this.#closed) return;
     const { clock, backoff } = this.#options;
-    // A key that timed out may stay active for long, but has no worker, so it stops counting against the limit on
-    // retries.
+    // A key that timed out may stay active, but has no worker, so it no longer counts as a running retry.
     this.#activeFor.retry.delete(key);
     const failures = this.#failures.get(key) ?? 0;
     this.#failures.set(key, failures + 1);

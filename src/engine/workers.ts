@@ -94,8 +94,7 @@ async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => 
     queue.succeed(key);
     if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs, outcome.isBackoff);
   }
-  // If a handler ignores its signal, the worker moves on, but the key stays active until it ends, so that it never runs
-  // twice at once.
+  // If a handler ignores its signal, its key stays active until it ends, so that it never runs twice at once.
   if (controller.signal.aborted) void settled.then(() => queue.done(key));
   else queue.done(key);
   options.onFinish?.(key, outcome, clock.now() - startedAt);

@@ -78,9 +78,9 @@ function stringValue(literal: string): string {
 
 function exportedNames(tokens: Token[]): string[] | undefined {
   const names: string[] = [];
-  for (const [index, { type, endIndex }] of tokens.entries()) {
-    if (type !== "export" || endIndex === null) continue;
-    const statement = tokens.slice(index + 1, endIndex);
+  for (const [index, { type, rhsEndIndex }] of tokens.entries()) {
+    if (type !== "export" || rhsEndIndex === null) continue;
+    const statement = tokens.slice(index + 1, rhsEndIndex);
     const form = statement[0]!.text;
     if (form === "*" && statement[1]!.text !== "as") return undefined;
     const exported = statement.filter(({ type, isDeclared }, at) => {

@@ -9,10 +9,7 @@ const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
 const MAX_RESOURCES = 1000;
 
-/**
- * Checks and copies what `reconcile` returned. Any fault refuses the whole result, since using part of it could prune
- * children.
- */
+/** Checks and copies a result. Any fault refuses all of it, since using a part could prune children. */
 export function checkResult(returned: unknown): HookOutput {
   if (returned === undefined || returned === null) return {};
   if (!isObject(returned)) refuse(`it must be an object or nothing, not ${describe(returned)}`);

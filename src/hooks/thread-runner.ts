@@ -27,9 +27,7 @@ export interface ThreadRunnerOptions {
 
 /** A CR that has broken a thread, and whose calls therefore run alone. */
 interface Offender {
-  /**
-   * A hash of its last call's inputs. Undefined at first if the thread was broken by code left running after a call.
-   */
+  /** A hash of its last call's inputs. Undefined at first if code that outlived a call broke the thread. */
   inputs?: string;
   /** The error of its last call, if that failed. */
   error?: unknown;
@@ -124,10 +122,7 @@ export class ThreadRunner implements HookRunner {
     }
   }
 
-  /**
-   * Retries a call that broke its thread. Only one runs at a time, and it is awaited only briefly, so that faulty CRs
-   * together use one core and barely hold a worker.
-   */
+  /** Retries a call that broke its thread: one at a time and briefly awaited, so faulty CRs can't starve others. */
   async #callAgain(threads: Threads, key: string, call: HookCall, offender: Offender): Promise<unknown> {
     if (this.#retry || threads.isStuckOn(key)) throw offender.error;
     const cancel = new AbortController();

@@ -14,10 +14,7 @@ import { WORKER_ENTRY } from "./worker-entry.ts";
 /** Why a thread broke. */
 export interface Fault {
   readonly reason: string;
-  /**
-   * Only "running" can be blamed on one call. A load failure is no CR's fault, and memory may have been kept by any
-   * earlier call.
-   */
+  /** Only "running" can be one call's fault. Memory may have been kept by any earlier call. */
   readonly kind: "loading" | "memory" | "running";
   /** The CR for which the faulty code was running, where that is known. */
   readonly key?: string;

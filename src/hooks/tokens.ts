@@ -17,18 +17,15 @@ export interface Token {
   /** A `class` keyword has the same one as the braces of its body. */
   readonly contextId: number | null;
   /** For `export`, the index of the first token after the statement. */
-  readonly endIndex: number | null;
+  readonly rhsEndIndex: number | null;
 }
 
 /** Throws on a syntax error. */
 export function tokensOf(javaScript: string): Token[] {
   return parse(javaScript, false, false, false).tokens.map((token) => ({
+    ...token,
     type: formatTokenType(token.type),
     text: javaScript.slice(token.start, token.end),
-    start: token.start,
-    end: token.end,
     isDeclared: isTopLevelDeclaration(token),
-    contextId: token.contextId,
-    endIndex: token.rhsEndIndex,
   }));
 }

@@ -23,13 +23,8 @@ export async function readCrdFile(
   const objects = file && parseObjects(file, diagnostics);
   const written = nodeAt(entry, "apiTypes");
   const found = objects && chooseCrd(objects, reference, written, diagnostics);
-  if (!found) return undefined;
+  if (!found || !checkApiVersion(found, diagnostics)) return undefined;
   const { object, node } = found;
-  if (object.apiVersion !== CRD_API_VERSION) {
-    const message = `Kubernetes does not serve CRDs as ${quote(object.apiVersion)}`;
-    diagnostics.error(nodeAt(node, "apiVersion")?.origin, message, `Write it for ${CRD_API_VERSION}`);
-    return undefined;
-  }
 
   const apiTypes: Entry["apiTypes"] = {};
   for (const [field, path] of NAME_PATHS) {
@@ -51,6 +46,13 @@ export async function readCrdFile(
   }
   apiTypes.version = chooseVersion(node, reference, nodeAt(written, "version"), diagnostics);
   return { crd: object as JsonObject, apiTypes };
+}
+
+export function checkApiVersion({ object, node }: SourceObject, diagnostics: Diagnostics): boolean {
+  if (object.apiVersion === CRD_API_VERSION) return true;
+  const message = `Kubernetes does not serve CRDs as ${quote(object.apiVersion)}`;
+  diagnostics.error(nodeAt(node, "apiVersion")?.origin, message, `Write it for ${CRD_API_VERSION}`);
+  return false;
 }
 
 function chooseCrd(

@@ -8,7 +8,7 @@ import { MOTIFS } from "./spellings/unsupported.ts";
 import { describeNode } from "./tree.ts";
 import { parseDocuments } from "./yaml.ts";
 
-const DEFAULT_FILES = ["katalog.yaml", "komposer.yaml"];
+export const DEFAULT_FILES = ["katalog.yaml", "komposer.yaml"];
 
 /** The first default file that exists. */
 export function defaultFiles(diagnostics: Diagnostics): string[] {

@@ -1,5 +1,4 @@
-// Finds the paths that affect which children an entry has. It searches the text, because merging comes before
-// compiling.
+// Finds the paths that affect an entry's children by searching its text, since merging comes before compiling.
 import { canonicalJson } from "../common/json.ts";
 import { declaredChildren, identityOf } from "../katalog/declared-children.ts";
 import { nodeAt, type SourceNode, toJson } from "../katalog/source.ts";

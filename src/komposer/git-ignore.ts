@@ -16,10 +16,7 @@ interface RuleFile {
   readonly rules: Ignore;
 }
 
-/**
- * Applies the ignore rules within one folder. The user named that folder, so a rule that ignores all of it doesn't
- * count.
- */
+/** Applies ignore rules within a folder that the user named, so a rule that ignores all of it doesn't count. */
 export class GitIgnore {
   readonly #root: string;
   readonly #files = new Map<string, Promise<RuleFile[]>>();
@@ -52,8 +49,7 @@ export class GitIgnore {
       (folder.length <= this.#root.length && existsSync(join(folder, ".git")));
     const own = await Promise.all([".gitignore", ".git/info/exclude"].map((name) => readRules(folder, name)));
     const inherited = (isTop ? [] : await this.#filesFor(dirname(folder))).map((file) => {
-      // The folder itself is included, perhaps by a file of higher priority, so these rules must not exclude its
-      // contents by matching it.
+      // The folder is included, perhaps by another file, so a rule here that matches it must not hide its contents.
       const letIn = `!/${wayTo(folder, file).replace(/[\\*?[\]]/g, "\\$&")}/`;
       return { ...file, rules: ignore(OPTIONS).add(file.rules).add(letIn) };
     });

@@ -68,8 +68,7 @@ export function overlay(
 
 /** A complete entry stands in for imports that clash. Each child of theirs has to be repeated or removed in it. */
 function replaceAll(imported: readonly SourceNode[], override: SourceNode, diagnostics: Diagnostics): SourceNode {
-  // Errors of these trial merges are ignored, since a child that the override removes may be in only one of the
-  // imports.
+  // Errors are ignored, since a child that the override removes may be in only one of the imports.
   const over = (entry: SourceNode) => applyOverride(entry, override, new Diagnostics());
   const replacement = over(emptyMap(override.origin));
   const lost = imported.flatMap((entry) => childrenLost(over(entry), replacement)).map(({ node }) => node);

@@ -1,6 +1,6 @@
 // The merged Katalog as one document that means the same as its sources.
 import { relative } from "node:path";
-import { toYamlText } from "../common/yaml.ts";
+import { escapeForYaml, toYamlText } from "../common/yaml.ts";
 import { locate } from "../katalog/diagnostics.ts";
 import { referencedPath } from "../katalog/files.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
@@ -95,12 +95,7 @@ function scalarText({ value, text }: ScalarNode): string {
 
 /** On one line, so that a comment can follow. */
 function inline(text: string): string {
-  const written = toYamlText(text).trimEnd();
-  if (!text.includes("\n") && !written.includes("\n")) return written;
-  return JSON.stringify(text).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return text.includes("\n") ? escapeForYaml(JSON.stringify(text)) : toYamlText(text).trimEnd();
 }
 
 /** Where each value was written, by its path. */

@@ -38,6 +38,11 @@ export function findBuiltinKinds(query: KindQuery): KindInfo[] {
   return [...found.values()];
 }
 
+/** A kind that is known to be built in, at its preferred version. */
+export function builtinResource(kind: string, group?: string): ApiResource {
+  return findBuiltinKinds({ kind, group })[0]!.resource;
+}
+
 /** The type of a kind on a live server, which may know fields that the table doesn't. */
 export function servedBuiltinType(resource: ApiResource): FieldType | undefined {
   const row = ROWS.find(({ info }) => matchesQuery(info.resource, resource));

@@ -3,7 +3,7 @@ import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
 import { mapPooled } from "../common/pool.ts";
-import { type Client, listPages } from "./client.ts";
+import { type Client, listObjects } from "./client.ts";
 import { ApiError } from "./errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "./objects.ts";
 import { retryOnConflict } from "./retry.ts";
@@ -18,6 +18,12 @@ export interface BulkEditOptions {
   /** Stops further objects from being started. Those in flight finish. */
   signal: AbortSignal;
   onProgress(done: number, total: number): void;
+}
+
+/** For a command that acts on what one runtime has written. */
+export interface InstanceEditOptions extends BulkEditOptions {
+  instance: string;
+  namespaces?: readonly string[];
 }
 
 export type Failure = { object: string; reason: string };
@@ -52,11 +58,10 @@ export async function planEdits<E extends Edit>(
 ): Promise<{ total: number; edits: E[] }> {
   const edits: E[] = [];
   let total = 0;
-  for (const namespace of namespaces ?? [undefined]) {
-    for await (const { items } of listPages(client, resource, { namespace })) {
-      total += items.length;
-      edits.push(...items.flatMap((object) => plan(object) ?? []));
-    }
+  for await (const object of listObjects(client, resource, { namespaces })) {
+    total++;
+    const edit = plan(object);
+    if (edit) edits.push(edit);
   }
   return { total, edits };
 }

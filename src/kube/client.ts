@@ -109,3 +109,14 @@ export async function* listPages(
   }
   yield page;
 }
+
+/** Every object in `namespaces`, or in the whole cluster, read a page at a time. */
+export async function* listObjects(
+  client: Client,
+  resource: ApiResource,
+  { namespaces, ...options }: Omit<Selection, "namespace"> & RequestOptions & { namespaces?: readonly string[] } = {},
+): AsyncGenerator<KubeObject> {
+  for (const namespace of namespaces ?? [undefined]) {
+    for await (const { items } of listPages(client, resource, { ...options, namespace })) yield* items;
+  }
+}

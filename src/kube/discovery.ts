@@ -1,7 +1,7 @@
 import { type Clock, sleep, unlessAborted } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import { isBuiltinGroup, type KindQuery, matchesQuery, servedBuiltinType } from "./builtin-kinds.ts";
+import { builtinResource, isBuiltinGroup, type KindQuery, matchesQuery, servedBuiltinType } from "./builtin-kinds.ts";
 import type { Client } from "./client.ts";
 import { pathOfVersion, readServedVersions, type ServedVersion } from "./discovery-versions.ts";
 import { ApiError, hasCode } from "./errors.ts";
@@ -13,14 +13,7 @@ const REFRESH_INTERVAL_MS = 1000;
 /** How long to wait before each further look for a schema that isn't published yet. */
 const SCHEMA_RETRIES_MS = [100, 200, 400, 800, 1500];
 
-export const CRDS: ApiResource = {
-  group: "apiextensions.k8s.io",
-  version: "v1",
-  kind: "CustomResourceDefinition",
-  plural: "customresourcedefinitions",
-  namespaced: false,
-  hasStatus: true,
-};
+export const CRDS = builtinResource("CustomResourceDefinition");
 
 /** Finds out which kinds the API server serves, and their types. What it has found, it remembers. */
 export class Discovery {

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import { asList, asObject, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
+import { escapeForYaml } from "../common/yaml.ts";
 import type {
   ApplyOptions,
   Client,
@@ -22,8 +23,6 @@ import { WatchDecoder } from "./watch-decoder.ts";
 
 const WATCH_MARGIN_MS = 10_000;
 const MOST_WARNINGS = 200;
-// The server reads an apply as YAML, which refuses these characters or takes them for line breaks.
-const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 /** The Kubernetes API as plain JSON. */
 export class HttpClient implements Client {
@@ -107,7 +106,8 @@ export class HttpClient implements Client {
 
   async apply(resource: ApiResource, object: KubeObject, options: ApplyOptions): Promise<KubeObject> {
     const path = objectPath(resource, object.metadata, options.subresource);
-    const text = stringifyJson(object).replace(UNSAFE_IN_YAML, escapeCharacter);
+    // The server reads an apply as YAML.
+    const text = escapeForYaml(stringifyJson(object));
     return await this.#write("apply", "PATCH", path, { type: "application/apply-patch+yaml", text }, options);
   }
 
@@ -198,10 +198,6 @@ export class HttpClient implements Client {
 
 function jsonBody(value: Json, type = "application/json"): ApiRequest["body"] {
   return { type, text: stringifyJson(value) };
-}
-
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function errorOfReply({ status, text }: Reply): ApiError {

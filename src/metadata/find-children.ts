@@ -1,5 +1,5 @@
 // Finds the children of one kind's CRs without a Katalog, from what is written on them.
-import { type Client, listPages } from "../kube/client.ts";
+import { type Client, listObjects } from "../kube/client.ts";
 import { readServedVersions } from "../kube/discovery-versions.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../kube/objects.ts";
@@ -33,13 +33,12 @@ export async function findChildren(
   const children: FoundChild[] = [];
   const refused: Failure[] = [];
 
-  async function search(resource: ApiResource, namespace?: string): Promise<void> {
-    for await (const { items } of listPages(client, resource, { namespace, labelSelector })) {
-      for (const object of items.filter((item) => applyEntryOf(item, marks.manager))) {
-        const { groupKind, ...owner } = parseOwnerWords(object.metadata.annotations?.[OWNER_KEY] ?? "");
-        const isWanted = groupKind === groupKindOf(owners) && (namespaces?.includes(owner.namespace) ?? true);
-        if (isWanted) children.push({ resource, object: { ...object, data: undefined }, owner });
-      }
+  async function search(resource: ApiResource, within?: readonly string[]): Promise<void> {
+    for await (const object of listObjects(client, resource, { namespaces: within, labelSelector })) {
+      const { groupKind, ...owner } = parseOwnerWords(object.metadata.annotations?.[OWNER_KEY] ?? "");
+      const isWanted = groupKind === groupKindOf(owners) && (namespaces?.includes(owner.namespace) ?? true);
+      if (!isWanted || !applyEntryOf(object, marks.manager)) continue;
+      children.push({ resource, object: { ...object, data: undefined }, owner });
     }
   }
   for (const groupKind of kinds) {
@@ -49,7 +48,7 @@ export async function findChildren(
       await search(resource).catch(async (error) => {
         // Someone who may look only in the CRs' own namespaces still finds what lies there.
         if (!hasCode(error, 403) || !resource.namespaced || !namespaces) throw error;
-        for (const namespace of namespaces) await search(resource, namespace);
+        await search(resource, namespaces);
       });
     } catch (error) {
       if (!hasCode(error, 403, 404, 405)) throw error;

@@ -1,6 +1,6 @@
 // These names are stored in clusters, and `ork release` finds the policies by them.
 import { shortHash } from "../common/hash.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import { type ApiResource, resourceName } from "../kube/objects.ts";
 import { KEY_PREFIX } from "./marks.ts";
 import { configurationName } from "./webhook-names.ts";
@@ -10,8 +10,8 @@ export const ALLOW_DELETION = `${KEY_PREFIX}allow-deletion`;
 /** On a policy and its binding, with `labelOf` the kind. */
 export const PROTECTS_LABEL = `${KEY_PREFIX}protects`;
 
-export const POLICIES = findBuiltinKinds({ kind: "ValidatingAdmissionPolicy" })[0]!.resource;
-export const BINDINGS = findBuiltinKinds({ kind: "ValidatingAdmissionPolicyBinding" })[0]!.resource;
+export const POLICIES = builtinResource("ValidatingAdmissionPolicy");
+export const BINDINGS = builtinResource("ValidatingAdmissionPolicyBinding");
 
 export interface Protector {
   readonly instance: string;

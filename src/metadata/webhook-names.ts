@@ -1,17 +1,13 @@
 // These names are stored in clusters, and `ork release` finds the registration by them.
 import { shortHash } from "../common/hash.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { ApiResource } from "../kube/objects.ts";
 
 export type AdmissionPath = "/validate" | "/mutate";
 
-function configurations(kind: string): ApiResource {
-  const plural = `${kind.toLowerCase()}s`;
-  return { group: "admissionregistration.k8s.io", version: "v1", kind, plural, namespaced: false, hasStatus: false };
-}
-
 export const CONFIGURATIONS: Readonly<Record<AdmissionPath, ApiResource>> = {
-  "/validate": configurations("ValidatingWebhookConfiguration"),
-  "/mutate": configurations("MutatingWebhookConfiguration"),
+  "/validate": builtinResource("ValidatingWebhookConfiguration"),
+  "/mutate": builtinResource("MutatingWebhookConfiguration"),
 };
 
 /** The name of both configurations. The hash keeps apart pairs that read alike, such as `a-b`, `c` and `a`, `b-c`. */

@@ -2,7 +2,7 @@
 import { contains, getPath, jsonEqual } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { findBuiltinKinds, isBuiltinGroup, matchesQuery } from "../kube/builtin-kinds.ts";
-import { type Client, listPages } from "../kube/client.ts";
+import { type Client, listObjects } from "../kube/client.ts";
 import { readServedVersions } from "../kube/discovery-versions.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, type KubeObject, resourceName } from "../kube/objects.ts";
@@ -40,10 +40,8 @@ export async function comparePolicies(
   signal?: AbortSignal,
 ): Promise<Comparison> {
   const wantsProtection = entries.some(({ protection }) => protection);
-  async function list(resource: ApiResource): Promise<KubeObject[]> {
-    const pages = listPages(client, resource, { labelSelector: policySelector(scope.instance), signal });
-    return (await Array.fromAsync(pages)).flatMap(({ items }) => items);
-  }
+  const labelSelector = policySelector(scope.instance);
+  const list = (resource: ApiResource) => Array.fromAsync(listObjects(client, resource, { labelSelector, signal }));
   const hasCustomKind = wantsProtection ||
     entries.some(({ crd, apiTypes }) => crd || findBuiltinKinds(apiTypes).length === 0);
   const policies = !hasCustomKind ? [] : await list(POLICIES).catch((error) => {

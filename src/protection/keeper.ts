@@ -32,10 +32,7 @@ export class PolicyKeeper {
   #running: Promise<unknown> | undefined;
   #watching: Promise<unknown> | undefined;
   #entries: readonly Entry[] = [];
-  /**
-   * The entries whose policies were last known to be correct. Having to write for the same entries again counts as a
-   * repair.
-   */
+  /** The entries whose policies were last known to be correct. Another write for them is a repair. */
   #settled: readonly Entry[] | undefined;
   #repairs: RepairBackoff;
   /** By entry name. */

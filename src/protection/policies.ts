@@ -104,10 +104,7 @@ function namespaceRule(entries: readonly ServedEntry[], scope: Scope): Rule {
   };
 }
 
-/**
- * Refuses CRs in barred namespaces. One that is already there may still have its finalizers removed, so that it can be
- * deleted.
- */
+/** Refuses CRs in barred namespaces, but lets one that is already there lose its finalizers and be deleted. */
 function barredNamespaceRule(served: ServedEntry, scope: Scope): Rule | undefined {
   const { entry: { protection }, resource } = served;
   if (!protection?.namespaces) return undefined;

@@ -3,6 +3,7 @@ import { asList, getKey, type Json, type JsonObject } from "../common/json.ts";
 import { mapPooled } from "../common/pool.ts";
 import { Diagnostics, quote } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
 import { readServedVersions } from "../kube/discovery-versions.ts";
 import { ApiError } from "../kube/errors.ts";
@@ -77,10 +78,8 @@ async function rulesIn(namespace: string, client: Client, signal?: AbortSignal):
 }
 
 async function review(kind: string, spec: JsonObject, client: Client, signal?: AbortSignal): Promise<Json | undefined> {
-  const plural = `${kind.toLowerCase()}s`;
-  const resource = { group: GROUP, version: "v1", kind, plural, namespaced: false, hasStatus: false };
   const object = { apiVersion: `${GROUP}/v1`, kind, metadata: {} as ObjectMeta, spec };
-  return (await client.create(resource, object, { signal })).status;
+  return (await client.create(builtinResource(kind), object, { signal })).status;
 }
 
 function allows(rule: Json, { verb, group, resource, name }: Target & { verb: string }): boolean {

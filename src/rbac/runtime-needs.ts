@@ -98,10 +98,7 @@ function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[
   });
 }
 
-/**
- * Optional permissions to keep serving a conversion that has been removed from the Katalog while its CRD still needs
- * it.
- */
+/** To keep serving a conversion that has left the Katalog while its CRD still needs it. */
 function leftOverNeeds({ katalog }: Compiled, scope: Scope, { hasCertificate, ownNamespace }: RunSettings): Need[] {
   const cause = { reason: "conversions that are no longer declared", isOptional: true };
   const { group, plural: resource } = crdResource();
@@ -126,9 +123,7 @@ function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKin
   ];
 }
 
-/**
- * Lets the runtime delete its webhook configurations, even if RBAC is regenerated before it sees that admission is off.
- */
+/** To delete the webhook configurations, even if RBAC is regenerated before the runtime switches admission off. */
 function withdrawalNeeds(scope: Scope): Need[] {
   const name = configurationName(scope.instance, scope.katalog);
   const cause = { reason: "admission that is switched off", isOptional: true };
@@ -165,10 +160,7 @@ function secretOf(scope: Scope): Target {
   return { group: "", resource: "secrets", name: certificateSecretName(scope) };
 }
 
-/**
- * Replicas watch every Lease in the namespace to find other runtimes. Shard Leases have random names, so no rule can
- * name them.
- */
+/** Replicas watch all Leases to find other runtimes. Shard Leases have random names, so no rule can name them. */
 function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
   const cause = { reason: "leader election" };
   return [

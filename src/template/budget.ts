@@ -3,10 +3,7 @@ import { TemplateError } from "./errors.ts";
 const MAX_STEPS = 1_000_000;
 const MAX_BYTES = 3 * 1024 * 1024;
 
-/**
- * Called with each cost before the work is done. What it throws ends the render, and is not reported as a template
- * error.
- */
+/** Called with each cost before the work. What it throws ends the render, and is not a template error. */
 export type Meter = (steps: number) => void;
 
 /** What one render may spend, over all of its templates. A step is about the same CPU time, whatever spends it. */

@@ -11,9 +11,7 @@ export const COPY = 1 / 64;
 /** For each character or list item that a loop, a search or a simple regular expression looks at. */
 export const SCAN = 1 / 8;
 
-/**
- * Lists a map's keys, and charges for it. V8 sorts a large map's keys each time, and has no cheaper way to count them.
- */
+/** Lists a map's keys and charges for it, since V8 sorts a large map's keys each time. */
 export function keysOf(map: JsonObject, budget: Budget | undefined, passes = 1): string[] {
   const keys = Object.keys(map);
   // Keys that are numbers come first, and each is made into a string anew.

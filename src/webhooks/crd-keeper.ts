@@ -4,11 +4,11 @@ import { asList, asObject, getPath, jsonEqual, type JsonObject } from "../common
 import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { Informer } from "../engine/informer.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { addressOf, hasMarks, recordedPaths, type RecordMarks, recordMarks } from "./conversion-record.ts";
 import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 
@@ -22,9 +22,7 @@ export interface CrdKeeperOptions {
   /** From `converterId`. */
   converter: string;
   conversion(): Conversion;
-  /**
-   * Whether the Katalog declares the conversion. If not, the CRD is updated only while it still points at this runtime.
-   */
+  /** Whether the Katalog declares the conversion. If not, the CRD is updated only while it points here. */
   isDeclared(): boolean;
   /** Without a `caBundle`, the CRD's is left alone. */
   clientConfig(): JsonObject;
@@ -41,7 +39,7 @@ export function conversionSettings(clientConfig: JsonObject): JsonObject {
 /** Watches one kind's CRD, and keeps its conversion settings pointing here and its record of the paths current. */
 export class CrdKeeper {
   readonly #options: CrdKeeperOptions;
-  readonly #resource: ApiResource = findBuiltinKinds({ kind: "CustomResourceDefinition" })[0]!.resource;
+  readonly #resource = builtinResource("CustomResourceDefinition");
   readonly #loop: ControlLoop;
   readonly #repairs: RepairBackoff;
   readonly #recordRepairs: RepairBackoff;

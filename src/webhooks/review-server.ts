@@ -143,10 +143,7 @@ export class ReviewServer {
   }
 }
 
-/**
- * Empties `chunks`, because a finished request stays in memory until a full garbage collection, and would keep its body
- * there.
- */
+/** Empties `chunks`, since a finished request would hold them until a full garbage collection. */
 function parseReview(chunks: Buffer[]): JsonObject {
   const text = (chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0))).toString();
   let review;

@@ -1,9 +1,9 @@
 import { UserError } from "../common/errors.ts";
 import { Semaphore } from "../common/semaphore.ts";
 import { Informer } from "../engine/informer.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
-import type { ApiResource, KubeObject } from "../kube/objects.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { retryOnConflict } from "../kube/retry.ts";
 import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
 import type { CertificateSource, SourceOptions } from "./certificate-source.ts";
@@ -32,7 +32,7 @@ interface Options extends SourceOptions, SecretOwner {
 /** A CA and a leaf in one Secret. Any replica may renew them, and resourceVersion conflicts let only one succeed. */
 export class SharedCertificates implements CertificateSource {
   readonly #options: Options;
-  readonly #resource: ApiResource = findBuiltinKinds({ kind: "Secret" })[0]!.resource;
+  readonly #resource = builtinResource("Secret");
   readonly #name: string;
   readonly #oneAtATime = new Semaphore(1);
   readonly #loop: ControlLoop;

@@ -1,23 +1,29 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
-import { lstatSync, mkdirSync, readdirSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { gzipSync } from "node:zlib";
-import { extractArchive } from "../../src/komposer/sources/archive.ts";
+import { Unpacking, writeFiles } from "../../src/komposer/sources/archive.ts";
 import { filesIn, folderWith, tarOf } from "./oci-support.ts";
 
 const link = (path, linkpath) => ({ path, linkpath, type: "SymbolicLink" });
 const hardLink = (path, linkpath) => ({ path, linkpath, type: "Link" });
 
-describe("extractArchive", () => {
-  it("unpacks what tar made, from a path, with long names", async () => {
+async function extractArchive(archive, into) {
+  const unpacking = new Unpacking();
+  await unpacking.addArchive(archive);
+  await writeFiles(unpacking.finish(), into);
+}
+
+describe("unpacking an archive", () => {
+  it("unpacks what tar made, with long names", async () => {
     const files = { "a.yaml": "a", [`deep/${"é".repeat(90)}.txt`]: "b", empty: "" };
     const archive = join(folderWith(), "a.tgz");
     execFileSync("tar", ["-czf", archive, "-C", folderWith(files), "."]);
     const into = folderWith();
-    await extractArchive(archive, into);
+    await extractArchive(readFileSync(archive), into);
     assert.deepEqual(filesIn(into), files);
   });
 

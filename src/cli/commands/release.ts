@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
+import { someOf } from "../../common/numbers.ts";
 import type { Release } from "../../tools/release/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples, runAndDevOptions } from "../options.ts";
@@ -86,11 +87,13 @@ function* remarksOn(
 ): Generator<string> {
   for (const { object, reason } of anchored) yield `warning: "${object}" may not be deleted with its CR: ${reason}`;
   if (terminating.length > 0) {
-    yield `note: Already being deleted, so their cleanup ${dryRun ? "would" : "will"} not run: ${some(terminating)}`;
+    yield `note: Already being deleted, so their cleanup ${dryRun ? "would" : "will"} not run: ${
+      someOf(terminating, MOST_NAMED)
+    }`;
   }
   if (restored.length > 0) {
     yield `warning: A runtime with the instance "${instance}" is still running, and has put its marks back on ` +
-      `${some(restored)}. Stop it, or take the entry out of its Katalog, and run this again`;
+      `${someOf(restored, MOST_NAMED)}. Stop it, or take the entry out of its Katalog, and run this again`;
   }
   for (const [other, count] of Object.entries(otherInstances)) {
     yield `note: The instance "${other}" has its finalizer on ${count} of the objects. To remove it, add --instance ${other}`;
@@ -100,9 +103,4 @@ function* remarksOn(
       `loses data. Run "ork migrate ${crd}" while the runtime is up, drop the other versions, and release again`;
   }
   if (conversion === "foreign") yield "note: The conversion webhook is left in place, since Orkestra did not set it";
-}
-
-function some(names: readonly string[]): string {
-  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
-  return names.slice(0, MOST_NAMED).join(", ") + more;
 }

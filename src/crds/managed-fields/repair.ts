@@ -49,16 +49,12 @@ export function repairManagedFields(object: KubeObject, crd: Crd, moves: FieldMo
       return places;
     });
   });
-  // With no entry left, the server would invent an owner of every field, and the next apply would conflict with it. So
-  // the old field names are kept, which is harmless.
+  // With no entry left, the server invents an owner of every field, and applies conflict. Stale names are harmless.
   const entries = moved.length > 0 ? moved : combine(managedFields, apiVersion, (e) => membersOf(e.fieldsV1 ?? {}));
   return { managedFields: entries, unowned: [...unowned] };
 }
 
-/**
- * Merges each manager's entries. It has an `Update` entry for each version that it wrote, and the server would drop all
- * but one once they name the same version.
- */
+/** Merges each manager's entries from different versions, since the server keeps only one for each version. */
 function combine(
   entries: readonly ManagedFieldsEntry[],
   apiVersion: string,
@@ -79,10 +75,7 @@ function isContainerOnly(steps: Steps, fields: JsonObject | undefined, schema: J
   return isContainer || steps.at(-1)?.startsWith("k:") || !isLeaf(asObject(getPath(fields, steps)));
 }
 
-/**
- * The parts of `target` that pass to the owner of `steps`. `target` is one of the fields that `steps` is converted
- * into.
- */
+/** What the owner of `steps` comes to own of `target`, a field that `steps` is converted into. */
 function moveField(steps: Steps, containerOnly: boolean, target: Path, root: Place): Steps[] {
   const path = namedPart(steps);
   const inItems = steps.slice(path.length);

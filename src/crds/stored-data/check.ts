@@ -1,8 +1,9 @@
 // Reads a kind's objects to tell whether a change to its CRD would cost any of them data.
 import { type Clock, sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
+import { someOf } from "../../common/numbers.ts";
 import { shellWord } from "../../common/shell.ts";
-import { type Client, listPages } from "../../kube/client.ts";
+import { type Client, listObjects } from "../../kube/client.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import { type Crd, type CrdVersion, isEstablished } from "../crd.ts";
@@ -12,9 +13,7 @@ import { isWithin } from "./room.ts";
 
 /** Set by hand to the fields and versions that may go, and removed by the install that it permits. */
 export const ALLOW_LOSS = `${KEY_PREFIX}allow-loss`;
-/**
- * How long to retry a failed list. A CRD that has just changed, or a webhook that is just starting, fails for a moment.
- */
+/** Lists are retried this long, since they fail for a moment after a CRD changes or a webhook starts. */
 const RETRY_FOR_MS = 12_000;
 const RETRY_MS = 250;
 const MOST_OBJECTS_NAMED = 3;
@@ -84,10 +83,7 @@ export async function whyVersionIsNeeded(live: Crd, version: string, services: S
     `in which objects are written (${describeHolders(holders)}). Move their writers, and run ${migrate}. ${force}`;
 }
 
-/**
- * Groups the objects of every namespace by what `findIn` returns for them. Gives the reason instead if they can't be
- * listed.
- */
+/** Groups all objects by what `findIn` returns for them, or says why they can't be listed. */
 async function findHolders(
   { name, served, resource }: CrdVersion,
   findIn: (object: KubeObject) => string[],
@@ -97,13 +93,11 @@ async function findHolders(
   for (const start = clock.now();; await sleep(clock, RETRY_MS, signal)) {
     const found = new Map<string, Holders>();
     try {
-      for await (const { items } of listPages(client, resource, { signal })) {
-        for (const object of items) {
-          for (const finding of new Set(findIn(object))) {
-            const holders = found.get(finding) ?? { count: 0, names: [] };
-            if (holders.count++ < MOST_OBJECTS_NAMED) holders.names.push(keyOf(object.metadata));
-            found.set(finding, holders);
-          }
+      for await (const object of listObjects(client, resource, { signal })) {
+        for (const finding of new Set(findIn(object))) {
+          const holders = found.get(finding) ?? { count: 0, names: [] };
+          if (holders.count++ < MOST_OBJECTS_NAMED) holders.names.push(keyOf(object.metadata));
+          found.set(finding, holders);
         }
       }
       return found;
@@ -124,7 +118,7 @@ function allowCommand(live: Crd, words: readonly string[]): string {
 }
 
 function describeHolders({ count, names }: Holders): string {
-  return names.join(", ") + (count > names.length ? ` and ${count - names.length} more` : "");
+  return someOf(names, MOST_OBJECTS_NAMED, count);
 }
 
 function some(items: readonly string[]): string[] {

@@ -37,10 +37,7 @@ export function fieldsWithoutRoom(from: Json | undefined, to: Json | undefined):
   return [...narrowings(rootOf(from), rootOf(to), [])].map(fieldName);
 }
 
-/**
- * As `fieldsWithoutRoom`, for the values of one object. A pruned default doesn't count, since the old schema would
- * restore it.
- */
+/** The values that one object would lose. Pruned defaults don't count, since the old schema would restore them. */
 export function misfitsOf(object: JsonObject, from: Json | undefined, to: Json | undefined): Misfit[] {
   return [...misfits(object, rootOf(from), rootOf(to), [])];
 }

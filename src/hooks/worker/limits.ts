@@ -22,8 +22,7 @@ export function checkpoint(): void {
   if (elapsedMs === 0) return;
   if (elapsedMs < 0 || Atomics.compareExchange(request, 0, elapsedMs, 0) < 0) exitThread();
   const owner = owners.getStore();
-  // A thread that is short of CPU misses checks. Their time is charged only to a call that was running both before and
-  // after.
+  // The time of checks missed for lack of CPU is charged only to a call that ran both before and after them.
   const missed = Atomics.exchange(missedMs, 0, 0);
   if (owner) charge(owner, owner === lastFound ? elapsedMs + missed : elapsedMs);
   lastFound = owner;

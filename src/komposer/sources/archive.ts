@@ -1,5 +1,5 @@
 // Unpacks untrusted archives. All is checked in memory first, and only plain files are ever written.
-import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
@@ -13,15 +13,7 @@ const LONGEST_PATH = 1024;
 const DEEPEST_LINK = 16;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 
-/** Unpacks a tar archive, gzipped or not, into an empty folder. A link becomes a copy of what it leads to. */
-export async function extractArchive(archive: Uint8Array | string, into: string): Promise<void> {
-  if (typeof archive === "string" && (await stat(archive)).size > MOST_UNPACKED_BYTES) throw tooLarge();
-  const files = new Unpacking();
-  await files.addArchive(typeof archive === "string" ? await readFile(archive) : archive);
-  await writeFiles(files.finish(), into);
-}
-
-/** Gathers files and archives under one set of limits. */
+/** Gathers files and tar archives, gzipped or not, under one set of limits. */
 export class Unpacking {
   readonly #files = new Map<string, Uint8Array>();
   /** Where each link leads, from the root. */

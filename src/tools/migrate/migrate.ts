@@ -126,8 +126,7 @@ async function rewriteAll(
     },
   };
 
-  // The second pass catches concurrent writes: one that began before the storage version changed stores the old
-  // version.
+  // The second pass catches writes that began before the storage version changed, and stored the old one.
   for (let pass = 0; pass < (dryRun ? 1 : 2) && !signal.aborted && tally.failures.length === 0; pass++) {
     const { total, edits } = await planEdits(bulkEdit, client).catch((error) => {
       throw isConversionFailure(error) ? refusal(crd, `its conversion is not working: ${error.message}`) : error;

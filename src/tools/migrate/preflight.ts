@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { type Clock, sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import { asList, getKey } from "../../common/json.ts";
+import { someOf } from "../../common/numbers.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import { fieldsWithoutRoom } from "../../crds/stored-data/room.ts";
 import type { Client } from "../../kube/client.ts";
@@ -29,8 +30,7 @@ export function checkMigratable(crd: Crd, conversion: Conversion | undefined): v
     const lost = fieldsWithoutRoom(schemaOfVersion(crd, version), storage.schema);
     const hint = 'Start "ork run" with a Katalog that declares the conversion, and try again';
     if (lost.length > 0) {
-      const more = lost.length > MOST_FIELDS_NAMED ? ` and ${lost.length - MOST_FIELDS_NAMED} more` : "";
-      const fields = lost.slice(0, MOST_FIELDS_NAMED).join(", ") + more;
+      const fields = someOf(lost, MOST_FIELDS_NAMED);
       throw refusal(crd, `it has no conversion webhook, so ${fields} of ${version} would be lost. ${hint}`);
     }
     if (conversion?.paths.some(({ spec, status }) => spec || status)) {

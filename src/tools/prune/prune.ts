@@ -1,6 +1,6 @@
 // Deletes what the runtime has labelled as left over, which it never does by itself.
 import { UserError } from "../../common/errors.ts";
-import { listPages } from "../../kube/client.ts";
+import { listObjects } from "../../kube/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
 import {
@@ -15,14 +15,12 @@ import {
 } from "../../metadata/marks.ts";
 import { readState } from "../../metadata/state.ts";
 import { findChildren, type FoundChild } from "../../metadata/find-children.ts";
-import type { BulkEditOptions, Failure } from "../../kube/bulk-edit.ts";
+import type { Failure, InstanceEditOptions } from "../../kube/bulk-edit.ts";
 
 /** Always searched, because a deleted CR no longer records which kinds of children it had. */
 const USUAL_KINDS = [SECRET, CONFIG_MAP, CLAIM, NAMESPACE];
 
-export interface PruneOptions extends BulkEditOptions {
-  instance: string;
-  namespaces?: readonly string[];
+export interface PruneOptions extends InstanceEditOptions {
   /** The CRs. Every one, if empty. */
   names: readonly string[];
 }
@@ -44,13 +42,9 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
   const namespaces = owners.namespaced ? options.namespaces : undefined;
   const kinds = new Set(USUAL_KINDS);
   const known = new Set<string>();
-  for (const namespace of namespaces ?? [undefined]) {
-    for await (const { items } of listPages(client, owners, { namespace })) {
-      for (const cr of items) {
-        known.add(cr.metadata.name);
-        for (const kind of readState(cr, marks).kinds) kinds.add(kind);
-      }
-    }
+  for await (const cr of listObjects(client, owners, { namespaces })) {
+    known.add(cr.metadata.name);
+    for (const kind of readState(cr, marks).kinds) kinds.add(kind);
   }
   const { children, refused } = await findChildren(client, {
     owners,

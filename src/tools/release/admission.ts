@@ -1,6 +1,6 @@
 // Takes one kind out of an instance's webhook configurations and admission policies, which outlive the runtime.
 import { asList, asObject, getKey, getPath, type Json, jsonEqual, withPath } from "../../common/json.ts";
-import { type Client, listPages } from "../../kube/client.ts";
+import { type Client, listObjects } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { retryOnConflict } from "../../kube/retry.ts";
@@ -22,15 +22,10 @@ export interface AdmissionScope {
 /** Gives the configurations that had the kind, as `Kind/name`. One that is left with no webhook is deleted. */
 export async function releaseAdmission(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
   const released: string[] = [];
+  const labelSelector = `${RUNTIME_LABEL}=${scope.instance}`;
   for (const resource of Object.values(CONFIGURATIONS)) {
-    for await (
-      const { items } of listPages(scope.client, resource, { labelSelector: `${RUNTIME_LABEL}=${scope.instance}` })
-    ) {
-      for (const configuration of items) {
-        if (await withdraw(kind, resource, configuration, scope)) {
-          released.push(`${resource.kind}/${configuration.metadata.name}`);
-        }
-      }
+    for await (const listed of listObjects(scope.client, resource, { labelSelector })) {
+      if (await withdraw(kind, resource, listed, scope)) released.push(`${resource.kind}/${listed.metadata.name}`);
     }
   }
   return [...released, ...await releasePolicies(kind, scope)];

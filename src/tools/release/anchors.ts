@@ -1,17 +1,15 @@
-// Removes the extra owner reference (the anchor) that keeps a child alive until the runtime deletes it, so that the
-// child is garbage-collected with its CR again.
+// An anchor is an extra owner reference that makes a child outlive its CR. Without a runtime, it has to go.
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { anchorOf } from "../../metadata/references.ts";
 import { findChildren } from "../../metadata/find-children.ts";
-import type { ReleaseOptions } from "./options.ts";
-import { type Edit, type Failure, nameOf, writeEdits } from "../../kube/bulk-edit.ts";
+import { type Edit, type Failure, type InstanceEditOptions, nameOf, writeEdits } from "../../kube/bulk-edit.ts";
 
 /** `kinds` are the children's kinds. Gives the failures. */
 export async function removeAnchors(
   owners: ApiResource,
   kinds: ReadonlySet<string>,
-  options: ReleaseOptions,
+  options: InstanceEditOptions,
 ): Promise<Failure[]> {
   const { client, instance, namespaces } = options;
   const { children, refused } = await findChildren(client, { owners, namespaces, kinds, marks: marksOf(instance) });

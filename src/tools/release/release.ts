@@ -3,7 +3,7 @@ import { sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import type { Crd } from "../../crds/crd.ts";
-import { listPages } from "../../kube/client.ts";
+import { listObjects } from "../../kube/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ManagedFieldsEntry, resourceName } from "../../kube/objects.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../../metadata/finalizers.ts";
@@ -11,7 +11,6 @@ import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
 import { readState, withClaim } from "../../metadata/state.ts";
 import { releaseAdmission } from "./admission.ts";
 import { removeAnchors } from "./anchors.ts";
-import type { ReleaseOptions } from "./options.ts";
 import { type ConversionState, conversionStateOf, removeConversion } from "./conversion-settings.ts";
 import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
 import type { FoundKind } from "../../crds/find-kind.ts";
@@ -20,6 +19,7 @@ import {
   type BulkEdit,
   type Edit,
   type Failure,
+  type InstanceEditOptions,
   isConversionFailure,
   nameOf,
   planEdits,
@@ -63,7 +63,7 @@ interface FinalizerRemoval extends Edit {
 export async function release(
   { crd, builtin }: FoundKind,
   conversion: Conversion | undefined,
-  options: ReleaseOptions,
+  options: InstanceEditOptions,
 ): Promise<Release> {
   const { client, clock, instance, namespaces, dryRun, signal } = options;
   const kind = crd ? crd.storage.resource : builtin;
@@ -127,7 +127,7 @@ function servedOf({ storage, versions }: Crd): ApiResource[] {
 async function planAtAnyVersion(
   name: string,
   candidates: readonly BulkEdit<FinalizerRemoval>[],
-  { client, namespaces }: ReleaseOptions,
+  { client, namespaces }: InstanceEditOptions,
 ): Promise<{ bulkEdit: BulkEdit<FinalizerRemoval>; total: number; edits: FinalizerRemoval[] }> {
   let problem = "it serves no version";
   for (const bulkEdit of candidates) {
@@ -147,7 +147,7 @@ function bulkEditOf(
   crd: Crd | undefined,
   conversion: Conversion | undefined,
   result: Release,
-  { client, clock, instance, dryRun }: ReleaseOptions,
+  { client, clock, instance, dryRun }: InstanceEditOptions,
 ): BulkEdit<FinalizerRemoval> {
   const marks = marksOf(instance);
   const moves = crd && fieldMovesOf(crd, conversion);
@@ -184,8 +184,7 @@ function bulkEditOf(
       };
     },
     async write(edit) {
-      // A dry run sends nothing, since admission is still registered and could refuse a patch that the real run would
-      // get through.
+      // A dry run sends nothing: admission is still registered, and could refuse what the real run gets through.
       if (!dryRun) {
         // If the server can't convert to a version that a manager wrote in, a patch wipes every field's owner.
         const wipes = edit.repaired && !(await patch(edit, edit.metadata, true)).metadata.managedFields?.length;
@@ -197,21 +196,17 @@ function bulkEditOf(
   };
 }
 
-async function checkWhatRemains(resource: ApiResource, result: Release, options: ReleaseOptions): Promise<void> {
+async function checkWhatRemains(resource: ApiResource, result: Release, options: InstanceEditOptions): Promise<void> {
   const marks = marksOf(options.instance);
   const stem = marksOf(DEFAULT_INSTANCE).finalizer;
   const failed = new Set(result.failures.map(({ object }) => object));
   const others = new Map<string, number>();
-  for (const namespace of options.namespaces ?? [undefined]) {
-    for await (const { items } of listPages(options.client, resource, { namespace })) {
-      for (const object of items) {
-        const key = keyOf(object.metadata);
-        if (!options.dryRun && !failed.has(key) && hasOurFinalizer(object, marks, false)) result.restored.push(key);
-        for (const finalizer of foreignFinalizers(object, marks, false).filter((name) => name.startsWith(stem))) {
-          const instance = finalizer.slice(stem.length + 1) || DEFAULT_INSTANCE;
-          others.set(instance, (others.get(instance) ?? 0) + 1);
-        }
-      }
+  for await (const object of listObjects(options.client, resource, { namespaces: options.namespaces })) {
+    const key = keyOf(object.metadata);
+    if (!options.dryRun && !failed.has(key) && hasOurFinalizer(object, marks, false)) result.restored.push(key);
+    for (const finalizer of foreignFinalizers(object, marks, false).filter((name) => name.startsWith(stem))) {
+      const instance = finalizer.slice(stem.length + 1) || DEFAULT_INSTANCE;
+      others.set(instance, (others.get(instance) ?? 0) + 1);
     }
   }
   result.otherInstances = Object.fromEntries(others);

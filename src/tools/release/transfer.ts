@@ -2,8 +2,15 @@
 import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { withClaim } from "../../metadata/state.ts";
-import type { ReleaseOptions } from "./options.ts";
-import { type BulkEdit, type Edit, type Failure, nameOf, planEdits, writeEdits } from "../../kube/bulk-edit.ts";
+import {
+  type BulkEdit,
+  type Edit,
+  type Failure,
+  type InstanceEditOptions,
+  nameOf,
+  planEdits,
+  writeEdits,
+} from "../../kube/bulk-edit.ts";
 
 export type Transfer = {
   crd: string;
@@ -15,7 +22,7 @@ export type Transfer = {
   failures: Failure[];
 };
 
-export async function transfer(resource: ApiResource, to: string, options: ReleaseOptions): Promise<Transfer> {
+export async function transfer(resource: ApiResource, to: string, options: InstanceEditOptions): Promise<Transfer> {
   const { client, instance, dryRun, signal } = options;
   const transferred: string[] = [];
   const bulkEdit: BulkEdit<Edit> = {

@@ -43,10 +43,7 @@ async function write(client: Client, marks: Marks, wanted: Configuration): Promi
   return true;
 }
 
-/**
- * If another tool supplies the certificate, it also writes the CA bundle. So the stored bundle is kept, and copied to
- * new webhooks.
- */
+/** If another tool supplies the certificate, the stored CA bundle is kept, and copied to new webhooks. */
 function withBundle(webhook: JsonObject, present: readonly Json[]): JsonObject {
   if (getPath(webhook, BUNDLE)) return webhook;
   return withPath(webhook, BUNDLE, getPath(present.find((other) => hasSameName(webhook, other)) ?? present[0], BUNDLE));

@@ -1,24 +1,17 @@
 // A webhook configuration that outlives its runtime refuses every write. So the runtime's ClusterRole owns it, and the
 // garbage collector takes it away with the installation.
 import { getPath } from "../../common/json.ts";
-import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { apiVersionOf, type ObjectMeta, type OwnerReference } from "../../kube/objects.ts";
 
 const ACCOUNT_PREFIX = "system:serviceaccount:";
-const WHO_AM_I = {
-  group: "authentication.k8s.io",
-  version: "v1",
-  kind: "SelfSubjectReview",
-  plural: "selfsubjectreviews",
-  namespaced: false,
-  hasStatus: false,
-};
+const WHO_AM_I = builtinResource("SelfSubjectReview");
 
 /** Gives a lookup of the ClusterRole that `ork generate` printed for this account. It finds none for other users. */
 export function ownerFinder(client: Client): () => Promise<OwnerReference | undefined> {
-  const { resource } = findBuiltinKinds({ kind: "ClusterRole" })[0]!;
+  const resource = builtinResource("ClusterRole");
   /** The ClusterRole's name. Undefined until it is looked up, and empty if there is no such role. */
   let name: string | undefined;
   return async () => {

@@ -62,8 +62,7 @@ export async function bundleManifests(
       metadata,
       spec: {
         replicas: 2,
-        // A pod becomes ready before it has checked the CRDs. The delay keeps one that refuses them from replacing a
-        // working pod.
+        // A pod is ready before it has checked the CRDs, and one that refuses them must not replace a working one.
         minReadySeconds: 20,
         selector,
         strategy: { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } },

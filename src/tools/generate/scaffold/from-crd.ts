@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { asList, asObject, entriesOf, getPath, jsonEqual, type JsonObject } from "../../../common/json.ts";
 import { toYamlText } from "../../../common/yaml.ts";
 import { schemasOf } from "../../../conversion/schema.ts";
+import { checkApiVersion } from "../../../katalog/crd-file.ts";
 import { type Diagnostics, quote } from "../../../katalog/diagnostics.ts";
 import { readSource } from "../../../katalog/files.ts";
 import { parseObjects, type SourceObject } from "../../../katalog/objects.ts";
@@ -22,7 +23,6 @@ export interface Subject {
   crdText?: string;
 }
 
-const CRD_API_VERSION = "apiextensions.k8s.io/v1";
 /** These say how the CRD got into the cluster that it was saved from. */
 const INSTALLER_ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", "orkestra.orkspace.io/installed-by"];
 
@@ -35,7 +35,7 @@ export async function readSubject(
   const file = await readSource(path, diagnostics);
   const objects = file && parseObjects(file, diagnostics);
   const found = objects && chooseCrd(objects, kind, file.name, diagnostics);
-  const names = found && readNames(found, diagnostics);
+  const names = found && checkApiVersion(found, diagnostics) && readNames(found, diagnostics);
   if (!names) return undefined;
 
   const crd = portable(found.object);
@@ -66,11 +66,6 @@ function chooseCrd(
 }
 
 function readNames({ object, node }: SourceObject, diagnostics: Diagnostics): Omit<Subject, "content"> | undefined {
-  if (object.apiVersion !== CRD_API_VERSION) {
-    const message = `Kubernetes does not serve CRDs as ${quote(object.apiVersion)}`;
-    diagnostics.error(nodeAt(node, "apiVersion")?.origin, message, `Write it for ${CRD_API_VERSION}`);
-    return undefined;
-  }
   function read(shape: z.ZodType, parent: SourceNode, ...path: string[]): string {
     const text = textAt(parent, ...path) ?? "";
     const expected = shape.safeParse(text).error?.issues[0]?.message;
