@@ -34,3 +34,17 @@ cases:
     cr: { apiVersion: data.orkestra.io/v1, kind: Postgres, metadata: { name: shop.eu }, spec: {} }
     expect:
       denied: lower-case letters, digits or dashes
+
+  - name: turning backups off keeps those that were taken
+    before: { cr: ./cr.yaml }
+    cr: { apiVersion: data.orkestra.io/v1, kind: Postgres, metadata: { name: shop }, spec: { storage: 2Gi } }
+    expect:
+      updated: []
+      pruned: [{ kind: CronJob }]
+      kept: [{ kind: PersistentVolumeClaim, name: shop-backups }, { kind: Job }]
+
+  - name: deleting it keeps the password and the backups
+    cr: ./cr.yaml
+    expect:
+      onDelete:
+        kept: [{ kind: Secret }, { kind: PersistentVolumeClaim }]

@@ -3,11 +3,11 @@ import { formatDuration } from "../common/duration.ts";
 import { Stall } from "../expression/errors.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { Admission } from "../render/pipeline.ts";
-import { assess, type Blocker, mainBlocker } from "../render/progress.ts";
+import { assess, type Blocker, blockerOfStall, mainBlocker } from "../render/progress.ts";
 import { renderCleanup, type Rendering } from "../render/render.ts";
 import { isNamespaceTerminating } from "./api-errors.ts";
 import { failuresIn } from "./change.ts";
-import { deletionStart } from "./decide/deletion.ts";
+import { deletionStart, isCleanupBarred } from "./decide/deletion.ts";
 import type { Facts } from "./decide/facts.ts";
 import { isMisdirection } from "./decide/siblings.ts";
 import { soonest } from "./recheck.ts";
@@ -19,11 +19,11 @@ import { type Run, withFacts } from "./run.ts";
 const NAMESPACE_RECHECK_MS = 15_000;
 
 /** Returns what it is still waiting for, if anything. */
-export async function cleanUp(run: Run, { verdict, cr, denial }: Admission): Promise<Blocker | undefined> {
+export async function cleanUp(run: Run, admission: Admission): Promise<Blocker | undefined> {
+  const { cr, denial } = admission;
   const { context: { revision, hooks }, records, reporter, signal } = run;
   if (records.record.cleaned || (revision.onDelete.jobs.length === 0 && !hooks)) return undefined;
-  // Where no rule can deny, the fault is a mutation's, and the spec itself may be used.
-  const isBarred = revision.isGated && (verdict === "denied" || verdict === "frozen");
+  const isBarred = isCleanupBarred(revision, admission);
   const blocker = isBarred ? denial : revision.onDelete.jobs.length > 0 ? await runJobs(run, cr) : undefined;
   // For these two faults the CR would wait forever, and often it is deleted because of them.
   if (blocker && !isBarred && !isMisdirection(blocker)) return blocker;
@@ -79,7 +79,7 @@ async function applyJobs(run: Run, cr: KubeObject): Promise<{ blockers: Blocker[
     };
   } catch (error) {
     if (!(error instanceof Stall)) throw error;
-    return { blockers: [{ reason: error.reason, message: error.message, stalled: true }], started: [] };
+    return { blockers: [blockerOfStall(error)], started: [] };
   }
 }
 

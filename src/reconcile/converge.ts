@@ -2,6 +2,7 @@
 import { Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { Admission } from "../render/pipeline.ts";
+import { blockerOfStall } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { isOfRemovals, type Result } from "./change.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
@@ -75,7 +76,7 @@ async function bringInLine(run: Run, admission: Admission, output: HookOutput | 
   const findings = {
     scope,
     pruned,
-    blocker: denial ? failed(denial).findings!.blocker : blocker,
+    blocker: denial ? blockerOfStall(denial) : blocker,
     hookStatus: output?.status,
   };
   return {

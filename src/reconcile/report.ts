@@ -1,7 +1,7 @@
 // What came of one reconcile, and how the CR's owner is told of it.
 import { messageOf } from "../common/errors.ts";
 import { Stall } from "../expression/errors.ts";
-import type { Blocker } from "../render/progress.ts";
+import { type Blocker, blockerOfStall } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import type { Child } from "../render/render.ts";
 import { isOutdated } from "./api-errors.ts";
@@ -42,7 +42,7 @@ const UNWATCHED_RECHECK_MS = 2_000;
 export function failed(cause: unknown): Pick<Report, "findings" | "stall" | "error"> {
   const message = messageOf(cause);
   return cause instanceof Stall
-    ? { stall: cause, findings: { blocker: { reason: cause.reason, message, stalled: true } } }
+    ? { stall: cause, findings: { blocker: blockerOfStall(cause) } }
     : { error: cause, findings: { blocker: { reason: "ReconcileFailed", message } } };
 }
 

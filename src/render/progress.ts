@@ -1,10 +1,10 @@
 // Works out which children are ready, and what blocks the others.
-import { type Child, describe, type Rendering } from "./render.ts";
-import { AwaitsHook } from "../expression/errors.ts";
+import { AwaitsHook, type Stall } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import { conditionOf, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
+import { type Child, describe, type Rendering } from "./render.ts";
 import { scopeOf } from "./skipping.ts";
 import type { World } from "./world.ts";
 
@@ -91,4 +91,8 @@ export function mainBlocker(blockers: Iterable<Blocker | undefined>): Blocker | 
   return all.find(({ stalled }) => stalled) ??
     all.find(({ reason }) => reason !== "Waiting" && reason !== "ChildNotReady") ??
     all.find(({ reason }) => reason !== "Waiting") ?? all[0];
+}
+
+export function blockerOfStall({ reason, message }: Stall): Blocker {
+  return { reason, message, stalled: true };
 }

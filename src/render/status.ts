@@ -22,7 +22,7 @@ import { conditionOf } from "../metadata/readiness.ts";
 import { type DeclaredStatus, LEFT_OVER, type StatusCondition } from "../compile/status.ts";
 
 interface StatusInput {
-  readonly plan: DeclaredStatus;
+  readonly declared: DeclaredStatus;
   readonly cr: KubeObject;
   /** The type of the whole CR. */
   readonly type: FieldType;
@@ -56,7 +56,7 @@ export function takesStatus({ resource, type }: KindInfo): boolean {
 }
 
 export function renderStatus(input: StatusInput): RenderedStatus {
-  const { plan, cr, now, mask = String } = input;
+  const { declared: { fields, conditions: declaredConditions }, cr, now, mask = String } = input;
   const stamped = (condition: Condition) => stamp({ ...condition, message: mask(condition.message) }, cr, now);
   const type = typeAt(input.type, ["status"]);
   const scope = input.scope && leniently(input.scope);
@@ -73,16 +73,16 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   }
 
   // Apply removes what it isn't sent again, so each field starts from its present value.
-  let status = plan.fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
+  let status = fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
   status = mergeOver(status, input.base ?? {});
-  for (const { path, value, guard } of plan.fields) {
+  for (const { path, value, guard } of fields) {
     status = attempt((scope) => {
       if (unmetConditions(guard, scope).length > 0) return status;
       const result = evaluate(value, (type && typeAt(type, path)) ?? ANY, scope);
       return result === undefined || result === null ? without(status, path) : withPath(status, path, result);
     }) ?? status;
   }
-  const declared = [...Map.groupBy(plan.conditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
+  const declared = [...Map.groupBy(declaredConditions, ({ type }) => type)].flatMap<JsonObject>(([type, variants]) =>
     // One that wasn't judged keeps its `observedGeneration`, which is how readers can tell.
     attempt((scope) => stamped(declaredCondition(variants, scope))) ?? conditionOf(cr, type) ?? []
   );

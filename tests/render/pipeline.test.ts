@@ -153,7 +153,7 @@ describe("a hook that has not run", () => {
     const { rendering } = runPipeline(revision, cr, live).render(NOT_RUN);
     assert.deepEqual([...assess(rendering, live).values()].map(({ awaitsHook }) => awaitsHook), [true]);
     const { scope } = rendering;
-    const { status } = renderStatus({ plan: revision.status, cr, type: world.kind.type, scope, now: new Date(0) });
+    const { status } = renderStatus({ declared: revision.status, cr, type: world.kind.type, scope, now: new Date(0) });
     assert.deepEqual([status.id, status.name], ["7", "web"]);
   });
 

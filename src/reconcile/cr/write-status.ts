@@ -46,7 +46,7 @@ export async function writeStatus(run: Run, findings: Findings): Promise<number 
   // What the hook wrote stays through a reconcile that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !writer.state.hookStatus ? {} : ownedFields(run));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
-  const input = { plan: revision.status, cr, type: kind.type, now: clock.date(), leftOver, mask: mask.text };
+  const input = { declared: revision.status, cr, type: kind.type, now: clock.date(), leftOver, mask: mask.text };
   const rendered = renderStatus({ ...input, scope: findings.scope, blocker: told, base });
   let { blocker } = rendered;
 

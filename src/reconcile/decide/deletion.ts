@@ -1,8 +1,10 @@
 // Decides what becomes of the children of a CR that is being deleted.
 import { getKey } from "../../common/json.ts";
 import type { LinkedChild } from "../../compile/child-graph.ts";
+import type { Revision } from "../../compile/revision.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { JOB, NAMESPACE } from "../../metadata/marks.ts";
+import type { Admission } from "../../render/pipeline.ts";
 import { type Change, isGone, keysOf, type Owned, removalFailure, type Result } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
 import { mayBeOrphan, missedOrphaning } from "./orphaning.ts";
@@ -93,4 +95,9 @@ function isCleanupJob({ cr }: Parent, { groupKind, live: { metadata } }: Owned):
 /** When the deletion was asked for. A kind with a grace period has a `deletionTimestamp` in the future. */
 export function deletionStart({ metadata }: KubeObject): number {
   return Date.parse(metadata.deletionTimestamp!) - Number(getKey(metadata, "deletionGracePeriodSeconds") ?? 0) * 1000;
+}
+
+/** A denied spec mustn't run anything. Where no rule can deny, the fault is a mutation's, and the spec may be used. */
+export function isCleanupBarred({ isGated }: Revision, { verdict }: Admission): boolean {
+  return isGated && (verdict === "denied" || verdict === "frozen");
 }

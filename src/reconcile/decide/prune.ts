@@ -66,8 +66,11 @@ export function decidePrune(facts: Facts, rendering: Rendering, results: readonl
       };
       return [child, fateOf(unwanted, wanted)];
     }));
-    return removalsOf(facts, fates, owned, "Pruned")
-      .map((change) => unreturned.has(change.object) ? { ...change, isHooks: true } : change);
+    return removalsOf(facts, fates, owned, "Pruned").map((change) => {
+      if (unreturned.has(change.object)) return { ...change, isHooks: true };
+      const isSwitchedOff = change.is === "prune" && declarations.candidates.has(change.key);
+      return isSwitchedOff ? { ...change, reason: "its condition is false" } : change;
+    });
   });
   return { changes, state };
 }

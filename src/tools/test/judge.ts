@@ -1,24 +1,18 @@
 // Compares what a case expects with what happened.
-import type { CompiledKatalog } from "../../load/load.ts";
 import { asObject, getPath, type Json, jsonEqual } from "../../common/json.ts";
 import { suggestion } from "../../common/suggest.ts";
-import { convertOffline } from "../../conversion/offline.ts";
-import { quote } from "../../katalog/diagnostics.ts";
-import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../../katalog/source.ts";
-import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import { declaredKind } from "../../compile/child-declaration.ts";
 import { kindFinder } from "../../compile/known-kinds.ts";
+import { convertOffline } from "../../conversion/offline.ts";
+import { quote } from "../../katalog/diagnostics.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../../katalog/source.ts";
+import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
+import type { CompiledKatalog } from "../../load/load.ts";
 import { conditionOf } from "../../metadata/readiness.ts";
-import { closest, diffOf, firstDifference, matches, pairUp, project } from "./match.ts";
+import { judgeChanges } from "./judge-changes.ts";
+import { closest, diffOf, type Failure, firstDifference, matches, pairUp, project } from "./match.ts";
 import type { Outcome } from "./simulate.ts";
 import type { Case } from "./suite.ts";
-
-export interface Failure {
-  readonly message: string;
-  readonly origin?: Origin;
-  readonly hint?: string;
-  readonly diff?: string;
-}
 
 /** Judges everything but the snapshot. */
 export function judge(compiled: CompiledKatalog, test: Case, outcome: Outcome): Failure[] {
@@ -29,6 +23,7 @@ export function judge(compiled: CompiledKatalog, test: Case, outcome: Outcome): 
   return [
     ...judgeChildren(nodeAt(expect, "children"), outcome),
     ...itemsAt(expect, "absent").flatMap((node) => judgeAbsence(node, compiled, outcome)),
+    ...judgeChanges(expect, outcome),
     ...judgeStatus(nodeAt(expect, "status"), outcome),
     ...judgeWarnings(nodeAt(expect, "warnings"), outcome),
     ...judgeConversion(nodeAt(expect, "converted"), compiled, test.cr),

@@ -2,6 +2,7 @@
 import { structuredPatch } from "diff";
 import { entriesOf, getKey, getPath, isObject, type Json, jsonEqual } from "../../common/json.ts";
 import { toYamlText } from "../../common/yaml.ts";
+import type { Origin } from "../../katalog/source.ts";
 
 /** The part of `actual` that `expected` speaks of. It equals `expected` exactly if the two match. */
 export function project(expected: Json, actual: Json | undefined): Json | undefined {
@@ -79,4 +80,11 @@ export function diffOf(expected: Json, actual: Json | undefined, options: { sort
   const { hunks } = structuredPatch("", "", before!, after!, "", "", { context: 6 });
   const parts = hunks.map(({ lines }) => lines.map((line) => `${line[0]} ${line.slice(1)}`).join("\n"));
   return `- expected\n+ actual\n\n${parts.join("\n  …\n")}`;
+}
+
+export interface Failure {
+  readonly message: string;
+  readonly origin?: Origin;
+  readonly hint?: string;
+  readonly diff?: string;
 }

@@ -1,7 +1,7 @@
 // Results as text, as data and as JUnit XML.
 import type { JsonObject } from "../../common/json.ts";
 import { formatDiagnostic, lineAt, locate } from "../../katalog/diagnostics.ts";
-import type { Failure } from "./judge.ts";
+import type { Failure } from "./match.ts";
 import type { FileResult } from "./run.ts";
 
 /** `broken` counts the files whose cases could not run. */

@@ -1,14 +1,14 @@
 // Runs one test file.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type CompiledKatalog, load } from "../../load/load.ts";
 import { UserError } from "../../common/errors.ts";
 import { type Json, jsonEqual } from "../../common/json.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { referencedName } from "../../katalog/files.ts";
 import { nodeAt, type Origin, toJson } from "../../katalog/source.ts";
-import { type Failure, judge } from "./judge.ts";
-import { diffOf } from "./match.ts";
+import { type CompiledKatalog, load } from "../../load/load.ts";
+import { judge } from "./judge.ts";
+import { diffOf, type Failure } from "./match.ts";
 import { simulate } from "./simulate.ts";
 import {
   readSnapshots,
@@ -46,8 +46,13 @@ const DEFAULT_KATALOGS = ["katalog.yaml", "komposer.yaml"];
 export async function runTestFile(path: string, options: RunOptions = {}): Promise<FileResult> {
   const diagnostics = new Diagnostics();
   const suite = await readSuite(path, diagnostics);
-  const source = suite && katalogOf(suite, path, diagnostics);
-  const compiled = source ? await load([source], { offline: options.offline }, diagnostics) : undefined;
+  const katalogs = new Map<string | undefined, CompiledKatalog | undefined>();
+  for (const katalog of suite ? [suite.katalog, ...suite.cases.flatMap(({ before }) => before?.katalog ?? [])] : []) {
+    if (katalogs.has(katalog?.text)) continue;
+    const source = katalogOf({ katalog, origin: suite!.origin }, path, diagnostics);
+    katalogs.set(katalog?.text, source ? await load([source], { offline: options.offline }, diagnostics) : undefined);
+  }
+  const compiled = katalogs.get(suite?.katalog?.text);
   if (!suite || !compiled || diagnostics.failed) {
     return { path, errors: diagnostics.all.filter(({ severity }) => severity === "error"), cases: [] };
   }
@@ -58,7 +63,11 @@ export async function runTestFile(path: string, options: RunOptions = {}): Promi
   const next: Snapshots = new Map();
   const cases = suite.cases.map((test) => {
     const { name, origin } = test;
-    const { failures, snapshot } = runCase(compiled, test);
+    const { failures, snapshot } = runCase(
+      compiled,
+      test,
+      test.before?.katalog && katalogs.get(test.before.katalog.text),
+    );
     const wish = nodeAt(test.expect, "snapshot");
     if (!wish || !toJson(wish)) return { name, origin, failures };
     // What a failing case gives is not worth keeping.
@@ -72,7 +81,11 @@ export async function runTestFile(path: string, options: RunOptions = {}): Promi
   return { path, errors: [], cases, updated: snapshotPath };
 }
 
-function katalogOf({ katalog, origin }: Suite, path: string, diagnostics: Diagnostics): string | undefined {
+function katalogOf(
+  { katalog, origin }: Omit<Suite, "cases">,
+  path: string,
+  diagnostics: Diagnostics,
+): string | undefined {
   if (katalog && /^[a-z+]+:\/\//.test(katalog.text)) return katalog.text;
   const candidates = katalog ? [referencedName(katalog)] : DEFAULT_KATALOGS.map((name) => join(dirname(path), name));
   const found = candidates.find((candidate) => existsSync(candidate));
@@ -82,9 +95,9 @@ function katalogOf({ katalog, origin }: Suite, path: string, diagnostics: Diagno
   return undefined;
 }
 
-function runCase(compiled: CompiledKatalog, test: Case): { failures: Failure[]; snapshot?: Json } {
+function runCase(compiled: CompiledKatalog, test: Case, earlier = compiled): { failures: Failure[]; snapshot?: Json } {
   try {
-    const outcome = simulate(compiled, test);
+    const outcome = simulate(compiled, test, earlier);
     return { failures: judge(compiled, test, outcome), snapshot: snapshotOf(outcome) };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

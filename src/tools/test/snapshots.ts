@@ -6,7 +6,7 @@ import { asObject, entriesOf, isObject, type Json, jsonEqual } from "../../commo
 import { toYamlText } from "../../common/yaml.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { readData } from "../../katalog/objects.ts";
-import type { Failure } from "./judge.ts";
+import type { Failure } from "./match.ts";
 import type { Outcome } from "./simulate.ts";
 
 const HEADER = "# Written by `ork test --update`.\n";
@@ -20,7 +20,7 @@ export function snapshotPathOf(testPath: string): string {
 export function snapshotOf({ children, status, warnings, stall }: Outcome): Json {
   // A position changes with the current folder and with every edit above it. The status would only repeat the message.
   const result = stall ? { denied: stall.message.replace(/ \([^\n]*?:\d+:\d+\): /, ": ") } : { children, status };
-  return { ...result, warnings: warnings.length > 0 ? warnings : undefined };
+  return { ...result, warnings: warnings.length > 0 ? [...warnings] : undefined };
 }
 
 export async function readSnapshots(path: string): Promise<{ stored: Snapshots; faults: Failure[] }> {

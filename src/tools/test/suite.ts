@@ -1,5 +1,6 @@
 // Reads a test file.
 import * as z from "zod";
+import { asObject, type JsonObject } from "../../common/json.ts";
 import { conform } from "../../katalog/conform.ts";
 import { type Diagnostics, quote } from "../../katalog/diagnostics.ts";
 import { readReferenced, readSource } from "../../katalog/files.ts";
@@ -14,16 +15,22 @@ import {
   toJson,
 } from "../../katalog/source.ts";
 import { parseDocuments } from "../../katalog/yaml.ts";
-import { asObject, type JsonObject } from "../../common/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { groupKindOfObject } from "../../metadata/marks.ts";
+import { childKey } from "../../render/candidates.ts";
 
-export interface Case {
-  readonly name: string;
-  readonly origin: Origin;
+export interface Situation {
   readonly cr: KubeObject;
   readonly observed: readonly KubeObject[];
   /** What stands in for the hook's result. */
   readonly hook?: { values?: JsonObject; resources?: JsonObject[]; status?: JsonObject };
+}
+
+export interface Case extends Situation {
+  readonly name: string;
+  readonly origin: Origin;
+  /** What it doesn't give is the same as in the case. */
+  readonly before?: Situation & { readonly katalog?: ScalarNode };
   readonly expect: SourceNode;
 }
 
@@ -49,6 +56,16 @@ const OBJECT_OR_PATH = z.union([
   TEXT,
 ]);
 
+const SITUATION = {
+  cr: OBJECT_OR_PATH,
+  observed: oneOrMany(OBJECT_OR_PATH).optional(),
+  hook: z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() })
+    .optional(),
+};
+const CHANGES = z.array(
+  z.strictObject({ kind: TEXT.optional(), name: TEXT.optional(), namespace: TEXT.optional(), reason: TEXT.optional() }),
+).optional();
+
 const EXPECT = z.strictObject({
   // Maps, since a null in them is an expectation too.
   children: z.array(MAP).optional(),
@@ -58,16 +75,20 @@ const EXPECT = z.strictObject({
   warnings: oneOrMany(TEXT).optional(),
   converted: MAP.optional(),
   snapshot: z.boolean().optional(),
+  created: CHANGES,
+  updated: CHANGES,
+  pruned: CHANGES,
+  held: CHANGES,
+  kept: CHANGES,
+  onDelete: z.strictObject({ created: CHANGES, deleted: CHANGES, kept: CHANGES }).optional(),
 });
 
 const SUITE = z.strictObject({
   katalog: TEXT.optional(),
   cases: z.array(z.strictObject({
     name: TEXT,
-    cr: OBJECT_OR_PATH,
-    observed: oneOrMany(OBJECT_OR_PATH).optional(),
-    hook: z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() })
-      .optional(),
+    ...SITUATION,
+    before: z.strictObject({ ...SITUATION, cr: OBJECT_OR_PATH.optional(), katalog: TEXT.optional() }).optional(),
     expect: EXPECT.describe(`any of ${Object.keys(EXPECT.shape).join(", ")}`),
   })),
 });
@@ -95,21 +116,33 @@ export async function readSuite(path: string, diagnostics: Diagnostics): Promise
 }
 
 async function readCase(node: SourceNode, name: string, diagnostics: Diagnostics): Promise<Case> {
-  const crNode = nodeAt(node, "cr")!;
-  const crs = await objectsOf(crNode, diagnostics);
-  if (crs.length > 1) diagnostics.error(crNode.origin, `A case takes one CR, but this file has ${crs.length} objects`);
-  const observed: KubeObject[][] = [];
-  for (const item of itemsAt(node, "observed")) observed.push(await objectsOf(item, diagnostics));
-  const hook = nodeAt(node, "hook");
-  const expect = nodeAt(node, "expect")!;
+  const [expect, earlier] = [nodeAt(node, "expect")!, nodeAt(node, "before")];
+  const now = { observed: [], ...await readSituation(node, diagnostics) } as Situation;
   checkExpectations(expect, diagnostics);
+  const katalog = nodeAt(earlier, "katalog") as ScalarNode | undefined;
+  const before = earlier && { ...now, ...await readSituation(earlier, diagnostics), katalog };
+  if (!diagnostics.failed && before && identityOf(before.cr) !== identityOf(now.cr)) {
+    const hint = "Give both the same kind, name and namespace";
+    diagnostics.error(earlier.origin, 'The CR of "before" is another object than that of the case', hint);
+  }
+  return { ...now, name, origin: node.origin, before, expect };
+}
+
+function identityOf(cr: KubeObject): string {
+  return childKey(groupKindOfObject(cr), { namespace: "default", ...cr.metadata });
+}
+
+/** Only the parts that `node` gives. */
+async function readSituation(node: SourceNode, diagnostics: Diagnostics): Promise<Partial<Situation>> {
+  const [cr, hook] = [nodeAt(node, "cr"), nodeAt(node, "hook")];
+  const crs = cr ? await objectsOf(cr, diagnostics) : [];
+  if (crs.length > 1) diagnostics.error(cr!.origin, `A case takes one CR, but this file has ${crs.length} objects`);
+  const observed: KubeObject[] = [];
+  for (const item of itemsAt(node, "observed")) observed.push(...await objectsOf(item, diagnostics));
   return {
-    name,
-    origin: node.origin,
-    cr: crs[0]!,
-    observed: observed.flat(),
-    hook: hook && asObject(toJson(hook)),
-    expect,
+    ...cr && { cr: crs[0] },
+    ...nodeAt(node, "observed") && { observed },
+    ...hook && { hook: asObject(toJson(hook)) },
   };
 }
 
@@ -129,8 +162,10 @@ function checkExpectations(expect: SourceNode, diagnostics: Diagnostics): void {
   if (converted && !textAt(converted, "to")) {
     diagnostics.error(converted.origin, 'Field "converted" needs "to"', "to: the version to convert to");
   }
-  const { absent, status, snapshot, converted: conversion, ...others } = asObject(toJson(expect));
-  const fields = Object.keys({ ...asObject(status), ...asObject(conversion), ...others }).filter((key) => key !== "to");
+  const { absent, status, snapshot, converted: conversion, onDelete, ...others } = asObject(toJson(expect));
+  const fields = Object.keys({ ...asObject(status), ...asObject(conversion), ...asObject(onDelete), ...others }).filter(
+    (key) => key !== "to",
+  );
   if (fields.length === 0 && !snapshot && !(Array.isArray(absent) && absent.length > 0)) {
     diagnostics.error(expect.origin, "The case expects nothing", `Give any of ${Object.keys(EXPECT.shape).join(", ")}`);
   }
