@@ -95,8 +95,7 @@ function compileRevision(
     status,
     rules,
     reads: parts.flatMap(({ reads }) => reads),
-    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) ||
-      hasHooks,
+    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) || hasHooks,
   };
 }
 

@@ -63,22 +63,18 @@ export class Sensitivity {
     }
     if (root !== "children") {
       return this.#isOfSecrets &&
-        (root === "data" ||
-          startsWith(path, ["metadata", "annotations"].slice(0, path.length)));
+        (root === "data" || startsWith(path, ["metadata", "annotations"].slice(0, path.length)));
     }
     const { children } = this.#revision;
     const named = key === undefined ? [] : suppliersOf(key, children);
     // An undeclared key is for a kind that a template or a hook chooses, which may be a Secret.
     if (key !== undefined && named.length === 0) return true;
     return (key === undefined ? children : named).some((child) =>
-      mayBeSecret(declaredKind(child)) ||
-      (this.#tainted.has(child) && path[2] !== "status")
+      mayBeSecret(declaredKind(child)) || (this.#tainted.has(child) && path[2] !== "status")
     );
   }
 }
 
-function mayBeSecret(
-  query: { kind?: string; plural?: string } | undefined,
-): boolean {
+function mayBeSecret(query: { kind?: string; plural?: string } | undefined): boolean {
   return query?.kind ? query.kind === "Secret" : (query?.plural ?? "secrets") === "secrets";
 }

@@ -132,11 +132,7 @@ function renderCandidates(
       continue;
     }
     if (!skip) {
-      unplaced.push({
-        key: declaration.field,
-        field: declaration.id ?? declaration.field,
-        ...waitOf(obstacle!),
-      });
+      unplaced.push({ key: declaration.field, field: declaration.id ?? declaration.field, ...waitOf(obstacle!) });
     }
     if (!skip && obstacle instanceof AwaitsHook) undecided.push(candidate);
     if (skip && isPrunedBy(skip, candidate)) continue;
