@@ -1,10 +1,5 @@
+import { startsWith } from "../common/field-path.ts";
 import { suggestion } from "../common/suggest.ts";
-import { CHILD_OPTIONS } from "../katalog/shape/children.ts";
-import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
-import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
-import { ANY, type FieldType, listOf, mapOf, objectOf, STRING } from "../kube/field-type.ts";
-import { splitApiVersion } from "../kube/objects.ts";
-import { checkLiterals, checkWrittenMetadata, IDENTITY_PATHS } from "./check-literals.ts";
 import { type Compiler, constant, reportUnknownKeys } from "../expression/compiler.ts";
 import type { Place } from "../expression/errors.ts";
 import {
@@ -16,8 +11,13 @@ import {
   type Path,
   type Value,
 } from "../expression/expression.ts";
-import { startsWith } from "../common/field-path.ts";
+import { CHILD_OPTIONS } from "../katalog/shape/children.ts";
+import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
+import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
+import { ANY, type FieldType, listOf, mapOf, objectOf, STRING } from "../kube/field-type.ts";
+import { splitApiVersion } from "../kube/objects.ts";
 import { groupKindOf, JOB } from "../metadata/marks.ts";
+import { checkLiterals, checkWrittenMetadata, IDENTITY_PATHS } from "./check-literals.ts";
 import { SHORTHANDS } from "./shorthands/mod.ts";
 import type { Shorthand } from "./shorthands/shorthand.ts";
 
@@ -164,7 +164,7 @@ export function shorthandFields(shorthand: Shorthand): Record<string, FieldType>
     namespace: STRING,
     labels: mapOf(STRING),
     annotations: mapOf(STRING),
-    ...shorthand.fields(),
+    ...shorthand.fields?.(),
     ...shorthand.copyField && { [shorthand.copyField]: STRING, fromNamespace: STRING, toNamespaces: listOf(STRING) },
   };
 }

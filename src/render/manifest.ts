@@ -1,19 +1,19 @@
 // Renders the contents of one child.
 import { Buffer } from "node:buffer";
 import { asObject, isObject, type JsonObject } from "../common/json.ts";
-import { type FieldType, mapOf, STRING } from "../kube/field-type.ts";
-import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import { mergeOver } from "../common/merge.ts";
 import { reservedKeyProblem } from "../compile/check-literals.ts";
+import type { Sibling } from "../compile/shorthands/shorthand.ts";
+import { accessLimitsOf, checkEgress, NETWORK_POLICY } from "../expression/access-limits.ts";
 import { type Place, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { partOf, type Value } from "../expression/expression.ts";
+import { type FieldType, mapOf, STRING } from "../kube/field-type.ts";
+import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import { isReservedKey } from "../metadata/marks.ts";
-import { mergeOver } from "../common/merge.ts";
-import { type PodSelection, withPodSelection } from "./pod-selection.ts";
-import type { PossibleSibling, Sibling } from "../compile/shorthands/shorthand.ts";
-import { scopeOf, sourceOf } from "./skipping.ts";
 import type { Candidate, Subject, Target } from "./candidates.ts";
-import { accessLimitsOf, checkEgress, NETWORK_POLICY } from "../expression/access-limits.ts";
+import { type PodSelection, withPodSelection } from "./pod-selection.ts";
+import { scopeOf, sourceOf } from "./skipping.ts";
 
 /** Even a kind with no schema has these. */
 const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
@@ -36,8 +36,8 @@ export interface Surroundings {
   readonly subject: Subject;
   readonly ownerHash: string;
   readonly podSelection: PodSelection;
-  readonly siblings: readonly (Sibling & { namespace?: string })[];
-  readonly possibleSiblings?: readonly (PossibleSibling & { namespace?: string })[];
+  readonly siblings: readonly Sibling[];
+  readonly possibleSiblings?: readonly Partial<Sibling>[];
 }
 
 /** The manifest that `candidates` declare together, later ones laid over earlier ones. */
@@ -105,7 +105,7 @@ function expandShorthand(
     );
   }
   const copy = candidates.findLast((candidate) => candidate.declaration.source);
-  const body = shorthand.expand(fields, {
+  const body = shorthand.expand?.(fields, {
     ...target.name,
     ownerHash,
     siblings: siblings.filter(({ namespace }) => namespace === target.name.namespace),

@@ -1,47 +1,15 @@
-import { configMaps } from "./config-maps.ts";
-import { cronJobs } from "./cron-jobs.ts";
-import { daemonSets } from "./daemon-sets.ts";
-import { deployments } from "./deployments.ts";
-import { hpa } from "./hpa.ts";
-import { ingresses } from "./ingresses.ts";
-import { jobs } from "./jobs.ts";
-import { limitRanges } from "./limit-ranges.ts";
-import { namespaces } from "./namespaces.ts";
-import { networkPolicies } from "./network-policies.ts";
-import { pdb } from "./pdb.ts";
-import { persistentVolumeClaims } from "./persistent-volume-claims.ts";
-import { pods } from "./pods.ts";
-import { resourceQuotas } from "./resource-quotas.ts";
-import { clusterRoleBindings, roleBindings } from "./role-bindings.ts";
-import { clusterRoles, roles } from "./roles.ts";
-import { secrets } from "./secrets.ts";
-import { serviceAccounts } from "./service-accounts.ts";
-import { services } from "./services.ts";
-import { statefulSets } from "./stateful-sets.ts";
+import * as access from "./access.ts";
+import * as config from "./config.ts";
+import * as namespaces from "./namespaces.ts";
+import * as networking from "./networking.ts";
+import * as replicas from "./replicas.ts";
 import type { Shorthand } from "./shorthand.ts";
+import * as storage from "./storage.ts";
+import * as workloads from "./workloads.ts";
 
-/** By the name of the list that declares them. */
-export const SHORTHANDS: ReadonlyMap<string, Shorthand> = new Map(Object.entries({
-  clusterRoleBindings,
-  clusterRoles,
-  configMaps,
-  cronJobs,
-  daemonSets,
-  deployments,
-  hpa,
-  ingresses,
-  jobs,
-  limitRanges,
-  namespaces,
-  networkPolicies,
-  pdb,
-  persistentVolumeClaims,
-  pods,
-  resourceQuotas,
-  roleBindings,
-  roles,
-  secrets,
-  serviceAccounts,
-  services,
-  statefulSets,
-}));
+const ALL = { ...access, ...config, ...namespaces, ...networking, ...replicas, ...storage, ...workloads };
+
+/** By the name of the list that declares them, which is the name that each is exported by. */
+export const SHORTHANDS: ReadonlyMap<string, Shorthand> = new Map(
+  Object.entries(ALL).sort(([a], [b]) => a < b ? -1 : 1),
+);

@@ -1,10 +1,10 @@
 import { asObject, entriesOf, isObject, type Json, type JsonObject } from "../../common/json.ts";
+import { AwaitsHook } from "../../expression/errors.ts";
 import { builtinType } from "../../kube/builtin-kinds.ts";
 import { ANY, type FieldType, INTEGER, listOf, mapOf, objectOf, STRING } from "../../kube/field-type.ts";
-import { coerce, TypeMismatch } from "../../schema/coerce.ts";
-import { AwaitsHook } from "../../expression/errors.ts";
 import { INSTANCE_LABEL, WORKLOAD_LABEL } from "../../metadata/marks.ts";
 import { fitLabel } from "../../metadata/names.ts";
+import { coerce, TypeMismatch } from "../../schema/coerce.ts";
 import { type Expansion, fieldsOf, pick } from "./shorthand.ts";
 
 /** The name of the container, and of its port. */
@@ -80,11 +80,9 @@ function environment(env: Json | undefined): Json | undefined {
 
 function pullSecrets(secrets: Json | undefined, context: Expansion): Json | undefined {
   if (!Array.isArray(secrets)) return undefined;
+  const references = secrets.map((secret) => isObject(secret) ? secret : { name: secret });
   try {
-    return coerce(
-      secrets.map((secret) => isObject(secret) ? secret : { name: secret }),
-      listOf(objectOf({ name: STRING })),
-    );
+    return coerce(references, listOf(objectOf({ name: STRING })));
   } catch (error) {
     if (!(error instanceof TypeMismatch)) throw error;
     return context.fail("imagePullSecrets", error.explain(true));

@@ -16,9 +16,9 @@ export interface Shorthand {
   readonly copyField?: string;
   readonly required?: readonly string[];
   /** A function, so that only the shorthands in use pay for their types. */
-  fields(): Record<string, FieldType>;
+  fields?(): Record<string, FieldType>;
   /** The manifest without `apiVersion`, `kind` and `metadata`. The fields are rendered and have their types. */
-  expand(fields: JsonObject, context: Expansion): JsonObject;
+  expand?(fields: JsonObject, context: Expansion): JsonObject;
 }
 
 export interface Expansion {
@@ -27,8 +27,8 @@ export interface Expansion {
   readonly ownerHash: string;
   /** The CR's other children in this namespace that aren't skipped. */
   readonly siblings: readonly Sibling[];
-  /** Set while a hook has not run: the children that it names, or may switch off. */
-  readonly possibleSiblings?: readonly PossibleSibling[];
+  /** Set while a hook has not run: the children that it names, or may switch off, without the parts that it decides. */
+  readonly possibleSiblings?: readonly Partial<Sibling>[];
   /** The object to copy. */
   readonly source?: KubeObject;
   /** Stalls the CR with an error that points at one of the shorthand's fields. */
@@ -39,11 +39,9 @@ export interface Sibling {
   readonly apiVersion: string;
   readonly kind: string;
   readonly name: string;
+  readonly namespace?: string;
   readonly isWorkload: boolean;
 }
-
-/** Its name or kind is left out if the hook decides it. */
-export type PossibleSibling = Partial<Sibling>;
 
 /** The types of some fields of a Kubernetes definition, such as `core.v1.Container`. */
 export function fieldsOf(definition: string, ...names: string[]): Record<string, FieldType> {
@@ -58,12 +56,17 @@ export function pick(fields: JsonObject, ...names: string[]): JsonObject {
   return Object.fromEntries(names.map((name) => [name, fields[name]]));
 }
 
+/** For a shorthand whose fields go into `spec` as they are. */
+export function specOf(definition: string, ...names: string[]): Pick<Shorthand, "fields" | "expand"> {
+  return { fields: () => fieldsOf(definition, ...names), expand: (fields) => ({ spec: pick(fields, ...names) }) };
+}
+
 /** The one sibling that `field` can default to. Guessing among several could point traffic or rights the wrong way. */
 export function onlySibling(
   context: Expansion,
   field: string,
   what: string,
-  matches: (sibling: PossibleSibling) => boolean,
+  matches = (sibling: Partial<Sibling>) => sibling.kind === what,
 ): Sibling {
   const [only, ...others] = context.siblings.filter(matches);
   const { possibleSiblings } = context;

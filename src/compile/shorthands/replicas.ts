@@ -1,7 +1,9 @@
+// The kinds that govern how many pods of a workload run.
 import { asObject, type JsonObject } from "../../common/json.ts";
 import { builtinType } from "../../kube/builtin-kinds.ts";
-import { INTEGER } from "../../kube/field-type.ts";
-import { type Expansion, onlySibling, pick, type Shorthand } from "./shorthand.ts";
+import { INT_OR_STRING, INTEGER, mapOf, STRING } from "../../kube/field-type.ts";
+import { defaultSelector } from "./pod-template.ts";
+import { type Expansion, onlySibling, pick, type Shorthand, type Sibling } from "./shorthand.ts";
 
 export const hpa: Shorthand = {
   apiVersion: "autoscaling/v2",
@@ -30,13 +32,22 @@ export const hpa: Shorthand = {
 /** What is left out is filled in from the one workload that matches the rest. */
 function scaleTarget(written: JsonObject, context: Expansion): JsonObject {
   if (written.kind && written.name) return { apiVersion: "apps/v1", ...written };
-  const { apiVersion, kind, name } = onlySibling(
-    context,
-    "scaleTargetRef",
-    "Deployment or StatefulSet",
-    ({ kind, name }) =>
-      (kind === "Deployment" || kind === "StatefulSet") && kind === (written.kind ?? kind) &&
-      name === (written.name ?? name),
-  );
+  const matches = ({ kind, name }: Partial<Sibling>) =>
+    (kind === "Deployment" || kind === "StatefulSet") && kind === (written.kind ?? kind) &&
+    name === (written.name ?? name);
+  const { apiVersion, kind, name } = onlySibling(context, "scaleTargetRef", "Deployment or StatefulSet", matches);
   return { apiVersion, kind, name };
 }
+
+export const pdb: Shorthand = {
+  apiVersion: "policy/v1",
+  kind: "PodDisruptionBudget",
+  suffix: "-pdb",
+  fields: () => ({ minAvailable: INT_OR_STRING, maxUnavailable: INT_OR_STRING, selector: mapOf(STRING) }),
+  expand: (fields, context) => ({
+    spec: {
+      ...pick(fields, "minAvailable", "maxUnavailable"),
+      selector: { matchLabels: defaultSelector(fields.selector, context) },
+    },
+  }),
+};

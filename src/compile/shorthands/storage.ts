@@ -1,8 +1,29 @@
+// The kinds that claim storage.
 import { asList, asObject, type JsonObject } from "../../common/json.ts";
 import { INTEGER, listOf, objectOf, QUANTITY, STRING } from "../../kube/field-type.ts";
-import { claimSpec } from "./persistent-volume-claims.ts";
 import { podFields, workloadSpec } from "./pod-template.ts";
 import type { Expansion, Shorthand } from "./shorthand.ts";
+
+function claimSpec({ storage, storageClassName, accessModes = ["ReadWriteOnce"] }: JsonObject): JsonObject {
+  return { accessModes, storageClassName, resources: { requests: { storage } } };
+}
+
+export const persistentVolumeClaims: Shorthand = {
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  suffix: "-pvc",
+  required: ["storage"],
+  fields: () => ({ storage: QUANTITY, storageClassName: STRING, accessModes: listOf(STRING) }),
+  expand: (fields) => ({ spec: claimSpec(fields) }),
+};
+
+const CLAIM_TEMPLATE = objectOf({
+  name: STRING,
+  storageSize: QUANTITY,
+  storageClass: STRING,
+  mountPath: STRING,
+  accessModes: listOf(STRING),
+});
 
 export const statefulSets: Shorthand = {
   apiVersion: "apps/v1",
@@ -13,22 +34,11 @@ export const statefulSets: Shorthand = {
   fields: () => ({
     replicas: INTEGER,
     serviceName: STRING,
-    volumeClaimTemplates: listOf(
-      objectOf({
-        name: STRING,
-        storageSize: QUANTITY,
-        storageClass: STRING,
-        mountPath: STRING,
-        accessModes: listOf(STRING),
-      }),
-    ),
+    volumeClaimTemplates: listOf(CLAIM_TEMPLATE),
     ...podFields(),
   }),
   expand(fields, context) {
-    const claims = asList(fields.volumeClaimTemplates).map((claim): JsonObject => ({
-      name: "data",
-      ...asObject(claim),
-    }));
+    const claims: JsonObject[] = asList(fields.volumeClaimTemplates).map((one) => ({ name: "data", ...asObject(one) }));
     const mounts = [
       ...asList(fields.volumeMounts),
       ...claims.filter(({ mountPath }) => mountPath).map(({ name, mountPath }) => ({ name, mountPath })),

@@ -1,3 +1,4 @@
+// The kinds that hold settings, and that can be copies of other objects.
 import { asObject } from "../../common/json.ts";
 import { mapOf, STRING } from "../../kube/field-type.ts";
 import type { Shorthand } from "./shorthand.ts";
@@ -12,4 +13,14 @@ export const configMaps: Shorthand = {
     data: source?.data ? { ...asObject(source.data), ...asObject(data) } : data,
     binaryData: source?.binaryData,
   }),
+};
+
+export const secrets: Shorthand = {
+  apiVersion: "v1",
+  kind: "Secret",
+  suffix: "-secret",
+  copyField: "fromSecret",
+  fields: () => ({ data: mapOf(STRING), type: STRING }),
+  // Like that of any Secret, `stringData` is encoded over `data` before it is applied.
+  expand: ({ data, type }, { source }) => ({ type: type ?? source?.type, data: source?.data, stringData: data }),
 };

@@ -1,9 +1,0 @@
-import type { Shorthand } from "./shorthand.ts";
-
-export const serviceAccounts: Shorthand = {
-  apiVersion: "v1",
-  kind: "ServiceAccount",
-  suffix: "-sa",
-  fields: () => ({}),
-  expand: () => ({}),
-};
