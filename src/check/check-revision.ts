@@ -1,23 +1,23 @@
 // Type-checks one entry: its templates against the CR's schema, and its children against their kinds'.
 import { startsWith } from "../common/field-path.ts";
+import type { JsonObject } from "../common/json.ts";
 import { nearest, suggestion } from "../common/suggest.ts";
+import { checkLiterals } from "../compile/check-literals.ts";
+import { declaredKind } from "../compile/child-declaration.ts";
+import { childKeys, type LinkedChild, suppliersOf } from "../compile/child-graph.ts";
+import type { FindKind } from "../compile/known-kinds.ts";
+import type { Revision } from "../compile/revision.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
+import { type Guard, guardReads, partOf, type Path } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import type { JsonObject } from "../common/json.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/field-type.ts";
 import { asResource, type KindInfo } from "../kube/openapi.ts";
-import { checkLiterals } from "../compile/check-literals.ts";
-import { childKeys, type LinkedChild, suppliersOf } from "../compile/child-graph.ts";
-import { declaredKind } from "../compile/child-declaration.ts";
-import { guardReads, partOf, type Path } from "../expression/expression.ts";
-import type { Revision } from "../compile/revision.ts";
 import { existenceReads, identityOf } from "./child-existence.ts";
-import { fieldOf, isMistake } from "./fields.ts";
-import type { FindKind } from "../compile/known-kinds.ts";
-import { describeKind } from "./kinds.ts";
 import type { CheckContext } from "./context.ts";
+import { fieldOf, isMistake } from "./fields.ts";
+import { describeKind } from "./kinds.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
 
@@ -29,19 +29,14 @@ export interface Schemas {
 
 function shapeOfCr(kind: KindInfo | undefined, crd: JsonObject | undefined): Shape {
   const type = asResource(kind?.type ?? ANY);
-  if (type.type !== "object" || !type.open) {
-    return { ...shapeOf(kind!.type, ""), schema: crd && schemasOf(crd).get(kind!.resource.version) };
-  }
+  const schema = kind && crd && schemasOf(crd).get(kind.resource.version);
+  if (type.type !== "object" || !type.open) return { ...shapeOf(kind!.type, ""), schema };
   // The root may hold any key, but one that looks like a misspelling of these is reported.
   const fields = new Map([["spec", ANY], ["status", ANY], ...type.fields]);
-  const shape = {
-    ...shapeOf({ ...type, fields }, ""),
-    schema: kind && crd && schemasOf(crd).get(kind.resource.version),
-  };
+  const shape = { ...shapeOf({ ...type, fields }, ""), schema };
+  if (kind) return shape;
   // Until the schema is known, it may declare any field.
-  return kind
-    ? shape
-    : withMembers({ ...shape, leniency: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
+  return withMembers({ ...shape, leniency: "warning" }, { metadata: shapeOf(fields.get("metadata")!, ".metadata") });
 }
 
 export function checkRevision(revision: Revision, { findKind, servedType }: Schemas, diagnostics: Diagnostics): void {
@@ -83,7 +78,7 @@ function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
 function checkRules(revision: Revision, decidesExistence: (path: Path) => boolean, outer: CheckContext): CheckContext {
   const { rules } = revision;
   const present = new Set<string>();
-  const isAlways = ({ guard }: { guard: LinkedChild["guard"] }) => guard.when.length + guard.anyOf.length === 0;
+  const isAlways = ({ guard }: { guard: Guard }) => guard.when.length + guard.anyOf.length === 0;
   let context = outer;
   for (const mutation of rules.mutations) {
     const { path, value } = mutation;
@@ -93,11 +88,8 @@ function checkRules(revision: Revision, decidesExistence: (path: Path) => boolea
       context = { ...context, root: withMember(context.root, path, UNKNOWN) };
     }
     const target = checkPath(path, context.root, value, context);
-    checkValue(
-      value,
-      target.type,
-      checkGuard(mutation.guard, { ...context, present, decidesExistence: decidesExistence(path) }),
-    );
+    const guarded = checkGuard(mutation.guard, { ...context, present, decidesExistence: decidesExistence(path) });
+    checkValue(value, target.type, guarded);
     checkLiterals(value, target.type, context.diagnostics);
     if (isAlways(mutation)) target.optional.forEach((name) => present.add(name));
   }
@@ -137,10 +129,8 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
       const isPlural = key !== kind?.kind.toLowerCase() || key === findKind(kind)?.resource.plural;
       const isList = child.forEach || child.toNamespaces;
       const collect = child.id === key ? isList && listOf : isPlural ? mapOf : undefined;
-      return [
-        `${!!collect} ${kind && describeKind(kind)}`,
-        shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, collect),
-      ] as const;
+      const shape = shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, collect);
+      return [`${!!collect} ${kind && describeKind(kind)}`, shape] as const;
     });
     return [key, oneOf([...new Map(shapes).values()])];
   });
@@ -149,9 +139,9 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
 }
 
 function shapeOfCross({ cross }: Revision, findKind: FindKind): Shape {
-  const members = cross.map((
-    { as, kind, matchLabels },
-  ) => [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, matchLabels && listOf)]);
+  const members = cross.map(({ as, kind, matchLabels }) =>
+    [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, matchLabels && listOf)] as const
+  );
   return withMembers(shapeOf(mapOf(ANY), ".cross"), Object.fromEntries(members));
 }
 
@@ -172,11 +162,8 @@ function checkChild(child: LinkedChild, findKind: FindKind, outer: CheckContext)
     const value = partOf(child.body, [field]);
     const { name, optional } = checkValue(value, ANY, context);
     if (optional.every((part) => context.present.has(part))) continue;
-    diagnostics.warning(
-      value?.origin,
-      `${name} is optional, but ${value?.field} is required`,
-      'Add "| default …", or make it required',
-    );
+    const hint = 'Add "| default …", or make it required';
+    diagnostics.warning(value?.origin, `${name} is optional, but ${value?.field} is required`, hint);
   }
   const withSelf = { ...context, root: withMembers(context.root, { self: shapeOfOthers(type, ".self") }) };
   for (const condition of child.readyWhen) checkCondition(condition, withSelf);
@@ -207,11 +194,8 @@ function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, co
   }
 }
 
-export function checkConversionPaths(
-  { group, kind, paths, crd }: Conversion,
-  findKind: FindKind,
-  diagnostics: Diagnostics,
-): void {
+export function checkConversionPaths(conversion: Conversion, findKind: FindKind, diagnostics: Diagnostics): void {
+  const { group, kind, paths, crd } = conversion;
   for (const path of paths) {
     const [from, to] = [path.from, path.to].map((version) => findKind({ group, kind, version }));
     // A missing field is only left out here, and the round trips report that.

@@ -1,8 +1,8 @@
 // The values that decide which children exist. A wrong path there doesn't fail the render, but prunes live children.
-import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { ChildDeclaration } from "../compile/child-declaration.ts";
-import { guardReads, type Path, readsOf, type Value } from "../expression/expression.ts";
 import type { Revision } from "../compile/revision.ts";
+import { guardReads, type Path, readsOf, type Value } from "../expression/expression.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
 
 /** The values that say which object a child is. */
 export function identityOf({ apiVersion, kind, name, namespace, toNamespaces, source }: ChildDeclaration): Value[] {
@@ -14,12 +14,8 @@ export function existenceReads(child: ChildDeclaration): Path[] {
 }
 
 /** `hooked` names the entries whose hooks are given in code, which the Katalog doesn't show. */
-export function checkHookReads(
-  revisions: readonly Revision[],
-  hooked: readonly string[],
-  diagnostics: Diagnostics,
-): void {
-  for (const { entry, children, onDelete } of revisions) {
+export function checkHookReads(all: readonly Revision[], hooked: readonly string[], diagnostics: Diagnostics): void {
+  for (const { entry, children, onDelete } of all) {
     if (entry.hooks || hooked.includes(entry.name)) continue;
     for (const child of [...children, ...onDelete.jobs]) {
       if (!existenceReads(child).some(([root]) => root === "hook")) continue;

@@ -16,11 +16,12 @@ export interface CheckContext {
   readonly diagnostics: Diagnostics;
 }
 
-export function report(
-  { message, hint, leniency }: Mistake,
-  origin: Origin,
-  { diagnostics, decidesExistence }: CheckContext,
-): void {
-  const isError = !leniency || (leniency === "error-if-it-may-prune" && decidesExistence);
-  diagnostics[isError ? "error" : "warning"](origin, message, hint);
+/** A copy that also knows the optional fields `names` to be there. */
+export function withPresent<T extends Pick<CheckContext, "present">>(known: T, names: readonly string[]): T {
+  return { ...known, present: new Set([...known.present, ...names]) };
+}
+
+export function report({ message, hint, leniency }: Mistake, origin: Origin, context: CheckContext): void {
+  const isError = !leniency || (leniency === "error-if-it-may-prune" && context.decidesExistence);
+  context.diagnostics[isError ? "error" : "warning"](origin, message, hint);
 }

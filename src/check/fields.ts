@@ -69,16 +69,12 @@ function belongsInSpec({ type, name }: Shape, key: string): boolean {
 function noSuchField(parent: Shape, key: string): Mistake {
   const { type, name, members } = parent;
   if (belongsInSpec(parent, key)) {
-    return {
-      message: `The CR has no field "${key}"`,
-      hint: `Did you mean ".spec${key === "Values" ? "" : `.${key}`}"?`,
-    };
+    const meant = key === "Values" ? ".spec" : `.spec.${key}`;
+    return { message: `The CR has no field "${key}"`, hint: `Did you mean "${meant}"?` };
   }
   if (type.type === "object") {
-    return {
-      message: `${name || "The CR"} has no field "${key}"`,
-      hint: suggestion(key, [...type.fields.keys(), ...members?.keys() ?? []]),
-    };
+    const hint = suggestion(key, [...type.fields.keys(), ...members?.keys() ?? []]);
+    return { message: `${name || "The CR"} has no field "${key}"`, hint };
   }
   const hint = type.type === "list" ? 'Use "range", "first" or "index" to reach its items' : undefined;
   return { message: `${name} is ${describeType(type)}, so it has no field "${key}"`, hint };

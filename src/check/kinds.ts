@@ -1,10 +1,10 @@
 import { nearest } from "../common/suggest.ts";
-import type { Diagnostics } from "../katalog/diagnostics.ts";
-import type { Origin } from "../katalog/source.ts";
-import { builtinKindNames, findBuiltinKinds, isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
-import { apiVersionOf } from "../kube/objects.ts";
 import { declaredKind } from "../compile/child-declaration.ts";
 import type { Revision } from "../compile/revision.ts";
+import type { Diagnostics } from "../katalog/diagnostics.ts";
+import { type Origin, originOfKey } from "../katalog/source.ts";
+import { builtinKindNames, findBuiltinKinds, isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import { apiVersionOf } from "../kube/objects.ts";
 
 /** Groups that Kubernetes once served, and that manifests are still copied from. */
 const RETIRED_GROUPS = ["extensions"];
@@ -13,7 +13,7 @@ const RETIRED_GROUPS = ["extensions"];
 export function kindsNamed(revision: Revision): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {
   const { entry: { apiTypes, node }, children, onDelete, cross } = revision;
   return [
-    { query: apiTypes, origin: node.entries.get("apiTypes")?.keyOrigin ?? node.origin },
+    { query: apiTypes, origin: originOfKey(node, "apiTypes") },
     ...[...children, ...onDelete.jobs].flatMap((child) => {
       const query = declaredKind(child);
       return query ? [{ query, origin: child.kind!.origin, isOptional: child.optional }] : [];
@@ -30,8 +30,7 @@ export function describeKind({ group, version, kind, plural }: KindQuery): strin
 /** Warns of a kind that looks built in and isn't in the table, which a newer cluster may serve all the same. */
 export function reportUnknownKind(query: KindQuery, origin: Origin, diagnostics: Diagnostics): void {
   const { group, kind = query.plural ?? "" } = query;
-  const isBuiltin = group !== undefined && (isBuiltinGroup(group) || RETIRED_GROUPS.includes(group));
-  if (group !== undefined && !isBuiltin) return;
+  if (group !== undefined && !isBuiltinGroup(group) && !RETIRED_GROUPS.includes(group)) return;
   const [meant] = findBuiltinKinds({ kind: nearest(kind, builtinKindNames()) ?? kind });
   if (!meant) return;
   const hint = `Did you mean ${describeKind(meant.resource)}?`;

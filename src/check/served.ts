@@ -1,6 +1,8 @@
 // Checks a Katalog against the schemas that only a cluster has. It writes nothing.
 import type { Clock } from "../common/clock.ts";
 import { silentLogger as log } from "../common/logger.ts";
+import { type FindKind, keyOfKind, kindFinder } from "../compile/known-kinds.ts";
+import type { Compiled, Revision } from "../compile/revision.ts";
 import { Diagnostics, locate } from "../katalog/diagnostics.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import type { Client } from "../kube/client.ts";
@@ -8,9 +10,7 @@ import { pathOfVersion } from "../kube/discovery-versions.ts";
 import { Discovery } from "../kube/discovery.ts";
 import type { FieldType } from "../kube/field-type.ts";
 import { asResource, type KindInfo, OpenApiDocument } from "../kube/openapi.ts";
-import type { Compiled, Revision } from "../compile/revision.ts";
 import { checkRevision, type Schemas } from "./check-revision.ts";
-import { type FindKind, keyOfKind, kindFinder } from "../compile/known-kinds.ts";
 import { kindsNamed } from "./kinds.ts";
 import { checkTypes } from "./mod.ts";
 
@@ -32,10 +32,8 @@ export async function checkServed(
 ): Promise<FindKind> {
   const revisions = all.filter(isWanted);
   const known = kindFinder(all);
-  const served = await lookUp(
-    revisions.flatMap(kindsNamed).map(({ query }) => query).filter((q) => !known(q)),
-    cluster,
-  );
+  const unknown = revisions.flatMap(kindsNamed).map(({ query }) => query).filter((query) => !known(query));
+  const served = await lookUp(unknown, cluster);
   const findKind: FindKind = (query) => known(query) ?? served.get(keyOfKind(query));
   if (served.size > 0) checkTypes({ revisions, conversions }, findKind, diagnostics);
   for (const revision of revisions) {

@@ -1,11 +1,11 @@
 // Follows one template's syntax tree with shapes in place of values.
-import { originWithin } from "../katalog/diagnostics.ts";
-import { BOOLEAN, INTEGER, STRING } from "../kube/field-type.ts";
 import type { Templated } from "../expression/expression.ts";
+import { originWithin } from "../katalog/diagnostics.ts";
+import { BOOLEAN, type FieldType, INTEGER, STRING } from "../kube/field-type.ts";
 import type { Call, Control, Expression, Statement } from "../template/mod.ts";
 import { literalKey, resultOf } from "./calls.ts";
+import { type CheckContext, report, withPresent } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
-import { type CheckContext, report } from "./context.ts";
 import { describeType, elementOf, indexOf, type Leniency, oneOf, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
 
 interface Frame {
@@ -19,6 +19,7 @@ const NEED_VALUES = new Set(
   ("printf print upper lower title trim trimPrefix trimSuffix trunc replace quote squote b64enc b64dec sha256sum indent " +
     "nindent dnsName toString int toInt add sub mul div mod add1 toUpper toLower splitList split").split(" "),
 );
+const LITERAL_TYPES: Record<string, FieldType> = { string: STRING, boolean: BOOLEAN };
 const COMPARISONS = new Set(["eq", "ne", "lt", "le", "gt", "ge"]);
 /** Templates that each call the next twice would otherwise take exponential time. */
 const MOST_CALLS_FOLLOWED = 200;
@@ -45,8 +46,7 @@ export class TemplateChecker {
 
   check(): Shape {
     const { root, present } = this.#context;
-    const frame = { dot: root, variables: new Map<string, Shape>(), present };
-    this.#bind("$", root, frame);
+    const frame = this.#rootFrame(root, present);
     const { whole } = this;
     if (!whole) this.#statements(this.#value.template.tree.body, frame);
     return whole ? this.#expression(whole, frame) : shapeOf(STRING, "A template with text or blocks around its value");
@@ -70,6 +70,10 @@ export class TemplateChecker {
       : this.#shapes.get(expression)?.optional ?? [];
   }
 
+  #rootFrame(dot: Shape, present: ReadonlySet<string>): Frame {
+    return { dot, variables: new Map([["$", this.#value.template.tree.reassigned.has("$") ? UNKNOWN : dot]]), present };
+  }
+
   #statements(statements: readonly Statement[], outer: Frame): void {
     const frame = { ...outer, variables: new Map(outer.variables) };
     for (const statement of statements) {
@@ -84,11 +88,7 @@ export class TemplateChecker {
   #control({ kind, head, body, otherwise }: Control, outer: Frame): void {
     const frame = { ...outer, variables: new Map(outer.variables) };
     const subject = this.#expression(head, frame);
-    const inside = {
-      ...frame,
-      variables: new Map(frame.variables),
-      present: new Set([...frame.present, ...this.proven(head)]),
-    };
+    const inside = withPresent({ ...frame, variables: new Map(frame.variables) }, this.proven(head));
     if (kind === "range") {
       if (subject.type.type === "string" || subject.type.type === "boolean") {
         this.#error(head.offset, `${subject.name} is ${describeType(subject.type)}, so "range" can't go through it`);
@@ -96,15 +96,10 @@ export class TemplateChecker {
       const names = head.kind === "binding" ? head.names.toReversed() : [];
       names.forEach((name, index) => this.#bind(name, index === 0 ? elementOf(subject) : indexOf(subject), inside));
     }
-    this.#statements(body, {
-      ...inside,
-      dot: kind === "if" ? frame.dot : kind === "with" ? subject : elementOf(subject),
-    });
-    const isNegated = head.kind === "call" && (head.name === "not" || head.name === "empty") && head.args[0];
-    this.#statements(
-      otherwise,
-      isNegated ? { ...frame, present: new Set([...frame.present, ...this.proven(isNegated)]) } : frame,
-    );
+    const dot = kind === "if" ? frame.dot : kind === "with" ? subject : elementOf(subject);
+    this.#statements(body, { ...inside, dot });
+    const negated = head.kind === "call" && (head.name === "not" || head.name === "empty") && head.args[0];
+    this.#statements(otherwise, negated ? withPresent(frame, this.proven(negated)) : frame);
   }
 
   #bind(name: string, shape: Shape, frame: Frame): void {
@@ -121,13 +116,7 @@ export class TemplateChecker {
     switch (expression.kind) {
       case "literal": {
         const { value } = expression;
-        const type = typeof value === "string"
-          ? STRING
-          : typeof value === "boolean"
-          ? BOOLEAN
-          : Number.isInteger(value)
-          ? INTEGER
-          : undefined;
+        const type = Number.isInteger(value) ? INTEGER : LITERAL_TYPES[typeof value];
         return type ? shapeOf(type, JSON.stringify(value)) : UNKNOWN;
       }
       case "dot":
@@ -173,7 +162,7 @@ export class TemplateChecker {
     let frame = outer;
     const args = call.args.map((arg) => {
       const shape = NEED_VALUES.has(name) ? this.#needValue(arg, frame) : this.#expression(arg, frame);
-      if (name === "and") frame = { ...frame, present: new Set([...frame.present, ...this.proven(arg)]) };
+      if (name === "and") frame = withPresent(frame, this.proven(arg));
       return shape;
     });
     const [first = UNKNOWN] = args;
@@ -193,9 +182,8 @@ export class TemplateChecker {
   #lookUp(subject: Shape, keys: readonly Expression[], frame: Frame, leniency?: Leniency): Shape {
     return keys.reduce((shape, key) => {
       const text = shape.type.type === "list" ? undefined : literalKey(key);
-      return text === undefined
-        ? elementOf(shape)
-        : this.#fields(shape, [text], key, { ...frame, dot: UNKNOWN }, leniency);
+      if (text === undefined) return elementOf(shape);
+      return this.#fields(shape, [text], key, { ...frame, dot: UNKNOWN }, leniency);
     }, subject);
   }
 
@@ -204,19 +192,15 @@ export class TemplateChecker {
     const body = this.#value.template.tree.definitions.get(name ?? "");
     if (!body || this.#entered.has(body) || ++this.#callsFollowed > MOST_CALLS_FOLLOWED) return;
     this.#entered.add(body);
-    const frame = { dot: data, variables: new Map<string, Shape>(), present };
-    this.#bind("$", data, frame);
-    this.#statements(body, frame);
+    this.#statements(body, this.#rootFrame(data, present));
     this.#entered.delete(body);
   }
 
   #checkComparison({ name, offset }: Call, a: Shape, b: Shape): void {
     const kinds = [a, b].map(({ type }) => type.type === "integer" ? "number" : type.type);
     if (kinds[0] === kinds[1] || !kinds.every((kind) => ["string", "number", "boolean"].includes(kind))) return;
-    this.#error(
-      offset,
-      `"${name}" can't compare ${a.name}, ${describeType(a.type)}, with ${b.name}, ${describeType(b.type)}`,
-    );
+    const [left, right] = [a, b].map(({ name, type }) => `${name}, ${describeType(type)}`);
+    this.#error(offset, `"${name}" can't compare ${left}, with ${right}`);
   }
 
   #needValue(expression: Expression, frame: Frame): Shape {
@@ -224,16 +208,13 @@ export class TemplateChecker {
     const { diagnostics, lenient } = this.#context;
     if (!lenient && shape.optional.some((name) => !frame.present.has(name))) {
       const hint = `Add "| default …", guard it with "when" or "if", or make it required`;
-      diagnostics.warning(
-        originWithin(this.#value.node, expression.offset),
-        `${shape.name} is optional, and a CR without it can't be rendered`,
-        hint,
-      );
+      const message = `${shape.name} is optional, and a CR without it can't be rendered`;
+      diagnostics.warning(originWithin(this.#value.node, expression.offset), message, hint);
     }
     return shape;
   }
 
-  #error(offset: number, message: string, hint?: string): void {
-    this.#context.diagnostics.error(originWithin(this.#value.node, offset), message, hint);
+  #error(offset: number, message: string): void {
+    this.#context.diagnostics.error(originWithin(this.#value.node, offset), message);
   }
 }

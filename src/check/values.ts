@@ -1,11 +1,11 @@
 // Checks the values, conditions and loops of a Katalog against the shapes in scope.
+import type { Place } from "../expression/errors.ts";
+import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../expression/expression.ts";
 import { ANY, type FieldType, INTEGER, listOf, typeOfKey } from "../kube/field-type.ts";
 import { shapedAs } from "../schema/coerce.ts";
-import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../expression/expression.ts";
-import type { Place } from "../expression/errors.ts";
 import { listWith } from "./calls.ts";
+import { type CheckContext, report, withPresent } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
-import { type CheckContext, report } from "./context.ts";
 import {
   clashes,
   describeType,
@@ -58,11 +58,8 @@ function checkTemplate(value: Templated, wanted: FieldType, context: CheckContex
   const { whole } = checker;
   if (whole?.kind === "call" && (whole.name === "quote" || whole.name === "squote")) {
     const hint = `Remove "${whole.name}": values are never spliced into YAML text, so they need no quoting`;
-    context.diagnostics.warning(
-      value.origin,
-      `"${whole.name}" puts quotation marks into the value of ${value.field}`,
-      hint,
-    );
+    const message = `"${whole.name}" puts quotation marks into the value of ${value.field}`;
+    context.diagnostics.warning(value.origin, message, hint);
   }
   if (value.pick) return UNKNOWN;
   checkFit(shape, wanted, value, context);
@@ -78,11 +75,8 @@ function checkFit(shape: Shape, wanted: FieldType, { field, origin }: Place, { d
     : /toYaml|toJson|text or blocks/.test(found.name)
     ? 'Write just "{{ .the.value }}", which keeps its type, or use "$forEach"'
     : undefined;
-  diagnostics.error(
-    origin,
-    `${found.name} is ${describeType(found.type)}, but ${field}${isBelow ? "[]" : ""} must be ${describeType(needed)}`,
-    hint,
-  );
+  const demand = `${field}${isBelow ? "[]" : ""} must be ${describeType(needed)}`;
+  diagnostics.error(origin, `${found.name} is ${describeType(found.type)}, but ${demand}`, hint);
 }
 
 /** An item that gives a list is spliced in. */
@@ -122,10 +116,8 @@ export function checkLoop(loop: Loop | undefined, context: CheckContext): CheckC
   if (!loop) return context;
   const over = checkValue(loop.over, ANY, context);
   if (over.type.type !== "any" && !isCollection(over.type)) {
-    context.diagnostics.error(
-      loop.over.origin,
-      `${over.name} is ${describeType(over.type)}, but a loop needs a list or a map`,
-    );
+    const message = `${over.name} is ${describeType(over.type)}, but a loop needs a list or a map`;
+    context.diagnostics.error(loop.over.origin, message);
   }
   const isList = (over.choices ?? [over]).every(({ type }) => type.type === "list");
   const item = isList ? elementOf(over) : indexOf(over);
@@ -135,11 +127,7 @@ export function checkLoop(loop: Loop | undefined, context: CheckContext): CheckC
     value: isList ? undefined : elementOf(over),
     index: shapeOf(INTEGER, ".index"),
   };
-  return {
-    ...context,
-    root: withMembers(context.root, members),
-    present: new Set([...context.present, ...over.optional]),
-  };
+  return withPresent({ ...context, root: withMembers(context.root, members) }, over.optional);
 }
 
 /** The context for what the guard lets through. */
@@ -147,7 +135,7 @@ export function checkGuard({ when, anyOf }: Guard, context: CheckContext): Check
   const always = when.flatMap((condition) => checkCondition(condition, context));
   const [first = [], ...others] = anyOf.map((condition) => checkCondition(condition, context));
   const shared = first.filter((name) => others.every((proven) => proven.includes(name)));
-  return { ...context, present: new Set([...context.present, ...always, ...shared]) };
+  return withPresent(context, [...always, ...shared]);
 }
 
 /** Returns the optional fields that must be there if the condition holds. */

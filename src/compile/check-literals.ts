@@ -1,12 +1,13 @@
 // Mistakes in the parts of a child that no CR can change, found when the Katalog is loaded.
 import { suggestion } from "../common/suggest.ts";
+import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { isBuiltinType } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
-import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
-import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
 import { isReservedKey, KEY_PREFIX, NAMESPACE } from "../metadata/marks.ts";
 import { nameProblem } from "../metadata/names.ts";
+import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
+import { type Form, literalGroupKind } from "./child-declaration.ts";
 
 export const IDENTITY_PATHS: readonly Path[] = [
   ["apiVersion"],
@@ -52,26 +53,11 @@ export function checkLiterals(
   }
 }
 
-/** The parts of a child's declaration that may hold names, labels and annotations. */
-interface WrittenChild {
-  readonly name?: Value;
-  readonly namespace?: Value;
-  readonly toNamespaces?: Value;
-  readonly source?: { readonly namespace?: Value };
-  readonly body: Value;
-  readonly patch?: Value;
-  readonly shorthand?: object;
-}
-
 /** Reports invalid names, and labels and annotations that are the runtime's to write. */
-export function checkWrittenMetadata(
-  child: WrittenChild,
-  groupKind: string | undefined,
-  diagnostics: Diagnostics,
-): void {
+export function checkWrittenMetadata(child: Form, diagnostics: Diagnostics): void {
   const copies = child.toNamespaces?.kind === "list" ? child.toNamespaces.items : [];
   for (const value of [child.name, child.namespace, child.source?.namespace, ...copies]) {
-    const kind = value === child.name ? groupKind : NAMESPACE;
+    const kind = value === child.name ? literalGroupKind(child) : NAMESPACE;
     const name = literalText(value);
     const problem = name && kind && nameProblem(name, kind);
     if (problem) diagnostics.error(value?.origin, `"${name}" is not a valid ${kind.split("/")[1]} name: ${problem}`);

@@ -1,10 +1,10 @@
 import { topologicalOrder } from "../common/graph.ts";
 import { suggestion } from "../common/suggest.ts";
+import { guardReads, literalText, type Path, readsOf } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { pluralOf } from "../katalog/schema/names.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
-import { type ChildDeclaration, declaredKind } from "./child-declaration.ts";
-import { guardReads, literalText, type Path, readsOf } from "../expression/expression.ts";
+import { type Behaviour, type ChildDeclaration, declaredKind } from "./child-declaration.ts";
 
 /** A declaration, with the declarations that it depends on. */
 export interface LinkedChild extends ChildDeclaration {
@@ -69,21 +69,19 @@ export function linkChildren(
     const others = (key: string) =>
       suppliersOf(key, children).filter((other) => other !== child && !(child.id && other.id === child.id));
     child.awaited = awaitedBy(child, children, diagnostics);
-    child.suppliers = keysRead(contentReads(child)).map(others).filter((group) => group.length > 0);
+    const contentKeys = keysRead(contentReads(child));
+    child.suppliers = contentKeys.map(others).filter((group) => group.length > 0);
     const keys = keysRead([...contentReads(child), ...guardReads(child.guard)]);
     child.inputs = keys.flatMap(others);
     const named = child.inputs.filter((other) => other.id && keys.includes(other.id));
-    const sole = keysRead(contentReads(child)).filter((key) => suppliersOf(key, children).length === 1).flatMap(others);
+    const sole = contentKeys.filter((key) => suppliersOf(key, children).length === 1).flatMap(others);
     hardEdges.set(child, [...child.awaited, ...named, ...sole]);
   }
   const { order, cycle } = topologicalOrder<LinkedChild>(children, (child) => hardEdges.get(child)!);
   if (cycle) {
     const names = cycle.map((child) => child.id ?? child.field).join(" → ");
-    diagnostics.error(
-      cycle[0]!.origin,
-      `Children wait for each other: ${names}`,
-      'Remove one "after" or .children read',
-    );
+    const hint = 'Remove one "after" or .children read';
+    diagnostics.error(cycle[0]!.origin, `Children wait for each other: ${names}`, hint);
     return { children, order: children };
   }
   // A kind key may stand for several children, so it orders them only where that makes no cycle.
@@ -91,12 +89,8 @@ export function linkChildren(
   return { children, order: soft.order ?? order };
 }
 
-export function awaitedBy(
-  child: ChildDeclaration,
-  children: readonly LinkedChild[],
-  diagnostics: Diagnostics,
-): LinkedChild[] {
-  return child.after.flatMap((value) => {
+export function awaitedBy({ after }: Behaviour, children: LinkedChild[], diagnostics: Diagnostics): LinkedChild[] {
+  return after.flatMap((value) => {
     const id = literalText(value) ?? "";
     const found = children.filter((other) => other.id === id);
     if (found.length === 0) {

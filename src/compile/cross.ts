@@ -34,16 +34,8 @@ export function compileCross(
     const [name, namespace, matchLabels] = ["name", "namespace", "matchLabels"].map((key) =>
       compiler.valueAt(nodeAt(node, "selector"), key, `${field}.selector`)
     );
-    return [{
-      field,
-      origin: node.origin,
-      as,
-      kind,
-      name,
-      namespace,
-      matchLabels,
-      reads: readsOf(name, namespace, matchLabels),
-    }];
+    const reads = readsOf(name, namespace, matchLabels);
+    return [{ field, origin: node.origin, as, kind, name, namespace, matchLabels, reads }];
   });
 }
 

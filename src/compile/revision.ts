@@ -1,18 +1,19 @@
 import { parseDuration } from "../common/duration.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "../conversion/conversion.ts";
+import { Compiler } from "../expression/compiler.ts";
+import { literalText, partOf, type Path, readsOf, type Value } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
-import { nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { entriesAt, flagAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
+import { declaredKind } from "./child-declaration.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
-import { compileBlock, declaredKind } from "./child-declaration.ts";
-import { Compiler, type Mention } from "../expression/compiler.ts";
+import { compileBlock } from "./children.ts";
 import { compileCross, type CrossRead } from "./cross.ts";
-import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
+import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
-import { compileStatus, type DeclaredStatus, statusParts } from "./status.ts";
-import { indexByKind } from "./known-kinds.ts";
+import { compileStatus, type DeclaredStatus, statusReads } from "./status.ts";
 import { checkWriters } from "./writer.ts";
 
 /** One entry, compiled once. Nothing in it changes, and making it needs no cluster. */
@@ -65,7 +66,8 @@ function compileRevision(
   diagnostics: Diagnostics,
 ): Omit<Revision, "gates" | "isGated"> {
   const compiler = new Compiler(diagnostics);
-  const box = templatedBox(entry);
+  // With `default: false`, the templates are switched off.
+  const box = flagAt(entry.node, "operatorBox", "default") === false ? undefined : nodeAt(entry.node, "operatorBox");
   const vars = compileVariables(box, compiler);
   const ruleCompiler = compiler.apart();
   const rules = compileRules(entry.node, ruleCompiler);
@@ -74,17 +76,12 @@ function compileRevision(
   const { children, order } = linkChildren(declared, diagnostics);
   const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
   const status = compileStatus(box, compiler);
-  const parts = [
-    ...vars.map(({ value }) => value),
-    ...cross,
-    ...[...children, ...jobs].map((child) => ({ reads: childReads(child) })),
-    ...statusParts(status),
-  ];
+  const all = [...children, ...jobs];
   const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
-  checkReads(compiler.mentions, { children, cross, hasHooks }, diagnostics);
-  checkRuleReads(ruleCompiler.mentions, diagnostics);
-  checkRequiredFields([...children, ...jobs], diagnostics);
-  checkPolicies(entry, [...children, ...jobs], diagnostics);
+  checkReads(compiler, children, cross, hasHooks);
+  checkRuleReads(ruleCompiler);
+  checkRequiredFields(all, diagnostics);
+  checkPolicies(entry, all, diagnostics);
   return {
     entry,
     vars,
@@ -94,20 +91,17 @@ function compileRevision(
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
     status,
     rules,
-    reads: parts.flatMap(({ reads }) => reads),
+    reads: [
+      ...readsOf(...vars.map(({ value }) => value), ...cross),
+      ...all.flatMap(childReads),
+      ...statusReads(status),
+    ],
     manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) || hasHooks,
   };
 }
 
-/** With `default: false`, the templates are switched off. */
-function templatedBox(entry: Entry): SourceNode | undefined {
-  const runsTemplates = nodeAt(entry.node, "operatorBox", "default");
-  return runsTemplates && toJson(runsTemplates) === false ? undefined : nodeAt(entry.node, "operatorBox");
-}
-
 function compileVariables(box: SourceNode | undefined, compiler: Compiler): Revision["vars"] {
-  const node = nodeAt(box, "vars");
-  return [...node?.kind === "map" ? node.entries : []].map(([name, entry]) => {
+  return [...entriesAt(box, "vars")].map(([name, entry]) => {
     const value = compiler.value(entry.value, `vars.${name}`);
     compiler.declareVariable(name, value);
     return { name, value };
@@ -115,11 +109,8 @@ function compileVariables(box: SourceNode | undefined, compiler: Compiler): Revi
 }
 
 /** A read of something undeclared would wait forever. */
-function checkReads(
-  mentions: readonly Mention[],
-  { children, cross, hasHooks }: Pick<Revision, "children" | "cross"> & { hasHooks: boolean },
-  diagnostics: Diagnostics,
-): void {
+function checkReads(compiler: Compiler, children: LinkedChild[], cross: CrossRead[], hasHooks: boolean): void {
+  const { mentions, diagnostics } = compiler;
   const hasOtherKinds = hasHooks || children.some((child) => !declaredKind(child));
   for (const { origin, path: [root, key] } of mentions) {
     if (key === undefined) continue;
@@ -132,7 +123,7 @@ function checkReads(
   }
 }
 
-function checkRuleReads(mentions: readonly Mention[], diagnostics: Diagnostics): void {
+function checkRuleReads({ mentions, diagnostics }: Compiler): void {
   for (const { origin, path: [root = ""] } of mentions) {
     if (!["children", "cross", "vars", "hook"].includes(root)) continue;
     diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);

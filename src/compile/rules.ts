@@ -1,10 +1,5 @@
 // Validation and mutation rules. Reconciling and admission both call these, so they can't disagree.
-import { getPath, isObject, type Json, withPath } from "../common/json.ts";
-import type { Entry } from "../katalog/katalog.ts";
-import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
-import { ANY, type FieldType, mapOf, STRING, typeAt } from "../kube/field-type.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import { Budget, printValue } from "../template/mod.ts";
+import { getPath, isObject, withPath } from "../common/json.ts";
 import type { Compiler } from "../expression/compiler.ts";
 import { describeTest } from "../expression/conditions.ts";
 import {
@@ -15,7 +10,12 @@ import {
   type Scope,
   unmetConditions,
 } from "../expression/evaluate.ts";
-import { type Condition, type Guard, type Path, type Value } from "../expression/expression.ts";
+import type { Condition, Guard, Path, Value } from "../expression/expression.ts";
+import type { Entry } from "../katalog/katalog.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
+import { ANY, type FieldType, mapOf, STRING, typeAt } from "../kube/field-type.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { Budget, printValue } from "../template/mod.ts";
 
 export interface Rules {
   readonly mutations: readonly Mutation[];
@@ -114,20 +114,14 @@ export function validate(rules: Rules, cr: KubeObject, budget = new Budget()): V
 }
 
 function subjectOf({ subject }: Condition): string {
-  return subject.kind === "path"
-    ? subject.path.join(".")
-    : subject.kind === "template"
-    ? subject.node.text
-    : subject.field;
+  if (subject.kind === "path") return subject.path.join(".");
+  return subject.kind === "template" ? subject.node.text : subject.field;
 }
 
 function describeFailure(name: string, { subject, operator, operand }: FailedTest): string {
   if (!operator) return `${name} must be true`;
   // A rule may be about a Secret, so text is never echoed.
-  const found = subject === null ? ", but it is missing" : isShown(subject) ? `, but it is ${printValue(subject)}` : "";
+  const isShown = typeof subject !== "string" && typeof subject !== "object";
+  const found = subject === null ? ", but it is missing" : isShown ? `, but it is ${printValue(subject)}` : "";
   return `${name} must ${describeTest(operator, operand)}${operator === "exists" ? "" : found}`;
-}
-
-function isShown(value: Json): boolean {
-  return typeof value !== "string" && typeof value !== "object";
 }

@@ -1,8 +1,8 @@
 // Works out from the Katalog alone which values come from a Secret or a random function, however indirectly.
 import { startsWith } from "../common/field-path.ts";
-import { identityReads, type LinkedChild, suppliersOf } from "./child-graph.ts";
-import { declaredKind } from "./child-declaration.ts";
 import { callsRandom, type Path, type Value } from "../expression/expression.ts";
+import { declaredKind } from "./child-declaration.ts";
+import { identityReads, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import type { Revision } from "./revision.ts";
 
 const PUBLIC_METADATA = ["name", "namespace", "uid"];
@@ -36,7 +36,7 @@ export class Sensitivity {
     return this.#tainted.has(child);
   }
 
-  /** It is asked for every template of every render, so the answers are kept. A part of a value shares its `reads`. */
+  /** Every render asks this for every template, so answers are cached: by `reads`, which a value's parts share. */
   isSensitive(value: Value): boolean {
     if (!this.#answers.has(value.reads)) this.#answers.set(value.reads, this.#judge(value));
     return this.#answers.get(value.reads)!;
@@ -51,21 +51,15 @@ export class Sensitivity {
   }
 
   #leadsToSecret(path: Path): boolean {
-    if (path.at(-2) === "metadata" && PUBLIC_METADATA.includes(path.at(-1)!)) {
-      return false;
-    }
+    if (path.at(-2) === "metadata" && PUBLIC_METADATA.includes(path.at(-1)!)) return false;
     const [root, key] = path;
-    if (root === undefined) {
-      return this.#isOfSecrets || this.#readsSecret([["cross"], ["children"]]);
-    }
-    if (root === "cross") {
-      return this.#revision.cross.some(({ as, kind }) => (key ?? as) === as && mayBeSecret(kind));
-    }
+    const { children, cross } = this.#revision;
+    if (root === undefined) return this.#isOfSecrets || this.#readsSecret([["cross"], ["children"]]);
+    if (root === "cross") return cross.some(({ as, kind }) => (key ?? as) === as && mayBeSecret(kind));
     if (root !== "children") {
       return this.#isOfSecrets &&
         (root === "data" || startsWith(path, ["metadata", "annotations"].slice(0, path.length)));
     }
-    const { children } = this.#revision;
     const named = key === undefined ? [] : suppliersOf(key, children);
     // An undeclared key is for a kind that a template or a hook chooses, which may be a Secret.
     if (key !== undefined && named.length === 0) return true;

@@ -1,14 +1,14 @@
-import { itemsAt, nodeAt, type Origin, type SourceNode, textAt } from "../katalog/source.ts";
 import type { Compiler } from "../expression/compiler.ts";
 import type { Place } from "../expression/errors.ts";
 import { type Guard, guardReads, type Path, readsOf, type Value } from "../expression/expression.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
 
 export interface DeclaredStatus {
   readonly fields: readonly StatusField[];
   readonly conditions: readonly StatusCondition[];
 }
 
-export interface StatusField extends Place {
+interface StatusField extends Place {
   /** Below `status`. */
   readonly path: Path;
   readonly value?: Value;
@@ -57,12 +57,9 @@ export function compileStatus(box: SourceNode | undefined, compiler: Compiler): 
   return { fields, conditions };
 }
 
-export function statusParts({ fields, conditions }: DeclaredStatus): { origin: Origin; reads: Path[] }[] {
+export function statusReads({ fields, conditions }: DeclaredStatus): Path[] {
   return [
-    ...fields.map(({ origin, value, guard }) => ({ origin, reads: [...readsOf(value), ...guardReads(guard)] })),
-    ...conditions.map(({ origin, reason, message, guard }) => ({
-      origin,
-      reads: [...readsOf(reason, message), ...guardReads(guard)],
-    })),
+    ...fields.flatMap(({ value, guard }) => [...readsOf(value), ...guardReads(guard)]),
+    ...conditions.flatMap(({ reason, message, guard }) => [...readsOf(reason, message), ...guardReads(guard)]),
   ];
 }

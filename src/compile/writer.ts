@@ -16,9 +16,8 @@ export function chooseWriter<T extends Revision>(
   storageVersion: string | undefined,
 ): T | undefined {
   const versionOf = ({ entry }: Revision) => entry.apiTypes.version ?? "";
-  const candidates = revisions.filter(({ manages }) => manages).sort((a, b) =>
-    compareVersions(versionOf(a), versionOf(b))
-  );
+  const candidates = revisions.filter(({ manages }) => manages)
+    .sort((a, b) => compareVersions(versionOf(a), versionOf(b)));
   const stored = storageVersion ?? declaredStorageVersion(revisions);
   return candidates.find((revision) => versionOf(revision) === stored) ?? candidates[0];
 }
@@ -32,22 +31,16 @@ function declaredStorageVersion(revisions: readonly Revision[]): string | undefi
 
 /** For each kind with several entries, names the one that writes and warns about the templates that it shadows. */
 export function checkWriters(revisions: readonly Revision[], diagnostics: Diagnostics): void {
-  const byKind = Map.groupBy(
-    revisions,
-    ({ entry: { apiTypes } }) => `${apiTypes.group}/${apiTypes.kind ?? apiTypes.plural}`,
-  );
-  for (const ofKind of byKind.values()) {
+  const kindOf = ({ entry: { apiTypes } }: Revision) => `${apiTypes.group}/${apiTypes.kind ?? apiTypes.plural}`;
+  for (const ofKind of Map.groupBy(revisions, kindOf).values()) {
     const writer = ofKind.length > 1 ? chooseWriter(ofKind, undefined)?.entry : undefined;
     if (!writer) continue;
     const { name, apiTypes: { kind }, node } = writer;
     diagnostics.note(node.origin, `Entry "${name}" writes the children, status and finalizers of every ${kind}`);
     for (const { entry } of ofKind.filter(({ manages, entry }) => manages && entry !== writer)) {
       const message = `The templates of "${entry.name}" are not used while "${name}" writes`;
-      diagnostics.warning(
-        nodeAt(entry.node, "operatorBox")?.origin,
-        message,
-        "They take over if theirs becomes the storage version",
-      );
+      const hint = "They take over if theirs becomes the storage version";
+      diagnostics.warning(nodeAt(entry.node, "operatorBox")?.origin, message, hint);
     }
   }
 }

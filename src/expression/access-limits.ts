@@ -1,9 +1,9 @@
 // In some fields Kubernetes reads "nothing" as "everything". A value that goes missing there is an error.
+import { parseFieldPath, startsWith } from "../common/field-path.ts";
 import { asList, entriesOf, getKey, isObject, type Json, type JsonObject } from "../common/json.ts";
 import { type FieldType, typeOfKey } from "../kube/field-type.ts";
 import { RenderError } from "./errors.ts";
 import { partOf, type Path, type Templated, type Value } from "./expression.ts";
-import { parseFieldPath, startsWith } from "../common/field-path.ts";
 
 /** Which fields of a manifest limit access, such as selectors. */
 export interface AccessLimits {
@@ -44,7 +44,7 @@ export function limitsAccess(limits: AccessLimits | undefined, parent: FieldType
   return parent?.type !== "map" && !!limits?.keys.has(key);
 }
 
-export function missingError(value: Value, what: string): RenderError {
+function missingError(value: Value, what: string): RenderError {
   const advice = 'give it a default, or guard it with "when"';
   return new RenderError(value, `${what} is missing, and leaving it out would widen access: ${advice}`);
 }
@@ -86,8 +86,8 @@ function hasNoKeys(value: Json): boolean {
   return isObject(value) && entriesOf(value).every(([, item]) => item === null);
 }
 
-/** The same checks inside what one template gives, before its nils are dropped. */
-export function checkResult(value: Templated, result: Json, type: FieldType | undefined, limits: AccessLimits): void {
+/** The same checks on what one template gives, before its nils are dropped. */
+export function checkResult(value: Templated, result: Json, type: FieldType, limits: AccessLimits): void {
   function visit(item: Json, itemType: FieldType | undefined, applies: boolean, name: string): void {
     if (item === null && applies) throw missingError(value, `${name} in ${value.template.source}`);
     if (Array.isArray(item)) {
@@ -102,6 +102,7 @@ export function checkResult(value: Templated, result: Json, type: FieldType | un
       visit(part, itemType && typeOfKey(itemType, key), applies || isLimit, `"${key}"`);
     }
   }
+  if (result === null && limits.applies) throw missingError(value, value.template.source);
   if (result !== null) visit(result, type, !!limits.applies, "A value");
 }
 

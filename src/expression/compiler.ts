@@ -1,18 +1,20 @@
+import { parseFieldPath } from "../common/field-path.ts";
 import { isObject, type Json } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
 import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
 import {
+  entriesAt,
   itemsAt,
-  type MapNode,
   nodeAt,
   type Origin,
   type ScalarNode,
   type SourceNode,
   textAt,
 } from "../katalog/source.ts";
+import { scalar } from "../katalog/tree.ts";
 import { compileRegex, RANDOM_FUNCTIONS, TemplateError } from "../template/mod.ts";
 import { isOperator, OPERATOR_NAMES, takesOperand } from "./conditions.ts";
-import type { Place } from "./errors.ts";
+import { type Place, recover } from "./errors.ts";
 import {
   type Condition,
   type Guard,
@@ -24,13 +26,12 @@ import {
   readsOf,
   type Value,
 } from "./expression.ts";
-import { parseFieldPath } from "../common/field-path.ts";
 import { compileKatalogTemplate } from "./functions.ts";
 
 const RESERVED_NAMES = "apiVersion kind metadata spec status vars children cross hook self index".split(" ");
 
 /** A path as one value spells it, and where. */
-export interface Mention {
+interface Mention {
   readonly path: Path;
   readonly origin: Origin;
 }
@@ -151,7 +152,7 @@ export class Compiler {
     return over && { over: this.lookup(over, `${parentField}.${key}.field`), as };
   }
 
-  #test(node: MapNode, operator: string, key: string, field: string): Condition["tests"][number] {
+  #test(node: SourceNode, operator: string, key: string, field: string): Condition["tests"][number] {
     const operand = this.valueAt(node, key, field);
     const pattern = operator === "regex" ? literalText(operand) : undefined;
     if (pattern !== undefined) this.#reporting(() => operand!.origin, () => compileRegex(pattern));
@@ -173,13 +174,13 @@ export class Compiler {
     return { kind: "template", template, node, ...place, ...this.#resolve(template.reads, node.origin) };
   }
 
-  #map(node: MapNode, field: string, isListItem: boolean): MapValue {
+  #map(node: SourceNode, field: string, isListItem: boolean): MapValue {
     const forEach = this.loop(node, "$forEach", field);
     const inner = this.within(forEach);
     const entries: MapValue["entries"][number][] = [];
-    for (const [text, { keyOrigin, value }] of node.entries) {
+    for (const [text, { keyOrigin, value }] of entriesAt(node)) {
       if (text === "$when" || text === "$forEach") continue;
-      const key = inner.#scalar({ kind: "scalar", origin: keyOrigin, value: text, text }, `${field}.${text}`);
+      const key = inner.#scalar(scalar(keyOrigin, text), `${field}.${text}`);
       entries.push({ key: key.kind === "template" ? key : text, value: inner.value(value, key.field) });
     }
     this.#checkDirectives(node, isListItem);
@@ -190,7 +191,7 @@ export class Compiler {
   }
 
   /** `$when` and `$forEach` sit inside users' values, where the Katalog's schema doesn't look. */
-  #checkDirectives(node: MapNode, isListItem: boolean): void {
+  #checkDirectives(node: SourceNode, isListItem: boolean): void {
     const loop = nodeAt(node, "$forEach");
     if (loop && !isListItem) this.diagnostics.error(loop.origin, '"$forEach" works only on a list item');
     if (loop) this.#checkKeys(loop, ["field", "as"]);
@@ -208,7 +209,7 @@ export class Compiler {
 
   #checkKeys(node: SourceNode, known: readonly string[]): void {
     if (!nodeAt(node, "field")) this.diagnostics.error(node.origin, 'Expected a map with "field"');
-    if (node.kind === "map") reportUnknownKeys(node, known, this.diagnostics);
+    reportUnknownKeys(node, known, this.diagnostics);
   }
 
   #resolve(paths: readonly Path[], origin: Origin): { reads: Path[]; liveAliases: Path[] } {
@@ -235,18 +236,15 @@ export class Compiler {
   }
 
   #reporting<T>(originOf: (offset: number) => Origin, compile: () => T): T | undefined {
-    try {
-      return compile();
-    } catch (error) {
-      if (!(error instanceof TemplateError)) throw error;
+    return recover(compile, TemplateError, (error) => {
       this.diagnostics.error(originOf(error.offset), error.message);
       return undefined;
-    }
+    });
   }
 }
 
-export function reportUnknownKeys(node: MapNode, known: readonly string[], diagnostics: Diagnostics): void {
-  for (const [key, { keyOrigin }] of node.entries) {
+export function reportUnknownKeys(node: SourceNode, known: readonly string[], diagnostics: Diagnostics): void {
+  for (const [key, { keyOrigin }] of entriesAt(node)) {
     if (!known.includes(key)) diagnostics.error(keyOrigin, `Unknown key "${key}"`, suggestion(key, known));
   }
 }

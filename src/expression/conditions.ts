@@ -1,6 +1,6 @@
 import { getKey, isObject, type Json } from "../common/json.ts";
-import { Budget, COPY, includes, matchesRegex, printValue, SCAN, split } from "../template/mod.ts";
 import { toNumber } from "../schema/coerce.ts";
+import { Budget, COPY, includes, matchesRegex, printValue, SCAN, split } from "../template/mod.ts";
 
 interface Operator {
   holds(subject: Json, operand: Json, budget: Budget): boolean;
@@ -33,10 +33,7 @@ function exists(subject: Json, operand: Json): boolean {
 }
 
 function textual(demands: string, compare: (a: string, b: string, budget: Budget) => boolean): Operator {
-  return {
-    demands,
-    holds: (subject, operand, budget) => compare(text(subject, budget), text(operand, budget), budget),
-  };
+  return { demands, holds: (a, b, budget) => compare(text(a, budget), text(b, budget), budget) };
 }
 
 function numeric(demands: string, compare: (a: number | bigint, b: number | bigint) => boolean): Operator {

@@ -40,12 +40,17 @@ export class AwaitsHook extends Pending {
   }
 }
 
-/** The result of `compute`, or the `Stall` that it threw. */
-export function catchStall<T>(compute: () => T): T | Stall {
+/** The result of `compute`, or what `handle` makes of an error of that class. Any other error passes through. */
+export function recover<T, E, R>(compute: () => T, kind: new (...args: never[]) => E, handle: (error: E) => R): T | R {
   try {
     return compute();
   } catch (error) {
-    if (error instanceof Stall) return error;
+    if (error instanceof kind) return handle(error);
     throw error;
   }
+}
+
+/** The result of `compute`, or the `Stall` that it threw. */
+export function catchStall<T>(compute: () => T): T | Stall {
+  return recover(compute, Stall, (stall) => stall);
 }

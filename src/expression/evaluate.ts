@@ -1,7 +1,9 @@
+import { startsWith } from "../common/field-path.ts";
 import { entriesOf, getPath, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, listOf, STRING, typeOfKey } from "../kube/field-type.ts";
-import { type Budget, keysOf, MissingValueError, TemplateError, truthOf } from "../template/mod.ts";
 import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
+import { type Budget, keysOf, MissingValueError, TemplateError, truthOf } from "../template/mod.ts";
+import { type AccessLimits, checkField, checkItems, checkLeftOut, checkResult, limitsAccess } from "./access-limits.ts";
 import { comparesText, passes } from "./conditions.ts";
 import { AwaitsHook, Pending, type Place, RenderError } from "./errors.ts";
 import {
@@ -16,16 +18,6 @@ import {
   type Templated,
   type Value,
 } from "./expression.ts";
-import { startsWith } from "../common/field-path.ts";
-import {
-  type AccessLimits,
-  checkField,
-  checkItems,
-  checkLeftOut,
-  checkResult,
-  limitsAccess,
-  missingError,
-} from "./access-limits.ts";
 
 export interface Scope {
   /** What templates see as `.`. */
@@ -102,13 +94,9 @@ function run(value: Templated, type: FieldType, scope: Scope): Json {
   const { limits, secrecy } = scope;
   const whole = secrecy?.isSensitive(value) ? executeSecretly(value, scope, secrecy) : execute(value, scope);
   const result = getPath(whole, value.pick ?? []) ?? null;
-  if (result === null) {
-    if (limits?.applies) throw missingError(value, value.template.source);
-    scope.onLeftOut?.(value);
-  } else if (limits && typeof result === "object") {
-    checkResult(value, result, type, limits);
-    checkLeftOut(value, scope.leftOut ?? [], limits);
-  }
+  if (limits && typeof result === "object") checkResult(value, result, type, limits);
+  if (result === null) scope.onLeftOut?.(value);
+  else if (limits && typeof result === "object") checkLeftOut(value, scope.leftOut ?? [], limits);
   return result;
 }
 

@@ -1,5 +1,7 @@
 import { asList, getPath, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { fitLabel } from "../metadata/names.ts";
+import { hasCondition, unreadiness } from "../metadata/readiness.ts";
 import {
   type Budget,
   compileTemplate,
@@ -12,8 +14,6 @@ import {
   type Template,
   variadic,
 } from "../template/mod.ts";
-import { fitLabel } from "../metadata/names.ts";
-import { hasCondition, unreadiness } from "../metadata/readiness.ts";
 
 function isKubeObject(value: Json): value is KubeObject {
   return isObject(value) && typeof value.apiVersion === "string" && isObject(value.metadata);
@@ -58,9 +58,7 @@ function isInCondition(object: Json | undefined, type: string, budget: Budget, s
 }
 
 function dnsName(name: Json, budget: Budget): string {
-  if (name === null) {
-    throw new MissingValueError('The argument of "dnsName" is missing: give it a default');
-  }
+  if (name === null) throw new MissingValueError('The argument of "dnsName" is missing: give it a default');
   const text = printValue(name, budget);
   budget.step(50 + 1.5 * text.length);
   return fitLabel(text);

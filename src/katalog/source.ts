@@ -66,6 +66,22 @@ export function itemsAt(root: SourceNode | undefined, ...path: string[]): readon
   return node?.kind === "list" ? node.items : [];
 }
 
+export function entriesAt(root: SourceNode | undefined, ...path: string[]): MapNode["entries"] {
+  const node = nodeAt(root, ...path);
+  return node?.kind === "map" ? node.entries : new Map();
+}
+
+/** Undefined unless the value is a boolean. */
+export function flagAt(root: SourceNode | undefined, ...path: string[]): boolean | undefined {
+  const node = nodeAt(root, ...path);
+  return node?.kind === "scalar" && typeof node.value === "boolean" ? node.value : undefined;
+}
+
+/** Where the key is written, or else where the map is. */
+export function originOfKey(map: MapNode, key: string): Origin {
+  return map.entries.get(key)?.keyOrigin ?? map.origin;
+}
+
 export function textAt(root: SourceNode | undefined, ...path: string[]): string | undefined {
   const node = nodeAt(root, ...path);
   return node?.kind === "scalar" ? node.text : undefined;

@@ -54,6 +54,10 @@ export function childKey(groupKind: string, name: ObjectName): string {
   return `${groupKind} ${keyOf(name)}`;
 }
 
+export function scopeOf(candidate: Candidate, scope: Scope): Scope {
+  return candidate.bindings ? bind(scope, candidate.bindings) : scope;
+}
+
 export function candidatesOf(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {
   const candidates = namedCandidates(declaration, scope, subject);
   if (!scope.needsHook?.(guardReads(declaration.guard))) return candidates;
@@ -125,13 +129,9 @@ function nameOf(declaration: LinkedChild, { resource }: KindInfo, scope: Scope, 
     return fitName(`${prefix}${cr.metadata.name}${infix}${declaration.shorthand.suffix}`, groupKind);
   }
   const problem = nameProblem(name, groupKind);
-  if (problem) {
-    throw new RenderError(
-      declaration.name!,
-      `${quote(name)} is not a valid ${resource.kind} name: ${problem} (see dnsName)`,
-    );
-  }
-  return name;
+  if (!problem) return name;
+  const message = `${quote(name)} is not a valid ${resource.kind} name: ${problem} (see dnsName)`;
+  throw new RenderError(declaration.name!, message);
 }
 
 function namespacesOf(declaration: LinkedChild, kind: KindInfo, scope: Scope, cr: KubeObject): (string | undefined)[] {
@@ -148,11 +148,8 @@ function namespacesOf(declaration: LinkedChild, kind: KindInfo, scope: Scope, cr
   return [...new Set(namespaces)];
 }
 
-function placementProblem(
-  declaration: LinkedChild,
-  target: Target,
-  { entry, cr, world }: Subject,
-): RenderError | undefined {
+function placementProblem(declaration: LinkedChild, target: Target, subject: Subject): RenderError | undefined {
+  const { entry, cr, world } = subject;
   if (target.key === childKey(groupKindOf(world.kind.resource), cr.metadata)) {
     const problem = `It is the ${cr.kind} itself, which can't be its own child. Rename it, or use a mutation rule`;
     return new RenderError(declaration.name ?? declaration, problem);

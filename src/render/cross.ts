@@ -2,64 +2,59 @@
 import type { Json } from "../common/json.ts";
 import type { CrossRead } from "../compile/cross.ts";
 import type { Gate } from "../compile/rules.ts";
-import type { Entry } from "../katalog/katalog.ts";
-import { mapOf, STRING } from "../kube/field-type.ts";
-import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
-import type { KindInfo } from "../kube/openapi.ts";
-import { asAccepted } from "./denials.ts";
+import { checkField, WITHIN_SELECTOR } from "../expression/access-limits.ts";
 import { Pending, type Place, RenderError } from "../expression/errors.ts";
 import { evaluate, evaluateText, type Scope } from "../expression/evaluate.ts";
 import type { Value } from "../expression/expression.ts";
+import { mapOf, STRING } from "../kube/field-type.ts";
+import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { nameProblem } from "../metadata/names.ts";
+import type { Candidate, Subject } from "./candidates.ts";
+import { asAccepted } from "./denials.ts";
 import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts";
 import { isChosen, mayChoose, notOffered } from "./offered-objects.ts";
-import { checkField, WITHIN_SELECTOR } from "../expression/access-limits.ts";
-import { matchesQuery, type World } from "./world.ts";
+import { matchesQuery } from "./world.ts";
 
-interface Reader {
-  entry: Entry;
-  cr: KubeObject;
-  world: World;
-}
-
-/** What `.cross.<as>` is: an object, a list, or undefined while there is none. */
-export function readCross(
-  read: CrossRead,
-  scope: Scope,
-  reader: Reader & { gates: readonly Gate[] },
-): Json | undefined {
+/** What `.cross.<as>` is: an object, a list, or undefined while there is none. Its selector may throw `Pending`. */
+export function readCross(read: CrossRead, scope: Scope, reader: Subject, gates: readonly Gate[]): Json | undefined {
   const kind = reader.world.findKind(read.kind);
   if (!kind) return undefined;
-  try {
-    const namespace = sourceNamespace(kind, read.namespace, read, scope, reader);
-    const name = evaluateText(read.name, scope);
-    const accepted = (object: KubeObject | undefined) => object && asAccepted(reader.gates, object, reader.world);
-    if (!read.matchLabels) return name ? accepted(readOne(kind, { name, namespace }, read.name!, reader)) : undefined;
-    const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
-    checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
-    const isAllowed = ({ metadata }: KubeObject) =>
-      namespace !== undefined || !metadata.namespace ||
-      !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });
-    const needsOffer = isChosen(read.name) || isChosen(read.matchLabels);
-    const query = { namespace, name, labels: labels as Record<string, string> };
-    return reader.world.read(kind, query)
-      .filter((object) => isAllowed(object) && (!needsOffer || mayChoose(object, reader)))
-      .flatMap((object) => accepted(object) ?? []).filter((object) => matchesQuery(object, query))
-      .sort((a, b) => keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
-  } catch (error) {
-    if (error instanceof Pending) return undefined;
-    throw error;
-  }
+  const namespace = sourceNamespace(kind, read.namespace, read, scope, reader);
+  const name = evaluateText(read.name, scope);
+  const accepted = (object: KubeObject | undefined) => object && asAccepted(gates, object, reader.world);
+  if (!read.matchLabels) return name ? accepted(readOne(kind, { name, namespace }, read.name!, reader)) : undefined;
+  const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
+  checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
+  const isAllowed = ({ metadata }: KubeObject) =>
+    namespace !== undefined || !metadata.namespace ||
+    !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });
+  const needsOffer = isChosen(read.name) || isChosen(read.matchLabels);
+  const query = { namespace, name, labels: labels as Record<string, string> };
+  return reader.world.read(kind, query)
+    .filter((object) => isAllowed(object) && (!needsOffer || mayChoose(object, reader)))
+    .flatMap((object) => accepted(object) ?? []).filter((object) => matchesQuery(object, query))
+    .sort((a, b) => keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
+}
+
+/** The object that a child copies, if it is a copy. Throws `Pending` while that is missing. */
+export function sourceOf({ declaration, target }: Candidate, scope: Scope, subject: Subject): KubeObject | undefined {
+  if (!declaration.source || !target) return undefined;
+  const name = evaluateText(declaration.source.name, scope)!;
+  const namespace = sourceNamespace(target.kind, declaration.source.namespace, declaration, scope, subject);
+  const source = readOne(target.kind, { name, namespace }, declaration.source.name, subject);
+  if (!source) throw new Pending(`its source, ${target.kind.resource.kind} ${keyOf({ name, namespace })}`);
+  return source;
 }
 
 /** The namespace to read from, once the namespace rules have allowed it. */
-export function sourceNamespace(
+function sourceNamespace(
   kind: KindInfo,
   declared: Value | undefined,
   place: Place,
   scope: Scope,
-  { entry, cr }: Reader,
+  { entry, cr }: Subject,
 ): string | undefined {
   if (!kind.resource.namespaced) return undefined;
   const written = evaluateText(declared, scope);
@@ -74,12 +69,8 @@ export function sourceNamespace(
 }
 
 /** `declared` is what gave the name. */
-export function readOne(
-  kind: KindInfo,
-  { name, namespace }: ObjectName,
-  declared: Value,
-  reader: Reader,
-): KubeObject | undefined {
+function readOne(kind: KindInfo, wanted: ObjectName, declared: Value, reader: Subject): KubeObject | undefined {
+  const { name, namespace } = wanted;
   if (kind.resource.namespaced && !namespace) {
     throw new RenderError(declared, `Name the namespace of the ${kind.resource.kind}: a cluster-scoped CR has none`);
   }

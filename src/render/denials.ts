@@ -1,33 +1,39 @@
 // Applies `deny` rules. No child, hook or other CR sees a denied spec: they get the last accepted one instead.
 import { jsonEqual } from "../common/json.ts";
-import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
-import type { KindInfo } from "../kube/openapi.ts";
-import { Budget } from "../template/mod.ts";
-import { catchStall, Stall } from "../expression/errors.ts";
-import { groupKindOf, groupKindOfObject } from "../metadata/marks.ts";
+import type { Revision } from "../compile/revision.ts";
 import { type Gate, mutate, type Rules, validate } from "../compile/rules.ts";
 import { selectionOf, selects } from "../compile/selection.ts";
+import { catchStall, Stall } from "../expression/errors.ts";
+import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { groupKindOf, groupKindOfObject } from "../metadata/marks.ts";
+import { Budget } from "../template/mod.ts";
 import { asSeenByTemplates, type World } from "./world.ts";
 
 /** Cached by object, since many CRs may read the same one. */
 const verdicts = new WeakMap<Rules, WeakMap<KubeObject, Stall | undefined>>();
 
+/** The copy of a CR that is rendered: mutated, then validated. Each broken `warn` rule is added to `warnings`. */
+export function admit(revision: Revision, cr: KubeObject, world: World, warnings: string[]): KubeObject {
+  // Only one version's entry writes, so it enforces the rules of the other versions too.
+  const others = revision.isGated ? revision.gates.filter(({ entry }) => entry !== revision.entry) : [];
+  const denial = denialOf(others, cr, world);
+  const admitted = passRules(revision.rules, cr, world.kind, world, warnings);
+  if (denial) throw denial;
+  return admitted;
+}
+
 /** `object` as its mutations leave it. Throws a `Stall` if it is denied. */
-export function passRules(
-  rules: Rules,
-  object: KubeObject,
-  { kind, meter }: Pick<World, "kind" | "meter">,
-  warn?: (warning: string) => void,
-): KubeObject {
+function passRules(rules: Rules, object: KubeObject, kind: KindInfo, { meter }: World, warned?: string[]): KubeObject {
   const mutated = mutate(rules, asSeenByTemplates(object), kind.type, new Budget(meter));
   const { denials, warnings } = validate(rules, mutated, new Budget(meter));
-  if (warn) warnings.forEach((warning) => warn(warning));
+  warned?.push(...warnings);
   if (denials.length > 0) throw new Stall("ValidationFailed", denials.join("; "));
   return mutated;
 }
 
 /** Each gate of the object's kind sees it in its own version, if `world` can show that. */
-export function denialOf(gates: readonly Gate[], object: KubeObject, world: World): Stall | undefined {
+function denialOf(gates: readonly Gate[], object: KubeObject, world: World): Stall | undefined {
   for (const { entry, rules } of gates) {
     const kind = world.findKind(entry.apiTypes);
     if (!kind || groupKindOf(kind.resource) !== groupKindOfObject(object)) continue;
@@ -39,11 +45,11 @@ export function denialOf(gates: readonly Gate[], object: KubeObject, world: Worl
   return undefined;
 }
 
-function verdictOf(rules: Rules, object: KubeObject, kind: KindInfo, { meter }: World): Stall | undefined {
+function verdictOf(rules: Rules, object: KubeObject, kind: KindInfo, world: World): Stall | undefined {
   const known = verdicts.get(rules) ?? new WeakMap<KubeObject, Stall | undefined>();
   verdicts.set(rules, known);
   if (known.has(object)) return known.get(object);
-  const result = catchStall(() => passRules(rules, object, { kind, meter }));
+  const result = catchStall(() => passRules(rules, object, kind, world));
   known.set(object, result instanceof Stall ? result : undefined);
   return known.get(object);
 }

@@ -1,9 +1,9 @@
 // Turns a rendered manifest into the object that is applied: marked, owned and hashed.
 import { shortHash } from "../common/hash.ts";
 import { asList, canonicalJson, getPath, withPath } from "../common/json.ts";
-import type { KubeObject, ObjectMeta, OwnerReference } from "../kube/objects.ts";
 import type { ChildOptions } from "../compile/child-declaration.ts";
 import type { Path } from "../expression/expression.ts";
+import type { KubeObject, ObjectMeta, OwnerReference } from "../kube/objects.ts";
 import {
   HASH_ANNOTATION,
   type Marks,
@@ -72,9 +72,8 @@ export function desiredOf(
   // Ownership is added last, so that ignoring `metadata.labels` doesn't remove it.
   const managed = { ...rest, metadata: withOwnership(rest.metadata, ownership) };
   const claimNames = fixesClaims ? claimTemplateNames(owned) : [];
-  const hash = shortHash(
-    canonicalJson(claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed),
-  );
+  const hashed = claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed;
+  const hash = shortHash(canonicalJson(hashed));
   const hashPath = ["metadata", "annotations", HASH_ANNOTATION];
   return { manifest: withPath(owned, hashPath, hash), managed: withPath(managed, hashPath, hash), hash };
 }

@@ -1,17 +1,17 @@
 // Works out which roles and bindings a CR still has a right to. When in doubt they are revoked, unlike other children,
 // because they hold no data and one that lingers is a risk.
-import type { KubeObject } from "../kube/objects.ts";
+import { declaredKind, literalGroupKind } from "../compile/child-declaration.ts";
 import { childReads, type LinkedChild } from "../compile/child-graph.ts";
-import { literalGroupKind } from "../compile/child-declaration.ts";
+import type { Revision } from "../compile/revision.ts";
 import { catchStall, Stall } from "../expression/errors.ts";
 import type { Scope } from "../expression/evaluate.ts";
 import { partOf, type Path } from "../expression/expression.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { grantsAccess, isRole } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
+import { type Candidate, scopeOf } from "./candidates.ts";
 import { type Child, render, type Rendering } from "./render.ts";
-import { conditionsAgainst, lacksValue, scopeOf } from "./skipping.ts";
-import type { Candidate } from "./candidates.ts";
 import type { Extras } from "./resolve.ts";
+import { conditionsAgainst, lacksValue } from "./skipping.ts";
 import type { World } from "./world.ts";
 
 export interface Grants {
@@ -39,9 +39,7 @@ export function grantsIn(...renderings: Rendering[]): Grants {
  * neither revokes access nor keeps it. A declaration that fails itself grants nothing.
  */
 export function grantsApart(revision: Revision, cr: KubeObject, world: World, values: Extras["values"]): Grants {
-  const declared = revision.children.filter((child) =>
-    !literalGroupKind(child) || grantsAccess(literalGroupKind(child))
-  );
+  const declared = revision.children.filter((child) => !declaredKind(child) || grantsAccess(literalGroupKind(child)));
   return grantsIn(...declared.flatMap((child) => {
     const rendering = catchStall(() => render(revisionFor(child, revision), cr, world, { values }));
     return rendering instanceof Stall ? [] : rendering;

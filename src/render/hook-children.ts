@@ -1,13 +1,13 @@
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
-import { Diagnostics } from "../katalog/diagnostics.ts";
-import { type MapNode, nodeAt, type Origin, type SourceNode } from "../katalog/source.ts";
 import { awaitedBy, type LinkedChild } from "../compile/child-graph.ts";
-import { compileBehaviour, manifestForm } from "../compile/child-declaration.ts";
+import { compileBehaviour, manifestForm } from "../compile/children.ts";
+import type { Revision } from "../compile/revision.ts";
 import { Compiler, constant } from "../expression/compiler.ts";
 import { Stall } from "../expression/errors.ts";
-import type { Revision } from "../compile/revision.ts";
-import type { Extras } from "./resolve.ts";
 import type { HookOutput } from "../hooks/runner.ts";
+import { Diagnostics } from "../katalog/diagnostics.ts";
+import { type MapNode, nodeAt, type Origin, type SourceNode } from "../katalog/source.ts";
+import type { Extras } from "./resolve.ts";
 
 const OPTIONS = ["id", "after", "once", "retain", "adopt", "recreate", "ignore", "optional", "reconcile"];
 
@@ -36,25 +36,13 @@ function childrenOfHook(revision: Revision, resources: readonly JsonObject[]): L
     const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
     if (unknown) diagnostics.error(origin, `${place.field} has the unknown option "${unknown}"`);
     const node = toNode({ reconcile: true, ...options }, origin) as MapNode;
-    const body = constant(manifest ?? null, place);
-    const form = manifestForm(body);
+    const form = manifestForm(constant(manifest ?? null, place));
     // A hook may have taken the namespace from the CR, so the namespace rules treat it as computed.
     const namespace = form.namespace && { ...form.namespace, reads: [["hook"]] };
-    const child = {
-      ...place,
-      ...compileBehaviour(node, place.field, "hook", new Compiler(diagnostics)),
-      ...form,
-      namespace,
-    };
-    children.push({
-      ...child,
-      awaited: awaitedBy(child, [...revision.children, ...children], diagnostics),
-      suppliers: [],
-      inputs: [],
-    });
+    const behaviour = compileBehaviour(node, place.field, "hook", new Compiler(diagnostics));
+    const awaited = awaitedBy(behaviour, [...revision.children, ...children], diagnostics);
+    children.push({ ...place, ...behaviour, ...form, namespace, awaited, suppliers: [], inputs: [] });
   }
-  if (diagnostics.failed) {
-    throw new Stall("RenderFailed", `Cannot use the hook's result: ${diagnostics.all[0]!.message}`);
-  }
-  return children;
+  if (!diagnostics.failed) return children;
+  throw new Stall("RenderFailed", `Cannot use the hook's result: ${diagnostics.all[0]!.message}`);
 }

@@ -10,10 +10,10 @@ import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { partOf, type Value } from "../expression/expression.ts";
 import { type FieldType, mapOf, STRING } from "../kube/field-type.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
-import { isReservedKey } from "../metadata/marks.ts";
-import type { Candidate, Subject, Target } from "./candidates.ts";
+import { isReservedKey, SECRET } from "../metadata/marks.ts";
+import { type Candidate, scopeOf, type Subject, type Target } from "./candidates.ts";
+import { sourceOf } from "./cross.ts";
 import { type PodSelection, withPodSelection } from "./pod-selection.ts";
-import { scopeOf, sourceOf } from "./skipping.ts";
 
 /** Even a kind with no schema has these. */
 const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
@@ -68,10 +68,8 @@ export function renderManifest(
   const isMixed = candidates.some(({ declaration }) => !declaration.shorthand);
   const expanded = isMixed ? candidates.map((candidate) => expand([candidate])).reduce(mergeOver) : expand(candidates);
   const patched = candidates.filter(({ declaration }) => declaration.patch)
-    .reduce(
-      (base, candidate) => mergeOver(base, renderMap(candidate, candidate.declaration.patch, manifestType, true)),
-      expanded,
-    );
+    .map((candidate) => renderMap(candidate, candidate.declaration.patch, manifestType, true))
+    .reduce(mergeOver, expanded);
   for (const { declaration } of target.groupKind === NETWORK_POLICY ? candidates : []) {
     checkEgress(declaration.shorthand ? declaration.body : partOf(declaration.body, ["spec"]), asObject(patched.spec));
     checkEgress(partOf(declaration.patch, ["spec"]), asObject(patched.spec));
@@ -89,20 +87,15 @@ function expandShorthand(
   const { declaration } = candidates.at(-1)!;
   const shorthand = declaration.shorthand!;
   function fail(field: string, problem: string): never {
-    throw new RenderError(
-      partOf(declaration.body, [field]) ?? { field: `${declaration.field}.${field}`, origin: declaration.origin },
-      problem,
-    );
+    const place = { field: `${declaration.field}.${field}`, origin: declaration.origin };
+    throw new RenderError(partOf(declaration.body, [field]) ?? place, problem);
   }
   for (const field of shorthand.required ?? []) {
     const declared = partOf(declaration.body, [field]);
-    if (fields[field] !== undefined || (!declared && candidates.some((candidate) => candidate.declaration.patch))) {
-      continue;
-    }
-    fail(
-      field,
-      declared?.kind === "template" ? `It is required, but ${declared.node.text} is missing` : "It is required",
-    );
+    const mayBePatched = !declared && candidates.some((candidate) => candidate.declaration.patch);
+    if (fields[field] !== undefined || mayBePatched) continue;
+    const why = declared?.kind === "template" ? `, but ${declared.node.text} is missing` : "";
+    fail(field, `It is required${why}`);
   }
   const copy = candidates.findLast((candidate) => candidate.declaration.source);
   const body = shorthand.expand?.(fields, {
@@ -132,7 +125,7 @@ function normalise(body: JsonObject, { kind, groupKind, name }: Target): KubeObj
   const manifest: KubeObject = { ...identity, metadata: named, ...body };
   Object.assign(manifest, identity, { metadata: named });
   if (kind.resource.hasStatus) delete manifest.status;
-  return groupKind === "/Secret" ? withoutStringData(manifest) : manifest;
+  return groupKind === SECRET ? withoutStringData(manifest) : manifest;
 }
 
 /** Apply records `stringData` as owned but stores `data`, so a key dropped from `stringData` would stay forever. */

@@ -1,10 +1,10 @@
+import { type Place, RenderError } from "../expression/errors.ts";
+import type { Value } from "../expression/expression.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { compileRegex } from "../template/mod.ts";
-import { type Place, RenderError } from "../expression/errors.ts";
-import type { Value } from "../expression/expression.ts";
 
-export interface NamespaceUse {
+interface NamespaceUse {
   namespace: string;
   /** Whether the Katalog's author picked it, rather than the CR's. */
   fixed: boolean;

@@ -7,7 +7,7 @@ import type { Conversion } from "../conversion/conversion.ts";
 import { convertOffline } from "../conversion/offline.ts";
 import { schemasOf } from "../conversion/schema.ts";
 import { pluralOf } from "../katalog/schema/names.ts";
-import { nodeAt, toJson } from "../katalog/source.ts";
+import { flagAt } from "../katalog/source.ts";
 import type { KindQuery } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
 import { apiVersionOf, type KubeObject, splitApiVersion } from "../kube/objects.ts";
@@ -84,10 +84,7 @@ export class OfflineCluster implements ApiServer {
     const known = this.#knownKind(query);
     if (known) return known;
     const { group = "", version = "v1", kind = "", plural = pluralOf(kind) } = query;
-    const namespaced = !this.#ofKind({ group, kind }).some(({ entry }) => {
-      const declared = nodeAt(entry.node, "namespaced");
-      return declared && toJson(declared) === false;
-    });
+    const namespaced = !this.#ofKind({ group, kind }).some(({ entry }) => flagAt(entry.node, "namespaced") === false);
     return { resource: { group, version, kind, plural, namespaced, hasStatus: true }, type: ANY };
   }
 
@@ -95,9 +92,8 @@ export class OfflineCluster implements ApiServer {
     const known = this.#revisions.map(({ entry: { apiTypes: { group = "", version, kind } } }) =>
       version ? `${kind} (${apiVersionOf({ group, version })})` : kind
     );
-    throw new UserError(
-      `No entry is for ${cr.kind} (${cr.apiVersion}). The Katalog has: ${known.join(", ") || "none"}`,
-    );
+    const has = known.join(", ") || "none";
+    throw new UserError(`No entry is for ${cr.kind} (${cr.apiVersion}). The Katalog has: ${has}`);
   }
 }
 
@@ -111,9 +107,8 @@ export function notesOn({ children, unplaced }: Rendering): string[] {
     ...children.filter(({ desired }) => !desired).map((child) => {
       const { id, field } = child.candidates[0]!.declaration;
       if (child.awaitsHook) return needsHook(id ?? field);
-      return `${describe(child)} ${
-        child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once"
-      }`;
+      const why = child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once";
+      return `${describe(child)} ${why}`;
     }),
   ];
   return [...new Set(notes)];

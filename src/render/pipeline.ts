@@ -12,10 +12,10 @@ import { catchStall, Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { Budget } from "../template/mod.ts";
-import { isDeniedToo } from "./denials.ts";
+import { admit, isDeniedToo } from "./denials.ts";
 import { extrasOf } from "./hook-children.ts";
 import { type Read, recordingReads } from "./reads.ts";
-import { admit, render, type Rendering } from "./render.ts";
+import { render, type Rendering } from "./render.ts";
 import type { Extras } from "./resolve.ts";
 import { asStored } from "./stored.ts";
 import { asSeenByTemplates, type World } from "./world.ts";
@@ -63,25 +63,18 @@ type LastAccepted = KubeObject | undefined | (() => KubeObject | undefined);
 export function runPipeline(revision: Revision, cr: KubeObject, world: World, lastAccepted?: LastAccepted): Admission {
   const reads: Read[] = [];
   const warnings: string[] = [];
-  const warn = (warning: string) => void warnings.push(warning);
-  const { stored, refusal } = asStored(cr, world, warn);
+  const { stored, refusal } = asStored(cr, world, warnings);
   const verdict: Verdict = refusal
     ? { verdict: "denied", cr: stored, denial: refusal }
-    : applyRules(revision, stored, recordingReads(world, reads), lastAccepted, warn);
+    : applyRules(revision, stored, recordingReads(world, reads), lastAccepted, warnings);
   const render = (hook: HookRun, other = world) => renderAdmitted(revision, verdict, other, hook, [...reads]);
   return { ...verdict, stored, warnings, reads, render };
 }
 
-function applyRules(
-  revision: Revision,
-  cr: KubeObject,
-  world: World,
-  lastAccepted: LastAccepted,
-  warn: (warning: string) => void,
-): Verdict {
-  const admitted = catchStall(() => admit(revision, cr, world, warn));
+function applyRules(revision: Revision, cr: KubeObject, world: World, last: LastAccepted, warnings: string[]): Verdict {
+  const admitted = catchStall(() => admit(revision, cr, world, warnings));
   if (!(admitted instanceof Stall)) return { verdict: "accepted", cr: admitted };
-  const earlier = typeof lastAccepted === "function" ? lastAccepted() : lastAccepted;
+  const earlier = typeof last === "function" ? last() : last;
   const verdict = !earlier ? "denied" : isDeniedToo(revision.gates, earlier, cr, world) ? "frozen" : "reverted";
   const seen = asSeenByTemplates(earlier ?? cr);
   const mutated = catchStall(() => mutate(revision.rules, seen, world.kind.type, new Budget(world.meter)));

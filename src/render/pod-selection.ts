@@ -1,11 +1,11 @@
 // Gives a NetworkPolicy without `podSelector` the CR's own pods. To Kubernetes it means every pod in the namespace.
 import { getPath, type JsonObject, withPath } from "../common/json.ts";
-import type { KubeObject } from "../kube/objects.ts";
 import { lacksPodSelector, POD_OF_KIND, POD_SELECTOR } from "../compile/network-policies.ts";
+import { NETWORK_POLICY } from "../expression/access-limits.ts";
 import type { Path } from "../expression/expression.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, NAMESPACE } from "../metadata/marks.ts";
 import type { Candidate, Target } from "./candidates.ts";
-import { NETWORK_POLICY } from "../expression/access-limits.ts";
 
 export interface PodSelection {
   /** Whether some policy takes the default, so that all of the CR's pods need a label. */
@@ -17,11 +17,7 @@ export interface PodSelection {
 }
 
 /** A declared namespace counts as the CR's before it exists. That is safe, since a policy waits for its namespace. */
-export function podSelectionOf(
-  cr: KubeObject,
-  candidates: readonly Candidate[],
-  hasCleanupJobs: boolean,
-): PodSelection {
+export function podSelectionOf(cr: KubeObject, candidates: Candidate[], hasCleanupJobs: boolean): PodSelection {
   const made = candidates.filter(({ groupKind, target }) =>
     groupKind === NAMESPACE && !target?.live?.metadata.labels?.[ADOPTED_LABEL]
   );

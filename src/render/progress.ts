@@ -4,8 +4,8 @@ import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import { conditionOf, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
+import { scopeOf } from "./candidates.ts";
 import { type Child, describe, type Rendering } from "./render.ts";
-import { scopeOf } from "./skipping.ts";
 import type { World } from "./world.ts";
 
 /** What keeps a CR from being ready. */
@@ -41,10 +41,8 @@ export function assess(
   for (const child of children) {
     const blocker = child.after.find((key) => blockers.get(key));
     if (blocker === undefined || failures.has(child.key) || (child.live && isUpToDate(child))) continue;
-    blockers.set(
-      child.key,
-      waiting(describe(child), names.get(blocker)!, child.awaitsHook || blockers.get(blocker)!.awaitsHook),
-    );
+    const awaitsHook = child.awaitsHook || blockers.get(blocker)!.awaitsHook;
+    blockers.set(child.key, waiting(describe(child), names.get(blocker)!, awaitsHook));
   }
   return blockers;
 }
@@ -65,20 +63,19 @@ function ownBlocker(child: Child, scope: Scope, world: World): Blocker | undefin
   if (child.live && readiness.some(({ reads }) => scope.needsHook?.(reads))) {
     return waiting(describe(child), new AwaitsHook().message, true);
   }
-  const unready = !child.live
-    ? { why: "has not been created yet" }
-    : !isUpToDate(child)
-    ? { why: "has not been updated yet" }
-    : liveUnreadiness(child, scope, world);
+  const unready = unreadinessOf(child, scope, world);
   if (!unready) return undefined;
   const message = `${describe(child)} ${unready.why}`;
   return unready.failed ? { reason: "ChildFailed", message, stalled: true } : { reason: "ChildNotReady", message };
 }
 
-function liveUnreadiness({ live, candidates, kind }: Child, scope: Scope, world: World): Unready | undefined {
+function unreadinessOf(child: Child, scope: Scope, world: World): Unready | undefined {
+  const { live, candidates, kind } = child;
+  if (!live) return { why: "has not been created yet" };
+  if (!isUpToDate(child)) return { why: "has not been updated yet" };
   const candidate = candidates.findLast(({ declaration }) => declaration.readyWhen.length > 0);
-  if (!candidate || live!.metadata.deletionTimestamp) {
-    return unreadiness(live!) ?? (world.reportsStatus(kind) && !conditionOf(live, "Ready") ? UNSEEN : undefined);
+  if (!candidate || live.metadata.deletionTimestamp) {
+    return unreadiness(live) ?? (world.reportsStatus(kind) && !conditionOf(live, "Ready") ? UNSEEN : undefined);
   }
   const withSelf = bind(scopeOf(candidate, scope), { self: live });
   const unmet = candidate.declaration.readyWhen.find((condition) => !holds(condition, withSelf));

@@ -1,16 +1,13 @@
 // A pure function from a revision, a CR and what is known of the cluster to the children that should exist.
 import { topologicalOrder } from "../common/graph.ts";
 import { getKey, getPath } from "../common/json.ts";
-import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
-import { Budget } from "../template/mod.ts";
-import type { LinkedChild } from "../compile/child-graph.ts";
 import { type ChildOptions, declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
-import { denialOf, passRules } from "./denials.ts";
-import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
+import type { LinkedChild } from "../compile/child-graph.ts";
+import type { Revision } from "../compile/revision.ts";
 import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
 import { literalText, readsOf } from "../expression/expression.ts";
-import { renderManifest } from "./manifest.ts";
+import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
 import {
   ADOPTED_LABEL,
   grantsAccess,
@@ -21,12 +18,14 @@ import {
   RETAIN_ANNOTATION,
   STATEFUL_SET,
 } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
-import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
-import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
+import { Budget } from "../template/mod.ts";
 import { type Candidate, candidatesOf, childKey, KindMissing, type Subject, type Target } from "./candidates.ts";
-import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
+import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
+import { renderManifest } from "./manifest.ts";
+import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
+import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
+import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
 import type { World } from "./world.ts";
 
 export const SELECTED_INSTANCE = ["spec", "selector", "matchLabels", INSTANCE_LABEL];
@@ -52,7 +51,7 @@ export interface Child extends Target {
 }
 
 /** A declaration that can't be named yet, or that a hook which has not run may switch off. */
-export interface Unplaced {
+interface Unplaced {
   readonly key: string;
   readonly field: string;
   readonly waitingFor: string;
@@ -72,16 +71,6 @@ export interface Rendering {
   readonly sparedKinds: ReadonlySet<string>;
   /** Only in a rendering of `onDelete` Jobs: the CR's other children. */
   readonly others: readonly Candidate[];
-}
-
-/** The copy of a CR that is rendered: mutated, then validated. `warn` hears of each broken `warn` rule. */
-export function admit(revision: Revision, cr: KubeObject, world: World, warn?: (warning: string) => void): KubeObject {
-  // Only one version's entry writes, so it enforces the rules of the other versions too.
-  const others = revision.isGated ? revision.gates.filter(({ entry }) => entry !== revision.entry) : [];
-  const denial = denialOf(others, cr, world);
-  const admitted = passRules(revision.rules, cr, world, warn);
-  if (denial) throw denial;
-  return admitted;
 }
 
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
@@ -126,16 +115,16 @@ function renderCandidates(
   for (const candidate of [...candidates.values()].flat()) {
     const { declaration, target, obstacle } = candidate;
     const skip = skips.get(candidate);
-    if (!skip && obstacle instanceof RenderError) throw obstacle;
-    if (!skip && target) {
-      addToGroup(groups, candidate, target);
-      continue;
-    }
-    if (!skip) {
-      unplaced.push({ key: declaration.field, field: declaration.id ?? declaration.field, ...waitOf(obstacle!) });
-    }
-    if (!skip && obstacle instanceof AwaitsHook) undecided.push(candidate);
     if (skip && isPrunedBy(skip, candidate)) continue;
+    if (!skip) {
+      if (obstacle instanceof RenderError) throw obstacle;
+      if (target) {
+        addToGroup(groups, candidate, target);
+        continue;
+      }
+      unplaced.push({ key: declaration.field, field: declaration.id ?? declaration.field, ...waitOf(obstacle!) });
+      if (obstacle instanceof AwaitsHook) undecided.push(candidate);
+    }
     if (target) spared.add(target.key);
     // A kind that isn't installed may be a misspelling of any other.
     else if (obstacle instanceof KindMissing && !skip) sparedKinds.add("*");
@@ -156,17 +145,14 @@ function renderCandidates(
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
   const podSelection = podSelectionOf(subject.cr, family, revision.onDelete.jobs.length > 0);
-  const children = buildChildren([...groups.values()], { leftAlone, undecided, podSelection }, scope, subject).map(
-    (child): Child => {
-      const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
-      const after = [
-        ...keysOf(child.candidates.flatMap(({ declaration }) => declaration.awaited)),
-        ...groups.has(namespace) ? [namespace] : [],
-      ];
-      const inputs = keysOf(child.candidates.flatMap(({ declaration }) => declaration.inputs));
-      return { ...child, after: after.filter((key) => key !== child.key), inputs };
-    },
-  );
+  const built = buildChildren([...groups.values()], { leftAlone, undecided, podSelection }, scope, subject);
+  const children = built.map((child): Child => {
+    const declarations = child.candidates.map(({ declaration }) => declaration);
+    const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
+    const after = keysOf(declarations.flatMap(({ awaited }) => awaited)).concat(groups.has(namespace) ? namespace : []);
+    const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs));
+    return { ...child, after: after.filter((key) => key !== child.key), inputs };
+  });
   return { scope, candidates, children: inOrder(children), unplaced, spared, sparedKinds, others };
 }
 
@@ -196,10 +182,8 @@ function inOrder(children: Child[]): Child[] {
   const byKey = new Map(children.map((child) => [child.key, child]));
   const { order, cycle } = topologicalOrder(children, ({ after }) => after.flatMap((key) => byKey.get(key) ?? []));
   if (!cycle) return order;
-  throw new RenderError(
-    cycle[0]!.candidates[0]!.declaration,
-    `Children wait for each other: ${cycle.map(describe).join(" → ")}`,
-  );
+  const names = cycle.map(describe).join(" → ");
+  throw new RenderError(cycle[0]!.candidates[0]!.declaration, `Children wait for each other: ${names}`);
 }
 
 function isPrunedBy(skip: Skip, { declaration, groupKind }: Candidate): boolean {
@@ -208,21 +192,18 @@ function isPrunedBy(skip: Skip, { declaration, groupKind }: Candidate): boolean 
 
 function addToGroup(groups: Map<string, Candidate[]>, candidate: Candidate, target: Target): void {
   const group = groups.get(target.key) ?? [];
+  const added = candidate.declaration;
   for (const { declaration } of group) {
-    if (declaration === candidate.declaration) {
-      throw new RenderError(declaration, `Two elements render ${describe(target)}: put .item or .index in the name`);
+    const what = describe(target);
+    if (declaration === added) {
+      throw new RenderError(added, `Two elements render ${what}: put .item or .index in the name`);
     }
-    if (declaration.block === candidate.declaration.block) {
-      throw new RenderError(candidate.declaration, `${declaration.field} is also ${describe(target)}`);
-    }
-    if (declaration.options.once || candidate.declaration.options.once) {
-      throw new RenderError(
-        candidate.declaration,
-        `${describe(target)} is a "once" child, so it can be declared only once`,
-      );
+    if (declaration.block === added.block) throw new RenderError(added, `${declaration.field} is also ${what}`);
+    if (declaration.options.once || added.options.once) {
+      throw new RenderError(added, `${what} is a "once" child, so it can be declared only once`);
     }
   }
-  groups.set(target.key, candidate.declaration.block === "onCreate" ? [candidate, ...group] : [...group, candidate]);
+  groups.set(target.key, added.block === "onCreate" ? [candidate, ...group] : [...group, candidate]);
 }
 
 /** What is known of the declarations that give no `Child`. */
@@ -267,18 +248,8 @@ function buildChildren(
     try {
       // Both blocks may declare one child, and half of it would mislead.
       if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
-      return {
-        candidates,
-        target,
-        options,
-        manifest: renderManifest(candidates, target, scope, {
-          subject,
-          ownerHash: instanceFor(target),
-          siblings,
-          possibleSiblings,
-          podSelection,
-        }),
-      };
+      const around = { subject, ownerHash: instanceFor(target), siblings, possibleSiblings, podSelection };
+      return { candidates, target, options, manifest: renderManifest(candidates, target, scope, around) };
     } catch (error) {
       if (!(error instanceof Pending)) throw error;
       return { candidates, target, options, wait: waitOf(error) };
@@ -289,7 +260,7 @@ function buildChildren(
     ...[...leftAlone, ...possibleTargets].map((target) => scaleTargetOf(target, target.live)),
   ]);
   const withRetained = new Set(
-    rendered.flatMap(({ target, options }) => options.retain ? [target.name.namespace] : []),
+    rendered.filter(({ options }) => options.retain).map(({ target }) => target.name.namespace),
   );
   /** Deleting a namespace deletes its contents. The mark lasts, since a child that was let go can't be seen any more. */
   function holdsRetained({ groupKind, name, live }: Target): boolean {

@@ -1,16 +1,16 @@
 // The first half of a render: what templates see, and which objects the declarations stand for.
 import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/json.ts";
-import { ANY } from "../kube/field-type.ts";
-import type { Budget } from "../template/mod.ts";
 import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import type { CrossRead } from "../compile/cross.ts";
-import { readCross } from "./cross.ts";
-import { hookDependence } from "./hook-dependence.ts";
-import { Pending, RenderError } from "../expression/errors.ts";
+import type { Revision } from "../compile/revision.ts";
+import { Pending, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { isLivePath, type Templated } from "../expression/expression.ts";
-import type { Revision } from "../compile/revision.ts";
+import { ANY } from "../kube/field-type.ts";
+import type { Budget } from "../template/mod.ts";
 import { type Candidate, candidatesOf, checkCount, type Subject } from "./candidates.ts";
+import { readCross } from "./cross.ts";
+import { hookDependence } from "./hook-dependence.ts";
 
 export interface Resolution {
   readonly scope: Scope;
@@ -56,7 +56,7 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
   function readAll(reads: readonly CrossRead[]): void {
     for (const read of reads) {
       if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
-      const found = readCross(read, scope, { ...subject, gates: revision.gates });
+      const found = recover(() => readCross(read, scope, subject, revision.gates), Pending, () => undefined);
       if (found === undefined) delete cross[read.as];
       else setKey(cross, read.as, found);
     }

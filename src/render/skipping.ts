@@ -1,19 +1,13 @@
-import { ANY } from "../kube/field-type.ts";
-import { keyOf, type KubeObject } from "../kube/objects.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
-import { readOne, sourceNamespace } from "./cross.ts";
-import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
-import { bind, evaluate, evaluateText, mayBeUnknown, type Scope, unmetConditions } from "../expression/evaluate.ts";
+import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
+import { evaluate, evaluateText, mayBeUnknown, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import type { Condition } from "../expression/expression.ts";
-import { type Candidate, KindMissing, type Subject } from "./candidates.ts";
+import { ANY } from "../kube/field-type.ts";
+import { type Candidate, KindMissing, scopeOf } from "./candidates.ts";
 import type { Resolution } from "./resolve.ts";
 
 /** `unwanted`: the CR rules the child out. `withheld`: a missing value does, which blocks creation but never prunes. */
 export type Skip = "unwanted" | "withheld";
-
-export function scopeOf(candidate: Candidate, scope: Scope): Scope {
-  return candidate.bindings ? bind(scope, candidate.bindings) : scope;
-}
 
 export function findSkips(candidates: Resolution["candidates"], scope: Scope): Map<Candidate, Skip> {
   const skips = new Map<Candidate, Skip>();
@@ -34,12 +28,7 @@ export function findSkips(candidates: Resolution["candidates"], scope: Scope): M
 
 /** Whether its condition is false. A condition that fails to render counts as true. */
 export function isSwitchedOff(candidate: Candidate, scope: Scope): boolean {
-  try {
-    return !!ownSkip(candidate, scopeOf(candidate, scope));
-  } catch (error) {
-    if (error instanceof RenderError) return false;
-    throw error;
-  }
+  return recover(() => !!ownSkip(candidate, scopeOf(candidate, scope)), RenderError, () => false);
 }
 
 function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope): Skip | undefined {
@@ -55,12 +44,7 @@ function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope
 
 /** The conditions that rule a child out. There are none while that depends on a hook that has not run. */
 export function conditionsAgainst({ guard }: LinkedChild, scope: Scope): Condition[] {
-  try {
-    return unmetConditions(guard, scope);
-  } catch (error) {
-    if (error instanceof AwaitsHook) return [];
-    throw error;
-  }
+  return recover(() => unmetConditions(guard, scope), AwaitsHook, () => []);
 }
 
 /** Whether it would wait for a value, which a read with a `default` doesn't. Rendering reports any other fault. */
@@ -77,20 +61,5 @@ export function lacksValue({ declaration, obstacle }: Candidate, scope: Scope): 
 }
 
 function hasNoSource({ source }: LinkedChild, scope: Scope): boolean {
-  try {
-    return !!source && !evaluateText(source.name, scope);
-  } catch (error) {
-    if (error instanceof Pending) return false;
-    throw error;
-  }
-}
-
-/** The object that a child copies, if it is a copy. Throws `Pending` while that is missing. */
-export function sourceOf({ declaration, target }: Candidate, scope: Scope, subject: Subject): KubeObject | undefined {
-  if (!declaration.source || !target) return undefined;
-  const name = evaluateText(declaration.source.name, scope)!;
-  const namespace = sourceNamespace(target.kind, declaration.source.namespace, declaration, scope, subject);
-  const source = readOne(target.kind, { name, namespace }, declaration.source.name, subject);
-  if (!source) throw new Pending(`its source, ${target.kind.resource.kind} ${keyOf({ name, namespace })}`);
-  return source;
+  return !!source && recover(() => !evaluateText(source.name, scope), Pending, () => false);
 }

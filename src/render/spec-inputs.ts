@@ -2,13 +2,12 @@
 import { startsWith } from "../common/field-path.ts";
 import { shortHash } from "../common/hash.ts";
 import { canonicalJson, type Json } from "../common/json.ts";
-import { ANY } from "../kube/field-type.ts";
-import type { Budget } from "../template/mod.ts";
-import { RenderError } from "../expression/errors.ts";
+import { recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { callsRandom, isLivePath, type Path, templatesIn, type Value } from "../expression/expression.ts";
-import { scopeOf } from "./skipping.ts";
-import type { Candidate } from "./candidates.ts";
+import { ANY } from "../kube/field-type.ts";
+import type { Budget } from "../template/mod.ts";
+import { type Candidate, scopeOf } from "./candidates.ts";
 
 const DIGITS = 4;
 /** As many digests as fit in a label, after that of the templates. Further inputs share them. */
@@ -29,10 +28,9 @@ export function specInputsOf(
 ): SpecInputs | undefined {
   const inputs = candidates.flatMap((candidate) => {
     const { data } = scopeOf(candidate, scope);
-    return [candidate.declaration.body, candidate.declaration.patch].flatMap((value) =>
-      value ? partsFromSpec(value, [], ignore) : []
-    )
-      .map((part) => ({ part, value: valueOf(part, { data, budget, lenient: true }) }));
+    const { body, patch } = candidate.declaration;
+    const parts = [body, patch].flatMap((value) => value ? partsFromSpec(value, [], ignore) : []);
+    return parts.map((part) => ({ part, value: valueOf(part, { data, budget, lenient: true }) }));
   });
   if (inputs.length === 0) return undefined;
   const sources = inputs.map(({ part }) => [
@@ -78,10 +76,5 @@ function partsFromSpec(value: Value, path: Path, ignore: readonly Path[]): Value
 }
 
 function valueOf(part: Value, scope: Scope): Json {
-  try {
-    return evaluate(part, ANY, scope) ?? null;
-  } catch (error) {
-    if (error instanceof RenderError) return null;
-    throw error;
-  }
+  return recover(() => evaluate(part, ANY, scope) ?? null, RenderError, () => null);
 }

@@ -2,7 +2,6 @@
 import {
   asObject,
   entriesOf,
-  getKey,
   getPath,
   isObject,
   type Json,
@@ -10,16 +9,16 @@ import {
   setKey,
   withPath,
 } from "../common/json.ts";
+import { mergeOver } from "../common/merge.ts";
+import { type DeclaredStatus, LEFT_OVER, type StatusCondition } from "../compile/status.ts";
+import { AwaitsHook, RenderError } from "../expression/errors.ts";
+import { evaluate, evaluateText, leniently, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { AwaitsHook, RenderError } from "../expression/errors.ts";
-import { evaluate, evaluateText, leniently, type Scope, unmetConditions } from "../expression/evaluate.ts";
-import { mergeOver } from "../common/merge.ts";
-import type { Blocker } from "./progress.ts";
 import { conditionOf } from "../metadata/readiness.ts";
-import { type DeclaredStatus, LEFT_OVER, type StatusCondition } from "../compile/status.ts";
+import type { Blocker } from "./progress.ts";
 
 interface StatusInput {
   readonly declared: DeclaredStatus;
@@ -96,10 +95,9 @@ export function renderStatus(input: StatusInput): RenderedStatus {
 /** A map that is left empty goes too, since its schema may require the field. */
 function without(status: JsonObject, path: readonly string[]): JsonObject {
   const rest = withPath(status, path, undefined);
-  const parent = getPath(rest, path.slice(0, -1));
-  return path.length > 1 && isObject(parent) && entriesOf(parent).length === 0
-    ? without(rest, path.slice(0, -1))
-    : rest;
+  const above = path.slice(0, -1);
+  const parent = getPath(rest, above);
+  return above.length > 0 && isObject(parent) && entriesOf(parent).length === 0 ? without(rest, above) : rest;
 }
 
 function ownConditions(blocker: Blocker | undefined): Condition[] {
@@ -122,7 +120,7 @@ function declaredCondition(variants: readonly StatusCondition[], scope: Scope): 
 
 function stamp(condition: Condition, cr: KubeObject, now: Date): JsonObject {
   const before = conditionOf(cr, condition.type);
-  const since = before?.status === condition.status ? getKey(before, "lastTransitionTime") : undefined;
+  const since = before?.status === condition.status ? before.lastTransitionTime : undefined;
   return {
     ...condition,
     message: condition.message.slice(0, LONGEST_MESSAGE).toWellFormed(),

@@ -18,12 +18,13 @@ export class SchemaRefusal extends Stall {
   }
 }
 
-/** The CR with its defaults, in the version of the World's kind. `warn` hears of what couldn't be converted. */
+/** The CR with its defaults, in the version of the World's kind. What can't be converted is added to `warnings`. */
 export function asStored(
   written: KubeObject,
-  { apiServer, kind: { resource } }: World,
-  warn: (problem: string) => void,
-): { stored: KubeObject; refusal?: SchemaRefusal } {
+  world: World,
+  warnings: string[],
+): { stored: KubeObject; refusal?: Stall } {
+  const { apiServer, kind: { resource } } = world;
   if (!apiServer) return { stored: written };
   const namespace = resource.namespaced ? written.metadata.namespace ?? "default" : undefined;
   const schema = apiServer.schemaOf(written);
@@ -32,7 +33,7 @@ export function asStored(
   const { object, problems } = apiServer.convert(cr, resource.version);
   const stored = withDefaults(object, apiServer.schemaOf(object)) as KubeObject;
   if (refused.length > 0) return { stored, refusal: new SchemaRefusal(refused) };
-  problems.forEach((problem) => warn(problem));
+  warnings.push(...problems);
   return { stored };
 }
 

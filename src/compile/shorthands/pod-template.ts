@@ -1,5 +1,5 @@
 import { asObject, entriesOf, isObject, type Json, type JsonObject } from "../../common/json.ts";
-import { AwaitsHook } from "../../expression/errors.ts";
+import { AwaitsHook, recover } from "../../expression/errors.ts";
 import { builtinType } from "../../kube/builtin-kinds.ts";
 import { ANY, type FieldType, INTEGER, listOf, mapOf, objectOf, STRING } from "../../kube/field-type.ts";
 import { INSTANCE_LABEL, WORKLOAD_LABEL } from "../../metadata/marks.ts";
@@ -81,10 +81,6 @@ function environment(env: Json | undefined): Json | undefined {
 function pullSecrets(secrets: Json | undefined, context: Expansion): Json | undefined {
   if (!Array.isArray(secrets)) return undefined;
   const references = secrets.map((secret) => isObject(secret) ? secret : { name: secret });
-  try {
-    return coerce(references, listOf(objectOf({ name: STRING })));
-  } catch (error) {
-    if (!(error instanceof TypeMismatch)) throw error;
-    return context.fail("imagePullSecrets", error.explain(true));
-  }
+  const refuse = (mismatch: TypeMismatch) => context.fail("imagePullSecrets", mismatch.explain(true));
+  return recover(() => coerce(references, listOf(objectOf({ name: STRING }))), TypeMismatch, refuse);
 }

@@ -1,7 +1,7 @@
 import { asObject, type JsonObject } from "../../../common/json.ts";
-import type { FieldType } from "../../../kube/field-type.ts";
-import { shorthandFields } from "../../../compile/child-declaration.ts";
+import { shorthandFields } from "../../../compile/children.ts";
 import { SHORTHANDS } from "../../../compile/shorthands/mod.ts";
+import type { FieldType } from "../../../kube/field-type.ts";
 import { describeField } from "./descriptions.ts";
 import { BOOLEAN_TEXT, NUMBER_TEXT, reference, SCRATCH_KEYS } from "./shapes.ts";
 
