@@ -1,21 +1,21 @@
 // What `validate --cluster` asks of a cluster. It writes nothing.
-import type { CompiledKatalog } from "../load/load.ts";
-import type { FindKind } from "../compile/known-kinds.ts";
 import { kindsNamed } from "../check/kinds.ts";
 import { checkServed } from "../check/served.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
-import { findLacking, requiredOf } from "../rbac/review.ts";
+import type { FindKind } from "../compile/known-kinds.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
-import type { ClusterFlags } from "./options.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
+import type { CompiledKatalog } from "../load/load.ts";
+import { findLacking, requiredOf } from "../rbac/review.ts";
 
 /** Reports what the cluster lacks and what its schemas refuse, and gives those schemas. */
 export async function checkCluster(
   compiled: CompiledKatalog,
-  flags: ClusterFlags,
+  flags: ClusterTarget,
   diagnostics: Diagnostics,
 ): Promise<FindKind> {
   const connection = await connect(flags, { clock, log });
@@ -23,13 +23,9 @@ export async function checkCluster(
   try {
     const discovery = new Discovery({ client, clock, log });
     for (const { query, origin, isOptional } of compiled.revisions.flatMap(kindsNamed)) {
-      if (!await discovery.find(query)) {
-        diagnostics[isOptional ? "note" : "warning"](
-          origin,
-          `The cluster doesn't serve ${query.kind ?? query.plural}`,
-          "Install its CRD first",
-        );
-      }
+      if (await discovery.find(query)) continue;
+      const message = `The cluster doesn't serve ${query.kind ?? query.plural}`;
+      diagnostics[isOptional ? "note" : "warning"](origin, message, "Install its CRD first");
     }
     await checkPermissions(compiled, connection, diagnostics);
     return await checkServed(compiled, { client, clock }, diagnostics);

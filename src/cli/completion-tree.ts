@@ -3,7 +3,7 @@ import type { Argument, Command, Option } from "commander";
 /** What a flag's value or an argument may be: one of some words, a path, or text that can't be guessed. */
 export type Values = readonly string[] | "path" | "text";
 
-export interface Flag {
+interface Flag {
   /** Such as `-f` and `--file`. */
   readonly names: readonly string[];
   readonly description: string;

@@ -1,25 +1,30 @@
 // What `migrate`, `release` and `prune` share: loading the Katalog if there is one, connecting, progress and signals.
 import { existsSync } from "node:fs";
-import { DEFAULT_FILES } from "../katalog/load.ts";
-import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { systemClock as clock } from "../common/clock.ts";
-import { type Logger, silentLogger } from "../common/logger.ts";
+import { UserError } from "../common/errors.ts";
+import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { Diagnostics } from "../katalog/diagnostics.ts";
-import { connect } from "../kube/connect.ts";
 import { findKind, type FoundKind } from "../crds/find-kind.ts";
+import { Diagnostics } from "../katalog/diagnostics.ts";
+import { DEFAULT_FILES } from "../katalog/load.ts";
 import type { BulkEditOptions, Failure, InstanceEditOptions } from "../kube/bulk-edit.ts";
-import type { ClusterFlags, FileFlags, OutputFormat } from "./options.ts";
-import { reportDiagnostics } from "./report.ts";
-import { stopOn } from "./signals.ts";
+import { connect } from "../kube/connect.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
+import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
+import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
+import type { FileFlags, OutputFormat } from "./options.ts";
+import { counted } from "./output.ts";
+import { stopSignal } from "./signals.ts";
 import type { Terminal } from "./terminal.ts";
 
-export interface MaintenanceFlags extends FileFlags, ClusterFlags {
+export interface MaintenanceFlags extends FileFlags, ClusterTarget {
   dryRun?: boolean;
   concurrency: number;
   output?: OutputFormat;
-  /** Whether to carry on if the folder's default Katalog has errors. One named by `--file` must always be valid. */
-  ignoresFaultyKatalog?: boolean;
+  instance?: string;
+  namespace?: string[];
+  /** Whether errors in the folder's default Katalog end the command, as those in one named by `--file` always do. */
+  needsValidKatalog?: boolean;
 }
 
 const REDRAW_MS = 100;
@@ -30,22 +35,23 @@ export async function maintain<T>(
   word: string,
   flags: MaintenanceFlags,
   terminal: Terminal,
-  work: (kind: FoundKind, conversion: Conversion | undefined, options: BulkEditOptions) => Promise<T>,
+  work: (kind: FoundKind, conversion: Conversion | undefined, options: InstanceEditOptions) => Promise<T>,
 ): Promise<T> {
   const compiled = await loadKatalogIfAny(flags, terminal);
   const log = logTo(terminal);
   const { client } = await connect(flags, { clock, log });
   try {
     const found = await findKind(client, word, compiled?.katalog.entries ?? []);
-    const conversion = compiled?.conversions.find(({ group, kind }) =>
-      group === found.crd?.group && kind === found.crd.kind
-    );
+    const { crd } = found;
+    const conversion = compiled?.conversions.find(({ group, kind }) => group === crd?.group && kind === crd.kind);
     return await work(found, conversion, {
       client,
       clock,
+      instance: flags.instance ?? DEFAULT_INSTANCE,
+      namespaces: flags.namespace,
       concurrency: flags.concurrency,
       dryRun: !!flags.dryRun,
-      signal: stopOn(["SIGINT", "SIGTERM"], clock, log),
+      signal: stopSignal(log),
       onProgress: progressOn(terminal),
     });
   } finally {
@@ -58,12 +64,19 @@ export function reportFailures(failures: readonly Failure[], verb: string, termi
   for (const { object, reason } of failures) terminal.say(`error: Cannot ${verb} "${object}": ${reason}`);
 }
 
+/** Ends the command unless it got through every object. `done` is what was to happen to them, such as "deleted". */
+export function requireComplete(result: { failures: readonly Failure[]; interrupted: boolean }, done: string): void {
+  const { failures, interrupted } = result;
+  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be ${done}`);
+  if (interrupted) throw new UserError("Interrupted. It is safe to run this again");
+}
+
 async function loadKatalogIfAny(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
   if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
   const diagnostics = new Diagnostics();
   const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline }, diagnostics);
   if (!diagnostics.failed) return compiled;
-  if (flags.file || !flags.ignoresFaultyKatalog) reportDiagnostics(diagnostics, terminal);
+  if (flags.file || flags.needsValidKatalog) terminal.report(diagnostics);
   terminal.say('warning: The Katalog in this folder has errors, so it is not used. "ork validate" lists them');
   return undefined;
 }
@@ -74,13 +87,7 @@ function logTo(terminal: Terminal): Logger {
     const details = Object.values(fields).join(", ");
     terminal.say(`${level}: ${message}${details && ` (${details})`}`);
   };
-  const log: Logger = {
-    ...silentLogger,
-    info: say("note"),
-    warn: say("warning"),
-    error: say("error"),
-    with: () => log,
-  };
+  const log: Logger = { debug() {}, info: say("note"), warn: say("warning"), error: say("error"), with: () => log };
   return log;
 }
 
@@ -93,21 +100,4 @@ function progressOn(terminal: Terminal): BulkEditOptions["onProgress"] {
     const text = `${done} of ${total} objects`;
     terminal.err.write(terminal.interactive ? `${CLEAR_LINE}${text}` : `${text}\n`);
   };
-}
-
-/** For a command that acts on one runtime's marks, and so needs no Katalog. */
-export function maintainRuntime<T>(
-  word: string,
-  flags: MaintenanceFlags & { instance: string; namespace?: string[] },
-  terminal: Terminal,
-  work: (kind: FoundKind, conversion: Conversion | undefined, options: InstanceEditOptions) => Promise<T>,
-): Promise<T> {
-  const scope = { instance: flags.instance, namespaces: flags.namespace };
-  const forgiving = { ...flags, ignoresFaultyKatalog: true };
-  return maintain(
-    word,
-    forgiving,
-    terminal,
-    (kind, conversion, options) => work(kind, conversion, { ...options, ...scope }),
-  );
 }

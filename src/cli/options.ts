@@ -1,16 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import process from "node:process";
-import { messageOf } from "../common/errors.ts";
+import type { ListenAddress } from "../common/listen.ts";
 import type { LogFormat, LogLevel } from "../manager/logging.ts";
 import { brokenNameRule } from "../manager/names.ts";
-import type { ListenAddress } from "../common/listen.ts";
-import {
-  DEFAULT_WEBHOOK_PORT,
-  parseWebhookService,
-  parseWebhookUrl,
-  type ServiceAddress,
-  type WebhookSettings,
-} from "../webhooks/settings.ts";
+import { DEFAULT_WEBHOOK_PORT } from "../webhooks/settings.ts";
 
 export interface FileFlags {
   file?: string[];
@@ -19,9 +11,8 @@ export interface FileFlags {
 
 export type OutputFormat = "yaml" | "json";
 
-export interface ClusterFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface PrintFlags extends FileFlags {
+  output: OutputFormat;
 }
 
 export interface RuntimeFlags extends FileFlags {
@@ -33,13 +24,6 @@ export interface RuntimeFlags extends FileFlags {
   logFormat?: LogFormat;
   webhookListen?: ListenAddress;
   admission?: boolean;
-}
-
-export interface WebhookFlags {
-  webhookUrl?: URL;
-  webhookService?: ServiceAddress;
-  tlsCert?: string;
-  tlsKey?: string;
 }
 
 export const DEFAULT_PORT = 8080;
@@ -58,7 +42,10 @@ export function withVariables(options: readonly Option[]): Option[] {
 }
 
 export function repeatable(flags: string, description: string): Option {
-  return new Option(flags, `${description}; repeatable`).argParser(collect);
+  return new Option(flags, `${description}; repeatable`).argParser((path, previous: string[] = []) => {
+    if (path === "") throw new InvalidArgumentError("Give a path");
+    return [...previous, path];
+  });
 }
 
 /** A flag that is off unless given. For a plain flag, Commander reads a variable set to "false" as on. */
@@ -75,6 +62,15 @@ export function fileOption(): Option {
 
 export function offlineOption(): Option {
   return switchOption("--offline", "take remote imports from the cache only");
+}
+
+/** Adds a command that reads a Katalog. */
+export function katalogCommand(parent: Command, name: string): Command {
+  return parent.command(name).addOption(fileOption()).addOption(offlineOption());
+}
+
+export function crOption(): Option {
+  return repeatable("--cr <path>", "a file of CRs, or - for standard input").makeOptionMandatory();
 }
 
 export function outputOption(description: string): Option {
@@ -113,29 +109,6 @@ export function runAndDevOptions(): Option[] {
   ];
 }
 
-/** How the API server reaches and trusts the webhooks. `dev` has its own cluster, and needs none of them. */
-export function webhookOptions(): Option[] {
-  return [
-    new Option("--webhook-url <url>", "the https:// URL at which the API server reaches the webhooks")
-      .argParser(asArgument(parseWebhookUrl)).conflicts("webhookService"),
-    new Option("--webhook-service <name>", "or the Service that it reaches them through: [NAMESPACE/]NAME[:PORT]")
-      .argParser(asArgument(parseWebhookService)),
-    new Option("--tls-cert <path>", "the webhooks' PEM certificate; self-managed unless given"),
-    new Option("--tls-key <path>", "its PEM key"),
-  ];
-}
-
-export function webhookSettingsOf(command: Command, flags: RuntimeFlags & WebhookFlags): WebhookSettings {
-  const { webhookListen: listen, webhookUrl: url, webhookService: service, tlsCert: cert, tlsKey: key } = flags;
-  if (!cert !== !key) command.error("error: Give both --tls-cert and --tls-key, or neither");
-  return { listen, url, service, tls: cert && key ? { cert, key } : undefined, admission: flags.admission };
-}
-
-/** Probes and scrapers come from outside a pod; anywhere else the routes stay private. */
-export function defaultListen(): ListenAddress {
-  return { host: process.env.KUBERNETES_SERVICE_HOST ? "0.0.0.0" : "127.0.0.1", port: DEFAULT_PORT };
-}
-
 /** Takes `host:port`, `[ipv6]:port`, `:port` for every interface, or a bare port on loopback. */
 export function parseListen(text: string): ListenAddress {
   const match = /^(?:(?:\[([0-9a-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text);
@@ -146,25 +119,10 @@ export function parseListen(text: string): ListenAddress {
   return { host: host || "0.0.0.0", port: Number(match[3]) };
 }
 
-function asArgument<T>(parse: (text: string) => T): (text: string) => T {
-  return (text) => {
-    try {
-      return parse(text);
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  };
-}
-
 function parseBoolean(text: string): boolean {
   if (/^(true|1|yes|on)$/i.test(text)) return true;
   if (/^(false|0|no|off)$/i.test(text)) return false;
   throw new InvalidArgumentError("Use true or false");
-}
-
-function collect(value: string, previous: string[] = []): string[] {
-  if (value === "") throw new InvalidArgumentError("Give a path");
-  return [...previous, value];
 }
 
 export function parseNamespace(name: string): string {

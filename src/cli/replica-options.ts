@@ -1,12 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DEFAULT_TIMINGS, type ReplicaSettings } from "../manager/replicas.ts";
 import { formatDuration, parseDuration } from "../common/duration.ts";
+import { DEFAULT_TIMINGS, type ReplicaSettings } from "../manager/replicas.ts";
 import { parseNamespace, switchOption } from "./options.ts";
 
-export interface ReplicaFlags {
-  leaderElect?: boolean;
-  shard?: boolean;
-  leaseNamespace?: string;
+export interface ReplicaFlags extends Omit<ReplicaSettings, "timings"> {
   leaseDuration: number;
   renewDeadline: number;
   retryPeriod: number;
@@ -16,13 +13,12 @@ export interface ReplicaFlags {
 const JITTER = 1.2;
 
 function durationOption(flag: string, description: string, defaultMs: number): Option {
-  return new Option(`${flag} <duration>`, description).default(defaultMs, formatDuration(defaultMs)).argParser(
-    (text) => {
-      const ms = parseDuration(text);
-      if (!ms) throw new InvalidArgumentError("Use a duration above zero, such as 15s");
-      return ms;
-    },
-  );
+  const option = new Option(`${flag} <duration>`, description).default(defaultMs, formatDuration(defaultMs));
+  return option.argParser((text) => {
+    const ms = parseDuration(text);
+    if (!ms) throw new InvalidArgumentError("Use a duration above zero, such as 15s");
+    return ms;
+  });
 }
 
 export function replicaOptions(): Option[] {

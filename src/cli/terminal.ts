@@ -1,6 +1,11 @@
 import process from "node:process";
 import type { Writable } from "node:stream";
-import { codeOf } from "../common/errors.ts";
+import { codeOf, UserError } from "../common/errors.ts";
+import type { Json } from "../common/json.ts";
+import { type Diagnostics, formatDiagnostic } from "../katalog/diagnostics.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { OutputFormat } from "./options.ts";
+import { counted, formatData } from "./output.ts";
 
 /** Control characters other than tab, newline, and a carriage return that ends a line. */
 const CONTROL = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)/g;
@@ -56,4 +61,25 @@ export class Terminal {
     const text = message.replace(CONTROL, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
     this.err.write(`${text}\n`);
   }
+
+  /** Writes a result: as data if a format was asked for, and otherwise as `lines`. */
+  print(data: Json, format: OutputFormat | undefined, lines: readonly string[] = []): void {
+    this.out.write(format ? formatData(data, format) : lines.map((line) => `${line}\n`).join(""));
+  }
+
+  /** Writes what kubectl can read: YAML documents, or a `List`. */
+  printManifests(items: KubeObject[], format: OutputFormat): void {
+    if (format === "json") this.print({ apiVersion: "v1", kind: "List", items }, format);
+    else this.out.write(items.map((manifest) => formatData(manifest, format)).join("---\n"));
+  }
+
+  /** Prints every diagnostic, and ends the command if any is an error. */
+  report(diagnostics: Diagnostics): void {
+    for (const found of diagnostics.all) this.err.write(`${formatDiagnostic(found, { color: this.color })}\n\n`);
+    throwIfFailed(diagnostics);
+  }
+}
+
+export function throwIfFailed({ errors }: Diagnostics): void {
+  if (errors.length > 0) throw new UserError(`Found ${counted(errors.length, "error")}`);
 }

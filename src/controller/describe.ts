@@ -12,11 +12,10 @@ import {
   type CrReport,
   type CrState,
   type CrSummary,
+  DEFAULT_PAGE,
   type OperatorDetails,
 } from "./details.ts";
 import type { Journal } from "./journal.ts";
-
-const DEFAULT_PAGE = 100;
 
 type Progress = Pick<CrSummary, "state" | "reason" | "message">;
 

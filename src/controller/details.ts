@@ -15,6 +15,9 @@ export type CrSummary = {
   createdAt?: string;
 };
 
+export const DEFAULT_PAGE = 100;
+export const LARGEST_PAGE = 1000;
+
 export type CrQuery = {
   /** Part of `namespace/name`, in any case. */
   search?: string;

@@ -1,9 +1,7 @@
 // The OpenAPI description of the routes. A test holds it to what they really answer.
 import type { JsonObject } from "../common/json.ts";
 import { VERSION } from "../common/version.ts";
-import { CR_STATES } from "../controller/details.ts";
-
-export const LARGEST_PAGE = 1000;
+import { CR_STATES, DEFAULT_PAGE, LARGEST_PAGE } from "../controller/details.ts";
 
 const text = { type: "string" };
 const count = { type: "integer", minimum: 0 };
@@ -160,7 +158,7 @@ const ROUTES: Record<string, { summary: string; responses: JsonObject; query?: R
   },
   "/katalog/{crd}/cr": {
     summary: "An operator's CRs, failing ones first",
-    query: { ...LISTING, limit: { type: "integer", minimum: 1, maximum: LARGEST_PAGE, default: 100 } },
+    query: { ...LISTING, limit: { type: "integer", minimum: 1, maximum: LARGEST_PAGE, default: DEFAULT_PAGE } },
     responses: { 200: json("One page", "CrPage"), 400: json("The query is wrong", "Error"), ...NOT_FOUND, ...CLOSED },
   },
   "/katalog/{crd}/cr/{namespace}/{name}": {

@@ -1,13 +1,13 @@
 import type { Context, Router } from "@oakserver/oak";
 import { suggestion } from "../common/suggest.ts";
-import { CR_STATES, type CrQuery, type OperatorDetails } from "../controller/details.ts";
-import { type OperatorView, type ReloadReport, type RuntimeView } from "../controller/view.ts";
+import { CR_STATES, type CrQuery, LARGEST_PAGE, type OperatorDetails } from "../controller/details.ts";
+import type { OperatorView, ReloadReport, RuntimeView } from "../controller/view.ts";
 import { type Answer, jsonAnswer } from "./answer.ts";
 import type { Caller } from "./callers/caller.ts";
-import { fieldsFor, refusalOf, reloadFor, type Reviewer, verdictOf } from "./callers/visibility.ts";
 import type { Verdict } from "./callers/token-reviewer.ts";
+import { fieldsFor, refusalOf, reloadFor, type Reviewer, verdictOf } from "./callers/visibility.ts";
 import type { Dashboard } from "./dashboard/mod.ts";
-import { LARGEST_PAGE, openApiDocument, PATHS } from "./openapi.ts";
+import { openApiDocument, PATHS } from "./openapi.ts";
 import { type Probed, PROBES } from "./probes.ts";
 
 type Reply = Pick<Context, "response">;

@@ -3,26 +3,21 @@ import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface EvalFlags {
-  data?: string;
-}
-
 export function addEval(program: Command, terminal: Terminal): void {
   program.command("eval")
     .description("Print one template's text, with no newline added")
     .argument("<template>", "a Go template; put -- before one that starts with a hyphen")
     .option("--data <path>", "a YAML or JSON file for the template to read, or - for standard input")
     .addHelpText("after", examples(`ork eval '{{ .spec.image | upper }}' --data cr.yaml`))
-    .action((source: string, flags: EvalFlags) => evaluate(source, flags, terminal));
+    .action((source: string, flags: { data?: string }) => evaluate(source, flags.data, terminal));
 }
 
-async function evaluate(source: string, flags: EvalFlags, terminal: Terminal): Promise<void> {
+async function evaluate(source: string, dataFile: string | undefined, terminal: Terminal): Promise<void> {
   const { readData } = await import("../../katalog/objects.ts");
   const { compileKatalogTemplate } = await import("../../expression/functions.ts");
   const { Budget, TemplateError } = await import("../../template/mod.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const data = flags.data === undefined ? {} : await readData(flags.data, diagnostics);
+  const data = dataFile === undefined ? {} : await readData(dataFile, diagnostics);
   let text = "";
   try {
     const template = compileKatalogTemplate(source);
@@ -31,6 +26,6 @@ async function evaluate(source: string, flags: EvalFlags, terminal: Terminal): P
     if (!(error instanceof TemplateError)) throw error;
     diagnostics.error({ file: { name: "template", text: source, directory: "" }, offset: error.offset }, error.message);
   }
-  reportDiagnostics(diagnostics, terminal);
+  terminal.report(diagnostics);
   terminal.out.write(text);
 }

@@ -1,28 +1,22 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { addOptions, examples } from "../options.ts";
+import { addOptions, examples, fileOption, offlineOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { printManifests, type RbacFlags, rbacOptions, rbacSettingsOf } from "./generate-rbac.ts";
 
 /** Not offered: the bundle always installs the CRDs, elects a leader and manages its own certificate. */
 const FIXED = ["install-crds", "leader-elect", "tls-cert"];
+const EXAMPLE = "ork generate bundle --image registry.example.com/ork:v1 | kubectl apply --server-side -f -";
 
 export function addGenerateBundle(generate: Command, terminal: Terminal): void {
-  const image = new Option("--image <image>", "the image that holds ork").makeOptionMandatory().argParser(parseImage);
+  const own = new Option("--image <image>", "the image that holds ork").makeOptionMandatory().argParser(parseImage);
   const shared = rbacOptions("the bundle has one of its own").filter((option) => !FIXED.includes(option.name()));
-  addOptions(generate.command("bundle"), [image, ...shared])
+  addOptions(generate.command("bundle"), [own, fileOption(), offlineOption(), ...shared])
     .description("Print a whole installation, for kubectl apply")
-    .addHelpText(
-      "after",
-      examples("ork generate bundle --image registry.example.com/ork:v1 | kubectl apply --server-side -f -"),
-    )
-    .action(async (flags: RbacFlags & { image: string }, command: Command) => {
+    .addHelpText("after", examples(EXAMPLE))
+    .action(async ({ image, ...flags }: RbacFlags & { image: string }, command: Command) => {
       const settings = rbacSettingsOf(command, flags);
       const { bundleManifests } = await import("../../tools/generate/bundle/manifests.ts");
-      await printManifests(
-        flags,
-        terminal,
-        (compiled, diagnostics) => bundleManifests(compiled, settings, flags.image, diagnostics),
-      );
+      await printManifests(flags, terminal, (compiled, faults) => bundleManifests(compiled, settings, image, faults));
     });
 }
 

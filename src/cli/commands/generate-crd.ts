@@ -1,29 +1,21 @@
 import type { Command } from "commander";
 import { getPath } from "../../common/json.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
-import { examples, type FileFlags, fileOption, offlineOption, type OutputFormat, outputOption } from "../options.ts";
+import { examples, katalogCommand, outputOption, type PrintFlags } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface CrdFlags extends FileFlags {
-  output: OutputFormat;
-}
-
 export function addGenerateCrd(generate: Command, terminal: Terminal): void {
-  generate.command("crd")
+  katalogCommand(generate, "crd")
     .alias("crds")
     .description("Print the CustomResourceDefinitions that a Katalog supplies")
-    .addOption(fileOption())
-    .addOption(offlineOption())
     .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))
     .addHelpText("after", examples("ork generate crd --file katalog.yaml | kubectl apply --server-side -f -"))
-    .action((flags: CrdFlags) => printCrds(flags, terminal));
+    .action((flags: PrintFlags) => printCrds(flags, terminal));
 }
 
-async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
+async function printCrds(flags: PrintFlags, terminal: Terminal): Promise<void> {
   const { crdsOf, keptFromPruning } = await import("../../crds/crds.ts");
   const { compileKatalog } = await import("../inputs.ts");
-  const { formatManifests } = await import("../output.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const { katalog, conversions } = await compileKatalog(flags, diagnostics);
   const crds = crdsOf(katalog).map(keptFromPruning);
@@ -32,12 +24,9 @@ async function printCrds(flags: CrdFlags, terminal: Terminal): Promise<void> {
   }
   for (const { kind, origin } of conversions.filter(({ crd }) => crd && !getPath(crd, ["spec", "conversion"]))) {
     const message = `The CRD of ${kind} converts nothing until a runtime sets it up, and writes lose fields until then`;
-    diagnostics.warning(
-      origin,
-      message,
-      "Where objects exist, start the runtime with this Katalog before you apply it",
-    );
+    const hint = "Where objects exist, start the runtime with this Katalog before you apply it";
+    diagnostics.warning(origin, message, hint);
   }
-  reportDiagnostics(diagnostics, terminal);
-  terminal.out.write(formatManifests(crds, flags.output));
+  terminal.report(diagnostics);
+  terminal.printManifests(crds, flags.output);
 }

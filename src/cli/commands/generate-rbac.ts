@@ -1,35 +1,28 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { UnplacedSettings } from "../../rbac/manifests.ts";
-import type { Compiled } from "../../rbac/needs.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { USUAL_NAMESPACE } from "../../manager/replicas.ts";
+import { type ReplicaSettings, USUAL_NAMESPACE } from "../../manager/replicas.ts";
+import type { UnplacedSettings } from "../../rbac/manifests.ts";
+import type { Compiled } from "../../rbac/needs.ts";
 import {
   addOptions,
   examples,
-  type FileFlags,
-  fileOption,
-  offlineOption,
-  type OutputFormat,
+  katalogCommand,
   outputOption,
   parseNamespace,
+  type PrintFlags,
   runAndDevOptions,
+  type RuntimeFlags,
   switchOption,
 } from "../options.ts";
 import { replicaOptions } from "../replica-options.ts";
 import type { Terminal } from "../terminal.ts";
 
-export interface RbacFlags extends FileFlags {
-  output: OutputFormat;
+export interface RbacFlags
+  extends PrintFlags, Pick<RuntimeFlags, "namespace" | "instance" | "admission">, ReplicaSettings {
   serviceAccount?: string;
   serviceAccountNamespace?: string;
-  namespace?: string[];
-  instance: string;
   installCrds?: boolean;
-  admission?: boolean;
-  leaderElect?: boolean;
-  shard?: boolean;
-  leaseNamespace?: string;
   tlsCert?: string;
 }
 
@@ -37,7 +30,7 @@ const SHARED_WITH_RUN = ["namespace", "instance", "admission", "leader-elect", "
 const ACCOUNT_NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function addGenerateRbac(generate: Command, terminal: Terminal): void {
-  addOptions(generate.command("rbac"), rbacOptions(USUAL_NAMESPACE))
+  addOptions(katalogCommand(generate, "rbac"), rbacOptions(USUAL_NAMESPACE))
     .description("Print a ServiceAccount with the least permissions for run in a pod, given the same flags")
     .addHelpText("after", examples("ork generate rbac --file katalog.yaml --namespace shop | kubectl apply -f -"))
     .action(async (flags: RbacFlags, command: Command) => {
@@ -48,11 +41,9 @@ export function addGenerateRbac(generate: Command, terminal: Terminal): void {
     });
 }
 
-/** The Katalog, the account, and the flags of `run` that change what it needs. */
+/** The format, the account, and the flags of `run` that change what it needs. */
 export function rbacOptions(defaultNamespace: string): Option[] {
   return [
-    fileOption(),
-    offlineOption(),
     outputOption("YAML documents, or a JSON List").default("yaml"),
     new Option("--service-account <name>", "the account's name; otherwise made from the Katalog's")
       .argParser(parseAccountName),
@@ -65,15 +56,15 @@ export function rbacOptions(defaultNamespace: string): Option[] {
 }
 
 export function rbacSettingsOf(command: Command, flags: RbacFlags): UnplacedSettings {
-  const { serviceAccountNamespace: ownNamespace, leaderElect = true, shard = false } = flags;
+  const { instance, installCrds, admission, leaderElect = true, shard = false } = flags;
   if (shard && !leaderElect) command.error("error: --shard needs leader election");
   return {
     account: flags.serviceAccount,
-    ownNamespace,
+    ownNamespace: flags.serviceAccountNamespace,
     namespaces: flags.namespace,
-    instance: flags.instance,
-    installCrds: flags.installCrds,
-    admission: flags.admission,
+    instance,
+    installCrds,
+    admission,
     hasCertificate: !!flags.tlsCert,
     election: leaderElect ? { namespace: flags.leaseNamespace, shard } : undefined,
   };
@@ -90,11 +81,9 @@ export async function printManifests(
   generate: (compiled: Compiled, diagnostics: Diagnostics) => KubeObject[] | Promise<KubeObject[]>,
 ): Promise<void> {
   const { compileKatalog } = await import("../inputs.ts");
-  const { formatManifests } = await import("../output.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
   const manifests = diagnostics.failed ? [] : await generate(compiled, diagnostics);
-  reportDiagnostics(diagnostics, terminal);
-  terminal.out.write(formatManifests(manifests, flags.output));
+  terminal.report(diagnostics);
+  terminal.printManifests(manifests, flags.output);
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { basename, resolve } from "node:path";
 import process from "node:process";
-import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { shellWord } from "../../common/shell.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
@@ -31,10 +31,9 @@ async function init(folder: string, { fromCrd, kind }: InitFlags, terminal: Term
   const { readSubject } = await import("../../tools/generate/scaffold/from-crd.ts");
   const { scaffold } = await import("../../tools/generate/scaffold/mod.ts");
   const { writeNewFiles } = await import("../../tools/generate/scaffold/write.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const subject = fromCrd === undefined ? undefined : await readSubject(fromCrd, kind, diagnostics);
-  reportDiagnostics(diagnostics, terminal);
+  terminal.report(diagnostics);
   const files = scaffold(basename(resolve(folder)), subject);
   await writeNewFiles(folder, files);
 

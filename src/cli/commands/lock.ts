@@ -4,6 +4,7 @@ import process from "node:process";
 import { messageOf, UserError } from "../../common/errors.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { examples, type FileFlags, fileOption } from "../options.ts";
+import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 export function addLock(program: Command, terminal: Terminal): void {
@@ -18,8 +19,6 @@ async function lock({ file: sources = [] }: FileFlags, terminal: Terminal): Prom
   const { load } = await import("../../load/load.ts");
   const { openDownloads } = await import("../../komposer/downloads.ts");
   const { lockPlaceOf, readLock, writePins } = await import("../../komposer/lock.ts");
-  const { counted } = await import("../output.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const place = lockPlaceOf(sources);
   // Before any download, since a file that can't be read can't be updated either.
   await readLock(place.path).catch((error) => {
@@ -28,7 +27,7 @@ async function lock({ file: sources = [] }: FileFlags, terminal: Terminal): Prom
   const diagnostics = new Diagnostics();
   const downloads = openDownloads({ sources, env: process.env, diagnostics, ignoreLock: true });
   await load(sources, { downloads }, diagnostics);
-  reportDiagnostics(diagnostics, terminal);
+  terminal.report(diagnostics);
   const { pins } = downloads;
   const before = await writePins(place, pins);
   for (const key of [...new Set([...before.keys(), ...pins.keys()])].sort()) {

@@ -3,6 +3,7 @@ import { UserError } from "../../common/errors.ts";
 import type { Migration } from "../../tools/migrate/migrate.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, clusterOptions, examples, fileOption, offlineOption, outputOption } from "../options.ts";
+import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 const DEFAULT_CONCURRENCY = 8;
@@ -37,20 +38,21 @@ function parseConcurrency(text: string): number {
 async function run(word: string, flags: MaintenanceFlags, terminal: Terminal): Promise<void> {
   const { migrate } = await import("../../tools/migrate/migrate.ts");
   const { maintain, reportFailures } = await import("../maintenance.ts");
-  const { counted, formatData } = await import("../output.ts");
-  const result = await maintain(word, flags, terminal, async ({ crd }, conversion, options) => {
+  let hadConversion = false;
+  const strict = { ...flags, needsValidKatalog: true };
+  const migration = await maintain(word, strict, terminal, ({ crd }, conversion, options) => {
     if (!crd) throw new UserError(`Cannot migrate "${word}": it is built into Kubernetes, and has no CRD`);
-    return { ...await migrate(crd, conversion, options), hadConversion: !!conversion };
+    hadConversion = !!conversion;
+    return migrate(crd, conversion, options);
   });
-  const { hadConversion, ...migration } = result;
   reportFailures(migration.failures, "rewrite", terminal);
-  warnOfOwnership(migration, hadConversion, terminal);
+  for (const remark of remarksOn(migration, hadConversion)) terminal.say(remark);
 
   const { crd, storageVersion, dryRun, objects, rewritten, repaired, complete, failures } = migration;
   const [rewrote, fixed] = dryRun ? ["Would rewrite", "repair"] : ["Rewrote", "repaired"];
   const summary = `${rewrote} ${rewritten} of ${counted(objects, "object")} of ${crd} at ${storageVersion}, ` +
-    `and ${fixed} the managedFields of ${repaired}\n${complete ? `${describeTrim(migration)}\n` : ""}`;
-  terminal.out.write(flags.output ? formatData(migration, flags.output) : summary);
+    `and ${fixed} the managedFields of ${repaired}`;
+  terminal.print(migration, flags.output, complete ? [summary, describeTrim(migration)] : [summary]);
   if (complete) return;
   const problem = failures.length > 0 ? `${counted(failures.length, "object")} could not be rewritten` : "Interrupted";
   throw new UserError(`${problem}, so storedVersions is left as it was. It is safe to run this again`);
@@ -62,22 +64,16 @@ function describeTrim({ dryRun, storageVersion, storedVersionsBefore }: Migratio
   return `${dryRun ? "Would remove" : "Removed"} ${dropped} from storedVersions`;
 }
 
-function warnOfOwnership(
-  { unownedFields, oldWriters, dryRun }: Migration,
-  hadConversion: boolean,
-  terminal: Terminal,
-): void {
+function* remarksOn({ unownedFields, oldWriters, dryRun }: Migration, hadConversion: boolean): Generator<string> {
   if (unownedFields.length > 0) {
     const hint = hadConversion ? "" : ". If any was renamed, --file with the Katalog lets its owner follow it";
-    terminal.say(
-      `note: These fields ${dryRun ? "would have" : "have"} no owner any more, since the storage version lacks them: ` +
-        `${unownedFields.join(", ")}${hint}`,
-    );
+    yield `note: These fields ${
+      dryRun ? "would have" : "have"
+    } no owner any more, since the storage version lacks them: ` +
+      `${unownedFields.join(", ")}${hint}`;
   }
   for (const { manager, version } of oldWriters) {
-    terminal.say(
-      `warning: "${manager}" still writes ${version}. Move it to the storage version, ` +
-        `and run this again before you drop ${version}`,
-    );
+    yield `warning: "${manager}" still writes ${version}. Move it to the storage version, ` +
+      `and run this again before you drop ${version}`;
   }
 }

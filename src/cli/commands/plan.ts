@@ -51,15 +51,14 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { checkServed } = await import("../../check/served.ts");
   const { compileKatalog } = await import("../inputs.ts");
   const { counted, formatData } = await import("../output.ts");
-  const { reportDiagnostics } = await import("../report.ts");
 
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
-  if (diagnostics.failed) reportDiagnostics(diagnostics, terminal);
+  if (diagnostics.failed) terminal.report(diagnostics);
   const { client } = await connect(flags, { clock, log });
   const { instance, namespace: namespaces, concurrency } = flags;
   const result = await checkServed(compiled, { client, clock }, diagnostics).then(() => {
-    reportDiagnostics(diagnostics, terminal);
+    terminal.report(diagnostics);
     return preview(compiled.katalog, compiled.revisions, { client, clock, instance, namespaces, concurrency });
   }).finally(() => client.close());
   terminal.out.write(

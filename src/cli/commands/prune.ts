@@ -1,16 +1,11 @@
 import { type Command, Option } from "commander";
-import { UserError } from "../../common/errors.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 import { runtimeOptions } from "./release.ts";
 
-interface PruneFlags extends MaintenanceFlags {
-  instance: string;
-  namespace?: string[];
-  all?: boolean;
-}
+type PruneFlags = MaintenanceFlags & { all?: boolean };
 
 export function addPrune(program: Command, terminal: Terminal): void {
   addOptions(program.command("prune"), [
@@ -33,10 +28,9 @@ export function addPrune(program: Command, terminal: Terminal): void {
 
 async function run(word: string, names: string[], flags: PruneFlags, terminal: Terminal): Promise<void> {
   const { pruneLeftOver } = await import("../../tools/prune/prune.ts");
-  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
-  const { counted, formatData } = await import("../output.ts");
+  const { maintain, reportFailures, requireComplete } = await import("../maintenance.ts");
   const isChosen = !!flags.all || names.length > 0;
-  const result = await maintainRuntime(
+  const result = await maintain(
     word,
     { ...flags, dryRun: flags.dryRun || !isChosen },
     terminal,
@@ -50,7 +44,6 @@ async function run(word: string, names: string[], flags: PruneFlags, terminal: T
   const lines = leftOver.map(({ kind, name, owner }) => `${verb} ${kind} ${name}, of ${owner}`).sort();
   if (lines.length + failures.length === 0) lines.push(`Nothing of ${crd} is left over`);
   else if (!isChosen) lines.push("To delete them, add the names of their CRs, or --all");
-  terminal.out.write(flags.output ? formatData(result, flags.output) : lines.map((line) => `${line}\n`).join(""));
-  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be deleted`);
-  if (result.interrupted) throw new UserError("Interrupted. It is safe to run this again");
+  terminal.print(result, flags.output, lines);
+  requireComplete(result, "deleted");
 }

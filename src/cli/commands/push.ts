@@ -11,6 +11,7 @@ import type { Parcel } from "../../komposer/push.ts";
 import { KATALOG_FILE } from "../../komposer/sources/oci/manifest.ts";
 import { parseReference, type Reference } from "../../komposer/sources/oci/reference.ts";
 import { examples, type OutputFormat, outputOption } from "../options.ts";
+import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 interface PushFlags {
@@ -34,9 +35,8 @@ export function addPush(program: Command, terminal: Terminal): void {
     .addHelpText("after", CREDENTIALS_HELP)
     .addHelpText("after", examples("ork push oci://registry.example.com/katalogs/website:v1 katalogs/website"));
   command.action((text: string, folder: string | undefined, flags: PushFlags) => {
-    const { file } = flags;
-    if (folder !== undefined && file !== undefined) command.error("error: Give a folder or --file, not both");
-    return publish(file ?? join(folder ?? ".", KATALOG_FILE), destinationOf(text, command), flags, terminal);
+    if (folder !== undefined && flags.file !== undefined) command.error("error: Give a folder or --file, not both");
+    return publish(flags.file ?? join(folder ?? ".", KATALOG_FILE), destinationOf(text, command), flags, terminal);
   });
 }
 
@@ -51,11 +51,9 @@ function destinationOf(text: string, command: Command): Reference {
   }
 }
 
-async function publish(path: string, to: Reference, { output: format, force }: PushFlags, terminal: Terminal) {
+async function publish(path: string, to: Reference, { output, force }: PushFlags, terminal: Terminal) {
   const { gather, push } = await import("../../komposer/push.ts");
-  const { counted, formatData } = await import("../output.ts");
-  const repository = `oci://${to.host}/${to.repository}`;
-  const reference = `${repository}:${to.tag}`;
+  const reference = `oci://${to.host}/${to.repository}:${to.tag}`;
   try {
     if (!existsSync(path) || !statSync(path).isFile()) {
       throw new UserError(`there is no file ${JSON.stringify(path)}. Name a Katalog's folder, or its file with --file`);
@@ -65,9 +63,10 @@ async function publish(path: string, to: Reference, { output: format, force }: P
     await check(path, parcel, terminal);
     const digest = await push(parcel, to, { env: process.env, signal: new AbortController().signal, force });
     const files = [...parcel.files].map(([path, bytes]) => ({ path, size: bytes.length }));
-    if (format) return terminal.out.write(formatData({ reference, digest, files, leftOut: parcel.leftOut }, format));
-    for (const { path, size } of files) terminal.out.write(`${path} (${counted(size, "byte")})\n`);
-    terminal.out.write(`Pushed ${counted(files.length, "file")} to ${reference}\nDigest: ${digest}\n`);
+    terminal.print({ reference, digest, files, leftOut: parcel.leftOut }, output, [
+      ...files.map(({ path, size }) => `${path} (${counted(size, "byte")})`),
+      `Pushed ${counted(files.length, "file")} to ${reference}\nDigest: ${digest}`,
+    ]);
   } catch (error) {
     throw error instanceof UserError ? new UserError(`Cannot push to "${reference}": ${error.message}`) : error;
   }
@@ -79,16 +78,15 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
   const { openDownloads } = await import("../../komposer/downloads.ts");
   const { writeFiles } = await import("../../komposer/sources/archive.ts");
   const { readSamples } = await import("../inputs.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
-  const downloads = openDownloads({ sources: [path], offline: false, env: process.env, diagnostics });
+  const downloads = openDownloads({ sources: [path], env: process.env, diagnostics });
   const { katalog, inputs, conversions } = await load([path], { downloads }, diagnostics);
   const samples = (await readSamples(katalog, diagnostics)).map(({ object }) => object);
   if (conversions.length > 0 && !diagnostics.failed) {
     const { checkConversion } = await import("../../conversion/check.ts");
     for (const conversion of conversions) checkConversion(conversion, samples, diagnostics);
   }
-  reportDiagnostics(diagnostics, terminal);
+  terminal.report(diagnostics);
 
   const needed = (await localFilesOf(katalog, inputs)).filter((file) => file !== resolve(path));
   const missing = needed.map((file) => relative(dirname(path), file))
@@ -106,12 +104,9 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
     const text = new TextDecoder().decode(parcel.files.get(KATALOG_FILE));
     const imported = new Diagnostics();
     await load([{ name: path, text, directory: root, remote: { root, trusted: true } }], { downloads }, imported);
-    const faults = imported.errors;
-    if (faults.length === 0) return;
-    const lines = faults.map(({ message }) => `\n  ${message.replaceAll(root, dirname(path))}`);
-    throw new UserError(
-      `the Katalog needs something that would not travel with it. An importer would get:${lines.join("")}`,
-    );
+    const faults = imported.errors.map(({ message }) => `\n  ${message.replaceAll(root, dirname(path))}`).join("");
+    if (!faults) return;
+    throw new UserError(`the Katalog needs something that would not travel with it. An importer would get:${faults}`);
   } finally {
     await rm(root, { recursive: true, force: true });
   }

@@ -1,17 +1,13 @@
 import { type Command, Option } from "commander";
-import { UserError } from "../../common/errors.ts";
 import { someOf } from "../../common/numbers.ts";
 import type { Release } from "../../tools/release/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples, runAndDevOptions } from "../options.ts";
+import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 
-interface ReleaseFlags extends MaintenanceFlags {
-  instance: string;
-  namespace?: string[];
-  to?: string;
-}
+type ReleaseFlags = MaintenanceFlags & { to?: string };
 
 const MOST_NAMED = 5;
 
@@ -42,9 +38,8 @@ export function addRelease(program: Command, terminal: Terminal): void {
 
 async function handOver(word: string, to: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
   const { transfer } = await import("../../tools/release/transfer.ts");
-  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
-  const { counted, formatData } = await import("../output.ts");
-  const result = await maintainRuntime(
+  const { maintain, reportFailures, requireComplete } = await import("../maintenance.ts");
+  const result = await maintain(
     word,
     flags,
     terminal,
@@ -53,18 +48,15 @@ async function handOver(word: string, to: string, flags: ReleaseFlags, terminal:
   const { crd, dryRun, transferred, objects, failures } = result;
   reportFailures(failures, "hand over", terminal);
   const count = `${transferred.length} of ${counted(objects, "object")} of ${crd}`;
-  const text = `${dryRun ? "Would hand" : "Handed"} ${count} to the Katalog "${to}"\n`;
-  terminal.out.write(flags.output ? formatData(result, flags.output) : text);
-  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be handed over`);
-  if (result.interrupted) throw new UserError("Interrupted. It is safe to run this again");
+  terminal.print(result, flags.output, [`${dryRun ? "Would hand" : "Handed"} ${count} to the Katalog "${to}"`]);
+  requireComplete(result, "handed over");
 }
 
 async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
   const { release } = await import("../../tools/release/release.ts");
-  const { maintainRuntime, reportFailures } = await import("../maintenance.ts");
-  const { counted, formatData } = await import("../output.ts");
-  const result = await maintainRuntime(word, flags, terminal, release);
-  const { crd, dryRun, admission, released, objects, failures } = result;
+  const { maintain, reportFailures, requireComplete } = await import("../maintenance.ts");
+  const result = await maintain(word, flags, terminal, release);
+  const { crd, dryRun, admission, released, objects, conversion, failures } = result;
   reportFailures(failures, "release", terminal);
   for (const remark of remarksOn(result)) terminal.say(remark);
 
@@ -73,23 +65,18 @@ async function run(word: string, flags: ReleaseFlags, terminal: Terminal): Promi
   const lines = [
     ...admission.map((configuration) => `${removed} ${crd}${where} from ${configuration}`),
     `${removed} the finalizers from ${released.length} of ${counted(objects, "object")} of ${crd}${where}`,
-    ...result.conversion === "removed"
-      ? [`${removed} the conversion webhook, since one version is served and stored`]
-      : [],
   ];
-  terminal.out.write(flags.output ? formatData(result, flags.output) : `${lines.join("\n")}\n`);
-  if (failures.length > 0) throw new UserError(`${counted(failures.length, "object")} could not be released`);
-  if (result.interrupted) throw new UserError("Interrupted. It is safe to run this again");
+  if (conversion === "removed") lines.push(`${removed} the conversion webhook, since one version is served and stored`);
+  terminal.print(result, flags.output, lines);
+  requireComplete(result, "released");
 }
 
-function* remarksOn(
-  { crd, instance, dryRun, terminating, restored, anchored, otherInstances, conversion }: Release,
-): Generator<string> {
+function* remarksOn(release: Release): Generator<string> {
+  const { crd, instance, dryRun, terminating, restored, anchored, otherInstances, conversion } = release;
   for (const { object, reason } of anchored) yield `warning: "${object}" may not be deleted with its CR: ${reason}`;
   if (terminating.length > 0) {
-    yield `note: Already being deleted, so their cleanup ${dryRun ? "would" : "will"} not run: ${
-      someOf(terminating, MOST_NAMED)
-    }`;
+    const names = someOf(terminating, MOST_NAMED);
+    yield `note: Already being deleted, so their cleanup ${dryRun ? "would" : "will"} not run: ${names}`;
   }
   if (restored.length > 0) {
     yield `warning: A runtime with the instance "${instance}" is still running, and has put its marks back on ` +

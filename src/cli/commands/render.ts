@@ -5,28 +5,24 @@ import type { Katalog } from "../../katalog/katalog.ts";
 import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import {
   checkOneStdin,
+  crOption,
   examples,
-  type FileFlags,
-  fileOption,
-  offlineOption,
-  type OutputFormat,
+  katalogCommand,
   outputOption,
+  type PrintFlags,
   repeatable,
 } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
-interface RenderFlags extends FileFlags {
+interface RenderFlags extends PrintFlags {
   cr: string[];
   observed?: string[];
-  output: OutputFormat;
 }
 
 export function addRender(program: Command, terminal: Terminal): void {
-  program.command("render")
+  katalogCommand(program, "render")
     .description("Print the children of each CR, without a cluster")
-    .addOption(fileOption())
-    .addOption(offlineOption())
-    .addOption(repeatable("--cr <path>", "a file of CRs, or - for standard input").makeOptionMandatory())
+    .addOption(crOption())
     .addOption(repeatable("--observed <path>", "a file of live objects, for templates that read them"))
     .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))
     .addHelpText("after", examples("ork render --cr cr.yaml", "kubectl get websites -o yaml | ork render --cr -"))
@@ -40,14 +36,12 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
   const { runPipeline } = await import("../../render/pipeline.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
-  const { formatManifests } = await import("../output.ts");
-  const { reportDiagnostics } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
   const given = await readAllObjects(flags.cr, diagnostics);
   const live = await readAllObjects(flags.observed ?? [], diagnostics);
   if (given.length === 0 && !diagnostics.failed) diagnostics.warning(undefined, "There is no CR to render");
-  reportDiagnostics(diagnostics, terminal);
+  terminal.report(diagnostics);
 
   const cluster = new OfflineCluster(compiled);
   // Applying the file would create its other objects too. If it has no CR at all, each object is reported.
@@ -77,8 +71,8 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
     }
   });
   // Nothing is printed after a failure, so that a pipe into kubectl never applies half.
-  reportDiagnostics(failures, terminal);
-  terminal.out.write(formatManifests(manifests, flags.output));
+  terminal.report(failures);
+  terminal.printManifests(manifests, flags.output);
 }
 
 function titleOf({ kind, metadata }: KubeObject): string {

@@ -1,27 +1,24 @@
 import type { Command } from "commander";
-import type { Settings } from "../../manager/create.ts";
-import { systemClock } from "../../common/clock.ts";
+import process from "node:process";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
+import type { ClusterTarget } from "../../kube/find-access.ts";
 import {
   addOptions,
-  type ClusterFlags,
   clusterOptions,
-  defaultListen,
+  DEFAULT_PORT,
   examples,
   runAndDevOptions,
   type RuntimeFlags,
   switchOption,
-  type WebhookFlags,
-  webhookOptions,
-  webhookSettingsOf,
   withVariables,
 } from "../options.ts";
 import { type ReplicaFlags, replicaOptions, replicaSettingsOf } from "../replica-options.ts";
-import { catchHangups, stopOn } from "../signals.ts";
+import { catchHangups, stopSignal } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { tuneDeno } from "../tune-deno.ts";
+import { type WebhookFlags, webhookOptions, webhookSettingsOf } from "../webhook-options.ts";
 
-interface RunFlags extends RuntimeFlags, ClusterFlags, WebhookFlags, ReplicaFlags {
+interface RunFlags extends RuntimeFlags, ClusterTarget, WebhookFlags, ReplicaFlags {
   installCrds?: boolean;
   adoptCrds?: boolean;
   requireToken?: boolean;
@@ -35,16 +32,12 @@ export function addRun(program: Command, terminal: Terminal): void {
   addOptions(program.command("run"), withVariables([...options, ...clusterOptions()]))
     .description("Host a Katalog's operators against a cluster")
     .addHelpText("after", examples("ork run --file katalog.yaml --namespace shop,blog --listen :9090"))
-    .action((flags: RunFlags, command: Command) =>
-      run(flags, { webhooks: webhookSettingsOf(command, flags), replicas: replicaSettingsOf(command, flags) }, terminal)
-    );
+    .action((flags: RunFlags, command: Command) => run(flags, command, terminal));
 }
 
-async function run(
-  flags: RunFlags,
-  settings: Pick<Settings, "webhooks" | "replicas">,
-  terminal: Terminal,
-): Promise<void> {
+async function run(flags: RunFlags, command: Command, terminal: Terminal): Promise<void> {
+  const webhooks = webhookSettingsOf(command, flags);
+  const replicas = replicaSettingsOf(command, flags);
   const hangups = catchHangups();
   tuneDeno();
   const { createManager } = await import("../../manager/create.ts");
@@ -54,17 +47,20 @@ async function run(
   const reader = new KatalogReader(flags.file ?? [], flags);
   const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
+  // Probes and scrapers come from outside a pod; anywhere else the routes stay private.
+  const host = process.env.KUBERNETES_SERVICE_HOST ? "0.0.0.0" : "127.0.0.1";
   const manager = await createManager(first, {
     flags,
     cluster: flags,
     log,
-    signal: AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]),
-    listen: flags.listen ?? defaultListen(),
+    signal: AbortSignal.any([stopSignal(log), hangups.terminalClosed]),
+    reloading: { reader, wasAsked: hangups.wasAsked },
+    listen: flags.listen ?? { host, port: DEFAULT_PORT },
     requireToken: flags.requireToken,
-    ...settings,
+    webhooks,
+    replicas,
     installCrds: flags.installCrds || flags.adoptCrds,
     adoptCrds: flags.adoptCrds,
-    reloading: { reader, wasAsked: hangups.wasAsked },
   });
   await manager?.run();
 }

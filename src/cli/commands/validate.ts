@@ -3,30 +3,28 @@ import { UserError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { Diagnostics, locate } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
+import type { ClusterTarget } from "../../kube/find-access.ts";
 import {
   addOptions,
-  type ClusterFlags,
   clusterOptions,
   examples,
   type FileFlags,
-  fileOption,
-  offlineOption,
+  katalogCommand,
   type OutputFormat,
   outputOption,
 } from "../options.ts";
-import type { Terminal } from "../terminal.ts";
+import { counted } from "../output.ts";
+import { type Terminal, throwIfFailed } from "../terminal.ts";
 
-interface ValidateFlags extends FileFlags, ClusterFlags {
+interface ValidateFlags extends FileFlags, ClusterTarget {
   output?: OutputFormat;
   strict?: boolean;
   cluster?: boolean;
 }
 
 export function addValidate(program: Command, terminal: Terminal): void {
-  const command = program.command("validate")
+  const command = katalogCommand(program, "validate")
     .description("Check a Katalog against its schemas, without a cluster")
-    .addOption(fileOption())
-    .addOption(offlineOption())
     .addOption(outputOption("print the findings as data"))
     .option("--strict", "fail on warnings too")
     .option("--cluster", "also check against a cluster's schemas, and your permissions there");
@@ -39,8 +37,6 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
   const { runExtraChecks } = await import("../../check/extra-checks.ts");
   const { kindFinder } = await import("../../compile/known-kinds.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
-  const { counted, formatData } = await import("../output.ts");
-  const { reportDiagnostics, throwIfFailed } = await import("../report.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
   const { katalog } = compiled;
@@ -56,24 +52,17 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
 
   const fatalWarnings = flags.strict ? diagnostics.all.filter(({ severity }) => severity === "warning").length : 0;
   if (flags.output) {
-    terminal.out.write(formatData(findings(katalog, diagnostics, !diagnostics.failed && !fatalWarnings), flags.output));
+    terminal.print(findings(katalog, diagnostics, !diagnostics.failed && !fatalWarnings), flags.output);
     throwIfFailed(diagnostics);
-  } else reportDiagnostics(diagnostics, terminal);
+  } else terminal.report(diagnostics);
   if (fatalWarnings) throw new UserError(`Found ${counted(fatalWarnings, "warning")}, and --strict is on`);
   const entries = counted(katalog.entries.length, "CRD entry", "CRD entries");
   if (!flags.output) terminal.out.write(`Katalog ${JSON.stringify(katalog.name)} is valid: ${entries}\n`);
 }
 
-function findings(katalog: Katalog, diagnostics: Diagnostics, valid: boolean): JsonObject {
-  return {
-    name: katalog.name,
-    valid,
-    crds: katalog.entries.map(({ name }) => name),
-    diagnostics: diagnostics.all.map(({ severity, message, origin, hint }) => ({
-      severity,
-      position: origin && locate(origin),
-      message,
-      hint,
-    })),
-  };
+function findings({ name, entries }: Katalog, { all }: Diagnostics, valid: boolean): JsonObject {
+  const diagnostics = all.map(({ severity, message, origin, hint }) => {
+    return { severity, position: origin && locate(origin), message, hint };
+  });
+  return { name, valid, crds: entries.map(({ name }) => name), diagnostics };
 }

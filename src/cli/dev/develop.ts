@@ -1,15 +1,14 @@
 import { createServer } from "node:net";
-import { systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
-import { Diagnostics } from "../../katalog/diagnostics.ts";
-import { startSandbox } from "../../tools/local-cluster/sandbox.ts";
 import { type ListenAddress, listenOn } from "../../common/listen.ts";
+import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { KatalogReader } from "../../load/katalog-reader.ts";
 import { createManager } from "../../manager/create.ts";
-import { openLog } from "../open-log.ts";
+import { startSandbox } from "../../tools/local-cluster/sandbox.ts";
 import { readSamples } from "../inputs.ts";
+import { openLog } from "../open-log.ts";
 import { DEFAULT_PORT, type RuntimeFlags } from "../options.ts";
-import { catchHangups, stopOn } from "../signals.ts";
+import { catchHangups, stopSignal } from "../signals.ts";
 import type { Terminal } from "../terminal.ts";
 import { nextSteps } from "./next-steps.ts";
 import { applySamples, createNamespaces } from "./seed.ts";
@@ -25,7 +24,7 @@ export async function develop(flags: RuntimeFlags, terminal: Terminal): Promise<
   for (const address of [flags.listen, flags.webhookListen]) if (address) await checkFree(address);
 
   const watched = flags.namespace ?? [];
-  const stop = AbortSignal.any([stopOn(["SIGINT", "SIGTERM"], systemClock, log), hangups.terminalClosed]);
+  const stop = AbortSignal.any([stopSignal(log), hangups.terminalClosed]);
   const plane = await startSandbox({ log, signal: stop, progress: (message) => log.info(message) })
     .catch((error: unknown) => {
       if (!stop.aborted) throw error;
@@ -46,11 +45,9 @@ export async function develop(flags: RuntimeFlags, terminal: Terminal): Promise<
       installCrds: true,
       reloading: { reader, wasAsked: hangups.wasAsked },
       beforeInstall(snapshot, context) {
-        const named = [
-          ...snapshot.katalog.entries,
-          ...snapshot === first ? samples.map(({ object }) => object.metadata) : [],
-        ];
-        return createNamespaces([...watched, ...named.flatMap(({ namespace }) => namespace || [])], context);
+        const objects = snapshot === first ? samples.map(({ object }) => object.metadata) : [];
+        const named = [...snapshot.katalog.entries, ...objects].flatMap(({ namespace }) => namespace || []);
+        return createNamespaces([...watched, ...named], context);
       },
       async afterStart({ url, signal }) {
         const applied = await applySamples(samples, { plane, watched, log, signal });

@@ -26,10 +26,9 @@ export function nextSteps({ katalog, plane, applied, url }: Session): string {
     `kubectl get ${shellWord([...kinds, "all"].join(","))}${scope}`,
     `curl ${shellWord(`${url}/katalog`)}`,
   ];
-  const waiting = katalog.entries.filter((entry) => !isServed(entry))
-    .map(({ name }) =>
-      `The entry ${JSON.stringify(name)} waits for its CRD: apply one, or give the entry "schema" or "crdFile".\n`
-    );
+  const waiting = katalog.entries.filter((entry) => !isServed(entry)).map(({ name }) =>
+    `The entry ${JSON.stringify(name)} waits for its CRD: apply one, or give the entry "schema" or "crdFile".\n`
+  );
   return `
 The Katalog is running on a local control plane.
 No container runs here: there is no kubelet, so pods are only marked ready, and Jobs' pods succeeded.

@@ -4,23 +4,17 @@ import { messageOf, UserError } from "../../common/errors.ts";
 import { stringifyJson, withPath } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
 import { withoutServerFields } from "../../crds/crds.ts";
+import type { InstallOptions } from "../../crds/install-crds.ts";
 import { locate } from "../../katalog/diagnostics.ts";
-import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
-import type { Client } from "../../kube/client.ts";
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { ControlPlane } from "../../tools/local-cluster/control-plane.ts";
 import type { Sample } from "../inputs.ts";
 
-const FIELD_MANAGER = "ork-dev";
-
-export async function createNamespaces(
-  names: readonly string[],
-  { client, signal }: { client: Client; signal?: AbortSignal },
-): Promise<void> {
-  const { resource } = findBuiltinKinds({ kind: "Namespace" })[0]!;
+export async function createNamespaces(names: readonly string[], { client, signal }: InstallOptions): Promise<void> {
   for (const name of new Set(names)) {
     const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
-    await client.apply(resource, namespace, { fieldManager: FIELD_MANAGER, force: true, signal });
+    await client.apply(builtinResource("Namespace"), namespace, { fieldManager: "ork-dev", force: true, signal });
   }
 }
 

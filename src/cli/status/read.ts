@@ -1,17 +1,16 @@
 // Asks a running runtime's routes for one level of `ork status`.
 import { codeOf, messageOf, UserError } from "../../common/errors.ts";
 import { asObject, type Json } from "../../common/json.ts";
+import { type CrPage, type CrReport, LARGEST_PAGE } from "../../controller/details.ts";
+import type { OperatorInfo } from "../../controller/view.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { bearer } from "../../kube/credentials.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { exposureOf } from "../../kube/proxy-settings.ts";
-import type { CrPage, CrReport } from "../../controller/details.ts";
-import type { OperatorInfo } from "../../controller/view.ts";
-import { crLines, operatorLines, type Overview, overviewLines, type Style } from "./views.ts";
+import { crLines, operatorLines, type Overview, overviewLines } from "./views.ts";
 
 const TIMEOUT_MS = 10_000;
 const MOST_FAILING = 10;
-const LARGEST_PAGE = 1000;
 
 /** Where the routes are, and the Kubernetes token to show them. */
 interface Routes {
@@ -29,7 +28,7 @@ export interface Question extends Routes {
 
 export interface Answer {
   data: Json;
-  lines(style: Style): string[];
+  lines(color: boolean): string[];
 }
 
 /** The caller may see figures, but not these CRs. */
@@ -42,11 +41,11 @@ export async function ask({ url, token, crd, name, search, limit }: Question): P
   if (crd === undefined) return askOverview(routes);
   if (name !== undefined) {
     const cr = await get<CrReport>(routes, [crd, "cr", ...(await fullName(routes, crd, name)).split("/")]);
-    return { data: cr, lines: (style) => crLines(cr, style) };
+    return { data: cr, lines: (color) => crLines(cr, color) };
   }
   const operator = await get<OperatorInfo>(routes, [crd]);
   const page = await get<CrPage>(routes, [crd, "cr"], { limit, ...search && { search } });
-  return { data: { ...operator, crs: page }, lines: (style) => operatorLines(operator, page, style) };
+  return { data: { ...operator, crs: page }, lines: (color) => operatorLines(operator, page, color) };
 }
 
 async function askOverview(routes: Routes): Promise<Answer> {
@@ -64,7 +63,7 @@ async function askOverview(routes: Routes): Promise<Answer> {
       return [];
     }
   }));
-  return { data: overview, lines: (style) => [...overviewLines(overview, failing.flat(), style), ...withheld] };
+  return { data: overview, lines: (color) => [...overviewLines(overview, failing.flat(), color), ...withheld] };
 }
 
 async function fullName(routes: Routes, crd: string, name: string): Promise<string> {
@@ -77,30 +76,21 @@ async function fullName(routes: Routes, crd: string, name: string): Promise<stri
   return keys[0] ?? name;
 }
 
-async function get<T extends Json>(
-  { url: base, token }: Routes,
-  path: readonly string[],
-  query: Record<string, string | number> = {},
-): Promise<T> {
-  const url = new URL(
-    `${base.pathname.replace(/\/$/, "")}/${["katalog", ...path].map(encodeURIComponent).join("/")}`,
-    base,
-  );
+async function get<T extends Json>({ url: base, token }: Routes, path: readonly string[], query = {}): Promise<T> {
+  const route = ["katalog", ...path].map(encodeURIComponent).join("/");
+  const url = new URL(`${base.pathname.replace(/\/$/, "")}/${route}`, base);
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, `${value}`);
   const headers = token ? { authorization: bearer(token, "ORK_TOKEN") } : undefined;
   const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: Error) => {
     const isRefused = codeOf(error.cause) === "ECONNREFUSED" || /refused/i.test(`${error.message} ${error.cause}`);
     const cause = isRefused ? "nothing is listening there" : messageOf(error.cause ?? error);
-    throw new UserError(
-      `Cannot reach ${base.origin}: ${cause}. Pass --url, or forward the port with kubectl port-forward`,
-    );
+    const advice = "Pass --url, or forward the port with kubectl port-forward";
+    throw new UserError(`Cannot reach ${base.origin}: ${cause}. ${advice}`);
   });
   const body = await response.json().catch(() => undefined) as Json | undefined;
   if (response.ok && body) return body as T;
   const { error, hint } = asObject(body);
-  throw new ([401, 403].includes(response.status) ? WithheldError : UserError)(
-    error
-      ? [error, hint ?? []].flat().join(". ")
-      : `${base.origin} answered ${response.status}, and not as Orkestra does`,
-  );
+  const unknown = `${base.origin} answered ${response.status}, and not as Orkestra does`;
+  const message = error ? [error, hint ?? []].flat().join(". ") : unknown;
+  throw [401, 403].includes(response.status) ? new WithheldError(message) : new UserError(message);
 }

@@ -1,23 +1,25 @@
 // The three levels of `ork status`, as text.
 import { formatAge } from "../../common/duration.ts";
+import {
+  type Branch,
+  branchesOf,
+  CR_STATES,
+  type CrPage,
+  type CrReport,
+  type CrSummary,
+} from "../../controller/details.ts";
+import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { keyOf } from "../../kube/objects.ts";
-import { type Branch, branchesOf, CR_STATES, type CrPage, type CrReport } from "../../controller/details.ts";
-import type { OperatorInfo, ReloadReport } from "../../controller/view.ts";
 
 /** `/katalog`. An entry that hides its information has only its name. */
-export type Overview = {
-  name: string;
+export type Overview = Pick<RuntimeView, "name" | "leader"> & {
   healthy: boolean;
-  leader: boolean;
   crds: Partial<OperatorInfo>[];
   reload?: ReloadReport;
 };
 
-export interface Style {
-  readonly color: boolean;
-  readonly now: Date;
-}
+type Row = readonly (string | number | undefined)[];
 
 const COLORS: readonly [RegExp, number][] = [
   [/^(healthy|ready)$/, 32],
@@ -25,113 +27,85 @@ const COLORS: readonly [RegExp, number][] = [
   [/^(degraded|stalled|retrying|failed)$/, 31],
 ];
 
-function paint(state: string, { color }: Style): string {
+function paint(state: string, color: boolean): string {
   const code = color && COLORS.find(([words]) => words.test(state))?.[1];
   return code ? `\x1b[${code}m${state}\x1b[0m` : harmless(state);
 }
 
-/** Every cell is made harmless here, since most hold text from CRs. */
-function table(rows: readonly (readonly (string | number | undefined)[])[], style: Style, stateColumn = -1): string[] {
+/** Every cell is made harmless here, since most hold text from CRs. With `color`, states in `stateColumn` get it. */
+function table(rows: readonly Row[], color = false, stateColumn = 1): string[] {
   const cells = rows.map((row) => row.map((cell) => harmless(`${cell ?? ""}`)));
-  const widths = cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0)) ??
-    [];
-  return cells.map((row) =>
-    row.map((cell, column) =>
-      (column === stateColumn ? paint(cell, style) : cell) + " ".repeat(widths[column]! - cell.length)
-    ).join("  ").trimEnd()
-  );
+  const widths = cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0));
+  const show = (cell: string, column: number) =>
+    (column === stateColumn ? paint(cell, color) : cell) + " ".repeat(widths![column]! - cell.length);
+  return cells.map((row) => row.map(show).join("  ").trimEnd());
 }
 
 function section(title: string, lines: readonly string[]): string[] {
   return lines.length > 0 ? ["", title, ...lines.map((line) => `  ${line}`)] : [];
 }
 
-function countsOf({ counts }: Partial<OperatorInfo>): string {
-  return counts
-    ? CR_STATES.filter((state) => counts[state] > 0).map((state) => `${counts[state]} ${state}`).join(", ") || "none"
-    : "";
+function age(time: string | undefined): string {
+  return formatAge(time, new Date());
 }
 
-export function overviewLines(
-  { name, healthy, leader, crds, reload }: Overview,
-  failing: readonly (CrPage["items"][number] & { crd: string })[],
-  style: Style,
-): string[] {
-  const rows = crds.map((crd) => [
-    crd.name,
-    crd.state,
-    countsOf(crd),
-    crd.queueDepth,
-    crd.activity?.perSecond.toFixed(1),
-    crd.activity?.p95Ms ? `${crd.activity.p95Ms}ms` : "-",
-    crd.reason,
-  ]);
+function countsOf({ counts }: Partial<OperatorInfo>): string {
+  if (!counts) return "";
+  return CR_STATES.filter((state) => counts[state] > 0).map((state) => `${counts[state]} ${state}`).join(", ") ||
+    "none";
+}
+
+export function overviewLines(overview: Overview, failing: (CrSummary & { crd: string })[], color: boolean): string[] {
+  const { name, healthy, leader, crds, reload } = overview;
+  const rows = crds.map((crd) => {
+    const { perSecond, p95Ms } = crd.activity ?? {};
+    const figures = [countsOf(crd), crd.queueDepth, perSecond?.toFixed(1), p95Ms ? `${p95Ms}ms` : "-"];
+    return [crd.name, crd.state, ...figures, crd.reason];
+  });
   const leaders = [...new Set(crds.flatMap(({ leader }) => leader ?? []))].join(", ");
+  const role = (leader ? "" : ", on a standby") + (leaders && `, led by ${harmless(leaders)}`);
+  const refusals = (reload?.refused?.errors ?? []).map(({ position, message }) => [position, message]);
   return [
-    `${harmless(name)}: ${paint(healthy ? "healthy" : "degraded", style)}${leader ? "" : ", on a standby"}${
-      leaders && `, led by ${harmless(leaders)}`
-    }`,
+    `${harmless(name)}: ${paint(healthy ? "healthy" : "degraded", color)}${role}`,
     "",
-    ...table([["OPERATOR", "STATE", "RESOURCES", "QUEUE", "PER SECOND", "P95", "WHY"], ...rows], style, 1),
-    ...section(
-      "The latest Katalog was refused",
-      table((reload?.refused?.errors ?? []).map(({ position, message }) => [position, message]), style),
-    ),
-    ...section("Needs attention", table(failing.map((cr) => [cr.crd, keyOf(cr), cr.state, cr.message]), style, 2)),
+    ...table([["OPERATOR", "STATE", "RESOURCES", "QUEUE", "PER SECOND", "P95", "WHY"], ...rows], color),
+    ...section("The latest Katalog was refused", table(refusals)),
+    ...section("Needs attention", table(failing.map((cr) => [cr.crd, keyOf(cr), cr.state, cr.message]), color, 2)),
   ];
 }
 
-export function operatorLines(operator: OperatorInfo, page: CrPage, style: Style): string[] {
+export function operatorLines(operator: OperatorInfo, page: CrPage, color: boolean): string[] {
+  const { name, gvk, state, reason, conversion, queueDepth, workers, workersActive } = operator;
   // The routes leave these two out while they cannot check a token.
-  const { name, gvk, state, reason, conversion, recentErrors = [], sources = [] } = operator;
-  const rows = page.items.map((cr) => [keyOf(cr), cr.state, formatAge(cr.createdAt, style.now), cr.message]);
+  const { recentErrors = [], sources = [] } = operator;
+  const rows = page.items.map((cr) => [keyOf(cr), cr.state, age(cr.createdAt), cr.message]);
   const more = page.total - page.items.length;
   return [
-    `${harmless(`${name} (${gvk})`)}: ${paint(state, style)}${reason ? `. ${harmless(reason)}` : ""}`,
-    `Resources: ${
-      countsOf(operator)
-    }. Queue: ${operator.queueDepth}. Workers: ${operator.workersActive} of ${operator.workers} busy.`,
+    `${harmless(`${name} (${gvk})`)}: ${paint(state, color)}${reason ? `. ${harmless(reason)}` : ""}`,
+    `Resources: ${countsOf(operator)}. Queue: ${queueDepth}. Workers: ${workersActive} of ${workers} busy.`,
     `Sources: ${harmless(sources.join(", "))}`,
     ...conversion.enabled ? [`Conversions: ${conversion.success}, and ${conversion.failures} failed`] : [],
     "",
-    ...rows.length > 0 ? table([["NAME", "STATE", "AGE", "WHY"], ...rows], style, 1) : ["No CRs"],
+    ...rows.length > 0 ? table([["NAME", "STATE", "AGE", "WHY"], ...rows], color) : ["No CRs"],
     ...more > 0 ? [`${more} more: narrow the list with --search, or raise --limit`] : [],
-    ...section(
-      "Recent errors",
-      table(recentErrors.map(({ at, object, message }) => [formatAge(at, style.now), object, message]), style),
-    ),
+    ...section("Recent errors", table(recentErrors.map(({ at, object, message }) => [age(at), object, message]))),
   ];
 }
 
-export function crLines(cr: CrReport, style: Style): string[] {
-  function rowsOf(branches: readonly Branch[], indent: string): (string | undefined)[][] {
-    return branches.flatMap(({ child, below }) => [
-      [
-        `${indent && `${indent.slice(2)}└ `}${child.kind} ${
-          child.namespace === cr.namespace ? child.name : keyOf(child)
-        }`,
-        child.state,
-        child.message,
-      ],
-      ...rowsOf(below, `${indent}  `),
-    ]);
+export function crLines(cr: CrReport, color: boolean): string[] {
+  function rowsOf(branches: readonly Branch[], indent: string): Row[] {
+    return branches.flatMap(({ child, below }) => {
+      const title = `${child.kind} ${child.namespace === cr.namespace ? child.name : keyOf(child)}`;
+      const row = [indent ? `${indent.slice(2)}└ ${title}` : title, child.state, child.message];
+      return [row, ...rowsOf(below, `${indent}  `)];
+    });
   }
-  const age = (time: string | undefined) => formatAge(time, style.now);
+  const conditions = cr.conditions.map((one) => [one.type, one.status, one.reason, age(one.lastTransitionTime)]);
+  const history = cr.history.map(({ at, reason, message }) => [age(at), reason, message]);
   return [
-    `${harmless(keyOf(cr))}: ${paint(cr.state, style)}${cr.message ? `. ${harmless(cr.message)}` : ""}`,
-    ...section("Children", table(rowsOf(branchesOf(cr.children), ""), style, 1)),
-    ...section(
-      "Conditions",
-      table(
-        cr.conditions.map((
-          { type, status, reason, lastTransitionTime },
-        ) => [type, status, reason, age(lastTransitionTime)]),
-        style,
-      ),
-    ),
-    ...section(
-      "Recent changes and repairs",
-      table(cr.history.map(({ at, reason, message }) => [age(at), reason, message]), style),
-    ),
+    `${harmless(keyOf(cr))}: ${paint(cr.state, color)}${cr.message ? `. ${harmless(cr.message)}` : ""}`,
+    ...section("Children", table(rowsOf(branchesOf(cr.children), ""), color)),
+    ...section("Conditions", table(conditions)),
+    ...section("Recent changes and repairs", table(history)),
   ];
 }
