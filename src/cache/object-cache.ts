@@ -34,7 +34,8 @@ import {
 } from "./watch-pool.ts";
 
 export interface ObjectCacheOptions {
-  revision: Revision;
+  /** Every revision that serves CRs, the newest first. */
+  revisions: readonly Revision[];
   /** The group and kind of the entry's own objects. */
   groupKind: string;
   isNamespaced: boolean;
@@ -54,7 +55,7 @@ export interface ObjectCacheOptions {
 const LABEL_KEY = /^([a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
 const LABEL_VALUE = /^([A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?)?$/;
 
-/** One operator's view of everything but its own objects: kinds, children and what its templates refer to. */
+/** One controller's view of everything but its own objects: kinds, children and what its templates refer to. */
 export class ObjectCache {
   readonly #options: ObjectCacheOptions;
   readonly #children = new Map<string, Subscription>();
@@ -73,10 +74,10 @@ export class ObjectCache {
   /** Starts the watches on declared kinds that are installed. */
   async start(signal: AbortSignal): Promise<void> {
     const kinds = await Promise.all(
-      declaredKinds(this.#options.revision).map((query) => this.#options.kinds.require(query, signal)),
+      this.#options.revisions.flatMap(declaredKinds).map((query) => this.#options.kinds.require(query, signal)),
     );
     for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
-    if (needsRecords(this.#options.revision) && !signal.aborted) this.#watchRecords();
+    if (this.#options.revisions.some((revision) => needsRecords(revision)) && !signal.aborted) this.#watchRecords();
   }
 
   stop(): void {
@@ -93,10 +94,10 @@ export class ObjectCache {
 
   /**
    * The watches whose failure is the operator's own. One that a CR asked for and that never worked fails only that
-   * CR's passes.
+   * CR's reconciles.
    */
   get vitalWatches(): Subscription[] {
-    const declared = new Set(declaredKinds(this.#options.revision).map(groupKindOf));
+    const declared = new Set(this.#options.revisions.flatMap(declaredKinds).map(groupKindOf));
     return [
       ...this.childWatches.filter(({ usable, resource }) => usable || declared.has(groupKindOf(resource))),
       ...this.#references.values().filter(({ usable }) => usable),
@@ -183,7 +184,7 @@ export class ObjectCache {
     this.#children.get(keyOfResource(resource))?.informer.store.forget(child);
   }
 
-  /** Objects that the CR at `reader` refers to. A change to them requeues it, until a pass no longer reads them. */
+  /** Objects that the CR at `reader` refers to. A change to them requeues it, until a reconcile no longer reads them. */
   read(reader: string, resource: ApiResource, query: ObjectQuery): KubeObject[] {
     const store = this.referenced(reader, resource, query);
     if (!store) return [];
@@ -213,8 +214,8 @@ export class ObjectCache {
   }
 
   /** Ends the reads that `reader` hasn't repeated since the last call. */
-  endPass(reader: string): void {
-    this.#readers.endPass(reader);
+  endReads(reader: string): void {
+    this.#readers.endReads(reader);
   }
 
   /** Built-in kinds are watched object by object, so that reading one Secret doesn't cache them all. */
@@ -243,7 +244,8 @@ export class ObjectCache {
   }
 
   #watchRecords(): Subscription {
-    const { revision: { entry }, marks, namespaces, isNamespaced, requeueAll } = this.#options;
+    const { revisions, marks, namespaces, isNamespaced, requeueAll } = this.#options;
+    const { entry } = revisions[0]!;
     const spec = {
       resource: RECORDS,
       ofChildren: false,
@@ -259,9 +261,9 @@ export class ObjectCache {
     const key = keyOfResource(resource);
     const known = this.#children.get(key);
     if (known) return known;
-    const { revision, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
+    const { revisions, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
     const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
-    const paths = keepsWholeChildren ? WHOLE : pathsRead(revision, groupKindOf(resource));
+    const paths = keepsWholeChildren ? WHOLE : revisions.flatMap((revision) => pathsRead(revision, groupKindOf(resource)));
     const subscription = this.#subscribe(
       spec,
       { paths, onChange: (...change) => this.#childChanged(...change) },
@@ -271,9 +273,9 @@ export class ObjectCache {
     return subscription;
   }
 
-  /** Passes that failed for want of this cache may be far into their backoff, so `onRecovery` says when it is there. */
+  /** Reconciles that failed for want of this cache may be far into their backoff, so `onRecovery` says when it is there. */
   #subscribe(spec: WatchSpec, subscriber: Omit<Subscriber, "onState">, onRecovery: () => void): Subscription {
-    // A cancelled pass may still be running, and nothing would release its watch.
+    // A cancelled reconcile may still be running, and nothing would release its watch.
     if (this.#isStopped) throw new Error("The operator has stopped");
     let hasFailed = false;
     const onState = () => {

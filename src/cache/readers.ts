@@ -41,7 +41,7 @@ export class Readers {
   }
 
   /** Drops what `reader` hasn't added again since the last call. */
-  endPass(reader: string): void {
+  endReads(reader: string): void {
     const interests = this.#byReader.get(reader);
     if (!interests) return;
     for (const [key, interest] of interests) {

@@ -60,7 +60,7 @@ export function trimOwnership(object: KubeObject, manager?: string): KubeObject 
   };
 }
 
-/** The paths that a plan reads from its children of one kind. */
+/** The paths that a revision reads from its children of one kind. */
 export function pathsRead(revision: Revision, groupKind: string): readonly Path[] {
   const ofKind = revision.children.filter((child) => {
     const kind = declaredKind(child);

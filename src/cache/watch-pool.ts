@@ -39,7 +39,7 @@ interface Shared {
   readonly stop: AbortController;
   paths: Path[];
   /** A relist for newly wanted paths. */
-  widening?: Promise<void>;
+  relist?: Promise<void>;
   change: PromiseWithResolvers<void>;
 }
 
@@ -62,7 +62,7 @@ export function keyOfResource(resource: ApiResource): string {
   return [apiVersionOf(resource), resource.kind, resource.plural, resource.namespaced].join(" ");
 }
 
-/** The watches on children and on referenced objects. Operators that need the same one share it. */
+/** The watches on children and on referenced objects. Controllers that need the same one share it. */
 export class WatchPool {
   readonly #options: WatchPoolOptions;
   readonly #watches = new Map<string, Shared>();
@@ -78,18 +78,18 @@ export class WatchPool {
     const wanted = subscriber.paths.filter((path) => !shared.paths.some((kept) => startsWith(path, kept)));
     shared.paths = [...shared.paths, ...wanted];
     // What is already cached, or on its way, was trimmed without the new paths.
-    if (wanted.length > 0 && shared.subscribers.size > 0) shared.widening = shared.informer.relist();
+    if (wanted.length > 0 && shared.subscribers.size > 0) shared.relist = shared.informer.relist();
     shared.subscribers.add(subscriber);
-    let isWide = !shared.widening;
-    shared.widening?.then(() => {
-      isWide = true;
+    let hasPaths = !shared.relist;
+    shared.relist?.then(() => {
+      hasPaths = true;
       announce(shared);
     });
     return {
       resource: spec.resource,
       informer: shared.informer,
       get usable() {
-        return isWide && shared.informer.synced;
+        return hasPaths && shared.informer.synced;
       },
       changed: () => shared.change.promise,
       release: () => {

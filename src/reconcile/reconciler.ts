@@ -86,7 +86,7 @@ export class Reconciler {
         : { result: "retry", error };
     } finally {
       // What the last whole reconcile read must go on being watched.
-      if (!isCutShort) cache.endPass(key);
+      if (!isCutShort) cache.endReads(key);
     }
   }
 
@@ -195,8 +195,8 @@ export class Reconciler {
       return await inspect(startRun(this.#contextsFor(cr).writing, cr, copy, signal, options));
     } finally {
       // The first call marks its reads as old, and the second drops them.
-      cache.endPass(options.key);
-      cache.endPass(options.key);
+      cache.endReads(options.key);
+      cache.endReads(options.key);
     }
   }
 

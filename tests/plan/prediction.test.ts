@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { inFolder } from "../cli/ork.ts";
 import { assertLetGo } from "../reconcile/lifecycle-support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { useOperator } from "../support/operator.ts";
@@ -25,6 +26,22 @@ async function running(body, names = ["a"], options = {}) {
 }
 
 describe("a plan", () => {
+  it("shows what doesn't depend on a hook, beside a workload that the hook names and its autoscaler", async () => {
+    const op = await useOperator(cluster);
+    await op.crd();
+    await op.put("a");
+    const entry = op.entry(`
+      operatorBox:
+        hooks: { module: ./hooks.ts }
+        onReconcile:
+          deployments: [{ name: "{{ .hook.name }}", image: "web:1" }]
+          hpa: [{ maxReplicas: 3 }]
+          configMaps: [{ name: plain, data: { a: b } }]`);
+    const files = { "hooks.ts": 'export const reconcile = () => ({ values: { name: "web" } });' };
+    const plan = await inFolder(files, (directory) => planOf(op, entry, { directory }));
+    assert.deepEqual(plan.lines, ["change App a", "create ConfigMap plain"]);
+  });
+
   it("predicts what a run then does, and finds no changes before and after", async () => {
     const unchanging = `jobs: [{ name: "{{ .metadata.name }}-job", image: "IMAGE" }]`;
     const before = box(`

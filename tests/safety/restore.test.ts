@@ -156,4 +156,22 @@ describe("a restored namespace", () => {
     await op.ready("a");
     assert.equal(jobsMade(op), 3);
   });
+
+  it("goes on waiting for its claim while it takes back a child that has come already", async () => {
+    const op = await operate(cluster, {
+      onReconcile: { persistentVolumeClaims: [CLAIM], configMaps: [{ name: "settings", data: { a: "b" } }] },
+    });
+    await settle(op, "a");
+    const [cr, settings] = [await op.get("App", "a"), await op.get("ConfigMap", "settings")];
+    await remove(op, "a");
+    await op.gone("PersistentVolumeClaim", CLAIM.name);
+    await op.stop();
+    await restore(op, settings, op.namespace, true);
+    await restore(op, cr, op.namespace);
+    await op.restart();
+    await op.until("ConfigMap", "settings", ({ metadata }) => !!metadata.ownerReferences);
+    await op.resyncs();
+    assert.deepEqual(await op.list("PersistentVolumeClaim"), []);
+    await stalledBy(op, "a", "AwaitingRestore");
+  });
 });

@@ -42,7 +42,7 @@ export async function dryRun(
   } catch (error) {
     failure = error;
   }
-  cache.endPass(run.key);
+  cache.endReads(run.key);
   signal.throwIfAborted();
 
   const explanation = new Explanation({

@@ -165,6 +165,7 @@ class Previewer {
     const cache = new DryCache({
       ...shared,
       ...listeners,
+      revisions: [revision],
       groupKind,
       isNamespaced: kind.resource.namespaced,
       watches,

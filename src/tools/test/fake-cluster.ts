@@ -63,9 +63,10 @@ export class FakeCluster {
     return this.#runRounds(moment, allReady, ({ world }) => goalFor(admission, admission.render(hook, world)));
   }
 
-  /** Deletes the CR. Its `onDelete` Jobs succeed, and each child goes at once. */
+  /** Deletes the CR once it is ready. Its `onDelete` Jobs succeed, and each child goes at once. */
   delete(moment: Moment): Change[] {
     const { revision, admission } = moment;
+    this.reconcile(moment, true);
     if (revision.entry.finalizers === false) return this.#collect(moment);
     const skipped = isCleanupBarred(revision, admission) &&
       (revision.onDelete.jobs.length > 0 || !!revision.entry.hooks);

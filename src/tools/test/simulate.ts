@@ -56,17 +56,14 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
   const generation = test.before && !jsonEqual(test.before.cr.spec, test.cr.spec) ? 2 : 1;
   const now = momentOf(compiled, test, generation, accepted);
   const { revision, admission: { denial, stored, warnings }, world } = now;
+  // What the schema refuses is never stored, so the earlier CR stays.
+  const served = denial instanceof SchemaRefusal ? before : now;
   const nothing = {
     children: [],
     notes: [],
     warnings,
-    changes: () => revision.manages ? reconcileAfter(before, now).changes : [],
-    deletion() {
-      if (!revision.manages) return [];
-      const { cluster } = reconcileAfter(before, now);
-      cluster.reconcile(now, true);
-      return cluster.delete(now);
-    },
+    changes: () => served?.revision.manages ? reconcileAfter(before, served).changes : [],
+    deletion: () => served?.revision.manages ? reconcileAfter(before, served).cluster.delete(served) : [],
   };
   if (!revision.manages && !denial) return nothing;
 
@@ -75,7 +72,7 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
   const progress = catchStall(progressOf);
   if (progress instanceof Stall) {
     const stall = blockerOfStall(denial ?? progress);
-    const hasStatus = revision.manages && !(denial instanceof SchemaRefusal);
+    const hasStatus = revision.manages && served === now;
     return { ...nothing, stall, status: hasStatus ? renderStatus({ ...input, blocker: stall }).status : undefined };
   }
 
