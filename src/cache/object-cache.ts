@@ -263,7 +263,9 @@ export class ObjectCache {
     if (known) return known;
     const { revisions, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
     const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
-    const paths = keepsWholeChildren ? WHOLE : revisions.flatMap((revision) => pathsRead(revision, groupKindOf(resource)));
+    const paths = keepsWholeChildren
+      ? WHOLE
+      : revisions.flatMap((revision) => pathsRead(revision, groupKindOf(resource)));
     const subscription = this.#subscribe(
       spec,
       { paths, onChange: (...change) => this.#childChanged(...change) },

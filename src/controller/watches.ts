@@ -47,7 +47,7 @@ export class Watches {
   #setup: { done: boolean; error?: string } = { done: false };
 
   constructor(options: WatchesOptions) {
-    const { revisions: [{ revision, hooks }, ...older], services, reconciler, isWorking } = options;
+    const { revisions: [{ revision }], services, reconciler, isWorking } = options;
     const { client, clock, log, marks, kinds, changes } = services;
     const { resource } = options.kind();
     const entry = this.#entry = revision.entry;
@@ -80,15 +80,11 @@ export class Watches {
         changes.announce();
       },
     });
-    // The cache must watch the kinds of children that any live revision declares.
-    const children = options.revisions.flatMap(({ revision }) => revision.children);
-    const jobs = options.revisions.flatMap(({ revision }) => revision.onDelete.jobs);
     this.cache = new ObjectCache({
       ...services,
-      revision: { ...revision, children, onDelete: { ...revision.onDelete, jobs } },
+      revisions: options.revisions.map(({ revision }) => revision),
       groupKind: groupKindOf(resource),
-      // It trims children to what the newest revision reads. Hooks and older revisions may read more.
-      keepsWholeChildren: !!hooks || older.length > 0,
+      keepsWholeChildren: options.revisions.some(({ hooks }) => hooks),
       isNamespaced: resource.namespaced,
       requeue: (key, mayBeStray) =>
         isWorking() && (this.informer.store.get(key) || (mayBeStray && this.#mayHaveGone(key))) && this.queue.add(key),
