@@ -4,6 +4,7 @@ import type { ChildStanding } from "../reconcile/inspect.ts";
 /** Worst first, which is the order of lists. `observed` is for objects whose status the runtime doesn't write. */
 export const CR_STATES = ["stalled", "retrying", "deleting", "reconciling", "ready", "observed"] as const;
 export type CrState = typeof CR_STATES[number];
+export type Counts = Record<CrState, number>;
 
 export type CrSummary = {
   name: string;
@@ -54,7 +55,7 @@ export type CrReport = CrSummary & {
 export type ActivitySample = { reconciles: number; errors: number; p95Ms: number };
 
 export type OperatorDetails = {
-  counts: Record<CrState, number>;
+  counts: Counts;
   /** Over the whole window. The samples are oldest first, and always as many. */
   activity: { stepSeconds: number; perSecond: number; p95Ms: number; samples: ActivitySample[] };
   /** The settings that are in force, by their names in the Katalog. */

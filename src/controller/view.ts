@@ -2,7 +2,7 @@
 import type { CrPage, CrQuery, CrReport, OperatorDetails } from "./details.ts";
 
 /** `healthy` and `standby` are the healthy ones. */
-export type OperatorState = "waiting" | "starting" | "healthy" | "standby" | "degraded" | "stopped";
+type OperatorState = "waiting" | "starting" | "healthy" | "standby" | "degraded" | "stopped";
 
 export interface Health {
   state: OperatorState;
@@ -70,6 +70,10 @@ export interface OperatorView {
     crs(query: CrQuery): CrPage;
     cr(key: string): Promise<CrReport | undefined>;
   };
+}
+
+export function infoOf(operator: OperatorView): OperatorInfo {
+  return { ...operator.report(), ...operator.inspector.details() };
 }
 
 /** The objects that an entry watches. A group or plural that is not known yet is `*`. */

@@ -2,10 +2,10 @@ export interface Answer {
   status: number;
   contentType: string;
   text: string;
+  headers?: Record<string, string>;
 }
 
-export function jsonAnswer(status: number, body: object): Answer {
-  return { status, contentType: "application/json; charset=utf-8", text: `${JSON.stringify(body, undefined, 2)}\n` };
+export function jsonAnswer(status: number, body: object, headers?: Answer["headers"]): Answer {
+  const text = `${JSON.stringify(body, undefined, 2)}\n`;
+  return { status, contentType: "application/json; charset=utf-8", text, headers };
 }
-
-export const INTERNAL_ERROR: Answer = jsonAnswer(500, { error: "Internal error: the log has the cause" });

@@ -15,10 +15,9 @@ const ref = (name: string): JsonObject => ({ $ref: `#/components/schemas/${name}
 
 /** A name that ends in `?` is optional. */
 function objectOf(fields: Record<string, JsonObject>): JsonObject {
-  const properties = Object.fromEntries(
-    Object.entries(fields).map(([name, schema]) => [name.replace("?", ""), schema]),
-  );
-  return { type: "object", properties, required: Object.keys(fields).filter((name) => !name.endsWith("?")) };
+  const properties = Object.entries(fields).map(([name, schema]) => [name.replace("?", ""), schema]);
+  const required = Object.keys(fields).filter((name) => !name.endsWith("?"));
+  return { type: "object", properties: Object.fromEntries(properties), required };
 }
 
 const health = {
@@ -192,12 +191,9 @@ export function openApiDocument(): JsonObject {
     const security = path === "/" || path.startsWith("/katalog") ? [{ kubernetes: [] }, {}] : [];
     return [path, { get: { summary, parameters, responses, security } }];
   });
+  const host = { default: "127.0.0.1:8443" };
   const reviews = Object.entries(REVIEWS).map(([path, kind]) => [path, {
-    servers: [{
-      url: "https://{host}",
-      description: "The webhook port",
-      variables: { host: { default: "127.0.0.1:8443" } },
-    }],
+    servers: [{ url: "https://{host}", description: "The webhook port", variables: { host } }],
     post: {
       summary: "For the API server only",
       requestBody: { ...plain(`A Kubernetes ${kind}, v1`, "application/json"), required: true },

@@ -1,13 +1,15 @@
 import { Buffer } from "node:buffer";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
-import { type Answer, INTERNAL_ERROR, jsonAnswer } from "./answer.ts";
-import type { Handler } from "./application.ts";
-import { callerOf } from "./callers/caller.ts";
 import { formatAddress, type ListenAddress, listenOn } from "../common/listen.ts";
+import type { Logger } from "../common/logger.ts";
+import { type Answer, jsonAnswer } from "./answer.ts";
+import { callerOf } from "./callers/caller.ts";
 import { PROBES } from "./probes.ts";
+import type { Router } from "./router.ts";
 import type { Routed } from "./routes.ts";
+
+const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
 export interface OperationsOptions extends Routed {
   listen: ListenAddress;
@@ -24,13 +26,30 @@ export interface OperationsServer {
 /** Serves the read-only routes. The socket is ours, because oak's own server reports neither its port nor a failure. */
 export async function serveOperations(options: OperationsOptions): Promise<OperationsServer> {
   const { log } = options;
-  const answer = answererOf(options);
-  const server = createServer((request, response) => {
-    response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
-    answer(request, response).catch((error: unknown) => {
-      log.error("Cannot answer a request", { path: request.url, error: messageOf(error) });
-      response.destroy();
-    });
+  let router: Promise<Router> | undefined;
+
+  async function answer(request: IncomingMessage, target: string, path: string): Promise<Answer> {
+    if (request.method !== "GET" && request.method !== "HEAD") {
+      return jsonAnswer(405, { error: "These routes are read-only: use GET or HEAD" }, { allow: "GET, HEAD" });
+    }
+    if (!isValidPath(path)) return jsonAnswer(400, { error: "The path is malformed" });
+    const probe = PROBES.get(path);
+    if (probe) return await probe(options);
+    // oak costs megabytes, and most runtimes are only ever probed and scraped.
+    router ??= import("./router.ts").then(({ createRouter }) => createRouter(options));
+    return await (await router)(target, callerOf(request, options));
+  }
+
+  const server = createServer(async (request, response) => {
+    const target = request.url ?? "";
+    const path = target.replace(/\?.*/, "");
+    try {
+      send(response, await answer(request, target, path));
+    } catch (error) {
+      log.error("Cannot answer a request", { path, error: messageOf(error) });
+      if (response.headersSent) response.destroy();
+      else send(response, jsonAnswer(500, { error: "Internal error: the log has the cause" }));
+    }
   });
   const address = await listenOn(server, options.listen);
   server.on("error", (error) => log.error("Cannot accept a connection", { error: messageOf(error) }));
@@ -44,33 +63,6 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
   };
 }
 
-function answererOf(options: OperationsOptions): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
-  const { log } = options;
-  let handler: Promise<Handler> | undefined;
-  return async (request, response) => {
-    const { method, url: target = "" } = request;
-    if (method !== "GET" && method !== "HEAD") {
-      const error = "These routes are read-only: use GET or HEAD";
-      return send(response.setHeader("allow", "GET, HEAD"), jsonAnswer(405, { error }));
-    }
-    const path = target.replace(/\?.*/, "");
-    if (!isValidPath(path)) return send(response, jsonAnswer(400, { error: "The path is malformed" }));
-    const probe = PROBES.get(path);
-    if (probe) {
-      try {
-        return send(response, await probe(options));
-      } catch (error) {
-        log.error("Cannot answer a request", { path, error: messageOf(error) });
-        return send(response, INTERNAL_ERROR);
-      }
-    }
-    // oak costs megabytes, and most runtimes are only ever probed and scraped.
-    handler ??= import("./application.ts").then(({ createHandler }) => createHandler(options, log));
-    const result = await (await handler)(target, callerOf(request, options));
-    write(response, result.status, Object.fromEntries(result.headers), new Uint8Array(await result.arrayBuffer()));
-  };
-}
-
 function isValidPath(path: string): boolean {
   try {
     return decodeURI(path).startsWith("/");
@@ -79,11 +71,8 @@ function isValidPath(path: string): boolean {
   }
 }
 
-function send(response: ServerResponse, { status, contentType, text }: Answer): void {
-  write(response, status, { "content-type": contentType }, Buffer.from(text));
-}
-
-function write(response: ServerResponse, status: number, headers: Record<string, string>, body: Uint8Array): void {
-  response.writeHead(status, { ...headers, "content-length": body.length });
+function send(response: ServerResponse, { status, contentType, text, headers }: Answer): void {
+  const body = Buffer.from(text);
+  response.writeHead(status, { ...HEADERS, ...headers, "content-type": contentType, "content-length": body.length });
   response.end(response.req.method === "HEAD" ? undefined : body);
 }

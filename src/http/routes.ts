@@ -1,174 +1,141 @@
-import type { Context, Router } from "@oakserver/oak";
 import { suggestion } from "../common/suggest.ts";
-import { CR_STATES, type CrQuery, LARGEST_PAGE, type OperatorDetails } from "../controller/details.ts";
-import type { OperatorView, ReloadReport, RuntimeView } from "../controller/view.ts";
+import { CR_STATES, type CrQuery, LARGEST_PAGE } from "../controller/details.ts";
+import { infoOf, type OperatorView, type ReloadReport, type RuntimeView } from "../controller/view.ts";
 import { type Answer, jsonAnswer } from "./answer.ts";
 import type { Caller } from "./callers/caller.ts";
-import type { Verdict } from "./callers/token-reviewer.ts";
-import { fieldsFor, refusalOf, reloadFor, type Reviewer, verdictOf } from "./callers/visibility.ts";
-import type { Dashboard } from "./dashboard/mod.ts";
+import type { TokenReviewer, Verdict } from "./callers/token-reviewer.ts";
+import { fieldsFor, refusalOf, reloadFor } from "./callers/visibility.ts";
 import { openApiDocument, PATHS } from "./openapi.ts";
 import { type Probed, PROBES } from "./probes.ts";
 
-type Reply = Pick<Context, "response">;
-
 export interface Routed extends Probed {
   /** Without it, no token is accepted. */
-  reviewer?: Reviewer;
+  reviewer?: TokenReviewer;
 }
 
-export interface RouteState {
+export interface Asked {
   caller: Caller;
+  params: Record<string, string | undefined>;
+  query: URLSearchParams;
 }
 
-type Asked = Reply & { state: RouteState };
+export type Route = (asked: Asked) => Answer | Promise<Answer>;
+type EntryRoute = (operator: OperatorView, verdict: Verdict, asked: Asked) => Answer | Promise<Answer>;
 
-export function addRoutes(router: Router<RouteState>, routed: Routed): void {
+/** By oak's pattern for the path. */
+export function routesOf(routed: Routed): [string, Route][] {
   const { runtime, reviewer } = routed;
-  const verdictOn = ({ state }: Asked, name: string) => verdictOf(state.caller, name, runtime, reviewer);
 
-  /** Whether the caller may see each entry's CRs, by name, and as much of the reload report as it may see. */
-  async function judgeAll(context: Asked): Promise<{ verdicts: Map<string, Verdict>; reload?: ReloadReport }> {
+  /** Whether the caller may see an entry's CRs. */
+  async function verdictOn(caller: Caller, entryName: string): Promise<Verdict> {
+    if (caller.kind === "local") return "allowed";
+    if (caller.kind === "anonymous") return "unauthenticated";
+    return await reviewer?.mayList(caller.token, runtime.watchedBy(entryName)) ?? "failed";
+  }
+
+  /** The verdict on each entry, by name, and as much of the reload report as the caller may see. */
+  async function judgeAll(caller: Caller): Promise<{ verdicts: Map<string, Verdict>; reload?: ReloadReport }> {
     const names = runtime.operators().map(({ name }) => name);
-    const all = await Promise.all(names.map((name) => verdictOn(context, name)));
-    const seesAll = context.state.caller.kind === "local" || (all.length > 0 && all.every((one) => one === "allowed"));
-    return {
-      verdicts: new Map(names.map((name, at) => [name, all[at]!])),
-      reload: reloadFor(seesAll, runtime.reloadReport),
+    const all = await Promise.all(names.map((name) => verdictOn(caller, name)));
+    const seesAll = caller.kind === "local" || (all.length > 0 && all.every((one) => one === "allowed"));
+    const verdicts = new Map(names.map((name, at) => [name, all[at]!]));
+    return { verdicts, reload: reloadFor(seesAll, runtime.reloadReport) };
+  }
+
+  /** A route of the entry that the path names. One that the entry hides looks the same as an unknown entry. */
+  function ofEntry(endpoint: "info" | "health", route: EntryRoute): Route {
+    return async (asked) => {
+      const { crd = "" } = asked.params;
+      const visible = runtime.operators().filter(({ endpoints }) => endpoints.enabled && endpoints[endpoint]);
+      const operator = visible.find(({ name }) => name === crd);
+      if (operator) return await route(operator, await verdictOn(asked.caller, crd), asked);
+      const hint = suggestion(crd, visible.map(({ name }) => name));
+      return jsonAnswer(404, { error: `No CRD entry named "${crd}"`, hint });
     };
   }
 
-  /** Undefined after replying that there is no such entry, or that the caller may not see its CRs. */
-  async function inspectorOf(context: Asked, name: string): Promise<OperatorView["inspector"] | undefined> {
-    const operator = findOperator(context, runtime, name, "info");
-    const verdict = operator && await verdictOn(context, name);
-    if (verdict && verdict !== "allowed") return void send(context, refusalOf(verdict));
-    return operator?.inspector;
-  }
-
-  let dashboard: Promise<Dashboard> | undefined;
-  router.get("/", async (context) => {
-    const { request, response, state } = context;
-    const { verdicts, reload } = await judgeAll(context);
-    const visible = runtime.operators().filter(({ name }) => verdicts.get(name) === "allowed");
-    if (visible.length === 0 && state.caller.kind !== "local") {
-      const refused = verdicts.values().find((verdict) => verdict !== "allowed");
-      return send(context, refusalOf(refused ?? "unauthenticated"));
+  async function dashboard({ caller, query }: Asked): Promise<Answer> {
+    const { verdicts, reload } = await judgeAll(caller);
+    const operators = runtime.operators().filter(({ name }) => verdicts.get(name) === "allowed");
+    if (operators.length === 0 && caller.kind !== "local") {
+      return refusalOf(verdicts.values().find((verdict) => verdict !== "allowed") ?? "unauthenticated");
     }
     // Loaded on demand, so that a runtime that nobody looks at doesn't pay for it.
-    dashboard ??= import("./dashboard/mod.ts").then(({ Dashboard }) => new Dashboard());
-    const { status, headers, html } = await (await dashboard).render(
-      { name: runtime.name, leader: runtime.leader, operators: () => visible },
-      reload,
-      request.url.searchParams,
-      new Date(),
-    );
-    response.status = status;
-    for (const [name, value] of Object.entries(headers)) response.headers.set(name, value);
-    response.body = html;
-  });
-  router.get("/openapi.json", (context) => reply(context, 200, openApiDocument()));
-  for (const [path, probe] of PROBES) router.get(path, async (context) => send(context, await probe(routed)));
-  router.get("/katalog", async (context) => {
-    const { verdicts, reload } = await judgeAll(context);
-    reply(context, 200, { ...overviewOf(runtime, verdicts), reload });
-  });
-  router.get("/katalog/:crd", async (context) => {
-    const operator = findOperator(context, runtime, context.params.crd, "info");
-    if (!operator) return;
-    const verdict = await verdictOn(context, operator.name);
-    reply(context, 200, fieldsFor(verdict, { ...operator.report(), ...operator.inspector.details() }));
-  });
-  router.get("/katalog/:crd/cr", async (context) => {
-    const inspector = await inspectorOf(context, context.params.crd);
-    const query = inspector && readQuery(context.request.url.searchParams);
-    if (typeof query === "string") reply(context, 400, { error: query });
-    else if (query) reply(context, 200, inspector.crs(query));
-  });
-  router.get("/katalog/:crd/cr/:first/:second?", async (context) => {
-    const { crd, first, second } = context.params;
-    const inspector = await inspectorOf(context, crd);
-    const key = second ? `${first}/${second}` : first;
-    const cr = await inspector?.cr(key);
-    if (inspector) reply(context, cr ? 200 : 404, cr ?? { error: `"${crd}" has no CR "${key}"` });
-  });
-  router.get("/katalog/:crd/health", async (context) => {
-    const report = findOperator(context, runtime, context.params.crd, "health")?.report();
-    if (!report) return;
-    const { name, state, healthy, reason, totalReconciles, errorRate, lastError } = report;
-    const health = { name, state, healthy, reason, totalReconciles, errorRate, lastError };
-    reply(context, healthy ? 200 : 503, fieldsFor(await verdictOn(context, name), health));
-  });
+    const { renderPage } = await import("./dashboard/mod.ts");
+    return await renderPage({ name: runtime.name, leader: runtime.leader, operators, reload }, query);
+  }
+
+  async function overview({ caller }: Asked): Promise<Answer> {
+    const { verdicts, reload } = await judgeAll(caller);
+    return jsonAnswer(200, { ...overviewOf(runtime, verdicts), reload });
+  }
+
+  return [
+    ["/", dashboard],
+    ["/openapi.json", () => jsonAnswer(200, openApiDocument())],
+    ...[...PROBES].map(([path, probe]): [string, Route] => [path, () => probe(routed)]),
+    ["/katalog", overview],
+    ["/katalog/:crd", ofEntry("info", showOperator)],
+    ["/katalog/:crd/cr", ofEntry("info", listCrs)],
+    ["/katalog/:crd/cr/:first/:second?", ofEntry("info", showCr)],
+    ["/katalog/:crd/health", ofEntry("health", showHealth)],
+  ];
 }
 
-function reply(context: Reply, status: number, body: object): void {
-  send(context, jsonAnswer(status, body));
+export function noRoute(): Answer {
+  return jsonAnswer(404, { error: "No such route", routes: PATHS });
 }
 
-export function send({ response }: Reply, { status, contentType, text }: Answer): void {
-  response.status = status;
-  response.headers.set("content-type", contentType);
-  if (status === 401) response.headers.set("www-authenticate", "Bearer");
-  response.body = text;
+function showOperator(operator: OperatorView, verdict: Verdict): Answer {
+  return jsonAnswer(200, fieldsFor(verdict, infoOf(operator)));
 }
 
-export function replyNoRoute(context: Reply): void {
-  reply(context, 404, { error: "No such route", routes: PATHS });
+function showHealth(operator: OperatorView, verdict: Verdict): Answer {
+  const { name, state, healthy, reason, totalReconciles, errorRate, lastError } = operator.report();
+  const health = { name, state, healthy, reason, totalReconciles, errorRate, lastError };
+  return jsonAnswer(healthy ? 200 : 503, fieldsFor(verdict, health));
 }
 
-/** A hidden entry still counts toward `healthy`, so that the figure can be trusted. */
+function listCrs({ inspector }: OperatorView, verdict: Verdict, asked: Asked): Answer {
+  if (verdict !== "allowed") return refusalOf(verdict);
+  const query = readQuery(asked.query);
+  return typeof query === "string" ? jsonAnswer(400, { error: query }) : jsonAnswer(200, inspector.crs(query));
+}
+
+async function showCr({ name, inspector }: OperatorView, verdict: Verdict, { params }: Asked): Promise<Answer> {
+  if (verdict !== "allowed") return refusalOf(verdict);
+  const key = params.second ? `${params.first}/${params.second}` : params.first!;
+  const cr = await inspector.cr(key);
+  return cr ? jsonAnswer(200, cr) : jsonAnswer(404, { error: `"${name}" has no CR "${key}"` });
+}
+
 function overviewOf(runtime: RuntimeView, verdicts: ReadonlyMap<string, Verdict>): object {
-  const all = runtime.operators().map((operator) => ({
-    endpoints: operator.endpoints,
-    inspector: operator.inspector,
-    report: operator.report(),
-  }));
-  const shown = all.filter(({ endpoints }) => endpoints.enabled);
-  return {
-    name: runtime.name,
-    healthy: all.every(({ report }) => report.healthy),
-    leader: runtime.leader,
-    total: shown.length,
-    crds: shown.map(({ endpoints, inspector, report }) =>
-      endpoints.info
-        ? fieldsFor(verdicts.get(report.name), { ...report, ...briefOf(inspector.details()) })
-        : { name: report.name }
-    ),
-    dependencies: Object.fromEntries(
-      shown.filter(({ endpoints }) => endpoints.info).map(({ report }) => [report.name, report.dependsOn]),
-    ),
-  };
-}
-
-/** Undefined after replying 404. A hidden route looks the same as an unknown one. */
-function findOperator(
-  context: Reply,
-  runtime: RuntimeView,
-  name: string,
-  route: keyof OperatorView["endpoints"],
-): OperatorView | undefined {
-  const visible = runtime.operators().filter(({ endpoints }) => endpoints.enabled && endpoints[route]);
-  const operator = visible.find((candidate) => candidate.name === name);
-  if (operator) return operator;
-  const hint = suggestion(name, visible.map((candidate) => candidate.name));
-  reply(context, 404, { error: `No CRD entry named "${name}"`, hint });
-  return undefined;
-}
-
-function briefOf({ counts, activity: { perSecond, p95Ms } }: OperatorDetails): object {
-  return { counts, activity: { perSecond, p95Ms } };
+  const shown = runtime.operators().filter(({ endpoints }) => endpoints.enabled);
+  const crds = shown.map((operator) => {
+    if (!operator.endpoints.info) return { name: operator.name };
+    const { counts, activity: { perSecond, p95Ms } } = operator.inspector.details();
+    return fieldsFor(verdicts.get(operator.name), { ...operator.report(), counts, activity: { perSecond, p95Ms } });
+  });
+  const described = shown.filter(({ endpoints }) => endpoints.info);
+  const dependencies = Object.fromEntries(described.map((operator) => [operator.name, operator.report().dependsOn]));
+  // A hidden entry counts too, so that the figure can be trusted.
+  const healthy = runtime.operators().every((operator) => operator.report().healthy);
+  return { name: runtime.name, healthy, leader: runtime.leader, total: shown.length, crds, dependencies };
 }
 
 /** The query, or what is wrong with it. */
 function readQuery(params: URLSearchParams): CrQuery | string {
-  const [search, state, offset, limit] = ["search", "state", "offset", "limit"].map((name) =>
-    params.get(name) || undefined
-  );
+  const [search, state, offset, limit] = ["search", "state", "offset", "limit"].map((name) => params.get(name));
   const known = CR_STATES.find((candidate) => candidate === state);
   if (state && !known) return `"state" must be one of ${CR_STATES.join(", ")}`;
   if (offset && !/^\d{1,9}$/.test(offset)) return '"offset" must be a whole number';
   if (limit && (!/^[1-9]\d*$/.test(limit) || Number(limit) > LARGEST_PAGE)) {
     return `"limit" must be from 1 to ${LARGEST_PAGE}`;
   }
-  return { search, state: known, offset: Number(offset ?? 0), limit: limit ? Number(limit) : undefined };
+  return {
+    search: search || undefined,
+    state: known,
+    offset: Number(offset ?? 0),
+    limit: limit ? Number(limit) : undefined,
+  };
 }

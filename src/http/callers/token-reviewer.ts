@@ -5,10 +5,10 @@ import { shortHash } from "../../common/hash.ts";
 import { asObject, type JsonObject } from "../../common/json.ts";
 import type { Logger } from "../../common/logger.ts";
 import { RecentMap } from "../../common/recent-map.ts";
-import { TokenBucket } from "../../engine/token-bucket.ts";
+import type { Watched } from "../../controller/view.ts";
+import { type RateLimit, TokenBucket } from "../../engine/token-bucket.ts";
 import type { Client } from "../../kube/client.ts";
 import type { ObjectMeta } from "../../kube/objects.ts";
-import type { Watched } from "../../controller/view.ts";
 
 /** `busy` and `failed` mean that the API server wasn't asked, or didn't say. */
 export type Verdict = "allowed" | "unauthenticated" | "forbidden" | "busy" | "failed";
@@ -24,7 +24,7 @@ const GROUPS = { TokenReview: "authentication.k8s.io", SubjectAccessReview: "aut
 /** A review's status. */
 type Reviewed = JsonObject | "busy" | "failed";
 
-export interface ReviewerOptions {
+interface ReviewerOptions {
   client: Pick<Client, "create">;
   clock: Clock;
   log: Logger;
@@ -40,11 +40,8 @@ export class TokenReviewer {
 
   constructor(options: ReviewerOptions) {
     this.#options = options;
-    this.#limits = {
-      newTokens: new TokenBucket(options.clock, TOKEN_RATE),
-      knownTokens: new TokenBucket(options.clock, TOKEN_RATE),
-      access: new TokenBucket(options.clock, ACCESS_RATE),
-    };
+    const bucket = (rate: RateLimit) => new TokenBucket(options.clock, rate);
+    this.#limits = { newTokens: bucket(TOKEN_RATE), knownTokens: bucket(TOKEN_RATE), access: bucket(ACCESS_RATE) };
   }
 
   /** Whether the token may list all that an entry watches. It never rejects. */

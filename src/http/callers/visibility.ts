@@ -1,10 +1,7 @@
 // What one caller may see. Health and figures are public. The rest may name or quote a CR, so it needs permission.
-import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import type { OperatorInfo, ReloadReport } from "../../controller/view.ts";
 import { type Answer, jsonAnswer } from "../answer.ts";
-import type { Caller } from "./caller.ts";
-import type { TokenReviewer, Verdict } from "./token-reviewer.ts";
-
-export type Reviewer = Pick<TokenReviewer, "mayList">;
+import type { Verdict } from "./token-reviewer.ts";
 
 /** Listed one by one, so that a new field is private until it is added here. */
 const OPEN_FIELDS: ReadonlySet<string> = new Set<keyof OperatorInfo>([
@@ -42,21 +39,9 @@ const REFUSALS: Record<Exclude<Verdict, "allowed">, [status: number, error: stri
   ],
 };
 
-/** Whether the caller may see an entry's CRs. */
-export async function verdictOf(
-  caller: Caller,
-  entryName: string,
-  runtime: RuntimeView,
-  reviewer: Reviewer | undefined,
-): Promise<Verdict> {
-  if (caller.kind === "local") return "allowed";
-  if (caller.kind === "anonymous") return "unauthenticated";
-  return await reviewer?.mayList(caller.token, runtime.watchedBy(entryName)) ?? "failed";
-}
-
 export function refusalOf(verdict: Exclude<Verdict, "allowed">): Answer {
   const [status, error, hint] = REFUSALS[verdict];
-  return jsonAnswer(status, { error, hint });
+  return jsonAnswer(status, { error, hint }, status === 401 ? { "www-authenticate": "Bearer" } : {});
 }
 
 export function fieldsFor(verdict: Verdict | undefined, fields: object): object {

@@ -1,5 +1,6 @@
 // Geometry for the pages' SVG, which is drawn on the server so that no library has to be shipped.
-import { CR_STATES, type CrState } from "../../controller/details.ts";
+import { type Counts, CR_STATES, type CrState } from "../../controller/details.ts";
+import type { OperatorReport } from "../../controller/view.ts";
 
 /** Points in a box 100 wide and 20 high. */
 export function sparkline(values: readonly number[], top = Math.max(...values)): string {
@@ -12,9 +13,7 @@ export function sparkline(values: readonly number[], top = Math.max(...values)):
 const LEAST_SHARE = 0.03;
 
 /** Stretches of a bar 100 wide. */
-export function segments(
-  counts: Readonly<Record<CrState, number>>,
-): { state: CrState; count: number; x: number; width: number }[] {
+export function segments(counts: Counts): { state: CrState; count: number; x: number; width: number }[] {
   const present = CR_STATES.filter((state) => counts[state] > 0);
   const total = present.reduce((sum, state) => sum + counts[state], 0);
   const shares = present.map((state) => Math.max(counts[state] / total, LEAST_SHARE));
@@ -28,13 +27,9 @@ export function segments(
 
 const NODE = { width: 168, height: 34, across: 56, down: 14, characters: 18 };
 
-interface Vertex {
-  readonly name: string;
-  readonly state: string;
-  readonly dependsOn: readonly string[];
-}
+type Vertex = Pick<OperatorReport, "name" | "state" | "dependsOn">;
 
-export interface Graph {
+interface Graph {
   readonly width: number;
   readonly height: number;
   readonly box: { readonly width: number; readonly height: number };
@@ -66,9 +61,7 @@ export function layOut(all: readonly Vertex[]): Graph | undefined {
       return `M${x1} ${y1}C${x1 + NODE.across / 2} ${y1 + dip} ${x2 - NODE.across / 2} ${y2 + dip} ${x2} ${y2}`;
     })
   );
-  const [width, height] = [
-    Math.max(...nodes.map(({ x }) => x)) + NODE.width + 1,
-    Math.max(...nodes.map(({ y }) => y)) + NODE.height + NODE.down,
-  ];
+  const width = Math.max(...nodes.map(({ x }) => x)) + NODE.width + 1;
+  const height = Math.max(...nodes.map(({ y }) => y)) + NODE.height + NODE.down;
   return { width, height, box: NODE, nodes, edges };
 }

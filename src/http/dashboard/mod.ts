@@ -1,9 +1,9 @@
 import { Eta } from "eta";
 import { createHash } from "node:crypto";
-import type { ReloadReport } from "../../controller/view.ts";
+import type { Answer } from "../answer.ts";
 import { pageFor, roleOf, type Shown } from "./pages.ts";
 import { SCRIPT } from "./script.ts";
-import { formatters } from "./show.ts";
+import { show } from "./show.ts";
 import { STYLES } from "./styles.ts";
 import { TEMPLATES } from "./templates.ts";
 
@@ -23,36 +23,12 @@ const POLICY = [
   "frame-ancestors 'none'",
 ].join("; ");
 
-export interface RenderedPage {
-  status: number;
-  headers: Record<string, string>;
-  html: string;
-}
+const eta = new Eta({ autoEscape: true, autoTrim: false });
+for (const [name, text] of Object.entries(TEMPLATES)) eta.loadTemplate(`@${name}`, text);
 
-/** Renders the dashboard's pages. */
-export class Dashboard {
-  readonly #eta = new Eta({ autoEscape: true, autoTrim: false });
-
-  constructor() {
-    for (const [name, text] of Object.entries(TEMPLATES)) this.#eta.loadTemplate(`@${name}`, text);
-  }
-
-  async render(
-    runtime: Shown,
-    reload: ReloadReport | undefined,
-    params: URLSearchParams,
-    now: Date,
-  ): Promise<RenderedPage> {
-    const { status, template, title, crumbs, data } = await pageFor(runtime, reload, params);
-    const body = this.#eta.render(`@${template}`, { ...data, show: formatters(now) });
-    const html = this.#eta.render("@layout", {
-      title,
-      crumbs,
-      body,
-      role: roleOf(runtime),
-      styles: STYLES,
-      script: SCRIPT,
-    });
-    return { status, headers: { "content-type": "text/html; charset=utf-8", "content-security-policy": POLICY }, html };
-  }
+export async function renderPage(runtime: Shown, query: URLSearchParams): Promise<Answer> {
+  const { status = 200, template, title, crumbs, data } = await pageFor(runtime, query);
+  const body = eta.render(`@${template}`, { ...data, show });
+  const text = eta.render("@layout", { title, crumbs, body, role: roleOf(runtime), styles: STYLES, script: SCRIPT });
+  return { status, contentType: "text/html; charset=utf-8", text, headers: { "content-security-policy": POLICY } };
 }

@@ -1,15 +1,22 @@
 // Gathers what each page shows.
 import { formatDuration } from "../../common/duration.ts";
-import { type ActivitySample, branchesOf, CR_STATES, type CrQuery, type CrState } from "../../controller/details.ts";
-import type { OperatorInfo, OperatorView, ReloadReport, RuntimeView } from "../../controller/view.ts";
+import { type ActivitySample, branchesOf, type Counts, CR_STATES } from "../../controller/details.ts";
+import {
+  infoOf,
+  type OperatorInfo,
+  type OperatorView,
+  type ReloadReport,
+  type RuntimeView,
+} from "../../controller/view.ts";
 import { layOut } from "./drawing.ts";
 import { link } from "./show.ts";
 
 const PAGE_SIZE = 50;
 const MOST_FAILING = 6;
+const WORST_FIRST = ["degraded", "stopped", "waiting", "starting", "healthy", "standby"] as const;
 
-export interface Page {
-  readonly status: number;
+interface Page {
+  readonly status?: number;
   readonly template: string;
   readonly title: string;
   readonly crumbs: readonly { text: string; href: string }[];
@@ -17,36 +24,29 @@ export interface Page {
 }
 
 /** The runtime, with only the operators that the caller may see. */
-export type Shown = Pick<RuntimeView, "name" | "leader" | "operators">;
+export interface Shown extends Pick<RuntimeView, "name" | "leader"> {
+  readonly operators: readonly OperatorView[];
+  readonly reload?: ReloadReport;
+}
 
-export async function pageFor(
-  runtime: Shown,
-  reload: ReloadReport | undefined,
-  params: URLSearchParams,
-): Promise<Page> {
-  const shown = runtime.operators().filter(({ endpoints }) => endpoints.enabled && endpoints.info);
+export async function pageFor(runtime: Shown, params: URLSearchParams): Promise<Page> {
+  const shown = runtime.operators.filter(({ endpoints }) => endpoints.enabled && endpoints.info);
   const [crd, key] = [params.get("crd"), params.get("cr")];
   const home = { text: runtime.name, href: "?" };
-  if (!crd) return overviewPage(runtime, shown, reload);
+  if (!crd) return overviewPage(runtime, shown);
   const operator = shown.find(({ name }) => name === crd);
   if (!operator) return missing(`There is no operator named "${crd}".`, [home]);
   const crumbs = [home, { text: crd, href: link({ crd }) }];
-  if (!key) return { status: 200, template: "operator", title: crd, crumbs, data: operatorData(operator, params) };
+  if (!key) return { template: "operator", title: crd, crumbs, data: operatorData(operator, params) };
   const cr = await operator.inspector.cr(key);
   if (!cr) return missing(`"${key}" does not exist, or "${crd}" doesn't watch it.`, crumbs);
   const data = { cr, kind: operator.report().gvk.split("Kind=")[1], branches: branchesOf(cr.children) };
-  return {
-    status: 200,
-    template: "cr",
-    title: key,
-    crumbs: [...crumbs, { text: key, href: link({ crd, cr: key }) }],
-    data,
-  };
+  return { template: "cr", title: key, crumbs: [...crumbs, { text: key, href: link({ crd, cr: key }) }], data };
 }
 
 /** Who writes, in a few words. */
 export function roleOf(runtime: Shown): string {
-  const reports = runtime.operators().map((operator) => operator.report());
+  const reports = runtime.operators.map((operator) => operator.report());
   const leaders = new Set(reports.flatMap(({ leader }) => leader ?? []));
   if (leaders.size === 0) return runtime.leader ? "Single replica" : "Standby, with no leader yet";
   if (leaders.size > 1) return `Sharded over ${leaders.size} replicas`;
@@ -57,37 +57,25 @@ function missing(message: string, crumbs: Page["crumbs"]): Page {
   return { status: 404, template: "missing", title: "Not found", crumbs, data: { message, back: crumbs.at(-1)!.href } };
 }
 
-function detailsOf(operator: OperatorView): OperatorInfo {
-  return { ...operator.report(), ...operator.inspector.details() };
-}
-
 function windowOf(operator: OperatorInfo | undefined): string {
   return formatDuration((operator?.activity.samples.length ?? 0) * (operator?.activity.stepSeconds ?? 0) * 1000);
 }
 
-function overviewPage(runtime: Shown, shown: readonly OperatorView[], reload: ReloadReport | undefined): Page {
-  const operators = shown.map(detailsOf);
+function overviewPage(runtime: Shown, shown: readonly OperatorView[]): Page {
+  const operators = shown.map(infoOf);
   const sum = (of: (operator: OperatorInfo) => number) =>
     operators.reduce((total, operator) => total + of(operator), 0);
-  const counts = Object.fromEntries(CR_STATES.map((state) => [state, sum(({ counts }) => counts[state])])) as Record<
-    CrState,
-    number
-  >;
+  const counts = Object.fromEntries(CR_STATES.map((state) => [state, sum(({ counts }) => counts[state])])) as Counts;
   const failing = (["stalled", "retrying"] as const).flatMap((state) =>
-    shown.filter((_, index) => operators[index]!.counts[state] > 0)
-      .flatMap((operator) =>
-        operator.inspector.crs({ state, limit: MOST_FAILING }).items.map((cr) => ({ crd: operator.name, cr }))
-      )
+    shown.filter((_, index) => operators[index]!.counts[state] > 0).flatMap(({ name: crd, inspector }) =>
+      inspector.crs({ state, limit: MOST_FAILING }).items.map((cr) => ({ crd, cr }))
+    )
   );
-  const states = runtime.operators().map((operator) => operator.report().state);
-  const state =
-    ["degraded", "stopped", "waiting", "starting", "healthy"].find((worst) =>
-      states.some((found) => found === worst)
-    ) ?? states[0] ?? "healthy";
+  const states = runtime.operators.map((operator) => operator.report().state);
   const data = {
     name: runtime.name,
-    state,
-    reload,
+    state: WORST_FIRST.find((state) => states.includes(state)) ?? "healthy",
+    reload: runtime.reload,
     operators,
     failing: failing.slice(0, MOST_FAILING),
     graph: layOut(operators),
@@ -105,7 +93,7 @@ function overviewPage(runtime: Shown, shown: readonly OperatorView[], reload: Re
       samples: combine(operators.map(({ activity }) => activity.samples)),
     },
   };
-  return { status: 200, template: "overview", title: runtime.name, crumbs: [], data };
+  return { template: "overview", title: runtime.name, crumbs: [], data };
 }
 
 function combine([first = [], ...others]: readonly ActivitySample[][]): ActivitySample[] {
@@ -119,21 +107,13 @@ function combine([first = [], ...others]: readonly ActivitySample[][]): Activity
 }
 
 function operatorData(view: OperatorView, params: URLSearchParams): object {
-  const query: CrQuery = {
-    search: params.get("search") ?? undefined,
-    state: CR_STATES.find((state) => state === params.get("state")),
-  };
+  const state = CR_STATES.find((known) => known === params.get("state"));
+  const query = { search: params.get("search") ?? undefined, state };
   const offset = Math.max(0, Number.parseInt(params.get("offset") ?? "") || 0);
   const page = view.inspector.crs({ ...query, offset, limit: PAGE_SIZE });
   const from = (offset: number) => link({ crd: view.name, ...query, offset });
-  const operator = detailsOf(view);
-  return {
-    operator,
-    query,
-    page,
-    states: CR_STATES,
-    window: windowOf(operator),
-    previous: offset > 0 && from(Math.max(0, Math.min(offset, page.total) - PAGE_SIZE)),
-    next: offset + PAGE_SIZE < page.total && from(offset + PAGE_SIZE),
-  };
+  const operator = infoOf(view);
+  const previous = offset > 0 && from(Math.max(0, Math.min(offset, page.total) - PAGE_SIZE));
+  const next = offset + PAGE_SIZE < page.total && from(offset + PAGE_SIZE);
+  return { operator, query, page, states: CR_STATES, window: windowOf(operator), previous, next };
 }

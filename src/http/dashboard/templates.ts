@@ -121,15 +121,4 @@ const cr = `<% const { show, cr } = it %>
 const missing =
   `<section class="card empty"><h1>Not found</h1><p><%= it.message %></p><p><a href="<%= it.back %>">Go back</a></p></section>`;
 
-export const TEMPLATES: Readonly<Record<string, string>> = {
-  layout,
-  badge,
-  bar,
-  spark,
-  crRow,
-  overview,
-  operator,
-  branch,
-  cr,
-  missing,
-};
+export const TEMPLATES = { layout, badge, bar, spark, crRow, overview, operator, branch, cr, missing };
