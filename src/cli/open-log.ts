@@ -1,7 +1,6 @@
 import type { Logger } from "../common/logger.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import { logDiagnostics } from "../load/log-diagnostics.ts";
-import { createLogger, type LogFormat } from "../manager/logging.ts";
+import { createLogger, logDiagnostics, type LogFormat } from "../manager/logging.ts";
 import type { RuntimeFlags } from "./options.ts";
 import type { Terminal } from "./terminal.ts";
 

@@ -1,8 +1,8 @@
+import { keyOfResource } from "../cache/watch-pool.ts";
 import { sleep } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import { keyOfResource } from "../cache/watch-pool.ts";
 import type { Revision } from "../compile/revision.ts";
 import { requireTerm } from "../election/election.ts";
 import type { Term } from "../engine/term.ts";
@@ -30,7 +30,7 @@ const SCHEMA_RECHECK_MS = 5_000;
 /** Nothing announces that a dependency's queue has drained, so its health is also polled. */
 const DEPENDENCY_RECHECK_MS = 1_000;
 
-export interface ControllerOptions {
+interface ControllerOptions {
   /** The newest first. It says what is watched and how many workers run. Their hooks are closed at the stop. */
   revisions: readonly [LiveRevision, ...LiveRevision[]];
   /** Which of `revisions` a CR is on: the newest unless given. Call `requeueAll` if it changes for an unchanged CR. */
@@ -65,11 +65,8 @@ export class Controller implements Peer {
     this.#services = services;
     this.#log = services.log.with({ crd: this.name });
     this.#journal = new Journal(services.clock);
-    this.#events = new HeldEvents({
-      recorder: services.events,
-      clock: services.clock,
-      hasBacklog: () => (this.#running?.watches.queue.changes ?? 0) > revision.entry.workers,
-    });
+    const hasBacklog = () => (this.#running?.watches.queue.changes ?? 0) > revision.entry.workers;
+    this.#events = new HeldEvents({ recorder: services.events, clock: services.clock, hasBacklog });
     this.inspector = new Inspector({ controller: this, peers, journal: this.#journal, running: () => this.#running });
   }
 
@@ -151,17 +148,16 @@ export class Controller implements Peer {
       this.#enter({ phase: "standby", running });
       await changes.until(() => !!openTerm(), ending.signal);
       const term = openTerm();
-      await term?.during(
-        this.#work(running, term, AbortSignal.any([ending.signal, term.stop]), AbortSignal.any([abort, term.abort])),
-      );
+      await term?.during(this.#work(running, term, ending.signal, abort));
     }
     this.#enter({ phase: "discovering" });
     unwatch.abort();
     await watching;
   }
 
-  /** Reconciles until `stop` aborts and what is in flight has finished, or until `abort` does. */
-  async #work(running: Running, term: Term, stop: AbortSignal, abort: AbortSignal): Promise<void> {
+  /** Reconciles for one term. After `ending` what is in flight may finish, and after `cancel` it may not. */
+  async #work(running: Running, term: Term, ending: AbortSignal, cancel: AbortSignal): Promise<void> {
+    const [stop, abort] = [AbortSignal.any([ending, term.stop]), AbortSignal.any([cancel, term.abort])];
     const { queue, slowQueue, informer: { store } } = running.watches;
     const { clock, intercept, writers } = this.#services;
     const { workers } = this.revision.entry;
@@ -169,12 +165,11 @@ export class Controller implements Peer {
     if (stop.aborted) return;
     this.#log.info(`Started ${workers} workers for ${this.gvk}`);
     this.#enter({ phase: "working", running, term });
+    const groupKind = groupKindOf(this.#kind!.resource);
     const reconcile = (key: string, signal: AbortSignal) =>
-      writers.during(
-        this,
-        groupKindOf(this.#kind!.resource),
-        (mayWrite) => running.reconciler.reconcile(key, signal, { mayWrite, isResync: queue.isResync(key) }),
-      );
+      writers.during(this, groupKind, (mayWrite) => {
+        return running.reconciler.reconcile(key, signal, { mayWrite, isResync: queue.isResync(key) });
+      });
     await Promise.all([
       running.watches.fillQueue(AbortSignal.any([stop, abort])),
       runWorkers({
@@ -227,9 +222,8 @@ export class Controller implements Peer {
   #build(kind: () => KindInfo): Running {
     const { revisions, revisionOf, peers } = this.#options;
     const journal = this.#journal;
-    const client = this.#services.client.guarded(() =>
-      requireTerm(this.#state.phase === "working" && this.#state.term.isValid)
-    );
+    const mayWrite = () => this.#state.phase === "working" && this.#state.term.isValid;
+    const client = this.#services.client.guarded(() => requireTerm(mayWrite()));
     const services = { ...this.#services, client, log: this.#log };
     const watches: Watches = new Watches({
       revisions,
@@ -254,11 +248,11 @@ export class Controller implements Peer {
             this.#events.record(cr, event);
           },
         },
-        onDriftRepaired: (childKind) => services.metrics.countRepair(this.gvk, childKind),
-        onUnwrittenStatus: (key, blocker) =>
-          blocker === undefined || !store.get(key)
-            ? journal.unwritten.delete(key)
-            : journal.unwritten.set(key, blocker),
+        onDriftRepaired: (kind) => services.metrics.repairs.inc({ crd: this.gvk, kind }),
+        onUnwrittenStatus(key, blocker) {
+          if (blocker !== undefined && store.get(key)) journal.unwritten.set(key, blocker);
+          else journal.unwritten.delete(key);
+        },
       },
       (key) => queue.add(key),
       slowQueue,

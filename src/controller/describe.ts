@@ -6,6 +6,7 @@ import type { SourceNode } from "../katalog/source.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { conditionOf } from "../metadata/readiness.ts";
 import {
+  type Counts,
   CR_STATES,
   type CrPage,
   type CrQuery,
@@ -27,7 +28,7 @@ function textOf(value: Json | undefined): string | undefined {
 export function summaryOf(cr: KubeObject, journal: Journal, hasOurStatus: boolean): CrSummary {
   const { name, namespace, creationTimestamp: createdAt, deletionTimestamp } = cr.metadata;
   const key = keyOf(cr.metadata);
-  const error = journal.retrying.get(key);
+  const error = journal.retrying.get(key)?.message;
   const progress = hasOurStatus && !journal.unwritten.has(key) ? fromConditions(cr) : fromJournal(journal, key);
   const identity = { name, namespace, createdAt };
   if (error) return { ...identity, state: "retrying", reason: "ReconcileFailed", message: error };
@@ -57,29 +58,21 @@ function stateOf(reason: string | undefined, isStalled: boolean): CrState {
   return isStalled ? "stalled" : reason?.endsWith("Failed") ? "retrying" : "reconciling";
 }
 
-export function countStates(summaries: Iterable<CrSummary>): OperatorDetails["counts"] {
-  const counts = Object.fromEntries(CR_STATES.map((state) => [state, 0])) as OperatorDetails["counts"];
+export function countStates(summaries: Iterable<CrSummary>): Counts {
+  const counts = Object.fromEntries(CR_STATES.map((state) => [state, 0])) as Counts;
   for (const { state } of summaries) counts[state]++;
   return counts;
 }
 
-export function pageOf(
-  summaries: Iterable<CrSummary>,
-  { search = "", state, offset = 0, limit = DEFAULT_PAGE }: CrQuery,
-): CrPage {
+export function pageOf(summaries: Iterable<CrSummary>, query: CrQuery): CrPage {
+  const { search = "", state, offset = 0, limit = DEFAULT_PAGE } = query;
   const text = search.trim().toLowerCase();
-  const found = Array.from(
-    summaries,
-    (summary) => ({ summary, key: keyOf(summary), rank: CR_STATES.indexOf(summary.state) }),
-  )
+  const found = [...summaries]
+    .map((summary) => ({ summary, key: keyOf(summary), rank: CR_STATES.indexOf(summary.state) }))
     .filter(({ summary, key }) => (!state || summary.state === state) && key.toLowerCase().includes(text))
     .sort((a, b) => a.rank - b.rank || (a.key < b.key ? -1 : 1));
-  return {
-    total: found.length,
-    offset,
-    limit,
-    items: found.slice(offset, offset + limit).map(({ summary }) => summary),
-  };
+  const items = found.slice(offset, offset + limit).map(({ summary }) => summary);
+  return { total: found.length, offset, limit, items };
 }
 
 export function conditionsOf({ status }: KubeObject): CrReport["conditions"] {

@@ -32,7 +32,7 @@ export class HeldEvents {
     if (this.#held.push([regarding, { ...event, date: clock.date() }]) >= MOST_HELD) this.release();
   }
 
-  /** To be called after each pass. */
+  /** To be called after each reconcile. */
   review(): void {
     if (!this.#options.hasBacklog()) this.release();
   }

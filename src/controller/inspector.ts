@@ -7,7 +7,7 @@ import type { Journal } from "./journal.ts";
 import { type Peer, writerOf } from "./peers.ts";
 import type { Running } from "./state.ts";
 
-export interface InspectorOptions {
+interface InspectorOptions {
   controller: Peer;
   journal: Journal;
   peers(): readonly Peer[];
@@ -26,12 +26,8 @@ export class Inspector {
   details(): OperatorDetails {
     const { controller: { revision: { entry } }, journal } = this.#options;
     this.#fixed ??= { settings: settingsOf(entry), sources: sourcesOf(entry.node) };
-    return {
-      counts: countStates(this.#summaries()),
-      activity: journal.activity.report(),
-      ...this.#fixed,
-      recentErrors: journal.recentErrors(),
-    };
+    const counts = countStates(this.#summaries());
+    return { counts, activity: journal.activity.report(), ...this.#fixed, recentErrors: journal.recentErrors() };
   }
 
   crs(query: CrQuery): CrPage {
@@ -43,17 +39,11 @@ export class Inspector {
     const running = this.#options.running();
     const cr = running?.watches.informer.store.get(key);
     if (!running || !cr) return undefined;
-    const children = (await running.reconciler.inspect(cr)).map(({ groupKind, ...child }) => ({
-      ...child,
-      crd: groupKind && this.#entryShowing(groupKind),
-    }));
-    return {
-      ...summaryOf(cr, journal, this.#hasOurStatus),
-      generation: cr.metadata.generation,
-      conditions: conditionsOf(cr),
-      children,
-      history: journal.historyOf(cr),
-    };
+    const children = (await running.reconciler.inspect(cr))
+      .map(({ groupKind, ...child }) => ({ ...child, crd: groupKind && this.#entryShowing(groupKind) }));
+    const summary = summaryOf(cr, journal, this.#hasOurStatus);
+    const { generation } = cr.metadata;
+    return { ...summary, generation, conditions: conditionsOf(cr), children, history: journal.historyOf(cr) };
   }
 
   /** Whether some controller writes the conditions of these CRs. */

@@ -1,11 +1,11 @@
 import type { Clock } from "../common/clock.ts";
+import { Ring } from "../common/ring.ts";
 import type { RecordedEvent } from "../engine/event-recorder.ts";
 import { MessageLimit } from "../engine/message-limit.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Blocker } from "../render/progress.ts";
 import { Activity } from "./activity.ts";
 import type { HistoryItem, OperatorDetails } from "./details.ts";
-import { Ring } from "../common/ring.ts";
 
 const MOST_ERRORS = 20;
 const MOST_HISTORY = 500;
@@ -20,12 +20,11 @@ export class Journal {
   active = 0;
   lastError: string | null = null;
   readonly activity: Activity;
-  /** By key: why the last reconcile failed, while it is being retried. */
-  readonly retrying = new Map<string, string>();
+  /** By key: why the last reconcile failed, while it is being retried, and the limit on logging such failures. */
+  readonly retrying = new Map<string, { message: string; limit: MessageLimit }>();
   /** By key: what a status would say, for objects that get none. Null means ready. */
   readonly unwritten = new Map<string, Blocker | null>();
   readonly #clock: Clock;
-  readonly #limits = new Map<string, MessageLimit>();
   readonly #errors = new Ring<OperatorDetails["recentErrors"][number]>(MOST_ERRORS);
   readonly #history = new Ring<HistoryItem & { uid: string | undefined }>(MOST_HISTORY);
 
@@ -41,7 +40,6 @@ export class Journal {
     if (error === undefined) {
       this.failuresInARow = 0;
       this.retrying.delete(key);
-      this.#limits.delete(key);
       return false;
     }
     const message = error.slice(0, LONGEST_MESSAGE);
@@ -49,11 +47,10 @@ export class Journal {
     this.failuresInARow++;
     this.lastError = `${key}: ${error}`;
     // One CR's retries mustn't push out the errors of all the others.
-    const limit = this.#limits.get(key) ?? new MessageLimit(this.#clock);
-    this.#limits.set(key, limit);
+    const limit = this.retrying.get(key)?.limit ?? new MessageLimit(this.#clock);
+    this.retrying.set(key, { message, limit });
     const { isNew } = limit.offer(`${generation}`, message);
     if (isNew) this.#errors.push({ at: this.#now(), object: key, message });
-    this.retrying.set(key, message);
     return isNew;
   }
 
@@ -65,14 +62,12 @@ export class Journal {
 
   forget(key: string): void {
     this.retrying.delete(key);
-    this.#limits.delete(key);
     this.unwritten.delete(key);
   }
 
   /** For when the workers stop: another replica may take over, and this would go out of date. */
   forgetObjects(): void {
     this.retrying.clear();
-    this.#limits.clear();
     this.unwritten.clear();
     this.failuresInARow = 0;
   }

@@ -1,22 +1,25 @@
 import process from "node:process";
 import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-client";
-import { type Transition, TRANSITIONS } from "../engine/lease-lock.ts";
+import { TRANSITIONS } from "../engine/lease-lock.ts";
 import type { Peer } from "./peers.ts";
 import { type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
 type Sample = [labels: LabelValues<string>, value: number | boolean];
 
 const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
+const ADMISSION_LABELS = ["kind", "operation", "result"];
+/** The labels that say what is converted to what. */
+const WAY = ["kind", "from", "to"];
 const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const CONVERSION_BUCKETS = [0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.005, 0.025, 0.1];
 
 export class Metrics {
   readonly #registry = new Registry();
-  readonly #requests = this.#counter("orkestra_api_requests_total", "Requests to the API server", ["verb", "code"]);
+  readonly requests = this.#counter("orkestra_api_requests_total", "Requests to the API server", ["verb", "code"]);
   readonly #reconciles = this.#counter("controller_reconcile_total", "Reconciles", ["crd", "result"]);
-  readonly #repairs = this.#counter("orkestra_drift_repairs_total", "Children that were put back", ["crd", "kind"]);
-  readonly #restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
-  readonly #transitions = this.#counter("orkestra_leadership_changes_total", "Leases taken and given up", ["change"]);
+  readonly repairs = this.#counter("orkestra_drift_repairs_total", "Children that were put back", ["crd", "kind"]);
+  readonly restarts = this.#counter("orkestra_watch_restarts_total", "Watches that were restarted", ["kind", "cause"]);
+  readonly transitions = this.#counter("orkestra_leadership_changes_total", "Leases taken and given up", ["change"]);
   readonly #crds = new Set<string>();
   readonly #durations = this.#histogram(
     "controller_reconcile_duration_seconds",
@@ -24,18 +27,9 @@ export class Metrics {
     ["crd"],
     RECONCILE_BUCKETS,
   );
-  readonly #admissions = this.#counter("orkestra_admission_requests_total", "Admission reviews", [
-    "kind",
-    "operation",
-    "result",
-  ]);
-  readonly #conversions = this.#counter("orkestra_conversion_requests_total", "Objects converted", [
-    "kind",
-    "from",
-    "to",
-    "result",
-  ]);
-  readonly #conversionProblems = this.#counter(
+  readonly #admissions = this.#counter("orkestra_admission_requests_total", "Admission reviews", ADMISSION_LABELS);
+  readonly #conversions = this.#counter("orkestra_conversion_requests_total", "Objects converted", [...WAY, "result"]);
+  readonly conversionProblems = this.#counter(
     "orkestra_conversion_problems_total",
     "Fields that could not be converted or kept",
     ["kind"],
@@ -43,46 +37,35 @@ export class Metrics {
   readonly #conversionDurations = this.#histogram(
     "orkestra_conversion_duration_seconds",
     "Time to convert one object",
-    ["kind", "from", "to"],
+    WAY,
     CONVERSION_BUCKETS,
   );
   readonly #reloads = this.#counter("orkestra_reloads_total", "Reloads of the Katalog", ["result"]);
   #refusal: RefusalCause | undefined;
-  #controllers: () => readonly Peer[] = () => [];
+  /** What the gauges are read from, at each scrape. */
+  controllers: () => readonly Peer[] = () => [];
 
   constructor() {
     // If two entries are for one kind, the one that works comes last, and so sets the gauges.
-    const controllers = () => this.#controllers().toSorted((a, b) => Number(a.isWorking) - Number(b.isWorking));
+    const controllers = () => this.controllers().toSorted((a, b) => Number(a.isWorking) - Number(b.isWorking));
     const ofEach = (name: string, help: string, read: (controller: Peer) => number | boolean) =>
       this.#gauge(name, help, ["crd"], () => controllers().map((one) => [{ crd: one.gvk }, read(one)]));
     const reported = (field: keyof OperatorReport) => (controller: Peer) => Number(controller.report()[field]);
-    this.#gauge(
-      "orkestra_reload_refused",
-      "1 while the latest version of the Katalog is refused for this cause",
-      ["cause"],
-      () => REFUSAL_CAUSES.map((cause) => [{ cause }, cause === this.#refusal]),
-    );
+    const refusals = () => REFUSAL_CAUSES.map((cause): Sample => [{ cause }, cause === this.#refusal]);
+    const states = ({ gvk: crd, inspector }: Peer) =>
+      Object.entries(inspector.details().counts).map(([state, count]): Sample => [{ crd, state }, count]);
+
+    const refused = "1 while the latest version of the Katalog is refused for this cause";
+    this.#gauge("orkestra_reload_refused", refused, ["cause"], refusals);
     ofEach("controller_queue_depth", "Keys waiting for a worker", reported("queueDepth"));
     ofEach("controller_workers_active", "Reconciles under way", reported("workersActive"));
     ofEach("controller_resource_count", "Objects in the cache", reported("resourceCount"));
     ofEach("orkestra_operator_healthy", "1 while the entry is healthy or on standby", reported("healthy"));
-    this.#gauge(
-      "orkestra_resources",
-      "CRs by state",
-      ["crd", "state"],
-      () =>
-        controllers().flatMap(({ gvk: crd, inspector }) =>
-          Object.entries(inspector.details().counts).map(([state, count]): Sample => [{ crd, state }, count])
-        ),
-    );
+    this.#gauge("orkestra_resources", "CRs by state", ["crd", "state"], () => controllers().flatMap(states));
     ofEach("orkestra_leader", "1 while this replica may write for the entry", ({ holdsLease }) => holdsLease);
     this.#addProcessMetrics();
     for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
-    for (const change of TRANSITIONS) this.#transitions.inc({ change }, 0);
-  }
-
-  readGaugesFrom(controllers: () => readonly Peer[]): void {
-    this.#controllers = controllers;
+    for (const change of TRANSITIONS) this.transitions.inc({ change }, 0);
   }
 
   /** Starts a controller's series at zero, so that Prometheus sees their first increase. */
@@ -93,25 +76,9 @@ export class Metrics {
     for (const result of ["success", "error"]) this.#reconciles.inc({ crd, result }, 0);
   }
 
-  countRequest(verb: string, code: number): void {
-    this.#requests.inc({ verb, code });
-  }
-
   countReconcile(crd: string, failed: boolean, durationMs: number): void {
     this.#reconciles.inc({ crd, result: failed ? "error" : "success" });
     this.#durations.observe({ crd }, durationMs / 1000);
-  }
-
-  countRepair(crd: string, kind: string): void {
-    this.#repairs.inc({ crd, kind });
-  }
-
-  countWatchRestart(kind: string, cause: string): void {
-    this.#restarts.inc({ kind, cause });
-  }
-
-  countTransition(change: Transition): void {
-    this.#transitions.inc({ change });
   }
 
   countAdmission(kind: string, operation: string, result: string): void {
@@ -123,15 +90,9 @@ export class Metrics {
     this.#conversionDurations.observe(way, durationMs / 1000);
   }
 
-  countConversionProblems(kind: string, count: number): void {
-    this.#conversionProblems.inc({ kind }, count);
-  }
-
-  countReload(result: typeof RELOAD_RESULTS[number]): void {
+  /** `cause` is why the reload was refused. */
+  countReload(result: typeof RELOAD_RESULTS[number], cause?: RefusalCause): void {
     this.#reloads.inc({ result });
-  }
-
-  setRefusal(cause: RefusalCause | undefined): void {
     this.#refusal = cause;
   }
 
@@ -159,7 +120,7 @@ export class Metrics {
     });
   }
 
-  #counter(name: string, help: string, labelNames: string[]): Counter {
+  #counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
     return new Counter({ name, help, labelNames, registers: [this.#registry] });
   }
 

@@ -44,10 +44,8 @@ export function writerOf(groupKind: string, peers: readonly Peer[]): Peer | unde
 export async function stopInOrder(peers: readonly Peer[]): Promise<void> {
   const stopped = new Map<Peer, Promise<void>>();
   for (const peer of peers.toReversed()) {
-    const dependents = [...stopped].filter(([other]) =>
-      other.revision.entry.dependsOn.some(({ name }) => name === peer.name)
-    );
-    stopped.set(peer, Promise.all(dependents.map(([, done]) => done)).then(() => peer.stop()));
+    const dependents = peers.filter(({ revision }) => revision.entry.dependsOn.some(({ name }) => name === peer.name));
+    stopped.set(peer, Promise.all(dependents.map((other) => stopped.get(other))).then(() => peer.stop()));
   }
   await Promise.all(stopped.values());
 }

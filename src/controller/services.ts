@@ -66,7 +66,7 @@ export function createServices(options: ServicesOptions): Services {
   const { client, clock, log, metrics, marks, leadership, intercept = (_, next) => next() } = options;
   const kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
   function onWatchRestart(resource: ApiResource, cause: RestartCause): void {
-    metrics.countWatchRestart(resource.kind, cause);
+    metrics.restarts.inc({ kind: resource.kind, cause });
     // Changing a CRD closes its watches. If one expired instead, a change may have been missed.
     if (cause === "closed" || cause === "expired") kinds.refresh(resource);
   }

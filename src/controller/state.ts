@@ -27,7 +27,7 @@ export type ControllerState =
   | { phase: "stopped" };
 
 /** What health depends on besides the state. A problem is undefined when there is none. */
-export interface Circumstances {
+interface Circumstances {
   /** Why it stands by for another runtime. */
   rival?: string;
   /** Why its kind can't be watched. */

@@ -9,7 +9,7 @@ import { runResync } from "../engine/resync.ts";
 import { SlowLane, SlowQueue } from "../engine/slow-lane.ts";
 import { WorkQueue } from "../engine/work-queue.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import { listPages } from "../kube/client.ts";
+import { listObjects } from "../kube/client.ts";
 import { keyOf, type KubeObject, nameOfKey } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
@@ -21,7 +21,7 @@ import type { Services } from "./services.ts";
 const SETUP_RETRY_MS = 2_000;
 const SEARCH_BACKOFF = { initialMs: 2_000, maxMs: 5 * 60_000 };
 
-export interface WatchesOptions {
+interface WatchesOptions {
   /** The newest first. */
   revisions: readonly [LiveRevision, ...LiveRevision[]];
   services: Services;
@@ -211,13 +211,10 @@ export class Watches {
   async #queueUnselected(signal: AbortSignal): Promise<void> {
     const { services: { client }, kind, reconciler } = this.#options;
     const { resource } = kind();
-    for (const namespace of (resource.namespaced && this.#namespaces) || [undefined]) {
-      for await (const { items } of listPages(client, resource, { namespace, signal })) {
-        for (const cr of items) {
-          const key = keyOf(cr.metadata);
-          if (!this.informer.store.get(key) && reconciler().noteDeparture(cr)) this.queue.add(key, "resync");
-        }
-      }
+    const namespaces = resource.namespaced ? this.#namespaces : undefined;
+    for await (const cr of listObjects(client, resource, { namespaces, signal })) {
+      const key = keyOf(cr.metadata);
+      if (!this.informer.store.get(key) && reconciler().noteDeparture(cr)) this.queue.add(key, "resync");
     }
   }
 }

@@ -1,13 +1,13 @@
 import type { Logger } from "../common/logger.ts";
-import { groupKindOf } from "../metadata/marks.ts";
 import { chooseWriter } from "../compile/writer.ts";
+import { groupKindOf } from "../metadata/marks.ts";
 import type { Peer } from "./peers.ts";
 
 /** Who writes for one kind, who should, and how many reconciles are writing now. */
 interface Turn {
   holder?: Peer;
   wanted?: Peer;
-  passes: number;
+  reconciles: number;
   /** Reconciles may have been refused the right to write, so the next holder must requeue its CRs. */
   isInterrupted?: boolean;
 }
@@ -35,25 +35,24 @@ export class Writers {
       const running = ofKind.filter(({ kind }, index) =>
         ofKind.findIndex((other) => other.kind.resource.version === kind.resource.version) === index
       );
-      const revision = isEarly
-        ? undefined
-        : chooseWriter(running.map(({ peer }) => peer.revision), kind?.storageVersion);
-      const turn = this.#turns.get(groupKind) ?? { passes: 0 };
+      const revisions = running.map(({ peer }) => peer.revision);
+      const revision = isEarly ? undefined : chooseWriter(revisions, kind?.storageVersion);
+      const turn = this.#turns.get(groupKind) ?? { reconciles: 0 };
       turn.wanted = ofKind.find(({ peer }) => peer.revision === revision)?.peer;
       this.#turns.set(groupKind, turn);
       this.#settle(turn);
     }
   }
 
-  /** Runs one pass, telling it whether it may write. */
-  async during<T>(peer: Peer, groupKind: string, pass: (mayWrite: boolean) => Promise<T>): Promise<T> {
+  /** Runs one reconcile, telling it whether it may write. */
+  async during<T>(peer: Peer, groupKind: string, reconcile: (mayWrite: boolean) => Promise<T>): Promise<T> {
     const turn = this.#turns.get(groupKind);
-    if (turn?.holder !== peer || turn.wanted !== peer) return pass(false);
-    turn.passes++;
+    if (turn?.holder !== peer || turn.wanted !== peer) return reconcile(false);
+    turn.reconciles++;
     try {
-      return await pass(true);
+      return await reconcile(true);
     } finally {
-      turn.passes--;
+      turn.reconciles--;
       this.#settle(turn);
     }
   }
@@ -61,7 +60,7 @@ export class Writers {
   #settle(turn: Turn): void {
     const { holder, wanted } = turn;
     if (holder !== wanted) turn.isInterrupted = true;
-    if (!turn.isInterrupted || (holder !== wanted && turn.passes > 0)) return;
+    if (!turn.isInterrupted || (holder !== wanted && turn.reconciles > 0)) return;
     turn.holder = wanted;
     turn.isInterrupted = false;
     const [from, to] = [holder?.revision.entry.name, wanted?.revision.entry.name];

@@ -3,12 +3,12 @@ import { hostname } from "node:os";
 import { type Clock, sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import type { Revision } from "../compile/revision.ts";
 import { LeaseLock, type LeaseLockOptions, type LeaseTimings, type Transition } from "../engine/lease-lock.ts";
 import { LEASES, Leases, type ObservedLease } from "../engine/leases.ts";
 import { Term } from "../engine/term.ts";
 import type { Client } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { Revision } from "../compile/revision.ts";
 import {
   ALL,
   claimOf,
@@ -33,7 +33,7 @@ export interface ElectionSettings extends LeaseTimings {
   clock?: Clock;
 }
 
-export interface ElectionOptions extends ElectionSettings {
+interface ElectionOptions extends ElectionSettings {
   /** With a socket of its own, so that no backlog delays a renewal. */
   client: Client;
   clock: Clock;
@@ -105,11 +105,8 @@ export class Election {
     this.identity = options.identity ?? `${hostname()}_${randomBytes(8).toString("hex")}`;
     this.#leases = new Leases({ ...options, onChange: () => this.reviewSoon() });
     this.#memberLease = memberLease(options.scope, this.identity);
-    this.#membership = options.shard
-      ? this.#lockOf(this.#memberLease, {
-        annotations: () => ({ [ELECTION]: electionId(options.scope), [SERVES]: this.#served().join() }),
-      })
-      : undefined;
+    const annotations = () => ({ [ELECTION]: electionId(options.scope), [SERVES]: this.#served().join() });
+    this.#membership = options.shard ? this.#lockOf(this.#memberLease, { annotations }) : undefined;
   }
 
   /** Whether it holds any Lease that lets it write. */
@@ -131,8 +128,8 @@ export class Election {
     if (this.rival) return this.rival.holder;
     const [lease, shard] = this.#shardOf(entry) ?? [];
     if (!lease || !shard) return undefined;
-    const sighting = this.#leases.get(lease);
-    return (this.#leases.isHeld(sighting) ? sighting : this.#overlapOf(lease, shard.kinds))?.holder;
+    const observed = this.#leases.get(lease);
+    return (this.#leases.isHeld(observed) ? observed : this.#overlapOf(lease, shard.kinds))?.holder;
   }
 
   /** Why this replica couldn't take over an entry. */
@@ -206,8 +203,8 @@ export class Election {
       else if (isOurs && !this.#overlapOf(lease, kinds)) lock.acquire();
     }
     const ours = this.#ours();
-    for (const [name, sighting] of ours) {
-      const isGone = SERVES in sighting.annotations && !this.#leases.isHeld(sighting);
+    for (const [name, observed] of ours) {
+      const isGone = SERVES in observed.annotations && !this.#leases.isHeld(observed);
       if (isGone && name !== this.#memberLease) this.#sweep(name);
     }
     // Measured from the start of this review, so that a Lease that ran out during it gets another.
@@ -217,10 +214,8 @@ export class Election {
 
   /** Two runtimes may have taken overlapping Leases at the same moment, and then both back off. */
   async #isAlone(lease: string, kinds: readonly string[], signal: AbortSignal): Promise<boolean> {
-    const [isClear = true] = await Promise.all([
-      this.#options.rivals?.confirmNone(signal),
-      this.#leases.refreshAll(signal),
-    ]);
+    const { rivals } = this.#options;
+    const [isClear = true] = await Promise.all([rivals?.confirmNone(signal), this.#leases.refreshAll(signal)]);
     return isClear && !this.#overlapOf(lease, kinds);
   }
 
@@ -232,7 +227,7 @@ export class Election {
   }
 
   #assignment(): Map<string, string> {
-    const held = this.#ours().filter(([, sighting]) => this.#leases.isHeld(sighting));
+    const held = this.#ours().filter(([, observed]) => this.#leases.isHeld(observed));
     const members = held.flatMap(([, { lease, holder, annotations }]) =>
       lease && annotations[SERVES] ? [[holder, annotations[SERVES].split(",")] as const] : []
     );
@@ -242,8 +237,8 @@ export class Election {
   /** During an upgrade or a reload, replicas may cover the same objects with different Leases. */
   #overlapOf(lease: string, kinds: readonly string[]): ObservedLease | undefined {
     const claim = claimOf(this.#options.scope, kinds);
-    return this.#ours().find(([name, sighting]) =>
-      name !== lease && this.#leases.isHeld(sighting) && claimsOverlap(claim, sighting.annotations)
+    return this.#ours().find(([name, observed]) =>
+      name !== lease && this.#leases.isHeld(observed) && claimsOverlap(claim, observed.annotations)
     )?.[1];
   }
 
@@ -274,13 +269,11 @@ export class Election {
   }
 
   #lockOf(name: string, options: Pick<LeaseLockOptions, "annotations" | "confirm" | "onTransition">): LeaseLock {
-    const { clock, leaseDurationMs, renewDeadlineMs, retryPeriodMs } = this.#options;
+    // Only the Leases that guard writes count their transitions, and they ask for that in `options`.
+    const { onTransition: _, ...shared } = this.#options;
     return new LeaseLock({
+      ...shared,
       ...options,
-      clock,
-      leaseDurationMs,
-      renewDeadlineMs,
-      retryPeriodMs,
       name,
       identity: this.identity,
       leases: this.#leases,

@@ -19,17 +19,17 @@ const HANDOVER_MS = 5_000;
 const JITTER_MS = 2_000;
 const RETRY_MS = 2_000;
 
-export interface Places {
+export interface LeaseSearch {
+  client: Client;
+  clock: Clock;
+  log: Logger;
   /** Whether to look in all namespaces, if that is allowed. */
   everywhere: boolean;
   /** Where to look otherwise. */
   namespaces: readonly string[];
 }
 
-export interface ForeignLeasesOptions extends Places {
-  client: Client;
-  clock: Clock;
-  log: Logger;
+interface ForeignLeasesOptions extends LeaseSearch {
   isRelevant(lease: KubeObject): boolean;
   onChange(): void;
 }

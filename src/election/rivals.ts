@@ -1,19 +1,13 @@
 // Keeps a runtime from writing while another one, outside its own election, leads for the same objects.
-import type { Clock } from "../common/clock.ts";
+import { Changes } from "../common/changes.ts";
 import { UserError } from "../common/errors.ts";
 import { asObject } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
-import type { Client } from "../kube/client.ts";
-import type { KubeObject } from "../kube/objects.ts";
 import type { Revision } from "../compile/revision.ts";
-import { Changes } from "../common/changes.ts";
-import { ForeignLeases, type Places } from "./foreign-leases.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { ForeignLeases, type LeaseSearch } from "./foreign-leases.ts";
 import { coversSame, ELECTION, electionId, type ElectionScope, guardsWritesOf } from "./lease-marks.ts";
 
-export interface RivalsOptions extends Places {
-  client: Client;
-  clock: Clock;
-  log: Logger;
+interface RivalsOptions extends LeaseSearch {
   scope: ElectionScope;
   /** Where this runtime's own Leases are, if it takes part in an election. */
   electsIn?: string;

@@ -1,7 +1,7 @@
 // Divides entries into groups, and groups among replicas. Every replica works this out alone and gets the same answer.
 import type { Entry } from "../katalog/katalog.ts";
 
-export interface Group {
+interface Group {
   /** The names of its entries. */
   readonly entries: readonly string[];
   /** Sorted. By kind alone, since an entry may leave its API group to discovery. */
@@ -52,13 +52,10 @@ export function assign(
     return able.reduce((best, member) => loadOf(member) < loadOf(best) ? member : best);
   }
   for (const lease of leases) if (!assigned.has(lease)) assigned.set(lease, idlestFor(lease));
+  const gainOf = (lease: string) => loadOf(assigned.get(lease)!) - loadOf(idlestFor(lease));
   for (;;) {
-    const gainOf = (lease: string) => loadOf(assigned.get(lease)!) - loadOf(idlestFor(lease));
-    const [gain, lease] = leases.reduce<[number, string]>(
-      (best, lease) => gainOf(lease) > best[0] ? [gainOf(lease), lease] : best,
-      [1, ""],
-    );
-    if (gain <= 1) return assigned;
+    const [lease] = leases.filter((lease) => gainOf(lease) > 1).sort((a, b) => gainOf(b) - gainOf(a));
+    if (!lease) return assigned;
     assigned.set(lease, idlestFor(lease));
   }
 }

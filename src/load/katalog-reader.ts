@@ -10,8 +10,8 @@ import { defaultFiles } from "../katalog/load.ts";
 import { nodeAt } from "../katalog/source.ts";
 import { lockPlaceOf } from "../komposer/lock.ts";
 import { type Downloads, SourceError } from "../komposer/sources/download.ts";
-import { type CompiledKatalog, lazyDownloads, load, type Source } from "./load.ts";
 import { fingerprintOf } from "./fingerprint.ts";
+import { type CompiledKatalog, lazyDownloads, load, type Source } from "./load.ts";
 
 /** A Katalog as it was at one moment. Running it needs nothing more from the disk. */
 export interface KatalogSnapshot extends CompiledKatalog {
@@ -31,7 +31,7 @@ export interface Reading {
   diagnostics: Diagnostics;
 }
 
-export interface ReaderOptions {
+interface ReaderOptions {
   offline?: boolean;
   /** The entries whose hooks are passed to `start()`. */
   hooked?: readonly string[];
@@ -39,18 +39,16 @@ export interface ReaderOptions {
 
 /** Reads the same sources at the start and at each reload. */
 export class KatalogReader {
-  readonly #offline: boolean;
-  readonly #hooked: readonly string[];
+  readonly #options: ReaderOptions;
   #given: readonly Source[];
   /** As given, but with standard input and pipes replaced by their text, since they can be read only once. */
   #sources: readonly Source[] | undefined;
   /** The folder of each download so far, and the lock that they were checked against. */
   #fetched = { lock: "", folders: new Map<string, string>() };
 
-  constructor(sources: readonly Source[], { offline = false, hooked = [] }: ReaderOptions = {}) {
-    this.#hooked = hooked;
+  constructor(sources: readonly Source[], options: ReaderOptions = {}) {
     this.#given = sources;
-    this.#offline = offline;
+    this.#options = options;
   }
 
   /** For a reload, so it never rejects. With `refetch`, the remote imports are downloaded again. */
@@ -76,7 +74,7 @@ export class KatalogReader {
     const loaded = sources.length > 0
       ? await load(sources, { downloads, signal }, diagnostics)
       : { katalog: { name: "", entries: [] }, revisions: [], conversions: [], inputs: [] };
-    if (!diagnostics.failed) checkHookReads(loaded.revisions, this.#hooked, diagnostics);
+    if (!diagnostics.failed) checkHookReads(loaded.revisions, this.#options.hooked ?? [], diagnostics);
     const inputs = [...loaded.inputs, lockFile, ...loaded.katalog.entries.flatMap(localCrdFile)];
     const hookModules = new Map<string, HookModule[]>();
     for (const { name, hooks } of loaded.katalog.entries) {
@@ -87,10 +85,9 @@ export class KatalogReader {
       hookModules.set(name, modules);
       if (!hooks.origin.file.remote) inputs.push(...paths);
     }
-    const fingerprints = new Map(loaded.revisions.map((revision) => {
-      const { name } = revision.entry;
-      return [name, fingerprintOf(revision, hookModules.get(name))];
-    }));
+    const fingerprints = new Map(
+      loaded.revisions.map((one) => [one.entry.name, fingerprintOf(one, hookModules.get(one.entry.name))]),
+    );
     return { ...loaded, inputs, hookModules, fingerprints, hadOutage };
   }
 
@@ -99,9 +96,8 @@ export class KatalogReader {
     if (this.#given.length === 0) this.#given = defaultFiles(diagnostics);
     const sources: Source[] = [];
     for (const source of new Set(this.#given)) {
-      const kept = typeof source === "string" && await isStream(source)
-        ? await readSource(source, diagnostics)
-        : source;
+      const isReadOnce = typeof source === "string" && await isStream(source);
+      const kept = isReadOnce ? await readSource(source, diagnostics) : source;
       if (kept) sources.push(kept);
     }
     return sources;
@@ -109,7 +105,7 @@ export class KatalogReader {
 
   #downloads(diagnostics: Diagnostics, signal: AbortSignal | undefined, onOutage: () => void): Downloads {
     const { folders } = this.#fetched;
-    const downloads = lazyDownloads(this.#given, { offline: this.#offline, signal }, diagnostics);
+    const downloads = lazyDownloads(this.#given, { offline: this.#options.offline, signal }, diagnostics);
     return {
       ...downloads,
       async obtain(download) {

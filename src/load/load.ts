@@ -1,5 +1,6 @@
 import process from "node:process";
 import { checkKatalog } from "../check/mod.ts";
+import { compileRevisions, type Revision } from "../compile/revision.ts";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
 import { checkHooks, importsOfModule } from "../hooks/modules.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
@@ -8,12 +9,12 @@ import type { SourceFile } from "../katalog/source.ts";
 import { compose, type Composed } from "../komposer/compose.ts";
 import type { Downloads } from "../komposer/sources/download.ts";
 import type { Environment } from "../kube/access.ts";
-import { compileRevisions, type Revision } from "../compile/revision.ts";
 
 /** A path, a URL, `-` for standard input, or text. */
 export type Source = string | SourceFile;
+type Sources = readonly Source[];
 
-export interface LoadOptions {
+interface LoadOptions {
   /** Takes remote imports from the cache only. */
   offline?: boolean;
   env?: Environment;
@@ -34,11 +35,7 @@ export interface LoadedKatalog extends CompiledKatalog, Composed {}
  * Composes, compiles and checks a Katalog, for every command, so that none takes what another refuses.
  * It goes on after a fault, to find them all. Check `diagnostics` before using the result.
  */
-export async function load(
-  sources: readonly Source[],
-  options: LoadOptions,
-  diagnostics: Diagnostics,
-): Promise<LoadedKatalog> {
+export async function load(sources: Sources, options: LoadOptions, diagnostics: Diagnostics): Promise<LoadedKatalog> {
   const loaded = await loadUnchecked(sources, options, diagnostics);
   checkKatalog(loaded, diagnostics);
   return loaded;
@@ -46,7 +43,7 @@ export async function load(
 
 /** Skips the checks against schemas, so that they never block a maintenance command. Those render no child. */
 export async function loadUnchecked(
-  sources: readonly Source[],
+  sources: Sources,
   options: LoadOptions,
   diagnostics: Diagnostics,
 ): Promise<LoadedKatalog> {
@@ -58,17 +55,13 @@ export async function loadUnchecked(
   return { ...composed, revisions, conversions };
 }
 
-export function composeKatalog(
-  sources: readonly Source[],
-  options: LoadOptions,
-  diagnostics: Diagnostics,
-): Promise<Composed> {
+export function composeKatalog(sources: Sources, options: LoadOptions, diagnostics: Diagnostics): Promise<Composed> {
   const { env = process.env, signal, downloads = lazyDownloads(sources, options, diagnostics) } = options;
   return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
 }
 
 /** Most Katalogs import nothing remote, so the cache and its code are loaded at the first download. */
-export function lazyDownloads(sources: readonly Source[], options: LoadOptions, diagnostics: Diagnostics): Downloads {
+export function lazyDownloads(sources: Sources, options: LoadOptions, diagnostics: Diagnostics): Downloads {
   const { env = process.env, signal, offline = false } = options;
   let opened: Promise<Downloads> | undefined;
   const open = () =>

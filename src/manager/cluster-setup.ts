@@ -1,7 +1,5 @@
 import { checkServed, crdMismatchOf } from "../check/served.ts";
-import type { Clock } from "../common/clock.ts";
 import { getPath, jsonEqual } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { ClusterStatus } from "../controller/services.ts";
 import type { ConversionReport } from "../controller/view.ts";
@@ -11,7 +9,6 @@ import { checkCrds, installCrds, type InstallOptions } from "../crds/install-crd
 import type { Rivals } from "../election/rivals.ts";
 import { type Diagnostic, Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KatalogSnapshot } from "../load/katalog-reader.ts";
 import { groupKindOf } from "../metadata/marks.ts";
@@ -20,11 +17,7 @@ import type { PermissionMonitor } from "../rbac/monitor.ts";
 import type { Webhooks } from "../webhooks/webhooks.ts";
 import { diffEntries, isUnchanged } from "./diff.ts";
 
-export interface ClusterSetupOptions {
-  client: Client;
-  clock: Clock;
-  log: Logger;
-  instance: string;
+export interface ClusterSetupOptions extends Pick<InstallOptions, "client" | "clock" | "log" | "instance"> {
   rivals: Rivals;
   webhooks: Webhooks;
   policies: PolicyKeeper;
@@ -55,16 +48,12 @@ export class ClusterSetup implements ClusterStatus {
   }
 
   /** Checks the entries against the cluster's schemas. Those that are the same in `running` can't fail a reload. */
-  async errorsOf(
-    next: KatalogSnapshot,
-    signal: AbortSignal,
-    running?: KatalogSnapshot,
-  ): Promise<readonly Diagnostic[]> {
+  async errorsOf(next: KatalogSnapshot, signal: AbortSignal, running?: KatalogSnapshot): Promise<Diagnostic[]> {
     const { client, clock } = this.#options;
     const isNew = ({ entry }: Revision) => !running || !isUnchanged(entry.name, running, next);
     const diagnostics = new Diagnostics();
     await checkServed(next, { client, clock, signal }, diagnostics, isNew);
-    return diagnostics.errors;
+    return [...diagnostics.errors];
   }
 
   /** Opens the webhooks, and installs the CRDs and the admission policies. */

@@ -14,6 +14,7 @@ import type { KatalogSnapshot } from "../load/katalog-reader.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../metadata/marks.ts";
 import { PolicyKeeper } from "../protection/keeper.ts";
 import { PermissionMonitor } from "../rbac/monitor.ts";
+import { checkNamespaces } from "../reconcile/coverage.ts";
 import type { Schedule } from "../webhooks/rotation.ts";
 import type { WebhookSettings } from "../webhooks/settings.ts";
 import { Webhooks } from "../webhooks/webhooks.ts";
@@ -45,76 +46,51 @@ export interface Settings
 export async function createManager(first: KatalogSnapshot, settings: Settings): Promise<Manager | undefined> {
   const { log, env, signal, flags, installCrds, requireToken, replicas = {} } = settings;
   const { instance = DEFAULT_INSTANCE, namespace: namespaces = [] } = flags;
+  const scope = { katalog: first.katalog.name, instance, namespaces: namespaces.length > 0 ? namespaces : undefined };
+  checkNamespaces(first.revisions, scope.namespaces);
   const [clock, metrics, marks] = [systemClock, new Metrics(), marksOf(instance)];
   const direct = await Promise.race([
-    connect(settings.cluster, { clock, log, env, onResponse: (verb, code) => metrics.countRequest(verb, code) }),
+    connect(settings.cluster, { clock, log, env, onResponse: (verb, code) => metrics.requests.inc({ verb, code }) }),
     whenAborted(signal),
   ]);
   if (!direct) return undefined;
   const election = electionOf(replicas, direct);
-  const scope = { katalog: first.katalog.name, instance, namespaces: namespaces.length > 0 ? namespaces : undefined };
   const rivals = watchRivals(replicas, direct, { scope, clock, log });
   const client = direct.client.guarded(() => rivals.requireNone());
   const common = { connection: { ...direct, client }, client, clock, log, metrics, instance, namespaces, rivals };
   // Reviews store nothing, so they are sent even while a rival leads.
   const reviews = { client: direct.client, clock, log };
-  const { admission, tls } = settings.webhooks ?? {};
-  const needs = { ownNamespace: direct.namespace, namespaces: flags.namespace, instance: flags.instance };
-  const webhooks = new Webhooks({
-    ...common,
-    settings: settings.webhooks ?? {},
-    marks,
-    katalogName: scope.katalog,
-    schedule: settings.certificateSchedule,
-  });
-  const cluster = new ClusterSetup({
+  const { webhooks: wanted = {}, certificateSchedule: schedule } = settings;
+  const { admission, tls } = wanted;
+  const webhooks = new Webhooks({ ...common, settings: wanted, marks, katalogName: scope.katalog, schedule });
+  const policies = new PolicyKeeper({ client, clock, log, scope, fieldManager: marks.manager });
+  const place = { ownNamespace: direct.namespace, namespaces: flags.namespace, instance: flags.instance };
+  const needs = { ...place, installCrds, admission, hasCertificate: !!tls, election };
+  const permissions = new PermissionMonitor({ ...reviews, settings: needs });
+  // A Service sends reviews to a pod that is ready, so it must have its certificate first.
+  const needsWebhooks = !!(admission || first.katalog.admission) || first.conversions.length > 0;
+  const isStarting = () => needsWebhooks && !webhooks.isOpen;
+  const routes = { log, listen: settings.listen, requireToken, isStarting, reviewer: new TokenReviewer(reviews) };
+  return new Manager(first, {
     ...settings,
     ...common,
-    webhooks,
-    policies: new PolicyKeeper({ client, clock, log, scope, fieldManager: marks.manager }),
-    permissions: new PermissionMonitor({
-      ...reviews,
-      settings: { ...needs, installCrds, admission, hasCertificate: !!tls, election },
-    }),
+    election,
+    cluster: new ClusterSetup({ ...settings, ...common, webhooks, policies, permissions }),
+    hooksFor({ entry: { name, hooks } }, log, { hookModules }) {
+      const own = settings.hooks?.get(name);
+      if (own) return inProcessRunner(own, { ...hooks, clock, log });
+      return hooks && new ThreadRunner({ ...hooks, modules: hookModules.get(name), clock, log });
+    },
+    serveRoutes: (runtime) => serveRoutes({ ...routes, runtime }, settings.orFreePort),
   });
-  const needsWebhooks = !!(admission || first.katalog.admission) || first.conversions.length > 0;
-  try {
-    return new Manager(first, {
-      ...settings,
-      ...common,
-      election,
-      cluster,
-      hooksFor({ entry: { name, hooks } }, log, { hookModules }) {
-        const own = settings.hooks?.get(name);
-        if (own) return inProcessRunner(own, { ...hooks, clock, log });
-        return hooks && new ThreadRunner({ ...hooks, modules: hookModules.get(name), clock, log });
-      },
-      serveRoutes: (manager) =>
-        serveRoutes(settings, {
-          runtime: manager,
-          log,
-          requireToken,
-          // A Service sends reviews to a pod that is ready, so it must have its certificate first.
-          isStarting: () => needsWebhooks && !webhooks.isOpen,
-          reviewer: new TokenReviewer(reviews),
-        }),
-    });
-  } catch (error) {
-    rivals.close();
-    client.close();
-    throw error;
-  }
 }
 
-async function serveRoutes(
-  { listen, orFreePort, log }: Settings,
-  options: Omit<OperationsOptions, "listen">,
-): Promise<OperationsServer> {
+async function serveRoutes(options: OperationsOptions, orFreePort = false): Promise<OperationsServer> {
   try {
-    return await serveOperations({ ...options, listen });
+    return await serveOperations(options);
   } catch (error) {
     if (!orFreePort || !(error instanceof PortTakenError)) throw error;
-    log.info("The usual port is taken, so the routes are on another", { taken: listen.port });
-    return await serveOperations({ ...options, listen: { ...listen, port: 0 } });
+    options.log.info("The usual port is taken, so the routes are on another", { taken: options.listen.port });
+    return await serveOperations({ ...options, listen: { ...options.listen, port: 0 } });
   }
 }

@@ -3,6 +3,7 @@ import type { Revision } from "../compile/revision.ts";
 import type { Peer } from "../controller/peers.ts";
 import { childrenLost } from "../katalog/declared-children.ts";
 import { matchesQuery } from "../kube/builtin-kinds.ts";
+import { resourceName } from "../kube/objects.ts";
 import type { KatalogSnapshot } from "../load/katalog-reader.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
 
@@ -33,18 +34,14 @@ export function entriesLosingChildren(running: KatalogSnapshot, next: KatalogSna
 }
 
 /** A warning, if none of the `remaining` revisions manages the kind of a controller that a reload retires. */
-export function finalizerWarning(
-  { revision, kind }: Peer,
-  remaining: readonly Revision[],
-  instance: string,
-): string | undefined {
+export function finalizerWarning(retired: Peer, remaining: readonly Revision[], instance: string): string | undefined {
+  const { revision, kind } = retired;
   if (!revision.manages || !kind) return undefined;
   const isStillManaged = remaining.some(({ manages, entry: { apiTypes } }) =>
     manages && matchesQuery(kind.resource, { ...apiTypes, version: undefined })
   );
   if (isStillManaged) return undefined;
-  const { group, plural } = kind.resource;
   const flag = instance === DEFAULT_INSTANCE ? "" : ` --instance ${instance}`;
-  const command = `ork release ${group ? `${plural}.${group}` : plural}${flag}`;
-  return `No entry manages ${plural} any more. Nothing was deleted, but they keep our finalizer, so deleting one waits for "${command}"`;
+  const command = `ork release ${resourceName(kind.resource)}${flag}`;
+  return `No entry manages ${kind.resource.plural} any more. Nothing was deleted, but they keep our finalizer, so deleting one waits for "${command}"`;
 }

@@ -1,64 +1,61 @@
-import {
-  getJsonLinesFormatter,
-  getLevelFilter,
-  getTextFormatter,
-  type LogLevel as RecordLevel,
-  type LogRecord,
-  type TextFormatter,
-} from "@logtape/logtape";
+import { getJsonLinesFormatter, getTextFormatter, type TextFormatter } from "@logtape/logtape";
 import process from "node:process";
 import type { LogFields, Logger } from "../common/logger.ts";
 import type { Log } from "../hooks/types.ts";
+import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
 
-export type LogLevel = "debug" | "info" | "warn" | "error";
+const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
+export type LogLevel = typeof LOG_LEVELS[number];
 export type LogFormat = "text" | "json";
 
-export interface LoggerOptions {
+interface LoggerOptions {
   level: LogLevel;
   format: LogFormat;
   /** Takes one line, with its newline. Standard error unless given. */
   write?(line: string): void;
 }
 
-const RECORD_LEVELS: Record<LogLevel, RecordLevel> = { debug: "debug", info: "info", warn: "warning", error: "error" };
 const RESERVED_KEYS = new Set(["@timestamp", "level", "message", "logger"]);
 /** Whatever can end a line, drive a terminal or reorder the text around it. */
 const UNPRINTABLE = /[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 const BARE_VALUE = /^[^\s"=\\]+$/;
 
-/** Records go straight to logtape's filter and formatters, because its `configure` is global. */
+/** Records go straight to logtape's formatters, because its `configure` is global. */
 export function createLogger(options: LoggerOptions): Logger {
   const { write = (line: string) => void process.stderr.write(line) } = options;
-  const accepts = getLevelFilter(RECORD_LEVELS[options.level]);
   const format = options.format === "json" ? getJsonLinesFormatter({ properties: "flatten" }) : textFormatter();
 
   const at = (level: LogLevel) => (message: string, fields: LogFields = {}) => {
-    const record: LogRecord = {
+    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(options.level)) return;
+    const line = format({
       category: ["orkestra"],
-      level: RECORD_LEVELS[level],
+      level: level === "warn" ? "warning" : level,
       timestamp: Date.now(),
       message: [message],
       rawMessage: message,
-      properties: {},
-    };
-    if (!accepts(record)) return;
-    const line = format({ ...record, properties: plainFields(fields) });
+      properties: plainFields(fields),
+    });
     write(`${line.replace(/\n$/, "").replace(UNPRINTABLE, escapeCharacter)}\n`);
   };
-  return loggerOver({ debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") });
+  return loggerOver(atEachLevel(at));
 }
 
 /** Writes to `log`, adding `context` to every record. */
 export function loggerOver(log: Log, context: LogFields = {}): Logger {
   const at = (level: LogLevel) => (message: string, fields?: LogFields) =>
     log[level](message, { ...context, ...fields });
-  return {
-    debug: at("debug"),
-    info: at("info"),
-    warn: at("warn"),
-    error: at("error"),
-    with: (fields) => loggerOver(log, { ...context, ...fields }),
-  };
+  return { ...atEachLevel(at), with: (fields) => loggerOver(log, { ...context, ...fields }) };
+}
+
+function atEachLevel(at: (level: LogLevel) => Log["info"]): Log {
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+/** Logs the warnings and notes of a Katalog that has no errors. */
+export function logDiagnostics(diagnostics: Diagnostics, log: Logger): void {
+  for (const { severity, message, origin, hint } of diagnostics.all) {
+    log[severity === "warning" ? "warn" : "info"](message, { position: origin && locate(origin), hint });
+  }
 }
 
 function textFormatter(): TextFormatter {

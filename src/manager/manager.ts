@@ -48,7 +48,7 @@ export interface ManagerOptions extends Pick<ServicesOptions, "clock" | "log" | 
   afterStart?(started: { url: string; signal: AbortSignal }): Promise<void> | void;
 }
 
-export interface Reloading {
+interface Reloading {
   reader: KatalogReader;
   /** Given to follow the files. It says whether a reload has been asked for since it was last called. */
   wasAsked?(): boolean;
@@ -80,7 +80,6 @@ export class Manager implements RuntimeView {
   constructor(snapshot: KatalogSnapshot, options: ManagerOptions) {
     const { connection, clock, log, metrics, rivals, cluster, intercept, instance = DEFAULT_INSTANCE } = options;
     const namespaces = options.namespaces?.length ? options.namespaces : undefined;
-    checkNamespaces(snapshot.revisions, namespaces);
     const katalog = this.name = snapshot.katalog.name;
     this.#options = options;
     this.#snapshot = snapshot;
@@ -97,7 +96,7 @@ export class Manager implements RuntimeView {
       log,
       scope: { katalog, instance, namespaces },
       rivals,
-      onTransition: (transition) => metrics.countTransition(transition),
+      onTransition: (change) => metrics.transitions.inc({ change }),
       isWarm: () => this.#controllers.every((controller) => controller.health().state !== "starting"),
       onChange: () => changes.announce(),
     });
@@ -107,7 +106,7 @@ export class Manager implements RuntimeView {
     this.#controllers = snapshot.revisions.map((revision) => this.#controllerFor(revision));
     rivals?.setRevisions(this.#revisions);
     rivals?.listen(() => changes.announce());
-    metrics.readGaugesFrom(() => this.#controllers);
+    metrics.controllers = () => this.#controllers;
   }
 
   /** Runs until the signal aborts. Resolves once the reconciles in flight have finished and everything is closed. */
@@ -187,9 +186,7 @@ export class Manager implements RuntimeView {
   reload(): Promise<void> {
     const signal = this.#signal;
     const done = this.#lastReload.then(async () => {
-      const reading = signal.aborted
-        ? undefined
-        : await this.#options.reloading?.reader.reread({ refetch: true, signal });
+      const reading = !signal.aborted && await this.#options.reloading?.reader.reread({ refetch: true, signal });
       const refusal = reading && await this.offer(reading, true);
       if (signal.aborted) throw new UserError("Cannot reload: the runtime has been stopped");
       if (refusal) throw errorOf(refusal.errors);
@@ -260,16 +257,10 @@ export class Manager implements RuntimeView {
   }
 
   #controllerFor(revision: Revision): Controller {
-    const hooks = this.#options.hooksFor?.(
-      revision,
-      this.#services.log.with({ crd: revision.entry.name }),
-      this.#snapshot,
-    );
-    return new Controller({
-      revisions: [{ revision: hooks ? { ...revision, manages: true } : revision, hooks }],
-      services: this.#services,
-      peers: () => this.#controllers,
-    });
+    const log = this.#services.log.with({ crd: revision.entry.name });
+    const hooks = this.#options.hooksFor?.(revision, log, this.#snapshot);
+    const live = { revision: hooks ? { ...revision, manages: true } : revision, hooks };
+    return new Controller({ revisions: [live], services: this.#services, peers: () => this.#controllers });
   }
 
   /** Not the snapshot's, since an entry that is given hooks from outside manages its objects too. */

@@ -1,11 +1,9 @@
-import type { Clock } from "../common/clock.ts";
 import { jsonEqual } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
-import type { Metrics } from "../controller/metrics.ts";
+import type { Services } from "../controller/services.ts";
 import type { RefusalCause, ReloadReport } from "../controller/view.ts";
 import { type Diagnostic, type Diagnostics, locate } from "../katalog/diagnostics.ts";
-import { logDiagnostics } from "../load/log-diagnostics.ts";
 import type { Difference } from "./diff.ts";
+import { logDiagnostics } from "./logging.ts";
 
 export interface Refusal {
   cause: RefusalCause;
@@ -21,10 +19,10 @@ interface Accepted {
 
 /** Tells the log, the routes and the metrics how reloads went. A reload that nobody asked for is logged only if it is news. */
 export class ReloadLog {
-  readonly #options: { clock: Clock; log: Logger; metrics: Metrics };
+  readonly #options: Pick<Services, "clock" | "log" | "metrics">;
   #report: ReloadReport;
 
-  constructor(options: { clock: Clock; log: Logger; metrics: Metrics }) {
+  constructor(options: Pick<Services, "clock" | "log" | "metrics">) {
     this.#options = options;
     this.#report = { generation: 1, loadedAt: options.clock.date().toISOString(), refused: null, warnings: [] };
   }
@@ -39,8 +37,7 @@ export class ReloadLog {
     const before = this.#report.refused;
     this.#report = { ...this.#report, refused: { cause, errors } };
     if (!wasAsked && before && jsonEqual(before.errors, errors)) return;
-    metrics.setRefusal(cause);
-    metrics.countReload("refused");
+    metrics.countReload("refused", cause);
     for (const { message, ...fields } of errors) log.error(message, fields);
     log.error("Refused the new Katalog, so the last good one keeps running", { cause });
   }
@@ -52,7 +49,6 @@ export class ReloadLog {
     this.#report = { ...before, refused: null, warnings };
     if (!difference && !wasAsked && !before.refused) return log.debug("No entry has changed");
     logDiagnostics(diagnostics, log);
-    metrics.setRefusal(undefined);
     metrics.countReload(difference ? "applied" : "unchanged");
     if (!difference) return log.info("Reloaded the Katalog, and no entry has changed");
     const generation = before.generation + 1;

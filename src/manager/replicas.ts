@@ -1,11 +1,10 @@
 import type { Clock } from "../common/clock.ts";
-import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import type { LeaseTimings } from "../engine/lease-lock.ts";
-import type { Connection } from "../kube/connect.ts";
 import type { ElectionSettings } from "../election/election.ts";
 import type { ElectionScope } from "../election/lease-marks.ts";
 import { Rivals } from "../election/rivals.ts";
+import type { LeaseTimings } from "../engine/lease-lock.ts";
+import type { Connection } from "../kube/connect.ts";
 
 export const DEFAULT_TIMINGS: LeaseTimings = { leaseDurationMs: 15_000, renewDeadlineMs: 10_000, retryPeriodMs: 2_000 };
 
@@ -20,11 +19,8 @@ export interface ReplicaSettings {
   timings?: LeaseTimings;
 }
 
-export function electionOf(
-  { leaderElect, shard = false, leaseNamespace, timings = DEFAULT_TIMINGS }: ReplicaSettings,
-  connection: Pick<Connection, "inPod" | "namespace">,
-): ElectionSettings | undefined {
-  if (shard && leaderElect === false) throw new UserError("Sharding needs leader election");
+export function electionOf(settings: ReplicaSettings, connection: Connection): ElectionSettings | undefined {
+  const { leaderElect, shard = false, leaseNamespace, timings = DEFAULT_TIMINGS } = settings;
   const isOn = leaderElect ?? (shard || connection.inPod);
   return isOn ? { ...timings, shard, namespace: leaseNamespace ?? connection.namespace } : undefined;
 }

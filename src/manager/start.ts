@@ -1,16 +1,14 @@
 import { resolve } from "node:path";
 import { messageOf, UserError } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
 import { nearest } from "../common/suggest.ts";
 import type { Hooks } from "../hooks/types.ts";
 import { Diagnostics, errorOf, quote } from "../katalog/diagnostics.ts";
 import type { Katalog } from "../katalog/katalog.ts";
-import { createLogger, loggerOver } from "./logging.ts";
-import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../webhooks/settings.ts";
+import { KatalogReader } from "../load/katalog-reader.ts";
 import type { Source } from "../load/load.ts";
+import { parseWebhookService, parseWebhookUrl, type WebhookSettings } from "../webhooks/settings.ts";
 import { createManager } from "./create.ts";
-import { KatalogReader, type KatalogSnapshot } from "../load/katalog-reader.ts";
-import { logDiagnostics } from "../load/log-diagnostics.ts";
+import { createLogger, logDiagnostics, loggerOver } from "./logging.ts";
 import { interceptorOf } from "./middleware.ts";
 import { brokenNameRule } from "./names.ts";
 import type { Orkestra, StartOptions } from "./types.ts";
@@ -20,28 +18,32 @@ import type { Orkestra, StartOptions } from "./types.ts";
  * Rejects if the Katalog is faulty, the cluster can't be reached or the port is taken. It handles no signals and watches no files.
  */
 export async function start(options: StartOptions): Promise<Orkestra> {
-  const { instance, namespaces, kubeconfig, context, listen, middleware = [], leaderElect, shard, leaseNamespace } =
-    options;
+  const { instance, namespaces, listen, hooks = {}, middleware = [], leaderElect, shard, leaseNamespace } = options;
   checkName("instance", instance);
   for (const namespace of [...namespaces ?? [], leaseNamespace]) checkName("namespace", namespace);
+  if (shard && leaderElect === false) throw new UserError("Sharding needs leader election");
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log) : createLogger({ level: "info", format: "json" });
-  const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(options.hooks ?? {}) });
-  const first = await readFirst(reader, log);
+  const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(hooks) });
+  const diagnostics = new Diagnostics();
+  const first = await reader.read(diagnostics);
+  if (diagnostics.failed) throw errorOf(diagnostics.all);
+  logDiagnostics(diagnostics, log);
+
   const stopping = new AbortController();
   const started = Promise.withResolvers<string>();
   // Nothing can abort the signal yet, so there is a manager.
   const manager = (await createManager(first, {
-    reloading: { reader, check: ({ katalog }) => checkedHooks(options.hooks ?? {}, katalog) },
+    reloading: { reader, check: ({ katalog }) => checkedHooks(hooks, katalog) },
     flags: { instance, namespace: namespaces },
-    cluster: { kubeconfig, context },
+    cluster: { kubeconfig: options.kubeconfig, context: options.context },
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
     requireToken: options.requireToken,
     webhooks,
     replicas: { leaderElect, shard, leaseNamespace },
     log,
     signal: stopping.signal,
-    hooks: checkedHooks(options.hooks ?? {}, first.katalog),
+    hooks: checkedHooks(hooks, first.katalog),
     intercept: middleware.length > 0 ? interceptorOf(middleware) : undefined,
     afterStart: ({ url }) => started.resolve(url),
   }))!;
@@ -71,14 +73,6 @@ function sourcesOf(given: StartOptions["katalog"]): Source[] {
   });
   if (sources.length === 0) throw new UserError('There is nothing to start: "katalog" names no Katalog');
   return sources;
-}
-
-async function readFirst(reader: KatalogReader, log: Logger): Promise<KatalogSnapshot> {
-  const diagnostics = new Diagnostics();
-  const snapshot = await reader.read(diagnostics);
-  if (diagnostics.failed) throw errorOf(diagnostics.all);
-  logDiagnostics(diagnostics, log);
-  return snapshot;
 }
 
 function checkedHooks(given: NonNullable<StartOptions["hooks"]>, katalog: Katalog): Map<string, Hooks> {

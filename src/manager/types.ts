@@ -58,7 +58,7 @@ export interface Orkestra {
 
 /**
  * Wraps every reconcile. `next()` rejects if the reconcile fails, and that is retried whether or not it is caught.
- * Returning without calling it skips this pass, and a throw is a retry.
+ * Returning without calling it skips this reconcile, and a throw is a retry.
  */
 export type Middleware = (
   call: {

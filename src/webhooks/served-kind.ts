@@ -106,7 +106,7 @@ export class ServedKind {
 
   #reportProblems(object: KubeObject, problems: readonly string[]): void {
     const { metrics, events } = this.#services;
-    metrics.countConversionProblems(this.#conversion.kind, problems.length);
+    metrics.conversionProblems.inc({ kind: this.#conversion.kind }, problems.length);
     // Without a uid it is a draft or one manager's part of an object, and an Event would have nothing to refer to.
     if (!object.metadata.uid || !object.metadata.name) return;
     for (const note of problems) {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import process from "node:process";
+import { start } from "../../mod.ts";
 import { electionOf } from "../../src/manager/replicas.ts";
 import { inFolder, ork, startOrk } from "../cli/ork.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -78,6 +79,10 @@ describe("ork run with leader election", () => {
     assert.equal(electionOf({ leaderElect: false }, pod), undefined);
     assert.equal(electionOf({}, laptop), undefined);
     assert.equal(electionOf({ shard: true, leaseNamespace: "other" }, laptop).namespace, "other");
-    assert.throws(() => electionOf({ shard: true, leaderElect: false }, pod), /needs leader election/);
+  });
+
+  it("refuses shards without an election before it connects", async () => {
+    const options = { katalog: { text: katalogOf() }, kubeconfig: "/nowhere", shard: true, leaderElect: false };
+    await assert.rejects(start(options), /needs leader election/);
   });
 });

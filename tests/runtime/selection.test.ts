@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { start } from "../../mod.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { useOperator } from "../support/operator.ts";
+import { katalogOf, useOperator } from "../support/operator.ts";
 import { configMap, hasValue, inState } from "./support.ts";
 
 const cluster = await useCluster();
@@ -55,7 +56,9 @@ describe("what an entry watches", () => {
     const watched = op.proxy.matching({ verb: ["list", "watch"] }).map(({ namespace }) => namespace);
     assert.deepEqual(new Set(watched), new Set([op.namespace, second]));
 
-    await assert.rejects(op.start(op.entry(`namespace: ${third}`), { namespaces: [second] }), /outside --namespace/);
+    const katalog = { text: katalogOf(op.entry(`namespace: ${third}`)) };
+    const starting = start({ katalog, namespaces: [second], kubeconfig: cluster.kubeconfig, log: op.log });
+    await assert.rejects(starting, /outside --namespace/);
   });
 
   it("lets go of a CR that leaves the selection, running or stopped, and keeps its children", async () => {
