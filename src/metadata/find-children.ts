@@ -1,11 +1,11 @@
 // Finds the children of one kind's CRs without a Katalog, from what is written on them.
+import type { Failure } from "../kube/bulk-edit.ts";
 import { type Client, listObjects } from "../kube/client.ts";
 import { readServedVersions } from "../kube/discovery-versions.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../kube/objects.ts";
-import { groupKindOf, type Marks, OWNER_KEY, parseOwnerWords, RUNTIME_LABEL } from "./marks.ts";
 import { applyEntryOf } from "./field-set.ts";
-import type { Failure } from "../kube/bulk-edit.ts";
+import { groupKindOf, type Marks, OWNER_KEY, parseOwnerWords, RUNTIME_LABEL } from "./marks.ts";
 
 export interface FoundChild {
   readonly resource: ApiResource;

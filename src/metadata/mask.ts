@@ -1,4 +1,4 @@
-// Keeps the Secrets' values that one pass has handled out of every text that leaves it. Each CR has its own mask: a
+// Keeps the Secrets' values that one reconcile has handled out of every text that leaves it. Each CR has its own mask: a
 // shared one would let a tenant garble others' messages, or test guesses at their Secrets.
 import { Buffer } from "node:buffer";
 import { asObject, getKey, isObject, type Json } from "../common/json.ts";

@@ -1,20 +1,13 @@
 // What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
 // kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
 import { shortHash } from "../common/hash.ts";
-import type { ApiResource, KubeObject, ObjectName } from "../kube/objects.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
+import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 import { groupKindOfObject, type Marks, RECORD_KEY } from "./marks.ts";
 import { parseObject } from "./state.ts";
 
-export const RECORDS: ApiResource = {
-  group: "apps",
-  version: "v1",
-  kind: "ControllerRevision",
-  plural: "controllerrevisions",
-  namespaced: true,
-  hasStatus: false,
-};
-
+export const RECORDS = builtinResource("ControllerRevision");
 /** For the records of cluster-scoped CRs, as for their Events. */
 export const DEFAULT_HOME = "default";
 

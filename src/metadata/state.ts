@@ -81,7 +81,7 @@ export function parseObject(text: string | undefined): JsonObject {
   try {
     return asObject(parseJson(text ?? "{}"));
   } catch {
-    // What can be known from the cluster is written again by the next pass.
+    // What can be known from the cluster is written again by the next reconcile.
     return {};
   }
 }

@@ -6,10 +6,10 @@ import { blockerOfStall } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { isOfRemovals, type Result } from "./change.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
+import { Superseded } from "./cr/cr-writer.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
 import { goalFor } from "./decide/decide.ts";
 import { summarise } from "./decide/summary.ts";
-import { Superseded } from "./freshness.ts";
 import { rememberForInspection } from "./inspect.ts";
 import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
@@ -73,12 +73,7 @@ async function bringInLine(run: Run, admission: Admission, output: HookOutput | 
   const { blockers, blocker, pruned } = summarise(writer, world, goal.rendering, results);
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
-  const findings = {
-    scope,
-    pruned,
-    blocker: denial ? blockerOfStall(denial) : blocker,
-    hookStatus: output?.status,
-  };
+  const findings = { scope, pruned, blocker: denial ? blockerOfStall(denial) : blocker, hookStatus: output?.status };
   return {
     results,
     reads,

@@ -1,6 +1,6 @@
 import { NotLoaded } from "../cache/not-loaded.ts";
 import { declaredKinds } from "../compile/needs.ts";
-import { listPages } from "../kube/client.ts";
+import { listObjects } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
 import { selectorOfName } from "../kube/paths.ts";
@@ -11,7 +11,7 @@ import type { World } from "../render/world.ts";
 import type { Context } from "./context.ts";
 import { CLAIMS } from "./decide/claims.ts";
 import type { Labelled, Lookups, Parent } from "./decide/facts.ts";
-import { mountsOf } from "./decide/mounts.ts";
+import { mountsOf } from "./decide/safety.ts";
 import type { PastLookups } from "./memory/memory.ts";
 import type { Reporter } from "./reporter.ts";
 
@@ -110,13 +110,9 @@ export class LiveLookups implements Lookups {
     const resource = (await kinds.find({ group, kind }, signal))?.resource;
     if (!resource) return undefined;
     const labelSelector = `${OWNER_KEY}=${owner.hash},${RUNTIME_LABEL}=${marks.instance}`;
-    const objects: KubeObject[] = [];
     try {
-      for (const namespace of resource.namespaced && namespaces ? namespaces : [undefined]) {
-        for await (const page of listPages(client, resource, { namespace, labelSelector, signal })) {
-          objects.push(...page.items);
-        }
-      }
+      const selection = { namespaces: resource.namespaced ? namespaces : undefined, labelSelector, signal };
+      const objects = await Array.fromAsync(listObjects(client, resource, selection));
       return { resource, objects, isWatched: false };
     } catch (error) {
       if (hasCode(error, 404, 405)) return undefined;

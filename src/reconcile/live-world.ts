@@ -9,9 +9,9 @@ import type { World } from "../render/world.ts";
 import type { Meter } from "../template/budget.ts";
 import type { Context } from "./context.ts";
 import { restored, unpacked } from "./cr/accepted.ts";
+import { isSameGeneration } from "./cr/cr-writer.ts";
 import type { Parent } from "./decide/facts.ts";
 import { isCopy, isOurs } from "./decide/ownership.ts";
-import { isSameGeneration } from "./freshness.ts";
 
 interface Parts {
   readonly context: Context;

@@ -1,15 +1,14 @@
 // What came of one reconcile, and how the CR's owner is told of it.
 import { messageOf } from "../common/errors.ts";
 import { Stall } from "../expression/errors.ts";
-import { type Blocker, blockerOfStall } from "../render/progress.ts";
+import { type Blocker, blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import type { Child } from "../render/render.ts";
 import { isOutdated } from "./api-errors.ts";
 import type { Result } from "./change.ts";
+import { Superseded } from "./cr/cr-writer.ts";
 import { endRequests } from "./cr/remake.ts";
 import { type Findings, writeStatus } from "./cr/write-status.ts";
-import { Superseded } from "./freshness.ts";
-import { soonest } from "./recheck.ts";
 import { CutShort } from "./render-meter.ts";
 import type { Run } from "./run.ts";
 

@@ -2,7 +2,7 @@
 import { hasReference } from "../metadata/references.ts";
 import type { Child } from "../render/render.ts";
 import { failuresIn, isWrite, type Result } from "./change.ts";
-import { protect } from "./cr/finalizers.ts";
+import { protect } from "./cr/cr-writer.ts";
 import { decide, type Goal } from "./decide/decide.ts";
 import type { Facts } from "./decide/facts.ts";
 import { couldRefer } from "./decide/ownership.ts";

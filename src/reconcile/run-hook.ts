@@ -2,7 +2,7 @@
 import { trimOwnership } from "../cache/trim.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { protect } from "./cr/finalizers.ts";
+import { protect } from "./cr/cr-writer.ts";
 import { findOwned } from "./decide/owned.ts";
 import { type Run, withFacts } from "./run.ts";
 

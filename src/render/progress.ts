@@ -93,3 +93,9 @@ export function mainBlocker(blockers: Iterable<Blocker | undefined>): Blocker | 
 export function blockerOfStall({ reason, message }: Stall): Blocker {
   return { reason, message, stalled: true };
 }
+
+/** The earliest of the times after which something wants another look, if any does. */
+export function soonest(...times: readonly (number | undefined)[]): number | undefined {
+  const wanted = times.filter((ms) => ms !== undefined);
+  return wanted.length > 0 ? Math.min(...wanted) : undefined;
+}

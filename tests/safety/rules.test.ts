@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { mountsOf } from "../../src/reconcile/decide/mounts.ts";
-import { fateOf } from "../../src/reconcile/decide/safety.ts";
+import { fateOf, mountsOf } from "../../src/reconcile/decide/safety.ts";
 
 const ended = (type) => ({ status: { conditions: [{ type, status: "True" }] } });
 const DELETES_CLAIMS = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Delete" } } };

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { stillGiven } from "../../src/reconcile/decide/narrow.ts";
+import { stillGiven } from "../../src/reconcile/decide/revoke.ts";
 import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";

@@ -1,5 +1,6 @@
 import { jsonEqual } from "../../common/json.ts";
 import type { Revision } from "../../compile/revision.ts";
+import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { WriteOptions } from "../../kube/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { keyOf, type KubeObject, resourceName } from "../../kube/objects.ts";
@@ -7,10 +8,11 @@ import type { KindInfo } from "../../kube/openapi.ts";
 import { type Marks, type Owner, ownerOf } from "../../metadata/marks.ts";
 import { Mask } from "../../metadata/mask.ts";
 import { formatState, parseState, readState, type State } from "../../metadata/state.ts";
+import type { Child } from "../../render/render.ts";
 import { takesStatus } from "../../render/status.ts";
+import { asSeenByTemplates } from "../../render/world.ts";
 import type { Context } from "../context.ts";
 import type { Parent } from "../decide/facts.ts";
-import { asksTheSame, Superseded } from "../freshness.ts";
 import type { LastStored } from "../memory/memory.ts";
 import { ownState } from "./provenance.ts";
 
@@ -114,7 +116,7 @@ export class CrWriter implements Parent {
   /** For before a deletion, since a newer spec may want the child. */
   async confirmUnchanged(): Promise<void> {
     const fresh = await this.fetch();
-    if (!fresh || !asksTheSame(fresh, this.cr)) {
+    if (!fresh || !jsonEqual(whatIsAsked(fresh), whatIsAsked(this.cr))) {
       throw new ApiError(409, `${this.cr.kind} ${keyOf(this.cr.metadata)} changed while it was being reconciled`);
     }
   }
@@ -128,4 +130,36 @@ export class CrWriter implements Parent {
     if (metadata.deletionTimestamp && finalizers.length === 0) store.forget(this.cr);
     else this.accept(saved);
   }
+}
+
+/** Saves the state and puts the finalizers on, in one write, before anything that would need cleaning up. */
+export async function protect(writer: CrWriter, children: readonly Child[]): Promise<void> {
+  const { revision, hasHooks, cr, marks, state, kind } = writer;
+  const present = cr.metadata.finalizers ?? [];
+  const needsOurs = revision.onDelete.jobs.length > 0 || hasHooks || present.includes(marks.finalizer) ||
+    (isBuiltinGroup(kind.resource.group)
+      ? children.some(({ ownership }) => !ownership.reference)
+      : revision.children.length > 0);
+  const extra = revision.entry.finalizers || [];
+  const wanted = revision.entry.finalizers === false ? [] : [...needsOurs ? [marks.finalizer] : [], ...extra];
+  const kept = present.filter((name) =>
+    wanted.includes(name) || (name !== marks.finalizer && !state.finalizers.includes(name))
+  );
+  await writer.save({ finalizers: extra }, { finalizers: [...new Set([...kept, ...wanted])] });
+}
+
+/** The cache doesn't show yet that the CR is being deleted. Its watch will requeue it. */
+export class Superseded extends Error {}
+
+/** A CR without its status and our own bookkeeping. */
+function whatIsAsked(cr: KubeObject): KubeObject {
+  const { metadata: { name, uid, labels, annotations, deletionTimestamp }, status: _, ...rest } = asSeenByTemplates(cr);
+  return { ...rest, metadata: { name, uid, labels, annotations, deletionTimestamp } };
+}
+
+/** Whether two versions of an object show the same spec and metadata. Its status may have moved on. */
+export function isSameGeneration(a: KubeObject, b: KubeObject): boolean {
+  const { uid, generation, resourceVersion } = a.metadata;
+  if (uid !== b.metadata.uid || generation !== b.metadata.generation) return false;
+  return resourceVersion === b.metadata.resourceVersion || jsonEqual(whatIsAsked(a).metadata, whatIsAsked(b).metadata);
 }

@@ -16,11 +16,10 @@ import type { Scope } from "../../expression/evaluate.ts";
 import { typeAt } from "../../kube/field-type.ts";
 import { applyEntryOf, conditionFieldsOf, isLeaf, keyFieldsOf, valueAtStep } from "../../metadata/field-set.ts";
 import { conditionOf } from "../../metadata/readiness.ts";
-import type { Blocker } from "../../render/progress.ts";
+import { type Blocker, soonest } from "../../render/progress.ts";
 import { renderStatus, takesStatus } from "../../render/status.ts";
 import { remakeCommand, requestsOf } from "../decide/remake-requests.ts";
 import { isFailure } from "../memory/failure-messages.ts";
-import { soonest } from "../recheck.ts";
 import type { Run } from "../run.ts";
 import { foreignConditions } from "./foreign-conditions.ts";
 

@@ -6,11 +6,10 @@ import { assess } from "../../render/progress.ts";
 import { type Child, describe, type Rendering } from "../../render/render.ts";
 import { block, type Change, failuresIn, isWrite, keysOf, type Result } from "../change.ts";
 import { decideClaimGrowth } from "./claims.ts";
-import { decideAdoption } from "./conflicts.ts";
+import { AbsentSiblings, decideAdoption } from "./conflicts.ts";
 import { differenceOf, explainDrift } from "./drift.ts";
 import { type Facts, orHeld } from "./facts.ts";
 import { hasOwnership } from "./ownership.ts";
-import { AbsentSiblings } from "./siblings.ts";
 import { isStamped } from "./stamps.ts";
 import { unapplied } from "./unapplied.ts";
 

@@ -1,22 +1,17 @@
 // The claims of a StatefulSet, which aren't children of the CR.
 import { startsWith } from "../../common/field-path.ts";
 import { asList, asObject, getPath, type Json } from "../../common/json.ts";
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import { ANY } from "../../kube/field-type.ts";
-import { type ApiResource, keyOf, type ObjectName } from "../../kube/objects.ts";
+import { keyOf, type ObjectName } from "../../kube/objects.ts";
 import { MAX_CHILDREN } from "../../metadata/state.ts";
 import { CLAIM_TEMPLATES, claimTemplateNames } from "../../render/desired.ts";
 import type { Child } from "../../render/render.ts";
 import type { Change } from "../change.ts";
 import type { Facts } from "./facts.ts";
 
-export const CLAIMS: ApiResource = {
-  group: "",
-  version: "v1",
-  kind: "PersistentVolumeClaim",
-  plural: "persistentvolumeclaims",
-  namespaced: true,
-  hasStatus: true,
-};
+export const CLAIMS = builtinResource("PersistentVolumeClaim");
+const SIZE = ["spec", "resources", "requests", "storage"];
 
 export function claimsOfSet({ desired, name: { name, namespace } }: Child, most = MAX_CHILDREN): ObjectName[] {
   if (!desired) return [];
@@ -30,8 +25,6 @@ export function claimsOfSet({ desired, name: { name, namespace } }: Child, most 
 export function describeClaim(name: ObjectName): string {
   return `${CLAIMS.kind} ${keyOf(name)}`;
 }
-
-const SIZE = ["spec", "resources", "requests", "storage"];
 
 export function bytesOf(claim: Json | undefined): number {
   const [, digits, unit = "", binary] = /^(.*?)(?:([kKMGTPE])(i)?)?$/.exec(String(getPath(claim, SIZE)))!;

@@ -1,21 +1,24 @@
-// Judges an object that has a child's name, and that the cache didn't show as ours.
+// Judges an object that has a child's name, and that the cache didn't show as ours. A child that names a sibling must get
+// that sibling, and never someone else's object of the same name.
 import { withPath } from "../../common/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { ADOPTED_LABEL, NAMESPACE, OFFERED_KEY, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
+import { ADOPTED_LABEL, isRole, NAMESPACE, OFFERED_KEY, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
 import type { Target } from "../../render/candidates.ts";
 import { isChosen, isOffered } from "../../render/offered-objects.ts";
 import type { Blocker } from "../../render/progress.ts";
-import { type Child, describe, isRetained } from "../../render/render.ts";
+import { referencesIn, refersToObject } from "../../render/references.ts";
+import { type Child, describe, isRetained, type Rendering } from "../../render/render.ts";
 import { block, type Change } from "../change.ts";
-import type { Facts, Parent } from "./facts.ts";
+import { type Facts, orHeld, type Parent } from "./facts.ts";
 import { holderOf, isCopy, isOurs } from "./ownership.ts";
+import { revocationOf } from "./revoke.ts";
 import { isAdopted } from "./stamps.ts";
 
 /** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
 const CONFLICT_RECHECK_MS = 15_000;
 const DELETION_RECHECK_MS = 2_000;
 
-export type Declared = Target & Pick<Child, "candidates">;
+type Declared = Target & Pick<Child, "candidates">;
 
 /** The child's name is taken. After an adoption, the next round renders with the object and updates it. */
 export function decideAdoption(facts: Facts, child: Child, existing: KubeObject): Change {
@@ -39,7 +42,7 @@ export function isStillOurs(parent: Parent, object: KubeObject, lastUid: string 
 }
 
 /** Why `existing` can't be the child, if it can't. */
-export function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Blocker | undefined {
+function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Blocker | undefined {
   if (existing.metadata.deletionTimestamp) {
     const message = `${describe(child)} is waiting for an object of that name to be deleted`;
     return { reason: "Waiting", message, recheckMs: DELETION_RECHECK_MS };
@@ -70,4 +73,52 @@ function objectionToAdopting(
   );
   if (isNear || !isPicked || isOffered(existing, { entry, cr })) return undefined;
   return `is not offered to this ${cr.kind}. To have it adopted, label it ${OFFERED_KEY}=true`;
+}
+
+/** Whether a child is held up for good by a conflict that is a sibling's. */
+export function isMisdirection({ isSiblings, stalled }: Blocker): boolean {
+  return !!isSiblings && !!stalled;
+}
+
+/** The siblings that a CR doesn't have yet. */
+export class AbsentSiblings {
+  readonly #facts: Facts;
+  readonly #byName: ReadonlyMap<string, readonly Declared[]>;
+
+  constructor(facts: Facts, { children, candidates, others }: Rendering) {
+    this.#facts = facts;
+    // A skipped Secret or account is how a CR brings its own. A skipped role would let it bind any.
+    const skipped = [...candidates.values()].flat().filter(({ groupKind }) => isRole(groupKind));
+    const unrendered = [...skipped, ...others].flatMap((candidate) =>
+      candidate.target ? { ...candidate.target, candidates: [candidate] } : []
+    );
+    this.#byName = Map.groupBy([...children, ...unrendered].filter(({ live }) => !live), ({ name }) => name.name);
+  }
+
+  namedBy({ key, desired }: Child): Declared[] {
+    if (this.#byName.size === 0 || !desired) return [];
+    return referencesIn(desired.manifest).flatMap((reference) =>
+      this.#byName.get(reference.name)?.filter((sibling) =>
+        sibling.key !== key && refersToObject(reference, sibling.kind.resource, sibling.name)
+      ) ?? []
+    );
+  }
+
+  /** Refuses a child that names someone else's object, and takes away access that points at one already. */
+  refusalOf(child: Child): readonly Change[] {
+    return orHeld(child.key, `write ${describe(child)}`, () => {
+      for (const sibling of this.namedBy(child)) {
+        const existing = this.#facts.lookups.get(sibling.kind.resource, sibling.name);
+        const conflict = existing && conflictWith(this.#facts, sibling, existing);
+        if (!conflict) continue;
+        const message = `${conflict.message}. ${describe(child)} refers to it, so it isn't written`;
+        const isRevoked = conflict.stalled && child.live;
+        return [
+          block(child.key, { ...conflict, message, isSiblings: true }, child),
+          ...isRevoked ? revocationOf(this.#facts, child.key, "it points at someone else's object") : [],
+        ];
+      }
+      return [];
+    });
+  }
 }

@@ -3,11 +3,11 @@ import { CONFIG_MAP, JOB, SECRET } from "../../metadata/marks.ts";
 import { idOf, MOST_REMEMBERED, type State } from "../../metadata/state.ts";
 import type { Child, Rendering } from "../../render/render.ts";
 import type { Owned } from "../change.ts";
+import { claimsOfSet } from "./claims.ts";
 import { type Facts, isHookSilent } from "./facts.ts";
-import { claimsToRemember } from "./holders.ts";
 import { findOwned, idOfOwned, undeclaredAmong } from "./owned.ts";
 import { hasOwnership } from "./ownership.ts";
-import { isLeftOver, mayReplace, mustBeRestored } from "./safety.ts";
+import { isGenerated, isLeftOver, mayReplace, mustBeRestored } from "./safety.ts";
 
 /** The children that the hook has returned, and those that may take the place of others. */
 export function stateBeforeWrites(facts: Facts, rendering: Rendering): Partial<State> {
@@ -71,4 +71,11 @@ export function withMade(state: State, made: string[]): Partial<State> {
   const kept = new Set(made);
   const former = [...new Set([...state.former, ...state.made])].filter((id) => !kept.has(id));
   return { made, former: former.slice(-MOST_REMEMBERED) };
+}
+
+/** A StatefulSet's claims outlive it, and then nothing else leads to them. */
+function claimsToRemember({ claims }: State, children: readonly Child[]): string[] {
+  if (!children.some(isGenerated)) return claims;
+  const names = children.filter(({ live }) => live).flatMap((set) => claimsOfSet(set, 1)).map(({ name }) => name);
+  return [...claims.filter((name) => !names.includes(name)), ...names].slice(-MOST_REMEMBERED);
 }

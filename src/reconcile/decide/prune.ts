@@ -1,6 +1,7 @@
 // Finds out why each undeclared child is so, and lets the safety rules decide its fate.
+import { flatMapLoaded } from "../../cache/not-loaded.ts";
 import { declaredKinds } from "../../compile/needs.ts";
-import { CONFIG_MAP, groupKindOf, ONCE_LABEL, SECRET } from "../../metadata/marks.ts";
+import { CONFIG_MAP, CRON_JOB, groupKindOf, ONCE_LABEL, SECRET } from "../../metadata/marks.ts";
 import type { Reason } from "../../metadata/reasons.ts";
 import { idOf, type State } from "../../metadata/state.ts";
 import { assess } from "../../render/progress.ts";
@@ -19,13 +20,20 @@ import {
 } from "../change.ts";
 import { askedFor, elementsToRemember } from "./asked-for.ts";
 import { type Decision, type Facts, isHookSilent, orHeld, withState } from "./facts.ts";
-import { mountsOf } from "./mounts.ts";
 import { stateBeforePrune, withMade } from "./next-state.ts";
 import { findOwned, idOfOwned, undeclaredAmong } from "./owned.ts";
 import { hasOnlyAnchor, isOrphan } from "./ownership.ts";
-import { removalsOf } from "./removals.ts";
 import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
-import { type Cause, fateOf, type Unwanted, type Wanted } from "./safety.ts";
+import {
+  type Cause,
+  type Fate,
+  fateOf,
+  keepsItsMounts,
+  MOUNTABLE,
+  mountsOf,
+  type Unwanted,
+  type Wanted,
+} from "./safety.ts";
 
 /** A child that couldn't be updated may still use an old one. */
 const UNWRITTEN: readonly Reason[] = ["Refused", "ImmutableField", "WriteFailed", "AwaitingRestore"];
@@ -135,4 +143,40 @@ export function stateAfterPrune(facts: Facts, rendering: Rendering, results: rea
     kinds: state.kinds.filter((kind) => wantedKinds.has(kind)),
     successors: isReplacing ? state.successors : [],
   };
+}
+
+const REASONS = {
+  keep: "it may still be wanted",
+  "let go": "it is retained, or was orphaned",
+  "left over": "it can't be made again",
+  delete: "it is no longer declared",
+};
+
+/** Whatever a running Job or a workload that stays still mounts is kept, whatever its fate. */
+export function removalsOf(
+  facts: Facts,
+  fates: ReadonlyMap<Owned, Fate>,
+  owned: readonly Owned[],
+  event: "Pruned" | "Swept",
+): Removal[] {
+  const doomed = [...fates].filter(([child, { is }]) => is === "delete" && MOUNTABLE.includes(child.groupKind));
+  const users = doomed.length > 0 ? owned.filter((child) => keepsItsMounts(child, fates.get(child))) : [];
+  const mounted = new Map(flatMapLoaded(users, ({ groupKind, resource, live, words }) => {
+    // A CronJob's template may have changed since its Job started, so that Job may mount anything.
+    const mounts = groupKind === CRON_JOB ? undefined : facts.lookups.mounts(resource, live);
+    return doomed.filter(([child]) =>
+      mounts?.has(child.key) ?? child.live.metadata.namespace === live.metadata.namespace
+    )
+      .map(([child]): [Owned, Fate] => [child, { is: "wait", until: `${words} no longer needs it` }]);
+  }));
+
+  return [...new Map([...fates, ...mounted])].map(([object, fate]): Removal => {
+    const { key, live } = object;
+    if (fate.is === "wait") {
+      return { is: "keep", key, object, until: fate.until, reason: `it stays until ${fate.until}` };
+    }
+    const about = { key, object, reason: REASONS[fate.is] };
+    if (fate.is !== "delete") return { ...about, is: fate.is === "left over" ? "leave over" : fate.is };
+    return { ...about, is: "prune", event, needsFreshCr: event === "Pruned" && !live.metadata.deletionTimestamp };
+  });
 }

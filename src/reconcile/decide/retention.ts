@@ -38,7 +38,7 @@ export function declarationsIn(candidates: Resolution["candidates"]): Declaratio
   };
 }
 
-/** The Katalog counts as well as the annotation, because `retain` may be newer than the CR's last good pass. */
+/** The Katalog counts as well as the annotation, because `retain` may be newer than the CR's last good reconcile. */
 export function retainedAmong(
   parent: Parent,
   owned: readonly Owned[],

@@ -7,17 +7,21 @@ import type { KubeObject } from "../../kube/objects.ts";
 import {
   CLAIM,
   CLAIM_POLICY,
+  CONFIG_MAP,
   CRON_JOB,
   JOB,
   LEFT_OVER_LABEL,
   NAMESPACE,
   ONCE_LABEL,
+  SECRET,
   STATEFUL_SET,
 } from "../../metadata/marks.ts";
 import { hasCondition } from "../../metadata/readiness.ts";
+import { childKey } from "../../render/candidates.ts";
+import { isOfKind, referencesIn } from "../../render/references.ts";
 import type { Child } from "../../render/render.ts";
-import { MOUNTABLE, mountsOf } from "./mounts.ts";
 
+export const MOUNTABLE = [SECRET, CONFIG_MAP, "/ServiceAccount"];
 const STORAGE = [CLAIM, NAMESPACE, "/PersistentVolume", "apiextensions.k8s.io/CustomResourceDefinition"];
 const WORKLOADS = ["apps/Deployment", STATEFUL_SET, "apps/DaemonSet", "apps/ReplicaSet", "/Pod"];
 
@@ -147,4 +151,14 @@ export function mayHaveValueOf(generated: Child, other: Child): boolean {
   if (!live || live.metadata.deletionTimestamp) return false;
   if (mayBeSetUp(other) || after.includes(generated.key) || inputs.includes(generated.key)) return true;
   return desired ? mountsOf(desired.manifest).has(generated.key) : groupKind === JOB || WORKLOADS.includes(groupKind);
+}
+
+/** The Secrets, ConfigMaps and accounts that an object's pods can't start without, as keys of children. */
+export function mountsOf({ apiVersion, kind, metadata, spec }: KubeObject): Set<string> {
+  return new Set(
+    referencesIn({ apiVersion, kind, metadata, spec }).flatMap((reference) =>
+      MOUNTABLE.filter((groupKind) => isOfKind(reference, { kind: groupKind.slice(1), plural: "" }))
+        .map((groupKind) => childKey(groupKind, reference))
+    ),
+  );
 }

@@ -1,6 +1,9 @@
 // Marks that go on a child as it is written. They are outside its hash, so adding one never changes a workload.
+import { shortHash } from "../../common/hash.ts";
 import { getPath } from "../../common/json.ts";
+import { leavesOf } from "../../common/leaves.ts";
 import { hasCleanup } from "../../compile/needs.ts";
+import { Sensitivity } from "../../compile/sensitivity.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import {
   ADOPTED_LABEL,
@@ -12,6 +15,7 @@ import {
   OWNER_KEY,
   PLACE_LABEL,
   placeOf,
+  SECRET,
   SECRET_FIELDS_LABEL,
 } from "../../metadata/marks.ts";
 import { DEFAULT_HOME } from "../../metadata/record.ts";
@@ -20,7 +24,10 @@ import type { Candidate } from "../../render/candidates.ts";
 import type { Child } from "../../render/render.ts";
 import { inputsLabel } from "../../render/spec-inputs.ts";
 import type { Facts, Parent } from "./facts.ts";
-import { secretFieldsLabel } from "./secret-fields.ts";
+
+/** The value of the secret-fields label where more fields are secret than it has room for. */
+const ALL = "all";
+const MOST_FIELDS = 12;
 
 /** The labels that a child is to have. Undefined stands for one that it is not to have. */
 export function stampsOf(
@@ -62,4 +69,27 @@ export function isStamped(facts: Facts, child: Child, live: KubeObject): boolean
 export function needsAnchor({ cr, revision, hasHooks }: Parent, { ownership }: Child): boolean {
   const isItsOwnAnchor = cr.kind === "Namespace" && cr.metadata.name === DEFAULT_HOME;
   return !!ownership.reference && !isItsOwnAnchor && hasCleanup(revision, hasHooks);
+}
+
+function digestOf(path: string): string {
+  return shortHash(path).slice(0, 4);
+}
+
+/** Says which fields were filled from a Secret. A later Katalog may not know, and its plan would print the old values. */
+function secretFieldsLabel({ mask, revision, hasHooks }: Parent, child: Child): string | undefined {
+  const { desired, groupKind, candidates } = child;
+  if (!desired || groupKind === SECRET || mask.isEmpty) return undefined;
+  // What a hook did with a Secret shows only in the values.
+  const isSecret = hasHooks ? mask.covers : mask.isComputed;
+  if (!hasHooks && !candidates.some(({ declaration }) => Sensitivity.of(revision).isTainted(declaration))) {
+    return undefined;
+  }
+  const paths = [...leavesOf(desired.manifest)].filter(([, value]) => isSecret.call(mask, value));
+  const digests = [...new Set(paths.map(([path]) => digestOf(path)))].sort();
+  return digests.length > MOST_FIELDS ? ALL : digests.join(".") || undefined;
+}
+
+export function isSecretField({ metadata }: KubeObject, path: string): boolean {
+  const digests = metadata.labels?.[SECRET_FIELDS_LABEL]?.split(".") ?? [];
+  return digests.includes(ALL) || digests.includes(digestOf(path));
 }

@@ -7,7 +7,7 @@ import type { Change, Owned } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
 import { areOrphans } from "./orphaning.ts";
 import { couldRefer, isOrphan } from "./ownership.ts";
-import { removalsOf } from "./removals.ts";
+import { removalsOf } from "./prune.ts";
 import { fateOf, isLeftOver } from "./safety.ts";
 
 /** Those that Kubernetes won't collect. */

@@ -1,15 +1,17 @@
 // Keeps a missing child from being made anew where that would cost data.
 import { flatMapLoaded } from "../../cache/not-loaded.ts";
-import { OWNER_KEY } from "../../metadata/marks.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { CLAIM, OWNER_KEY } from "../../metadata/marks.ts";
 import { idOf, type State } from "../../metadata/state.ts";
 import type { Blocker } from "../../render/progress.ts";
 import { type Child, describe, type Rendering } from "../../render/render.ts";
 import { block, failuresIn, type Result } from "../change.ts";
 import { claimsOfSet, describeClaim } from "./claims.ts";
 import { type Decision, type Facts, isHookSilent, type Parent, withState } from "./facts.ts";
-import { findHolder } from "./holders.ts";
+import { findOwned } from "./owned.ts";
+import { hasOwnership } from "./ownership.ts";
 import { isRequested, remakeCommand } from "./remake-requests.ts";
-import { isGenerated, mustBeRestored } from "./safety.ts";
+import { isGenerated, mayBeSetUp, mayHaveValueOf, mountsOf, mustBeRestored } from "./safety.ts";
 
 /** An object that is put back without our labels isn't watched. */
 const RECHECK_MS = 15_000;
@@ -84,4 +86,56 @@ function exists({ lookups }: Facts, { kind, name }: Child): boolean {
 function absentClaim({ lookups }: Facts, set: Child): string | undefined {
   const absent = claimsOfSet(set).find((name) => !lookups.claim(name));
   return absent && describeClaim(absent);
+}
+
+/** The kind and name of an object that may have been set up with a missing child's generated value. */
+function findHolder(facts: Facts, child: Child, children: readonly Child[]): string | undefined {
+  const { made, former, unmarked } = facts.state;
+  if ([...made, ...former].includes(idOf(facts.cr, child.groupKind, child.name))) {
+    const sibling = children.find((other) => mayHaveValueOf(child, other));
+    return sibling ? describe(sibling) : earlierClaim(facts, children) ?? formerHolder(facts, child);
+  }
+  // It may have existed all the same, if the CR is new or has lost its state.
+  const claim = earlierClaim(facts, children);
+  if (claim && (made.length === 0 || unmarked)) return claim;
+  const earlier = children.filter(({ live, ownership }) =>
+    live && (claim || unmarked || isOlder(live, facts.cr) || !hasOwnership(facts, live, ownership))
+  );
+  return mounter(facts, child, earlier);
+}
+
+function isOlder({ metadata }: KubeObject, cr: KubeObject): boolean {
+  return metadata.creationTimestamp! < cr.metadata.creationTimestamp!;
+}
+
+/** A claim that a child would use, and that was there before that child or before the CR. */
+function earlierClaim(facts: Facts, children: readonly Child[]): string | undefined {
+  for (const child of children) {
+    for (const name of child.groupKind === CLAIM ? [child.name] : claimsOfSet(child, 1)) {
+      const claim = facts.lookups.claim(name);
+      if (!claim || (!child.fixesClaims && claim.metadata.annotations?.[OWNER_KEY] !== facts.owner.words)) continue;
+      if (!child.live || isOlder(claim, facts.cr)) return describeClaim(name);
+    }
+  }
+  return undefined;
+}
+
+/** What is no longer declared, and has kept its data. */
+function formerHolder(facts: Facts, { name: { namespace } }: Child): string | undefined {
+  const kept = findOwned(facts).owned.find(mayBeSetUp);
+  if (kept) return kept.words;
+  for (const name of namespace ? facts.state.claims : []) {
+    if (facts.lookups.claim({ name, namespace })) return describeClaim({ name, namespace });
+  }
+  return undefined;
+}
+
+/** A child that mounts it already, which shows that it isn't new to the Katalog. The cache holds no pod templates. */
+function mounter(facts: Facts, { key }: Child, children: readonly Child[]): string | undefined {
+  for (const child of children) {
+    if (!child.desired || !mountsOf(child.desired.manifest).has(key)) continue;
+    const whole = facts.lookups.get(child.kind.resource, child.name);
+    if (whole && mountsOf(whole).has(key)) return describe(child);
+  }
+  return undefined;
 }

@@ -1,7 +1,8 @@
 // Finds the reference to the CR's namespace that keeps children through a foreground deletion. See `anchorOf`.
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
-import type { ApiResource, KubeObject, OwnerReference } from "../../kube/objects.ts";
+import type { KubeObject, OwnerReference } from "../../kube/objects.ts";
 import { DEFAULT_HOME } from "../../metadata/record.ts";
 import { anchorOf } from "../../metadata/references.ts";
 import type { Child } from "../../render/render.ts";
@@ -11,15 +12,7 @@ import { needsAnchor } from "../decide/stamps.ts";
 import type { Refusals } from "../memory/refusals.ts";
 import type { Reporter } from "../reporter.ts";
 
-const NAMESPACES: ApiResource = {
-  group: "",
-  version: "v1",
-  kind: "Namespace",
-  plural: "namespaces",
-  namespaced: false,
-  hasStatus: true,
-};
-
+const NAMESPACES = builtinResource("Namespace");
 const REFUSAL = { key: "anchor", request: "get" };
 const RETRY_MS = 5 * 60_000;
 

@@ -117,11 +117,7 @@ async function apply(run: Run, child: Child, { body, live, desired, isGuarded }:
   const { uid, resourceVersion } = live.metadata;
   const object = { ...body, metadata: { ...body.metadata, uid, ...isGuarded && { resourceVersion } } };
   const options = { ...run.writer.writing, force: true };
-  const answer = await run.context.client.apply(
-    child.kind.resource,
-    await stamped(run, child, object, live),
-    options,
-  );
+  const answer = await run.context.client.apply(child.kind.resource, await stamped(run, child, object, live), options);
   acceptApplied(run, child, answer, desired);
   return answer;
 }

@@ -3,9 +3,8 @@ import type { Clock } from "../../common/clock.ts";
 import { shortHash } from "../../common/hash.ts";
 import { MessageLimit } from "../../engine/message-limit.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { Blocker } from "../../render/progress.ts";
+import { type Blocker, soonest } from "../../render/progress.ts";
 import { asSeenByTemplates } from "../../render/world.ts";
-import { soonest } from "../recheck.ts";
 
 /** One reconcile can fail in both ways: in its own work, and by having its status refused. */
 type Source = "work" | "status";

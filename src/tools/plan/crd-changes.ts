@@ -4,44 +4,28 @@ import { leavesOf } from "../../common/leaves.ts";
 import { crdsOf, withOnlyCrds } from "../../crds/crds.ts";
 import { checkCrds, type InstallOptions } from "../../crds/install-crds.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
-import { findBuiltinKinds } from "../../kube/builtin-kinds.ts";
+import { CRDS } from "../../kube/discovery.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { marksOf } from "../../metadata/marks.ts";
 import { DryClient } from "./dry-client.ts";
 import { changesBetween } from "./fields.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
 
-const KIND = "CustomResourceDefinition";
-
-export async function previewCrds(
-  katalog: Katalog,
-  options: InstallOptions,
-  notes: Set<string>,
-): Promise<Group[]> {
+export async function previewCrds(katalog: Katalog, options: InstallOptions, notes: Set<string>): Promise<Group[]> {
   const groups: Group[] = [];
-  const byName = Map.groupBy(
-    katalog.entries,
-    (entry) => crdsOf({ ...katalog, entries: [entry] })[0]?.metadata.name,
-  );
+  const byName = Map.groupBy(katalog.entries, (entry) => crdsOf({ ...katalog, entries: [entry] })[0]?.metadata.name);
   for (const [name, entries] of byName) {
     if (name) {
-      groups.push(
-        ...groupFindings(
-          entries[0]!.name,
-          undefined,
-          await judge(name),
-        ),
-      );
+      groups.push(...groupFindings(entries[0]!.name, undefined, await judge(name)));
     }
   }
   return groups;
 
   async function judge(name: string): Promise<Finding[]> {
-    const about = { kind: KIND, name };
+    const about = { kind: CRDS.kind, name };
     const client = new DryClient(options.client, marksOf(options.instance));
-    const { resource } = findBuiltinKinds({ kind: KIND })[0]!;
     try {
-      await client.get(resource, { name }, { signal: options.signal });
+      await client.get(CRDS, { name }, { signal: options.signal });
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
       notes.add(`The CRD "${name}" was not compared: ${error.message}`);
@@ -59,10 +43,7 @@ export async function previewCrds(
     if (!before) {
       return [{ action: "create", ...about, message: 'It is not installed. "run --install-crds" installs it' }];
     }
-    const fields = changesBetween(
-      leavesOf(before.spec, "spec"),
-      leavesOf(after.spec, "spec"),
-    );
+    const fields = changesBetween(leavesOf(before.spec, "spec"), leavesOf(after.spec, "spec"));
     if (fields.length === 0) return findings;
     const message = "Its objects were planned with the installed schema, so new defaults and types are not shown";
     return [...findings, { action: "change", ...about, fields, message }];

@@ -50,11 +50,7 @@ export class DryClient implements Client {
   readonly #effects = new Map<string, Effect>();
 
   /** `created` is shared by all the CRs, so that two which want one name conflict as they would in earnest. */
-  constructor(
-    real: Client,
-    marks: Marks,
-    created = new Map<string, KubeObject>(),
-  ) {
+  constructor(real: Client, marks: Marks, created = new Map<string, KubeObject>()) {
     this.#real = real;
     this.#marks = marks;
     this.#created = created;
@@ -68,16 +64,11 @@ export class DryClient implements Client {
     return [...this.#effects.values()];
   }
 
-  async get(
-    resource: ApiResource,
-    name: ObjectName,
-    options?: RequestOptions,
-  ): Promise<KubeObject | undefined> {
+  async get(resource: ApiResource, name: ObjectName, options?: RequestOptions): Promise<KubeObject | undefined> {
     const key = childKey(groupKindOf(resource), name);
     const effect = this.#effects.get(key);
     if (effect?.isWritten) return effect.after;
-    return this.#created.get(key) ??
-      await this.#real.get(resource, name, options);
+    return this.#created.get(key) ?? await this.#real.get(resource, name, options);
   }
 
   list(resource: ApiResource, options?: ListOptions): Promise<ListPage> {
@@ -91,51 +82,27 @@ export class DryClient implements Client {
     if (signal) await whenAborted(signal);
   }
 
-  read(
-    path: string,
-    options?: RequestOptions & { accept?: string },
-  ): Promise<Json> {
+  read(path: string, options?: RequestOptions & { accept?: string }): Promise<Json> {
     return this.#real.read(path, options);
   }
 
-  create(
-    resource: ApiResource,
-    object: KubeObject,
-    options?: WriteOptions,
-  ): Promise<KubeObject> {
+  create(resource: ApiResource, object: KubeObject, options?: WriteOptions): Promise<KubeObject> {
     return this.#real.create(resource, object, { ...options, dryRun: true });
   }
 
-  replace(
-    resource: ApiResource,
-    object: KubeObject,
-    options?: WriteOptions,
-  ): Promise<KubeObject> {
+  replace(resource: ApiResource, object: KubeObject, options?: WriteOptions): Promise<KubeObject> {
     const effect = this.#effectOn(resource, object.metadata, options);
-    return this.#update(
-      effect,
-      options,
-      () => this.#real.replace(resource, object, { ...options, dryRun: true }),
-    );
+    return this.#update(effect, options, () => this.#real.replace(resource, object, { ...options, dryRun: true }));
   }
 
-  async apply(
-    resource: ApiResource,
-    object: KubeObject,
-    options: ApplyOptions,
-  ): Promise<KubeObject> {
+  async apply(resource: ApiResource, object: KubeObject, options: ApplyOptions): Promise<KubeObject> {
     const effect = this.#effectOn(resource, object.metadata, options);
     const send = (body: KubeObject) => this.#real.apply(resource, body, { ...options, dryRun: true });
-    const isCreation = object.metadata.resourceVersion === "1" ||
-      (effect.isWritten && !effect.before);
+    const isCreation = object.metadata.resourceVersion === "1" || (effect.isWritten && !effect.before);
     if (effect.isDeleted) return settle(effect, imagine(object, options));
     if (isCreation) return await this.#create(effect, object, options, send);
 
-    const body = withPath(
-      mergeOver(object, effect.handedOver ?? {}) as KubeObject,
-      VERSION,
-      undefined,
-    );
+    const body = withPath(mergeOver(object, effect.handedOver ?? {}) as KubeObject, VERSION, undefined);
     if (options.fieldManager === this.#marks.handoverManager) {
       effect.handedOver = body;
     }
@@ -143,20 +110,12 @@ export class DryClient implements Client {
       return await this.#update(effect, options, () => send(body));
     } catch (error) {
       // The fields that make it invalid would have been taken over, and this apply would have removed them.
-      if (
-        effect.doubt !== "takeover" || !hasCode(error, 422) ||
-        isImmutableError(error)
-      ) throw error;
+      if (effect.doubt !== "takeover" || !hasCode(error, 422) || isImmutableError(error)) throw error;
       return settle(effect, mergeOver(effect.after!, body) as KubeObject);
     }
   }
 
-  async patch(
-    resource: ApiResource,
-    name: ObjectName,
-    patch: Json,
-    options?: PatchOptions,
-  ): Promise<KubeObject> {
+  async patch(resource: ApiResource, name: ObjectName, patch: Json, options?: PatchOptions): Promise<KubeObject> {
     const effect = this.#effectOn(resource, name, options);
     const body = options?.type === "json" ? patch : withPath(patch as KubeObject, VERSION, undefined);
     if ((body as Partial<KubeObject>).metadata?.managedFields) {
@@ -170,11 +129,7 @@ export class DryClient implements Client {
   }
 
   /** Nothing is sent. */
-  async delete(
-    resource: ApiResource,
-    name: ObjectName,
-    options?: RequestOptions,
-  ): Promise<undefined> {
+  async delete(resource: ApiResource, name: ObjectName, options?: RequestOptions): Promise<undefined> {
     const effect = this.#effectOn(resource, name);
     effect.before ??= await this.#real.get(resource, name, { signal: options?.signal });
     Object.assign(effect, { isWritten: true, isDeleted: true, after: undefined, doubt: undefined });
@@ -189,30 +144,18 @@ export class DryClient implements Client {
     this.#real.close();
   }
 
-  #effectOn(
-    resource: ApiResource,
-    { name, namespace }: ObjectName,
-    { subresource }: WriteOptions = {},
-  ): Effect {
+  #effectOn(resource: ApiResource, { name, namespace }: ObjectName, { subresource }: WriteOptions = {}): Effect {
     const key = childKey(groupKindOf(resource), { name, namespace });
-    const slot = subresource ? `${key} ${subresource}` : key;
-    const effect = this.#effects.get(slot) ??
-      { key, resource, name: { name, namespace }, subresource };
-    this.#effects.set(slot, effect);
+    const id = subresource ? `${key} ${subresource}` : key;
+    const effect = this.#effects.get(id) ?? { key, resource, name: { name, namespace }, subresource };
+    this.#effects.set(id, effect);
     return effect;
   }
 
-  async #update(
-    effect: Effect,
-    { signal }: RequestOptions = {},
-    send: () => Promise<KubeObject>,
-  ): Promise<KubeObject> {
+  async #update(effect: Effect, { signal }: RequestOptions = {}, send: () => Promise<KubeObject>): Promise<KubeObject> {
     const answer = await send();
     // A dry run's answer has the version that it was made from.
-    if (
-      effect.before?.metadata.resourceVersion !==
-        answer.metadata.resourceVersion
-    ) {
+    if (effect.before?.metadata.resourceVersion !== answer.metadata.resourceVersion) {
       effect.before = await this.#real.get(effect.resource, effect.name, { signal });
     }
     return settle(effect, answer);
@@ -245,10 +188,7 @@ function settle(effect: Effect, after: KubeObject): KubeObject {
 }
 
 /** Stands in for the answer to a creation that the server can't try, because the name is taken or has no namespace. */
-function imagine(
-  object: KubeObject,
-  { fieldManager: manager }: ApplyOptions,
-): KubeObject {
+function imagine(object: KubeObject, { fieldManager: manager }: ApplyOptions): KubeObject {
   const managedFields = [{ manager, operation: "Apply" as const, apiVersion: object.apiVersion, fieldsV1: {} }];
   const identity = { uid: randomUUID(), generation: 1, resourceVersion: undefined };
   return { ...object, metadata: { ...object.metadata, ...identity, managedFields } };

@@ -11,11 +11,10 @@ import { readState } from "../../metadata/state.ts";
 import { type Block, type Change, isBlock, isRemoval, type Removal } from "../../reconcile/change.ts";
 import type { Parent } from "../../reconcile/decide/facts.ts";
 import { isLeftOver } from "../../reconcile/decide/safety.ts";
-import { isSecretField } from "../../reconcile/decide/secret-fields.ts";
+import { isSecretField } from "../../reconcile/decide/stamps.ts";
 import { childKey } from "../../render/candidates.ts";
-import { type Clearance, clearanceOfSecret, maskedChange } from "./clearance.ts";
 import type { Effect } from "./dry-client.ts";
-import { changesBetween, contentOf } from "./fields.ts";
+import { changesBetween, contentOf, isPublicInSecret, maskedChange, type MayShow } from "./fields.ts";
 import type { Finding } from "./findings.ts";
 
 const DOUBTS = {
@@ -87,12 +86,12 @@ export class Explanation {
     const has = (is: Change["is"]) => changes.some((change) => change.is === is);
     if (has("create") || !before) return { action: "create", ...about };
 
-    const isCleared = kind === "Secret" ? clearanceOfSecret : () => true;
-    const wasCleared: Clearance = (path, value) => !isSecretField(before, path) && !this.#mayBeUnmarked(path, value);
+    const mayShow = kind === "Secret" ? isPublicInSecret : () => true;
+    const mayShowOld: MayShow = (path, value) => !isSecretField(before, path) && !this.#mayBeUnmarked(path, value);
     // No server has filled in a replacement's defaults, so what it lacks is no change.
     const fields = changesBetween(contentOf(before), contentOf(after))
       .filter((change) => !has("recreate") || change.new !== undefined)
-      .map((change) => maskedChange(change, this.#mask, isCleared, wasCleared));
+      .map((change) => maskedChange(change, this.#mask, mayShow, mayShowOld));
     if (has("recreate")) return { action: "recreate", ...about, fields };
     if (has("adopt")) return { action: "adopt", ...about, fields };
     if (fields.length > 0 || doubt) return { action: "change", ...about, fields };
@@ -124,8 +123,7 @@ export class Explanation {
   #isStalledBy(message: string): boolean {
     const stalled = conditionOf(this.#evidence.cr, "Stalled");
     return stalled?.status === "True" &&
-      String(stalled.message).replace(POSITION, "") ===
-        this.#mask.text(message).replace(POSITION, "");
+      String(stalled.message).replace(POSITION, "") === this.#mask.text(message).replace(POSITION, "");
   }
 
   /** While children change, the status only tells of their progress, so then nothing but its own failure is reported. */
@@ -133,31 +131,23 @@ export class Explanation {
     const { cr, parent } = this.#evidence;
     const { status } = parent.revision;
     const stalled = conditionOf(after, "Stalled");
-    if (
-      stalled?.status === "True" &&
-      !others.some(({ action }) => action === "refuse")
-    ) {
+    if (stalled?.status === "True" && !others.some(({ action }) => action === "refuse")) {
       const message = String(stalled.message);
       const already = this.#isStalledBy(message) || undefined;
       return [{ action: "refuse", ...this.#self, reason: String(stalled.reason), message, already }];
     }
     if (others.some(({ already }) => !already)) return [];
     const hidden = status.fields.filter(({ value }) => value && Sensitivity.of(parent.revision).isSensitive(value))
-      .flatMap((
-        { path },
-      ) => [...leavesOf(withPath({}, ["status", ...path], true)).keys()]);
-    const isCleared = (path: string) => !hidden.some((prefix) => path.startsWith(prefix));
+      .flatMap(({ path }) => [...leavesOf(withPath({}, ["status", ...path], true)).keys()]);
+    const mayShow = (path: string) => !hidden.some((prefix) => path.startsWith(prefix));
     const fields = changesBetween(statusOf(cr), statusOf(after)).map((change) =>
-      maskedChange(change, this.#mask, isCleared)
+      maskedChange(change, this.#mask, mayShow)
     );
     return fields.length > 0 ? [{ action: "change", ...this.#self, fields }] : [];
   }
 
   #ofFinalizers(after: KubeObject): Finding[] {
-    const fields = finalizerChanges(
-      this.#evidence.cr.metadata.finalizers,
-      after.metadata.finalizers,
-    );
+    const fields = finalizerChanges(this.#evidence.cr.metadata.finalizers, after.metadata.finalizers);
     return fields.length > 0 ? [{ action: "change", ...this.#self, fields }] : [];
   }
 }
@@ -184,21 +174,13 @@ function findingOfRemoval(change: Removal): Finding | undefined {
   }
 }
 
-export function finalizerChanges(
-  before: string[] = [],
-  after: string[] = [],
-): NonNullable<Finding["fields"]> {
-  return changesBetween(
-    leavesOf(before, "metadata.finalizers"),
-    leavesOf(after, "metadata.finalizers"),
-  );
+export function finalizerChanges(before: string[] = [], after: string[] = []): NonNullable<Finding["fields"]> {
+  return changesBetween(leavesOf(before, "metadata.finalizers"), leavesOf(after, "metadata.finalizers"));
 }
 
 /** Of the conditions only their verdicts, since their times and wording follow from those. */
 function statusOf({ status }: KubeObject): Leaves {
-  const verdicts = asList(getKey(status, "conditions")).map((
-    item,
-  ) => [getKey(item, "type"), getKey(item, "status")]);
+  const verdicts = asList(getKey(status, "conditions")).map((item) => [getKey(item, "type"), getKey(item, "status")]);
   const conditions = verdicts.length > 0 ? Object.fromEntries(verdicts) : undefined;
   return leavesOf({ ...asObject(status), conditions, observedGeneration: undefined }, "status");
 }

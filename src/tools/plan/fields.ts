@@ -1,8 +1,11 @@
-// Compares two objects field by field.
+// Compares two objects field by field, and masks the values that may not be shown.
 import { isObject, type Json, jsonEqual, withPath } from "../../common/json.ts";
 import { type Leaves, leavesOf } from "../../common/leaves.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { HASH_ANNOTATION, INPUTS_LABEL, ONCE_LABEL, PLACE_LABEL, SECRET_FIELDS_LABEL } from "../../metadata/marks.ts";
+import { MASK, type Mask } from "../../metadata/mask.ts";
+
+const PUBLIC_IN_SECRET = /^(apiVersion|kind|type|immutable|metadata\.(labels|finalizers|ownerReferences))\b/;
 
 /** A side is absent where the field is. */
 export type FieldChange = {
@@ -25,9 +28,7 @@ export function changesBetween(before: Leaves, after: Leaves): FieldChange[] {
 }
 
 /** What a Katalog can set on a child. The hash changes with all of it, and may be that of a Secret. */
-export function contentOf(
-  { metadata, status: _, ...rest }: KubeObject,
-): Leaves {
+export function contentOf({ metadata, status: _, ...rest }: KubeObject): Leaves {
   const { labels = {}, annotations = {}, finalizers, ownerReferences } = metadata;
   const kept = {
     ...rest,
@@ -39,4 +40,27 @@ export function contentOf(
     },
   };
   return leavesOf(kept);
+}
+
+/** Whether a field may be shown with this value. */
+export type MayShow = (path: string, value: Json | undefined) => boolean;
+
+export function isPublicInSecret(path: string): boolean {
+  return PUBLIC_IN_SECRET.test(path);
+}
+
+/** `mayShowOld` judges the old value, which an earlier Katalog may have taken from a Secret. */
+export function maskedChange(
+  change: FieldChange,
+  mask: Mask,
+  mayShow: MayShow,
+  mayShowOld: MayShow = () => true,
+): FieldChange {
+  const path = mask.text(change.path);
+  const hide = (value: Json | undefined) => value === undefined ? undefined : MASK;
+  if (mask.covers(change.new) || !mayShow(change.path, change.new)) {
+    return { path, old: hide(change.old), new: hide(change.new), masked: true };
+  }
+  const showsOld = change.old === undefined || (!mask.covers(change.old) && mayShowOld(change.path, change.old));
+  return showsOld ? { ...change, path } : { ...change, path, old: MASK, masked: true };
 }

@@ -40,9 +40,7 @@ export function formatPreview(preview: Preview): string {
   return `${blocks.map((lines) => lines.map((line) => line.replace(CONTROL, escape)).join("\n")).join("\n\n")}\n`;
 }
 
-function linesOf(
-  { entry, ownerKind, action, kind, already, owners, objects }: Group,
-): string[] {
+function linesOf({ entry, ownerKind, action, kind, already, owners, objects }: Group): string[] {
   const { sign, verb } = WORDS[action];
   const { fields = [], message, name, owner } = objects[0]!;
   const subject = ownerKind ? `${owners} ${owners === 1 ? ownerKind : pluralOf(ownerKind)}` : `Entry "${entry}"`;

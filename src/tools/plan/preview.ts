@@ -8,7 +8,7 @@ import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
 import { KindCatalog } from "../../engine/kind-catalog.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
-import { type Client, listPages, type Selection } from "../../kube/client.ts";
+import { type Client, listObjects, type Selection } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
@@ -84,12 +84,9 @@ class Previewer {
       const kind = await this.#kinds.load(apiTypes, this.#signal);
       if (kind) this.#served.push({ revision, kind });
       else {
-        const what = [apiTypes.kind ?? apiTypes.plural, apiTypes.version]
-          .filter(Boolean).join(" ");
+        const what = [apiTypes.kind ?? apiTypes.plural, apiTypes.version].filter(Boolean).join(" ");
         const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
-        groups.push(
-          ...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]),
-        );
+        groups.push(...groupFindings(name, undefined, [{ action: "wait", reason: "KindMissing", message }]));
       }
     }
     groups.unshift(
@@ -98,26 +95,14 @@ class Previewer {
     );
     for (const writer of this.#writers()) {
       const findings = await this.#previewEntry(writer, katalog.name);
-      groups.push(
-        ...groupFindings(
-          writer.revision.entry.name,
-          writer.kind.resource.kind,
-          findings,
-        ),
-      );
+      groups.push(...groupFindings(writer.revision.entry.name, writer.kind.resource.kind, findings));
     }
     return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
   }
 
   #writers(): Served[] {
-    return [
-      ...Map.groupBy(this.#served, ({ kind }) => groupKindOf(kind.resource))
-        .values(),
-    ].flatMap((ofKind) => {
-      const writer = chooseWriter(
-        ofKind.map(({ revision }) => revision),
-        ofKind[0]!.kind.storageVersion,
-      );
+    return [...Map.groupBy(this.#served, ({ kind }) => groupKindOf(kind.resource)).values()].flatMap((ofKind) => {
+      const writer = chooseWriter(ofKind.map(({ revision }) => revision), ofKind[0]!.kind.storageVersion);
       return ofKind.filter(({ revision }) => revision === writer);
     });
   }
@@ -127,9 +112,7 @@ class Previewer {
     const selected = await this.#list(served, { labelSelector, fieldSelector });
     const crs = selected.filter(({ metadata }) => !metadata.deletionTimestamp);
     if (crs.length < selected.length) {
-      this.#notes.add(
-        `Objects of "${name}" that are being deleted are left out: ${selected.length - crs.length}`,
-      );
+      this.#notes.add(`Objects of "${name}" that are being deleted are left out: ${selected.length - crs.length}`);
     }
     if (hooks) {
       this.#notes.add(
@@ -152,13 +135,8 @@ class Previewer {
       : findings;
   }
 
-  async #dryRunAll(
-    { revision, kind }: Served,
-    crs: readonly KubeObject[],
-    katalog: string,
-  ): Promise<Finding[]> {
+  async #dryRunAll({ revision, kind }: Served, crs: readonly KubeObject[], katalog: string): Promise<Finding[]> {
     const { clock, namespaces, concurrency } = this.#options;
-    const groupKind = groupKindOf(kind.resource);
     const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
     const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
     const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
@@ -166,7 +144,7 @@ class Previewer {
       ...shared,
       ...listeners,
       revisions: [revision],
-      groupKind,
+      groupKind: groupKindOf(kind.resource),
       isNamespaced: kind.resource.namespaced,
       watches,
       keepsWholeChildren: false,
@@ -195,56 +173,33 @@ class Previewer {
     this.#checked += crs.length;
     for (const [warning, keys] of warned) {
       const more = keys.length > 1 ? ` and ${keys.length - 1} more` : "";
-      this.#notes.add(
-        `${kind.resource.kind} ${keys.sort()[0]}${more} would get a warning: ${warning}`,
-      );
+      this.#notes.add(`${kind.resource.kind} ${keys.sort()[0]}${more} would get a warning: ${warning}`);
     }
     return findings;
   }
 
-  async #departures(
-    served: Served,
-    selected: readonly KubeObject[],
-    claims: KatalogClaims,
-  ): Promise<Finding[]> {
+  async #departures(served: Served, selected: readonly KubeObject[], claims: KatalogClaims): Promise<Finding[]> {
     const declared = served.revision.entry.finalizers;
     const keys = new Set(selected.map(({ metadata }) => keyOf(metadata)));
     const departed = (await this.#list(served, {}))
       .filter((cr) =>
-        !keys.has(keyOf(cr.metadata)) &&
-        hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
+        !keys.has(keyOf(cr.metadata)) && hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
       );
     return departed.map((cr) => ({
       action: "let-go",
       kind: cr.kind,
       name: keyOf(cr.metadata),
       owner: keyOf(cr.metadata),
-      fields: finalizerChanges(
-        cr.metadata.finalizers,
-        foreignFinalizers(cr, this.#marks, declared),
-      ),
+      fields: finalizerChanges(cr.metadata.finalizers, foreignFinalizers(cr, this.#marks, declared)),
       message: "It is no longer selected. It keeps its children, but for roles and bindings",
     }));
   }
 
-  async #list(
-    { revision: { entry }, kind: { resource } }: Served,
-    selection: Selection,
-  ): Promise<KubeObject[]> {
+  #list({ revision: { entry }, kind: { resource } }: Served, selection: Selection): Promise<KubeObject[]> {
     const namespaces = entry.namespace ? [entry.namespace] : this.#options.namespaces;
-    const objects: KubeObject[] = [];
-    for (
-      const namespace of (resource.namespaced && namespaces) || [undefined]
-    ) {
-      for await (
-        const page of listPages(this.#reader, resource, { ...selection, namespace, signal: this.#signal })
-      ) {
-        objects.push(
-          ...page.items.map((object) => trimOwnership(object, this.#marks.statusManager)),
-        );
-      }
-    }
-    return objects;
+    const options = { ...selection, namespaces: resource.namespaced ? namespaces : undefined, signal: this.#signal };
+    const objects = listObjects(this.#reader, resource, options);
+    return Array.fromAsync(objects, (object) => trimOwnership(object, this.#marks.statusManager));
   }
 }
 
