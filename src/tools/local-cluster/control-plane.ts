@@ -1,10 +1,11 @@
 import { get } from "node:https";
-import { type AddressInfo, createServer, type Server } from "node:net";
+import { createServer, type Server } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { sleep, systemClock } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
+import { listenOn } from "../../common/listen.ts";
 import {
   type Access,
   apiServerArguments,
@@ -30,13 +31,10 @@ export interface ControlPlaneOptions {
   auditLog?: boolean;
 }
 
-export interface ControlPlane {
-  server: string;
+export interface ControlPlane extends Access {
   kubeconfig: string;
   kubectl: string;
   directory: string;
-  caPem: string;
-  adminToken: string;
   auditLog?: string;
   /** Resolves, with the reason, only if a program dies unasked. `stop` must still be called. */
   exited: Promise<string>;
@@ -153,19 +151,12 @@ function isServed({ server, caPem, adminToken }: Access, path: string): Promise<
 
 async function freePorts(): Promise<Ports> {
   // All are held at once, so that they differ.
-  const servers = await Promise.all([listen(), listen(), listen()]);
-  const ports = { etcd: portOf(servers[0]), etcdPeer: portOf(servers[1]), apiServer: portOf(servers[2]) };
+  const servers: Server[] = [];
+  async function take(): Promise<number> {
+    servers.push(createServer((socket) => socket.destroy()));
+    return (await listenOn(servers.at(-1)!, { host: LOOPBACK, port: 0 })).port;
+  }
+  const ports = { etcd: await take(), etcdPeer: await take(), apiServer: await take() };
   await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
   return ports;
-}
-
-function listen(): Promise<Server> {
-  return new Promise((resolve, reject) => {
-    const server = createServer((socket) => socket.destroy());
-    server.once("error", reject).listen(0, LOOPBACK, () => resolve(server));
-  });
-}
-
-function portOf(server: Server): number {
-  return (server.address() as AddressInfo).port;
 }

@@ -1,3 +1,5 @@
+import type { Environment } from "../../kube/access.ts";
+
 export interface Platform {
   os: "linux" | "darwin";
   arch: "amd64" | "arm64";
@@ -22,8 +24,10 @@ export interface ProgramPackage<Name extends string = string> {
   versionArguments: readonly string[];
   minimumVersion?: readonly [major: number, minor: number];
   /** Undefined where the project publishes nothing for the platform. */
-  release?(platform: Platform, env: Record<string, string | undefined>): Download[] | undefined;
+  release?(platform: Platform, env: Environment): Download[] | undefined;
 }
+
+export type Packages<Name extends string = string> = readonly ProgramPackage<Name>[];
 
 const KUBERNETES_MINOR = "1.34";
 const KUBERNETES_RELEASE = `v${KUBERNETES_MINOR}.3`;
@@ -63,11 +67,7 @@ export const KUBECTL: ProgramPackage<"kubectl"> = {
 
 export const CONTROL_PLANE_PACKAGES = [ETCD, KUBERNETES_SERVER, KUBECTL];
 
-function kubernetesDownload(
-  program: string,
-  { os, arch }: Platform,
-  env: Record<string, string | undefined>,
-): Download {
+function kubernetesDownload(program: string, { os, arch }: Platform, env: Environment): Download {
   const base = env.ORK_KUBERNETES_MIRROR || "https://dl.k8s.io/release";
   const url = `${base}/${KUBERNETES_RELEASE}/bin/${os}/${arch}/${program}`;
   return { url, checksumUrl: `${url}.sha256`, program };

@@ -1,12 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { asList, getKey, getPath, type Json, type JsonObject } from "../../common/json.ts";
 import { Informer } from "../../engine/informer.ts";
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { coreResource, SANDBOX_DOMAIN, Simulation, type SimulatorOptions } from "./simulation.ts";
+import { SANDBOX_DOMAIN, simulate, type SimulatorOptions } from "./simulation.ts";
 import { simulateVolumes } from "./volume-simulator.ts";
 
-const PODS = coreResource("Pod", true);
-const NAMESPACES = coreResource("Namespace", false);
+const PODS = builtinResource("Pod");
+const NAMESPACES = builtinResource("Namespace");
 const MODE_LABEL = `${SANDBOX_DOMAIN}/pods`;
 const OUTCOME_ANNOTATION = `${SANDBOX_DOMAIN}/outcome`;
 
@@ -22,7 +23,7 @@ export async function simulatePods({ signal: stop, ...services }: SimulatorOptio
   setMaxListeners(0, options.signal);
   const { client, clock } = options;
 
-  const pods = new Simulation(options, PODS, async (pod, write) => {
+  const pods = simulate(options, PODS, async (pod, write) => {
     const { metadata } = pod;
     const namespace = namespaces.store.get(metadata.namespace ?? "");
     if (!namespace || namespace.metadata.labels?.[MODE_LABEL] === "manual") return;
@@ -47,7 +48,7 @@ export async function simulatePods({ signal: stop, ...services }: SimulatorOptio
     resource: NAMESPACES,
     onChange: (_before, after) => after && pods.revisit(after.metadata.name),
   });
-  await Promise.all([namespaces.run(options.signal), pods.run(), simulateVolumes(options)]);
+  await Promise.all([namespaces.run(options.signal), pods.ended, simulateVolumes(options)]);
 }
 
 function isStartable(pod: KubeObject): boolean {
@@ -62,19 +63,18 @@ function phaseOf({ metadata }: KubeObject): Phase {
 function statusOf(pod: KubeObject, now: string): JsonObject {
   const phase = phaseOf(pod);
   const ready = phase === "Running" ? "True" : "False";
+  const listed = (field: string) => asList(getKey(pod.spec, field));
   const conditions = { PodScheduled: "True", Initialized: "True", ContainersReady: ready, Ready: ready };
   return {
     phase,
     message: "Simulated: no container runs",
     startTime: now,
     conditions: Object.entries(conditions).map(([type, status]) => ({ type, status, lastTransitionTime: now })),
-    initContainerStatuses: asList(getKey(pod.spec, "initContainers")).map((container) => {
+    initContainerStatuses: listed("initContainers").map((container) => {
       const isRunningSidecar = phase === "Running" && getKey(container, "restartPolicy") === "Always";
       return containerStatus(container, isRunningSidecar ? "Running" : "Succeeded", now);
     }),
-    containerStatuses: asList(getKey(pod.spec, "containers")).map((container) =>
-      containerStatus(container, phase, now)
-    ),
+    containerStatuses: listed("containers").map((container) => containerStatus(container, phase, now)),
   };
 }
 

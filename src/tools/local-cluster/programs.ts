@@ -6,20 +6,10 @@ import { delimiter, join, resolve } from "node:path";
 import process from "node:process";
 import { promisify } from "node:util";
 import { codeOf, messageOf, UserError } from "../../common/errors.ts";
-import type { ProgramPackage } from "./packages.ts";
-import { downloadReleases } from "./releases.ts";
-import { type Environment, Workspace } from "./workspace.ts";
-
-export interface FindOptions {
-  progress?(message: string): void;
-  signal?: AbortSignal;
-  /** This process's unless given. */
-  env?: Environment;
-}
-
-interface Search extends FindOptions {
-  env: Environment;
-}
+import type { Environment } from "../../kube/access.ts";
+import type { Packages, ProgramPackage } from "./packages.ts";
+import { downloadReleases, type Search } from "./releases.ts";
+import { Workspace } from "./workspace.ts";
 
 interface Installer {
   name: string;
@@ -32,8 +22,8 @@ const CONDA_PROGRAMS = ["micromamba", "mamba", "conda"];
 
 /** The path of each program: from ORK_ASSETS, PATH or the cache, or else newly installed in the cache. */
 export async function findPrograms<Name extends string>(
-  packages: readonly ProgramPackage<Name>[],
-  options: FindOptions = {},
+  packages: Packages<Name>,
+  options: Partial<Search> = {},
 ): Promise<Record<Name, string>> {
   const search = { ...options, env: options.env ?? process.env };
   const folders = await Promise.all(packages.map((wanted) => findFolder(wanted, search)));
@@ -61,11 +51,7 @@ async function findFolder(wanted: ProgramPackage, search: Search): Promise<strin
 }
 
 /** Why the programs in `folder` won't do, or undefined if they will. */
-async function problemWith(
-  packages: readonly ProgramPackage[],
-  folder: string,
-  { env, signal }: Search,
-): Promise<string | undefined> {
+async function problemWith(packages: Packages, folder: string, { env, signal }: Search): Promise<string | undefined> {
   for (const { programs, versionArguments, minimumVersion } of packages) {
     for (const name of programs) {
       const path = join(folder, name);
@@ -97,7 +83,7 @@ export function programEnvironment({ PATH, HOME, LD_LIBRARY_PATH, GOGC, GOMEMLIM
   return Object.fromEntries(Object.entries(passed).filter(([, value]) => value));
 }
 
-async function install(packages: readonly ProgramPackage[], search: Search): Promise<string> {
+async function install(packages: Packages, search: Search): Promise<string> {
   const names = packages.flatMap(({ programs }) => programs).join(", ");
   const cache = cacheFolder(search.env);
   const target = join(cache, cacheKey(packages));
@@ -141,37 +127,28 @@ async function publish(prefix: string, target: string): Promise<boolean> {
   }
 }
 
-function installers(packages: readonly ProgramPackage[], search: Search): Installer[] {
-  const conda = CONDA_PROGRAMS.flatMap((name): Installer[] => {
+function installers(packages: Packages, search: Search): Installer[] {
+  const conda = CONDA_PROGRAMS.flatMap((name) => {
     const path = foldersIn(search.env.PATH).map((folder) => join(folder, name)).find((path) => existsSync(path));
-    if (path === undefined) return [];
-    return [{ name, install: (prefix, workspace) => condaCreate({ name, path }, packages, prefix, workspace, search) }];
+    return path === undefined ? [] : condaInstaller(name, path, packages, search);
   });
-  return [...conda, {
-    name: "downloads from the projects' releases",
-    install: (prefix) => downloadReleases(packages, join(prefix, "bin"), search),
-  }];
+  const download = (prefix: string) => downloadReleases(packages, join(prefix, "bin"), search);
+  return [...conda, { name: "downloads from the projects' releases", install: download }];
 }
 
-async function condaCreate(
-  conda: { name: string; path: string },
-  packages: readonly ProgramPackage[],
-  prefix: string,
-  workspace: Workspace,
-  { env, signal }: Search,
-): Promise<void> {
-  signal?.throwIfAborted();
-  const command = [conda.path, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel=conda-forge"];
-  // A package cache of its own keeps concurrent installs apart, and leaves no archives behind.
-  const program = workspace.run(conda.name, [...command, ...packages.map((wanted) => wanted.conda)], {
-    ...env,
-    CONDA_PKGS_DIRS: join(workspace.directory, "packages"),
-    CONDA_REGISTER_ENVS: "false",
-  });
-  signal?.addEventListener("abort", program.kill);
-  const { succeeded, report } = await program.ended;
-  signal?.removeEventListener("abort", program.kill);
-  if (!succeeded) throw new UserError(report);
+function condaInstaller(name: string, path: string, packages: Packages, { env, signal }: Search): Installer {
+  async function install(prefix: string, workspace: Workspace): Promise<void> {
+    signal?.throwIfAborted();
+    const command = [path, "create", "--yes", "--prefix", prefix, "--override-channels", "--channel=conda-forge"];
+    // A package cache of its own keeps concurrent installs apart, and leaves no archives behind.
+    const settings = { CONDA_PKGS_DIRS: join(workspace.directory, "packages"), CONDA_REGISTER_ENVS: "false" };
+    const program = workspace.run(name, [...command, ...packages.map(({ conda }) => conda)], { ...env, ...settings });
+    signal?.addEventListener("abort", program.kill);
+    const { succeeded, report } = await program.ended;
+    signal?.removeEventListener("abort", program.kill);
+    if (!succeeded) throw new UserError(report);
+  }
+  return { name, install };
 }
 
 function foldersIn(list: string | undefined): string[] {
@@ -182,6 +159,6 @@ function cacheFolder(env: Environment): string {
   return resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "orkestra", "programs");
 }
 
-function cacheKey(packages: readonly ProgramPackage[]): string {
+function cacheKey(packages: Packages): string {
   return packages.map(({ conda }) => conda.replace(/[^\w.-]+/g, "-")).sort().join("+");
 }

@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { chmod, mkdir, open, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import process from "node:process";
+import { text } from "node:stream/consumers";
 import { messageOf, UserError } from "../../common/errors.ts";
-import type { Download, Platform, ProgramPackage } from "./packages.ts";
-import type { Environment } from "./workspace.ts";
+import type { Environment } from "../../kube/access.ts";
+import type { Download, Packages, Platform } from "./packages.ts";
 
-interface DownloadOptions {
+export interface Search {
   env: Environment;
   progress?(message: string): void;
   signal?: AbortSignal;
@@ -16,11 +17,7 @@ const SILENCE_LIMIT_MS = 60_000;
 const PROGRESS_STEP_BYTES = 25e6;
 
 /** Fetches the projects' own builds into `folder`. Nothing is unpacked or run until its checksum matches. */
-export async function downloadReleases(
-  packages: readonly ProgramPackage[],
-  folder: string,
-  options: DownloadOptions,
-): Promise<void> {
+export async function downloadReleases(packages: Packages, folder: string, options: Search): Promise<void> {
   const platform = currentPlatform();
   const downloads = packages.flatMap((wanted) => {
     const files = platform && wanted.release?.(platform, options.env);
@@ -37,7 +34,7 @@ function currentPlatform(): Platform | undefined {
   return (os === "linux" || os === "darwin") && (arch === "amd64" || arch === "arm64") ? { os, arch } : undefined;
 }
 
-async function downloadProgram(download: Download, folder: string, options: DownloadOptions): Promise<void> {
+async function downloadProgram(download: Download, folder: string, options: Search): Promise<void> {
   const { url, program, pathInArchive } = download;
   options.progress?.(`Downloading ${url}`);
   const expected = await publishedChecksum(download, options.signal);
@@ -55,10 +52,8 @@ async function downloadProgram(download: Download, folder: string, options: Down
 }
 
 async function publishedChecksum({ url, checksumUrl }: Download, signal: AbortSignal | undefined): Promise<string> {
-  const decoder = new TextDecoder();
-  let text = "";
-  for await (const chunk of chunksOf(checksumUrl, signal)) text += decoder.decode(chunk, { stream: true });
-  for (const line of text.split("\n")) {
+  const published = await text(chunksOf(checksumUrl, signal));
+  for (const line of published.split("\n")) {
     const [, checksum, name] = /^([0-9a-f]{64})(?:\s+\*?(\S+))?$/i.exec(line.trim()) ?? [];
     if (checksum && (name === undefined || basename(name) === basename(url))) return checksum.toLowerCase();
   }
@@ -66,7 +61,7 @@ async function publishedChecksum({ url, checksumUrl }: Download, signal: AbortSi
 }
 
 /** Gives the SHA-256 of what it saved. */
-async function save({ url, program }: Download, path: string, { progress, signal }: DownloadOptions): Promise<string> {
+async function save({ url, program }: Download, path: string, { progress, signal }: Search): Promise<string> {
   const hash = createHash("sha256");
   const file = await open(path, "wx", 0o600);
   let received = 0;

@@ -3,7 +3,7 @@ import { messageOf } from "../../common/errors.ts";
 import type { Logger } from "../../common/logger.ts";
 import { Informer } from "../../engine/informer.ts";
 import { WorkQueue } from "../../engine/work-queue.ts";
-import { runWorkers } from "../../engine/workers.ts";
+import { type Outcome, runWorkers } from "../../engine/workers.ts";
 import type { Client, WriteOptions } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject } from "../../kube/objects.ts";
@@ -15,69 +15,44 @@ export interface SimulatorOptions {
   signal: AbortSignal;
 }
 
+type Advance = (object: KubeObject, write: WriteOptions) => Promise<void>;
+type Simulation = { revisit(namespace: string): void; ended: Promise<void> };
+
 export const SANDBOX_DOMAIN = "sandbox.orkestra.orkspace.io";
 
 const WORKERS = 4;
 const TIMEOUT_MS = 30_000;
 const BACKOFF = { initialMs: 100, maxMs: 10_000 };
 
-export function coreResource(kind: string, namespaced: boolean): ApiResource {
-  return { group: "", version: "v1", kind, plural: `${kind.toLowerCase()}s`, namespaced, hasStatus: true };
-}
+/** Calls `advance` for each object of a kind whenever it changes, and again after a failure, until `signal` aborts. */
+export function simulate(options: SimulatorOptions, resource: ApiResource, advance: Advance): Simulation {
+  const { clock, log, signal: stop } = options;
+  const queue = new WorkQueue({ clock, backoff: BACKOFF });
+  const add = ({ metadata }: KubeObject) => queue.add(keyOf(metadata));
+  const informer = new Informer({
+    ...options,
+    resource,
+    trim: (object) => ({ ...object, metadata: { ...object.metadata, managedFields: undefined } }),
+    indexBy: (object) => object.metadata.namespace,
+    onChange: (_before, after) => after && add(after),
+  });
 
-/** Calls `advance` for each object of a kind whenever it changes, and again after a failure. */
-export class Simulation {
-  readonly #options: SimulatorOptions;
-  readonly #queue: WorkQueue;
-  readonly #informer: Informer;
-  readonly #advance: (object: KubeObject, write: WriteOptions) => Promise<void>;
-
-  constructor(
-    options: SimulatorOptions,
-    resource: ApiResource,
-    advance: (object: KubeObject, write: WriteOptions) => Promise<void>,
-  ) {
-    this.#options = options;
-    this.#advance = advance;
-    this.#queue = new WorkQueue({ clock: options.clock, backoff: BACKOFF });
-    this.#informer = new Informer({
-      ...options,
-      resource,
-      trim: (object) => ({ ...object, metadata: { ...object.metadata, managedFields: undefined } }),
-      indexBy: (object) => object.metadata.namespace,
-      onChange: (_before, after) => after && this.#queue.add(keyOf(after.metadata)),
-    });
-  }
-
-  revisit(namespace: string): void {
-    for (const { metadata } of this.#informer.store.indexed(namespace)) this.#queue.add(keyOf(metadata));
-  }
-
-  async run(): Promise<void> {
-    const { clock, signal } = this.#options;
-    const workers = runWorkers({
-      queue: this.#queue,
-      count: WORKERS,
-      clock,
-      timeoutMs: TIMEOUT_MS,
-      stop: signal,
-      abort: signal,
-      handle: (key, signal) => this.#handle(key, signal).then(() => ({ result: "done" })),
-    });
-    await Promise.all([this.#informer.run(signal), workers]);
-    this.#queue.close();
-  }
-
-  async #handle(key: string, signal: AbortSignal): Promise<void> {
-    const object = this.#informer.store.get(key);
-    if (!object) return;
+  async function handle(key: string, signal: AbortSignal): Promise<Outcome> {
+    const object = informer.store.get(key);
     try {
-      await this.#advance(object, { fieldManager: "ork-sandbox", signal });
+      if (object) await advance(object, { fieldManager: "ork-sandbox", signal });
     } catch (error) {
       // The object has changed or gone, which the watch is about to report.
-      if (hasCode(error, 404, 409) || signal.aborted) return;
-      this.#options.log.warn(`Cannot simulate ${object.kind} "${key}": ${messageOf(error)}`);
+      if (hasCode(error, 404, 409) || signal.aborted) return { result: "done" };
+      log.warn(`Cannot simulate ${resource.kind} "${key}": ${messageOf(error)}`);
       throw error;
     }
+    return { result: "done" };
   }
+
+  const workers = runWorkers({ queue, count: WORKERS, clock, timeoutMs: TIMEOUT_MS, stop, abort: stop, handle });
+  return {
+    revisit: (namespace) => [...informer.store.indexed(namespace)].forEach(add),
+    ended: Promise.all([informer.run(stop), workers]).then(() => queue.close()),
+  };
 }

@@ -1,14 +1,15 @@
 import { asObject, getKey, getPath } from "../../common/json.ts";
+import { builtinResource } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { coreResource, SANDBOX_DOMAIN, Simulation, type SimulatorOptions } from "./simulation.ts";
+import { SANDBOX_DOMAIN, simulate, type SimulatorOptions } from "./simulation.ts";
 
-const CLAIMS = coreResource("PersistentVolumeClaim", true);
-const VOLUMES = coreResource("PersistentVolume", false);
+const CLAIMS = builtinResource("PersistentVolumeClaim");
+const VOLUMES = builtinResource("PersistentVolume");
 
 /** Makes, grows and removes a volume for each claim. The real controller binds and releases them. */
 export async function simulateVolumes(options: SimulatorOptions): Promise<void> {
   const { client } = options;
-  const claims = new Simulation(options, CLAIMS, async (claim, write) => {
+  const claims = simulate(options, CLAIMS, async (claim, write) => {
     if (claim.metadata.deletionTimestamp) return;
     const volume = volumeFor(claim);
     const boundTo = getKey(claim.spec, "volumeName");
@@ -20,12 +21,12 @@ export async function simulateVolumes(options: SimulatorOptions): Promise<void> 
     const patch = { metadata: { resourceVersion: claim.metadata.resourceVersion }, status: { capacity: { storage } } };
     await client.patch(CLAIMS, claim.metadata, patch, { ...write, subresource: "status" });
   });
-  const volumes = new Simulation(options, VOLUMES, async ({ metadata, spec, status }, { signal }) => {
+  const volumes = simulate(options, VOLUMES, async ({ metadata, spec, status }, { signal }) => {
     const isOurs = getPath(spec, ["csi", "driver"]) === SANDBOX_DOMAIN;
     if (!isOurs || metadata.deletionTimestamp || getKey(status, "phase") !== "Released") return;
     await client.delete(VOLUMES, metadata, { uid: metadata.uid, signal });
   });
-  await Promise.all([claims.run(), volumes.run()]);
+  await Promise.all([claims.ended, volumes.ended]);
 }
 
 function volumeFor({ apiVersion, kind, metadata: { name, namespace, uid }, spec }: KubeObject): KubeObject {

@@ -5,8 +5,7 @@ import { mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import process from "node:process";
 import { messageOf, UserError } from "../../common/errors.ts";
-
-export type Environment = Record<string, string | undefined>;
+import type { Environment } from "../../kube/access.ts";
 
 export interface RunningProgram {
   /** Resolves when it has ended, for any reason. `report` says how, and ends with the last lines of its log. */
@@ -64,8 +63,7 @@ export class Workspace {
   /** Its output goes to `<name>.log` in the folder. */
   run(name: string, command: readonly string[], env: Environment): RunningProgram {
     if (this.#closing) throw new UserError(`Cannot start ${name}: it is being shut down`);
-    const logPath = join(this.directory, `${name}.log`);
-    const log = openSync(logPath, "a", 0o600);
+    const log = openSync(join(this.directory, `${name}.log`), "a", 0o600);
     const child = spawn("/bin/sh", ["-c", `umask 077; ${GATE}`, name, ...command], {
       detached: true,
       stdio: ["pipe", log, log],
@@ -83,7 +81,7 @@ export class Workspace {
           this.#running.delete(pid);
           this.#tellJanitor();
         }
-        return { succeeded: child.exitCode === 0, killedByUs, report: `${name} ${how}${tailOf(logPath)}` };
+        return { succeeded: child.exitCode === 0, killedByUs, report: `${name} ${how}${this.logTail(name)}` };
       }),
       kill: async () => {
         killedByUs = true;
@@ -98,7 +96,14 @@ export class Workspace {
 
   /** The last lines of a program's log, as a suffix for a message. */
   logTail(name: string): string {
-    return tailOf(join(this.directory, `${name}.log`));
+    try {
+      const log = readFileSync(join(this.directory, `${name}.log`), "utf8");
+      const lines = log.split("\n").filter((line) => line.trim()).slice(-LOG_TAIL_LINES);
+      if (lines.length === 0) return "";
+      return `. Its log ends:\n${lines.map((line) => `  ${line.slice(0, LOG_LINE_LENGTH)}`).join("\n")}`;
+    } catch (error) {
+      return `. Its log cannot be read: ${messageOf(error)}`;
+    }
   }
 
   close(): Promise<void> {
@@ -130,15 +135,5 @@ function killGroup(id: number): void {
     process.kill(-id, "SIGKILL");
   } catch {
     // The group is already empty.
-  }
-}
-
-function tailOf(path: string): string {
-  try {
-    const lines = readFileSync(path, "utf8").split("\n").filter((line) => line.trim()).slice(-LOG_TAIL_LINES);
-    if (lines.length === 0) return "";
-    return `. Its log ends:\n${lines.map((line) => `  ${line.slice(0, LOG_LINE_LENGTH)}`).join("\n")}`;
-  } catch (error) {
-    return `. Its log cannot be read: ${messageOf(error)}`;
   }
 }
