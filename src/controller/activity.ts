@@ -55,15 +55,10 @@ export class Activity {
 }
 
 function sampleOf(steps: readonly (Step | undefined)[]): ActivitySample {
-  const durations = new Uint32Array(BUCKETS);
-  let [reconciles, errors] = [0, 0];
-  for (const step of steps) {
-    errors += step?.errors ?? 0;
-    step?.durations.forEach((count, bucket) => {
-      durations[bucket]! += count;
-      reconciles += count;
-    });
-  }
+  const sum = (of: (step: Step) => number) => steps.reduce((total, step) => total + (step ? of(step) : 0), 0);
+  const durations = Array.from({ length: BUCKETS }, (_, bucket) => sum((step) => step.durations[bucket]!));
+  const reconciles = durations.reduce((total, count) => total + count);
+  const errors = sum((step) => step.errors);
   let seen = 0;
   const bucket = durations.findIndex((count) => (seen += count) >= reconciles * 0.95);
   return { reconciles, errors, p95Ms: reconciles && Number((SHORTEST_MS * GROWTH ** bucket).toPrecision(3)) };

@@ -35,7 +35,7 @@ export type CrPage = {
   items: CrSummary[];
 };
 
-export type ChildReport = Omit<ChildStanding, "groupKind"> & {
+type ChildReport = Omit<ChildStanding, "groupKind"> & {
   /** The entry that manages it, where it is itself one of this runtime's CRs. */
   crd?: string;
 };

@@ -25,9 +25,8 @@ export class HeldEvents {
   record({ apiVersion, kind, metadata: { name, namespace, uid } }: KubeObject, event: RecordedEvent): void {
     const { recorder, clock, hasBacklog } = this.#options;
     const regarding = { apiVersion, kind, metadata: { name, namespace, uid } };
-    if (event.type === "Warning" || (this.#held.length === 0 && !hasBacklog())) {
-      return recorder.record(regarding, event);
-    }
+    const mayWait = event.type !== "Warning" && (this.#held.length > 0 || hasBacklog());
+    if (!mayWait) return recorder.record(regarding, event);
     this.#cancelTimer ??= clock.after(LONGEST_HOLD_MS, () => this.release());
     if (this.#held.push([regarding, { ...event, date: clock.date() }]) >= MOST_HELD) this.release();
   }

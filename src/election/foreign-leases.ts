@@ -3,14 +3,14 @@ import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { asObject, type Json, jsonEqual } from "../common/json.ts";
 import { type Logger, silentLogger } from "../common/logger.ts";
-import { Informer } from "../engine/informer.ts";
+import { Informer, type InformerOptions } from "../engine/informer.ts";
 import { LEASES } from "../engine/leases.ts";
-import { type Client, listPages, type Selection } from "../kube/client.ts";
+import { type Client, listObjects } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 
 /** Leaves out the nodes' Leases, each of which changes every ten seconds. */
-const EVERYWHERE: Selection = { fieldSelector: "metadata.namespace!=kube-node-lease" };
+const EVERYWHERE: WatchScope = { fieldSelector: "metadata.namespace!=kube-node-lease" };
 /** A Lease whose `renewTime` is old is given this long to be renewed, since one of the two clocks may be wrong. */
 const CLOCK_SKEW_GRACE_MS = 3_000;
 /** After a leader has gone, its standby gets this long to take over. */
@@ -34,6 +34,8 @@ interface ForeignLeasesOptions extends LeaseSearch {
   onChange(): void;
 }
 
+type WatchScope = Pick<InformerOptions, "namespaces" | "fieldSelector">;
+
 interface Seen {
   spec: Json | undefined;
   /** The Lease as it last was with a holder, for as long as that holder or a successor may be at work. */
@@ -43,7 +45,7 @@ interface Seen {
 
 export class ForeignLeases {
   readonly #options: ForeignLeasesOptions;
-  readonly #watches = new Map<Selection, Informer>();
+  readonly #watches = new Map<WatchScope, Informer>();
   readonly #seen = new Map<string, Seen>();
   readonly #stop = new AbortController();
 
@@ -64,11 +66,9 @@ export class ForeignLeases {
 
   /** Asks the server, for when the watches may be behind. */
   async refresh(signal: AbortSignal): Promise<void> {
-    await Promise.all([...this.#watches.keys()].map(async (selection) => {
+    await Promise.all([...this.#watches.keys()].map(async (scope) => {
       try {
-        for await (const { items } of listPages(this.#options.client, LEASES, { ...selection, signal })) {
-          for (const lease of items) this.#note(lease);
-        }
+        for await (const lease of listObjects(this.#options.client, LEASES, { ...scope, signal })) this.#note(lease);
       } catch (error) {
         if (!hasCode(error, 403)) throw error;
       }
@@ -81,10 +81,10 @@ export class ForeignLeases {
   }
 
   #watchNamespaces(): void {
-    for (const namespace of new Set(this.#options.namespaces)) this.#watch({ namespace });
+    for (const namespace of new Set(this.#options.namespaces)) this.#watch({ namespaces: [namespace] });
   }
 
-  #watch(selection: Selection): void {
+  #watch(scope: WatchScope): void {
     const { client, clock, log, everywhere, onChange } = this.#options;
     const refused = new AbortController();
     let hasWatched = false;
@@ -94,8 +94,7 @@ export class ForeignLeases {
       clock,
       log: silentLogger,
       resource: LEASES,
-      namespaces: selection.namespace ? [selection.namespace] : [],
-      fieldSelector: selection.fieldSelector,
+      ...scope,
       trim: (lease) => ({ ...lease, metadata: { ...lease.metadata, managedFields: undefined } }),
       onChange: (before, after) => after ? this.#note(after) : this.#noteDeletion(before!),
       onState: (state) => {
@@ -103,11 +102,9 @@ export class ForeignLeases {
         // A 403 after a good watch may be temporary: an API server that restarts refuses everyone until it has read the roles.
         if (state.phase === "broken" && !hasWatched && hasCode(state.error, 403)) {
           refused.abort();
-          this.#watches.delete(selection);
-          if (selection === EVERYWHERE) this.#watchNamespaces();
-          else if (everywhere) {
-            log.info(`Cannot watch Leases in ${selection.namespace}, so a leader there goes unnoticed`);
-          }
+          this.#watches.delete(scope);
+          if (scope === EVERYWHERE) this.#watchNamespaces();
+          else if (everywhere) log.info(`Cannot watch Leases in ${scope.namespaces}, so a leader there goes unnoticed`);
         } else if (state.phase === "broken" && !informer.synced && !hasWarned) {
           hasWarned = true;
           log.warn(`Cannot tell yet whether another runtime leads, and will keep trying: ${messageOf(state.error)}`);
@@ -115,7 +112,7 @@ export class ForeignLeases {
         onChange();
       },
     });
-    this.#watches.set(selection, informer);
+    this.#watches.set(scope, informer);
     informer.run(AbortSignal.any([this.#stop.signal, refused.signal]));
   }
 

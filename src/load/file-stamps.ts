@@ -9,8 +9,7 @@ const KATALOG_EXTENSIONS = [".yaml", ".yml", ".json"];
 const MOST_FOLDERS = 2000;
 
 export async function stampAll(paths: Iterable<string>): Promise<Stamps> {
-  const all = [...new Set(paths)];
-  return new Map(await Promise.all(all.map(async (path) => [path, await stamp(path)] as const)));
+  return new Map(await Promise.all([...new Set(paths)].map(async (path) => [path, await stamp(path)] as const)));
 }
 
 /** Whether every path in `after` had the same stamp `before`. */

@@ -54,12 +54,14 @@ export async function createManager(first: KatalogSnapshot, settings: Settings):
     whenAborted(signal),
   ]);
   if (!direct) return undefined;
+
   const election = electionOf(replicas, direct);
   const rivals = watchRivals(replicas, direct, { scope, clock, log });
   const client = direct.client.guarded(() => rivals.requireNone());
   const common = { connection: { ...direct, client }, client, clock, log, metrics, instance, namespaces, rivals };
   // Reviews store nothing, so they are sent even while a rival leads.
   const reviews = { client: direct.client, clock, log };
+
   const { webhooks: wanted = {}, certificateSchedule: schedule } = settings;
   const { admission, tls } = wanted;
   const webhooks = new Webhooks({ ...common, settings: wanted, marks, katalogName: scope.katalog, schedule });
@@ -67,6 +69,7 @@ export async function createManager(first: KatalogSnapshot, settings: Settings):
   const place = { ownNamespace: direct.namespace, namespaces: flags.namespace, instance: flags.instance };
   const needs = { ...place, installCrds, admission, hasCertificate: !!tls, election };
   const permissions = new PermissionMonitor({ ...reviews, settings: needs });
+
   // A Service sends reviews to a pod that is ready, so it must have its certificate first.
   const needsWebhooks = !!(admission || first.katalog.admission) || first.conversions.length > 0;
   const isStarting = () => needsWebhooks && !webhooks.isOpen;

@@ -60,9 +60,8 @@ export async function followFiles(manager: Reloadable, options: FollowOptions): 
     seen = steady.stamps;
     isHolding = shrunk.length > 0;
     if (isHolding) {
-      log.info("Waiting in case the Katalog is half written, since it lacks children. SIGHUP loads it at once", {
-        entries: shrunk.join(","),
-      });
+      const message = "Waiting in case the Katalog is half written, since it lacks children. SIGHUP loads it at once";
+      log.info(message, { entries: shrunk.join(",") });
       retryAt = clock.now() + QUIET_BEFORE_PRUNING_MS;
       paths = [...seen.keys()];
       continue;

@@ -250,7 +250,7 @@ export class Manager implements RuntimeView {
     }
     // The new ones start first, so that shared watches stay open. `Writers` lets them write once the old ones are done.
     const added = after.filter((controller) => !before.includes(controller));
-    if (this.#phase === "running") { for (const controller of added) controller.start(this.#cancel.signal); }
+    if (this.#phase === "running") added.forEach((controller) => controller.start(this.#cancel.signal));
     this.#services.changes.announce();
     await (this.#retiring = Promise.all([this.#retiring, stopInOrder(retired)]).then(() => {}));
     return difference;

@@ -8,9 +8,9 @@ const FIXED = ["install-crds", "leader-elect", "tls-cert"];
 const EXAMPLE = "ork generate bundle --image registry.example.com/ork:v1 | kubectl apply --server-side -f -";
 
 export function addGenerateBundle(generate: Command, terminal: Terminal): void {
-  const own = new Option("--image <image>", "the image that holds ork").makeOptionMandatory().argParser(parseImage);
+  const imageOption = new Option("--image <image>", "the image that holds ork").argParser(parseImage);
   const shared = rbacOptions("the bundle has one of its own").filter((option) => !FIXED.includes(option.name()));
-  addOptions(generate.command("bundle"), [own, fileOption(), offlineOption(), ...shared])
+  addOptions(generate.command("bundle"), [imageOption.makeOptionMandatory(), fileOption(), offlineOption(), ...shared])
     .description("Print a whole installation, for kubectl apply")
     .addHelpText("after", examples(EXAMPLE))
     .action(async ({ image, ...flags }: RbacFlags & { image: string }, command: Command) => {

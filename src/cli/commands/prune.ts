@@ -30,12 +30,10 @@ async function run(word: string, names: string[], flags: PruneFlags, terminal: T
   const { pruneLeftOver } = await import("../../tools/prune/prune.ts");
   const { maintain, reportFailures, requireComplete } = await import("../maintenance.ts");
   const isChosen = !!flags.all || names.length > 0;
-  const result = await maintain(
-    word,
-    { ...flags, dryRun: flags.dryRun || !isChosen },
-    terminal,
-    ({ crd, builtin }, _, options) => pruneLeftOver(crd ? crd.storage.resource : builtin, { ...options, names }),
-  );
+  const settings = { ...flags, dryRun: flags.dryRun || !isChosen };
+  const result = await maintain(word, settings, terminal, ({ crd, builtin }, _, options) => {
+    return pruneLeftOver(crd ? crd.storage.resource : builtin, { ...options, names });
+  });
   const { crd, dryRun, leftOver, failures, unchecked } = result;
   reportFailures(failures, "delete", terminal);
   for (const { object, reason } of unchecked) terminal.say(`warning: Cannot look for left-over ${object}: ${reason}`);

@@ -39,12 +39,9 @@ export function addRelease(program: Command, terminal: Terminal): void {
 async function handOver(word: string, to: string, flags: ReleaseFlags, terminal: Terminal): Promise<void> {
   const { transfer } = await import("../../tools/release/transfer.ts");
   const { maintain, reportFailures, requireComplete } = await import("../maintenance.ts");
-  const result = await maintain(
-    word,
-    flags,
-    terminal,
-    ({ crd, builtin }, _, options) => transfer(crd ? crd.storage.resource : builtin, to, options),
-  );
+  const result = await maintain(word, flags, terminal, ({ crd, builtin }, _, options) => {
+    return transfer(crd ? crd.storage.resource : builtin, to, options);
+  });
   const { crd, dryRun, transferred, objects, failures } = result;
   reportFailures(failures, "hand over", terminal);
   const count = `${transferred.length} of ${counted(objects, "object")} of ${crd}`;
