@@ -15,7 +15,7 @@ interface NamespaceUse {
 
 export function matchesAny(globs: readonly string[], name: string): boolean {
   return globs.some((glob) => {
-    const pattern = glob.replace(/[.+^${}()|\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".");
+    const pattern = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".");
     return compileRegex(`^${pattern}$`).test(name);
   });
 }

@@ -157,6 +157,15 @@ describe("namespace rules", () => {
     assert.throws(() => run({}, { observed, metadata: { namespace: "else" } }), REFUSED);
   });
 
+  it('reads a bracket in "offered" as itself', async () => {
+    const run = await renderer(
+      'onCreate: { secrets: [{ fromSecret: "{{ .spec.from }}", fromNamespace: vault }] }',
+      'offered: ["vault/key-[0-9]", "vault/key["]',
+    );
+    const observed = [secret("key-1", {}, { namespace: "vault" })];
+    assert.throws(() => run({ from: "key-1" }, { observed }), { reason: "NotOffered" });
+  });
+
   it("keeps a CR from adopting a namespace of its choice", async () => {
     const run = await renderer('onCreate: { namespaces: [{ name: "{{ .spec.ns }}", adopt: true }] }');
     assert.throws(() => run({ ns: "other" }), REFUSED);
