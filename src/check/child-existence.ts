@@ -10,7 +10,7 @@ export function identityOf({ apiVersion, kind, name, namespace, toNamespaces, so
 }
 
 export function existenceReads(child: ChildDeclaration): Path[] {
-  return [...readsOf(...identityOf(child), child.forEach?.over), ...guardReads(child.guard)];
+  return [...readsOf(identityOf(child), child.forEach?.over), ...guardReads(child.guard)];
 }
 
 /** `hooked` names the entries whose hooks are given in code, which the Katalog doesn't show. */

@@ -25,7 +25,7 @@ function contentReads(child: ChildDeclaration): Path[] {
 }
 
 export function childReads(child: ChildDeclaration): Path[] {
-  return [...contentReads(child), ...guardReads(child.guard), ...readsOf(...child.readyWhen)];
+  return [...contentReads(child), ...guardReads(child.guard), ...readsOf(child.readyWhen)];
 }
 
 /** The keys under which a declaration's kind appears in `.children`: singular, then plural. */

@@ -91,11 +91,7 @@ function compileRevision(
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
     status,
     rules,
-    reads: [
-      ...readsOf(...vars.map(({ value }) => value), ...cross),
-      ...all.flatMap(childReads),
-      ...statusReads(status),
-    ],
+    reads: [...readsOf(vars.map(({ value }) => value), cross), ...all.flatMap(childReads), ...statusReads(status)],
     manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) || hasHooks,
   };
 }

@@ -92,7 +92,7 @@ export class Compiler {
     if (node.kind === "scalar") return this.#scalar(node, field);
     if (node.kind === "map") return this.#map(node, field, isListItem);
     const items = node.items.map((item, index) => this.value(item, `${field}[${index}]`, true));
-    return { kind: "list", items, field, origin: node.origin, reads: readsOf(...items) };
+    return { kind: "list", items, field, origin: node.origin, reads: readsOf(items) };
   }
 
   /** A dot path or a template. */
@@ -140,7 +140,7 @@ export class Compiler {
     if (!operator && tests.length === 0) {
       this.diagnostics.error(node.origin, "The condition has no operator", 'Add one, such as "equals" or "exists"');
     }
-    return { ...place, subject, tests, reads: readsOf(subject, ...tests.map((test) => test.operand)) };
+    return { ...place, subject, tests, reads: readsOf(subject, tests.map((test) => test.operand)) };
   }
 
   loop(parent: SourceNode, key: string, parentField: string): Loop | undefined {
@@ -186,7 +186,7 @@ export class Compiler {
     this.#checkDirectives(node, isListItem);
     const when = inner.conditions(node, "$when", field);
     const parts = entries.flatMap(({ key, value }) => typeof key === "string" ? [value] : [key, value]);
-    const reads = readsOf(...parts, ...when, forEach?.over);
+    const reads = readsOf(parts, when, forEach?.over);
     return { kind: "map", entries, when, forEach, field, origin: node.origin, reads };
   }
 

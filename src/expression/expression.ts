@@ -70,12 +70,15 @@ export function isLivePath(path: Path): boolean {
   return path.length === 0 || path[0] === "children" || path[0] === "cross";
 }
 
-export function readsOf(...parts: ({ readonly reads: readonly Path[] } | undefined)[]): Path[] {
-  return parts.flatMap((part) => part?.reads ?? []);
+type Reader = Pick<Located, "reads"> | undefined;
+
+/** Pass a list as it is: one from a Katalog can be too long to spread into arguments. */
+export function readsOf(...parts: (Reader | readonly Reader[])[]): Path[] {
+  return parts.flat().flatMap((part) => part?.reads ?? []);
 }
 
 export function guardReads(guard: Guard): Path[] {
-  return readsOf(...guard.when, ...guard.anyOf);
+  return readsOf(guard.when, guard.anyOf);
 }
 
 /** The part of `value` at `path`, or undefined if it plainly has none. */

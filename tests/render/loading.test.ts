@@ -5,6 +5,10 @@ import { useCluster } from "../support/cluster.ts";
 import { appKatalog, diagnose } from "./rendering.ts";
 
 describe("loading a Katalog", () => {
+  it("takes a list with nearly as many items as a file may have nodes", async () => {
+    assert.deepEqual(await diagnose(`vars: { long: [${Array(150_000).fill(1)}] }`), []);
+  });
+
   it("reports every mistake at once, each on the line whose comment names it", async () => {
     const entry = `
       validation:
