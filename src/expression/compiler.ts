@@ -4,7 +4,7 @@ import { suggestion } from "../common/suggest.ts";
 import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
 import {
   entriesAt,
-  itemsAt,
+  itemsOf,
   nodeAt,
   type Origin,
   type ScalarNode,
@@ -116,8 +116,7 @@ export class Compiler {
   }
 
   conditions(parent: SourceNode, key: string, parentField: string): Condition[] {
-    const node = nodeAt(parent, key);
-    const items = !node ? [] : node.kind === "list" ? node.items : [node];
+    const items = itemsOf(nodeAt(parent, key));
     return items.flatMap((item, index) => this.condition(item, `${parentField}.${key}[${index}]`) ?? []);
   }
 
@@ -195,8 +194,7 @@ export class Compiler {
     const loop = nodeAt(node, "$forEach");
     if (loop && !isListItem) this.diagnostics.error(loop.origin, '"$forEach" works only on a list item');
     if (loop) this.#checkKeys(loop, ["field", "as"]);
-    const when = nodeAt(node, "$when");
-    for (const condition of when?.kind === "map" ? [when] : itemsAt(when)) {
+    for (const condition of itemsOf(nodeAt(node, "$when"))) {
       if (condition.kind === "scalar") continue;
       this.#checkKeys(condition, ["field", "operator", "value", ...OPERATOR_NAMES]);
       const operator = textAt(condition, "operator");

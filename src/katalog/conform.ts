@@ -60,11 +60,8 @@ export function conform(
     report.error(node.origin, `${subject} must be ${expected}, got ${describeNode(node)}`, hint);
     return undefined;
   }
-  report.error(
-    node.origin,
-    `${subject} must be ${expectation(shape)}, got ${describeNode(node)}`,
-    hintFor(shape, node),
-  );
+  const message = `${subject} must be ${expectation(shape)}, got ${describeNode(node)}`;
+  report.error(node.origin, message, hintFor(shape, node));
   return undefined;
 }
 
@@ -127,9 +124,8 @@ function takes(schema: Schema, node: SourceNode): boolean {
 function coerce(schema: Schema, node: ScalarNode): ScalarNode {
   if (schema instanceof z.ZodBoolean) return { ...node, value: resolvePlainScalar(node.text) };
   if (!isNumber(schema)) return { ...node, value: node.text };
-  return typeof node.value === "string" && /^-?\d+(\.\d+)?$/.test(node.text)
-    ? { ...node, value: Number(node.text) }
-    : node;
+  const isQuotedNumber = typeof node.value === "string" && /^-?\d+(\.\d+)?$/.test(node.text);
+  return isQuotedNumber ? { ...node, value: Number(node.text) } : node;
 }
 
 function expectation(schema: Schema): string {

@@ -4,7 +4,7 @@ import { type Diagnostics, locate, quote } from "./diagnostics.ts";
 import { readReferenced } from "./files.ts";
 import type { Entry } from "./katalog.ts";
 import { parseObjects, type SourceObject } from "./objects.ts";
-import { itemsAt, type MapNode, nodeAt, type ScalarNode, type SourceNode, textAt, toJson } from "./source.ts";
+import { flagAt, itemsAt, type MapNode, nodeAt, type ScalarNode, type SourceNode, textAt } from "./source.ts";
 
 const CRD_API_VERSION = "apiextensions.k8s.io/v1";
 const NAME_PATHS = [
@@ -33,11 +33,9 @@ export async function readCrdFile(
     if (!actual) {
       diagnostics.error((nodeAt(node, ...path.slice(0, -1)) ?? node).origin, `The CRD has no "${path.join(".")}"`);
     } else if (claimed !== undefined && claimed !== actual) {
-      diagnostics.error(
-        nodeAt(written, field)?.origin,
-        `The ${field} is ${quote(claimed)} here, but ${quote(actual)} at ${locate(nodeAt(node, ...path)!.origin)}`,
-        `Remove "${field}": it comes from the CRD`,
-      );
+      const where = locate(nodeAt(node, ...path)!.origin);
+      const message = `The ${field} is ${quote(claimed)} here, but ${quote(actual)} at ${where}`;
+      diagnostics.error(nodeAt(written, field)?.origin, message, `Remove "${field}": it comes from the CRD`);
     }
   }
   if (!["Namespaced", "Cluster"].includes(textAt(node, "spec", "scope") ?? "")) {
@@ -62,12 +60,10 @@ function chooseCrd(
   diagnostics: Diagnostics,
 ): SourceObject | undefined {
   const crds = objects.filter(({ object }) => object.kind === "CustomResourceDefinition");
-  const matching = crds.length === 1
-    ? crds
-    : crds.filter(({ node }) =>
-      NAME_PATHS.every(([field, path]) => [undefined, textAt(node, ...path)].includes(textAt(written, field)))
-    );
-  if (matching.length === 1) return matching[0];
+  const matching = crds.filter(({ node }) =>
+    NAME_PATHS.every(([field, path]) => [undefined, textAt(node, ...path)].includes(textAt(written, field)))
+  );
+  if (crds.length === 1 || matching.length === 1) return matching[0] ?? crds[0];
   if (crds.length === 0) {
     diagnostics.error(reference.origin, `There is no CustomResourceDefinition in ${quote(reference.text)}`);
   } else {
@@ -85,7 +81,7 @@ function chooseVersion(
   diagnostics: Diagnostics,
 ): string | undefined {
   const versions = itemsAt(crd, "spec", "versions").filter((version) => textAt(version, "name"));
-  const stored = versions.filter((version) => isTrue(nodeAt(version, "storage")));
+  const stored = versions.filter((version) => flagAt(version, "storage"));
   if (stored.length !== 1) {
     const { origin } = nodeAt(crd, "spec", "versions") ?? crd;
     diagnostics.error(origin, `The CRD needs exactly one version with "storage: true", and has ${stored.length}`);
@@ -93,15 +89,11 @@ function chooseVersion(
   const name = textAt(written) ?? textAt(stored[0], "name");
   if (name === undefined || versions.length === 0) return name;
 
-  const served = versions.filter((version) => isTrue(nodeAt(version, "served"))).map((item) => textAt(item, "name")!);
+  const served = versions.filter((version) => flagAt(version, "served")).map((item) => textAt(item, "name")!);
   if (!served.includes(name)) {
     const message = `The CRD in ${quote(reference.text)} does not serve version ${quote(name)}`;
     const hint = written ? suggestion(name, served) : 'Set "served: true" there, or choose one with "apiTypes.version"';
     diagnostics.error((written ?? reference).origin, message, hint);
   }
   return name;
-}
-
-function isTrue(node: SourceNode | undefined): boolean {
-  return node !== undefined && toJson(node) === true;
 }

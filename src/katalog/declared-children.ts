@@ -1,23 +1,19 @@
 // An entry's children as they are written, for comparing two versions of it.
 import { canonicalJson } from "../common/json.ts";
 import { quote } from "./diagnostics.ts";
-import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
+import { BLOCKS } from "./shape/children.ts";
+import { entriesAt, itemsAt, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
 
-const BLOCKS = ["onCreate", "onReconcile", "onDelete"];
-
-export interface DeclaredChild {
+interface DeclaredChild {
   /** The list that it is in, such as `deployments`. */
   readonly list: string;
   readonly node: SourceNode;
 }
 
 export function declaredChildren(entry: SourceNode): DeclaredChild[] {
-  return BLOCKS.flatMap((name) => {
-    const block = nodeAt(entry, "operatorBox", name);
-    return [...block?.kind === "map" ? block.entries : []].flatMap(([list, { value }]) =>
-      itemsAt(value).filter(({ kind }) => kind === "map").map((node) => ({ list, node }))
-    );
-  });
+  return BLOCKS.flatMap((block) => [...entriesAt(entry, "operatorBox", block)]).flatMap(([list, { value }]) =>
+    itemsAt(value).filter(({ kind }) => kind === "map").map((node) => ({ list, node }))
+  );
 }
 
 /** What holds a child's name and namespace, in any of its three forms. */

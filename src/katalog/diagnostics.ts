@@ -136,13 +136,13 @@ export function formatDiagnostic(diagnostic: Diagnostic, options: { color?: bool
   const position = origin ? `${paint("1", harmless(locate(origin)))}: ` : "";
   const lines = [`${position}${paint(SEVERITY_COLORS[severity], severity)}: ${harmless(message)}`];
   if (origin) {
-    const written = lineAt(origin);
-    const line = { ...written, text: withoutCredentials(written.text) };
+    const line = lineAt(origin);
+    const text = withoutCredentials(line.text);
     const column = Math.max(origin.offset - line.start, 0);
-    const from = Math.max(0, Math.min(column - EXCERPT_WIDTH / 2, line.text.length - EXCERPT_WIDTH));
+    const from = Math.max(0, Math.min(column - EXCERPT_WIDTH / 2, text.length - EXCERPT_WIDTH));
     const to = from + EXCERPT_WIDTH;
-    const before = harmless((from > 0 ? "…" : "") + line.text.slice(from, column));
-    const after = harmless(line.text.slice(column, to) + (to < line.text.length ? "…" : ""));
+    const before = harmless((from > 0 ? "…" : "") + text.slice(from, column));
+    const after = harmless(text.slice(column, to) + (to < text.length ? "…" : ""));
     const gutter = `  ${line.number} |`;
     const caret = " ".repeat([...before].length) + paint(SEVERITY_COLORS[severity], "^");
     lines.push(`${paint("2", gutter)} ${before}${after}`, `${paint("2", "|".padStart(gutter.length))} ${caret}`);

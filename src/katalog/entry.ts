@@ -10,7 +10,7 @@ import { readHooks } from "./hooks.ts";
 import type { Dependency, Entry, QueueSettings } from "./katalog.ts";
 import { protectionOf } from "./security.ts";
 import { entrySettings, entryShape } from "./shape/entry.ts";
-import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
+import { flagAt, itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
 
 type Settings = z.output<typeof entrySettings>;
 
@@ -123,7 +123,7 @@ function dependencies(dependsOn: Settings["dependsOn"] = []): Dependency[] {
 }
 
 function finalizers(own: SourceNode | undefined, shared: readonly string[]): string[] | false {
-  if (own && toJson(own) === false) return false;
+  if (flagAt(own) === false) return false;
   return [...new Set([...shared, ...itemsAt(own).map((name) => textAt(name)!)])];
 }
 

@@ -16,20 +16,12 @@ const REASONS: Record<string, string> = {
 
 /** Reads a file named by the user, or standard input for `-`. */
 export function readSource(path: string, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
-  return read(path === "-" ? { name: "<stdin>" } : { name: path, path }, diagnostics);
-}
-
-/** Reads a file that diagnostics are to call by another name. */
-export function readFileAs(path: string, name: string, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
-  return read({ name, path }, diagnostics);
+  return path === "-" ? readFileAs(undefined, "<stdin>", diagnostics) : readFileAs(path, path, diagnostics);
 }
 
 /** Reads a file that another file names. A failure is reported where it is named. */
 export function readReferenced(reference: ScalarNode, diagnostics: Diagnostics): Promise<SourceFile | undefined> {
-  return read(
-    { name: referencedName(reference), path: referencedPath(reference), origin: reference.origin },
-    diagnostics,
-  );
+  return readFileAs(referencedPath(reference), referencedName(reference), diagnostics, reference.origin);
 }
 
 /** What diagnostics call a file that another names. For remote content, that is never the cached copy. */
@@ -43,9 +35,12 @@ export function referencedPath({ text, origin }: ScalarNode): string {
   return origin.file.remote?.companions?.get(text)?.path ?? resolve(origin.file.directory, text);
 }
 
-async function read(
-  { name, path, origin }: { name: string; path?: string; origin?: Origin },
+/** Reads a file, or else standard input, that diagnostics call `name`. A failure is reported at `origin`. */
+export async function readFileAs(
+  path: string | undefined,
+  name: string,
   diagnostics: Diagnostics,
+  origin?: Origin,
 ): Promise<SourceFile | undefined> {
   const chunks: Uint8Array[] = [];
   try {

@@ -36,11 +36,8 @@ export function readKatalogDocuments(
     !isKatalog(document) && !nodeAt(document, "kind") && all.slice(0, at).some(isKatalog)
   );
   for (const rest of severed) {
-    diagnostics.error(
-      rest.origin,
-      `A Katalog is followed by ${describeDocument(rest)}`,
-      'Is the "---" above it misplaced?',
-    );
+    const hint = 'Is the "---" above it misplaced?';
+    diagnostics.error(rest.origin, `A Katalog is followed by ${describeDocument(rest)}`, hint);
   }
   if (mayHaveNone) return { documents, complete };
   if (documents.length === 0 && complete) {
@@ -50,9 +47,9 @@ export function readKatalogDocuments(
     return { documents, complete };
   }
   for (const other of all.filter((document) => !isKatalog(document) && !severed.includes(document))) {
-    if (nodeAt(other, "kind")) {
-      diagnostics.note(other.origin, `Skipped ${describeDocument(other)}: it is not a Katalog`);
-    } else diagnostics.warning(other.origin, `Skipped ${describeDocument(other)}`);
+    const skipped = `Skipped ${describeDocument(other)}`;
+    if (nodeAt(other, "kind")) diagnostics.note(other.origin, `${skipped}: it is not a Katalog`);
+    else diagnostics.warning(other.origin, skipped);
   }
   return { documents, complete };
 }

@@ -1,21 +1,14 @@
 import { type Diagnostics, quote } from "./diagnostics.ts";
 import { API_VERSION } from "./shape/document.ts";
-import { type MapNode, nodeAt, type SourceNode, textAt } from "./source.ts";
+import { type MapNode, nodeAt, originOfKey, type SourceNode, textAt } from "./source.ts";
 import { respell } from "./spellings/document.ts";
 import { emptyMap, isNull, isScratchKey, list, scalar, withKey, withoutKeys } from "./tree.ts";
 
-type Rewrite = (document: MapNode, diagnostics: Diagnostics) => MapNode;
-
-const REWRITES: readonly Rewrite[] = [dropScratch, completeBareDocument, listEntries, respell];
-
 /** Rewrites a document's other spellings to the canonical one. What it doesn't recognise is left for the check. */
 export function normalise(document: MapNode, diagnostics: Diagnostics): MapNode {
-  return REWRITES.reduce((node, rewrite) => rewrite(node, diagnostics), document);
-}
-
-/** Deeper `x-` keys go during the check, which knows the format's maps from the user's. */
-function dropScratch(document: MapNode): MapNode {
-  return withoutKeys(document, (key) => key === "anchors" || isScratchKey(key));
+  // Deeper `x-` keys go during the check, which knows the format's maps from the user's.
+  const stripped = withoutKeys(document, (key) => key === "anchors" || isScratchKey(key));
+  return respell(listEntries(completeBareDocument(stripped, diagnostics), diagnostics), diagnostics);
 }
 
 function completeBareDocument(document: MapNode, diagnostics: Diagnostics): MapNode {
@@ -27,7 +20,7 @@ function completeBareDocument(document: MapNode, diagnostics: Diagnostics): MapN
   const crds = nodeAt(document, "crds");
   const spec = nodeAt(document, "spec") ?? emptyMap(document.origin);
   if (!crds || spec.kind !== "map" || nodeAt(spec, "crds")) return document;
-  diagnostics.note(document.entries.get("crds")?.keyOrigin, 'Key "crds" is read as "spec.crds"');
+  diagnostics.note(originOfKey(document, "crds"), 'Key "crds" is read as "spec.crds"');
   return withKey(withoutKeys(document, (key) => key === "crds"), "spec", withKey(spec, "crds", crds));
 }
 

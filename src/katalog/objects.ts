@@ -3,7 +3,7 @@ import { nearest } from "../common/suggest.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { type Diagnostics, quote } from "./diagnostics.ts";
 import { readSource } from "./files.ts";
-import { type MapNode, nodeAt, type SourceFile, type SourceNode, textAt, toJson } from "./source.ts";
+import { entriesAt, type MapNode, nodeAt, type SourceFile, type SourceNode, textAt, toJson } from "./source.ts";
 import { describeNode, isNull, scalar, withKey } from "./tree.ts";
 import { parseDocuments } from "./yaml.ts";
 
@@ -41,7 +41,7 @@ export async function readData(file: string, diagnostics: Diagnostics): Promise<
 function unwrapLists(node: SourceNode): SourceNode[] {
   if (node.kind === "list") return node.items.flatMap(unwrapLists);
   const kind = textAt(node, "kind");
-  const items = node.kind === "map" ? node.entries.get("items")?.value : undefined;
+  const items = entriesAt(node).get("items")?.value;
   // A kind of the user's own may end in "List" too, but then it has a name.
   if (!kind?.endsWith("List") || !items || kind !== "List" && nodeAt(node, "metadata", "name")) return [node];
   if (items.kind !== "list") return isNull(items) ? [] : [items];
@@ -72,8 +72,7 @@ function toObject(node: SourceNode, diagnostics: Diagnostics): SourceObject | un
     checkText(path.join("."), value);
     if (value && textAt(value) !== "") continue;
     const parent = nodeAt(node, ...path.slice(0, -1)) ?? node;
-    const keys = parent.kind === "map" ? [...parent.entries.keys()] : [];
-    const typo = keys.find((key) => !path.includes(key) && nearest(key, path));
+    const typo = entriesAt(parent).keys().find((key) => !path.includes(key) && nearest(key, path));
     const hint = typo && `Is ${quote(typo)} a misspelling?`;
     diagnostics.error(parent.origin, `The object has no "${path.join(".")}"`, hint);
     valid = false;

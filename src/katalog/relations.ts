@@ -29,11 +29,9 @@ export function orderEntries(checked: readonly CheckedEntry[], complete: boolean
     });
   }
 
+  const dependenciesOf = ({ dependsOn }: Entry) => dependsOn.map(({ name }) => byName.get(name)!.entry);
   while (true) {
-    const { order, cycle } = topologicalOrder(
-      entries,
-      (entry) => entry.dependsOn.map((on) => byName.get(on.name)!.entry),
-    );
+    const { order, cycle } = topologicalOrder(entries, dependenciesOf);
     if (order) return order;
     const [from, to] = cycle.slice(-2) as [Entry, Entry];
     const message = `Entries depend on each other in a cycle: ${cycle.map(({ name }) => name).join(" → ")}`;

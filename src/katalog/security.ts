@@ -8,7 +8,7 @@ import { Diagnostics, locate, quote } from "./diagnostics.ts";
 import type { Protection } from "./katalog.ts";
 import type { entrySettings } from "./shape/entry.ts";
 import { security as securityShape } from "./shape/security.ts";
-import { type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
+import { itemsOf, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
 import { emptyMap, list, scalar, withKey, withNodeAt, withoutKeys } from "./tree.ts";
 
 export const PROTECTION_KEYS = ["deletionProtection", "namespaceProtection"] as const;
@@ -71,13 +71,10 @@ function withNamespaces(entry: MapNode, block: SourceNode, diagnostics: Diagnost
   }
   const [allowed, ownAllowed] = [block, own].map((node) => nodeAt(node, "allowedNamespaces"));
   if (allowed && ownAllowed && !jsonEqual(itemsOf(allowed).map(toJson), itemsOf(ownAllowed).map(toJson))) {
-    diagnostics.error(
-      allowed.origin,
-      `Entry ${quote(textAt(entry, "name") ?? "")} is already kept to other namespaces, at ${
-        locate(ownAllowed.origin)
-      }`,
-      'To use this list, give the entry "namespaceProtection: {allowedNamespaces: null}"',
-    );
+    const name = quote(textAt(entry, "name") ?? "");
+    const message = `Entry ${name} is already kept to other namespaces, at ${locate(ownAllowed.origin)}`;
+    const hint = 'To use this list, give the entry "namespaceProtection: {allowedNamespaces: null}"';
+    diagnostics.error(allowed.origin, message, hint);
   }
   return withKey(entry, "namespaceProtection", allowed ? withKey(own, "allowedNamespaces", allowed) : own);
 }
@@ -110,10 +107,6 @@ function isBuiltin(entry: MapNode): boolean {
   const [group, kind, plural] = ["group", "kind", "plural"].map((key) => textAt(entry, "apiTypes", key));
   if (group !== undefined) return group === "core" || isBuiltinGroup(group);
   return !nodeAt(entry, "crdFile") && !!(kind ?? plural) && findBuiltinKinds({ kind, plural }).length > 0;
-}
-
-function itemsOf(node: SourceNode | undefined): readonly SourceNode[] {
-  return node?.kind === "list" ? node.items : node ? [node] : [];
 }
 
 function isEnabled(block: SourceNode | undefined): boolean {

@@ -66,6 +66,11 @@ export function itemsAt(root: SourceNode | undefined, ...path: string[]): readon
   return node?.kind === "list" ? node.items : [];
 }
 
+/** A list's items, or the one item that is written in its place. */
+export function itemsOf(node: SourceNode | undefined): readonly SourceNode[] {
+  return node?.kind === "list" ? node.items : node ? [node] : [];
+}
+
 export function entriesAt(root: SourceNode | undefined, ...path: string[]): MapNode["entries"] {
   const node = nodeAt(root, ...path);
   return node?.kind === "map" ? node.entries : new Map();

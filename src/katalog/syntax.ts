@@ -3,7 +3,7 @@ import { type Diagnostics, lineAt } from "./diagnostics.ts";
 import { LimitError, MAX_DEPTH, MAX_NODES, TOO_DEEP, TOO_MANY_NODES } from "./limits.ts";
 import type { SourceFile } from "./source.ts";
 
-export interface Syntax {
+interface Syntax {
   /** The documents that are sound enough to read on. */
   documents: Document.Parsed[];
   /** Whether that is all of them. */

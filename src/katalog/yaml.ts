@@ -8,9 +8,9 @@ import { parseSyntax } from "./syntax.ts";
 import { isNull, scalar } from "./tree.ts";
 
 /** In a Katalog, keys stay as typed and may not repeat. To kubectl, `on` is the key "true" and the last repeat wins. */
-export type Dialect = "katalog" | "kubectl";
+type Dialect = "katalog" | "kubectl";
 
-export interface ParsedFile {
+interface ParsedFile {
   /** Without the empty ones. */
   documents: SourceNode[];
   /** False if a document had to be left out. That has been reported. */
@@ -186,11 +186,8 @@ class TreeBuilder {
         entries.set(name, entry);
         if (!written.has(name)) continue;
         const message = `Key ${quote(name)} is overridden by the "<<" after it, as it is in kubectl`;
-        this.#diagnostics[isError ? "error" : "warning"](
-          written.get(name),
-          message,
-          'Move "<<" to the top of the map to keep this value',
-        );
+        const hint = 'Move "<<" to the top of the map to keep this value';
+        this.#diagnostics[isError ? "error" : "warning"](written.get(name), message, hint);
       }
     }
   }

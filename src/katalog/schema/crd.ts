@@ -1,7 +1,7 @@
 import { getPath, jsonEqual, type JsonObject } from "../../common/json.ts";
 import { type Diagnostics, locate, quote } from "../diagnostics.ts";
 import type { Entry } from "../katalog.ts";
-import { itemsAt, nodeAt, type Origin, textAt, toJson } from "../source.ts";
+import { itemsAt, nodeAt, originOfKey, textAt, toJson } from "../source.ts";
 import { printerColumns } from "./columns.ts";
 import { readField } from "./fields.ts";
 import { compareVersions, pluralOf } from "./names.ts";
@@ -37,15 +37,11 @@ function checkSource({ node, apiTypes, crd }: Entry, diagnostics: Diagnostics): 
     }
   } else if (nodeAt(node, "crdFile")) {
     const hint = 'Keep "schema" to have the CRD generated, or "crdFile" to supply it';
-    diagnostics.error(keyOrigin(node, "schema"), 'Field "schema" cannot be used together with "crdFile"', hint);
+    diagnostics.error(originOfKey(node, "schema"), 'Field "schema" cannot be used together with "crdFile"', hint);
   } else if (apiTypes.group !== undefined && !apiTypes.group.includes(".")) {
     const message = `The group of a CRD needs a dot in it, got ${quote(apiTypes.group)}`;
     diagnostics.error(nodeAt(node, "apiTypes", "group")?.origin, message, "Use a domain, such as apps.example.com");
   }
-}
-
-function keyOrigin(node: Entry["node"], key: string): Origin {
-  return node.entries.get(key)?.keyOrigin ?? node.origin;
 }
 
 function crdOf(unordered: readonly Entry[], diagnostics: Diagnostics): JsonObject {
@@ -53,7 +49,8 @@ function crdOf(unordered: readonly Entry[], diagnostics: Diagnostics): JsonObjec
   const { group, kind = "" } = entries[0]!.apiTypes;
   const plural = String(agreed(unordered, ["apiTypes", "plural"], diagnostics) ?? pluralOf(kind));
   const shortNames = entries.flatMap(({ node }) => itemsAt(node, "schema", "shortNames").map(toJson));
-  const storage = storageEntry(entries);
+  const declared = entries.map(({ node }) => textAt(node, "conversion", "storageVersion")).find(Boolean);
+  const storage = entries.find(({ apiTypes }) => apiTypes.version === declared) ?? entries[0];
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
@@ -83,20 +80,13 @@ function crdOf(unordered: readonly Entry[], diagnostics: Diagnostics): JsonObjec
   };
 }
 
-/** The entry whose version objects are stored in, of one kind's entries from the highest version down. */
-function storageEntry(entries: readonly Entry[]): Entry {
-  const declared = entries.map(({ node }) => textAt(node, "conversion", "storageVersion")).find(Boolean);
-  return entries.find(({ apiTypes }) => apiTypes.version === declared) ?? entries[0]!;
-}
-
 /** A setting of the whole CRD, which any of its entries may give. */
 function agreed(entries: readonly Entry[], path: string[], diagnostics: Diagnostics): unknown {
   const [first, ...others] = entries.flatMap(({ node }) => nodeAt(node, ...path) ?? []);
   if (!first) return undefined;
   for (const other of others.filter((other) => toJson(other) !== toJson(first))) {
-    const message = `Field "${path.join(".")}" is ${textAt(other)} here, but ${textAt(first)} at ${
-      locate(first.origin)
-    }`;
+    const where = locate(first.origin);
+    const message = `Field "${path.join(".")}" is ${textAt(other)} here, but ${textAt(first)} at ${where}`;
     diagnostics.error(other.origin, message, "The versions of a kind share one CRD, so they must agree");
   }
   return toJson(first);
@@ -131,7 +121,7 @@ function checkNames(entries: readonly Entry[], diagnostics: Diagnostics): void {
   for (const [name, [first, ...others]] of Map.groupBy(supplying, ({ crd }) => getPath(crd, ["metadata", "name"]))) {
     for (const { node, name: other } of others.filter(({ crd }) => !jsonEqual(crd, first!.crd))) {
       diagnostics.error(
-        keyOrigin(node, nodeAt(node, "crdFile") ? "crdFile" : "schema"),
+        originOfKey(node, nodeAt(node, "crdFile") ? "crdFile" : "schema"),
         `Entries ${quote(first!.name)} and ${quote(other)} supply different CRDs named ${quote(String(name))}`,
         "Use one CRD for all versions of a kind, and a different plural for each kind",
       );

@@ -4,7 +4,7 @@ import { nearest, suggestion } from "../../common/suggest.ts";
 import { conform } from "../conform.ts";
 import { type Diagnostics, quote } from "../diagnostics.ts";
 import { openApi, OPENAPI_TYPES } from "../shape/schema.ts";
-import { itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "../source.ts";
+import { itemsAt, type MapNode, nodeAt, originOfKey, type SourceNode, textAt, toJson } from "../source.ts";
 import { type Field, readShortForm } from "./short-form.ts";
 import { INT_OR_STRING, isOpen, OPEN, typedValue } from "./values.ts";
 
@@ -107,12 +107,10 @@ function readOpenApi(written: MapNode, diagnostics: Diagnostics): Field {
 /** What the API server would refuse with no position, or accept and then drop data for. */
 function checkStructure(node: MapNode, schema: JsonObject, diagnostics: Diagnostics): void {
   function refuse(key: string, message: string, hint: string): void {
-    diagnostics.error(node.entries.get(key)?.keyOrigin ?? node.origin, message, hint);
+    diagnostics.error(originOfKey(node, key), message, hint);
   }
   if (schema.type === "array" && !schema.items) refuse("type", 'An array needs "items"', 'Add "items: string"');
-  for (
-    const [key, type] of [["items", "array"], ["properties", "object"], ["additionalProperties", "object"]] as const
-  ) {
+  for (const [key, type] of Object.entries({ items: "array", properties: "object", additionalProperties: "object" })) {
     if (schema[key] && schema.type !== type) refuse(key, `Only an ${type} has "${key}"`, `Write "type: ${type}"`);
   }
   if (schema.uniqueItems) {

@@ -24,6 +24,7 @@ const options = {
   reconcile: z.boolean().optional().describe("Keep the child equal to its template"),
 };
 
+export const BLOCKS = ["onCreate", "onReconcile", "onDelete"];
 export const CHILD_OPTIONS: readonly string[] = Object.keys(options);
 
 // List names and the other keys of a child depend on the shorthand, and are checked when it is compiled.

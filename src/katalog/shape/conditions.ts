@@ -25,8 +25,7 @@ const operators = {
   lte: operand.optional().describe("The same as max"),
 };
 
-export type Operator = keyof typeof operators;
-export const OPERATORS = Object.keys(operators) as readonly Operator[];
+export const OPERATORS = Object.keys(operators);
 
 /** The keys that a condition and a validation rule share. Check them with `checkComparison`. */
 export const comparison = {
@@ -44,12 +43,8 @@ export function checkComparison(test: Record<string, unknown>, context: z.Refine
       refuse(context, 'Field "value" needs "operator"', 'Or write "equals" for "value"', "value");
     } else if (!key) refuse(context, "The field is not compared with anything", `Add one of: ${OPERATORS.join(", ")}`);
   } else if (key) {
-    refuse(
-      context,
-      `Field "operator" cannot be used together with "${key}"`,
-      "Write each operator as a key",
-      "operator",
-    );
+    const hint = "Write each operator as a key";
+    refuse(context, `Field "operator" cannot be used together with "${key}"`, hint, "operator");
   } else if (value === undefined && operator !== "exists" && operator !== "notExists") {
     refuse(context, `Operator "${operator}" needs "value"`, undefined, "operator");
   } else if (Array.isArray(value) && operator !== "in" && operator !== "notIn") {

@@ -47,17 +47,12 @@ const queue = z.strictObject({
 
 const dependencyCondition = z.enum(["started", "healthy"]);
 
-const dependsOn = z.union([
-  oneOrMany(text),
-  z.record(
-    z.string(),
-    z.union([
-      dependencyCondition,
-      z.strictObject({ condition: dependencyCondition.optional().describe("What to wait for; started unless set") }),
-      z.null(),
-    ]),
-  ),
+const dependency = z.union([
+  dependencyCondition,
+  z.strictObject({ condition: dependencyCondition.optional().describe("What to wait for; started unless set") }),
+  z.null(),
 ]);
+const dependsOn = z.union([oneOrMany(text), z.record(z.string(), dependency)]);
 
 /** The part of an entry that has no templates. */
 export const entrySettings = z.object({

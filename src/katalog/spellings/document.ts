@@ -13,9 +13,7 @@ export const OTHER_API_VERSION = "orkestra.konductor.io/v1Alpha";
 /** Takes a document whose `spec.crds` is already a list. */
 export function respell(node: MapNode, diagnostics: Diagnostics): MapNode {
   const document = new Editor(node, diagnostics);
-  document.replace("apiVersion", (value) => {
-    return textAt(value) === OTHER_API_VERSION ? scalar(value.origin, API_VERSION) : value;
-  });
+  document.replace("apiVersion", (api) => textAt(api) === OTHER_API_VERSION ? scalar(api.origin, API_VERSION) : api);
   document.move("sources", "imports");
   document.refuse(MOTIFS, "motifs", "imports.motifs", "spec.motifs", "spec.imports");
   mapPairs(document, "metadata.labels", "metadata.annotations");

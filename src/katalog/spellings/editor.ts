@@ -1,39 +1,34 @@
 import { suggestion } from "../../common/suggest.ts";
 import { type Diagnostics, locate, quote } from "../diagnostics.ts";
-import { type MapEntry, type MapNode, nodeAt, type SourceNode } from "../source.ts";
+import { entriesAt, type MapEntry, type MapNode, nodeAt, type SourceNode } from "../source.ts";
 import { describeNode, emptyMap, isNull, isScratchKey, list, withKey, withoutKeys } from "../tree.ts";
 
 /** Rewrites one map by dot paths. Whatever it moves keeps its position, so later diagnostics point at what was typed. */
 export class Editor {
   readonly diagnostics: Diagnostics;
-  #node: MapNode;
+  node: MapNode;
 
   constructor(node: MapNode, diagnostics: Diagnostics) {
-    this.#node = node;
+    this.node = node;
     this.diagnostics = diagnostics;
-  }
-
-  get node(): MapNode {
-    return this.#node;
   }
 
   /** A null is found too, since in an override it removes a value. */
   find(path: string): MapEntry | undefined {
     const keys = path.split(".");
-    const parent = nodeAt(this.#node, ...keys.slice(0, -1));
-    return parent?.kind === "map" ? parent.entries.get(keys.at(-1)!) : undefined;
+    return entriesAt(this.node, ...keys.slice(0, -1)).get(keys.at(-1)!);
   }
 
   /** Removes a key, and gives what it held. */
   take(path: string): MapEntry | undefined {
     const found = this.find(path);
-    if (found) this.#node = withEntry(this.#node, path.split("."), undefined);
+    if (found) this.node = withEntry(this.node, path.split("."), undefined);
     return found;
   }
 
   replace(path: string, change: (value: SourceNode) => SourceNode): void {
     const found = this.find(path);
-    if (found) this.#node = withEntry(this.#node, path.split("."), { ...found, value: change(found.value) });
+    if (found) this.node = withEntry(this.node, path.split("."), { ...found, value: change(found.value) });
   }
 
   /** Edits the map at a path, or each map in the list there. */
@@ -43,8 +38,8 @@ export class Editor {
 
   /** Edits what `each` would under every key. */
   eachValue(edit: (editor: Editor, key: string) => void): void {
-    for (const [key, { value }] of withoutKeys(this.#node, isScratchKey).entries) {
-      this.#node = withKey(this.#node, key, editMaps(value, this.diagnostics, (editor) => edit(editor, key)));
+    for (const [key, { value }] of withoutKeys(this.node, isScratchKey).entries) {
+      this.node = withKey(this.node, key, editMaps(value, this.diagnostics, (editor) => edit(editor, key)));
     }
   }
 
@@ -52,7 +47,7 @@ export class Editor {
     const moved = this.take(from);
     if (!moved) return;
     const present = this.find(to);
-    if (!present || isNull(present.value)) this.#node = withEntry(this.#node, to.split("."), moved);
+    if (!present || isNull(present.value)) this.node = withEntry(this.node, to.split("."), moved);
     else if (!isNull(moved.value)) {
       const message = `"${from}" is another spelling of "${to}", which is already set at ${locate(present.keyOrigin)}`;
       this.diagnostics.error(moved.keyOrigin, message, "Keep one of them");

@@ -1,17 +1,15 @@
+import { BLOCKS } from "../shape/children.ts";
 import type { Editor } from "./editor.ts";
 import { mapPairs } from "./labels.ts";
 import { refuseProtection } from "./security.ts";
 import { EXTERNAL, GO_CONSTRUCTOR, GO_HOOKS, MOTIFS } from "./unsupported.ts";
 
-const BLOCKS = ["onCreate", "onReconcile", "onDelete"];
 const RECONCILER_KEYS = Object.fromEntries([
   ...["workers", "resync", "queue"].map((key) => [key, key] as const),
   ...["default", "hooks", ...BLOCKS].map((key) => [key, `operatorBox.${key}`] as const),
 ]);
 
 const TYPED_BY_SCHEMA = "values take their type from the CRD's schema";
-const ONE_MODE = "every kind is handled in the same way";
-const ISOLATED = "a failing entry never stops the others";
 
 export function respellEntry(entry: Editor): void {
   entry.move("reconciler", "operatorBox");
@@ -32,8 +30,8 @@ export function respellEntry(entry: Editor): void {
   }
 
   refuseUnsupported(entry);
-  entry.ignore(ONE_MODE, "mode");
-  entry.ignore(ISOLATED, "critical");
+  entry.ignore("every kind is handled in the same way", "mode");
+  entry.ignore("a failing entry never stops the others", "critical");
   entry.ignore("mutation always comes before validation", "mutateFirst", "mutation.mutateFirst");
   entry.ignore("the runtime keeps the CRD's conversion settings up to date", "updateCRD", "conversion.updateCRD");
   entry.ignore("every version of a kind takes part in conversion", "participant", "conversion.participant");

@@ -3,11 +3,12 @@ import { suggestion } from "../../common/suggest.ts";
 import { quote } from "../diagnostics.ts";
 import { isFalse } from "../security.ts";
 import { security } from "../shape/security.ts";
-import { nodeAt } from "../source.ts";
+import { entriesAt, nodeAt } from "../source.ts";
 import { isNull, isScratchKey } from "../tree.ts";
 import type { Editor } from "./editor.ts";
 
 const WEBHOOK_KEYS = ["serviceName", "failurePolicy", "cleanupOnShutdown"];
+const USE_OTHER_MEANS = "Remove it, and use RBAC, network policies or admission policies instead";
 
 export function respellSecurity(document: Editor): void {
   for (const block of ["deletionProtection", "namespaceProtection"]) {
@@ -28,19 +29,14 @@ export function respellSecurity(document: Editor): void {
 }
 
 /** One that is switched off is dropped. */
-export function refuseProtection(owner: Editor, path: string, hint?: string): void {
+export function refuseProtection(owner: Editor, path: string, hint = USE_OTHER_MEANS): void {
   const found = owner.take(path);
   if (!found || isNull(found.value) || isFalse(nodeAt(found.value, "enabled") ?? found.value)) return;
-  owner.diagnostics.error(
-    found.keyOrigin,
-    `The protection ${quote(path)} is not implemented`,
-    hint ?? "Remove it, and use RBAC, network policies or admission policies instead",
-  );
+  owner.diagnostics.error(found.keyOrigin, `The protection ${quote(path)} is not implemented`, hint);
 }
 
 function refuseOthers(document: Editor, path: string, known: readonly string[]): void {
-  const section = document.find(path)?.value;
-  for (const key of section?.kind === "map" ? section.entries.keys() : []) {
+  for (const key of entriesAt(document.node, path).keys()) {
     if (known.includes(key) || isScratchKey(key)) continue;
     refuseProtection(document, `${path}.${key}`, suggestion(key, known));
   }
