@@ -47,10 +47,7 @@ function compileChild(
   const shorthand = SHORTHANDS.get(list);
   const behaviour = compileBehaviour(node, field, block, compiler);
   const inner = compiler.within(behaviour.forEach);
-  const bodyCompiler = behaviour.options.once ? inner.withRandom() : inner;
-  const form = shorthand
-    ? compileShorthand(node, field, shorthand, inner, bodyCompiler)
-    : compileManifest(node, field, list, inner, bodyCompiler);
+  const form = shorthand ? compileShorthand(node, field, shorthand, inner) : compileManifest(node, field, list, inner);
   if (!form) return [];
   const kind = declaredKind(form);
   const type = kind && findBuiltinKinds(kind)[0]?.type;
@@ -108,13 +105,13 @@ export function shorthandFields(shorthand: Shorthand): Record<string, FieldType>
   };
 }
 
-function compileShorthand(
-  node: MapNode,
-  field: string,
-  shorthand: Shorthand,
-  compiler: Compiler,
-  body: Compiler,
-): Form {
+/** Only the contents of a `once` child may call random functions. */
+function forContents(node: MapNode, compiler: Compiler): Compiler {
+  return flagAt(node, "once") ? compiler.withRandom() : compiler;
+}
+
+function compileShorthand(node: MapNode, field: string, shorthand: Shorthand, compiler: Compiler): Form {
+  const body = forContents(node, compiler);
   const fields = shorthandFields(shorthand);
   reportUnknownKeys(node, [...Object.keys(fields), ...COMMON_KEYS], compiler.diagnostics);
   const place = { field, origin: node.origin };
@@ -134,13 +131,8 @@ function compileShorthand(
   };
 }
 
-function compileManifest(
-  node: MapNode,
-  field: string,
-  list: string,
-  compiler: Compiler,
-  body: Compiler,
-): Form | undefined {
+function compileManifest(node: MapNode, field: string, list: string, compiler: Compiler): Form | undefined {
+  const body = forContents(node, compiler);
   const isInline = list === "custom";
   const manifest = isInline ? withoutKeys(node, (key) => COMMON_KEYS.includes(key)) : nodeAt(node, "manifest");
   if (!manifest) {

@@ -11,10 +11,7 @@ interface Revision {
 }
 
 /** The storage version's entry if it has anything to write, else the highest version that has. */
-export function chooseWriter<T extends Revision>(
-  revisions: readonly T[],
-  storageVersion: string | undefined,
-): T | undefined {
+export function chooseWriter<T extends Revision>(revisions: readonly T[], storageVersion?: string): T | undefined {
   const versionOf = ({ entry }: Revision) => entry.apiTypes.version ?? "";
   const candidates = revisions.filter(({ manages }) => manages)
     .sort((a, b) => compareVersions(versionOf(a), versionOf(b)));
@@ -33,7 +30,7 @@ function declaredStorageVersion(revisions: readonly Revision[]): string | undefi
 export function checkWriters(revisions: readonly Revision[], diagnostics: Diagnostics): void {
   const kindOf = ({ entry: { apiTypes } }: Revision) => `${apiTypes.group}/${apiTypes.kind ?? apiTypes.plural}`;
   for (const ofKind of Map.groupBy(revisions, kindOf).values()) {
-    const writer = ofKind.length > 1 ? chooseWriter(ofKind, undefined)?.entry : undefined;
+    const writer = ofKind.length > 1 ? chooseWriter(ofKind)?.entry : undefined;
     if (!writer) continue;
     const { name, apiTypes: { kind }, node } = writer;
     diagnostics.note(node.origin, `Entry "${name}" writes the children, status and finalizers of every ${kind}`);

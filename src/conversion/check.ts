@@ -1,11 +1,11 @@
 // Tries every conversion on made-up objects, and reports what a user would otherwise find in production.
-import { entriesOf, getKey, isObject } from "../common/json.ts";
+import { entriesOf, isObject } from "../common/json.ts";
+import { suggestion } from "../common/suggest.ts";
+import type { Value } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin } from "../katalog/source.ts";
 import { type FieldType, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Value } from "../expression/expression.ts";
-import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "./conversion.ts";
 import { Converter } from "./converter.ts";
 import { findLosses, keptAnnotations, parseKept } from "./kept.ts";
@@ -23,8 +23,9 @@ export function checkConversion(conversion: Conversion, given: readonly KubeObje
   }
   for (const path of paths) {
     const target = converter.versions.get(path.to);
-    for (const key of target ? ["spec", "status"] as const : []) {
-      checkFields(path[key], typeOfKey(target!.type, key), path.to, diagnostics);
+    for (const key of ["spec", "status"] as const) {
+      const type = target && typeOfKey(target.type, key);
+      if (type) checkFields(path[key], type, path.to, diagnostics);
     }
   }
   for (const from of converter.versions.values()) {
@@ -38,24 +39,16 @@ export function checkConversion(conversion: Conversion, given: readonly KubeObje
       const declared = pathsBetween(from.name, to.name, paths)[0]?.node.origin;
       if (!declared) {
         const message = `No path leads from ${from.name} to ${to.name}, so only the fields that both have are copied`;
-        diagnostics.warning(
-          origin,
-          message,
-          `Add {from: ${from.name}, to: ${to.name}}, with "copy: true" if that is enough`,
-        );
+        const hint = `Add {from: ${from.name}, to: ${to.name}}, with "copy: true" if that is enough`;
+        diagnostics.warning(origin, message, hint);
       }
       checkRoundTrips(converter, samples, from, to, declared ?? origin, diagnostics);
     }
   }
 }
 
-function checkFields(
-  value: Value | undefined,
-  type: FieldType | undefined,
-  version: string,
-  diagnostics: Diagnostics,
-): void {
-  if (!value || !type || !isPlainMap(value) || (type.type !== "object" && type.type !== "map")) return;
+function checkFields(value: Value | undefined, type: FieldType, version: string, diagnostics: Diagnostics): void {
+  if (!value || !isPlainMap(value) || (type.type !== "object" && type.type !== "map")) return;
   for (const { key, value: field } of value.entries) {
     const fieldType = typeOfKey(type, key as string);
     if (fieldType) checkFields(field, fieldType, version, diagnostics);
@@ -94,7 +87,7 @@ function checkRoundTrips(
     }
     for (const { path } of findLosses(sample, converter.convert(object, from.name).object)) {
       // A given sample may lack defaults, or have fields that its own schema refuses.
-      if (getKey(sample.metadata, "name") === "sample") {
+      if (sample.metadata.name === "sample") {
         diagnostics.warning(origin, `${lead} and back, ${path.join(".")} is not restored`);
       }
     }

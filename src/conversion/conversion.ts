@@ -1,14 +1,14 @@
 import { UserError } from "../common/errors.ts";
 import { jsonEqual, type JsonObject } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
+import { Compiler } from "../expression/compiler.ts";
+import type { Value } from "../expression/expression.ts";
 import { Diagnostics, formatDiagnostic, locate } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
-import { itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { flagAt, itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import { emptyMap, list, withKey } from "../katalog/tree.ts";
 import { parseDocuments } from "../katalog/yaml.ts";
 import { printYaml } from "../komposer/print.ts";
-import { Compiler } from "../expression/compiler.ts";
-import type { Value } from "../expression/expression.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import { schemasOf } from "./schema.ts";
 
@@ -38,33 +38,20 @@ export interface ConversionPath {
 const NOT_IN_REACH = ["children", "cross", "vars", "hook"];
 
 export function compileConversions(katalog: Katalog, diagnostics: Diagnostics): Conversion[] {
-  const byKind = Map.groupBy(
-    katalog.entries,
-    ({ apiTypes: { group = "", kind = "" } }) => groupKindOf({ group, kind }),
-  );
-  return [...byKind.values()].flatMap((entries) => {
+  const kindOf = ({ apiTypes: { group = "", kind = "" } }: Entry) => groupKindOf({ group, kind });
+  return [...Map.groupBy(katalog.entries, kindOf).values()].flatMap((entries) => {
     const sections = entries.flatMap(({ node }) => nodeAt(node, "conversion") ?? []);
     const { group, kind } = entries[0]!.apiTypes;
     if (!sections[0]) return [];
+    const { origin } = sections[0];
     if (!group || !kind) {
-      diagnostics.error(
-        sections[0].origin,
-        'Conversion needs the "group" and "kind" of a custom resource in "apiTypes"',
-      );
+      diagnostics.error(origin, 'Conversion needs the "group" and "kind" of a custom resource in "apiTypes"');
       return [];
     }
     const crd = entries.find((entry) => entry.crd)?.crd;
     const paths = compilePaths(sections, diagnostics);
     if (crd) checkVersions(sections, crd, diagnostics);
-    return [{
-      group,
-      kind,
-      entries,
-      storageVersion: storageVersionOf(sections, diagnostics),
-      paths,
-      crd,
-      origin: sections[0].origin,
-    }];
+    return [{ group, kind, entries, storageVersion: storageVersionOf(sections, diagnostics), paths, crd, origin }];
   });
 }
 
@@ -89,10 +76,8 @@ export function parseConversion(
 function storageVersionOf(sections: readonly SourceNode[], diagnostics: Diagnostics): string | undefined {
   const [first, ...others] = sections.flatMap((section) => nodeAt(section, "storageVersion") ?? []);
   for (const other of others.filter((node) => textAt(node) !== textAt(first))) {
-    diagnostics.error(
-      other.origin,
-      `A kind has one storage version, and ${locate(first!.origin)} says "${textAt(first)}"`,
-    );
+    const message = `A kind has one storage version, and ${locate(first!.origin)} says "${textAt(first)}"`;
+    diagnostics.error(other.origin, message);
   }
   return textAt(first);
 }
@@ -119,8 +104,7 @@ function compilePaths(sections: readonly SourceNode[], diagnostics: Diagnostics)
         diagnostics.error(value!.origin, `A conversion sees only the object itself, so it can't read ".${root}"`);
       }
     }
-    const copy = nodeAt(node, "copy");
-    paths.push({ from, to, spec, status, copy: !!copy && toJson(copy) === true, node });
+    paths.push({ from, to, spec, status, copy: flagAt(node, "copy") === true, node });
   }
   return paths;
 }

@@ -36,12 +36,8 @@ export class Converter {
     this.conversion = conversion;
     this.#named = new Map([...new Set(names)].map((name) => {
       const schema = schemas.get(name);
-      return [name, {
-        name,
-        apiVersion: `${conversion.group}/${name}`,
-        schema,
-        type: schema ? typeOfSchema(schema) : ANY,
-      }];
+      const type = schema ? typeOfSchema(schema) : ANY;
+      return [name, { name, apiVersion: `${conversion.group}/${name}`, schema, type }];
     }));
     this.versions = crd ? new Map([...this.#named].filter(([name]) => schemas.has(name))) : this.#named;
   }
@@ -102,14 +98,12 @@ export class Converter {
       const { version, path, value, via } = kept;
       // If the paths form a cycle, an object may return by a different route than it left by.
       if (!views.has(via) && this.#named.has(via) && via !== version) {
-        const { object: converted } = this.convert(
-          { ...source, metadata: withAnnotations(source.metadata, others) },
-          via,
-        );
+        const bare = { ...source, metadata: withAnnotations(source.metadata, others) };
+        const converted = this.convert(bare, via).object;
         views.set(via, { converted, rebuilt: this.#hop(via, version).there.apply(converted) });
       }
       const view = views.get(via);
-      if (!view || !isUnedited(kept, this.#hop(version, via), view)) continue;
+      if (!view || !isUnedited(kept, this.#hop(version, via), view.converted, view.rebuilt)) continue;
       if (isAllowed(kept, this.#named.get(version)!, restored)) restored = withPath(restored, path, value);
       else problems.push(`What was kept for ${path.join(".")} of ${version} was dropped: the schema doesn't accept it`);
     }
@@ -122,9 +116,8 @@ export class Converter {
     if (!route) {
       const unknown = [from, to].find((version) => !this.#named.has(version));
       if (unknown !== undefined) {
-        throw new UserError(
-          `${this.conversion.kind} has no version "${unknown}". It has: ${[...this.versions.keys()].join(", ")}`,
-        );
+        const known = [...this.versions.keys()].join(", ");
+        throw new UserError(`${this.conversion.kind} has no version "${unknown}". It has: ${known}`);
       }
       const way = routeBetween(from, to, this.conversion.paths) ?? [from, to];
       this.#routes.set(key, route = way.slice(1).map((next, index) => this.#hop(way[index]!, next)));
@@ -139,10 +132,8 @@ export class Converter {
   }
 
   #leg(from: string, to: string): Leg {
-    const steps = pathsBetween(from, to, this.conversion.paths).map((path) => ({
-      path,
-      target: this.#named.get(path.to)!,
-    }));
+    const paths = pathsBetween(from, to, this.conversion.paths);
+    const steps = paths.map((path) => ({ path, target: this.#named.get(path.to)! }));
     return new Leg(this.#named.get(from)!, steps.length > 0 ? steps : [{ target: this.#named.get(to)! }]);
   }
 }
@@ -154,11 +145,7 @@ function withAnnotations(metadata: ObjectMeta, annotations: Record<string, strin
 }
 
 /** Removing the map that a field was in is an edit of that field. Adding the map is not. */
-function isUnedited(
-  { path, base }: Kept,
-  hop: Hop,
-  { converted, rebuilt }: Record<"converted" | "rebuilt", KubeObject>,
-): boolean {
+function isUnedited({ path, base }: Kept, hop: Hop, converted: KubeObject, rebuilt: KubeObject): boolean {
   const hasBase = (hadParent: boolean) => hop.base(path, converted, rebuilt, hadParent) === base;
   return (hasParent(rebuilt, path) && hasBase(true)) || hasBase(false);
 }

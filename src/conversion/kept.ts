@@ -11,8 +11,8 @@ import {
   parseJson,
   stringifyJson,
 } from "../common/json.ts";
-import type { KubeObject } from "../kube/objects.ts";
 import type { Path } from "../expression/expression.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { IDENTITY_KEYS } from "./step.ts";
 
 export const KEPT_PREFIX = "conversion.orkestra.orkspace.io/";
@@ -60,10 +60,7 @@ export function keptAnnotations({ metadata }: KubeObject): [key: string, text: s
   return Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));
 }
 
-export interface Loss {
-  readonly path: Path;
-  readonly value: Json | undefined;
-}
+type Loss = Pick<Kept, "path" | "value">;
 
 /** The fields of `original` that `rebuilt` gets wrong. Lists count as one field. */
 export function findLosses(original: JsonObject, rebuilt: JsonObject, path: Path = [], losses: Loss[] = []): Loss[] {

@@ -1,5 +1,5 @@
 // Makes up objects from a version's schema, to try its conversions on.
-import { asList, entriesOf, isObject, type Json, type JsonObject } from "../common/json.ts";
+import { asList, asObject, entriesOf, isObject, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { withDefaults } from "../schema/defaults.ts";
 import { accepts } from "./schema.ts";
@@ -16,15 +16,12 @@ const FORMATS: Readonly<Record<string, string>> = {
 /** The smallest valid object, and full ones that cover each enum value and boolean. The result is deterministic. */
 export function samplesOf({ apiVersion, schema }: Version, kind: string): KubeObject[] {
   if (!isObject(schema)) return [];
-  const properties = entriesOf(isObject(schema.properties) ? schema.properties : {}).filter(([key]) =>
-    !IDENTITY_KEYS.includes(key)
-  );
+  const properties = entriesOf(asObject(schema.properties)).filter(([key]) => !IDENTITY_KEYS.includes(key));
+  const root = { type: "object", properties: Object.fromEntries(properties), required: ["spec"] };
+  const metadata = { name: "sample", namespace: "default" };
   return [undefined, ...Array(VARIANTS).keys()].flatMap((variant) => {
-    const root = { type: "object", properties: Object.fromEntries(properties), required: ["spec"] };
     const content = withDefaults(makeUp(root, variant) ?? null, schema);
-    return isObject(content)
-      ? [{ apiVersion, kind, metadata: { name: "sample", namespace: "default" }, ...content }]
-      : [];
+    return isObject(content) ? [{ apiVersion, kind, metadata, ...content }] : [];
   });
 }
 

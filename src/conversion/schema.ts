@@ -1,15 +1,6 @@
 // What conversion needs of a CRD's OpenAPI schemas. No JSON Schema library has both Go's patterns and 64-bit integers.
-import {
-  asList,
-  asObject,
-  entriesOf,
-  getKey,
-  getPath,
-  isObject,
-  type Json,
-  jsonEqual,
-  type JsonObject,
-} from "../common/json.ts";
+import { asList, entriesOf, getKey, getPath, isObject, type Json, jsonEqual, type JsonObject } from "../common/json.ts";
+import { recover } from "../expression/errors.ts";
 import type { Path } from "../expression/expression.ts";
 import { compileRegex, printValue, TemplateError } from "../template/mod.ts";
 
@@ -33,10 +24,8 @@ export function schemaOfKey(schema: Json | undefined, key: string): JsonObject |
 }
 
 export function schemaAt(schema: Json | undefined, path: Path): JsonObject | undefined {
-  return path.reduce<JsonObject | undefined>(
-    (parent, key) => parent && schemaOfKey(parent, key),
-    isObject(schema) ? schema : ANYTHING,
-  );
+  const root = isObject(schema) ? schema : ANYTHING;
+  return path.reduce<JsonObject | undefined>((parent, key) => parent && schemaOfKey(parent, key), root);
 }
 
 export function isRequired(root: Json | undefined, path: Path): boolean {
@@ -94,11 +83,11 @@ function ownViolation(value: Json, schema: JsonObject): string | undefined {
   if (typeof value === "number" || typeof value === "bigint") {
     const isExcluded = (schema.exclusiveMinimum && value === schema.minimum) ||
       (schema.exclusiveMaximum && value === schema.maximum);
-    return isExcluded ? `must not be ${value}` : outOfRange(value, schema.minimum, schema.maximum, "");
+    return isExcluded ? `must not be ${value}` : outOfRange(value, schema.minimum, schema.maximum);
   }
   if (Array.isArray(value)) return outOfRange(value.length, schema.minItems, schema.maxItems, " items long");
   if (isObject(value)) {
-    return outOfRange(Object.keys(asObject(value)).length, schema.minProperties, schema.maxProperties, " keys long");
+    return outOfRange(Object.keys(value).length, schema.minProperties, schema.maxProperties, " keys long");
   }
   if (typeof value !== "string") return undefined;
   if (typeof schema.pattern === "string" && !matches(schema.pattern, value)) return `must match ${schema.pattern}`;
@@ -106,22 +95,12 @@ function ownViolation(value: Json, schema: JsonObject): string | undefined {
   return isBounded ? outOfRange([...value].length, schema.minLength, schema.maxLength, " characters long") : undefined;
 }
 
-function outOfRange(
-  size: number | bigint,
-  least: Json | undefined,
-  most: Json | undefined,
-  unit: string,
-): string | undefined {
+function outOfRange(size: number | bigint, least?: Json, most?: Json, unit = ""): string | undefined {
   if (typeof least === "number" && size < least) return `must be at least ${least}${unit}`;
   return typeof most === "number" && size > most ? `must be at most ${most}${unit}` : undefined;
 }
 
 function matches(pattern: string, text: string): boolean {
-  try {
-    return compileRegex(pattern).test(text);
-  } catch (error) {
-    // The server has accepted the pattern, so being unable to run it is no reason to refuse a value.
-    if (error instanceof TemplateError) return true;
-    throw error;
-  }
+  // The server has accepted the pattern, so being unable to run it is no reason to refuse a value.
+  return recover(() => compileRegex(pattern).test(text), TemplateError, () => true);
 }

@@ -42,6 +42,7 @@ export interface Candidate {
 
 export class KindMissing extends Pending {}
 
+/** The CR that is being rendered, with its entry and its World. */
 export interface Subject {
   readonly entry: Entry;
   readonly cr: KubeObject;

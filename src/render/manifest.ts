@@ -110,7 +110,7 @@ function expandShorthand(
   return mergeOver({}, { metadata: { labels: fields.labels, annotations: fields.annotations }, ...body });
 }
 
-/** Judges what was declared, since a shorthand's expansion may add such keys itself. */
+/** Checks the fields before they are expanded, since a shorthand's expansion may add such keys itself. */
 function checkReservedKeys({ labels, annotations, podAnnotations }: JsonObject, place: Place): void {
   for (const key of [labels, annotations, podAnnotations].flatMap((map) => Object.keys(asObject(map)))) {
     if (isReservedKey(key)) throw new RenderError(place, reservedKeyProblem(key));

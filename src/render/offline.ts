@@ -36,7 +36,7 @@ export class OfflineCluster implements ApiServer {
     const ofKind = this.#ofKind({ group, kind: cr.kind });
     const own = ofKind.find(({ entry }) => matchesKind({ version }, entry.apiTypes));
     if (!own && !this.schemaOf(cr)) return undefined;
-    return chooseWriter(ofKind.filter(({ entry }) => entry.apiTypes.kind), undefined) ?? own;
+    return chooseWriter(ofKind.filter(({ entry }) => entry.apiTypes.kind)) ?? own;
   }
 
   /** What the pipeline needs for a CR as it is written. Only `observed` exists in the World. */

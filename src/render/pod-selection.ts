@@ -41,7 +41,7 @@ export function withPodSelection(
   instance: string,
   { isUsed, hasOtherPods, ownNamespaces }: PodSelection,
 ): KubeObject {
-  // Not the instance itself, or a Service would send traffic to a Job.
+  // Pods such as a Job's get a different value, or a Service would send traffic to them.
   const other = `${instance}-other`;
   const isInOwnNamespace = ownNamespaces.has(name.namespace);
   if (groupKind === NETWORK_POLICY) {

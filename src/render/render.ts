@@ -67,7 +67,7 @@ export interface Rendering {
   readonly unplaced: readonly Unplaced[];
   /** Children that are skipped but must not be pruned. */
   readonly spared: ReadonlySet<string>;
-  /** Kinds of which any live child may belong to a declaration that can't be named. `*` is every kind. */
+  /** Kinds that must not be pruned, because a declaration of that kind can't be named yet. `*` is every kind. */
   readonly sparedKinds: ReadonlySet<string>;
   /** Only in a rendering of `onDelete` Jobs: the CR's other children. */
   readonly others: readonly Candidate[];
@@ -161,11 +161,8 @@ function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Its live children must not be pruned. */
-function mayLackElements(
-  declaration: LinkedChild,
-  { scope, candidates }: Resolution,
-  skips: ReadonlyMap<Candidate, Skip>,
-): boolean {
+function mayLackElements(declaration: LinkedChild, resolved: Resolution, skips: Map<Candidate, Skip>): boolean {
+  const { scope, candidates } = resolved;
   const reads = readsOf(declaration.forEach?.over, declaration.toNamespaces);
   return reads.filter((path) => mayBeUnknown(path, scope.data)).some(([root, key]) => {
     if (root === "hook") return true;
@@ -246,7 +243,7 @@ function buildChildren(
     const options = optionsOf(candidates, target);
     if (options.once && target.live) return { candidates, target, options };
     try {
-      // Both blocks may declare one child, and half of it would mislead.
+      // Both blocks may declare one child. If one declaration waits for the hook, the other alone would be wrong.
       if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
       const around = { subject, ownerHash: instanceFor(target), siblings, possibleSiblings, podSelection };
       return { candidates, target, options, manifest: renderManifest(candidates, target, scope, around) };

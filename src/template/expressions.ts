@@ -132,7 +132,7 @@ function checkArity({ name, args, offset }: Call, count: number, orMore: boolean
   throw new TemplateError(`Function "${name}" takes ${wanted}, got ${args.length}`, offset);
 }
 
-export function checkDefined(name: string, tree: Tree, offset?: number): void {
+export function checkDefined(name: string, tree: Tree, offset: number): void {
   if (tree.definitions.has(name)) return;
   const match = nearest(name, tree.definitions.keys());
   const hint = match === undefined ? "Define it in the same string" : `Did you mean "${match}"?`;

@@ -8,5 +8,5 @@ export { matchesRegex } from "./regex/match.ts";
 export { includes, split } from "./search.ts";
 export { fixed, type Functions, variadic } from "./signature.ts";
 export { compileTemplate, type Template } from "./template.ts";
-export type { Binding, Call, Control, Expression, Literal, Span, Statement, Tree } from "./tree.ts";
-export { isTrue, printValue, truthOf } from "./values.ts";
+export type { Call, Control, Expression, Statement } from "./tree.ts";
+export { printValue, truthOf } from "./values.ts";

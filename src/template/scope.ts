@@ -46,7 +46,5 @@ export function literalKeys(keys: readonly Expression[]): string[] {
 export function lookupOf({ name, args }: Call): { subject: Expression; keys: readonly Expression[] } | undefined {
   if (args.length === 0) return undefined;
   if (name === "dig") return { subject: args.at(-1)!, keys: args.slice(0, -2) };
-  return name === "index" || name === "get" || name === "hasKey"
-    ? { subject: args[0]!, keys: args.slice(1) }
-    : undefined;
+  return ["index", "get", "hasKey"].includes(name) ? { subject: args[0]!, keys: args.slice(1) } : undefined;
 }

@@ -55,21 +55,14 @@ function compileStatement(node: Statement, scope: Scope<Variable>, unit: Unit): 
       checkDefined(node.name, unit.tree, node.offset);
       const data = node.data && compileExpression(node.data, scope, unit, scope.depth);
       return (dot, frame) => {
-        frame.output += unit.invoke(
-          node.name,
-          data ? data.evaluate(dot, frame) : null,
-          frame,
-          scope.depth,
-          frame.captured,
-        );
+        const argument = data ? data.evaluate(dot, frame) : null;
+        frame.output += unit.invoke(node.name, argument, frame, scope.depth, frame.captured);
         checkSize(frame.output.length);
       };
     }
     case "break":
-    case "continue": {
-      const signal = node.kind;
-      return () => signal;
-    }
+    case "continue":
+      return () => node.kind;
     case "range":
       return compileRange(node, new Scope(scope.dot, scope), unit);
     default:

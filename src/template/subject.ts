@@ -31,10 +31,6 @@ export function withSubjectLast(call: Call, source: string): Call {
     });
     return `{{ ${words.pop()} | ${call.name} ${words.join(" ")} }}`;
   }
-  throw new TemplateError(
-    `Cannot tell which argument is the subject of "${call.name}": pipe it in, as ${piped(call.args)} or ${
-      piped(rotated)
-    }`,
-    call.offset,
-  );
+  const advice = `pipe it in, as ${piped(call.args)} or ${piped(rotated)}`;
+  throw new TemplateError(`Cannot tell which argument is the subject of "${call.name}": ${advice}`, call.offset);
 }

@@ -6,12 +6,10 @@ import { TemplateError } from "./errors.ts";
 
 export type Numeric = number | bigint;
 
-/** Go's truth: false, 0, nil and anything empty are false. */
-export function isTrue(value: Json | undefined): boolean {
-  if (typeof value !== "object" || value === null) return Boolean(value);
-  if (Array.isArray(value)) return value.length > 0;
-  for (const key in value) if (value[key] !== undefined) return true;
-  return false;
+/** Go's truth: false, 0, nil and anything empty are false. It has a cost, since finding one key lists them all. */
+export function truthOf(value: Json, budget: Budget): boolean {
+  if (isObject(value)) return keysOf(value, budget).some((key) => value[key] !== undefined);
+  return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
 
 export function isNumeric(value: unknown): value is Numeric {
@@ -107,10 +105,4 @@ export function sliceBytes(text: string, start: number, end: number, budget: Bud
   while (continues(start)) start++;
   while (continues(end)) end--;
   return bytes.toString("utf8", start, end);
-}
-
-/** `isTrue`, paid for: finding even one key of a large map lists them all. */
-export function truthOf(value: Json, budget: Budget): boolean {
-  if (isObject(value)) return keysOf(value, budget).some((key) => value[key] !== undefined);
-  return isTrue(value);
 }

@@ -101,11 +101,9 @@ function escapeJs(character: string): string {
 }
 
 function escapeQuery(character: string): string {
-  return character === " "
-    ? "+"
-    : character < "\x80"
-    ? `%${hex(character.charCodeAt(0), 2).toUpperCase()}`
-    : encodeURIComponent(character.toWellFormed());
+  if (character === " ") return "+";
+  if (character < "\x80") return `%${hex(character.charCodeAt(0), 2).toUpperCase()}`;
+  return encodeURIComponent(character.toWellFormed());
 }
 
 export const BUILT_INS: Functions = {

@@ -39,9 +39,8 @@ function writeJson(value: Json, margin: string): string {
   if (Array.isArray(value)) return `[${enclose(value.map((item) => writeJson(item, inner)))}]`;
   if (!isObject(value)) return typeof value === "bigint" ? `${value}` : JSON.stringify(value);
   const colon = margin ? ": " : ":";
-  return `{${
-    enclose(sortedEntries(value).map(([key, item]) => JSON.stringify(key) + colon + writeJson(item, inner)))
-  }}`;
+  const fields = sortedEntries(value).map(([key, item]) => JSON.stringify(key) + colon + writeJson(item, inner));
+  return `{${enclose(fields)}}`;
 }
 
 /** Go escapes these in JSON, and checksums of the text should match Helm's. */
@@ -57,10 +56,8 @@ function indentation(value: Json | undefined, depth: number, budget: Budget, lin
   const lines = typeof value === "string" && value.includes("\n") ? split("\n", value, budget).length : 1;
   budget.step(lines * linePrice(depth));
   if (typeof value !== "object" || value === null) return depth * lines;
-  return Object.values(value).reduce<number>(
-    (sum, item) => sum + indentation(item, depth + 1, budget, linePrice),
-    depth,
-  );
+  const below = Object.values(value).map((item) => indentation(item, depth + 1, budget, linePrice));
+  return below.reduce((sum, size) => sum + size, depth);
 }
 
 type LinePrice = (depth: number) => number;

@@ -29,12 +29,11 @@ const ALIASES = {
   fromYamlArray: "fromYaml",
 };
 
-const named = [BUILT_INS, CRON, ENCODINGS, LISTS, LOGIC, MAPS, NUMBERS, RANDOM, REGEXES, STRINGS, VERSIONS]
-  .flatMap((family) => Object.entries(family));
-const byName = new Map(named);
+const FAMILIES = [BUILT_INS, CRON, ENCODINGS, LISTS, LOGIC, MAPS, NUMBERS, RANDOM, REGEXES, STRINGS, VERSIONS];
+const named = new Map(FAMILIES.flatMap((family) => Object.entries(family)));
 
 /** All but `and`, `or` and `include`, which the compiler handles because they control evaluation. */
 export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map([
   ...named,
-  ...Object.entries(ALIASES).map(([alias, name]) => [alias, byName.get(name)!] as const),
+  ...Object.entries(ALIASES).map(([alias, name]) => [alias, named.get(name)!] as const),
 ]);

@@ -80,6 +80,15 @@ function delimited(separator: string): TemplateFunction {
   return ofText(1, (text, budget) => replaceEach(text, WORD_BREAK, budget, () => separator).toLowerCase());
 }
 
+/** Prints each argument in `style`, with spaces between them. */
+function spaced(style: (text: string, budget: Budget) => string): TemplateFunction {
+  return variadic(
+    [],
+    "present",
+    (values, budget) => joinPrinted(values, " ", budget, (value) => style(printValue(value, budget), budget)),
+  );
+}
+
 export const STRINGS: Functions = {
   toString: fixed(["present"], printValue),
   upper: ofText(2 * SCAN, (text) => text.toUpperCase()),
@@ -106,17 +115,9 @@ export const STRINGS: Functions = {
   repeat: fixed(["count", "string"], repeat),
   indent: fixed(["count", "string"], indent),
   nindent: fixed(["count", "string"], (width, text, budget) => `\n${indent(width, text, budget)}`),
-  quote: variadic(
-    [],
-    "present",
-    (values, budget) => joinPrinted(values, " ", budget, (value) => quote(printValue(value, budget), budget)),
-  ),
-  squote: variadic(
-    [],
-    "present",
-    (values, budget) => joinPrinted(values, " ", budget, (value) => `'${printValue(value, budget)}'`),
-  ),
-  cat: variadic([], "present", (values, budget) => joinPrinted(values, " ", budget)),
+  quote: spaced(quote),
+  squote: spaced((text) => `'${text}'`),
+  cat: spaced((text) => text),
   plural: fixed(["string", "string", "count"], (one, many, count) => count === 1 ? one : many),
   splitList: fixed(["string", "string"], split),
   base: ofText(SCAN, (path) => posix.basename(path) || (path ? "/" : ".")),

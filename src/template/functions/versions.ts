@@ -1,13 +1,14 @@
 import semver, { type SemVer } from "semver";
 import { UserError } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { fixed, type Functions, priced } from "../signature.ts";
 
 const MAX_LENGTH = 256;
+const VERSION = /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?([-+].*)?$/;
 
 /** Helm also accepts a leading `v` and a missing minor or patch number. */
 function parseVersion(text: string): SemVer {
-  const [, major, minor = "0", patch = "0", suffix = ""] = /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?([-+].*)?$/.exec(text) ??
-    [];
+  const [, major, minor = "0", patch = "0", suffix = ""] = VERSION.exec(text) ?? [];
   const version = major && semver.parse(`${Number(major)}.${Number(minor)}.${Number(patch)}${suffix}`);
   if (!version) throw new UserError("The string is not a semantic version");
   return version;
@@ -27,6 +28,12 @@ function satisfiesAll(version: SemVer, alternative: string): boolean {
   return results.every(Boolean) && (version.prerelease.length === 0 || terms.some((term) => term.includes("-")));
 }
 
+function partsOf(text: string): JsonObject {
+  const { major, minor, patch, prerelease, build } = parseVersion(text);
+  const suffixes = { Prerelease: prerelease.join("."), Metadata: build.join(".") };
+  return { Major: major, Minor: minor, Patch: patch, ...suffixes, Original: text };
+}
+
 export const VERSIONS: Functions = {
   semverCompare: fixed(["string", "string"], (constraint, text, budget) => {
     if (constraint.length > MAX_LENGTH) throw new UserError(`The version constraint is over ${MAX_LENGTH} characters`);
@@ -34,18 +41,5 @@ export const VERSIONS: Functions = {
     const version = parseVersion(text);
     return constraint.split("||").map((alternative) => satisfiesAll(version, alternative)).includes(true);
   }),
-  semver: priced(
-    { call: 30, character: 4 },
-    fixed(["string"], (text) => {
-      const { major, minor, patch, prerelease, build } = parseVersion(text);
-      return {
-        Major: major,
-        Minor: minor,
-        Patch: patch,
-        Prerelease: prerelease.join("."),
-        Metadata: build.join("."),
-        Original: text,
-      };
-    }),
-  ),
+  semver: priced({ call: 30, character: 4 }, fixed(["string"], partsOf)),
 };

@@ -14,7 +14,7 @@ const PREAMBLE = "(?:^|)";
 const LEADING_REPETITION = /^(?:\(\?[-imsU]*\)|\\Q\\E)*(?:[*+?]|\{(?:0|[1-9]\d*)(?:,(?:0|[1-9]\d*)?)?\})/;
 
 /** As re2js compiles them. */
-export interface Instruction {
+interface Instruction {
   readonly op: number;
   readonly out: number;
   readonly arg: number;
@@ -65,6 +65,5 @@ function compileAfresh(pattern: string, cost: number): Program {
 
 /** An RE2 expression, which matches in linear time. `test` looks for it anywhere in the text, and pays nothing. */
 export function compileRegex(pattern: string): { test(text: string): boolean } {
-  const { regex } = compileProgram(pattern);
-  return { test: (text) => regex.test(text) };
+  return compileProgram(pattern).regex;
 }
