@@ -1,7 +1,7 @@
 import { whenAborted } from "../common/clock.ts";
 import { declaredKinds, needsRecords } from "../compile/needs.ts";
 import type { Revision } from "../compile/revision.ts";
-import type { Store } from "../engine/informer.ts";
+import type { Store } from "../engine/store.ts";
 import type { KindCatalog } from "../engine/kind-catalog.ts";
 import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { hasCode } from "../kube/errors.ts";

@@ -1,7 +1,8 @@
 import type { Clock } from "../common/clock.ts";
 import { startsWith } from "../common/field-path.ts";
 import type { Logger } from "../common/logger.ts";
-import { Informer, type RestartCause } from "../engine/informer.ts";
+import { Informer } from "../engine/informer.ts";
+import type { RestartCause } from "../engine/watch-loop.ts";
 import type { Path } from "../expression/expression.ts";
 import type { Client } from "../kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject } from "../kube/objects.ts";

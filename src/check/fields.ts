@@ -1,7 +1,7 @@
 // Follows one key of a path, and decides whether a missing field is an error or a warning.
 import { asList, getKey } from "../common/json.ts";
 import { nearest, suggestion } from "../common/suggest.ts";
-import { isBuiltinType } from "../kube/builtin-kinds.ts";
+import { isBuiltinType } from "../kube/builtin-kinds-types.ts";
 import { typeOfKey } from "../kube/field-type.ts";
 import { describeType, elementOf, type Leniency, oneOf, type Shape } from "./shape.ts";
 

@@ -1,5 +1,4 @@
-import { Buffer } from "node:buffer";
-import { createPrivateKey } from "node:crypto";
+import type { X509Certificate } from "@peculiar/x509";
 import { isIP } from "node:net";
 
 export interface CertificateAndKey {
@@ -18,19 +17,16 @@ export interface LeafRequest extends AuthorityRequest {
   usages: readonly ("server" | "client")[];
   /** DNS names and IP addresses. */
   hosts?: readonly string[];
-  /** Kubernetes reads these as a client's groups. */
-  organizations?: readonly string[];
 }
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
-export async function createAuthority(request: AuthorityRequest): Promise<CertificateAndKey> {
+export async function createAuthority({ commonName, ...validity }: AuthorityRequest): Promise<CertificateAndKey> {
   const x509 = await loadX509();
   const keys = await generateKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: new x509.Name([{ CN: [{ utf8String: request.commonName }] }]),
-    notBefore: request.notBefore,
-    notAfter: request.notAfter,
+    name: new x509.Name([{ CN: [{ utf8String: commonName }] }]),
+    ...validity,
     signingAlgorithm: ALGORITHM,
     keys,
     extensions: [
@@ -39,7 +35,7 @@ export async function createAuthority(request: AuthorityRequest): Promise<Certif
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  return { certificatePem: `${certificate.toString("pem")}\n`, keyPem: await exportKey(keys.privateKey) };
+  return await asPem(certificate, keys);
 }
 
 /** `authority` must come from `createAuthority`, now or earlier. */
@@ -51,10 +47,7 @@ export async function issueCertificate(authority: CertificateAndKey, request: Le
   const usages = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
   const hosts = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? "ip" as const : "dns" as const, value }));
   const certificate = await x509.X509CertificateGenerator.create({
-    subject: new x509.Name([
-      ...(request.organizations ?? []).map((name) => ({ O: [{ utf8String: name }] })),
-      { CN: [{ utf8String: request.commonName }] },
-    ]),
+    subject: new x509.Name([{ CN: [{ utf8String: request.commonName }] }]),
     issuer: issuer.subjectName,
     notBefore: request.notBefore,
     notAfter: request.notAfter,
@@ -69,7 +62,7 @@ export async function issueCertificate(authority: CertificateAndKey, request: Le
       ...(hosts.length > 0 ? [new x509.SubjectAlternativeNameExtension(hosts)] : []),
     ],
   });
-  return { certificatePem: `${certificate.toString("pem")}\n`, keyPem: await exportKey(keys.privateKey) };
+  return await asPem(certificate, keys);
 }
 
 async function loadX509(): Promise<typeof import("@peculiar/x509")> {
@@ -82,8 +75,8 @@ function generateKeys(): Promise<CryptoKeyPair> {
   return crypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
 }
 
-async function exportKey(key: CryptoKey): Promise<string> {
-  const der = Buffer.from(await crypto.subtle.exportKey("pkcs8", key));
-  return createPrivateKey({ key: der, format: "der", type: "pkcs8" }).export({ format: "pem", type: "pkcs8" })
-    .toString();
+async function asPem(certificate: X509Certificate, { privateKey }: CryptoKeyPair): Promise<CertificateAndKey> {
+  const { PemConverter } = await loadX509();
+  const key = PemConverter.encode(await crypto.subtle.exportKey("pkcs8", privateKey), "PRIVATE KEY");
+  return { certificatePem: `${certificate.toString("pem")}\n`, keyPem: `${key}\n` };
 }

@@ -1,10 +1,9 @@
 /** Lets a loop wait until a condition holds. It is tested again whenever a change is announced. */
 export class Changes {
   readonly #checks = new Set<() => void>();
-
   readonly #onChange: () => void;
 
-  /** `onChange` runs before anything that waits is looked at. */
+  /** `onChange` runs before the conditions are tested. */
   constructor(onChange: () => void) {
     this.#onChange = onChange;
   }

@@ -43,6 +43,17 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
   });
 }
 
+/** Runs `work` with a signal that aborts after `ms`, with `problem` as its error's message, or when `outer` does. */
+export async function withDeadline<T>(
+  clock: Clock,
+  { ms, problem, outer }: { ms: number; problem: string; outer?: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const deadline = new AbortController();
+  const cancel = clock.after(ms, () => deadline.abort(new Error(problem)));
+  return await work(outer ? AbortSignal.any([outer, deadline.signal]) : deadline.signal).finally(cancel);
+}
+
 /** Settles as `work` does, unless `signal` aborts first. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;

@@ -14,6 +14,10 @@ export function asList(value: Json | undefined): Json[] {
   return Array.isArray(value) ? value : [];
 }
 
+export function asText(value: Json | undefined): string {
+  return typeof value === "string" ? value : "";
+}
+
 /** Reads an own key, so that users' data can't reach `constructor` or `__proto__`. */
 export function getKey(value: Json | undefined, key: string): Json | undefined {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
@@ -94,6 +98,16 @@ export function parseJson(text: string): Json {
   } catch (error) {
     if (error instanceof RangeError) return parseDeep(text);
     throw error;
+  }
+}
+
+/** Undefined unless `text` is a JSON object. The parser's message is dropped, since it may quote a secret. */
+export function jsonObjectIn(text: string | Uint8Array): JsonObject | undefined {
+  try {
+    const value = parseJson(typeof text === "string" ? text : new TextDecoder().decode(text));
+    return isObject(value) ? value : undefined;
+  } catch {
+    return undefined;
   }
 }
 

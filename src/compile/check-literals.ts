@@ -2,7 +2,7 @@
 import { suggestion } from "../common/suggest.ts";
 import { literalText, partOf, type Path, type Value } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
-import { isBuiltinType } from "../kube/builtin-kinds.ts";
+import { isBuiltinType } from "../kube/builtin-kinds-types.ts";
 import { ANY, type FieldType, typeOfKey } from "../kube/field-type.ts";
 import { isReservedKey, KEY_PREFIX, NAMESPACE } from "../metadata/marks.ts";
 import { nameProblem } from "../metadata/names.ts";

@@ -7,7 +7,7 @@ import type { Logger } from "../common/logger.ts";
 import type { Revision } from "../compile/revision.ts";
 import { type Leadership, requireTerm } from "../election/election.ts";
 import { EventRecorder } from "../engine/event-recorder.ts";
-import type { RestartCause } from "../engine/informer.ts";
+import type { RestartCause } from "../engine/watch-loop.ts";
 import { KindCatalog } from "../engine/kind-catalog.ts";
 import type { Outcome } from "../engine/workers.ts";
 import type { Entry } from "../katalog/katalog.ts";

@@ -1,6 +1,7 @@
 // Who manages a CRD in a cluster. The annotations here are stored, so every later release must keep reading them.
 import { shortHash } from "../common/hash.ts";
 import { asObject, canonicalJson, entriesOf, getKey, type Json, withPath } from "../common/json.ts";
+import { shellWord } from "../common/shell.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { HASH_ANNOTATION, KEY_PREFIX } from "../metadata/marks.ts";
 import { keptFromPruning } from "./crds.ts";
@@ -62,5 +63,5 @@ export function describeManager(live: KubeObject): string {
 
 export function handoverCommand(installer: Installer, name: string): string {
   const mark = `${INSTALLER_ANNOTATION}=${INVITATION}${nameOf(installer)}`;
-  return `kubectl annotate --overwrite crd ${name} '${mark.replaceAll("'", `'\\''`)}'`;
+  return `kubectl annotate --overwrite crd ${name} ${shellWord(mark)}`;
 }

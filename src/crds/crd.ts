@@ -1,6 +1,5 @@
 // The parts of a live CustomResourceDefinition that installing, migrating and releasing use.
 import { asList, asObject, getPath, type Json, type JsonObject } from "../common/json.ts";
-import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 
 export interface CrdVersion {
@@ -21,10 +20,6 @@ export interface Crd {
   /** The versions in which objects may be stored. */
   storedVersions: string[];
   hasWebhook: boolean;
-}
-
-export function crdResource(): ApiResource {
-  return builtinResource("CustomResourceDefinition");
 }
 
 export function describeCrd(object: KubeObject): Crd {

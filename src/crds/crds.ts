@@ -32,3 +32,7 @@ export function crdsOf({ entries }: Katalog): KubeObject[] {
   return [...new Map(crds.map((crd) => [crd.metadata.name, crd])).values()]
     .map((crd) => withPath(withoutServerFields(crd), ["status"], undefined));
 }
+
+export function entriesOfKind(entries: readonly Entry[], { group, kind }: { group: string; kind: string }): Entry[] {
+  return entries.filter(({ apiTypes }) => apiTypes.group === group && apiTypes.kind === kind);
+}

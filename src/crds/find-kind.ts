@@ -5,8 +5,9 @@ import { nearest } from "../common/suggest.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { type Client, listObjects } from "../kube/client.ts";
+import { CRDS } from "../kube/discovery.ts";
 import type { ApiResource } from "../kube/objects.ts";
-import { type Crd, crdResource, describeCrd } from "./crd.ts";
+import { type Crd, describeCrd } from "./crd.ts";
 
 export type FoundKind = { crd: Crd; builtin?: undefined } | { crd?: undefined; builtin: ApiResource };
 
@@ -17,10 +18,10 @@ export async function findKind(client: Client, word: string, entries: readonly E
   const group = types ? types.group : word.includes(".") ? word.slice(word.indexOf(".") + 1) : undefined;
 
   // A full name needs no right to list every CRD.
-  const exact = group && name ? await client.get(crdResource(), { name: `${name}.${group}` }) : undefined;
+  const exact = group && name ? await client.get(CRDS, { name: `${name}.${group}` }) : undefined;
   if (exact) return { crd: describeCrd(exact) };
 
-  const crds = await Array.fromAsync(listObjects(client, crdResource()), describeCrd);
+  const crds = await Array.fromAsync(listObjects(client, CRDS), describeCrd);
   const matching = crds.filter((crd) => (group === undefined || crd.group === group) && namesOf(crd).includes(name));
   const builtin = findBuiltinKinds(group === undefined ? {} : { group }).map(({ resource }) => resource)
     .find(({ plural, kind }) => plural === name || kind.toLowerCase() === name);

@@ -1,5 +1,5 @@
 import { backoffMs } from "../common/backoff.ts";
-import { type Clock, sleep } from "../common/clock.ts";
+import { sleep } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import {
   asList,
@@ -13,16 +13,15 @@ import {
   type JsonObject,
   withPath,
 } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { nodeAt } from "../katalog/source.ts";
-import type { Client } from "../kube/client.ts";
+import type { ClusterServices } from "../kube/client.ts";
+import { CRDS } from "../kube/discovery.ts";
 import { hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { retryOnConflict } from "../kube/retry.ts";
-import { conditionOf, type Crd, crdResource, describeCrd, isEstablished } from "./crd.ts";
-import { marksOf } from "../metadata/marks.ts";
 import { applyEntryOf } from "../metadata/field-set.ts";
+import { marksOf } from "../metadata/marks.ts";
 import {
   describeManager,
   handoverCommand,
@@ -32,7 +31,8 @@ import {
   ownershipOf,
   ownsField,
 } from "./crd-ownership.ts";
-import { crdsOf } from "./crds.ts";
+import { conditionOf, type Crd, describeCrd, isEstablished } from "./crd.ts";
+import { crdsOf, entriesOfKind } from "./crds.ts";
 import { ALLOW_LOSS, checkStoredData, whyVersionIsNeeded } from "./stored-data/check.ts";
 import type { CrdChange } from "./stored-data/risks.ts";
 
@@ -43,10 +43,7 @@ const RETRY = { initialMs: 50, maxMs: 400 };
 const CONVERSION = ["spec", "conversion"];
 const VERSIONS = ["spec", "versions"];
 
-export interface InstallOptions {
-  client: Client;
-  clock: Clock;
-  log: Logger;
+export interface InstallOptions extends ClusterServices {
   instance: string;
   signal?: AbortSignal;
   /** `--adopt-crds` */
@@ -102,7 +99,7 @@ async function forEachCrd<T>(crds: KubeObject[], step: (crd: KubeObject, index: 
 
 /** Undefined if the cluster's CRD already does what the Katalog's would. */
 async function planChange(crd: KubeObject, context: Context): Promise<Change | undefined> {
-  const read = () => context.client.get(crdResource(), { name: crd.metadata.name }, { signal: context.signal });
+  const read = () => context.client.get(CRDS, { name: crd.metadata.name }, { signal: context.signal });
   let live = await read();
   // A write between the read and the dry runs, such as the webhooks' own, would look like a difference.
   async function hasChanged(): Promise<boolean> {
@@ -145,8 +142,7 @@ async function compareWithLive(
 }
 
 function settingsFor(crd: KubeObject, { webhooks }: Context): JsonObject | undefined {
-  const [group, kind] = [getPath(crd, ["spec", "group"]), getPath(crd, ["spec", "names", "kind"])];
-  return webhooks?.conversionSettingsFor({ group: String(group), kind: String(kind) });
+  return webhooks?.conversionSettingsFor(describeCrd(crd));
 }
 
 function hasWebhook(crd: KubeObject | undefined): boolean {
@@ -195,17 +191,13 @@ async function withNeededVersions(crd: KubeObject, live: Crd, context: Context):
     kept.push(version);
   }
   const keepsStorage = kept.some(({ storage }) => storage);
-  return withPath(crd, VERSIONS, [
-    ...own.map((version) => keepsStorage ? { ...version, storage: false } : version),
-    ...kept,
-  ]);
+  const demoted = own.map((version) => keepsStorage ? { ...version, storage: false } : version);
+  return withPath(crd, VERSIONS, [...demoted, ...kept]);
 }
 
 function changeOf(live: Crd, outcome: KubeObject, context: Context): CrdChange {
   const next = describeCrd(outcome);
-  const entries = context.entries.filter(({ apiTypes }) =>
-    apiTypes.group === live.group && apiTypes.kind === live.kind
-  );
+  const entries = entriesOfKind(context.entries, live);
   const isDeclared = entries.some(({ node }) => nodeAt(node, "conversion"));
   return {
     live,
@@ -233,16 +225,13 @@ function write(crd: KubeObject, planned: Change | undefined, context: Context): 
     if (isRetry) await sleep(clock, backoffMs(RETRY, retries - 1), signal);
     const change = isRetry ? await planChange(crd, context) : planned;
     if (!change) return log.debug("A CRD is up to date", { name });
-    // The version makes the write fail if the CRD is no longer the one that was judged.
-    const desired = withPath(
-      withConversion(markedBy(context, change.crd), change.live, context),
-      ["metadata", "resourceVersion"],
-      change.live?.metadata.resourceVersion,
-    );
+    const marked = withConversion(markedBy(context, change.crd), change.live, context);
+    // The version makes the write fail if the CRD is no longer the one that was compared.
+    const desired = withPath(marked, ["metadata", "resourceVersion"], change.live?.metadata.resourceVersion);
     const written = await apply(desired, { force: change.force }, context);
     if (written.metadata.annotations?.[ALLOW_LOSS] !== undefined) {
       const patch = { metadata: { annotations: { [ALLOW_LOSS]: null } } };
-      await client.patch(crdResource(), { name }, patch, { fieldManager: managerOf(context), signal });
+      await client.patch(CRDS, { name }, patch, { fieldManager: managerOf(context), signal });
     }
     log.info(change.live ? "Updated a CRD" : "Installed a CRD", { name });
   });
@@ -250,13 +239,13 @@ function write(crd: KubeObject, planned: Change | undefined, context: Context): 
 
 function apply(crd: KubeObject, options: { force: boolean; dryRun?: boolean }, context: Context): Promise<KubeObject> {
   const { client, signal } = context;
-  return client.apply(crdResource(), crd, { ...options, fieldManager: managerOf(context), signal });
+  return client.apply(CRDS, crd, { ...options, fieldManager: managerOf(context), signal });
 }
 
 async function untilEstablished(name: string, { client, clock, signal }: Context): Promise<void> {
   const start = clock.now();
   while (clock.now() - start < ESTABLISH_TIMEOUT_MS) {
-    const crd = await client.get(crdResource(), { name }, { signal });
+    const crd = await client.get(CRDS, { name }, { signal });
     if (isEstablished(crd)) return;
     const naming = conditionOf(crd, "NamesAccepted");
     // After a rename, the condition describes the old names until the server has checked the new ones.

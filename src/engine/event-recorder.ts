@@ -1,12 +1,11 @@
 import { sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { shortHash } from "../common/hash.ts";
-import type { Logger } from "../common/logger.ts";
+import { RecentMap } from "../common/recent-map.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { EventBacklog, type Waiting } from "./event-backlog.ts";
-import { EventWriter, type EventWriterOptions, NOTE_BYTES, type Occurrence } from "./event-writer.ts";
-import { RecentMap } from "../common/recent-map.ts";
+import { type EventOptions, EventWriter, NOTE_BYTES, type Occurrence } from "./event-writer.ts";
 
 export interface RecordedEvent {
   type: "Normal" | "Warning";
@@ -18,8 +17,6 @@ export interface RecordedEvent {
   /** When it happened, if that isn't now. */
   date?: Date;
 }
-
-type EventRecorderOptions = EventWriterOptions & { log: Logger };
 
 const BATCH_MS = 500;
 const SENDERS = 2;
@@ -33,7 +30,7 @@ const SAME_PROBLEM_MS = 10 * 60_000;
 
 /** Sends Kubernetes Events in the background. It never throws, and drops Events rather than grow without bound. */
 export class EventRecorder {
-  readonly #options: EventRecorderOptions;
+  readonly #options: EventOptions;
   readonly #writer: EventWriter;
   readonly #waiting = { Warning: new EventBacklog(), Normal: new EventBacklog() };
   readonly #sending = new Set<string>();
@@ -43,41 +40,32 @@ export class EventRecorder {
   readonly #closing = new AbortController();
   readonly #deadline = new AbortController();
 
-  constructor(options: EventRecorderOptions) {
+  constructor(options: EventOptions) {
     this.#options = options;
     this.#writer = new EventWriter(options);
   }
 
-  record(regarding: KubeObject, { type, reason, action, note, once = false, date }: RecordedEvent): void {
+  record(object: KubeObject, recorded: RecordedEvent): void {
     if (this.#closing.signal.aborted) return;
-    const { apiVersion, kind, metadata: { name, namespace, uid } } = regarding;
+    const { clock } = this.#options;
+    const { type, reason, action, note, once = false, date = clock.date() } = recorded;
+    const { apiVersion, kind, metadata: { name, namespace, uid } } = object;
     // Normal notes are left out of the id, so that those of one batch merge.
     const detail = once ? [note] : [type, reason, type === "Warning" ? note : ""];
     const id = shortHash(JSON.stringify([uid ?? [kind, namespace, name], ...detail]));
     if (once && this.#recordedOnce.get(id)) return;
 
     const lane = this.#waiting[type];
-    const about = { apiVersion, kind, name, namespace, uid };
-    let event = lane.get(about, id);
+    const regarding = { apiVersion, kind, name, namespace, uid };
+    let event = lane.get(regarding, id);
     if (!event) {
       if (lane.size >= MOST_WAITING_PER_TYPE) {
         this.#warn("backlog", "Dropping Events: they come faster than the API server takes them");
-        const dropped = lane.makeRoomFor(about);
+        const dropped = lane.makeRoomFor(regarding);
         if (!dropped) return;
         this.#recordedOnce.delete(dropped.id);
       }
-      const { clock } = this.#options;
-      event = {
-        id,
-        regarding: about,
-        type,
-        reason,
-        action,
-        once,
-        notes: new Map(),
-        date: date ?? clock.date(),
-        dueAt: clock.now() + BATCH_MS,
-      };
+      event = { id, regarding, type, reason, action, once, date, notes: new Map(), dueAt: clock.now() + BATCH_MS };
       lane.add(event);
     }
     // One character more than fits, so that the writer can tell that it was cut.
@@ -139,10 +127,8 @@ export class EventRecorder {
         break;
       } catch (error) {
         if (isNamespaceGoing(error)) return;
-        this.#warn(
-          error instanceof ApiError ? `${error.code}` : "connection",
-          `Cannot record Events: ${messageOf(error)}`,
-        );
+        const problem = error instanceof ApiError ? `${error.code}` : "connection";
+        this.#warn(problem, `Cannot record Events: ${messageOf(error)}`);
         // A `once` Event stays marked as sent, or it would be refused again at every resync.
         if (error instanceof ApiError && (error.permanent || error.code === 403)) return;
         if (delay === undefined || this.#closing.signal.aborted) break;

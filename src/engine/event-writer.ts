@@ -1,10 +1,9 @@
-import type { Clock } from "../common/clock.ts";
 import { shortHash } from "../common/hash.ts";
-import { builtinResource } from "../kube/builtin-kinds.ts";
-import type { Client } from "../kube/client.ts";
-import { hasCode } from "../kube/errors.ts";
-import { microTime } from "./micro-time.ts";
 import { RecentMap } from "../common/recent-map.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
+import type { ClusterServices } from "../kube/client.ts";
+import { ignoring } from "../kube/errors.ts";
+import { microTime } from "../kube/objects.ts";
 import { TokenBucket } from "./token-bucket.ts";
 
 /** What was recorded for one Event while it waited to be sent. */
@@ -21,9 +20,7 @@ export interface Occurrence {
   readonly notes: Map<string, number>;
 }
 
-export interface EventWriterOptions {
-  client: Client;
-  clock: Clock;
+export interface EventOptions extends ClusterServices {
   controller: string;
   instance: string;
 }
@@ -44,11 +41,11 @@ const REMEMBERED = 2048;
 
 /** Turns occurrences into Events: a new one, or a higher count on the one that it repeats. */
 export class EventWriter {
-  readonly #options: EventWriterOptions;
+  readonly #options: EventOptions;
   readonly #series = new RecentMap<Series>(REMEMBERED);
   readonly #allowances = new RecentMap<TokenBucket>(REMEMBERED);
 
-  constructor(options: EventWriterOptions) {
+  constructor(options: EventOptions) {
     this.#options = options;
   }
 
@@ -71,8 +68,13 @@ export class EventWriter {
       nameOf(event, shortHash(`${key}\n${this.#options.instance}\n${event.date.getTime()}`));
     const count = (repeats?.count ?? 0) + Math.min(...event.notes.values());
     const allowed = this.#allows(event, repeats ? "repeat" : "create");
-    if (allowed && !(repeats && await this.#extend(namespace, name, count, signal))) {
-      await this.#create(event, name, note, count, signal);
+    if (allowed) {
+      // An Event that has expired is created again.
+      const extended = repeats &&
+        await client.patch(EVENTS, { namespace, name }, { series: this.#seriesOf(count) }, { signal }).catch(
+          ignoring(404),
+        );
+      if (!extended) await this.#create(event, name, note, count, signal);
     }
     if (allowed || repeats) this.#series.set(key, { name, count, lastSeenAt: clock.now() });
     return allowed;
@@ -86,38 +88,23 @@ export class EventWriter {
     return bucket.take() === 0;
   }
 
-  /** Gives false if the Event has expired. */
-  async #extend(namespace: string, name: string, count: number, signal: AbortSignal): Promise<boolean> {
-    try {
-      await this.#options.client.patch(EVENTS, { namespace, name }, { series: this.#seriesOf(count) }, { signal });
-      return true;
-    } catch (error) {
-      if (hasCode(error, 404)) return false;
-      throw error;
-    }
-  }
-
   async #create(event: Occurrence, name: string, note: string, count: number, signal: AbortSignal): Promise<void> {
     const { client, controller, instance } = this.#options;
-    try {
-      await client.create(EVENTS, {
-        apiVersion: "events.k8s.io/v1",
-        kind: "Event",
-        metadata: { name, namespace: namespaceOf(event) },
-        eventTime: microTime(event.date),
-        reportingController: controller,
-        reportingInstance: cut(instance, FIELD_BYTES),
-        regarding: event.regarding,
-        type: event.type,
-        reason: cut(event.reason, FIELD_BYTES),
-        action: cut(event.action, FIELD_BYTES),
-        note,
-        series: count > 1 ? this.#seriesOf(count) : undefined,
-      }, { signal });
-    } catch (error) {
-      // An earlier try, or another replica, got there first.
-      if (!hasCode(error, 409)) throw error;
-    }
+    // A conflict means that an earlier try, or another replica, got there first.
+    await client.create(EVENTS, {
+      apiVersion: "events.k8s.io/v1",
+      kind: "Event",
+      metadata: { name, namespace: namespaceOf(event) },
+      eventTime: microTime(event.date),
+      reportingController: controller,
+      reportingInstance: cut(instance, FIELD_BYTES),
+      regarding: event.regarding,
+      type: event.type,
+      reason: cut(event.reason, FIELD_BYTES),
+      action: cut(event.action, FIELD_BYTES),
+      note,
+      series: count > 1 ? this.#seriesOf(count) : undefined,
+    }, { signal }).catch(ignoring(409));
   }
 
   #seriesOf(count: number): { count: number; lastObservedTime: string } {

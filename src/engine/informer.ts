@@ -1,24 +1,17 @@
-import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import type { Client } from "../kube/client.ts";
+import type { ClusterServices } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
 import { type ApiResource, apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import { Store } from "./store.ts";
 import { type InformerState, type RestartCause, WatchLoop } from "./watch-loop.ts";
 
-export type { InformerState, RestartCause };
-export { Store };
-
-export interface InformerOptions {
-  client: Client;
+export interface InformerOptions extends ClusterServices {
   resource: ApiResource;
   /** One watch each, into one store. Every namespace if empty, and ignored at cluster scope. */
   namespaces?: readonly string[];
   labelSelector?: string;
   fieldSelector?: string;
-  clock: Clock;
-  log: Logger;
   /** Applied to everything that is stored. It must keep the name, namespace, uid and resourceVersion. */
   trim?(object: KubeObject): KubeObject;
   indexBy?(object: KubeObject): string | undefined;
@@ -83,10 +76,8 @@ export class Informer {
 
   /** Never rejects: every failure, a missing kind included, is retried with backoff. */
   async run(signal: AbortSignal): Promise<void> {
-    if (signal.aborted) return;
-    const stop = () => this.#loops.forEach((loop) => loop.stop());
-    signal.addEventListener("abort", stop, { once: true });
-    await Promise.all(this.#loops.map((loop) => loop.run()));
+    // A signal each, because many listeners on one signal draw a warning.
+    await Promise.all(this.#loops.map((loop) => loop.run(AbortSignal.any([signal]))));
   }
 
   /** Lists again, and so trims everything afresh. Resolves when that is done, or the informer isn't running. */

@@ -3,7 +3,7 @@ import { backoffMs } from "../common/backoff.ts";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
-import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
+import { isBuiltinGroup, keyOfQuery, type KindQuery } from "../kube/builtin-kinds.ts";
 import type { Discovery } from "../kube/discovery.ts";
 import type { ApiResource } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
@@ -17,15 +17,10 @@ const UNWANTED_AFTER_MS = 10 * 60_000;
 /** A busy server is slow to publish a new CRD's schema, and an aggregated API may never publish one. */
 const SCHEMA_RECHECKS_MS = [10_000, 60_000, 300_000];
 
-interface Answer {
-  readonly info: KindInfo | undefined;
-  /** Why the latest look failed. */
-  readonly problem?: string;
-}
-
-interface Lookup extends Answer {
+interface Lookup {
   readonly query: KindQuery;
   info: KindInfo | undefined;
+  /** Why the latest attempt to find it failed. */
   problem?: string;
   isStale: boolean;
   awaitsSchema?: boolean;
@@ -35,10 +30,6 @@ interface Lookup extends Answer {
 
 /** `isDifferent` is false if only what a KindInfo leaves out, such as validation, may have changed. */
 type Listener = (resource: ApiResource, isDifferent: boolean) => void;
-
-function keyOf({ group, version, kind, plural }: KindQuery): string {
-  return `${group}/${version}/${kind}/${plural}`;
-}
 
 /** Answers at once which kinds are installed, keeps looking for those that aren't, and follows changes to CRDs. */
 export class KindCatalog {
@@ -54,22 +45,19 @@ export class KindCatalog {
     this.#discovery = options.discovery;
     this.#clock = options.clock;
     this.#log = options.log;
-    this.#loop = new ControlLoop({
-      ...options,
-      failure: "Cannot look for kinds",
-      pass: (signal) => this.#pass(signal),
-    });
+    const failure = "Cannot look for kinds";
+    this.#loop = new ControlLoop({ ...options, failure, pass: (signal) => this.#pass(signal) });
   }
 
   /** Undefined if `load` must be called first. */
-  peek(query: KindQuery): Answer | undefined {
-    const lookup = this.#lookups.get(keyOf(query));
+  peek(query: KindQuery): Pick<Lookup, "info" | "problem"> | undefined {
+    const lookup = this.#lookups.get(keyOfQuery(query));
     if (lookup) lookup.wantedAt = Math.max(lookup.wantedAt, this.#clock.now());
     return lookup;
   }
 
   async load(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
-    const key = keyOf(query);
+    const key = keyOfQuery(query);
     if (!this.#lookups.has(key)) {
       const info = await this.#discovery.find(query, signal);
       if (!this.#lookups.has(key)) this.#lookups.set(key, { query, info, isStale: false, wantedAt: this.#clock.now() });
@@ -81,7 +69,7 @@ export class KindCatalog {
   /** Like `load`, but the kind is polled for until it appears, and is never dropped. */
   async require(query: KindQuery, signal?: AbortSignal): Promise<KindInfo | undefined> {
     const info = await this.load(query, signal);
-    const lookup = this.#lookups.get(keyOf(query));
+    const lookup = this.#lookups.get(keyOfQuery(query));
     if (lookup) lookup.wantedAt = Infinity;
     return info;
   }
@@ -138,7 +126,7 @@ export class KindCatalog {
   #startWaiting(): void {
     const missing = this.#unsettled().filter(({ info }) => !info);
     const unwanted = missing.filter(({ wantedAt }) => wantedAt < this.#clock.now() - UNWANTED_AFTER_MS);
-    if (missing.length > MOST_MISSING) { for (const { query } of unwanted) this.#lookups.delete(keyOf(query)); }
+    if (missing.length > MOST_MISSING) { for (const { query } of unwanted) this.#lookups.delete(keyOfQuery(query)); }
     this.#polls = 0;
     this.#loop.wake();
   }

@@ -1,12 +1,11 @@
-import { type Clock, sleep } from "../common/clock.ts";
+import { type Clock, sleep, withDeadline } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { asObject, type JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { hasCode } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { type KubeObject, microTime } from "../kube/objects.ts";
 import { retryOnConflict } from "../kube/retry.ts";
 import { LEASES, type Leases } from "./leases.ts";
-import { microTime } from "./micro-time.ts";
 import { Term } from "./term.ts";
 
 export interface LeaseTimings {
@@ -30,6 +29,8 @@ export interface LeaseLockOptions extends LeaseTimings {
   onTransition?(transition: Transition): void;
   onChange(): void;
 }
+
+type SpecChange = (spec: JsonObject, isNew: boolean) => JsonObject;
 
 const RELEASE_TIMEOUT_MS = 3_000;
 
@@ -151,49 +152,44 @@ export class LeaseLock {
 
   #release(): Promise<boolean> {
     const renewTime = microTime(this.#options.clock.date());
-    return this.#write(
-      undefined,
-      RELEASE_TIMEOUT_MS,
-      () => ({ holderIdentity: "", leaseDurationSeconds: 1, renewTime }),
-    );
+    const released = { holderIdentity: "", leaseDurationSeconds: 1, renewTime };
+    return this.#write(undefined, RELEASE_TIMEOUT_MS, () => released);
   }
 
-  /** A compare-and-swap. If our copy turns out to be old, it reads the Lease and tries again. */
-  async #write(
-    outer: AbortSignal | undefined,
-    timeoutMs: number,
-    change: (spec: JsonObject, isNew: boolean) => JsonObject,
-  ): Promise<boolean> {
-    const { leases, name, clock, log, annotations } = this.#options;
-    const timeout = new AbortController();
-    const cancel = clock.after(timeoutMs, () => timeout.abort(new Error("The API server did not answer in time")));
-    const signal = outer ? AbortSignal.any([outer, timeout.signal]) : timeout.signal;
-    let known: KubeObject | undefined;
+  /** Gives whether it was written. A failure is logged, and kept as `problem`. */
+  async #write(outer: AbortSignal | undefined, ms: number, change: SpecChange): Promise<boolean> {
+    const { leases, name, clock, log } = this.#options;
+    const deadline = { ms, problem: "The API server did not answer in time", outer };
     try {
-      const isWritten = await retryOnConflict(async (isRetry) => {
-        if (isRetry) await leases.refresh(name, signal);
-        if (this.#isHeldByAnother()) return false;
-        known = leases.get(name)?.lease;
-        const metadata = { ...known?.metadata, name, namespace: leases.namespace };
-        const lease = {
-          apiVersion: "coordination.k8s.io/v1",
-          kind: "Lease",
-          metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations() } },
-          spec: { ...asObject(known?.spec), ...change(asObject(known?.spec), !known) },
-        };
-        leases.remember(await leases.client[known ? "replace" : "create"](LEASES, lease, { signal }));
-        return true;
-      }, (error) => hasCode(error, 409) || (!!known && hasCode(error, 404)));
+      const isWritten = await withDeadline(clock, deadline, (signal) => this.#compareAndSwap(change, signal));
       this.#problem = undefined;
       return isWritten;
     } catch (error) {
-      const problem = `Cannot write the Lease ${leases.namespace}/${name}: ${messageOf(error)}`;
       if (outer?.aborted) return false;
+      const problem = `Cannot write the Lease ${leases.namespace}/${name}: ${messageOf(error)}`;
       if (problem !== this.#problem) log.warn(problem);
       this.#problem = problem;
-    } finally {
-      cancel();
+      return false;
     }
-    return false;
+  }
+
+  /** If our copy turns out to be old, it reads the Lease and tries again. */
+  #compareAndSwap(change: SpecChange, signal: AbortSignal): Promise<boolean> {
+    const { leases, name, annotations } = this.#options;
+    let known: KubeObject | undefined;
+    return retryOnConflict(async (isRetry) => {
+      if (isRetry) await leases.refresh(name, signal);
+      if (this.#isHeldByAnother()) return false;
+      known = leases.get(name)?.lease;
+      const metadata = { ...known?.metadata, name, namespace: leases.namespace };
+      const lease = {
+        apiVersion: "coordination.k8s.io/v1",
+        kind: "Lease",
+        metadata: { ...metadata, annotations: { ...metadata.annotations, ...annotations() } },
+        spec: { ...asObject(known?.spec), ...change(asObject(known?.spec), !known) },
+      };
+      leases.remember(await leases.client[known ? "replace" : "create"](LEASES, lease, { signal }));
+      return true;
+    }, (error) => hasCode(error, 409) || (!!known && hasCode(error, 404)));
   }
 }

@@ -1,8 +1,7 @@
 import type { Clock } from "../common/clock.ts";
 import { asObject, jsonEqual } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
-import { type Client, listPages } from "../kube/client.ts";
+import { type Client, type ClusterServices, listObjects } from "../kube/client.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { Informer } from "./informer.ts";
 
@@ -27,7 +26,7 @@ export class Leases {
   readonly #informer: Informer;
   readonly #observed = new Map<string, ObservedLease>();
 
-  constructor(options: { client: Client; namespace: string; clock: Clock; log: Logger; onChange(): void }) {
+  constructor(options: ClusterServices & { namespace: string; onChange(): void }) {
     this.client = options.client;
     this.namespace = options.namespace;
     this.#clock = options.clock;
@@ -87,9 +86,8 @@ export class Leases {
   }
 
   async refreshAll(signal: AbortSignal): Promise<void> {
-    for await (const { items } of listPages(this.client, LEASES, { namespace: this.namespace, signal })) {
-      for (const lease of items) this.remember(lease);
-    }
+    const leases = listObjects(this.client, LEASES, { namespaces: [this.namespace], signal });
+    for await (const lease of leases) this.remember(lease);
   }
 
   #note(name: string, lease: KubeObject | undefined): void {

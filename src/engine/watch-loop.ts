@@ -1,8 +1,7 @@
 import { backoffMs } from "../common/backoff.ts";
-import { type Clock, sleep } from "../common/clock.ts";
+import { sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
-import { type Client, listPages, type Selection, type WatchEvent } from "../kube/client.ts";
+import { type ClusterServices, listPages, type Selection, type WatchEvent } from "../kube/client.ts";
 import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
 import type { ApiResource } from "../kube/objects.ts";
 import { isLater } from "./resource-version.ts";
@@ -18,13 +17,10 @@ export type InformerState =
 /** `closed` is a clean end well before the timeout, as when a CRD changes. */
 export type RestartCause = "timeout" | "closed" | "error" | "expired";
 
-interface WatchLoopOptions {
-  client: Client;
+interface WatchLoopOptions extends ClusterServices {
   resource: ApiResource;
   selection: Selection;
   store: Store;
-  clock: Clock;
-  log: Logger;
   onChanges(changes: readonly Change[]): void;
   onState(): void;
   onRestart(cause: RestartCause): void;
@@ -48,9 +44,9 @@ export class WatchLoop {
 
   readonly #options: WatchLoopOptions;
   readonly #relistWaiters: (() => void)[] = [];
-  #running = false;
   #mustList = true;
-  #stopping = new AbortController();
+  /** Aborted unless the loop is running. */
+  #stopping = AbortSignal.abort();
   /** Cuts short the current watch or pause, to stop or to relist. */
   #waiting = new AbortController();
   #attempts = 0;
@@ -62,29 +58,23 @@ export class WatchLoop {
     this.#options = options;
   }
 
-  async run(): Promise<void> {
-    this.#running = true;
-    this.#stopping = new AbortController();
+  async run(signal: AbortSignal): Promise<void> {
+    this.#stopping = signal;
     this.#mustList = true;
-    while (this.#running) {
+    signal.addEventListener("abort", () => this.#waiting.abort(), { once: true });
+    while (!signal.aborted) {
       this.#waiting = new AbortController();
       const cause = await this.#attempt();
-      if (!cause || !this.#running) continue;
+      if (!cause || signal.aborted) continue;
       this.#options.onRestart(cause);
       // A relist ends the wait only after an error, or a caller that relists at every close would spin.
-      if (cause !== "timeout") await this.#backOff(cause === "error" ? this.#waiting.signal : this.#stopping.signal);
+      if (cause !== "timeout") await this.#backOff(cause === "error" ? this.#waiting.signal : signal);
     }
     for (const resolve of this.#relistWaiters.splice(0)) resolve();
   }
 
-  stop(): void {
-    this.#running = false;
-    this.#stopping.abort();
-    this.#waiting.abort();
-  }
-
   relist(): Promise<void> {
-    if (!this.#running) return Promise.resolve();
+    if (this.#stopping.aborted) return Promise.resolve();
     this.#waiting.abort();
     return new Promise((resolve) => this.#relistWaiters.push(resolve));
   }
@@ -99,7 +89,7 @@ export class WatchLoop {
       await this.#list();
       return undefined;
     } catch (error) {
-      return this.#running ? this.#recover(error) : undefined;
+      return this.#stopping.aborted ? undefined : this.#recover(error);
     }
   }
 
@@ -109,12 +99,12 @@ export class WatchLoop {
     const waiters = this.#relistWaiters.length;
     const list = store.beginList(selection.namespace);
     let version = "";
-    const pages = listPages(client, resource, { ...selection, signal: this.#stopping.signal, readsAhead: true });
+    const pages = listPages(client, resource, { ...selection, signal: this.#stopping, readsAhead: true });
     for await (const page of pages) {
       list.add(page.items);
       version = page.resourceVersion;
     }
-    if (!this.#running) return;
+    if (this.#stopping.aborted) return;
     const changes = list.commit(version);
     this.synced = true;
     this.#mustList = this.#unverified = false;
@@ -127,8 +117,7 @@ export class WatchLoop {
     const { client, resource, selection, store, clock } = this.#options;
     const timeoutSeconds = Math.floor(SHORTEST_WATCH_SECONDS * (1 + clock.random()));
     const watch = new AbortController();
-    const interrupt = () => watch.abort();
-    this.#waiting.signal.addEventListener("abort", interrupt);
+    this.#waiting.signal.addEventListener("abort", () => watch.abort());
     let openedAt = Infinity;
     let rewound = false;
     const onRewind = () => {
@@ -201,8 +190,8 @@ export class WatchLoop {
       return "error";
     }
     this.#unverified = true;
-    const passing = error instanceof ConnectionError || hasCode(error, 401, 403, 429, 502, 503);
-    if (!passing && ++this.#faults >= FAULTS_BEFORE_RELIST) this.#mustList = true;
+    const isTemporary = error instanceof ConnectionError || hasCode(error, 401, 403, 429, 502, 503);
+    if (!isTemporary && ++this.#faults >= FAULTS_BEFORE_RELIST) this.#mustList = true;
     this.#setState({ phase: "broken", error: error instanceof Error ? error : new Error(messageOf(error)) });
     return "error";
   }

@@ -1,4 +1,4 @@
-import { backoffMs } from "../common/backoff.ts";
+import { type Backoff, backoffMs } from "../common/backoff.ts";
 import type { Clock } from "../common/clock.ts";
 import { FairQueue, Fifo } from "./fair-queue.ts";
 import { type RateLimit, TokenBucket } from "./token-bucket.ts";
@@ -9,7 +9,7 @@ type Priority = typeof PRIORITIES[number];
 
 export interface WorkQueueOptions {
   clock: Clock;
-  backoff: { initialMs: number; maxMs: number };
+  backoff: Backoff;
   /** How fast keys are handed out. */
   rateLimit?: RateLimit;
   /** How many keys that keep failing may be handed out at once. */

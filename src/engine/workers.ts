@@ -33,50 +33,35 @@ const TIME_SLICE_MS = 4;
 /** Works through a queue until it is stopped, aborted or closed. */
 export async function runWorkers(options: WorkersOptions): Promise<void> {
   const { queue, clock, stop, abort } = options;
-  if (stop.aborted || abort.aborted) return;
-  // A signal each, because many listeners on one signal draw a warning.
-  const workers = Array.from({ length: options.count }, () => new AbortController());
-  const inFlight = new Set<() => void>();
   const slice = new TimeSlice(clock);
+  /** If one worker throws, the others stop too. */
+  const ended = new AbortController();
 
-  function onStop(): void {
-    for (const worker of workers) worker.abort();
-  }
-  function onAbort(): void {
-    onStop();
-    for (const cancel of inFlight) cancel();
-  }
-  async function work({ signal }: AbortController): Promise<void> {
-    for (let key = await queue.next(signal); key !== undefined; key = await queue.next(signal)) {
+  async function work(): Promise<void> {
+    // Each worker has signals of its own, because many listeners on one signal draw a warning.
+    const [stopped, aborted] = [AbortSignal.any([stop, abort, ended.signal]), AbortSignal.any([abort])];
+    for (let key = await queue.next(stopped); key !== undefined; key = await queue.next(stopped)) {
       while (slice.isSpent()) await slice.nextTurn;
-      if (signal.aborted) {
+      if (stopped.aborted) {
         queue.add(key);
         queue.done(key);
-      } else await runOne(options, key, inFlight);
+      } else await runOne(options, key, aborted);
     }
   }
 
-  stop.addEventListener("abort", onStop);
-  abort.addEventListener("abort", onAbort);
-  try {
-    await Promise.all(workers.map(work));
-  } finally {
-    onStop();
-    stop.removeEventListener("abort", onStop);
-    abort.removeEventListener("abort", onAbort);
-  }
+  await Promise.all(Array.from({ length: options.count }, work)).finally(() => ended.abort());
 }
 
-async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => void>): Promise<void> {
+async function runOne(options: WorkersOptions, key: string, aborted: AbortSignal): Promise<void> {
   const { queue, clock, timeoutMs } = options;
   const startedAt = clock.now();
   const controller = new AbortController();
   const ending = Promise.withResolvers<Outcome | undefined>();
   function cancel(): void {
     ending.resolve(undefined);
-    controller.abort(options.abort.reason);
+    controller.abort(aborted.reason);
   }
-  inFlight.add(cancel);
+  aborted.addEventListener("abort", cancel);
   const cancelTimeout = clock.after(timeoutMs, () => {
     const error = new UserError(`Timed out after ${formatDuration(timeoutMs)}`);
     ending.resolve({ result: "retry", error });
@@ -86,7 +71,7 @@ async function runOne(options: WorkersOptions, key: string, inFlight: Set<() => 
   const settled = attempt(options, key, controller.signal).then(ending.resolve);
   const outcome = await ending.promise;
   cancelTimeout();
-  inFlight.delete(cancel);
+  aborted.removeEventListener("abort", cancel);
 
   if (!outcome) queue.add(key);
   else if (outcome.result === "retry") queue.retry(key);

@@ -1,10 +1,8 @@
-import { builtinType, isBuiltinType, openBuiltinType } from "./builtin-kinds-types.ts";
+import { builtinType, openBuiltinType } from "./builtin-kinds-types.ts";
 import { KINDS } from "./builtin-kinds.generated.ts";
 import type { FieldType } from "./field-type.ts";
 import type { ApiResource } from "./objects.ts";
 import type { KindInfo } from "./openapi.ts";
-
-export { builtinType, isBuiltinType };
 
 /** What is left out matches anything. The core group is `""`. */
 export interface KindQuery {
@@ -21,6 +19,10 @@ const ROWS = KINDS.map(([group, version, kind, plural, namespaced, hasStatus, de
 }));
 const GROUPS = new Set(KINDS.map(([group]) => group));
 
+export function keyOfQuery({ group = "*", version = "*", kind = "*", plural = "*" }: KindQuery): string {
+  return `${group}/${version}/${kind}/${plural}`;
+}
+
 export function matchesQuery(resource: ApiResource, query: KindQuery): boolean {
   const { group = resource.group, version = resource.version, kind = resource.kind, plural = resource.plural } = query;
   return group === resource.group && version === resource.version && kind === resource.kind &&
@@ -29,13 +31,9 @@ export function matchesQuery(resource: ApiResource, query: KindQuery): boolean {
 
 /** The kinds that match, each at its group's preferred version unless the query names one. */
 export function findBuiltinKinds(query: KindQuery): KindInfo[] {
-  const found = new Map<string, KindInfo>();
-  for (const { info } of ROWS) {
-    if (!matchesQuery(info.resource, query)) continue;
-    const key = `${info.resource.group}/${info.resource.kind}`;
-    if (!found.has(key)) found.set(key, info);
-  }
-  return [...found.values()];
+  const matching = ROWS.map(({ info }) => info).filter(({ resource }) => matchesQuery(resource, query));
+  const byKind = Map.groupBy(matching, ({ resource }) => `${resource.group}/${resource.kind}`);
+  return Array.from(byKind.values(), ([preferred]) => preferred!);
 }
 
 /** A kind that is known to be built in, at its preferred version. */

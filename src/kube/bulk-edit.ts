@@ -31,8 +31,7 @@ export type Failure = { object: string; reason: string };
 /** What to do to one object, without the object itself, so that a large kind fits in memory. */
 export interface Edit {
   name: ObjectName;
-  /** With the `resourceVersion` that guards it. */
-  metadata: JsonObject & { resourceVersion?: string };
+  metadata: JsonObject;
 }
 
 export interface BulkEdit<E extends Edit> {
@@ -42,8 +41,9 @@ export interface BulkEdit<E extends Edit> {
   write(edit: E): Promise<void>;
 }
 
-export function nameOf({ metadata: { name, namespace } }: KubeObject): ObjectName {
-  return { name, namespace };
+/** An edit of an object's metadata that fails if the object has changed since it was read. */
+export function editOf({ metadata: { name, namespace, resourceVersion } }: KubeObject, metadata: JsonObject): Edit {
+  return { name: { name, namespace }, metadata: { resourceVersion, ...metadata } };
 }
 
 export function isConversionFailure(error: unknown): error is ApiError {
@@ -52,7 +52,7 @@ export function isConversionFailure(error: unknown): error is ApiError {
 
 /** Lists to the end before anything is written, since a list's `continue` token expires. */
 export async function planEdits<E extends Edit>(
-  { resource, plan }: Pick<BulkEdit<E>, "resource" | "plan">,
+  { resource, plan }: BulkEdit<E>,
   client: Client,
   namespaces?: readonly string[],
 ): Promise<{ total: number; edits: E[] }> {
@@ -68,35 +68,28 @@ export async function planEdits<E extends Edit>(
 
 /** Gives the objects that the server refused. Any other error ends the run, since the rest would meet it too. */
 export async function writeEdits<E extends Edit>(
-  bulkEdit: BulkEdit<E>,
+  { resource, plan, write }: BulkEdit<E>,
   edits: readonly E[],
-  options: BulkEditOptions,
+  { client, clock, concurrency, signal, onProgress }: BulkEditOptions,
 ): Promise<Failure[]> {
+  async function writeAfresh({ name }: E, retries: number): Promise<void> {
+    await sleep(clock, backoffMs(RETRY, retries - 1, clock.random()));
+    const fresh = await client.get(resource, name);
+    const edit = fresh && plan(fresh);
+    if (edit) await write(edit);
+  }
+
   const failures: Failure[] = [];
   let done = 0;
-  await mapPooled(edits, options.concurrency, async (edit) => {
-    if (options.signal.aborted) return;
+  await mapPooled(edits, concurrency, async (edit) => {
+    if (signal.aborted) return;
     try {
-      await writeGuarded(bulkEdit, edit, options);
+      await retryOnConflict((isRetry, retries) => isRetry ? writeAfresh(edit, retries) : write(edit), [404, 409]);
     } catch (error) {
       if (!(error instanceof ApiError) || error.code === 401) throw error;
       failures.push({ object: keyOf(edit.name), reason: error.message });
     }
-    options.onProgress(++done, edits.length);
+    onProgress(++done, edits.length);
   });
   return failures.sort((a, b) => a.object.localeCompare(b.object));
-}
-
-function writeGuarded<E extends Edit>(
-  bulkEdit: BulkEdit<E>,
-  first: E,
-  { client, clock }: BulkEditOptions,
-): Promise<void> {
-  return retryOnConflict(async (isRetry, retries) => {
-    if (!isRetry) return await bulkEdit.write(first);
-    await sleep(clock, backoffMs(RETRY, retries - 1, clock.random()));
-    const fresh = await client.get(bulkEdit.resource, first.name);
-    const edit = fresh && bulkEdit.plan(fresh);
-    if (edit) await bulkEdit.write(edit);
-  }, [404, 409]);
 }

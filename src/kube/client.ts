@@ -1,5 +1,7 @@
 import { setImmediate } from "node:timers/promises";
+import type { Clock } from "../common/clock.ts";
 import type { Json } from "../common/json.ts";
+import type { Logger } from "../common/logger.ts";
 import type { ApiResource, KubeObject, ObjectName } from "./objects.ts";
 
 export interface RequestOptions {
@@ -86,6 +88,13 @@ export interface Client {
   /** The same connection, but `check` runs just before each write is sent, retries included, and may throw to stop it. */
   guarded(check: () => void): Client;
   close(): void;
+}
+
+/** What anything that keeps working with the cluster needs. */
+export interface ClusterServices {
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly log: Logger;
 }
 
 const PAGE_SIZE = 500;

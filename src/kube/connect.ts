@@ -54,11 +54,8 @@ export async function connect(target: ClusterTarget, services: ConnectServices):
 async function check(client: Client, { origin }: Access, clock: Clock): Promise<void> {
   const server = `API server at ${client.server}`;
   const deadline = new AbortController();
-  const cancel = clock.after(CHECK_DEADLINE_MS, () => {
-    deadline.abort(
-      new ConnectionError(`Cannot reach the ${server}: no answer in ${formatDuration(CHECK_DEADLINE_MS)}`),
-    );
-  });
+  const silence = `Cannot reach the ${server}: no answer in ${formatDuration(CHECK_DEADLINE_MS)}`;
+  const cancel = clock.after(CHECK_DEADLINE_MS, () => deadline.abort(new ConnectionError(silence)));
   try {
     // Every authenticated user may read /api, whereas anyone at all may read /version.
     const reply = await client.read("/api", { signal: deadline.signal });

@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { readFile } from "node:fs/promises";
 import type { Clock } from "../common/clock.ts";
 import { codeOf, messageOf, UserError } from "../common/errors.ts";
@@ -15,15 +16,6 @@ export interface Credential {
   certificate?: ClientCertificate;
 }
 
-export interface Credentials {
-  /** Synchronous while the cached credential is good, which keeps it off the cost of a request. */
-  current(): Credential | Promise<Credential>;
-  /** Called on a 401. Tells whether `current` now has something else to try. */
-  renew(refused: Credential): Promise<boolean>;
-  /** Stops a renewal that is under way. */
-  cancel(): void;
-}
-
 export interface CredentialServices {
   clock: Clock;
   log: Logger;
@@ -36,29 +28,32 @@ const REREAD_MS = 60_000;
 const RETRY_MS = 10_000;
 
 /** Caches a credential until it expires or is refused, and fetches one at a time. */
-export class CachedCredentials implements Credentials {
+export class Credentials {
   readonly #source: CredentialSource;
-  readonly #services: CredentialServices;
+  readonly #clock: Clock;
   #credential: Credential | undefined;
   #staleAt = 0;
   #fetching: { result: Promise<Credential>; controller: AbortController } | undefined;
 
-  constructor(source: CredentialSource, services: CredentialServices) {
+  constructor(source: CredentialSource, clock: Clock) {
     this.#source = source;
-    this.#services = services;
+    this.#clock = clock;
   }
 
+  /** Synchronous while the cached credential is good, so that a request seldom has to wait for it. */
   current(): Credential | Promise<Credential> {
-    if (this.#credential && this.#services.clock.now() < this.#staleAt) return this.#credential;
+    if (this.#credential && this.#clock.now() < this.#staleAt) return this.#credential;
     return this.#fetch();
   }
 
+  /** Called on a 401. Tells whether `current` now has something else to try. */
   async renew(refused: Credential): Promise<boolean> {
     // Requests that were in flight together are refused together, and need only one renewal.
     const latest = this.#credential && this.#credential !== refused ? this.#credential : await this.#fetch();
     return latest.authorization !== refused.authorization || latest.certificate?.cert !== refused.certificate?.cert;
   }
 
+  /** Stops a renewal that is under way. */
   cancel(): void {
     this.#fetching?.controller.abort();
   }
@@ -67,7 +62,7 @@ export class CachedCredentials implements Credentials {
     if (!this.#fetching) {
       const controller = new AbortController();
       const result = this.#source(controller.signal).then(({ credential, lifetimeMs }) => {
-        this.#staleAt = this.#services.clock.now() + lifetimeMs;
+        this.#staleAt = this.#clock.now() + lifetimeMs;
         return this.#credential = credential;
       }).finally(() => this.#fetching = undefined);
       this.#fetching = { result, controller };
@@ -79,7 +74,7 @@ export class CachedCredentials implements Credentials {
 /** Credentials that are read again every minute, since their files get rotated. A failed read keeps the last ones. */
 export function rereadCredentials(read: () => Promise<Credential>, services: CredentialServices): Credentials {
   let last: Credential | undefined;
-  return new CachedCredentials(async () => {
+  return new Credentials(async () => {
     try {
       last = await read();
       return { credential: last, lifetimeMs: REREAD_MS };
@@ -88,7 +83,7 @@ export function rereadCredentials(read: () => Promise<Credential>, services: Cre
       services.log.warn("Keeping the previous credentials", { error: messageOf(error) });
       return { credential: { ...last }, lifetimeMs: RETRY_MS };
     }
-  }, services);
+  }, services.clock);
 }
 
 /** The Authorization header for a token. `origin` names it in errors, which never show the token itself. */
@@ -97,6 +92,10 @@ export function bearer(token: string, origin: string): string {
   if (trimmed === "") throw new UserError(`The token from ${origin} is empty`);
   if (/[^ -~]/.test(trimmed)) throw new UserError(`The token from ${origin} has a line break or a non-ASCII character`);
   return `Bearer ${trimmed}`;
+}
+
+export function basicAuthorization(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
 }
 
 export async function readTokenFile(path: string): Promise<string> {

@@ -16,13 +16,18 @@ export interface ServedVersion extends GroupVersion {
 
 // The server compares these parameters in order.
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
-const CONCURRENT_READS = 8;
+const AT_ONCE = 8;
 
 /** Everything that the server serves, with each group's versions in order of preference. */
 export async function readServedVersions(client: Client): Promise<ServedVersion[]> {
   const lists = await Promise.all(["/api", "/apis"].map(async (path) => {
     const reply = asObject(await client.read(path, { accept: AGGREGATED }));
-    return reply.kind === "APIGroupDiscoveryList" ? fromAggregated(reply) : readEach(client, listedVersions(reply));
+    if (reply.kind === "APIGroupDiscoveryList") return fromAggregated(reply);
+    return mapPooled(
+      listedVersions(reply),
+      AT_ONCE,
+      async (one) => ({ ...one, resources: await readOne(client, one) }),
+    );
   }));
   return lists.flat();
 }
@@ -56,10 +61,6 @@ function listedVersions(list: JsonObject): GroupVersion[] {
       .map((version) => ({ group: String(group.name), version }));
   });
   return [...core, ...named];
-}
-
-function readEach(client: Client, versions: GroupVersion[]): Promise<ServedVersion[]> {
-  return mapPooled(versions, CONCURRENT_READS, async (one) => ({ ...one, resources: await readOne(client, one) }));
 }
 
 async function readOne(client: Client, served: GroupVersion): Promise<ApiResource[] | undefined> {

@@ -1,12 +1,18 @@
-import { type Clock, sleep, unlessAborted } from "../common/clock.ts";
+import { sleep, unlessAborted } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
-import { builtinResource, isBuiltinGroup, type KindQuery, matchesQuery, servedBuiltinType } from "./builtin-kinds.ts";
-import type { Client } from "./client.ts";
+import {
+  builtinResource,
+  isBuiltinGroup,
+  keyOfQuery,
+  type KindQuery,
+  matchesQuery,
+  servedBuiltinType,
+} from "./builtin-kinds.ts";
+import type { ClusterServices } from "./client.ts";
 import { pathOfVersion, readServedVersions, type ServedVersion } from "./discovery-versions.ts";
-import { ApiError, hasCode } from "./errors.ts";
+import { ApiError, hasCode, ignoring } from "./errors.ts";
 import { ANY, type FieldType } from "./field-type.ts";
-import { type ApiResource, apiVersionOf, type KubeObject } from "./objects.ts";
+import { type ApiResource, apiVersionOf, resourceName } from "./objects.ts";
 import { asResource, type KindInfo, kindsOfCrd, OpenApiDocument } from "./openapi.ts";
 
 const REFRESH_INTERVAL_MS = 1000;
@@ -17,9 +23,7 @@ export const CRDS = builtinResource("CustomResourceDefinition");
 
 /** Finds out which kinds the API server serves, and their types. What it has found, it remembers. */
 export class Discovery {
-  readonly #client: Client;
-  readonly #clock: Clock;
-  readonly #log: Logger;
+  readonly #services: ClusterServices;
   /** By query. */
   readonly #answers = new Map<string, KindInfo>();
   /** By group, version and kind, so that every query for one kind gets the same object. */
@@ -27,10 +31,8 @@ export class Discovery {
   #refresh: { versions: Promise<ServedVersion[]>; expiresAt: number } | undefined;
   #invalidations = 0;
 
-  constructor(options: { client: Client; clock: Clock; log: Logger }) {
-    this.#client = options.client;
-    this.#clock = options.clock;
-    this.#log = options.log;
+  constructor(services: ClusterServices) {
+    this.#services = services;
   }
 
   /** The one kind that matches, or undefined if none was served up to a second ago. */
@@ -63,11 +65,12 @@ export class Discovery {
   }
 
   #servedVersions(): Promise<ServedVersion[]> {
-    if (this.#refresh && this.#clock.now() < this.#refresh.expiresAt) return this.#refresh.versions;
+    const { client, clock } = this.#services;
+    if (this.#refresh && clock.now() < this.#refresh.expiresAt) return this.#refresh.versions;
     const refresh = {
       expiresAt: Infinity,
-      versions: readServedVersions(this.#client).finally(() => {
-        refresh.expiresAt = this.#clock.now() + REFRESH_INTERVAL_MS;
+      versions: readServedVersions(client).finally(() => {
+        refresh.expiresAt = clock.now() + REFRESH_INTERVAL_MS;
       }),
     };
     this.#refresh = refresh;
@@ -90,33 +93,26 @@ export class Discovery {
   async #describe(resource: ApiResource): Promise<KindInfo | undefined> {
     const builtin = servedBuiltinType(resource);
     if (builtin) return { resource, type: builtin };
-    const crd = isBuiltinGroup(resource.group) ? undefined : await this.#readCrd(resource);
+    const { client, log } = this.#services;
+    const name = resourceName(resource);
+    const crd = !isBuiltinGroup(resource.group) && await client.get(CRDS, { name }).catch(ignoring(403));
     if (crd) return kindsOfCrd(crd).find((info) => info.resource.version === resource.version);
     const type = await this.#readPublishedType(resource);
     if (typeof type === "object") return { resource, type };
     if (!select(await this.#servedVersions(), resource)) return undefined;
-    this.#log.warn("Cannot read the schema of a kind, so values in it keep the type that they are written with", {
+    log.warn("Cannot read the schema of a kind, so values in it keep the type that they are written with", {
       apiVersion: apiVersionOf(resource),
       kind: resource.kind,
     });
     return { resource, type: ANY, ...type === "unpublished" && { isUnpublished: true } };
   }
 
-  async #readCrd({ group, plural }: ApiResource): Promise<KubeObject | undefined> {
-    try {
-      return await this.#client.get(CRDS, { name: `${plural}.${group}` });
-    } catch (error) {
-      if (hasCode(error, 403)) return undefined;
-      throw error;
-    }
-  }
-
   /** Any account may read `/openapi/v3`, but a new CRD takes a moment to appear there. */
   async #readPublishedType(resource: ApiResource): Promise<FieldType | "forbidden" | "unpublished"> {
     for (const delay of [0, ...SCHEMA_RETRIES_MS]) {
-      if (delay > 0) await sleep(this.#clock, delay);
+      if (delay > 0) await sleep(this.#services.clock, delay);
       try {
-        const document = new OpenApiDocument(await this.#client.read(`/openapi/v3${pathOfVersion(resource)}`));
+        const document = new OpenApiDocument(await this.#services.client.read(`/openapi/v3${pathOfVersion(resource)}`));
         const type = document.typeOfKind(resource);
         if (type) return asResource(type);
       } catch (error) {
@@ -126,10 +122,6 @@ export class Discovery {
     }
     return "unpublished";
   }
-}
-
-function keyOfQuery({ group = "*", version = "*", kind = "*", plural = "*" }: KindQuery): string {
-  return `${group}/${version}/${kind}/${plural}`;
 }
 
 function select(versions: readonly ServedVersion[], query: KindQuery): ApiResource | undefined {

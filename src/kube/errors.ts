@@ -32,3 +32,10 @@ export class ConnectionError extends UserError {}
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
+
+/** For `catch`: gives undefined for a refusal with one of these codes, and throws anything else. */
+export function ignoring(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}

@@ -3,33 +3,30 @@ import process from "node:process";
 import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf, UserError } from "../common/errors.ts";
-import { asObject, type JsonObject, parseJson, stringifyJson } from "../common/json.ts";
+import { asList, asObject, getKey, type JsonObject, jsonObjectIn, stringifyJson } from "../common/json.ts";
 import type { Environment } from "./access.ts";
 import { bearer, type CredentialSource } from "./credentials.ts";
+import type { KubeconfigEntry } from "./kubeconfig.ts";
 
-export interface ExecPlugin {
-  apiVersion: string;
-  command: string;
-  args: string[];
-  env: Environment;
-  installHint?: string;
-  interactiveMode?: string;
-  /** Set when the plugin asks for `provideClusterInfo`. */
-  cluster?: JsonObject;
-}
+type Plugin = ReturnType<typeof pluginOf>;
 
+const VERSIONS = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 // Long enough for someone to sign in through a browser.
 const DEADLINE_MS = 180_000;
 const LONGEST_OUTPUT = 1 << 20;
 const EXPIRY_MARGIN_MS = 10_000;
 
-/** Credentials from a program that prints an `ExecCredential`. */
-export function execSource(plugin: ExecPlugin, clock: Clock): CredentialSource {
+/** Credentials from a program that prints an `ExecCredential`. `cluster` is what it is told, if it asks. */
+export function execSource(
+  exec: KubeconfigEntry,
+  cluster: JsonObject,
+  env: Environment,
+  clock: Clock,
+): CredentialSource {
+  const plugin = pluginOf(exec, cluster, env);
   return async (signal) => {
-    const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = statusOf(
-      plugin,
-      await run(plugin, clock, signal),
-    );
+    const status = statusOf(plugin, await run(plugin, clock, signal));
+    const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status;
     const certificate = cert && key ? { cert: String(cert), key: String(key) } : undefined;
     if (!certificate && (cert || key)) throw failure(plugin, "gave only one of a certificate and its key");
     if (!certificate && !token) throw failure(plugin, "gave neither a token nor a certificate");
@@ -41,28 +38,38 @@ export function execSource(plugin: ExecPlugin, clock: Clock): CredentialSource {
   };
 }
 
-function statusOf(plugin: ExecPlugin, output: string): JsonObject {
-  let reply: JsonObject;
-  try {
-    reply = asObject(parseJson(output));
-  } catch {
-    // The parser's message would quote the output, which may be a secret.
-    throw failure(plugin, "did not print JSON");
+function pluginOf(exec: KubeconfigEntry, cluster: JsonObject, env: Environment) {
+  const [command, apiVersion = ""] = [exec.text("command"), exec.text("apiVersion")];
+  if (!command) throw exec.error("exec has no command");
+  if (!VERSIONS.includes(apiVersion)) {
+    throw exec.error(`exec.apiVersion must be ${VERSIONS.join(" or ")}, got "${apiVersion}"`);
   }
+  const added = asList(exec.fields.env).map((item) => [getKey(item, "name"), String(getKey(item, "value") ?? "")]);
+  return {
+    apiVersion,
+    command: /[/\\]/.test(command) ? exec.path("command")! : command,
+    args: asList(exec.fields.args).map(String),
+    env: { ...env, ...Object.fromEntries(added) } as Environment,
+    installHint: exec.text("installHint"),
+    interactiveMode: exec.text("interactiveMode"),
+    cluster: exec.fields.provideClusterInfo === true ? cluster : undefined,
+  };
+}
+
+function statusOf(plugin: Plugin, output: string): JsonObject {
+  const reply = jsonObjectIn(output);
+  if (!reply) throw failure(plugin, "did not print JSON");
   if (reply.kind !== "ExecCredential" || reply.apiVersion !== plugin.apiVersion) {
     throw failure(plugin, `did not print an ExecCredential of "${plugin.apiVersion}", which the kubeconfig asks for`);
   }
   return asObject(reply.status);
 }
 
-function run(plugin: ExecPlugin, clock: Clock, signal: AbortSignal): Promise<string> {
+function run(plugin: Plugin, clock: Clock, signal: AbortSignal): Promise<string> {
   const interactive = plugin.interactiveMode !== "Never" && process.stdin.isTTY === true;
   if (plugin.interactiveMode === "Always" && !interactive) throw failure(plugin, "needs a terminal, and there is none");
-  const info = {
-    apiVersion: plugin.apiVersion,
-    kind: "ExecCredential",
-    spec: { interactive, cluster: plugin.cluster },
-  };
+  const { apiVersion, cluster } = plugin;
+  const info = { apiVersion, kind: "ExecCredential", spec: { interactive, cluster } };
   return new Promise((resolve, reject) => {
     const child = spawn(plugin.command, plugin.args, {
       env: { ...plugin.env, KUBERNETES_EXEC_INFO: stringifyJson(info) },
@@ -102,6 +109,6 @@ function run(plugin: ExecPlugin, clock: Clock, signal: AbortSignal): Promise<str
   });
 }
 
-function failure(plugin: ExecPlugin, problem: string): UserError {
+function failure(plugin: Plugin, problem: string): UserError {
   return new UserError(`The credential plugin "${plugin.command}" ${problem.trim().replace(/\s+/g, " ")}`);
 }

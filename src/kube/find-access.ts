@@ -90,12 +90,10 @@ async function podAccess(env: Environment, services: CredentialServices): Promis
   if (!url) throw new UserError(`KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT give a bad address "${address}"`);
   const ca = await readNamedFile("pod's service account file", join(directory, "ca.crt"));
   const namespace = await readNamedFile("pod's service account file", join(directory, "namespace"));
+  const tokenFile = join(directory, "token");
   return {
     endpoint: { url, ca, proxy: proxyFromEnvironment(url, env) },
-    credentials: rereadCredentials(
-      async () => ({ authorization: await readTokenFile(join(directory, "token")) }),
-      services,
-    ),
+    credentials: rereadCredentials(async () => ({ authorization: await readTokenFile(tokenFile) }), services),
     headers: {},
     namespace: namespace.trim() || "default",
     inPod: true,

@@ -1,5 +1,15 @@
 import { STATUS_CODES } from "node:http";
-import { asList, asObject, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../common/json.ts";
+import {
+  asList,
+  asObject,
+  asText,
+  isObject,
+  type Json,
+  type JsonObject,
+  jsonObjectIn,
+  parseJson,
+  stringifyJson,
+} from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { escapeForYaml } from "../common/yaml.ts";
 import type {
@@ -67,15 +77,8 @@ export class HttpClient implements Client {
   async watch(resource: ApiResource, options: WatchOptions, onEvent: (event: WatchEvent) => void): Promise<void> {
     const { namespace, labelSelector, fieldSelector, resourceVersion, signal } = options;
     const timeoutSeconds = Math.ceil(options.timeoutSeconds);
-    const path = collectionPath(resource, namespace || undefined) +
-      queryOf({
-        watch: true,
-        allowWatchBookmarks: true,
-        resourceVersion,
-        timeoutSeconds,
-        labelSelector,
-        fieldSelector,
-      });
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds };
+    const path = collectionPath(resource, namespace || undefined) + queryOf({ ...query, labelSelector, fieldSelector });
     const decoder = new WatchDecoder((line) => {
       // A handler may abort while the same chunk still holds events.
       signal?.throwIfAborted();
@@ -119,22 +122,14 @@ export class HttpClient implements Client {
   async delete(resource: ApiResource, name: ObjectName, options: DeleteOptions = {}): Promise<KubeObject | undefined> {
     const { uid, resourceVersion, propagation = "Background", signal } = options;
     const body = jsonBody({ propagationPolicy: propagation, preconditions: { uid, resourceVersion } });
-    const path = objectPath(resource, name);
-    const reply = await this.#transport.send({
-      verb: "delete",
-      method: "DELETE",
-      path,
-      body,
-      signal,
-      guard: this.#guard,
-    });
+    const request = { verb: "delete", method: "DELETE", path: objectPath(resource, name), body, signal };
+    const reply = await this.#transport.send({ ...request, guard: this.#guard });
     if (reply.status === 404) return undefined;
     // Some kinds answer with the object even when it is gone.
     const object = this.#objectOf(reply);
     const { deletionTimestamp, finalizers, deletionGracePeriodSeconds } = object.metadata as JsonObject;
-    return deletionTimestamp && (asList(finalizers).length > 0 || deletionGracePeriodSeconds !== 0)
-      ? object
-      : undefined;
+    const isTerminating = deletionTimestamp && (asList(finalizers).length > 0 || deletionGracePeriodSeconds !== 0);
+    return isTerminating ? object : undefined;
   }
 
   async read(path: string, { signal, accept }: RequestOptions & { accept?: string } = {}): Promise<Json> {
@@ -201,21 +196,16 @@ function jsonBody(value: Json, type = "application/json"): ApiRequest["body"] {
 }
 
 function errorOfReply({ status, text }: Reply): ApiError {
-  try {
-    const body = parseJson(text);
-    if (isObject(body) && typeof body.message === "string") return errorOfStatus(status, body);
-  } catch {
-    // Proxies and unknown API groups answer in plain text or HTML.
-  }
+  const body = jsonObjectIn(text);
+  if (typeof body?.message === "string") return errorOfStatus(status, body);
+  // Proxies and unknown API groups answer in plain text or HTML.
   const excerpt = text.slice(0, 300).trim().replace(/\s+/g, " ");
   return new ApiError(status, `${describeStatus(status)}${excerpt && `: ${excerpt}`}`);
 }
 
 function errorOfStatus(code: number, { message, reason, details }: JsonObject): ApiError {
-  return new ApiError(code, typeof message === "string" && message ? message : describeStatus(code), {
-    reason: typeof reason === "string" && reason ? reason : undefined,
-    causes: asList(asObject(details).causes) as StatusCause[],
-  });
+  const causes = asList(asObject(details).causes) as StatusCause[];
+  return new ApiError(code, asText(message) || describeStatus(code), { reason: asText(reason) || undefined, causes });
 }
 
 function describeStatus(code: number): string {

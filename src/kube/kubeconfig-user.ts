@@ -1,20 +1,19 @@
 import { Buffer } from "node:buffer";
-import { asList, asObject, entriesOf, getKey, type JsonObject } from "../common/json.ts";
+import { asList, asObject, entriesOf, type JsonObject } from "../common/json.ts";
 import type { Access, Environment } from "./access.ts";
 import {
+  basicAuthorization,
   bearer,
-  CachedCredentials,
   type ClientCertificate,
-  type Credentials,
+  Credentials,
   type CredentialServices,
   readTokenFile,
   rereadCredentials,
 } from "./credentials.ts";
-import { type ExecPlugin, execSource } from "./exec-plugin.ts";
+import { execSource } from "./exec-plugin.ts";
 import type { KubeconfigEntry } from "./kubeconfig.ts";
 import { oidcSource } from "./oidc.ts";
 
-const EXEC_VERSIONS = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 const STATIC_KEYS = ["token", "tokenFile", "username", "client-certificate", "client-certificate-data"];
 
 /** A user's credentials. `cluster` is what an exec plugin is told, if it asks. */
@@ -27,14 +26,14 @@ export function credentialsOf(
   if (!user) return rereadCredentials(() => Promise.resolve({}), services);
   const [exec, provider] = [user.child("exec"), user.child("auth-provider")];
   if (exec && !STATIC_KEYS.some((key) => user.text(key))) {
-    return new CachedCredentials(execSource(pluginOf(exec, cluster, env), services.clock), services);
+    return new Credentials(execSource(exec, cluster, env, services.clock), services.clock);
   }
   if (provider && !user.text("token") && !user.text("tokenFile")) {
     const source = oidcSource(provider, env, services);
-    return new CachedCredentials(async (signal) => {
+    return new Credentials(async (signal) => {
       const { credential, lifetimeMs } = await source(signal);
       return { credential: { ...credential, certificate: await certificateOf(user) }, lifetimeMs };
-    }, services);
+    }, services.clock);
   }
   return rereadCredentials(
     async () => ({ authorization: await authorizationOf(user), certificate: await certificateOf(user) }),
@@ -50,7 +49,7 @@ async function authorizationOf(user: KubeconfigEntry): Promise<string | undefine
     if (!token) throw error;
   }
   if (token) return bearer(token, `the user "${user.name}" in "${user.file}"`);
-  return username && `Basic ${Buffer.from(`${username}:${user.text("password") ?? ""}`).toString("base64")}`;
+  return username && basicAuthorization(username, user.text("password") ?? "");
 }
 
 async function certificateOf(user: KubeconfigEntry): Promise<ClientCertificate | undefined> {
@@ -58,24 +57,6 @@ async function certificateOf(user: KubeconfigEntry): Promise<ClientCertificate |
   if (!cert) return undefined;
   if (!key) throw user.error("it has a client certificate but no client-key");
   return { cert, key };
-}
-
-function pluginOf(exec: KubeconfigEntry, cluster: JsonObject, env: Environment): ExecPlugin {
-  const [command, apiVersion = ""] = [exec.text("command"), exec.text("apiVersion")];
-  if (!command) throw exec.error("exec has no command");
-  if (!EXEC_VERSIONS.includes(apiVersion)) {
-    throw exec.error(`exec.apiVersion must be ${EXEC_VERSIONS.join(" or ")}, got "${apiVersion}"`);
-  }
-  const added = asList(exec.fields.env).map((item) => [getKey(item, "name"), String(getKey(item, "value") ?? "")]);
-  return {
-    apiVersion,
-    command: /[/\\]/.test(command) ? exec.path("command")! : command,
-    args: asList(exec.fields.args).map(String),
-    env: { ...env, ...Object.fromEntries(added) },
-    installHint: exec.text("installHint"),
-    interactiveMode: exec.text("interactiveMode"),
-    cluster: exec.fields.provideClusterInfo === true ? cluster : undefined,
-  };
 }
 
 export function impersonationOf(user: KubeconfigEntry): Access["headers"] {

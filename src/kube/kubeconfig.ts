@@ -60,12 +60,6 @@ export interface KubeconfigFile {
   content: JsonObject;
 }
 
-export interface SelectedContext {
-  context: KubeconfigEntry;
-  cluster: KubeconfigEntry;
-  user: KubeconfigEntry | undefined;
-}
-
 /** Reads the files in order. One that doesn't exist is left out, unless `required`. */
 export async function readKubeconfigs(paths: readonly string[], required: boolean): Promise<KubeconfigFile[]> {
   const files: KubeconfigFile[] = [];
@@ -98,7 +92,7 @@ export function currentContextOf(files: readonly KubeconfigFile[]): string | und
 }
 
 /** Finds a context with its cluster and user. The first file to define a name wins. */
-export function selectContext(files: readonly KubeconfigFile[], name: string | undefined): SelectedContext {
+export function selectContext(files: readonly KubeconfigFile[], name: string | undefined) {
   const where = files.map(({ path }) => `"${path}"`).join(", ");
   function find(section: Section, wanted: string): KubeconfigEntry {
     const entries = files.flatMap(({ path, content }) =>

@@ -75,3 +75,8 @@ export function nameOfKey(key: string): ObjectName {
   const slash = key.indexOf("/");
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }
+
+/** Kubernetes' MicroTime, which must have exactly six fractional digits. */
+export function microTime(date: Date): string {
+  return date.toISOString().replace("Z", "000Z");
+}

@@ -1,9 +1,10 @@
 import { Buffer } from "node:buffer";
 import { realpath, rename, stat, writeFile } from "node:fs/promises";
 import { messageOf } from "../common/errors.ts";
-import { asList, asObject, type JsonObject, parseJson } from "../common/json.ts";
+import { asList, asObject, type JsonObject, jsonObjectIn } from "../common/json.ts";
 import type { Environment } from "./access.ts";
 import {
+  basicAuthorization,
   bearer,
   type CredentialServices,
   type CredentialSource,
@@ -39,11 +40,10 @@ export function oidcSource(
   return async (signal) => {
     if (remainingMs() <= 0) {
       // Providers may accept a refresh token only once, so the file is shared with kubectl in both directions.
-      const stored = await openStored(provider);
-      config = { ...config, ...stored.read() };
+      config = { ...config, ...asObject((await readStored(provider)).config?.toJSON()) };
       if (remainingMs() <= 0) {
         config = await refresh(provider, config, { env, services, signal });
-        await stored.save(config).catch((error) => {
+        await saveTokens(provider, config).catch((error) => {
           log.warn("Cannot save the refreshed OIDC token", { file: provider.file, error: messageOf(error) });
         });
       }
@@ -54,15 +54,7 @@ export function oidcSource(
 }
 
 function expiryOf(token: string): number {
-  return Number(objectIn(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()).exp) * 1000 || 0;
-}
-
-function objectIn(text: string): JsonObject {
-  try {
-    return asObject(parseJson(text));
-  } catch {
-    return {};
-  }
+  return Number(jsonObjectIn(Buffer.from(token.split(".")[1] ?? "", "base64url"))?.exp) * 1000 || 0;
 }
 
 async function refresh(provider: KubeconfigEntry, config: JsonObject, route: Route): Promise<JsonObject> {
@@ -73,11 +65,8 @@ async function refresh(provider: KubeconfigEntry, config: JsonObject, route: Rou
     return value;
   }
   const form = new URLSearchParams({ grant_type: "refresh_token", refresh_token: required("refresh-token") });
-  const [issuer, clientId, secret] = [
-    required("idp-issuer-url"),
-    required("client-id"),
-    settings.text("client-secret"),
-  ];
+  const [issuer, clientId] = [required("idp-issuer-url"), required("client-id")];
+  const secret = settings.text("client-secret");
   const ca = await settings.pem("idp-certificate-authority");
   try {
     const about = await callIssuer(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`, ca, route);
@@ -85,7 +74,7 @@ async function refresh(provider: KubeconfigEntry, config: JsonObject, route: Rou
     const basic = secret && (methods.length === 0 || methods.includes("client_secret_basic"));
     if (!basic) form.set("client_id", clientId);
     if (!basic && secret) form.set("client_secret", secret);
-    const login = basic ? `Basic ${btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(secret)}`)}` : undefined;
+    const login = basic ? basicAuthorization(encodeURIComponent(clientId), encodeURIComponent(secret)) : undefined;
     const tokens = await callIssuer(String(about.token_endpoint), ca, route, { form, login });
     if (!tokens.id_token) throw new Error("its answer has no id_token");
     return { ...config, "id-token": tokens.id_token, "refresh-token": tokens.refresh_token || config["refresh-token"] };
@@ -102,15 +91,9 @@ async function callIssuer(
 ): Promise<JsonObject> {
   const url = URL.parse(address);
   if (url?.protocol !== "https:") throw new Error(`"${address}" is not an https URL`);
-  const transport = new Transport(
-    {
-      endpoint: { url: new URL(url.origin), ca, proxy: proxyFromEnvironment(url, env) },
-      credentials: rereadCredentials(() => Promise.resolve({ authorization: post?.login }), services),
-      headers: {},
-    },
-    { clock: services.clock },
-    "OIDC provider",
-  );
+  const endpoint = { url: new URL(url.origin), ca, proxy: proxyFromEnvironment(url, env) };
+  const credentials = rereadCredentials(() => Promise.resolve({ authorization: post?.login }), services);
+  const transport = new Transport({ endpoint, credentials, headers: {} }, { clock: services.clock }, "OIDC provider");
   const { status, text } = await transport.send({
     verb: post ? "create" : "get",
     method: post ? "POST" : "GET",
@@ -118,36 +101,28 @@ async function callIssuer(
     body: post && { type: "application/x-www-form-urlencoded", text: post.form.toString() },
     signal,
   }).finally(() => transport.close());
-  const reply = objectIn(text);
+  const reply = jsonObjectIn(text) ?? {};
   if (status === 200) return reply;
   throw new Error(`it answered ${status} ${reply.error_description ?? reply.error ?? ""}`.trim().replace(/\s+/g, " "));
 }
 
-/** The provider's settings as its kubeconfig has them now. Saving keeps the file's comments and mode. */
-async function openStored(
-  { file, name }: KubeconfigEntry,
-): Promise<{ read(): JsonObject; save(config: JsonObject): Promise<void> }> {
+/** The provider's kubeconfig as it is now, and the provider's settings in it. */
+async function readStored({ file, name }: KubeconfigEntry) {
   const { isMap, isSeq, parseDocument } = await import("yaml");
-  async function load() {
-    const document = parseDocument(await readNamedFile("kubeconfig", file));
-    const users = document.get("users");
-    const user = isSeq(users)
-      ? users.items.find((item) => isMap(item) && String(item.get("name")) === name)
-      : undefined;
-    const config = isMap(user) ? user.getIn(["user", "auth-provider", "config"]) : undefined;
-    return { document, config: isMap(config) ? config : undefined };
-  }
-  const opened = await load();
-  return {
-    read: () => asObject(opened.config?.toJSON()),
-    async save(tokens) {
-      const { document, config } = await load();
-      if (!config) throw new Error(`The user "${name}" is no longer in it`);
-      for (const key of TOKEN_KEYS) config.set(key, tokens[key]);
-      const path = await realpath(file);
-      const draft = `${path}.${crypto.randomUUID()}`;
-      await writeFile(draft, document.toString({ lineWidth: 0 }), { mode: (await stat(path)).mode });
-      await rename(draft, path);
-    },
-  };
+  const document = parseDocument(await readNamedFile("kubeconfig", file));
+  const users = document.get("users");
+  const user = isSeq(users) ? users.items.find((item) => isMap(item) && String(item.get("name")) === name) : undefined;
+  const config = isMap(user) ? user.getIn(["user", "auth-provider", "config"]) : undefined;
+  return { document, config: isMap(config) ? config : undefined };
+}
+
+/** Keeps the file's comments and mode. */
+async function saveTokens(provider: KubeconfigEntry, tokens: JsonObject): Promise<void> {
+  const { document, config } = await readStored(provider);
+  if (!config) throw new Error(`The user "${provider.name}" is no longer in it`);
+  for (const key of TOKEN_KEYS) config.set(key, tokens[key]);
+  const path = await realpath(provider.file);
+  const draft = `${path}.${crypto.randomUUID()}`;
+  await writeFile(draft, document.toString({ lineWidth: 0 }), { mode: (await stat(path)).mode });
+  await rename(draft, path);
 }

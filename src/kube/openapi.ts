@@ -1,4 +1,14 @@
-import { asList, asObject, entriesOf, getKey, getPath, isObject, type Json, type JsonObject } from "../common/json.ts";
+import {
+  asList,
+  asObject,
+  asText,
+  entriesOf,
+  getKey,
+  getPath,
+  isObject,
+  type Json,
+  type JsonObject,
+} from "../common/json.ts";
 import { builtinType } from "./builtin-kinds-types.ts";
 import { ANY, type FieldType, INT_OR_STRING, listOf, mapOf, QUANTITY, STRING } from "./field-type.ts";
 import type { ApiResource } from "./objects.ts";
@@ -16,10 +26,9 @@ type Resolve = (definition: string) => FieldType;
 
 const REFERENCE_PREFIX = "#/components/schemas/";
 
-/** The type that a CRD's schema describes. A `root` also has `apiVersion`, `kind` and `metadata`. */
-export function typeOfSchema(schema: Json | undefined, options: { root?: boolean } = {}): FieldType {
-  const type = convert(schema, () => ANY);
-  return options.root ? asResource(type) : type;
+/** The type that a CRD's schema describes. */
+export function typeOfSchema(schema: Json | undefined): FieldType {
+  return convert(schema, () => ANY);
 }
 
 /** One for each served version. */
@@ -30,15 +39,15 @@ export function kindsOfCrd(crd: JsonObject): KindInfo[] {
   const storage = versions.find((version) => version.storage === true);
   return versions.filter((version) => version.served === true).map((version) => ({
     resource: {
-      group: textOf(spec.group),
-      version: textOf(version.name),
-      kind: textOf(names.kind),
-      plural: textOf(names.plural),
+      group: asText(spec.group),
+      version: asText(version.name),
+      kind: asText(names.kind),
+      plural: asText(names.plural),
       namespaced: spec.scope !== "Cluster",
       hasStatus: isObject(getPath(version, ["subresources", "status"])),
     },
-    type: typeOfSchema(getPath(version, ["schema", "openAPIV3Schema"]), { root: true }),
-    storageVersion: storage && textOf(storage.name),
+    type: asResource(typeOfSchema(getPath(version, ["schema", "openAPIV3Schema"]))),
+    storageVersion: storage && asText(storage.name),
   }));
 }
 
@@ -115,7 +124,7 @@ function convertList(schema: JsonObject, resolve: Resolve): FieldType {
   // A list that keeps unknown fields keeps them in its items.
   const inherited = isOpen(schema) && { "x-kubernetes-preserve-unknown-fields": true };
   const items = convert({ ...asObject(schema.items), ...inherited }, resolve);
-  const keys = mergeKeys(schema).map(textOf);
+  const keys = mergeKeys(schema).map(asText);
   return keys.length > 0 ? { type: "list", items, keys } : listOf(items);
 }
 
@@ -124,7 +133,7 @@ function mergeKeys(list: JsonObject): Json[] {
   if (listType !== undefined) return listType === "map" ? asList(list["x-kubernetes-list-map-keys"]) : [];
   // Without a list type, server-side apply follows the markers of strategic merge patch.
   const key = list["x-kubernetes-patch-merge-key"];
-  return key !== undefined && textOf(list["x-kubernetes-patch-strategy"]).includes("merge") ? [key] : [];
+  return key !== undefined && asText(list["x-kubernetes-patch-strategy"]).includes("merge") ? [key] : [];
 }
 
 function convertObject(schema: JsonObject, resolve: Resolve): FieldType {
@@ -138,8 +147,4 @@ function convertObject(schema: JsonObject, resolve: Resolve): FieldType {
 
 function isOpen(schema: JsonObject): boolean {
   return schema["x-kubernetes-preserve-unknown-fields"] === true || Boolean(schema.additionalProperties);
-}
-
-function textOf(value: Json | undefined): string {
-  return typeof value === "string" ? value : "";
 }

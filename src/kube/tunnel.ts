@@ -1,8 +1,8 @@
-import { Buffer } from "node:buffer";
 import { on } from "node:events";
 import type { Socket } from "node:net";
 import { messageOf } from "../common/errors.ts";
 import { hostOf, portOf } from "./access.ts";
+import { basicAuthorization } from "./credentials.ts";
 
 const LONGEST_PROXY_REPLY = 65_536;
 
@@ -19,8 +19,7 @@ export async function tunnel(socket: Socket, proxy: URL, server: URL, signal: Ab
 
 async function httpTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
   const authority = `${server.hostname}:${portOf(server)}`;
-  const login = Buffer.from(loginOf(proxy).join(":")).toString("base64");
-  const authorization = proxy.username ? `Proxy-Authorization: Basic ${login}\r\n` : "";
+  const authorization = proxy.username ? `Proxy-Authorization: ${basicAuthorization(...loginOf(proxy))}\r\n` : "";
   socket.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${authorization}\r\n`);
   let reply = "";
   for await (const [chunk] of on(socket, "data", { close: ["close"] })) {
@@ -49,6 +48,6 @@ async function socksTunnel(socket: Socket, proxy: URL, server: URL): Promise<voi
   });
 }
 
-function loginOf(proxy: URL): string[] {
-  return [proxy.username, proxy.password].map(decodeURIComponent);
+function loginOf({ username, password }: URL): [string, string] {
+  return [decodeURIComponent(username), decodeURIComponent(password)];
 }

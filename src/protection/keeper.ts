@@ -1,13 +1,11 @@
-import type { Clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
+import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 import { Informer } from "../engine/informer.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import type { Client } from "../kube/client.ts";
+import type { ClusterServices } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
-import { comparePolicies, type PolicyChange, policySelector } from "./changes.ts";
 import { BINDINGS, POLICIES } from "../metadata/policy-names.ts";
+import { comparePolicies, type PolicyChange, policySelector } from "./changes.ts";
 import type { Scope } from "./policies.ts";
 
 /** How long `update` waits for the policies. Slower writes continue in the background. */
@@ -16,10 +14,7 @@ const MISSING_KIND_POLL_MS = 2000;
 /** How often to reread each kind's versions, which are not watched. */
 const REFRESH_MS = 60_000;
 
-export interface KeeperOptions {
-  client: Client;
-  clock: Clock;
-  log: Logger;
+interface KeeperOptions extends ClusterServices {
   scope: Scope;
   fieldManager: string;
 }
@@ -41,11 +36,8 @@ export class PolicyKeeper {
   constructor(options: KeeperOptions) {
     this.#options = options;
     this.#repairs = new RepairBackoff(options.clock);
-    this.#loop = new ControlLoop({
-      ...options,
-      failure: "Cannot bring the admission policies in step with the Katalog",
-      pass: (signal) => this.#pass(this.#entries, signal),
-    });
+    const failure = "Cannot bring the admission policies in step with the Katalog";
+    this.#loop = new ControlLoop({ ...options, failure, pass: (signal) => this.#pass(this.#entries, signal) });
   }
 
   /** Waits a little for the policies to be written. It never rejects: a failure is logged and retried. */
@@ -128,12 +120,9 @@ export class PolicyKeeper {
   }
 
   #watch(): Promise<unknown> {
-    const { client, clock, log, scope } = this.#options;
-    const watch = { client, clock, log, labelSelector: policySelector(scope.instance) };
-    return Promise.all(
-      [POLICIES, BINDINGS].map((resource) =>
-        new Informer({ ...watch, resource, onChange: () => this.#loop.wake() }).run(this.#stopping.signal)
-      ),
-    );
+    const labelSelector = policySelector(this.#options.scope.instance);
+    const watch = { ...this.#options, labelSelector, onChange: () => this.#loop.wake() };
+    const informers = [POLICIES, BINDINGS].map((resource) => new Informer({ ...watch, resource }));
+    return Promise.all(informers.map((informer) => informer.run(this.#stopping.signal)));
   }
 }

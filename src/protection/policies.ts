@@ -1,12 +1,10 @@
 // The admission policies of one kind, with every default spelled out so that they compare equal to what is stored.
 import type { JsonObject } from "../common/json.ts";
+import { selectionOf } from "../compile/selection.ts";
 import type { Entry } from "../katalog/katalog.ts";
+import { CRDS } from "../kube/discovery.ts";
 import { type ApiResource, apiVersionOf, type KubeObject, resourceName } from "../kube/objects.ts";
 import { RUNTIME_LABEL } from "../metadata/marks.ts";
-import { selectionOf } from "../compile/selection.ts";
-import { celField, celValue } from "../webhooks/admission/cel.ts";
-import { exemptionConditions } from "../webhooks/admission/exemptions.ts";
-import { celSelects } from "../webhooks/admission/selection.ts";
 import {
   ALLOW_DELETION,
   BINDINGS,
@@ -16,6 +14,9 @@ import {
   type Protector,
   PROTECTS_LABEL,
 } from "../metadata/policy-names.ts";
+import { celField, celValue } from "../webhooks/admission/cel.ts";
+import { exemptionConditions } from "../webhooks/admission/exemptions.ts";
+import { celSelects } from "../webhooks/admission/selection.ts";
 
 export interface Scope extends Protector {
   /** Every namespace, unless given. */
@@ -38,7 +39,6 @@ interface Rule {
   readonly message: string;
 }
 
-const CRDS = { group: "apiextensions.k8s.io", plural: "customresourcedefinitions" };
 const NAMESPACES = { group: "", plural: "namespaces" };
 const ON_PURPOSE = `To delete it on purpose, first annotate it with ${ALLOW_DELETION}=true`;
 
@@ -88,19 +88,14 @@ function crRule(entries: readonly ServedEntry[], scope: Scope): Rule {
 
 /** A namespace that is being deleted keeps a protected CR, but loses the CR's children and their data. */
 function namespaceRule(entries: readonly ServedEntry[], scope: Scope): Rule {
-  const [before, after] = [`This namespace holds the ${entries[0]!.resource.kind} "`, '", which is protected'];
+  const before = `This namespace holds the ${entries[0]!.resource.kind} "`;
+  const advice = `To delete all that it holds, first annotate the namespace with ${ALLOW_DELETION}=true`;
+  const holdsProtected = [isSelected("params", entries, scope), isProtected("params")];
   return {
     target: NAMESPACES,
     operations: ["DELETE"],
-    refusesIf: [
-      "params != null",
-      isProtected("oldObject"),
-      isSelected("params", entries, scope),
-      isProtected("params"),
-    ],
-    message: `${celValue(before)} + string(params.metadata.name) + ${
-      celValue(`${after}. To delete all that it holds, first annotate the namespace with ${ALLOW_DELETION}=true`)
-    }`,
+    refusesIf: ["params != null", isProtected("oldObject"), ...holdsProtected],
+    message: `${celValue(before)} + string(params.metadata.name) + ${celValue(`", which is protected. ${advice}`)}`,
   };
 }
 
@@ -134,9 +129,8 @@ function matchesAny(globs: readonly string[]): string {
 
 function isSelected(object: string, entries: readonly ServedEntry[], { namespaces }: Scope): string {
   const of = { object, namespace: `${object}.metadata.namespace`, version: `${object}.apiVersion.split("/")[1]` };
-  return entries.map(({ entry, resource }) =>
-    celSelects(selectionOf(entry, resource, namespaces), resource.version, of)
-  )
+  return entries
+    .map(({ entry, resource }) => celSelects(selectionOf(entry, resource, namespaces), resource.version, of))
     .join(" || ");
 }
 
@@ -187,9 +181,6 @@ function validationOf({ target, operations, refusesIf, message }: Rule): JsonObj
     `request.operation in ${celValue(operations)}`,
     ...refusesIf,
   ];
-  return {
-    expression: `!(${tests.map((test) => `(${test})`).join(" && ")})`,
-    messageExpression: message,
-    reason: "Forbidden",
-  };
+  const expression = `!(${tests.map((test) => `(${test})`).join(" && ")})`;
+  return { expression, messageExpression: message, reason: "Forbidden" };
 }

@@ -5,12 +5,14 @@ import type { Revision } from "../compile/revision.ts";
 import { literalText, partOf, type Value } from "../expression/expression.ts";
 import { type Diagnostics, quote } from "../katalog/diagnostics.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { CRDS } from "../kube/discovery.ts";
+import { resourceName } from "../kube/objects.ts";
 import { STATEFUL_SET } from "../metadata/marks.ts";
 import { DEFAULT_HOME, RECORDS } from "../metadata/record.ts";
 import { CLAIM_TEMPLATES } from "../render/desired.ts";
 import { escalationNeeds } from "./escalation.ts";
 import type { Kind, ResolveKind } from "./kinds.ts";
-import { type Cause, type Need, needs, type Reach, type Target, WATCH } from "./needs.ts";
+import { type Cause, type Need, needs, type Reach, type Target, targetOf, WATCH } from "./needs.ts";
 
 export const EVENTS: Target = { group: "events.k8s.io", resource: "events" };
 const CLAIMS: Target = { group: "", resource: "persistentvolumeclaims" };
@@ -31,8 +33,8 @@ interface Context extends EntryContext {
   readonly crNamespaces: Reach;
 }
 
-export function crdOf({ group, plural }: Kind): Target {
-  return { group: "apiextensions.k8s.io", resource: "customresourcedefinitions", name: `${plural}.${group}` };
+export function crdOf(kind: Kind): Target {
+  return targetOf(CRDS, resourceName(kind));
 }
 
 export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
@@ -58,19 +60,16 @@ function at({ origin }: Pick<ChildDeclaration, "origin">, context: Context): Con
   return { ...context, cause: { ...context.cause, origin } };
 }
 
-function targetOf({ group, plural }: Kind, subresource?: string): Target {
-  return { group, resource: subresource ? `${plural}/${subresource}` : plural };
-}
-
 function ownNeeds({ manages }: Revision, kind: Kind, hasChildren: boolean, context: Context): Need[] {
   const { cause } = context;
   const reach = kind.namespaced ? context.crNamespaces : undefined;
+  const subresource = (name: string) => ({ group: kind.group, resource: `${kind.plural}/${name}` });
   const writesStatus = manages && kind.hasStatus && !isBuiltinGroup(kind.group);
   return [
     ...needs(manages ? ["get", ...WATCH, "patch"] : WATCH, targetOf(kind), reach, cause),
-    ...writesStatus ? needs(["patch"], targetOf(kind, "status"), reach, cause) : [],
+    ...writesStatus ? needs(["patch"], subresource("status"), reach, cause) : [],
     // A child's owner reference sets blockOwnerDeletion, which some clusters allow only with this.
-    ...hasChildren ? needs(["update"], targetOf(kind, "finalizers"), reach, cause) : [],
+    ...hasChildren ? needs(["update"], subresource("finalizers"), reach, cause) : [],
     // An entry that only observes never repeats an Event, so it needs no `patch`.
     ...needs(["get", "create", ...manages ? ["patch"] : []], EVENTS, kind.namespaced ? reach : ["default"], cause),
     ...schemaNeeds(kind, context),
@@ -118,7 +117,7 @@ function recordNeeds(revision: Revision, kind: Kind, { crNamespaces, resolve, ca
   };
   const hasRecords = needsRecords(revision) || (kind.namespaced && revision.children.some(mayBeInOtherNamespace));
   return [
-    ...hasRecords ? needs(CHILD_VERBS, { group: RECORDS.group, resource: RECORDS.plural }, reach, cause) : [],
+    ...hasRecords ? needs(CHILD_VERBS, targetOf(RECORDS), reach, cause) : [],
     // A Role can grant this for its own namespace.
     ...hasCleanup(revision) ? needs(["get"], { group: "", resource: "namespaces" }, reach, cause) : [],
   ];
@@ -128,7 +127,7 @@ function recordNeeds(revision: Revision, kind: Kind, { crNamespaces, resolve, ca
 function readNeeds(kind: Kind, read: { name?: Value; namespace?: Value }, context: Context): Need[] {
   const { reach, crNamespaces, cause, diagnostics } = context;
   const isBuiltin = isBuiltinGroup(kind.group);
-  const target = { ...targetOf(kind), name: isBuiltin && literalText(read.name) || undefined };
+  const target = targetOf(kind, isBuiltin && literalText(read.name) || undefined);
   if (!kind.namespaced) return needs(WATCH, target, undefined, cause);
   const written = literalText(read.namespace);
   const isTemplated = !!read.namespace && written === undefined;

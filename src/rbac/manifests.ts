@@ -1,9 +1,10 @@
 import type { JsonObject } from "../common/json.ts";
+import { leaderLease } from "../election/lease-marks.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import type { CompiledKatalog } from "../load/load.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
-import { leaderLease } from "../election/lease-marks.ts";
-import { type Compiled, type Need, needs, RBAC_GROUP, type RunSettings } from "./needs.ts";
+import { type Need, needs, RBAC_GROUP, type RunSettings } from "./needs.ts";
 import { runtimeNeeds } from "./runtime-needs.ts";
 
 export interface RbacSettings extends RunSettings {
@@ -30,7 +31,11 @@ type Account = { name: string; namespace: string };
 const VERB_ORDER = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /** The ServiceAccount first, and then each role with its binding. What the rules can't cover is a warning. */
-export function rbacManifests(compiled: Compiled, settings: RbacSettings, diagnostics: Diagnostics): KubeObject[] {
+export function rbacManifests(
+  compiled: CompiledKatalog,
+  settings: RbacSettings,
+  diagnostics: Diagnostics,
+): KubeObject[] {
   const { ownNamespace, instance = DEFAULT_INSTANCE } = settings;
   const account = {
     name: settings.account ?? leaderLease({ katalog: compiled.katalog.name, instance }),
@@ -62,39 +67,30 @@ function grant(account: Account, namespace: string, needs: Need[]): KubeObject[]
   const apiVersion = `${RBAC_GROUP}/v1`;
   const kind = namespace ? "Role" : "ClusterRole";
   const name = roleNameOf(account);
-  const metadata = () => ({ name, ...namespace && { namespace } });
-  return [{ apiVersion, kind, metadata: metadata(), rules: rulesOf(needs) }, {
-    apiVersion,
-    kind: `${kind}Binding`,
-    metadata: metadata(),
-    roleRef: { apiGroup: RBAC_GROUP, kind, name },
-    subjects: [{ kind: "ServiceAccount", ...account }],
-  }];
+  const metadata = { name, ...namespace && { namespace } };
+  const roleRef = { apiGroup: RBAC_GROUP, kind, name };
+  return [
+    { apiVersion, kind, metadata, rules: rulesOf(needs) },
+    { apiVersion, kind: `${kind}Binding`, metadata, roleRef, subjects: [{ kind: "ServiceAccount", ...account }] },
+  ];
 }
 
 /** Verbs are merged first, then names and then resources, each only among rules that agree in all the rest. */
 function rulesOf(needs: readonly Need[]): JsonObject[] {
-  const singles = needs.map(({ group, resource, name, verb }) => ({
+  let rules: Record<string, string[]>[] = needs.map(({ group, resource, name, verb }) => ({
     apiGroups: [group],
     resources: [resource],
-    resourceNames: name === undefined ? undefined : [name],
+    ...name !== undefined && { resourceNames: [name] },
     verbs: [verb],
   }));
-  const rules = (["verbs", "resourceNames", "resources"] as const).reduce(
-    (rules, field) =>
-      [...Map.groupBy(rules, (rule) => JSON.stringify({ ...rule, [field]: !rule[field] })).values()].map((alike) => ({
-        ...alike[0]!,
-        [field]: alike[0]![field] && alike.flatMap((rule) => rule[field]!).sort(field === "verbs" ? byVerb : undefined),
-      })),
-    singles,
-  );
-  return rules.sort((a, b) => JSON.stringify(a) < JSON.stringify(b) ? -1 : 1)
-    .map(({ apiGroups, resources, resourceNames, verbs }) => ({
-      apiGroups: [...apiGroups],
-      resources: [...resources],
-      ...resourceNames && { resourceNames: [...resourceNames] },
-      verbs: [...verbs],
-    }));
+  for (const field of ["verbs", "resourceNames", "resources"]) {
+    const groups = Map.groupBy(rules, (rule) => JSON.stringify({ ...rule, [field]: field in rule }));
+    rules = Array.from(groups.values(), (alike) => {
+      const merged = alike.flatMap((rule) => rule[field] ?? []).sort(field === "verbs" ? byVerb : undefined);
+      return merged.length > 0 ? { ...alike[0], [field]: merged } : alike[0]!;
+    });
+  }
+  return rules.sort((a, b) => JSON.stringify(a) < JSON.stringify(b) ? -1 : 1);
 }
 
 function byVerb(a: string, b: string): number {

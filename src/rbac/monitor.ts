@@ -1,19 +1,14 @@
-import type { Clock } from "../common/clock.ts";
+import { sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
-import type { Logger } from "../common/logger.ts";
-import type { Client } from "../kube/client.ts";
-import type { Compiled, RunSettings } from "./needs.ts";
+import type { ClusterServices } from "../kube/client.ts";
+import type { CompiledKatalog } from "../load/load.ts";
+import type { RunSettings } from "./needs.ts";
 import { findLacking, requiredOf } from "./review.ts";
 
 /** How long a runtime that fails to start waits for the check, which may explain the failure. */
 const WAIT_ON_FAILURE_MS = 3000;
 
-interface MonitorOptions {
-  settings: RunSettings;
-  client: Client;
-  clock: Clock;
-  log: Logger;
-}
+type MonitorOptions = ClusterServices & { settings: RunSettings };
 
 /** Names the missing permissions in the log. Nothing waits for it, and it never fails. */
 export class PermissionMonitor {
@@ -25,7 +20,7 @@ export class PermissionMonitor {
     this.#options = options;
   }
 
-  check(compiled: Compiled): void {
+  check(compiled: CompiledKatalog): void {
     this.#queue = this.#queue.then(() => this.#check(compiled)).catch((error) => {
       if (!this.#stopping.signal.aborted) this.#options.log.info(`Cannot check the permissions: ${messageOf(error)}`);
     });
@@ -33,17 +28,16 @@ export class PermissionMonitor {
 
   /** Gives the check under way a moment to finish. */
   async settle(): Promise<void> {
-    const { promise: timedOut, resolve } = Promise.withResolvers<void>();
-    const cancel = this.#options.clock.after(WAIT_ON_FAILURE_MS, resolve);
-    await Promise.race([this.#queue, timedOut]);
-    cancel();
+    const checked = new AbortController();
+    this.#queue.then(() => checked.abort());
+    await sleep(this.#options.clock, WAIT_ON_FAILURE_MS, checked.signal);
   }
 
   stop(): void {
     this.#stopping.abort();
   }
 
-  async #check(compiled: Compiled): Promise<void> {
+  async #check(compiled: CompiledKatalog): Promise<void> {
     const { settings, client, log } = this.#options;
     const needs = await requiredOf(compiled, settings, client);
     const lacking = await findLacking(needs, client, this.#stopping.signal);

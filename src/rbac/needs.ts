@@ -1,13 +1,4 @@
-import type { Conversion } from "../conversion/conversion.ts";
-import type { Katalog } from "../katalog/katalog.ts";
 import type { Origin } from "../katalog/source.ts";
-import type { Revision } from "../compile/revision.ts";
-
-export interface Compiled {
-  readonly katalog: Katalog;
-  readonly revisions: readonly Revision[];
-  readonly conversions: readonly Conversion[];
-}
 
 /** The runtime's settings that affect which permissions it needs. */
 export interface RunSettings {
@@ -52,6 +43,10 @@ export type Cause = Pick<Need, "reason" | "origin" | "isOptional">;
 
 export const WATCH = ["list", "watch"];
 export const RBAC_GROUP = "rbac.authorization.k8s.io";
+
+export function targetOf({ group, plural }: { group: string; plural: string }, name?: string): Target {
+  return { group, resource: plural, name };
+}
 
 export function needs(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
   return (reach ?? [undefined]).flatMap((namespace) => verbs.map((verb) => ({ ...target, verb, namespace, ...cause })));

@@ -8,7 +8,8 @@ import type { Client } from "../kube/client.ts";
 import { readServedVersions } from "../kube/discovery-versions.ts";
 import { ApiError } from "../kube/errors.ts";
 import type { ObjectMeta } from "../kube/objects.ts";
-import type { Compiled, Need, RunSettings, Target } from "./needs.ts";
+import type { CompiledKatalog } from "../load/load.ts";
+import type { Need, RunSettings, Target } from "./needs.ts";
 import { runtimeNeeds } from "./runtime-needs.ts";
 
 const GROUP = "authorization.k8s.io";
@@ -24,7 +25,7 @@ export interface Lack {
 }
 
 /** The permissions that are not optional. Discovery is used only if the Katalog doesn't say enough about a kind. */
-export async function requiredOf(compiled: Compiled, settings: RunSettings, client: Client): Promise<Need[]> {
+export async function requiredOf(compiled: CompiledKatalog, settings: RunSettings, client: Client): Promise<Need[]> {
   const doubts = new Diagnostics();
   let all = runtimeNeeds(compiled, settings, doubts);
   if (doubts.all.length > 0 || compiled.katalog.entries.some(({ crd }) => !crd)) {

@@ -1,28 +1,28 @@
 import { schemasOf } from "../conversion/schema.ts";
+import { type ElectionScope, leaderLease } from "../election/lease-marks.ts";
 import { LEASES } from "../engine/leases.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { CRDS } from "../kube/discovery.ts";
 import type { ApiResource } from "../kube/objects.ts";
-import { crdResource } from "../crds/crd.ts";
+import type { CompiledKatalog } from "../load/load.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
-import { leaderLease } from "../election/lease-marks.ts";
 import { BINDINGS, POLICIES, policyNames } from "../metadata/policy-names.ts";
 import { certificateSecretName, configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
 import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
 import { kindResolver, type ResolveKind } from "./kinds.ts";
 import {
   type Cause,
-  type Compiled,
   type Need,
   needs,
   type Reach,
   type RunSettings,
   type Target,
+  targetOf,
   WATCH,
   withoutRepeats,
 } from "./needs.ts";
 
-const LEASE_TARGET: Target = { group: LEASES.group, resource: LEASES.plural };
 const SECRET_VERBS = ["get", ...WATCH, "update"];
 /** To authenticate callers of the HTTP routes. Without these, only loopback callers see CRs' names and messages. */
 const CALLER_NEEDS = [
@@ -30,16 +30,9 @@ const CALLER_NEEDS = [
   { group: "authorization.k8s.io", resource: "subjectaccessreviews" },
 ].flatMap((target) => needs(["create"], target, undefined, { reason: "the routes' callers", isOptional: true }));
 
-/** The runtime's identity, from which its Leases, Secret and webhook configurations are named. */
-interface Scope {
-  readonly katalog: string;
-  readonly instance: string;
-  readonly namespaces: Reach;
-}
-
 /** Everything that a runtime asks of the API server. What can't be told is a warning. */
 export function runtimeNeeds(
-  compiled: Compiled,
+  compiled: CompiledKatalog,
   settings: RunSettings,
   diagnostics: Diagnostics,
   served: readonly ApiResource[] = [],
@@ -62,7 +55,7 @@ export function runtimeNeeds(
     ...hasWebhooks && !settings.hasCertificate ? certificateNeeds(scope, settings.ownNamespace) : [],
     ...settings.election ? electionNeeds(scope, settings.election) : [],
     // No Role will do, since the other namespace may not exist.
-    ...settings.watchesAllLeases ? needs(WATCH, LEASE_TARGET, undefined, { reason: "leader election" }) : [],
+    ...settings.watchesAllLeases ? needs(WATCH, targetOf(LEASES), undefined, { reason: "leader election" }) : [],
   ]);
 }
 
@@ -72,7 +65,7 @@ function needsToManage(verbs: readonly string[], target: Target, reach: Reach, c
 }
 
 /** CRDs are created by apply, so even `create` can be limited to their names. */
-function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
+function installNeeds({ katalog }: CompiledKatalog, resolve: ResolveKind): Need[] {
   return katalog.entries.flatMap(({ crd, apiTypes, node: { origin } }) => {
     const kind = crd && resolve(apiTypes, origin);
     if (!kind) return [];
@@ -80,12 +73,12 @@ function installNeeds({ katalog }: Compiled, resolve: ResolveKind): Need[] {
     return [
       ...needs(["get", "create", "patch"], crdOf(kind), undefined, cause),
       // Objects are listed only when a schema drops fields. Without this permission, such a schema is refused.
-      ...needs(["list"], { group: kind.group, resource: kind.plural }, undefined, { ...cause, isOptional: true }),
+      ...needs(["list"], targetOf(kind), undefined, { ...cause, isOptional: true }),
     ];
   });
 }
 
-function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[] {
+function conversionNeeds({ conversions }: CompiledKatalog, resolve: ResolveKind): Need[] {
   return conversions.flatMap(({ group, kind: name, origin, entries }) => {
     const kind = resolve({ group, kind: name }, entries[0]?.node.origin ?? origin);
     if (!kind) return [];
@@ -99,74 +92,74 @@ function conversionNeeds({ conversions }: Compiled, resolve: ResolveKind): Need[
 }
 
 /** To keep serving a conversion that has left the Katalog while its CRD still needs it. */
-function leftOverNeeds({ katalog }: Compiled, scope: Scope, { hasCertificate, ownNamespace }: RunSettings): Need[] {
+function leftOverNeeds(
+  { katalog }: CompiledKatalog,
+  scope: ElectionScope,
+  { hasCertificate, ownNamespace }: RunSettings,
+): Need[] {
   const cause = { reason: "conversions that are no longer declared", isOptional: true };
-  const { group, plural: resource } = crdResource();
   // Creating can't be limited to the one Secret, so it is granted only where a conversion is likely.
   const secretNeeds = katalog.entries.some(({ crd }) => crd && schemasOf(crd).size > 1) ? needsToManage : needs;
   return [
-    ...needs(WATCH, { group, resource }, undefined, cause),
+    ...needs(WATCH, targetOf(CRDS), undefined, cause),
     ...hasCertificate ? [] : secretNeeds(SECRET_VERBS, secretOf(scope), [ownNamespace], cause),
   ];
 }
 
-function admissionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+function admissionNeeds({ katalog }: CompiledKatalog, scope: ElectionScope, resolve: ResolveKind): Need[] {
   const cause = { reason: "--admission" };
-  const name = configurationName(scope.instance, scope.katalog);
+  const verbs = ["get", ...WATCH, "update", "delete"];
   const kinds = katalog.entries.flatMap(({ apiTypes, node }) => resolve(apiTypes, node.origin) ?? []);
   return [
-    ...Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
-      needsToManage(["get", ...WATCH, "update", "delete"], { group, resource, name }, undefined, cause)
-    ),
+    ...configurationsOf(scope).flatMap((target) => needsToManage(verbs, target, undefined, cause)),
     ...kinds.filter(({ group }) => !isBuiltinGroup(group))
       .flatMap((kind) => needs(["get", ...WATCH], crdOf(kind), undefined, cause)),
   ];
 }
 
 /** To delete the webhook configurations, even if RBAC is regenerated before the runtime switches admission off. */
-function withdrawalNeeds(scope: Scope): Need[] {
-  const name = configurationName(scope.instance, scope.katalog);
+function withdrawalNeeds(scope: ElectionScope): Need[] {
   const cause = { reason: "admission that is switched off", isOptional: true };
-  return Object.values(CONFIGURATIONS).flatMap(({ group, plural: resource }) =>
-    needs(["get", ...WATCH, "delete"], { group, resource, name }, undefined, cause)
-  );
+  return configurationsOf(scope).flatMap((target) => needs(["get", ...WATCH, "delete"], target, undefined, cause));
+}
+
+function configurationsOf({ instance, katalog }: ElectionScope): Target[] {
+  return Object.values(CONFIGURATIONS).map((resource) => targetOf(resource, configurationName(instance, katalog)));
 }
 
 /** An entry without protection still gets `delete`, to remove policies from when it had some. */
-function protectionNeeds({ katalog }: Compiled, scope: Scope, resolve: ResolveKind): Need[] {
+function protectionNeeds({ katalog }: CompiledKatalog, scope: ElectionScope, resolve: ResolveKind): Need[] {
   return katalog.entries.flatMap(({ name, apiTypes, protection, node: { origin } }) => {
     const kind = resolve(apiTypes, origin);
     if (!kind || isBuiltinGroup(kind.group)) return [];
     const cause = { reason: `the protection of entry "${name}"`, origin, isOptional: !protection };
     const verbs = protection ? ["create", "patch", "delete"] : ["delete"];
     return [
-      ...[POLICIES, BINDINGS].flatMap(({ group, plural: resource }) => [
-        ...needs(WATCH, { group, resource }, undefined, cause),
-        ...policyNames(scope, kind).flatMap((name) => needs(verbs, { group, resource, name }, undefined, cause)),
+      ...[POLICIES, BINDINGS].flatMap((resource) => [
+        ...needs(WATCH, targetOf(resource), undefined, cause),
+        ...policyNames(scope, kind).flatMap((name) => needs(verbs, targetOf(resource, name), undefined, cause)),
       ]),
       // Kubernetes lets a policy look up only what its author may read.
-      ...protection?.crs && kind.namespaced
-        ? needs(["get"], { group: kind.group, resource: kind.plural }, undefined, cause)
-        : [],
+      ...protection?.crs && kind.namespaced ? needs(["get"], targetOf(kind), undefined, cause) : [],
     ];
   });
 }
 
-function certificateNeeds(scope: Scope, namespace: string): Need[] {
+function certificateNeeds(scope: ElectionScope, namespace: string): Need[] {
   return needsToManage(SECRET_VERBS, secretOf(scope), [namespace], { reason: "the webhooks' certificates" });
 }
 
-function secretOf(scope: Scope): Target {
+function secretOf(scope: ElectionScope): Target {
   return { group: "", resource: "secrets", name: certificateSecretName(scope) };
 }
 
 /** Replicas watch all Leases to find other runtimes. Shard Leases have random names, so no rule can name them. */
-function electionNeeds(scope: Scope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
+function electionNeeds(scope: ElectionScope, { namespace, shard }: NonNullable<RunSettings["election"]>): Need[] {
   const cause = { reason: "leader election" };
   return [
-    ...needs(["get", ...WATCH, "create"], LEASE_TARGET, [namespace], cause),
+    ...needs(["get", ...WATCH, "create"], targetOf(LEASES), [namespace], cause),
     ...shard
-      ? needs(["update", "delete"], LEASE_TARGET, [namespace], cause)
-      : needs(["update"], { ...LEASE_TARGET, name: leaderLease(scope) }, [namespace], cause),
+      ? needs(["update", "delete"], targetOf(LEASES), [namespace], cause)
+      : needs(["update"], targetOf(LEASES, leaderLease(scope)), [namespace], cause),
   ];
 }

@@ -3,7 +3,7 @@ import type { Clock } from "../common/clock.ts";
 import type { Logger } from "../common/logger.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
-import type { Store } from "../engine/informer.ts";
+import type { Store } from "../engine/store.ts";
 import type { KindCatalog } from "../engine/kind-catalog.ts";
 import type { HookRunner } from "../hooks/runner.ts";
 import type { Client } from "../kube/client.ts";

@@ -1,6 +1,5 @@
 import type { CertificateAndKey } from "../common/certificates.ts";
-import type { Clock } from "../common/clock.ts";
-import type { Logger } from "../common/logger.ts";
+import type { ClusterServices } from "../kube/client.ts";
 
 /** Keeps the server supplied with a certificate. */
 export interface CertificateSource {
@@ -11,9 +10,7 @@ export interface CertificateSource {
   run(signal: AbortSignal): Promise<void>;
 }
 
-export interface SourceOptions {
-  clock: Clock;
-  log: Logger;
+export interface SourceOptions extends ClusterServices {
   /** The name that the API server expects in the certificate. */
   host: string;
   present(certificate: CertificateAndKey): void;

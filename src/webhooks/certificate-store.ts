@@ -4,7 +4,7 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
 import type { CertificateAndKey } from "../common/certificates.ts";
 import { UserError } from "../common/errors.ts";
-import { getKey, getPath, type Json, parseJson } from "../common/json.ts";
+import { asText, getKey, getPath, jsonObjectIn } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { KEY_PREFIX } from "../metadata/marks.ts";
 import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
@@ -31,7 +31,7 @@ export function authoritiesOf({ authority, next, retired }: Certificates): strin
 
 /** Undefined if the content is damaged. Throws if a later release wrote it, as that must not be overwritten. */
 export function readCertificates(secret: KubeObject): Certificates | undefined {
-  const stored = decode(getPath(secret, ["data", DATA_KEY]));
+  const stored = jsonObjectIn(Buffer.from(asText(getPath(secret, ["data", DATA_KEY])), "base64"));
   const format = getKey(stored, "v");
   if (typeof format === "number" && format > FORMAT) {
     throw new UserError(`It is in format ${format}, from a later release: upgrade, or delete the Secret`);
@@ -65,14 +65,6 @@ export function secretOf(
     },
     data: { [DATA_KEY]: Buffer.from(JSON.stringify({ v: FORMAT, ...certificates })).toString("base64") },
   };
-}
-
-function decode(encoded: Json | undefined): Json | undefined {
-  try {
-    return parseJson(Buffer.from(String(encoded), "base64").toString());
-  } catch {
-    return undefined;
-  }
 }
 
 function isSound({ authority, leaf, next, retired }: Certificates): boolean {

@@ -1,7 +1,7 @@
 // A converted CRD carries its own paths, so that a runtime can go on converting after the Katalog has dropped them.
 // The label and the annotation are stored, so every later release must keep reading them.
 import { shortHash } from "../common/hash.ts";
-import { asObject, canonicalJson, getPath, jsonEqual, type JsonObject, parseJson } from "../common/json.ts";
+import { asObject, canonicalJson, getPath, jsonEqual, type JsonObject, jsonObjectIn } from "../common/json.ts";
 import { type Conversion, printPaths } from "../conversion/conversion.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { KEY_PREFIX } from "../metadata/marks.ts";
@@ -35,17 +35,9 @@ export function recordedPaths(converter: string, crd: KubeObject): string | unde
   const { labels, annotations } = crd.metadata;
   const clientConfig = getPath(crd, ["spec", "conversion", "webhook", "clientConfig"]);
   if (labels?.[CONVERTER_LABEL] !== converter || !clientConfig) return undefined;
-  const { v, address, paths } = parseRecord(annotations?.[CONVERSION_ANNOTATION] ?? "");
+  const { v, address, paths } = jsonObjectIn(annotations?.[CONVERSION_ANNOTATION] ?? "") ?? {};
   const isCurrent = v === FORMAT && jsonEqual(address, addressOf(asObject(clientConfig)));
   return isCurrent && typeof paths === "string" ? paths : undefined;
-}
-
-function parseRecord(text: string): JsonObject {
-  try {
-    return asObject(parseJson(text));
-  } catch {
-    return {};
-  }
 }
 
 export function addressOf({ caBundle: _, ...address }: JsonObject): JsonObject {

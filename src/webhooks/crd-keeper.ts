@@ -1,23 +1,18 @@
-import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { asList, asObject, getPath, jsonEqual, type JsonObject } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { Informer } from "../engine/informer.ts";
-import { builtinResource } from "../kube/builtin-kinds.ts";
-import type { Client } from "../kube/client.ts";
-import { Discovery } from "../kube/discovery.ts";
-import { hasCode } from "../kube/errors.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import { addressOf, hasMarks, recordedPaths, type RecordMarks, recordMarks } from "./conversion-record.ts";
 import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
+import { Informer } from "../engine/informer.ts";
+import type { ClusterServices } from "../kube/client.ts";
+import { CRDS, Discovery } from "../kube/discovery.ts";
+import { hasCode, ignoring } from "../kube/errors.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { selectorOfName } from "../kube/paths.ts";
+import { addressOf, hasMarks, recordedPaths, type RecordMarks, recordMarks } from "./conversion-record.ts";
 
 const DISCOVERY_INTERVAL_MS = 2000;
 
-export interface CrdKeeperOptions {
-  client: Client;
-  clock: Clock;
-  log: Logger;
+interface CrdKeeperOptions extends ClusterServices {
   fieldManager: string;
   /** From `converterId`. */
   converter: string;
@@ -39,7 +34,6 @@ export function conversionSettings(clientConfig: JsonObject): JsonObject {
 /** Watches one kind's CRD, and keeps its conversion settings pointing here and its record of the paths current. */
 export class CrdKeeper {
   readonly #options: CrdKeeperOptions;
-  readonly #resource = builtinResource("CustomResourceDefinition");
   readonly #loop: ControlLoop;
   readonly #repairs: RepairBackoff;
   readonly #recordRepairs: RepairBackoff;
@@ -54,17 +48,12 @@ export class CrdKeeper {
   #warned = false;
 
   constructor(options: CrdKeeperOptions) {
-    const { client, clock, log } = options;
     this.#options = options;
-    this.#repairs = new RepairBackoff(clock);
-    this.#recordRepairs = new RepairBackoff(clock);
-    this.#discovery = new Discovery({ client, clock, log });
-    this.#loop = new ControlLoop({
-      clock,
-      log,
-      failure: "Cannot set the CRD's conversion settings",
-      pass: (signal) => this.#pass(signal),
-    });
+    this.#repairs = new RepairBackoff(options.clock);
+    this.#recordRepairs = new RepairBackoff(options.clock);
+    this.#discovery = new Discovery(options);
+    const failure = "Cannot set the CRD's conversion settings";
+    this.#loop = new ControlLoop({ ...options, failure, pass: (signal) => this.#pass(signal) });
   }
 
   /** Whether the CRD has the present settings, or needs none. */
@@ -149,14 +138,9 @@ export class CrdKeeper {
     const { client, fieldManager } = this.#options;
     const { name, resourceVersion } = crd.metadata;
     const patch = { ...changes, metadata: { ...asObject(changes.metadata), resourceVersion } };
-    try {
-      const written = await client.patch(this.#resource, { name }, patch, { fieldManager, signal });
-      this.#observe(this.#watch!.informer.store.remember(written));
-      return written;
-    } catch (error) {
-      if (hasCode(error, 404)) return undefined;
-      throw error;
-    }
+    const written = await client.patch(CRDS, { name }, patch, { fieldManager, signal }).catch(ignoring(404));
+    if (written) this.#observe(this.#watch!.informer.store.remember(written));
+    return written;
   }
 
   /** True if the wanted settings are unchanged, so that any difference was made by another writer. */
@@ -169,13 +153,10 @@ export class CrdKeeper {
     if (!this.#warned) {
       const managers = (crd.metadata.managedFields ?? [])
         .filter(({ fieldsV1 }) => getPath(fieldsV1, ["f:spec", "f:conversion"])).map(({ manager }) => manager);
+      const retryIn = formatDuration(Math.ceil(waitMs / 1000) * 1000);
       this.#options.log.warn(
         "Something else keeps changing a CRD's conversion settings: take them out of its manifest, or stop it",
-        {
-          name: crd.metadata.name,
-          managers: [...new Set(managers)].join(", "),
-          retryIn: formatDuration(Math.ceil(waitMs / 1000) * 1000),
-        },
+        { name: crd.metadata.name, managers: [...new Set(managers)].join(", "), retryIn },
       );
     }
     this.#warned = true;
@@ -183,7 +164,6 @@ export class CrdKeeper {
   }
 
   async #startWatch(signal: AbortSignal): Promise<boolean> {
-    const { client, clock, log } = this.#options;
     const { group, kind, crd, entries } = this.#options.conversion();
     const plural = getPath(crd, ["spec", "names", "plural"]) ??
       entries.find(({ apiTypes }) => apiTypes.plural)?.apiTypes.plural ??
@@ -191,14 +171,8 @@ export class CrdKeeper {
     this.#isUndiscovered = !plural;
     if (!plural) return false;
     const name = `${plural}.${group}`;
-    const informer = new Informer({
-      client,
-      clock,
-      log,
-      resource: this.#resource,
-      fieldSelector: `metadata.name=${name}`,
-      onChange: (_, after) => this.#observe(after),
-    });
+    const watch = { ...this.#options, resource: CRDS, fieldSelector: selectorOfName(name) };
+    const informer = new Informer({ ...watch, onChange: (_, after) => this.#observe(after) });
     this.#watch = { name, informer, done: informer.run(signal) };
     return true;
   }

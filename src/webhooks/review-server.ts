@@ -3,13 +3,13 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { Socket } from "node:net";
 import type { CertificateAndKey } from "../common/certificates.ts";
-import type { Clock } from "../common/clock.ts";
+import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
 import { isObject, type JsonObject, parseJson, stringifyJson } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import { type ListenAddress, listenOn } from "../common/listen.ts";
+import type { Logger } from "../common/logger.ts";
+import { MIB } from "../common/numbers.ts";
 
-export const MIB = 2 ** 20;
 /** For the bodies of all the reviews under way. */
 const MOST_BYTES_HELD = 256 * MIB;
 /** The longest that the API server waits for a webhook. */
@@ -74,11 +74,9 @@ export class ReviewServer {
   /** Lets the reviews under way finish first. */
   async close(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
-    const idle = Promise.withResolvers<void>();
-    this.#onIdle = idle.resolve;
-    const cancel = this.#clock.after(CLOSE_TIMEOUT_MS, idle.resolve);
-    if (this.#underWay > 0) await idle.promise;
-    cancel();
+    const idle = new AbortController();
+    this.#onIdle = () => idle.abort();
+    if (this.#underWay > 0) await sleep(this.#clock, CLOSE_TIMEOUT_MS, idle.signal);
     this.#server.closeAllConnections();
     // Those that never finished their handshake are not among the server's connections.
     for (const socket of this.#sockets) socket.destroy();

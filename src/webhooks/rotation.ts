@@ -44,19 +44,14 @@ export async function firstCertificates(input: RotationInput): Promise<Certifica
 /** Gives `current` itself if nothing is due. */
 export async function advance(current: Certificates, input: RotationInput): Promise<Certificates> {
   const { now, host, schedule, request, presentedBy, isTrusted } = input;
-  const retire = (certificatePem: string) => ({
-    certificatePem,
-    until: new Date(now + schedule.overlapMs).toISOString(),
-  });
+  const until = new Date(now + schedule.overlapMs).toISOString();
   let result = current;
 
-  const retired = current.retired.filter(({ certificatePem, until }) =>
-    Date.parse(until) > now || certificatePem === presentedBy
-  );
+  const retired = current.retired.filter((ca) => Date.parse(ca.until) > now || ca.certificatePem === presentedBy);
   if (retired.length < current.retired.length) result = { ...result, retired };
   // Another replica recreated the Secret without the CA that we serve, so keep that CA trusted for a while.
   if (presentedBy && !authoritiesOf(result).includes(presentedBy)) {
-    result = { ...result, retired: [...retired, retire(presentedBy)] };
+    result = { ...result, retired: [...retired, { certificatePem: presentedBy, until }] };
   }
 
   if (!result.next || isDue(result.next, now)) {
@@ -65,11 +60,8 @@ export async function advance(current: Certificates, input: RotationInput): Prom
   const { authority, next, leaf } = result;
   // Once the old CA has expired nothing works anyway, so don't wait for the next one to be trusted.
   if (next && (isTrusted(next.certificatePem) || hasExpired(authority, now))) {
-    return {
-      authority: next,
-      leaf: await newLeaf(next, [host], input),
-      retired: [...result.retired, retire(authority.certificatePem)],
-    };
+    const retired = [...result.retired, { certificatePem: authority.certificatePem, until }];
+    return { authority: next, leaf: await newLeaf(next, [host], input), retired };
   }
 
   if (request === "leaf" || isDue(leaf, now)) return { ...result, leaf: await newLeaf(authority, [host], input) };

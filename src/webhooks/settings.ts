@@ -2,9 +2,9 @@
 import { Buffer } from "node:buffer";
 import { UserError } from "../common/errors.ts";
 import type { JsonObject } from "../common/json.ts";
+import { formatAddress, type ListenAddress } from "../common/listen.ts";
 import { isLoopback } from "../common/loopback.ts";
 import { hostOf } from "../kube/access.ts";
-import { formatAddress, type ListenAddress } from "../common/listen.ts";
 
 export const DEFAULT_WEBHOOK_PORT = 8443;
 
@@ -46,7 +46,7 @@ const SERVICE = new RegExp(`^(?:(${LABEL})/)?(${LABEL})(?::(\\d{1,5}))?$`);
 const EVERY_INTERFACE = ["0.0.0.0", "::"];
 
 export function parseWebhookUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = URL.parse(text);
   if (url?.protocol !== "https:" || url.username || url.password || url.search || url.hash) {
     throw new UserError("Use an https:// URL with no user, query or fragment, such as https://ork.example.com:8443");
   }
@@ -85,11 +85,8 @@ export function targetOf({ url, service }: WebhookSettings, bound: ListenAddress
   const local = EVERY_INTERFACE.includes(bound.host) ? { ...bound, host: "127.0.0.1" } : bound;
   const base = url ?? new URL(`https://${formatAddress(local)}`);
   const description = base.origin + base.pathname.replace(/\/+$/, "");
-  return {
-    host: hostOf(base),
-    description,
-    clientConfig: (path, bundle) => withBundle({ url: description + path }, bundle),
-  };
+  const host = hostOf(base);
+  return { host, description, clientConfig: (path, bundle) => withBundle({ url: description + path }, bundle) };
 }
 
 function withBundle(config: JsonObject, bundle: string | undefined): JsonObject {

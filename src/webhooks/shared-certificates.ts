@@ -1,9 +1,10 @@
 import { UserError } from "../common/errors.ts";
 import { Semaphore } from "../common/semaphore.ts";
+import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 import { Informer } from "../engine/informer.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
-import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { selectorOfName } from "../kube/paths.ts";
 import { retryOnConflict } from "../kube/retry.ts";
 import { certificateSecretName, type SecretOwner } from "../metadata/webhook-names.ts";
 import type { CertificateSource, SourceOptions } from "./certificate-source.ts";
@@ -15,12 +16,11 @@ import {
   secretOf,
 } from "./certificate-store.ts";
 import { advance, firstCertificates, hasExpired, type RotationInput, type Schedule } from "./rotation.ts";
-import { ControlLoop, RepairBackoff } from "../engine/control-loop.ts";
 
+const SECRETS = builtinResource("Secret");
 const LONGEST_CHECK_INTERVAL_MS = 60 * 60_000;
 
 interface Options extends SourceOptions, SecretOwner {
-  client: Client;
   namespace: string;
   fieldManager: string;
   schedule: Schedule;
@@ -32,7 +32,6 @@ interface Options extends SourceOptions, SecretOwner {
 /** A CA and a leaf in one Secret. Any replica may renew them, and resourceVersion conflicts let only one succeed. */
 export class SharedCertificates implements CertificateSource {
   readonly #options: Options;
-  readonly #resource = builtinResource("Secret");
   readonly #name: string;
   readonly #oneAtATime = new Semaphore(1);
   readonly #loop: ControlLoop;
@@ -44,18 +43,13 @@ export class SharedCertificates implements CertificateSource {
   #seenVersion: string | undefined;
 
   constructor(options: Options) {
-    const { clock, log } = options;
     this.#options = options;
     this.#name = certificateSecretName(options);
-    this.#repairs = new RepairBackoff(clock);
+    this.#repairs = new RepairBackoff(options.clock);
     this.#loop = new ControlLoop({
-      clock,
-      log,
+      ...options,
       failure: "Cannot look after the webhook certificates",
-      pass: async (signal) => {
-        await this.refresh(signal);
-        return this.#nextCheckMs();
-      },
+      pass: (signal) => this.refresh(signal).then(() => this.#nextCheckMs()),
     });
   }
 
@@ -74,14 +68,11 @@ export class SharedCertificates implements CertificateSource {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { client, clock, log, namespace } = this.#options;
     const informer = new Informer({
-      client,
-      clock,
-      log,
-      resource: this.#resource,
-      namespaces: [namespace],
-      fieldSelector: `metadata.name=${this.#name}`,
+      ...this.#options,
+      resource: SECRETS,
+      namespaces: [this.#options.namespace],
+      fieldSelector: selectorOfName(this.#name),
       onChange: (_, after) => {
         if (!after || after.metadata.resourceVersion !== this.#seenVersion) this.#loop.wake();
       },
@@ -91,7 +82,7 @@ export class SharedCertificates implements CertificateSource {
 
   async #sync(signal: AbortSignal): Promise<void> {
     const { client, log, namespace } = this.#options;
-    const live = await client.get(this.#resource, { name: this.#name, namespace }, { signal });
+    const live = await client.get(SECRETS, { name: this.#name, namespace }, { signal });
     const stored = live && readCertificates(live);
     const isRepair = !stored && this.#known !== undefined;
     if (isRepair && this.#repairs.waitMs > 0) {
@@ -115,7 +106,7 @@ export class SharedCertificates implements CertificateSource {
   async #write(certificates: Certificates, live: KubeObject | undefined, signal: AbortSignal): Promise<void> {
     const { client, fieldManager } = this.#options;
     const secret = secretOf(certificates, this.#options, live);
-    const written = await client[live ? "replace" : "create"](this.#resource, secret, { fieldManager, signal });
+    const written = await client[live ? "replace" : "create"](SECRETS, secret, { fieldManager, signal });
     this.#seenVersion = written.metadata.resourceVersion;
   }
 

@@ -2,42 +2,45 @@ import { hostname } from "node:os";
 import { type Clock, sleep } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { jsonEqual, type JsonObject } from "../common/json.ts";
+import { formatAddress } from "../common/listen.ts";
 import type { Logger } from "../common/logger.ts";
+import { MIB } from "../common/numbers.ts";
+import { Semaphore } from "../common/semaphore.ts";
+import type { Compiled } from "../compile/revision.ts";
+import type { Metrics } from "../controller/metrics.ts";
+import type { ConversionReport } from "../controller/view.ts";
 import type { Conversion } from "../conversion/conversion.ts";
+import { ControlLoop } from "../engine/control-loop.ts";
 import { EventRecorder } from "../engine/event-recorder.ts";
 import type { Entry } from "../katalog/katalog.ts";
+import type { ClusterServices } from "../kube/client.ts";
 import type { Connection } from "../kube/connect.ts";
 import { hasCode } from "../kube/errors.ts";
 import { groupKindOf, KEY_PREFIX, type Marks } from "../metadata/marks.ts";
-import type { Revision } from "../compile/revision.ts";
-import type { Metrics } from "../controller/metrics.ts";
-import type { ConversionReport } from "../controller/view.ts";
-import { formatAddress } from "../common/listen.ts";
-import type { Admission } from "./admission/mod.ts";
 import { configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
+import type { Admission } from "./admission/mod.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
 import { converterId } from "./conversion-record.ts";
 import { answerConversion } from "./conversion-review.ts";
 import { conversionSettings, CrdKeeper } from "./crd-keeper.ts";
-import { LeftOvers } from "./left-overs.ts";
-import { MIB, type ReviewRoute, ReviewServer } from "./review-server.ts";
+import { type LeftOversOptions, serveLeftOvers } from "./left-overs.ts";
+import { type ReviewRoute, ReviewServer } from "./review-server.ts";
 import { DEFAULT_SCHEDULE, type Schedule } from "./rotation.ts";
 import { ServedKind } from "./served-kind.ts";
 import { checkReachable, listenAddressOf, type Target, targetOf, type WebhookSettings } from "./settings.ts";
 import { SharedCertificates } from "./shared-certificates.ts";
-import { ControlLoop } from "../engine/control-loop.ts";
 
 /** The API server sends a whole list as one review. */
 const MOST_CONVERSION_BYTES = 128 * MIB;
 /** An object and its old state, each within the API server's 3 MiB. */
 const MOST_ADMISSION_BYTES = 8 * MIB;
+/** How long `update` waits for the search for left-over conversions. A slower one continues in the background. */
+const LONGEST_SEARCH_WAIT_MS = 5000;
 const PUBLISH_TIMEOUT_MS = 5000;
 const PUBLISH_POLL_MS = 10;
 
-export interface Served {
-  revisions: Revision[];
-  conversions: Conversion[];
+export interface Served extends Compiled {
   /** Those of `conversions` that are no longer declared: they are answered, but no CRD is pointed at them. */
   leftOver?: Conversion[];
   /** Whether the Katalog asks for admission. The settings may too. */
@@ -57,31 +60,25 @@ export interface WebhooksOptions {
   schedule?: Partial<Schedule>;
 }
 
-interface Endpoint {
-  target: Target;
-  certificates: CertificateSource;
-}
-
 /** Serves the webhooks and keeps the cluster pointed at them. It opens no port until something needs one. */
 export class Webhooks {
   readonly #options: WebhooksOptions;
-  readonly #fieldManager: string;
-  readonly #converter: string;
-  readonly #leftOvers: LeftOvers;
+  /** What the parts have in common. */
+  readonly #shared: ClusterServices & { fieldManager: string; converter: string };
+  readonly #leftOvers: ControlLoop;
   readonly #events: EventRecorder;
   readonly #routes = new Map<string, ReviewRoute>();
   readonly #keepers = new Map<string, { keeper: CrdKeeper; stop: AbortController }>();
   readonly #closing = new AbortController();
   readonly #stopping = new AbortController();
+  readonly #oneAtATime = new Semaphore(1);
   readonly #loops: Promise<void>[] = [];
   #served: Served = { revisions: [], conversions: [] };
   /** Conversions that the Katalog no longer declares, read back from the record on their CRDs. */
   #recorded: readonly Conversion[] = [];
-  #turn = Promise.resolve();
   #searching: Promise<void> | undefined;
   #kinds: ReadonlyMap<string, ServedKind> = new Map();
-  #server: ReviewServer | undefined;
-  #endpoint: Endpoint | undefined;
+  #endpoint: { server: ReviewServer; target: Target; certificates: CertificateSource } | undefined;
   #admission: Admission | undefined;
   #registration: ControlLoop | undefined;
   /** What the admission webhooks were last registered with. */
@@ -89,20 +86,18 @@ export class Webhooks {
 
   constructor(options: WebhooksOptions) {
     const { connection: { client }, clock, log, marks } = options;
-    const controller = `${KEY_PREFIX}${marks.manager}`;
+    const converter = converterId({ instance: marks.instance, katalog: options.katalogName });
     this.#options = options;
-    this.#fieldManager = `${marks.manager}-webhooks`;
-    this.#events = new EventRecorder({ client, clock, log, controller, instance: hostname() });
-    this.#converter = converterId({ instance: marks.instance, katalog: options.katalogName });
-    this.#leftOvers = new LeftOvers({
-      client,
-      clock,
-      log,
-      converter: this.#converter,
+    this.#shared = { client, clock, log, fieldManager: `${marks.manager}-webhooks`, converter };
+    this.#events = new EventRecorder({ ...this.#shared, controller: KEY_PREFIX + marks.manager, instance: hostname() });
+    const leftOvers: LeftOversOptions = {
+      ...this.#shared,
       entries: () => this.#served.revisions.map(({ entry }) => entry),
       isServed: (kind) => this.converts(kind),
-      serve: (found, signal) => this.#inTurn(() => this.#serve([...this.#recorded, ...found], signal)),
-    });
+      serve: (found, signal) => this.#oneAtATime.run(() => this.#serve([...this.#recorded, ...found], signal)),
+    };
+    const failure = "Cannot serve the conversions that CRDs still need and the Katalog no longer declares";
+    this.#leftOvers = new ControlLoop({ clock, log, failure, pass: (signal) => serveLeftOvers(leftOvers, signal) });
     this.#routes.set("/convert", {
       mostBytes: MOST_CONVERSION_BYTES,
       answer: (review) => answerConversion(review, this.#kinds),
@@ -118,11 +113,11 @@ export class Webhooks {
    * The first Katalog that needs webhooks opens the server, and rejects if it can't.
    */
   async update(served: Served, signal: AbortSignal = this.#stopping.signal): Promise<void> {
-    await this.#inTurn(async () => {
+    await this.#oneAtATime.run(async () => {
       this.#served = served;
       await this.#serve(this.#recorded, signal);
     });
-    const reviewed = this.#leftOvers.review(signal);
+    const reviewed = this.#leftOvers.wakeAndWait(LONGEST_SEARCH_WAIT_MS, signal);
     if (!this.#searching && !this.#admits) this.#loops.push(this.#withdrawAdmission());
     this.#searching ??= this.#leftOvers.run(this.#closing.signal);
     await reviewed;
@@ -156,7 +151,7 @@ export class Webhooks {
     // A search that is under way could still open the server.
     this.#closing.abort();
     await this.#searching;
-    await this.#server?.close();
+    await this.#endpoint?.server.close();
     this.#stopping.abort();
     for (const { stop } of this.#keepers.values()) stop.abort();
     await Promise.all([...this.#loops, this.#events.close()]);
@@ -164,13 +159,6 @@ export class Webhooks {
 
   get #admits(): boolean {
     return !!(this.#options.settings.admission || this.#served.admission);
-  }
-
-  /** Runs `work` after the calls before it have ended. */
-  #inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => {});
-    return done;
   }
 
   async #serve(recorded: readonly Conversion[], signal: AbortSignal): Promise<void> {
@@ -210,23 +198,20 @@ export class Webhooks {
       await server.close();
       throw error;
     }
-    this.#server = server;
-    this.#endpoint = { target, certificates };
+    this.#endpoint = { server, target, certificates };
     this.#loops.push(certificates.run(this.#stopping.signal));
     log.info("Serving webhooks", { address: formatAddress(bound), reachedAt: target.description });
   }
 
   #certificatesFor({ host }: Target, server: ReviewServer): CertificateSource {
-    const { settings: { tls }, connection: { client, namespace }, clock, log, marks, katalogName } = this.#options;
-    const common = { clock, log, host, present: server.present.bind(server) };
+    const { settings: { tls }, connection: { namespace }, marks, katalogName } = this.#options;
+    const common = { ...this.#shared, host, present: server.present.bind(server) };
     if (tls) return new CertificateFiles({ ...common, ...tls });
     return new SharedCertificates({
       ...common,
-      client,
       namespace,
       instance: marks.instance,
       katalog: katalogName,
-      fieldManager: this.#fieldManager,
       schedule: { ...DEFAULT_SCHEDULE, ...this.#options.schedule },
       isPublished: () => this.#isPublished(),
       onBundle: () => {
@@ -238,20 +223,11 @@ export class Webhooks {
 
   async #loadAdmission(): Promise<Admission> {
     if (this.#admission) return this.#admission;
-    const { connection: { client, namespace }, clock, log, marks, namespaces, katalogName, metrics } = this.#options;
-    const { createAdmission } = await import("./admission/mod.ts");
-    const admission = createAdmission({
-      // With nothing to check, the configurations are deleted.
-      compiled: () => this.#admits ? this.#served : { revisions: [], conversions: [] },
-      client,
-      clock,
-      log,
-      marks,
-      namespaces,
-      ownNamespace: namespace,
-      katalogName,
-      registry: metrics,
-    });
+    const { connection: { client, namespace }, metrics } = this.#options;
+    const { Admission } = await import("./admission/mod.ts");
+    // With nothing to check, the configurations are deleted.
+    const compiled = () => this.#admits ? this.#served : { revisions: [], conversions: [] };
+    const admission = new Admission({ ...this.#options, client, compiled, ownNamespace: namespace, registry: metrics });
     for (const path of ["/validate", "/mutate"] as const) {
       this.#routes.set(path, { mostBytes: MOST_ADMISSION_BYTES, answer: (review) => admission.review(path, review) });
     }
@@ -259,20 +235,18 @@ export class Webhooks {
   }
 
   async #addAdmission(): Promise<void> {
-    const { clock, log } = this.#options;
-    const admission = await this.#loadAdmission();
+    const { registrar } = await this.#loadAdmission();
     this.#registration = new ControlLoop({
-      clock,
-      log,
+      ...this.#shared,
       failure: "Cannot register the admission webhooks",
       pass: async () => {
         const config = this.#clientConfig("/");
-        await admission.register((path) => this.#clientConfig(path));
+        await registrar.register((path) => this.#clientConfig(path));
         this.#registered = config;
         return undefined;
       },
     });
-    this.#loops.push(...[admission, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
+    this.#loops.push(...[registrar, this.#registration].map((loop) => loop.run(this.#stopping.signal)));
   }
 
   /** Deletes an earlier run's configurations, which would call a webhook that isn't there and so refuse every write. */
@@ -294,7 +268,6 @@ export class Webhooks {
   }
 
   #updateKeepers(): void {
-    const { connection: { client }, clock, log } = this.#options;
     for (const [key, { stop }] of this.#keepers) {
       if (this.#kinds.has(key)) continue;
       stop.abort();
@@ -305,11 +278,8 @@ export class Webhooks {
       if (this.#keepers.has(key) || this.#stopping.signal.aborted) continue;
       const stop = new AbortController();
       const keeper = new CrdKeeper({
-        client,
-        clock,
-        log: log.with({ converts: key }),
-        fieldManager: this.#fieldManager,
-        converter: this.#converter,
+        ...this.#shared,
+        log: this.#shared.log.with({ converts: key }),
         conversion: () => kind.conversion,
         isDeclared: () => this.#isDeclared(key),
         clientConfig: () => this.#clientConfig("/convert"),

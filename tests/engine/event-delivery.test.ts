@@ -10,8 +10,8 @@ function setUp(onCreate = () => {}) {
   const [clock, log, sent] = [new VirtualClock(), recordingLogger(), []];
   const client = {
     get: () => undefined,
-    create: (_resource, event, { signal }) => onCreate(sent.push(event), signal),
-    patch: (_resource, _name, patch) => sent.push(patch),
+    create: async (_resource, event, { signal }) => await onCreate(sent.push(event), signal),
+    patch: (_resource, _name, patch) => Promise.resolve(sent.push(patch)),
   };
   const recorder = new EventRecorder({ client, clock, log, controller: "example.com/test", instance: "one" });
   const record = (note, { name = "a", ...rest } = {}) =>

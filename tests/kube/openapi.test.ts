@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { typeAt } from "../../src/kube/field-type.ts";
-import { kindsOfCrd, OpenApiDocument, typeOfSchema } from "../../src/kube/openapi.ts";
+import { asResource, kindsOfCrd, OpenApiDocument, typeOfSchema } from "../../src/kube/openapi.ts";
 
 function kindAt(type, path) {
   return typeAt(type, path.split("."))?.type;
@@ -48,7 +48,7 @@ describe("typeOfSchema", () => {
 
   it("gives a root and an embedded resource their full metadata", () => {
     const embedded = object({}, { "x-kubernetes-embedded-resource": true });
-    const type = typeOfSchema(object({ metadata: { type: "object" }, embedded }), { root: true });
+    const type = asResource(typeOfSchema(object({ metadata: { type: "object" }, embedded })));
     for (const path of ["kind", "apiVersion", "metadata.labels.a", "embedded.kind", "embedded.metadata.name"]) {
       assert.equal(kindAt(type, path), "string", path);
     }
@@ -57,7 +57,7 @@ describe("typeOfSchema", () => {
 
   it("allows anything where there is no schema", () => {
     assert.equal(typeOfSchema(undefined).type, "any");
-    assert.equal(kindAt(typeOfSchema(undefined, { root: true }), "spec.a"), "any");
+    assert.equal(kindAt(asResource(typeOfSchema(undefined)), "spec.a"), "any");
   });
 });
 

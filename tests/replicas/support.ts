@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { DEFAULT_TIMINGS, watchRivals } from "../../src/manager/replicas.ts";
 import { systemClock } from "../../src/common/clock.ts";
 import { LEASES } from "../../src/engine/leases.ts";
-import { microTime } from "../../src/engine/micro-time.ts";
+import { microTime } from "../../src/kube/objects.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { leaderLease } from "../../src/election/lease-marks.ts";
 import { afterTest } from "../support/cleanup.ts";

@@ -22,13 +22,13 @@ describe("admission registration", () => {
     assert.equal(await hooks.stored("/mutate"), undefined);
 
     await hooks.load([op.entry(`${LIMIT}\n${DEFAULT}`)]);
-    await hooks.admission.register(hooks.clientConfig);
-    await hooks.admission.register(hooks.clientConfig);
-    await hooks.admission.register((path) => ({ url: hooks.clientConfig(path).url }));
+    await hooks.admission.registrar.register(hooks.clientConfig);
+    await hooks.admission.registrar.register(hooks.clientConfig);
+    await hooks.admission.registrar.register((path) => ({ url: hooks.clientConfig(path).url }));
     const writes = op.proxy.writes(({ resource }) => resource !== "selfsubjectreviews");
     assert.deepEqual(writes.map(({ method }) => method), ["POST", "POST"]);
 
-    await hooks.admission.register(hooks.clientConfig);
+    await hooks.admission.registrar.register(hooks.clientConfig);
     const [resource, name] = [CONFIGURATIONS["/validate"], { name: hooks.name }];
     const isRight = async () => assert.deepEqual((await hooks.stored("/validate"))?.webhooks, first.webhooks);
     const edit = [{ op: "replace", path: "/webhooks/0/failurePolicy", value: "Ignore" }];
@@ -38,7 +38,7 @@ describe("admission registration", () => {
     await eventually(isRight);
 
     await hooks.load([op.entry(LIMIT)]);
-    await hooks.admission.register(hooks.clientConfig);
+    await hooks.admission.registrar.register(hooks.clientConfig);
     assert.equal(await hooks.stored("/mutate"), undefined);
   });
 

@@ -12,7 +12,7 @@ import { Diagnostics } from "../../src/katalog/diagnostics.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { splitApiVersion } from "../../src/kube/objects.ts";
 import { marksOf } from "../../src/metadata/marks.ts";
-import { createAdmission } from "../../src/webhooks/admission/mod.ts";
+import { Admission } from "../../src/webhooks/admission/mod.ts";
 import { configurationName, CONFIGURATIONS } from "../../src/metadata/webhook-names.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, katalogOf } from "../support/operator.ts";
@@ -30,7 +30,7 @@ export async function useAdmission(op, entries, options = {}) {
   });
   let compiled, isDown = false;
   const counted = [];
-  const admission = createAdmission({
+  const admission = new Admission({
     compiled: () => compiled,
     client,
     clock: systemClock,
@@ -105,8 +105,8 @@ export async function useAdmission(op, entries, options = {}) {
       }
     },
     async start() {
-      running = admission.run(stop.signal);
-      await admission.register(clientConfig);
+      running = admission.registrar.run(stop.signal);
+      await admission.registrar.register(clientConfig);
     },
   };
   await hooks.load(entries);

@@ -3,7 +3,7 @@ import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { type ReplicaSettings, USUAL_NAMESPACE } from "../../manager/replicas.ts";
 import type { UnplacedSettings } from "../../rbac/manifests.ts";
-import type { Compiled } from "../../rbac/needs.ts";
+import type { CompiledKatalog } from "../../load/load.ts";
 import {
   addOptions,
   examples,
@@ -78,7 +78,7 @@ function parseAccountName(name: string): string {
 export async function printManifests(
   flags: RbacFlags,
   terminal: Terminal,
-  generate: (compiled: Compiled, diagnostics: Diagnostics) => KubeObject[] | Promise<KubeObject[]>,
+  generate: (compiled: CompiledKatalog, diagnostics: Diagnostics) => KubeObject[] | Promise<KubeObject[]>,
 ): Promise<void> {
   const { compileKatalog } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();

@@ -1,6 +1,6 @@
 // The kinds that route or limit traffic.
 import { asObject, isObject } from "../../common/json.ts";
-import { builtinType } from "../../kube/builtin-kinds.ts";
+import { builtinType } from "../../kube/builtin-kinds-types.ts";
 import { BOOLEAN, INT_OR_STRING, STRING } from "../../kube/field-type.ts";
 import { defaultSelector, MAIN } from "./pod-template.ts";
 import { fieldsOf, onlySibling, pick, type Shorthand, specOf } from "./shorthand.ts";

@@ -1,6 +1,6 @@
 import { asObject, entriesOf, isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { AwaitsHook, recover } from "../../expression/errors.ts";
-import { builtinType } from "../../kube/builtin-kinds.ts";
+import { builtinType } from "../../kube/builtin-kinds-types.ts";
 import { ANY, type FieldType, INTEGER, listOf, mapOf, objectOf, STRING } from "../../kube/field-type.ts";
 import { INSTANCE_LABEL, WORKLOAD_LABEL } from "../../metadata/marks.ts";
 import { fitLabel } from "../../metadata/names.ts";

@@ -1,6 +1,6 @@
 // The kinds that govern how many pods of a workload run.
 import { asObject, type JsonObject } from "../../common/json.ts";
-import { builtinType } from "../../kube/builtin-kinds.ts";
+import { builtinType } from "../../kube/builtin-kinds-types.ts";
 import { INT_OR_STRING, INTEGER, mapOf, STRING } from "../../kube/field-type.ts";
 import { defaultSelector } from "./pod-template.ts";
 import { type Expansion, onlySibling, pick, type Shorthand, type Sibling } from "./shorthand.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../common/json.ts";
 import { AwaitsHook } from "../../expression/errors.ts";
-import { builtinType } from "../../kube/builtin-kinds.ts";
+import { builtinType } from "../../kube/builtin-kinds-types.ts";
 import { type FieldType, typeAt } from "../../kube/field-type.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 

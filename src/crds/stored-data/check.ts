@@ -1,13 +1,13 @@
 // Reads a kind's objects to tell whether a change to its CRD would cost any of them data.
-import { type Clock, sleep } from "../../common/clock.ts";
+import { sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import { someOf } from "../../common/numbers.ts";
 import { shellWord } from "../../common/shell.ts";
-import { type Client, listObjects } from "../../kube/client.ts";
+import { type ClusterServices, listObjects, type RequestOptions } from "../../kube/client.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
-import { type Crd, type CrdVersion, isEstablished } from "../crd.ts";
 import { KEY_PREFIX } from "../../metadata/marks.ts";
+import { type Crd, type CrdVersion, isEstablished } from "../crd.ts";
 import { type CrdChange, isWrittenIn, readableVersion, risksOf } from "./risks.ts";
 import { isWithin } from "./room.ts";
 
@@ -19,11 +19,7 @@ const RETRY_MS = 250;
 const MOST_OBJECTS_NAMED = 3;
 const MOST_FIELDS_NAMED = 8;
 
-interface Services {
-  client: Client;
-  clock: Clock;
-  signal?: AbortSignal;
-}
+type Services = ClusterServices & RequestOptions;
 
 /** The objects that hold one field or version: their count, and the first few names. */
 interface Holders {

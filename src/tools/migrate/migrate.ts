@@ -1,21 +1,22 @@
 // Rewrites a kind's objects at its storage version. It keeps no state, so it can be stopped and repeated at any point.
 import type { Conversion } from "../../conversion/conversion.ts";
-import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
-import { type Crd, crdResource, describeCrd } from "../../crds/crd.ts";
+import { type Crd, describeCrd } from "../../crds/crd.ts";
 import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
 import { repairManagedFields, staleEntriesOf } from "../../crds/managed-fields/repair.ts";
-import { retryOnConflict } from "../../kube/retry.ts";
-import { checkMigratable, refusal, untilStorageAdopted } from "./preflight.ts";
 import {
   type BulkEdit,
   type BulkEditOptions,
   type Edit,
+  editOf,
   type Failure,
   isConversionFailure,
-  nameOf,
   planEdits,
   writeEdits,
 } from "../../kube/bulk-edit.ts";
+import { CRDS } from "../../kube/discovery.ts";
+import { keyOf, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
+import { retryOnConflict } from "../../kube/retry.ts";
+import { checkMigratable, refusal, untilStorageAdopted } from "./preflight.ts";
 
 const MANAGER = "orkestra-migrate";
 const MOST_ROUNDS = 3;
@@ -112,8 +113,7 @@ async function rewriteAll(
       const repair = repairManagedFields(object, crd, moves);
       if (!repair && (!mayBeOld || written.get(key) === resourceVersion)) return undefined;
       if (written.has(key)) noteOldWriters(object, tally);
-      const metadata = { resourceVersion, managedFields: repair?.managedFields };
-      return { name: nameOf(object), metadata, unowned: repair?.unowned };
+      return { ...editOf(object, { managedFields: repair?.managedFields }), unowned: repair?.unowned };
     },
     async write({ name, metadata, unowned }) {
       // Even a patch that changes nothing is stored, if the object encodes differently from what is there.
@@ -126,8 +126,8 @@ async function rewriteAll(
     },
   };
 
-  // The second pass catches writes that began before the storage version changed, and stored the old one.
-  for (let pass = 0; pass < (dryRun ? 1 : 2) && !signal.aborted && tally.failures.length === 0; pass++) {
+  // The second sweep catches writes that began before the storage version changed, and stored the old one.
+  for (let sweep = 0; sweep < (dryRun ? 1 : 2) && !signal.aborted && tally.failures.length === 0; sweep++) {
     const { total, edits } = await planEdits(bulkEdit, client).catch((error) => {
       throw isConversionFailure(error) ? refusal(crd, `its conversion is not working: ${error.message}`) : error;
     });
@@ -150,15 +150,12 @@ function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<Crd> {
   const { name, uid, generation } = crd.object.metadata;
   const storage = crd.storage.name;
   return retryOnConflict(async () => {
-    const object = await client.get(crdResource(), { name });
+    const object = await client.get(CRDS, { name });
     if (!object || object.metadata.uid !== uid) throw refusal(crd, "it was deleted meanwhile");
     const latest = describeCrd(object);
     if (latest.storage.name !== storage) {
-      throw refusal(
-        crd,
-        `its storage version changed from "${storage}" to "${latest.storage.name}" meanwhile, ` +
-          "so its storedVersions were left as they were",
-      );
+      const change = `its storage version changed from "${storage}" to "${latest.storage.name}" meanwhile`;
+      throw refusal(crd, `${change}, so its storedVersions were left as they were`);
     }
     if (object.metadata.generation !== generation || latest.storedVersions.length === 1) return latest;
     const patch = {
@@ -166,6 +163,6 @@ function trimIfUnchanged(crd: Crd, { client }: BulkEditOptions): Promise<Crd> {
       status: { storedVersions: [storage] },
     };
     const options = { subresource: "status", fieldManager: MANAGER };
-    return describeCrd(await client.patch(crdResource(), { name }, patch, options));
+    return describeCrd(await client.patch(CRDS, { name }, patch, options));
   });
 }

@@ -5,10 +5,10 @@ import { UserError } from "../../common/errors.ts";
 import { asList, getKey } from "../../common/json.ts";
 import { someOf } from "../../common/numbers.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
+import { type Crd, schemaOfVersion } from "../../crds/crd.ts";
 import { fieldsWithoutRoom } from "../../crds/stored-data/room.ts";
 import type { Client } from "../../kube/client.ts";
-import { hasCode } from "../../kube/errors.ts";
-import { type Crd, schemaOfVersion } from "../../crds/crd.ts";
+import { ignoring } from "../../kube/errors.ts";
 
 const ADOPTION_TIMEOUT_MS = 15_000;
 const POLL_INTERVAL_MS = 100;
@@ -19,11 +19,8 @@ export function checkMigratable(crd: Crd, conversion: Conversion | undefined): v
   if (crd.object.metadata.deletionTimestamp) throw refusal(crd, "it is being deleted, along with all of its objects");
   if (!storage.served) throw refusal(crd, `its storage version "${storage.name}" is not served`);
   if (conversion?.storageVersion && conversion.storageVersion !== storage.name) {
-    throw refusal(
-      crd,
-      `the Katalog's storage version is "${conversion.storageVersion}", and the CRD's is "${storage.name}". ` +
-        'Update the CRD first, as "ork run --install-crds" does',
-    );
+    const clash = `the Katalog's storage version is "${conversion.storageVersion}", and the CRD's is "${storage.name}"`;
+    throw refusal(crd, `${clash}. Update the CRD first, as "ork run --install-crds" does`);
   }
   if (crd.hasWebhook) return;
   for (const version of crd.storedVersions.filter((name) => name !== storage.name)) {
@@ -48,13 +45,9 @@ export async function untilStorageAdopted(crd: Crd, client: Client, clock: Clock
   const { group, kind, plural, storage } = crd;
   const wanted = createHash("sha256").update(`${group}/${storage.name}/${kind}`).digest().toString("base64", 0, 8);
   for (const start = clock.now(); clock.now() - start < ADOPTION_TIMEOUT_MS; await sleep(clock, POLL_INTERVAL_MS)) {
-    try {
-      const resources = asList(getKey(await client.read(`/apis/${group}/${storage.name}`), "resources"));
-      const resource = resources.find((candidate) => getKey(candidate, "name") === plural);
-      if (resource && (getKey(resource, "storageVersionHash") ?? wanted) === wanted) return;
-    } catch (error) {
-      if (!hasCode(error, 404)) throw error;
-    }
+    const listed = await client.read(`/apis/${group}/${storage.name}`).catch(ignoring(404));
+    const resource = asList(getKey(listed, "resources")).find((candidate) => getKey(candidate, "name") === plural);
+    if (resource && (getKey(resource, "storageVersionHash") ?? wanted) === wanted) return;
   }
   throw refusal(crd, `after ${ADOPTION_TIMEOUT_MS / 1000} s the API server still does not store "${storage.name}"`);
 }

@@ -1,8 +1,10 @@
 // Deletes what the runtime has labelled as left over, which it never does by itself.
 import { UserError } from "../../common/errors.ts";
+import type { Failure, InstanceEditOptions } from "../../kube/bulk-edit.ts";
 import { listObjects } from "../../kube/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
+import { findChildren, type FoundChild } from "../../metadata/find-children.ts";
 import {
   CLAIM,
   CONFIG_MAP,
@@ -14,8 +16,6 @@ import {
   SECRET,
 } from "../../metadata/marks.ts";
 import { readState } from "../../metadata/state.ts";
-import { findChildren, type FoundChild } from "../../metadata/find-children.ts";
-import type { Failure, InstanceEditOptions } from "../../kube/bulk-edit.ts";
 
 /** Always searched, because a deleted CR no longer records which kinds of children it had. */
 const USUAL_KINDS = [SECRET, CONFIG_MAP, CLAIM, NAMESPACE];
@@ -46,34 +46,20 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
     known.add(cr.metadata.name);
     for (const kind of readState(cr, marks).kinds) kinds.add(kind);
   }
-  const { children, refused } = await findChildren(client, {
-    owners,
-    namespaces,
-    kinds,
-    marks,
-    label: LEFT_OVER_LABEL,
-  });
+  const search = { owners, namespaces, kinds, marks, label: LEFT_OVER_LABEL };
+  const { children, refused } = await findChildren(client, search);
   const chosen = children.filter((child) => !isCopy(child) && (names.length === 0 || names.includes(child.owner.name)));
   for (const name of names) {
-    const crNamespaces = [
-      ...new Set(chosen.filter(({ owner }) => owner.name === name).map(({ owner }) => owner.namespace)),
-    ];
-    if (crNamespaces.length === 0 && !known.has(name)) throw new UserError(`There is no ${owners.kind} "${name}"`);
-    if (crNamespaces.length > 1 && !namespaces) {
-      throw new UserError(
-        `There is a ${owners.kind} "${name}" in each of ${crNamespaces.join(", ")}. Choose with --namespace`,
-      );
+    const places = [...new Set(chosen.filter(({ owner }) => owner.name === name).map(({ owner }) => owner.namespace))];
+    const cr = `${owners.kind} "${name}"`;
+    if (places.length === 0 && !known.has(name)) throw new UserError(`There is no ${cr}`);
+    if (places.length > 1 && !namespaces) {
+      throw new UserError(`There is a ${cr} in each of ${places.join(", ")}. Choose with --namespace`);
     }
   }
 
-  const result: Pruning = {
-    crd: resourceName(owners),
-    dryRun,
-    interrupted: false,
-    leftOver: [],
-    failures: [],
-    unchecked: refused,
-  };
+  const leftOver: Pruning["leftOver"] = [];
+  const failures: Failure[] = [];
   for (const [index, { resource, object: { metadata }, owner }] of chosen.entries()) {
     if (signal.aborted) break;
     try {
@@ -81,14 +67,14 @@ export async function pruneLeftOver(owners: ApiResource, options: PruneOptions):
       if (!dryRun) {
         await client.delete(resource, metadata, { uid: metadata.uid, resourceVersion: metadata.resourceVersion });
       }
-      result.leftOver.push({ kind: resource.kind, name: keyOf(metadata), owner: keyOf(owner) });
+      leftOver.push({ kind: resource.kind, name: keyOf(metadata), owner: keyOf(owner) });
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      result.failures.push({ object: `${resource.kind} ${keyOf(metadata)}`, reason: error.message });
+      failures.push({ object: `${resource.kind} ${keyOf(metadata)}`, reason: error.message });
     }
     options.onProgress(index + 1, chosen.length);
   }
-  return { ...result, interrupted: signal.aborted };
+  return { crd: resourceName(owners), dryRun, interrupted: signal.aborted, leftOver, failures, unchecked: refused };
 }
 
 /** Whether the child is a copy. A backup tool copies the left-over label along with the name of the original's CR. */

@@ -1,26 +1,22 @@
 // Takes one kind out of an instance's webhook configurations and admission policies, which outlive the runtime.
 import { asList, asObject, getKey, getPath, type Json, jsonEqual, withPath } from "../../common/json.ts";
-import { type Client, listObjects } from "../../kube/client.ts";
-import { hasCode } from "../../kube/errors.ts";
+import type { InstanceEditOptions } from "../../kube/bulk-edit.ts";
+import { listObjects } from "../../kube/client.ts";
+import { ignoring } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject } from "../../kube/objects.ts";
 import { retryOnConflict } from "../../kube/retry.ts";
 import { RUNTIME_LABEL } from "../../metadata/marks.ts";
 import { BINDINGS, labelOf, POLICIES, PROTECTS_LABEL } from "../../metadata/policy-names.ts";
 import { CONFIGURATIONS, isWebhookOf } from "../../metadata/webhook-names.ts";
 
-const MANAGER = "orkestra-release";
+export const RELEASE_MANAGER = "orkestra-release";
 const NAME_LABEL = "kubernetes.io/metadata.name";
 
-export interface AdmissionScope {
-  client: Client;
-  instance: string;
-  /** With these, the kind's webhooks stay on for every other namespace. */
-  namespaces?: readonly string[];
-  dryRun: boolean;
-}
-
-/** Gives the configurations that had the kind, as `Kind/name`. One that is left with no webhook is deleted. */
-export async function releaseAdmission(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
+/**
+ * Gives the configurations that had the kind, as `Kind/name`. One that is left with no webhook is deleted. With
+ * `namespaces`, the kind's webhooks stay on for every other namespace.
+ */
+export async function releaseAdmission(kind: ApiResource, scope: InstanceEditOptions): Promise<string[]> {
   const released: string[] = [];
   const labelSelector = `${RUNTIME_LABEL}=${scope.instance}`;
   for (const resource of Object.values(CONFIGURATIONS)) {
@@ -31,22 +27,19 @@ export async function releaseAdmission(kind: ApiResource, scope: AdmissionScope)
   return [...released, ...await releasePolicies(kind, scope)];
 }
 
-async function releasePolicies(kind: ApiResource, scope: AdmissionScope): Promise<string[]> {
+async function releasePolicies(kind: ApiResource, scope: InstanceEditOptions): Promise<string[]> {
   const { client, instance, namespaces, dryRun } = scope;
   const labelSelector = `${RUNTIME_LABEL}=${instance},${PROTECTS_LABEL}=${labelOf(kind)}`;
-  const policies = await client.list(POLICIES, { labelSelector }).then(({ items }) => items, (error) => {
-    if (!hasCode(error, 404)) throw error;
-    return [];
-  });
+  const policies = await client.list(POLICIES, { labelSelector }).catch(ignoring(404));
   const released: string[] = [];
-  for (const { metadata: { name }, spec } of policies) {
+  for (const { metadata: { name }, spec } of policies?.items ?? []) {
     const before = getKey(spec, "matchConstraints") ?? {};
     const matchConstraints = namespaces && exempting(namespaces, before);
     if (matchConstraints === before) continue;
     released.push(`${POLICIES.kind}/${name}`);
     if (dryRun) continue;
     if (matchConstraints) {
-      await client.patch(POLICIES, { name }, { spec: { matchConstraints } }, { fieldManager: MANAGER });
+      await client.patch(POLICIES, { name }, { spec: { matchConstraints } }, { fieldManager: RELEASE_MANAGER });
     } else for (const resource of [BINDINGS, POLICIES]) await client.delete(resource, { name });
   }
   return released;
@@ -56,7 +49,7 @@ function withdraw(
   kind: ApiResource,
   resource: ApiResource,
   listed: KubeObject,
-  { client, namespaces, dryRun }: AdmissionScope,
+  { client, namespaces, dryRun }: InstanceEditOptions,
 ): Promise<boolean> {
   const { name } = listed.metadata;
   return retryOnConflict(async (isRetry) => {
@@ -71,7 +64,7 @@ function withdraw(
     if (dryRun) return true;
     const patch = { metadata: { resourceVersion }, webhooks };
     if (webhooks.length === 0) await client.delete(resource, { name }, { uid, resourceVersion });
-    else await client.patch(resource, { name }, patch, { fieldManager: MANAGER });
+    else await client.patch(resource, { name }, patch, { fieldManager: RELEASE_MANAGER });
     return true;
   }, [404, 409]);
 }

@@ -3,30 +3,29 @@ import { sleep } from "../../common/clock.ts";
 import { UserError } from "../../common/errors.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import type { Crd } from "../../crds/crd.ts";
+import type { FoundKind } from "../../crds/find-kind.ts";
+import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
+import { repairManagedFields } from "../../crds/managed-fields/repair.ts";
+import {
+  type BulkEdit,
+  type Edit,
+  editOf,
+  type Failure,
+  type InstanceEditOptions,
+  isConversionFailure,
+  planEdits,
+  writeEdits,
+} from "../../kube/bulk-edit.ts";
 import { listObjects } from "../../kube/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ManagedFieldsEntry, resourceName } from "../../kube/objects.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../../metadata/finalizers.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
 import { readState, withClaim } from "../../metadata/state.ts";
-import { releaseAdmission } from "./admission.ts";
+import { RELEASE_MANAGER, releaseAdmission } from "./admission.ts";
 import { removeAnchors } from "./anchors.ts";
 import { type ConversionState, conversionStateOf, removeConversion } from "./conversion-settings.ts";
-import { fieldMovesOf } from "../../crds/managed-fields/field-moves.ts";
-import type { FoundKind } from "../../crds/find-kind.ts";
-import { repairManagedFields } from "../../crds/managed-fields/repair.ts";
-import {
-  type BulkEdit,
-  type Edit,
-  type Failure,
-  type InstanceEditOptions,
-  isConversionFailure,
-  nameOf,
-  planEdits,
-  writeEdits,
-} from "../../kube/bulk-edit.ts";
 
-const MANAGER = "orkestra-release";
 /** How long to wait before checking whether a runtime that is still running has put its finalizers back. */
 const RECHECK_AFTER_MS = 1000;
 /** The API server goes on calling a webhook for a moment after it is removed. */
@@ -88,20 +87,11 @@ export async function release(
     otherInstances: {},
     conversion: crd ? conversionStateOf(crd) : "none",
   };
-  const bulkEditAt = (resource: ApiResource) => bulkEditOf(resource, crd, conversion, result, options);
-  const { bulkEdit, total, edits } = await planAtAnyVersion(
-    name,
-    (crd ? servedOf(crd) : [builtin]).map(bulkEditAt),
-    options,
-  );
+  const candidates = (crd ? servedOf(crd) : [builtin]).map((one) => bulkEditOf(one, crd, conversion, result, options));
+  const { bulkEdit, total, edits } = await planAtAnyVersion(name, candidates, options);
   result.objects = total;
-  if (!dryRun) {
-    result.anchored = await removeAnchors(
-      kind,
-      new Set(edits.flatMap((edit) => edit.anchoredKinds)),
-      options,
-    );
-  }
+  const anchoredKinds = new Set(edits.flatMap((edit) => edit.anchoredKinds));
+  if (!dryRun) result.anchored = await removeAnchors(kind, anchoredKinds, options);
   result.failures = await writeEdits(bulkEdit, edits, options);
   result.interrupted = signal.aborted;
   result.released.sort();
@@ -114,7 +104,7 @@ export async function release(
   const isFree = !namespaces && Object.keys(result.otherInstances).length === 0 &&
     result.failures.length + result.restored.length === 0;
   if (crd && isFree && result.conversion === "unneeded") {
-    result.conversion = dryRun ? "removed" : await removeConversion(crd, client, MANAGER);
+    result.conversion = dryRun ? "removed" : await removeConversion(crd, client);
   }
   return result;
 }
@@ -156,7 +146,7 @@ function bulkEditOf(
   async function patch({ name }: FinalizerRemoval, metadata: Edit["metadata"], dryRun: boolean): Promise<KubeObject> {
     for (let attempt = 0;; attempt++) {
       try {
-        return await client.patch(resource, name, { metadata }, { fieldManager: MANAGER, dryRun });
+        return await client.patch(resource, name, { metadata }, { fieldManager: RELEASE_MANAGER, dryRun });
       } catch (error) {
         if (!(error instanceof ApiError && /failed calling webhook/.test(error.message))) throw error;
         if (attempt < waits) await sleep(clock, ADMISSION_LAG.intervalMs);
@@ -174,12 +164,10 @@ function bulkEditOf(
       const annotations = withClaim(object, marks, undefined);
       if (!annotations && !hasOurFinalizer(object, marks, false)) return undefined;
       const { recorded, kinds } = readState(object, marks);
-      const { resourceVersion, deletionTimestamp } = object.metadata;
       return {
-        name: nameOf(object),
-        metadata: { resourceVersion, finalizers: foreignFinalizers(object, marks, false), annotations },
+        ...editOf(object, { finalizers: foreignFinalizers(object, marks, false), annotations }),
         anchoredKinds: recorded ? kinds : [],
-        isTerminating: !!deletionTimestamp,
+        isTerminating: !!object.metadata.deletionTimestamp,
         repaired: crd && moves && repairManagedFields(object, crd, moves)?.managedFields,
       };
     },

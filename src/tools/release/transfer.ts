@@ -1,16 +1,17 @@
 // Hands a kind's objects to another Katalog. They keep their finalizers and their children.
-import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
-import { marksOf } from "../../metadata/marks.ts";
-import { withClaim } from "../../metadata/state.ts";
 import {
   type BulkEdit,
   type Edit,
+  editOf,
   type Failure,
   type InstanceEditOptions,
-  nameOf,
   planEdits,
   writeEdits,
 } from "../../kube/bulk-edit.ts";
+import { type ApiResource, keyOf, resourceName } from "../../kube/objects.ts";
+import { marksOf } from "../../metadata/marks.ts";
+import { withClaim } from "../../metadata/state.ts";
+import { RELEASE_MANAGER } from "./admission.ts";
 
 export type Transfer = {
   crd: string;
@@ -29,11 +30,10 @@ export async function transfer(resource: ApiResource, to: string, options: Insta
     resource,
     plan(object) {
       const annotations = withClaim(object, marksOf(instance), to);
-      return annotations &&
-        { name: nameOf(object), metadata: { resourceVersion: object.metadata.resourceVersion, annotations } };
+      return annotations && editOf(object, { annotations });
     },
     async write({ name, metadata }) {
-      if (!dryRun) await client.patch(resource, name, { metadata }, { fieldManager: "orkestra-release" });
+      if (!dryRun) await client.patch(resource, name, { metadata }, { fieldManager: RELEASE_MANAGER });
       transferred.push(keyOf(name));
     },
   };

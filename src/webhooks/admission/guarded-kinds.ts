@@ -1,18 +1,18 @@
 // The Katalog's entries, matched to what the cluster serves and grouped as their webhooks are.
 import { asList, getKey, getPath } from "../../common/json.ts";
+import type { Compiled, Revision } from "../../compile/revision.ts";
+import { type Selection, selectionOf } from "../../compile/selection.ts";
+import { chooseWriter } from "../../compile/writer.ts";
 import type { Conversion } from "../../conversion/conversion.ts";
 import { type Converted, Converter } from "../../conversion/converter.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
-import type { Client } from "../../kube/client.ts";
 import { CRDS, type Discovery } from "../../kube/discovery.ts";
-import { hasCode } from "../../kube/errors.ts";
+import { ignoring } from "../../kube/errors.ts";
 import { type ApiResource, type KubeObject, resourceName, splitApiVersion } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { groupKindOf, groupKindOfObject } from "../../metadata/marks.ts";
-import type { Compiled, Revision } from "../../compile/revision.ts";
-import { chooseWriter } from "../../compile/writer.ts";
 import { type AdmissionPath, webhookName } from "../../metadata/webhook-names.ts";
-import { type Selection, selectionOf } from "../../compile/selection.ts";
+import type { AdmissionOptions } from "./options.ts";
 
 export interface GuardedEntry {
   readonly revision: Revision;
@@ -42,12 +42,7 @@ export interface GuardedKinds {
   readonly failure?: unknown;
 }
 
-interface Sources {
-  readonly client: Client;
-  readonly discovery: Discovery;
-  readonly namespaces?: readonly string[];
-  readonly ownNamespace?: string;
-}
+type Sources = AdmissionOptions & { readonly discovery: Discovery };
 
 export async function findGuardedKinds(compiled: Compiled, sources: Sources): Promise<GuardedKinds> {
   let failure: unknown;
@@ -94,9 +89,7 @@ async function guard(
       exemptNamespaces,
     }));
   }
-  const crd = await client.get(CRDS, { name: resourceName(resource) }).catch((error) => {
-    if (!hasCode(error, 403)) throw error;
-  }) ?? conversion.crd;
+  const crd = await client.get(CRDS, { name: resourceName(resource) }).catch(ignoring(403)) ?? conversion.crd;
   const converter = new Converter(conversion, crd);
   const retired = asList(getPath(crd, ["spec", "versions"]))
     .filter((version) => !getKey(version, "served") && !getKey(version, "storage"))

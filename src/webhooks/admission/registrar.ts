@@ -9,10 +9,10 @@ import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import { CRDS } from "../../kube/discovery.ts";
 import { type ApiResource, resourceName } from "../../kube/objects.ts";
 import { selectorOfName } from "../../kube/paths.ts";
+import { type AdmissionPath, configurationName, CONFIGURATIONS } from "../../metadata/webhook-names.ts";
 import type { Catalog } from "./catalog.ts";
 import { ensureConfiguration } from "./configuration.ts";
 import { entriesAt, type GuardedKinds } from "./guarded-kinds.ts";
-import { type AdmissionPath, configurationName, CONFIGURATIONS } from "../../metadata/webhook-names.ts";
 import type { AdmissionOptions } from "./options.ts";
 import { ownerFinder } from "./owner.ts";
 import { webhooksAt } from "./webhooks.ts";
@@ -56,6 +56,7 @@ export class Registrar {
     this.#loop = new ControlLoop({ ...options, failure, pass: (signal) => this.#pass(signal) });
   }
 
+  /** Creates or corrects the configurations. Where `clientConfig` gives no `caBundle`, the stored one stays. */
   async register(clientConfig: ClientConfig): Promise<void> {
     this.#clientConfig = clientConfig;
     try {
@@ -65,6 +66,7 @@ export class Registrar {
     }
   }
 
+  /** Keeps the registration right until `signal` aborts, and then leaves it in place. */
   async run(signal: AbortSignal): Promise<void> {
     await this.#loop.run(signal);
     await this.#watchOnly([]);
@@ -100,9 +102,8 @@ export class Registrar {
       const found = kinds.all.flatMap(({ entries }) => entries.map(({ revision }) => revision.entry.name)).join();
       const hasWritten = (wasDirty || isDue || found !== this.#found) && await this.#write(kinds);
       this.#found = found;
-      this.#report(
-        kinds.failure === undefined ? undefined : `Cannot look up a kind for admission: ${messageOf(kinds.failure)}`,
-      );
+      const { failure } = kinds;
+      this.#report(failure === undefined ? undefined : `Cannot look up a kind for admission: ${messageOf(failure)}`);
       return { hasWritten, isSettled: !kinds.isWaiting };
     } catch (error) {
       this.#isDirty = true;

@@ -31,9 +31,8 @@ function celPasses({ key, operator, values = [] }: LabelTest, object: string): s
   const labels = celField(`${object}.metadata`, ["labels"], "{}");
   const [exists, label] = [`${celValue(key)} in ${labels}`, `${labels}[${celValue(key)}]`];
   if (operator === "<" || operator === ">") {
-    return `(${exists} && ${label}.matches(${celValue(LABEL_INTEGER)}) && int(${label}) ${operator} ${
-      BigInt(values[0]!)
-    })`;
+    const isInteger = `${label}.matches(${celValue(LABEL_INTEGER)})`;
+    return `(${exists} && ${isInteger} && int(${label}) ${operator} ${BigInt(values[0]!)})`;
   }
   const test = operator === "In" || operator === "NotIn" ? `${exists} && ${label} in ${celValue(values)}` : exists;
   return `${operator === "NotIn" || operator === "DoesNotExist" ? "!" : ""}(${test})`;

@@ -9,7 +9,7 @@ import type { Diagnostics } from "../../../katalog/diagnostics.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import { DEFAULT_INSTANCE } from "../../../metadata/marks.ts";
 import { placedIn, rbacManifests, type UnplacedSettings } from "../../../rbac/manifests.ts";
-import type { Compiled } from "../../../rbac/needs.ts";
+import type { CompiledKatalog } from "../../../load/load.ts";
 import { filesOf, KATALOG_FILE } from "./files.ts";
 import { namespaceManifests, ownNamespaceOf } from "./namespace.ts";
 import { podSpec, ROUTES_PORT } from "./pod.ts";
@@ -19,7 +19,7 @@ const LONGEST_NAME = 63;
 const SERVICE_PORT = 443;
 
 export async function bundleManifests(
-  compiled: Compiled,
+  compiled: CompiledKatalog,
   given: UnplacedSettings,
   image: string,
   diagnostics: Diagnostics,
