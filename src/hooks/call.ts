@@ -4,10 +4,8 @@ import type { JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { HookContext, Log } from "./types.ts";
 
-export type HookName = "reconcile" | "finalize";
-
 export interface HookCall {
-  hook: HookName;
+  hook: "reconcile" | "finalize";
   cr: KubeObject;
   children: KubeObject[];
   args: JsonObject;
@@ -27,7 +25,7 @@ export function contextOf({ cr, children, args }: HookCall, log: Log, signal: Ab
   } as HookContext;
 }
 
-/** An error's message, its causes and the first place in `files` that it passed. */
+/** An error's message, its causes and the first place in `files` that its stack names. */
 export function describeThrown(thrown: unknown, files: readonly string[]): string {
   if (!(thrown instanceof Error)) return (typeof thrown === "string" ? thrown : inspect(thrown)).slice(0, 1000);
   let text = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
@@ -45,6 +43,6 @@ export function overdue(timeoutMs: number): string {
   return `it did not finish within hooks.timeout (${formatDuration(timeoutMs)})`;
 }
 
-export function hookFailure(hook: HookName, reason: string): Error {
+export function hookFailure(hook: HookCall["hook"], reason: string): Error {
   return new Error(`The ${hook} hook failed: ${reason}`);
 }

@@ -32,7 +32,6 @@ export function withCheckpoints(script: string): string {
     }
   }
   const offsets = [0, ...insertions.keys()];
-  return offsets.map((offset, index) => (insertions.get(offset) ?? "") + script.slice(offset, offsets[index + 1])).join(
-    "",
-  );
+  const pieces = offsets.map((at, index) => (insertions.get(at) ?? "") + script.slice(at, offsets[index + 1]));
+  return pieces.join("");
 }

@@ -47,10 +47,8 @@ function compileScript(file: SourceFile, diagnostics: Diagnostics): CompiledModu
   for (const [index, { type, text, start, end }] of [...tokens.entries()].reverse()) {
     const [next, afterNext] = [tokens[index + 1], tokens[index + 2]];
     const dynamic = type === "import" && next?.type === "(";
-    if (
-      text === "import" && next?.type === "." && afterNext?.text === "meta" &&
-      !/^\??\.$/.test(tokens[index - 1]?.type ?? "")
-    ) {
+    const isProperty = /^\??\.$/.test(tokens[index - 1]?.type ?? "");
+    if (text === "import" && next?.type === "." && afterNext?.text === "meta" && !isProperty) {
       code = `${code.slice(0, start)}__importMeta${code.slice(afterNext.end)}`;
     } else if (dynamic || (/^(import|from)$/.test(text) && next?.type === "string")) {
       const specifier = dynamic ? literalArgument(tokens.slice(index + 2, index + 6)) : stringValue(next!.text);
@@ -120,8 +118,6 @@ function lineOfError(script: string, error: string): number {
 function originOnLine(file: SourceFile, line: number, text: string): Origin {
   const lines = file.text.split("\n");
   const start = lines.slice(0, line - 1).reduce((sum, { length }) => sum + length + 1, 0);
-  return {
-    file,
-    offset: Math.min(start + Math.max(lines[line - 1]?.lastIndexOf(text || "\n") ?? 0, 0), file.text.length),
-  };
+  const column = Math.max(lines[line - 1]?.lastIndexOf(text || "\n") ?? 0, 0);
+  return { file, offset: Math.min(start + column, file.text.length) };
 }

@@ -1,11 +1,11 @@
-import { type Clock, unlessAborted } from "../common/clock.ts";
+import { type Clock, unlessAborted, withDeadline } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
-import type { HookRunner } from "./runner.ts";
 import { contextOf, describeThrown, type HookCall, hookFailure, overdue } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { checkResult } from "./result.ts";
+import type { HookRunner } from "./runner.ts";
 import type { Hooks } from "./types.ts";
 
 export interface InProcessOptions {
@@ -23,20 +23,18 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
   const masked = new MaskedLog(options.log);
 
   async function run(call: HookCall, cancel: AbortSignal): Promise<unknown> {
-    const deadline = new AbortController();
-    const signal = AbortSignal.any([cancel, deadline.signal]);
     masked.note(call);
     const log = masked.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
-    const cancelDeadline = clock.after(timeoutMs, () => deadline.abort(new Error(overdue(timeoutMs))));
+    const deadline = { ms: timeoutMs, problem: overdue(timeoutMs), outer: cancel };
     try {
-      // A copy, because the objects are the cache's own.
-      const context = contextOf(structuredClone(call), log, signal);
-      return await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal);
+      return await withDeadline(clock, deadline, async (signal) => {
+        // A copy, because the objects are the cache's own.
+        const context = contextOf(structuredClone(call), log, signal);
+        return await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal);
+      });
     } catch (error) {
       cancel.throwIfAborted();
       throw hookFailure(call.hook, describeThrown(error, []));
-    } finally {
-      cancelDeadline();
     }
   }
 

@@ -30,11 +30,6 @@ export async function checkHooks(katalog: Katalog, diagnostics: Diagnostics): Pr
   }
 }
 
-/** The absolute paths of a module and of every file that it needs to run, itself first. Throws if one is faulty. */
-export async function listHookFiles(module: string): Promise<string[]> {
-  return (await loadModules(module)).map(({ path }) => path);
-}
-
 /** The relative paths that a module imports. A faulty one has none; its faults are reported when it is checked. */
 export async function importsOfModule(file: SourceFile): Promise<string[]> {
   const { compileModule } = await import("./compile-module.ts");

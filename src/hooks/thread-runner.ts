@@ -1,29 +1,13 @@
-import type { Clock } from "../common/clock.ts";
-import { messageOf } from "../common/errors.ts";
 import { shortHash } from "../common/hash.ts";
 import { type JsonObject, stringifyJson } from "../common/json.ts";
-import type { Logger } from "../common/logger.ts";
 import { RecentMap } from "../common/recent-map.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import type { HookOutput, HookRunner } from "./runner.ts";
 import { type HookCall, hookFailure } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
-import { type HookModule, loadModules } from "./modules.ts";
 import { checkResult } from "./result.ts";
-import { type Fault, Interrupted } from "./thread.ts";
-import { Threads } from "./threads.ts";
-
-export interface ThreadRunnerOptions {
-  /** An absolute path. */
-  module: string;
-  /** The code to run. Otherwise it is read from `module` at the first call. */
-  modules?: HookModule[];
-  timeoutMs: number;
-  memoryMb: number;
-  args: JsonObject;
-  clock: Clock;
-  log: Logger;
-}
+import type { HookOutput, HookRunner } from "./runner.ts";
+import { type Fault, Interrupted, type ThreadOptions } from "./thread.ts";
+import { type AloneOptions, Threads } from "./threads.ts";
 
 /** A CR that has broken a thread, and whose calls therefore run alone. */
 interface Offender {
@@ -46,19 +30,18 @@ function inputsOf({ hook, cr }: HookCall): string {
 
 /** Runs a module's hooks in a thread that all CRs share. A CR that breaks the thread gets threads of its own. */
 export class ThreadRunner implements HookRunner {
-  readonly #options: ThreadRunnerOptions;
+  readonly #options: ThreadOptions & { args: JsonObject };
+  readonly #threads: Threads;
   readonly #maskedLog: MaskedLog;
   readonly #closed = new AbortController();
   readonly #offenders = new RecentMap<Offender>(OFFENDERS_REMEMBERED);
-  /** The modules are read once, so that every thread runs the same code. */
-  #loading?: Promise<Threads>;
-  #threads?: Threads;
   /** The one retry that is under way, of a call that broke its thread. */
   #retry?: { key: string; cancel: AbortController };
 
-  constructor(options: ThreadRunnerOptions) {
+  constructor(options: ThreadOptions & { args: JsonObject }) {
+    this.#options = options;
     this.#maskedLog = new MaskedLog(options.log);
-    this.#options = { ...options, log: this.#maskedLog.log };
+    this.#threads = new Threads({ ...options, log: this.#maskedLog.log }, this.#closed.signal);
   }
 
   async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {
@@ -70,7 +53,7 @@ export class ThreadRunner implements HookRunner {
   }
 
   problem(): string | undefined {
-    return this.#threads?.problem();
+    return this.#threads.problem();
   }
 
   close(): Promise<void> {
@@ -78,37 +61,20 @@ export class ThreadRunner implements HookRunner {
     return Promise.resolve();
   }
 
-  async #load(): Promise<Threads> {
-    const modules = this.#options.modules ?? await loadModules(this.#options.module);
-    return this.#threads = new Threads({ ...this.#options, modules }, this.#closed.signal);
-  }
-
   async #call(call: HookCall, signal: AbortSignal): Promise<unknown> {
-    const threads = await (this.#loading ??= this.#load()).catch((error) => {
-      this.#loading = undefined;
-      throw hookFailure(call.hook, messageOf(error));
-    });
     signal.throwIfAborted();
     this.#maskedLog.note(call);
     const key = keyOf(call.cr.metadata);
     const offender = this.#offenders.get(key);
-    if (!offender) return await this.#callShared(threads, key, call, signal);
-    if (offender.error && offender.inputs === inputsOf(call)) {
-      return await this.#callAgain(threads, key, call, offender);
-    }
+    if (!offender) return await this.#callShared(key, call, signal);
+    if (offender.error && offender.inputs === inputsOf(call)) return await this.#callAgain(key, call, offender);
     if (this.#retry?.key === key) this.#retry.cancel.abort();
-    return await this.#callAlone(threads, key, call, signal, offender.mayFillMemory);
+    return await this.#callAlone(key, call, signal, offender);
   }
 
-  async #callShared(
-    threads: Threads,
-    key: string,
-    call: HookCall,
-    signal: AbortSignal,
-    isFirstTry = true,
-  ): Promise<unknown> {
+  async #callShared(key: string, call: HookCall, signal: AbortSignal, isFirstTry = true): Promise<unknown> {
     try {
-      return await threads.runShared(call, signal, (fault) => {
+      return await this.#threads.runShared(call, signal, (fault) => {
         if (fault.key) this.#offenders.set(fault.key, { mayFillMemory: false, leavesFault: true });
       });
     } catch (error) {
@@ -116,18 +82,18 @@ export class ThreadRunner implements HookRunner {
       const { fault } = error;
       if (fault.key === key || fault.kind === "loading") throw this.#blame(key, call, fault);
       // The memory may have leaked over many calls, so try once more on the new shared thread.
-      if (fault.kind === "memory" && isFirstTry) return await this.#callShared(threads, key, call, signal, false);
+      if (fault.kind === "memory" && isFirstTry) return await this.#callShared(key, call, signal, false);
       // Not on the next shared thread, where another faulty CR could hold it up a second time.
-      return await this.#callAlone(threads, key, call, signal, fault.kind === "memory");
+      return await this.#callAlone(key, call, signal, { mayFillMemory: fault.kind === "memory" });
     }
   }
 
   /** Retries a call that broke its thread: one at a time and briefly awaited, so faulty CRs can't starve others. */
-  async #callAgain(threads: Threads, key: string, call: HookCall, offender: Offender): Promise<unknown> {
-    if (this.#retry || threads.isStuckOn(key)) throw offender.error;
+  async #callAgain(key: string, call: HookCall, offender: Offender): Promise<unknown> {
+    if (this.#retry || this.#threads.isStuckOn(key)) throw offender.error;
     const cancel = new AbortController();
     this.#retry = { key, cancel };
-    const outcome = this.#callAlone(threads, key, call, cancel.signal, offender.mayFillMemory, true)
+    const outcome = this.#callAlone(key, call, cancel.signal, { ...offender, isSuspect: true })
       .finally(() => this.#retry = undefined);
     const { promise: timedOut, reject } = Promise.withResolvers<never>();
     const stopWaiting = this.#options.clock.after(RETRY_WAIT_MS, () => reject(offender.error));
@@ -135,18 +101,11 @@ export class ThreadRunner implements HookRunner {
     return await Promise.race([outcome, timedOut]).finally(stopWaiting);
   }
 
-  async #callAlone(
-    threads: Threads,
-    key: string,
-    call: HookCall,
-    signal: AbortSignal,
-    mayFillMemory: boolean,
-    isSuspect = false,
-  ): Promise<unknown> {
+  async #callAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<unknown> {
     const offender = this.#offenders.get(key);
     const inputs = inputsOf(call);
     try {
-      const returned = await threads.runAlone(key, call, signal, { mayFillMemory, isSuspect });
+      const returned = await this.#threads.runAlone(key, call, signal, alone);
       // Success doesn't clear a CR whose fault was in code left running, since that code was ended with the thread.
       const staysApart = offender?.leavesFault && (offender.inputs ?? inputs) === inputs;
       if (staysApart) Object.assign(offender, { inputs, error: undefined });

@@ -5,6 +5,7 @@ import { type Clock, unlessAborted } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import { MIB } from "../common/numbers.ts";
 import { keyOf } from "../kube/objects.ts";
 import { type HookCall, hookFailure, overdue } from "./call.ts";
 import type { FromThread, ThreadData, ToThread } from "./messages.ts";
@@ -36,13 +37,15 @@ export interface ThreadOptions {
   memoryMb: number;
   clock: Clock;
   log: Logger;
+}
+
+export interface ThreadUse {
   /** Runs the thread at the lowest CPU priority, because its call has broken a thread before. */
   isSuspect?: boolean;
   /** Called once, unless it was closed first. */
   onBroken(fault: Fault): void;
 }
 
-const MIB = 2 ** 20;
 const BUSY_CHECK_MS = 25;
 const IDLE_CHECK_MS = 1000;
 const LEAST_LOAD_LIMIT_MS = 10_000;
@@ -58,13 +61,10 @@ export class HookThread {
   /** Settles when the thread has ended, or has been found stuck. */
   readonly settled: Promise<void>;
   readonly #settling = Promise.withResolvers<void>();
-  readonly #options: ThreadOptions;
+  readonly #options: ThreadOptions & ThreadUse;
   readonly #worker: Worker;
   readonly #loading = Promise.withResolvers<void>();
-  readonly #calls = new Map<
-    number,
-    { resolve(value: unknown): void; fail(reason: string): void; reject(error: Error): void }
-  >();
+  readonly #calls = new Map<number, PromiseWithResolvers<unknown> & Pick<HookCall, "hook">>();
   readonly #request = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   readonly #missedMs = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
@@ -80,7 +80,7 @@ export class HookThread {
   #hasEnded = false;
   #isOverdue = false;
 
-  constructor(options: ThreadOptions) {
+  constructor(options: ThreadOptions & ThreadUse) {
     this.#options = options;
     this.settled = this.#settling.promise;
     this.#worker = new Worker(WORKER_ENTRY, {
@@ -123,13 +123,13 @@ export class HookThread {
     await unlessAborted(this.#loading.promise, signal);
     if (this.#fault) throw new Interrupted(this.#fault);
     const id = ++this.#lastId;
-    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
+    const answer = Promise.withResolvers<unknown>();
     this.#send({ type: "call", id, key: keyOf(call.cr.metadata), call });
-    this.#calls.set(id, { resolve, reject, fail: (reason) => reject(hookFailure(call.hook, reason)) });
+    this.#calls.set(id, { ...answer, hook: call.hook });
     if (this.#calls.size === 1) this.#checkAfter(BUSY_CHECK_MS);
     const cancelDeadline = this.#abortWhenOverdue(id);
     try {
-      return await unlessAborted(promise, signal);
+      return await unlessAborted(answer.promise, signal);
     } finally {
       cancelDeadline();
       this.#calls.delete(id);
@@ -169,8 +169,10 @@ export class HookThread {
         return this.#loading.resolve();
       case "returned":
         return this.#calls.get(message.id)?.resolve(message.value);
-      case "failed":
-        return this.#calls.get(message.id)?.fail(message.reason);
+      case "failed": {
+        const call = this.#calls.get(message.id);
+        return call?.reject(hookFailure(call.hook, message.reason));
+      }
       case "broken":
         return this.#break(message.reason, message.key);
       case "overran":

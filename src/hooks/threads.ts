@@ -3,7 +3,7 @@ import { sleep, unlessAborted } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { Semaphore } from "../common/semaphore.ts";
 import { type HookCall, hookFailure } from "./call.ts";
-import { type Fault, HookThread, type ThreadOptions } from "./thread.ts";
+import { type Fault, HookThread, type ThreadOptions, type ThreadUse } from "./thread.ts";
 
 const BACKOFF = { initialMs: 100, maxMs: 10_000 };
 const MOST_ALONE = 4;
@@ -19,7 +19,7 @@ export interface AloneOptions {
 
 /** An entry's threads: the one that its CRs share, and those that each run a single call. */
 export class Threads {
-  readonly #options: Omit<ThreadOptions, "onBroken">;
+  readonly #options: ThreadOptions;
   readonly #closed: AbortSignal;
   readonly #aFewAtATime = new Semaphore(MOST_ALONE);
   readonly #oneAtATime = new Semaphore(1);
@@ -33,7 +33,7 @@ export class Threads {
   /** When the shared thread last ran out of memory, and the time before. */
   #filledAt: number[] = [];
 
-  constructor(options: Omit<ThreadOptions, "onBroken">, closed: AbortSignal) {
+  constructor(options: ThreadOptions, closed: AbortSignal) {
     this.#options = options;
     this.#closed = closed;
     closed.addEventListener("abort", () => this.#live.forEach((thread) => thread.close()));
@@ -53,15 +53,10 @@ export class Threads {
   }
 
   /** Runs a call in a thread of its own, so that any fault is known to be this call's. */
-  runAlone(
-    key: string,
-    call: HookCall,
-    signal: AbortSignal,
-    { mayFillMemory, isSuspect }: AloneOptions,
-  ): Promise<unknown> {
-    return (mayFillMemory ? this.#oneAtATime : this.#aFewAtATime).run(async () => {
+  runAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<unknown> {
+    return (alone.mayFillMemory ? this.#oneAtATime : this.#aFewAtATime).run(async () => {
       await unlessAborted(this.#canStart, signal);
-      const thread = this.#start(call, { isSuspect, onBroken: () => {} });
+      const thread = this.#start(call, { isSuspect: alone.isSuspect, onBroken: () => {} });
       try {
         return await thread.call(call, signal);
       } finally {
@@ -78,9 +73,7 @@ export class Threads {
     }
     const { clock, memoryMb } = this.#options;
     const isLeaking = clock.now() - (this.#filledAt[1] ?? -Infinity) < LEAK_WINDOW_MS;
-    return isLeaking
-      ? `The hook keeps filling its memory limit (${memoryMb} MiB), and its thread is replaced`
-      : undefined;
+    if (isLeaking) return `The hook keeps filling its memory limit (${memoryMb} MiB), and its thread is replaced`;
   }
 
   /** Whether a thread that this CR broke could not be stopped, and is running still. */
@@ -88,7 +81,7 @@ export class Threads {
     return [...this.#retired].some(([thread, culprit]) => culprit === key && thread.isStuck);
   }
 
-  #start(call: HookCall, options: Pick<ThreadOptions, "isSuspect" | "onBroken">): HookThread {
+  #start(call: HookCall, options: ThreadUse): HookThread {
     this.#closed.throwIfAborted();
     for (const thread of this.#retired.keys()) if (thread.hasEnded) this.#retired.delete(thread);
     if ([...this.#retired.keys()].filter((thread) => thread.isStuck).length >= MOST_STUCK) {
@@ -114,10 +107,7 @@ export class Threads {
     if (kind === "memory") this.#filledAt = [clock.now(), ...this.#filledAt.slice(0, 1)];
     this.#retire(thread, key);
     this.#canStart = Promise.all([thread.settled, delayMs && sleep(clock, delayMs, this.#closed)]);
-    log.error("The hook's thread will be replaced", {
-      reason,
-      ...key && { key },
-      ...delayMs && { after: formatDuration(delayMs) },
-    });
+    const fields = { reason, ...key && { key }, ...delayMs && { after: formatDuration(delayMs) } };
+    log.error("The hook's thread will be replaced", fields);
   }
 }

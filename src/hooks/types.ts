@@ -57,7 +57,7 @@ export interface HookResult {
   requeueAfter?: string | number;
 }
 
-/** Runs on every pass, so it must be safe to repeat. A throw is a retry. */
+/** Runs on every reconcile, so it must be safe to repeat. A throw is a retry. */
 export type ReconcileHook<Spec = Record<string, unknown>, Args = Record<string, unknown>> = (
   context: HookContext<Spec, Args>,
 ) => HookResult | void | Promise<HookResult | void>;

@@ -82,7 +82,7 @@ export async function createManager(first: KatalogSnapshot, settings: Settings):
     hooksFor({ entry: { name, hooks } }, log, { hookModules }) {
       const own = settings.hooks?.get(name);
       if (own) return inProcessRunner(own, { ...hooks, clock, log });
-      return hooks && new ThreadRunner({ ...hooks, modules: hookModules.get(name), clock, log });
+      return hooks && new ThreadRunner({ ...hooks, modules: hookModules.get(name)!, clock, log });
     },
     serveRoutes: (runtime) => serveRoutes({ ...routes, runtime }, settings.orFreePort),
   });

@@ -36,7 +36,7 @@ const FATAL = [
 describe("a faulty hook", () => {
   for (const [what, fault, message, options] of FATAL) {
     it(`that ${what} fails its call, and a new thread takes the next`, async () => {
-      const { run, log } = useRunner(faulty(fault), { memoryMb: 64, ...options });
+      const { run, log } = await useRunner(faulty(fault), { memoryMb: 64, ...options });
       await run({});
       await assert.rejects(run({ fault: true }), message);
       assert.deepEqual(await run({}), { values: { calls: 1 } });
@@ -46,12 +46,12 @@ describe("a faulty hook", () => {
 
   it("that only makes garbage is left alone", async () => {
     const churn = "for (let n = 0; n < 20; n++) kept[0] = [new Uint8Array(1e7), new Array(1e6).fill(0.5)];";
-    const { run } = useRunner(faulty(churn), { memoryMb: 64 });
+    const { run } = await useRunner(faulty(churn), { memoryMb: 64 });
     assert.deepEqual(await run({ fault: true }), { values: { calls: 1 } });
   });
 
   it("that throws keeps its thread, and says where and why", async () => {
-    const { run } = useRunner(faulty('throw new TypeError("No", { cause: new Error("Refused") });'));
+    const { run } = await useRunner(faulty('throw new TypeError("No", { cause: new Error("Refused") });'));
     await run({});
     await assert.rejects(run({ fault: true }), {
       message: "The reconcile hook failed: TypeError: No: Refused (hooks.ts:3)",
@@ -61,7 +61,7 @@ describe("a faulty hook", () => {
 
   it("that awaits too long, or is cancelled, has its signal aborted and keeps its thread", async () => {
     const waits = `log.info("Waiting"); signal.onabort = () => log.info("Aborted"); ${FOREVER}`;
-    const { run, log } = useRunner(faulty(waits), { timeoutMs: 1000 });
+    const { run, log } = await useRunner(faulty(waits), { timeoutMs: 1000 });
     const count = (message) => log.records.filter((record) => record.message === message).length;
     const slow = assert.rejects(run({ fault: true }), /did not finish within hooks.timeout \(1s\)/);
     assert.deepEqual(await run({}), { values: { calls: 1 } });
@@ -76,20 +76,22 @@ describe("a faulty hook", () => {
   });
 
   it("that throws while loading is tried again, ever more slowly", async () => {
-    const { run, log } = useRunner({ "hooks.ts": 'export function reconcile() {}\nthrow new Error("No token");' });
+    const { run, log } = await useRunner({
+      "hooks.ts": 'export function reconcile() {}\nthrow new Error("No token");',
+    });
     for (let n = 0; n < 3; n++) await assert.rejects(run({}), /threw while loading: No token \(hooks.ts:2\)/);
     assert.deepEqual(log.records.map(({ after }) => after), ["100ms", "200ms", "400ms"]);
   });
 
   it("that floods the log is rationed", async () => {
-    const { run, log } = useRunner(faulty('for (let n = 0; n < 50_000; n++) log.info("Again");'));
+    const { run, log } = await useRunner(faulty('for (let n = 0; n < 50_000; n++) log.info("Again");'));
     await run({ fault: true });
     assert.ok(log.records.some(({ message }) => /logs too fast/.test(message)));
     assert.ok(log.records.length < 25_000);
   });
 
   it("that returns a function is told so", async () => {
-    const { run } = useRunner(faulty("return { values: { later() {} } };"));
+    const { run } = await useRunner(faulty("return { values: { later() {} } };"));
     await assert.rejects(run({ fault: true }), /its result must be plain data/);
   });
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, it } from "node:test";
-import { listHookFiles } from "../../src/hooks/modules.ts";
+import { loadModules } from "../../src/hooks/modules.ts";
 import { checkResult } from "../../src/hooks/result.ts";
 import { ork } from "../cli/ork.ts";
 import { katalogOf } from "../support/operator.ts";
@@ -33,7 +33,7 @@ const PROJECT = {
 
 describe("a hook module", () => {
   it("imports TypeScript, JavaScript, JSON, built-ins and types, and gets its context", async () => {
-    const { run } = useRunner(PROJECT, { args: { region: "eu" } });
+    const { run } = await useRunner(PROJECT, { args: { region: "eu" } });
     const children = ["a", "b"].map((name) => ({ kind: "Secret", metadata: { name }, data: { secret: name } }));
     const imported = { tier: "pro", n: 42, late: true, file: "hooks.ts", eol: "\n", text: "import.meta", price: 3 };
     assert.deepEqual(await run({ big: 2n ** 60n }, { children }), {
@@ -48,16 +48,16 @@ describe("a hook module", () => {
       "unused.ts": "",
       "broken.ts": 'import "./gone.ts"; export * from "./late.mjs";',
     });
-    const files = await listHookFiles(join(folder, "hooks.ts"));
-    assert.deepEqual(files.map((file) => relative(folder, file)), Object.keys(PROJECT));
+    const files = await loadModules(join(folder, "hooks.ts"));
+    assert.deepEqual(files.map(({ path }) => relative(folder, path)), Object.keys(PROJECT));
     await assert.rejects(
-      listHookFiles(join(folder, "broken.ts")),
+      loadModules(join(folder, "broken.ts")),
       /gone.ts": there is no such file \(.*broken.ts:1:9\)/,
     );
   });
 
   it("writes its console and its logger to the log", async () => {
-    const { run, log } = useRunner({
+    const { run, log } = await useRunner({
       "hooks.ts": `export function reconcile({ log }) {
         console.log("%d", 1, { a: 2 }); console.error("Two"); process.stdout.write("Three\\n"); log.warn("Four", { n: 4 });
       }`,

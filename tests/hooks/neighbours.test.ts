@@ -26,8 +26,8 @@ function moduleWith(fault) {
   };
 }
 
-function useNeighbours(fault, options) {
-  const { run, log, runner } = useRunner(moduleWith(fault), { memoryMb: 64, ...options });
+async function useNeighbours(fault, options) {
+  const { run, log, runner } = await useRunner(moduleWith(fault), { memoryMb: 64, ...options });
   const threadOf = async (name, spec = {}) => (await run(spec, { name })).values.threadId;
   const callsOf = (name) =>
     log.records.filter(({ message, key }) => message === "Called" && key === `shop/${name}`).length;
@@ -51,7 +51,7 @@ const FAULTS = [
 describe("beside a CR whose hook", () => {
   for (const [what, fault, message, options] of FAULTS) {
     it(`${what}, the others are served and it alone is blamed`, async () => {
-      const { threadOf } = useNeighbours(fault, options);
+      const { threadOf } = await useNeighbours(fault, options);
       await threadOf("good");
       await Promise.all([
         assert.rejects(threadOf("bad", { fault: true }), message),
@@ -68,7 +68,7 @@ describe("beside a CR whose hook", () => {
   }
 
   it("leaves a loop behind, it is kept apart until it changes", async () => {
-    const { threadOf, log } = useNeighbours("setTimeout(() => { for (;;); }, 20);", QUICKLY);
+    const { threadOf, log } = await useNeighbours("setTimeout(() => { for (;;); }, 20);", QUICKLY);
     await threadOf("bad", { fault: true });
     await threadOf("waiting", { waits: true });
     assert.equal(log.records.find(({ level }) => level === "error").key, "shop/bad");
@@ -80,13 +80,13 @@ describe("beside a CR whose hook", () => {
 
   it("loops and misses most checks, as it does when CPU is short, it is still named", async () => {
     const pause = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60)";
-    const { threadOf, log } = useNeighbours(`await turn(); for (;;) ${pause};`, { timeoutMs: 600 });
+    const { threadOf, log } = await useNeighbours(`await turn(); for (;;) ${pause};`, { timeoutMs: 600 });
     await assert.rejects(threadOf("bad", { fault: true }), BUSY);
     assert.equal(log.records.find(({ level }) => level === "error").key, "shop/bad");
   });
 
   it("stalls the thread for a while, that time isn't held against the others", async () => {
-    const { run } = useRunner({
+    const { run } = await useRunner({
       "hooks.ts": `export async function reconcile({ cr }) {
         if (!cr.spec.stalls) return void await new Promise((resolve) => setTimeout(resolve, 500));
         for (const end = Date.now() + 800; Date.now() < end;);
@@ -96,7 +96,7 @@ describe("beside a CR whose hook", () => {
   });
 
   it("loops but gives way, the loop doesn't outlive its call for long", async () => {
-    const { threadOf, log } = useNeighbours("for (;;) { for (let n = 0; n < 1e5; n++); await turn(); }", QUICKLY);
+    const { threadOf, log } = await useNeighbours("for (;;) { for (let n = 0; n < 1e5; n++); await turn(); }", QUICKLY);
     await assert.rejects(threadOf("bad", { fault: true }), /hooks.timeout/);
     await eventually(() => log.records.some(({ key, reason }) => key === "shop/bad" && BUSY.test(reason)));
   });
@@ -104,7 +104,7 @@ describe("beside a CR whose hook", () => {
 
 describe("of several CRs whose hooks loop", () => {
   it("none holds up a healthy one twice, and only one is retried at a time", async () => {
-    const { threadOf, callsOf, runner } = useNeighbours("for (;;);", QUICKLY);
+    const { threadOf, callsOf, runner } = await useNeighbours("for (;;);", QUICKLY);
     const failed = [];
     const fail = (name) => assert.rejects(threadOf(name, { fault: true }), BUSY).then(() => failed.push(name));
     await Promise.all([...["a", "b", "c"].map(fail), threadOf("good")]);
@@ -118,7 +118,7 @@ describe("of several CRs whose hooks loop", () => {
 
 describe("a hook that keeps memory from each call", () => {
   it("has its thread replaced, which is reported, and no CR is blamed", async () => {
-    const { threadOf, runner } = useNeighbours("kept.push(new Uint8Array(2e7));");
+    const { threadOf, runner } = await useNeighbours("kept.push(new Uint8Array(2e7));");
     await threadOf("good");
     assert.equal(runner.problem(), undefined);
     for (let n = 0; n < 9; n++) await threadOf(`cr-${n}`, { fault: true });
@@ -131,7 +131,7 @@ describe("a thread that cannot be stopped", () => {
     const pipe = join(folderOf({}), "pipe");
     execFileSync("mkfifo", [pipe]);
     const blocks = `await turn(); (await import("node:fs")).readFileSync(${JSON.stringify(pipe)});`;
-    const { threadOf, callsOf, runner } = useNeighbours(blocks, QUICKLY);
+    const { threadOf, callsOf, runner } = await useNeighbours(blocks, QUICKLY);
     try {
       await Promise.all([assert.rejects(threadOf("bad", { fault: true }), BUSY), threadOf("good")]);
       assert.match(runner.problem(), /stuck/);
@@ -156,7 +156,7 @@ describe("a retired thread", { skip: process.platform !== "linux" }, () => {
   for (const [what, fault] of ENDINGS) {
     it(`really ends after ${what}`, async () => {
       const file = join(folderOf({}), "task");
-      const { run } = useRunner({
+      const { run } = await useRunner({
         "hooks.ts": `import { readlinkSync, writeFileSync } from "node:fs";
           const kept: unknown[] = [];
           export function reconcile() { writeFileSync(${
@@ -169,7 +169,7 @@ describe("a retired thread", { skip: process.platform !== "linux" }, () => {
   }
 
   it("really ends when calls that each keep memory are still coming in", async () => {
-    const { run, log, runner } = useRunner({
+    const { run, log, runner } = await useRunner({
       "hooks.ts": `import { readlinkSync } from "node:fs";
         console.log(readlinkSync("/proc/thread-self"));
         const kept: unknown[] = [];

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { systemClock } from "../../src/common/clock.ts";
+import { loadModules } from "../../src/hooks/modules.ts";
 import { ThreadRunner } from "../../src/hooks/thread-runner.ts";
 import { recordingLogger } from "../support/operator.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -18,11 +19,11 @@ export function folderOf(files) {
 }
 
 /** Runs the `hooks.ts` among `files` in a thread. `run` reconciles a CR with that spec. */
-export function useRunner(files, options = {}) {
-  const module = join(folderOf(files), "hooks.ts");
+export async function useRunner(files, options = {}) {
+  const modules = await loadModules(join(folderOf(files), "hooks.ts"));
   const log = recordingLogger();
   const defaults = { timeoutMs: 30_000, memoryMb: 128, args: {}, clock: systemClock };
-  const runner = new ThreadRunner({ ...defaults, module, log, ...options });
+  const runner = new ThreadRunner({ ...defaults, modules, log, ...options });
   afterTest(() => runner.close());
   function run(spec, { children = [], signal = new AbortController().signal, hook = "reconcile", name = "web" } = {}) {
     const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name, namespace: "shop" }, spec };

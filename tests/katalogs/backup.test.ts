@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
 import process from "node:process";
 import { describe, it } from "node:test";
 import { systemClock } from "../../src/common/clock.ts";
+import { loadModules } from "../../src/hooks/modules.ts";
 import { ThreadRunner } from "../../src/hooks/thread-runner.ts";
 import { ROOT } from "../cli/ork.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -27,7 +29,10 @@ describe("the backup example", () => {
     const entries = async () => (await fetch(catalogue)).json();
     const rewrite = (_op, text) => text.replace("http://127.0.0.1:8091", catalogue.origin);
     const op = await useExample(cluster, "backup", { rewrite });
-    await op.run({ hooksFor: ({ entry }, log) => new ThreadRunner({ ...entry.hooks, clock: systemClock, log }) });
+    const modules = await loadModules(join(ROOT, "katalogs/backup/hooks.ts"));
+    await op.run({
+      hooksFor: ({ entry }, log) => new ThreadRunner({ ...entry.hooks, modules, clock: systemClock, log }),
+    });
     await op.apply((await op.samples())[0]);
 
     const done = ({ status }) => status?.phase === "Succeeded" && !!status.catalogueEntry;

@@ -31,7 +31,7 @@ export async function compile(text, directory = ".") {
   return { katalog, revisions };
 }
 
-/** A compiled Katalog as a manager takes it. Hook modules are read when their threads start. */
+/** A compiled Katalog as a manager takes it. To run hooks in threads, give it `hookModules` too. */
 export function snapshotOf(compiled) {
   const fingerprints = new Map(compiled.revisions.map((revision) => [revision.entry.name, fingerprintOf(revision)]));
   return { conversions: [], inputs: [], hookModules: new Map(), ...compiled, fingerprints };

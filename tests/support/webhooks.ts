@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { request } from "node:https";
 import { connect, createServer } from "node:net";
+import { loadModules } from "../../src/hooks/modules.ts";
 import { load } from "../../src/load/load.ts";
 import { createManager } from "../../src/manager/create.ts";
 import { parseJson, stringifyJson } from "../../src/common/json.ts";
@@ -55,12 +56,16 @@ export async function useWebhooks(cluster, options) {
       for (const { group, kind, crd, entries: [{ apiTypes }] } of compiled.conversions) {
         crdNames.add(crd?.metadata.name ?? `${apiTypes.plural ?? `${kind.toLowerCase()}s`}.${group}`);
       }
+      const hookModules = new Map();
+      for (const { name, hooks } of compiled.katalog.entries) {
+        if (hooks) hookModules.set(name, await loadModules(hooks.module));
+      }
       const log = recordingLogger(op.log.records);
       const stopping = new AbortController();
       const started = Promise.withResolvers();
       let port;
       let served;
-      const done = createManager(snapshotOf(compiled), {
+      const done = createManager(snapshotOf({ ...compiled, hookModules }), {
         flags: { instance: op.instance },
         cluster: { kubeconfig: op.proxy.kubeconfig },
         listen: FREE_PORT,

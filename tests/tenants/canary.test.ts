@@ -200,7 +200,7 @@ describe("a Secret's value", () => {
   });
 
   it("leaves by no line that a hook's thread prints, nor by its crash", async () => {
-    const { run, log } = useRunner({
+    const { run, log } = await useRunner({
       "hooks.ts": `export async function reconcile({ children, log }) {
         const value = atob(children[0].data.word);
         console.log(children[0]);

@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { toYamlText } from "../../../common/yaml.ts";
-import { listHookFiles } from "../../../hooks/modules.ts";
+import { loadModules } from "../../../hooks/modules.ts";
 import { referencedPath } from "../../../katalog/files.ts";
 import type { Katalog } from "../../../katalog/katalog.ts";
 import { nodeAt, type ScalarNode } from "../../../katalog/source.ts";
@@ -28,7 +28,7 @@ export async function filesOf(katalog: Katalog): Promise<Map<string, string>> {
       moved.set(source, path);
     }
     if (!hooks || moved.has(hooks.module)) continue;
-    const modules = await listHookFiles(hooks.module);
+    const modules = (await loadModules(hooks.module)).map(({ path }) => path);
     let root = dirname(hooks.module);
     while (modules.some((module) => relative(root, module).startsWith(`..${sep}`))) root = dirname(root);
     const placeOf = (module: string) => join("hooks", name, relative(root, module)).replaceAll(sep, "/");
