@@ -11,6 +11,7 @@ import { confine, DIGEST, type Measure, measure } from "./cache-content.ts";
 import { SourceError } from "./sources/download.ts";
 
 const MOST_PLACINGS = 3;
+const CHANGED = 'its content has changed since it was pinned in ork.lock. Run "ork lock" to accept the change';
 
 export interface Content extends Measure {
   folder: string;
@@ -40,15 +41,15 @@ export class Cache {
     return undefined;
   }
 
-  /** Stores what `fill` puts in an empty folder, unless it or `accept` throws. */
-  async store(fill: (into: string) => Promise<void>, accept?: (measured: Measure) => void): Promise<Content> {
+  /** Stores what `fill` puts in an empty folder, unless it throws or the digest is not among those `pinned`. */
+  async store(fill: (into: string) => Promise<void>, pinned?: readonly string[]): Promise<Content> {
     const root = this.#root();
     const staged = await mkdtemp(join(root, "staging", "new-"));
     try {
       await fill(staged);
       await confine(staged);
       const measured = await measure(staged);
-      accept?.(measured);
+      if (pinned && !pinned.includes(measured.digest)) throw new SourceError(CHANGED);
       const folder = folderOf(root, measured.digest);
       await place(staged, folder, measured.digest);
       return { ...measured, folder };

@@ -8,23 +8,14 @@ import { quote } from "../katalog/diagnostics.ts";
 import { nodeAt, type ScalarNode, type SourceFile, type SourceNode } from "../katalog/source.ts";
 import { downloadFile, shownUrl, urlBeside } from "./import-files.ts";
 import { type Importing, localPath, NOT_LOCAL } from "./importing.ts";
-import { referencesOf } from "./references.ts";
 import { SourceError } from "./sources/download.ts";
 
 const MOST_HOOK_FILES = 200;
-
-/** The relative imports of a hook module. */
-export type ImportsOfModule = (file: SourceFile) => Promise<string[]>;
-
-export function remoteReferences(entry: SourceNode): ScalarNode[] {
-  return referencesOf(entry).filter(({ origin }) => origin.file.remote);
-}
 
 export async function fetchReferencedFiles(
   reference: ScalarNode,
   entry: SourceNode,
   importing: Importing,
-  importsOf: ImportsOfModule,
 ): Promise<void> {
   const { file } = reference.origin;
   const remote = file.remote!;
@@ -35,18 +26,13 @@ export async function fetchReferencedFiles(
   if (!remote.url) return void localPath(reference.text, file);
   const url = urlBeside(file, reference.text);
   const path = isHook
-    ? await downloadModules(url, file, importing, importsOf)
+    ? await downloadModules(url, file, importing)
     : await downloadFile(url, importing.credentialsOf.get(file), importing);
   remote.companions!.set(reference.text, { path, name: shownUrl(url) });
 }
 
 /** Each module is pinned by itself. They are then laid out as on the server, so that their imports resolve. */
-async function downloadModules(
-  root: string,
-  from: SourceFile,
-  importing: Importing,
-  importsOf: ImportsOfModule,
-): Promise<string> {
+async function downloadModules(root: string, from: SourceFile, importing: Importing): Promise<string> {
   const paths = new Map([[root, ""]]);
   for (const [url] of paths) {
     if (paths.size > MOST_HOOK_FILES) throw new SourceError(`it imports more than ${MOST_HOOK_FILES} files`);
@@ -57,7 +43,7 @@ async function downloadModules(
     });
     paths.set(url, path);
     const module = { name: new URL(url).pathname, text: await readFile(path, "utf8"), directory: dirname(path) };
-    for (const specifier of await importsOf(module)) {
+    for (const specifier of await importing.importsOfModule(module)) {
       // A URL would stop at the server's root, but the same path on disk leads on to local files.
       if (posix.join(posix.dirname(placeOf(url)), specifier).startsWith("../")) throw new SourceError(NOT_LOCAL);
       const imported = new URL(specifier, url).href;
@@ -68,9 +54,8 @@ async function downloadModules(
     for (const [url, path] of paths) {
       const place = join(into, placeOf(url));
       await mkdir(dirname(place), { recursive: true }).then(() => copyFile(path, place)).catch((error) => {
-        throw new SourceError(
-          `${quote(shownUrl(url))} cannot be stored as a file: ${codeOf(error) ?? messageOf(error)}`,
-        );
+        const cause = codeOf(error) ?? messageOf(error);
+        throw new SourceError(`${quote(shownUrl(url))} cannot be stored as a file: ${cause}`);
       });
     }
   });

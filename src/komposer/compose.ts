@@ -11,30 +11,24 @@ import { defaultFiles, readKatalogDocuments } from "../katalog/load.ts";
 import { withAdmissionOf, withSecurity } from "../katalog/security.ts";
 import { imports as importsShape } from "../katalog/shape/imports.ts";
 import { itemsAt, type MapNode, nodeAt, type SourceFile, type SourceNode, textAt } from "../katalog/source.ts";
-import { emptyMap, list, withKey, withoutKeys } from "../katalog/tree.ts";
-import { fetchReferencedFiles, type ImportsOfModule, remoteReferences } from "./companions.ts";
+import { emptyMap, list, withKey, withNodeAt, withoutKeys } from "../katalog/tree.ts";
+import { fetchReferencedFiles } from "./companions.ts";
 import { importChart } from "./import-charts.ts";
 import { importFiles, importUrl, isUrl, shownUrl } from "./import-files.ts";
-
-import type { Imported, Importing } from "./importing.ts";
+import type { ComposeOptions, Imported, Importing } from "./importing.ts";
 import { distinct, overlay } from "./merge.ts";
 import { isDisabled } from "./override.ts";
-import { type Downloads, SourceError } from "./sources/download.ts";
+import { referencesOf } from "./references.ts";
+import { SourceError } from "./sources/download.ts";
 
 const IMPORTERS: Record<string, typeof importFiles> = {
   files: importFiles,
   helm: importChart,
   registry: async (source, importing) => (await import("./import-registry.ts")).importRegistry(source, importing),
 };
+const FINALIZERS_PATH = ["operatorBox", "finalizers"];
 const DEEPEST = 20;
 const MOST_FILES = 2000;
-
-export interface ComposeOptions {
-  downloads: Downloads;
-  env: Importing["env"];
-  signal?: AbortSignal;
-  importsOfModule: ImportsOfModule;
-}
 
 export interface Composed {
   katalog: Katalog;
@@ -60,23 +54,10 @@ class Composer {
   readonly importing: Importing;
   /** False once anything couldn't be read. */
   isComplete = true;
-  readonly #importsOfModule: ImportsOfModule;
   #fileCount = 0;
 
-  constructor(
-    { downloads, env, signal = new AbortController().signal, importsOfModule }: ComposeOptions,
-    diagnostics: Diagnostics,
-  ) {
-    this.importing = {
-      downloads,
-      env,
-      signal,
-      diagnostics,
-      inputs: new Set(),
-      secrets: new Set(),
-      credentialsOf: new Map(),
-    };
-    this.#importsOfModule = importsOfModule;
+  constructor({ signal = new AbortController().signal, ...rest }: ComposeOptions, diagnostics: Diagnostics) {
+    this.importing = { ...rest, signal, diagnostics, inputs: new Set(), secrets: new Set(), credentialsOf: new Map() };
   }
 
   async composeAll(sources: readonly (string | SourceFile)[]): Promise<MapNode[]> {
@@ -163,9 +144,8 @@ class Composer {
   #checkTrail(next: Imported, trail: readonly Imported[]): void {
     const start = trail.findIndex(({ identity }) => identity === next.identity);
     if (start >= 0) {
-      throw new SourceError(
-        `the imports form a cycle: ${[...trail.slice(start), next].map(({ file }) => file.name).join(" → ")}`,
-      );
+      const names = [...trail.slice(start), next].map(({ file }) => file.name);
+      throw new SourceError(`the imports form a cycle: ${names.join(" → ")}`);
     }
     if (trail.length > DEEPEST) throw new SourceError(`imports are nested deeper than the limit of ${DEEPEST}`);
     if (++this.#fileCount > MOST_FILES) {
@@ -175,15 +155,11 @@ class Composer {
 
   /** Returns whether the entry may be used. */
   async #fetchReferencedFiles(entry: SourceNode): Promise<boolean> {
-    const results = await Promise.all(
-      (isDisabled(entry) ? [] : remoteReferences(entry)).map((reference) =>
-        this.#attempt(
-          reference,
-          JSON.stringify(reference.text),
-          () => fetchReferencedFiles(reference, entry, this.importing, this.#importsOfModule).then(() => true),
-        )
-      ),
-    );
+    const references = isDisabled(entry) ? [] : referencesOf(entry).filter(({ origin }) => origin.file.remote);
+    const results = await Promise.all(references.map((reference) => {
+      const fetch = () => fetchReferencedFiles(reference, entry, this.importing).then(() => true);
+      return this.#attempt(reference, JSON.stringify(reference.text), fetch);
+    }));
     return results.every(Boolean);
   }
 
@@ -226,11 +202,8 @@ function withEntries(document: MapNode, entries: readonly SourceNode[], mayAdd =
 
 /** An imported Katalog's `spec.finalizers` go with its own entries, and no further. */
 function withFinalizers(entry: SourceNode, shared: readonly SourceNode[]): SourceNode {
-  const box = nodeAt(entry, "operatorBox") ?? emptyMap(entry.origin);
-  const own = nodeAt(box, "finalizers");
-  if (
-    shared.length === 0 || entry.kind !== "map" || box.kind !== "map" || (own?.kind === "scalar" && own.value === false)
-  ) return entry;
+  const own = nodeAt(entry, ...FINALIZERS_PATH);
+  if (shared.length === 0 || entry.kind !== "map" || (own?.kind === "scalar" && own.value === false)) return entry;
   const names = own?.kind === "list" ? own.items : own?.kind === "scalar" && own.value !== true ? [own] : [];
-  return withKey(entry, "operatorBox", withKey(box, "finalizers", list(shared[0]!.origin, [...shared, ...names])));
+  return withNodeAt(entry, FINALIZERS_PATH, list(shared[0]!.origin, [...shared, ...names]));
 }

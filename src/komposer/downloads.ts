@@ -1,15 +1,15 @@
 // Gets remote content from its source or the cache, and checks it against the lock file.
 import { backoffMs } from "../common/backoff.ts";
-import { sleep, systemClock } from "../common/clock.ts";
+import { sleep, systemClock, withDeadline } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf } from "../common/errors.ts";
+import { MIB } from "../common/numbers.ts";
 import { Semaphore } from "../common/semaphore.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { SourceFile } from "../katalog/source.ts";
 import type { Environment } from "../kube/access.ts";
-import type { Measure } from "./cache-content.ts";
 import { Cache, type Content } from "./cache.ts";
-import { type Lock, lockPlaceOf, type Pins, pinsOf, readLock } from "./lock.ts";
+import { type Lock, lockPlaceOf, pinsOf, readLock } from "./lock.ts";
 import { type Download, type Downloads, SourceError } from "./sources/download.ts";
 import { fetchTimeout } from "./sources/request.ts";
 
@@ -31,17 +31,9 @@ export interface DownloadOptions {
   ignoreLock?: boolean;
 }
 
-export interface RecordedDownloads extends Downloads {
-  /** The digest of everything obtained so far. */
-  readonly pins: Pins;
-}
-
 /** For one load: each key is fetched once, and the lock file is read once. */
-export function openDownloads(options: DownloadOptions): RecordedDownloads {
-  return new Downloader(options);
-}
-
-class Downloader implements RecordedDownloads {
+export class Downloader implements Downloads {
+  /** The digest of everything obtained so far. */
   readonly pins = new Map<string, string>();
   readonly #options: DownloadOptions;
   readonly #obtained = new Map<string, Promise<string>>();
@@ -78,26 +70,18 @@ class Downloader implements RecordedDownloads {
     if (this.#options.offline) {
       const content = await firstCached(cache, pinned ?? [await cache.lastDigestOf(key)]);
       if (content) return content;
-      throw new SourceError(
-        `${pinned ? "its pinned content" : "it"} is not in the cache, and --offline forbids fetching it`,
-      );
+      const what = pinned ? "its pinned content" : "it";
+      throw new SourceError(`${what} is not in the cache, and --offline forbids fetching it`);
     }
     try {
-      const content = await this.#fetch(download, cache, ({ digest }) => {
-        if (!pinned || pinned.includes(digest)) return;
-        throw new SourceError(
-          `its content has changed since it was pinned in ork.lock. Run "ork lock" to accept the change`,
-        );
-      });
+      const content = await this.#fetch(download, cache, pinned);
       await cache.remember(key, content.digest);
       return content;
     } catch (error) {
       const content = pinned && isTransient(error) && await firstCached(cache, pinned);
       if (!content) throw error;
-      this.#options.diagnostics.warning(
-        undefined,
-        `Using the cached copy of ${JSON.stringify(key)}: ${messageOf(error)}`,
-      );
+      const message = `Using the cached copy of ${JSON.stringify(key)}: ${messageOf(error)}`;
+      this.#options.diagnostics.warning(undefined, message);
       return content;
     }
   }
@@ -112,33 +96,27 @@ class Downloader implements RecordedDownloads {
     return pinned;
   }
 
-  async #fetch(download: Download, cache: Cache, accept: (measured: Measure) => void): Promise<Content> {
+  #fetch(download: Download, cache: Cache, pinned: string[] | undefined): Promise<Content> {
     const { env, signal: outer } = this.#options;
-    const allowed = fetchTimeout(env) * TIMEOUTS_IN_DEADLINE;
-    const deadline = new AbortController();
-    const cancel = systemClock.after(allowed, () => deadline.abort());
-    const signal = outer ? AbortSignal.any([outer, deadline.signal]) : deadline.signal;
-    try {
+    const ms = fetchTimeout(env) * TIMEOUTS_IN_DEADLINE;
+    const problem = `the download did not finish within ${formatDuration(ms)}`;
+    return withDeadline(systemClock, { ms, problem, outer }, async (signal) => {
       for (let attempt = 0;; attempt++) {
         try {
           signal.throwIfAborted();
-          return await cache.store((into) => download.fetch(into, signal), accept);
+          return await cache.store((into) => download.fetch(into, signal), pinned);
         } catch (error) {
           outer?.throwIfAborted();
-          if (deadline.signal.aborted) {
-            throw new SourceError(`the download did not finish within ${formatDuration(allowed)}`, { transient: true });
-          }
+          if (signal.aborted) throw new SourceError(problem, { transient: true });
           if (attempt === MOST_RETRIES || !isTransient(error)) throw error;
           await sleep(systemClock, backoffMs(RETRY, attempt, systemClock.random()), signal);
         }
       }
-    } finally {
-      cancel();
-    }
+    });
   }
 
   #checkTotal(): void {
-    if (this.#bytes > MOST_MIB * 2 ** 20) {
+    if (this.#bytes > MOST_MIB * MIB) {
       throw new SourceError(`the remote imports together are larger than the limit of ${MOST_MIB} MiB`);
     }
   }

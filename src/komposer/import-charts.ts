@@ -3,7 +3,6 @@ import { asObject } from "../common/json.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import { shownUrl } from "./import-files.ts";
 import {
-  asRemote,
   credentialsOf,
   expand,
   type Imported,
@@ -44,7 +43,7 @@ export async function importChart(source: SourceNode, importing: Importing): Pro
     : { root: folder, trusted: isTrusted(source) };
   const label = `${shownUrl(url).replace(/\/$/, "")}${version ? `@${version}` : ""}`;
   return templates.map(({ name, text }) => ({
-    file: asRemote({ name: `${label}/${name} (rendered)`, text, directory: folder }, remote),
+    file: { name: `${label}/${name} (rendered)`, text, directory: folder, remote },
     identity: `${folder} ${name}`,
     isIndirect: true,
   }));

@@ -4,7 +4,6 @@ import { dirname, isAbsolute, join, posix, relative } from "node:path";
 import { readFileAs } from "../katalog/files.ts";
 import { nodeAt, type SourceFile, type SourceNode, textAt } from "../katalog/source.ts";
 import {
-  asRemote,
   credentialsOf,
   expand,
   type Imported,
@@ -78,7 +77,7 @@ export async function importUrl(
   checkDigest(path, options.sha256);
   const read = await readFileAs(path, shownUrl(url), importing.diagnostics);
   if (!read) return [];
-  const file = asRemote(read, { root: dirname(path), url, trusted: options.trusted, companions: new Map() });
+  const file = { ...read, remote: { root: dirname(path), url, trusted: options.trusted, companions: new Map() } };
   importing.credentialsOf.set(file, credentials);
   return [{ file, identity: new URL(url).href }];
 }
@@ -102,7 +101,7 @@ async function importPaths(
     const file = await readFileAs(found, isAbsolute(text) ? found : nameBeside(from, found), importing.diagnostics);
     if (!file) continue;
     checkDigest(found, sha256);
-    imported.push({ file: asRemote(file, from.remote), identity: realpathSync(found), isIndirect });
+    imported.push({ file: { ...file, remote: from.remote }, identity: realpathSync(found), isIndirect });
   }
   return imported;
 }

@@ -5,7 +5,6 @@ import { readFileAs } from "../katalog/files.ts";
 import { nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
 import { shownUrl } from "./import-files.ts";
 import {
-  asRemote,
   credentialsOf,
   expand,
   type Imported,
@@ -16,11 +15,10 @@ import {
   splitCredentials,
 } from "./importing.ts";
 import { isInside } from "./references.ts";
-import { type Credentials, type Download, SourceError } from "./sources/download.ts";
-import { gitDownload } from "./sources/git.ts";
+import { type Download, SourceError } from "./sources/download.ts";
+import { gitDownload, type GitSource } from "./sources/git.ts";
 import { ociDownload } from "./sources/oci.ts";
-
-const KATALOG_FILE = "katalog.yaml";
+import { KATALOG_FILE } from "./sources/oci/manifest.ts";
 
 interface Located {
   download: Download;
@@ -42,15 +40,14 @@ export async function importRegistry(source: SourceNode, importing: Importing): 
   // A repository's own files can point Git at any other on this machine, so remote content may not bring one along.
   if (isLocal && written && file.remote) throw new SourceError(NOT_LOCAL);
   const repository = isLocal ? resolve(written ? file.directory : ".", url.replace(/^file:\/\//, "")) : url;
-  const located = wanted?.kind === "map"
-    ? [...wanted.entries].map(([name, { value }]) => {
-      if (!/^\w[\w.-]*$/.test(name)) throw new SourceError(`${quote(name)} is not a valid name for a Katalog`);
-      const revision = revisionOf(value, name);
-      return isOci
-        ? inOci(ociReference(url, name, revision), credentials, importing)
-        : inGit(repository, url, name, revision, credentials, importing);
-    })
-    : [inOci(url, credentials, importing)];
+  const access = { credentials, env: importing.env };
+  const inOci = (reference: string) => ({ download: ociDownload(reference, access), label: reference });
+  const located = wanted?.kind !== "map" ? [inOci(url)] : [...wanted.entries].map(([name, { value }]) => {
+    if (!/^\w[\w.-]*$/.test(name)) throw new SourceError(`${quote(name)} is not a valid name for a Katalog`);
+    const revision = revisionOf(value, name);
+    if (isOci) return inOci(ociReference(url, name, revision));
+    return inGit({ ...access, url: repository }, url, name, revision);
+  });
   return (await Promise.all(located.map((where) => read(where, isTrusted(source), importing)))).flat();
 }
 
@@ -67,18 +64,8 @@ function ociReference(url: string, name: string, { version, branch, sha }: Revis
   return `${url.replace(/\/$/, "")}/${name}${pin}`;
 }
 
-function inOci(reference: string, credentials: Credentials | undefined, { env }: Importing): Located {
-  return { download: ociDownload(reference, { credentials, env }), label: reference };
-}
-
-function inGit(
-  repository: string,
-  url: string,
-  name: string,
-  revision: Revision,
-  credentials: Credentials | undefined,
-  { env }: Importing,
-): Located {
+/** `written` is the repository as the import names it. */
+function inGit(source: GitSource, written: string, name: string, revision: Revision): Located {
   const folder = `registry/katalogs/${name}`;
   const ref = revision.version ?? revision.branch ?? revision.sha;
   if (revision.sha && !/^[\da-f]{7,64}$/i.test(revision.sha)) {
@@ -86,10 +73,10 @@ function inGit(
   }
   // Git would prefer a tag of the same name.
   const exact = revision.branch ? `refs/heads/${revision.branch}` : ref;
-  const download = gitDownload({ url: repository, ref: exact, folder, credentials, env });
+  const download = gitDownload({ ...source, ref: exact, folder });
   // A path is locked as it was written, so that the lock file holds on other machines.
-  const key = download.key.replace(repository, () => url);
-  return { download: { key, fetch: download.fetch }, label: `${shownUrl(url)}@${ref ?? "HEAD"}/${folder}` };
+  const key = download.key.replace(source.url, () => written);
+  return { download: { key, fetch: download.fetch }, label: `${shownUrl(written)}@${ref ?? "HEAD"}/${folder}` };
 }
 
 async function read({ download, label }: Located, trusted: boolean, importing: Importing): Promise<Imported[]> {
@@ -97,5 +84,5 @@ async function read({ download, label }: Located, trusted: boolean, importing: I
   const path = join(root, KATALOG_FILE);
   if (!existsSync(path) || !isInside(root, path)) throw new SourceError(`${label} has no ${KATALOG_FILE}`);
   const file = await readFileAs(path, `${label}/${KATALOG_FILE}`, importing.diagnostics);
-  return file ? [{ file: asRemote(file, { root, trusted }), identity: path }] : [];
+  return file ? [{ file: { ...file, remote: { root, trusted } }, identity: path }] : [];
 }

@@ -1,14 +1,21 @@
 // What every kind of import needs: variables, credentials, and the rules for remote content.
 import { resolve } from "node:path";
-import type { Diagnostics } from "../katalog/diagnostics.ts";
-import { quote } from "../katalog/diagnostics.ts";
-import { nodeAt, type Remote, type SourceFile, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import { unescape } from "node:querystring";
+import { type Diagnostics, quote } from "../katalog/diagnostics.ts";
+import { nodeAt, type SourceFile, type SourceNode, textAt, toJson } from "../katalog/source.ts";
+import type { Environment } from "../kube/access.ts";
 import { isInside } from "./references.ts";
 import { type Credentials, type Downloads, SourceError } from "./sources/download.ts";
 
-export interface Importing {
+export interface ComposeOptions {
   readonly downloads: Downloads;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Environment;
+  readonly signal?: AbortSignal;
+  /** The relative imports of a hook module. */
+  importsOfModule(file: SourceFile): Promise<string[]>;
+}
+
+export interface Importing extends ComposeOptions {
   readonly diagnostics: Diagnostics;
   readonly signal: AbortSignal;
   /** Local files and folders that the result depends on. */
@@ -28,7 +35,7 @@ export interface Imported {
   readonly isIndirect?: boolean;
 }
 
-export function variable(name: string, node: SourceNode, { env }: Importing): string {
+function variable(name: string, node: SourceNode, { env }: Importing): string {
   if (node.origin.file.remote) {
     throw new SourceError(`remote content may not read the environment variable ${quote(name)}`);
   }
@@ -66,9 +73,7 @@ export function credentialsOf(source: SourceNode, importing: Importing): Credent
 export function splitCredentials(text: string, importing: Importing): { url: string; credentials?: Credentials } {
   const url = /^(https?|oci):\/\/[^/]*@/i.test(text) && URL.parse(text);
   if (!url) return { url: text };
-  const [username = "", password = ""] = [url.username, url.password].map((part) =>
-    new URLSearchParams(`v=${part.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("v")!
-  );
+  const [username, password] = [unescape(url.username), unescape(url.password)];
   for (const secret of [password || username, url.password || url.username]) importing.secrets.add(secret);
   url.username = url.password = "";
   return { url: url.href, credentials: { type: "basic", username, password } };
@@ -93,7 +98,3 @@ export function localPath(text: string, { directory, remote }: SourceFile): stri
 }
 
 export const NOT_LOCAL = "remote content may not name local files";
-
-export function asRemote(file: SourceFile, remote: Remote | undefined): SourceFile {
-  return remote ? { ...file, remote } : file;
-}

@@ -18,9 +18,7 @@ function isSameEntry(a: SourceNode, b: SourceNode): boolean {
 /** An entry that is reached by two ways counts once. */
 export function distinct(entries: readonly SourceNode[]): SourceNode[] {
   return [...Map.groupBy(entries, (entry) => textAt(entry, "name")).values()]
-    .flatMap((named) =>
-      named.filter((entry, index) => named.findIndex((other) => isSameEntry(entry, other)) === index)
-    );
+    .flatMap((named) => named.filter((entry, at) => named.findIndex((other) => isSameEntry(entry, other)) === at));
 }
 
 function isComplete(entry: SourceNode): boolean {
@@ -43,14 +41,9 @@ export function overlay(
     if (override) used.add(override);
     if (second && override && isComplete(override)) return [replaceAll(entries, override, diagnostics)];
     if (second && !(override && isDisabled(override))) {
-      const message = `Two imports define ${quote(name)} differently: ${locate(first.origin)} and ${
-        locate(second.origin)
-      }`;
-      diagnostics.error(
-        second.origin,
-        message,
-        'Import only one, or replace both with a complete entry under "spec.crds"',
-      );
+      const places = `${locate(first.origin)} and ${locate(second.origin)}`;
+      const hint = 'Import only one, or replace both with a complete entry under "spec.crds"';
+      diagnostics.error(second.origin, `Two imports define ${quote(name)} differently: ${places}`, hint);
     }
     return [override ? applyOverride(first, override, diagnostics) : first];
   });

@@ -39,13 +39,9 @@ export function pathFrom(folder: string): (path: string) => string {
 
 function withSharedFinalizers({ node, finalizers }: Entry): MapNode {
   if (!finalizers || finalizers.length === 0) return node;
-  const box = nodeAt(node, "operatorBox") as MapNode | undefined ?? emptyMap(NOWHERE);
-  const { origin } = nodeAt(box, "finalizers") ?? { origin: NOWHERE };
-  return withKey(
-    node,
-    "operatorBox",
-    withKey(box, "finalizers", list(origin, finalizers.map((name) => scalar(origin, name)))),
-  );
+  const path = ["operatorBox", "finalizers"];
+  const origin = nodeAt(node, ...path)?.origin ?? NOWHERE;
+  return withNodeAt(node, path, list(origin, finalizers.map((name) => scalar(origin, name))));
 }
 
 function withPaths(entry: MapNode, pathOf: (path: string) => string): SourceNode {
@@ -53,10 +49,7 @@ function withPaths(entry: MapNode, pathOf: (path: string) => string): SourceNode
   function rewrite(node: SourceNode): SourceNode {
     if (node.kind === "scalar") return references.has(node) ? scalar(node.origin, pathOf(referencedPath(node))) : node;
     if (node.kind === "list") return { ...node, items: node.items.map(rewrite) };
-    return {
-      ...node,
-      entries: new Map([...node.entries].map(([key, entry]) => [key, { ...entry, value: rewrite(entry.value) }])),
-    };
+    return [...node.entries].reduce((map, [key, { value }]) => withKey(map, key, rewrite(value)), node);
   }
   return rewrite(entry);
 }
@@ -70,17 +63,13 @@ export function printYaml(document: MapNode, { explain = false } = {}): string {
     if (node.kind === "map" && node.entries.size > 0) {
       return [...node.entries].flatMap(([key, { value }]) => {
         const below = lines(value);
-        return isLeaf(value)
-          ? [`${inline(key)}: ${below[0]}`]
-          : [`${inline(key)}:`, ...below.map((line) => `  ${line}`)];
+        if (isLeaf(value)) return [`${inline(key)}: ${below[0]}`];
+        return [`${inline(key)}:`, ...below.map((line) => `  ${line}`)];
       });
     }
     const text = node.kind === "scalar" ? scalarText(node) : node.kind === "list" ? "[]" : "{}";
-    return [
-      explain && node.origin !== NOWHERE
-        ? `${text}  # ${locate(node.origin).replace(/[\0-\x1f\x7f-\x9f]/g, "?")}`
-        : text,
-    ];
+    if (!explain || node.origin === NOWHERE) return [text];
+    return [`${text}  # ${locate(node.origin).replace(/[\0-\x1f\x7f-\x9f]/g, "?")}`];
   }
   return `${lines(document).join("\n")}\n`;
 }

@@ -3,17 +3,19 @@ import { Buffer } from "node:buffer";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, posix, relative } from "node:path";
 import { codeOf, UserError } from "../common/errors.ts";
-import { canonicalJson } from "../common/json.ts";
+import { canonicalJson, type JsonObject } from "../common/json.ts";
+import { MIB } from "../common/numbers.ts";
 import { mapPooled } from "../common/pool.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { readKatalogDocuments } from "../katalog/load.ts";
 import { itemsAt, nodeAt, type SourceFile, textAt } from "../katalog/source.ts";
+import type { Environment } from "../kube/access.ts";
 import { GitIgnore } from "./git-ignore.ts";
 import { isInside } from "./references.ts";
 import { MOST_UNPACKED_BYTES, safePath } from "./sources/archive.ts";
 import type { Credentials } from "./sources/download.ts";
 import { digestOf, KATALOG_FILE, MANIFEST_TYPE, MOST_LAYERS, TITLE } from "./sources/oci/manifest.ts";
-import type { Environment, Reference } from "./sources/oci/reference.ts";
+import type { Reference } from "./sources/oci/reference.ts";
 import { BLOBS_AT_ONCE, Repository } from "./sources/oci/repository.ts";
 
 const ARTIFACT_TYPE = "application/vnd.orkestra.katalog.v1";
@@ -67,7 +69,7 @@ export async function gather(katalogPath: string): Promise<Parcel> {
       const found = await stat(real!);
       if (found.isDirectory()) await walk(path, [...above, real!]);
       else if ((bytes += found.size) > MOST_UNPACKED_BYTES) {
-        throw new UserError(`${JSON.stringify(path)} takes it past the limit of ${MOST_UNPACKED_BYTES / 2 ** 20} MiB`);
+        throw new UserError(`${JSON.stringify(path)} takes it past the limit of ${MOST_UNPACKED_BYTES / MIB} MiB`);
       } else if (files.set(safePath(path), await readFile(real!)).size > MOST_LAYERS) {
         throw new UserError(`the folder holds more files than the limit of ${MOST_LAYERS}`);
       }
@@ -107,11 +109,6 @@ export interface PushOptions {
 export async function push({ files }: Parcel, reference: Reference, options: PushOptions): Promise<string> {
   const credentials = credentialsIn(options.env);
   const repository = new Repository(reference, { ...options, credentials, actions: "pull,push" });
-  const describe = (mediaType: string, bytes: Uint8Array) => ({
-    mediaType,
-    digest: digestOf(bytes),
-    size: bytes.length,
-  });
   const text = new TextDecoder().decode(files.get(KATALOG_FILE));
   const manifest = Buffer.from(canonicalJson({
     schemaVersion: 2,
@@ -134,6 +131,10 @@ export async function push({ files }: Parcel, reference: Reference, options: Pus
   return digestOf(manifest);
 }
 
+function describe(mediaType: string, bytes: Uint8Array): JsonObject {
+  return { mediaType, digest: digestOf(bytes), size: bytes.length };
+}
+
 function annotationsOf(file: SourceFile): Record<string, string> {
   const metadata = nodeAt(readKatalogDocuments(file, new Diagnostics()).documents[0], "metadata");
   const pairs = Object.entries(ANNOTATIONS).map(([key, annotation]) => [
@@ -144,9 +145,8 @@ function annotationsOf(file: SourceFile): Record<string, string> {
 }
 
 function credentialsIn(env: Environment): Credentials | undefined {
-  const [username, password, token] = ["USERNAME", "PASSWORD", "TOKEN"].map((name) =>
-    env[`ORK_REGISTRY_${name}`]?.trim()
-  );
+  const read = (name: string) => env[`ORK_REGISTRY_${name}`]?.trim();
+  const [username, password, token] = ["USERNAME", "PASSWORD", "TOKEN"].map(read);
   if (!username !== !password || (token && username)) {
     throw new UserError("set both ORK_REGISTRY_USERNAME and ORK_REGISTRY_PASSWORD, or only ORK_REGISTRY_TOKEN");
   }

@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { isAbsolute, relative, sep } from "node:path";
 import { itemsAt, nodeAt, type ScalarNode, type SourceNode } from "../katalog/source.ts";
 
-export const REFERENCE_PATHS = [["crdFile"], ["crFiles"], ["operatorBox", "hooks", "module"]] as const;
+const REFERENCE_PATHS = [["crdFile"], ["crFiles"], ["operatorBox", "hooks", "module"]] as const;
 
 export function referencesOf(entry: SourceNode): ScalarNode[] {
   return REFERENCE_PATHS.flatMap((path) => [nodeAt(entry, ...path), ...itemsAt(entry, ...path)])

@@ -66,7 +66,7 @@ export function lazyDownloads(sources: Sources, options: LoadOptions, diagnostic
   let opened: Promise<Downloads> | undefined;
   const open = () =>
     opened ??= import("../komposer/downloads.ts")
-      .then(({ openDownloads }) => openDownloads({ sources, offline, env, signal, diagnostics }));
+      .then(({ Downloader }) => new Downloader({ sources, offline, env, signal, diagnostics }));
   return {
     obtain: async (download) => (await open()).obtain(download),
     assemble: async (name, fill) => (await open()).assemble(name, fill),

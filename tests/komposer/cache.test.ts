@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSy
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { Diagnostics } from "../../src/katalog/diagnostics.ts";
-import { openDownloads } from "../../src/komposer/downloads.ts";
+import { Downloader } from "../../src/komposer/downloads.ts";
 import { SourceError } from "../../src/komposer/sources/download.ts";
 import { httpDownload } from "../../src/komposer/sources/http.ts";
 import { eventually } from "../support/eventually.ts";
@@ -11,7 +11,7 @@ import { entriesOf, katalog, komposer, serve, workspace } from "./url-server.ts"
 
 function open({ folder, cache }, { env, ...options } = {}) {
   const sources = [join(folder, "komposer.yaml")];
-  return openDownloads({ sources, env: { ORK_CACHE_DIR: cache, ...env }, diagnostics: new Diagnostics(), ...options });
+  return new Downloader({ sources, env: { ORK_CACHE_DIR: cache, ...env }, diagnostics: new Diagnostics(), ...options });
 }
 
 function download(key, fill) {

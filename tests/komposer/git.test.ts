@@ -5,7 +5,8 @@ import process from "node:process";
 import { describe, it } from "node:test";
 import { SourceError } from "../../src/komposer/sources/download.ts";
 import { gitDownload } from "../../src/komposer/sources/git.ts";
-import { MIB, runProgram } from "../../src/komposer/sources/program.ts";
+import { MIB } from "../../src/common/numbers.ts";
+import { runProgram } from "../../src/komposer/sources/program.ts";
 import { filesIn, folderWith, gitRepository, holdsPassword, PASSWORD, serve, withPassword } from "./git-support.ts";
 
 const credentials = { type: "basic", username: "reader", password: PASSWORD };

@@ -17,7 +17,7 @@ export function addLock(program: Command, terminal: Terminal): void {
 
 async function lock({ file: sources = [] }: FileFlags, terminal: Terminal): Promise<void> {
   const { load } = await import("../../load/load.ts");
-  const { openDownloads } = await import("../../komposer/downloads.ts");
+  const { Downloader } = await import("../../komposer/downloads.ts");
   const { lockPlaceOf, readLock, writePins } = await import("../../komposer/lock.ts");
   const place = lockPlaceOf(sources);
   // Before any download, since a file that can't be read can't be updated either.
@@ -25,7 +25,7 @@ async function lock({ file: sources = [] }: FileFlags, terminal: Terminal): Prom
     throw new UserError(`Cannot lock: ${messageOf(error)}`);
   });
   const diagnostics = new Diagnostics();
-  const downloads = openDownloads({ sources, env: process.env, diagnostics, ignoreLock: true });
+  const downloads = new Downloader({ sources, env: process.env, diagnostics, ignoreLock: true });
   await load(sources, { downloads }, diagnostics);
   terminal.report(diagnostics);
   const { pins } = downloads;

@@ -75,11 +75,11 @@ async function publish(path: string, to: Reference, { output, force }: PushFlags
 /** Loads the Katalog where it is, and then again from the parcel alone, as whoever imports it will. */
 async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<void> {
   const { load } = await import("../../load/load.ts");
-  const { openDownloads } = await import("../../komposer/downloads.ts");
+  const { Downloader } = await import("../../komposer/downloads.ts");
   const { writeFiles } = await import("../../komposer/sources/archive.ts");
   const { readSamples } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
-  const downloads = openDownloads({ sources: [path], env: process.env, diagnostics });
+  const downloads = new Downloader({ sources: [path], env: process.env, diagnostics });
   const { katalog, inputs, conversions } = await load([path], { downloads }, diagnostics);
   const samples = (await readSamples(katalog, diagnostics)).map(({ object }) => object);
   if (conversions.length > 0 && !diagnostics.failed) {

@@ -4,10 +4,11 @@ import { dirname, join, posix } from "node:path";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { codeOf, messageOf } from "../../common/errors.ts";
+import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { SourceError } from "./download.ts";
 
-export const MOST_UNPACKED_BYTES = 64 * 2 ** 20;
+export const MOST_UNPACKED_BYTES = 64 * MIB;
 const MOST_ENTRIES = 10_000;
 const LONGEST_PATH = 1024;
 const DEEPEST_LINK = 16;
@@ -133,5 +134,5 @@ export function safePath(name: string): string {
 }
 
 function tooLarge(): SourceError {
-  return new SourceError(`it unpacks to more than the limit of ${MOST_UNPACKED_BYTES / 2 ** 20} MiB`);
+  return new SourceError(`it unpacks to more than the limit of ${MOST_UNPACKED_BYTES / MIB} MiB`);
 }

@@ -1,11 +1,10 @@
 import { UserError } from "../../common/errors.ts";
+import { MIB } from "../../common/numbers.ts";
 
 /** `isPublic` marks a token that a registry gives to anonymous callers. */
-export type Credentials = { type: "bearer"; token: string; isPublic?: boolean } | {
-  type: "basic";
-  username: string;
-  password: string;
-};
+export type Credentials =
+  | { type: "bearer"; token: string; isPublic?: boolean }
+  | { type: "basic"; username: string; password: string };
 
 /** Remote content that can be put in a folder. */
 export interface Download {
@@ -31,4 +30,8 @@ export class SourceError extends UserError {
     super(message);
     this.transient = transient;
   }
+}
+
+export function largerThan(limit: number): SourceError {
+  return new SourceError(`it is larger than the limit of ${limit / MIB} MiB`);
 }

@@ -3,9 +3,10 @@ import type { Buffer } from "node:buffer";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../common/errors.ts";
+import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { SourceError } from "./download.ts";
-import { complaint, type Finished, MIB } from "./program.ts";
+import { complaint, type Finished } from "./program.ts";
 
 export const MOST_BYTES = 64 * MIB;
 const MOST_FILES = 10_000;
@@ -68,7 +69,7 @@ async function write(into: string, path: string, content: Buffer): Promise<void>
   }
 }
 
-function outputOf({ ok, stdout, stderr }: Finished): Buffer {
+export function outputOf({ ok, stdout, stderr }: Finished): Buffer {
   if (!ok) throw new SourceError(`git failed: ${complaint(stderr)}`);
   return stdout;
 }

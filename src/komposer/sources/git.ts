@@ -1,13 +1,15 @@
 // A folder of a Git repository at one revision, fetched by the real `git`.
-import { Buffer } from "node:buffer";
 import { isAbsolute, posix } from "node:path";
 import process from "node:process";
 import { isLoopback } from "../../common/loopback.ts";
+import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
+import type { Environment } from "../../kube/access.ts";
+import { basicAuthorization } from "../../kube/credentials.ts";
 import { PLAIN_HTTP } from "../../kube/proxy-settings.ts";
 import { type Credentials, type Download, SourceError } from "./download.ts";
-import { type Git, MOST_BYTES, writeTree } from "./git-tree.ts";
-import { complaint, type Environment, type Finished, inScratchFolder, MIB, runProgram } from "./program.ts";
+import { type Git, MOST_BYTES, outputOf, writeTree } from "./git-tree.ts";
+import { complaint, type Finished, inScratchFolder, runProgram } from "./program.ts";
 import { fetchTimeout } from "./request.ts";
 
 export interface GitSource {
@@ -56,8 +58,7 @@ export function gitDownload({ url, ref, folder: written = "", credentials, env }
         const protocols = isPath ? "file" : url.startsWith("http:") ? "https:http:ssh:git" : "https:ssh:git";
         const inherited = { ...process.env, ...env };
         const git = gitIn(scratch, protocols, isExposed(url) ? withoutNetrc(inherited, scratch) : inherited, signal);
-        const made = await git(["init", "--quiet", "--bare", "--template="]);
-        if (!made.ok) throw new SourceError(`git failed: ${complaint(made.stderr)}`);
+        outputOf(await git(["init", "--quiet", "--bare", "--template="]));
         const from = url.startsWith(".") ? posix.resolve(url) : url;
         await writeTree(git, await fetchCommit(git, { url: from, ref, credentials }), folder, into);
       }),
@@ -141,12 +142,8 @@ async function fetchCommit(git: Git, source: GitSource): Promise<string> {
   );
 }
 
-async function fetchRefs(
-  git: Git,
-  { url, credentials }: GitSource,
-  flags: string[],
-  refs: string[],
-): Promise<Finished> {
+async function fetchRefs(git: Git, source: GitSource, flags: string[], refs: string[]): Promise<Finished> {
+  const { url, credentials } = source;
   const args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", ...flags, "--", url, ...refs];
   const stored = ["credential.helper", `http.${url}.extraHeader`, `http.${url}.cookieFile`];
   if (isExposed(url)) return await git(args, { config: stored.map((key) => [key, ""]) });
@@ -174,12 +171,8 @@ async function fetchRefs(
 /** GitHub and GitLab take a token for Git only as a password. */
 function authorizationsOf(credentials: Credentials): [string, string?] {
   return credentials.type === "basic"
-    ? [basic(credentials.username, credentials.password)]
-    : [`Bearer ${credentials.token}`, basic("x-access-token", credentials.token)];
-}
-
-function basic(username: string, password: string): string {
-  return `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+    ? [basicAuthorization(credentials.username, credentials.password)]
+    : [`Bearer ${credentials.token}`, basicAuthorization("x-access-token", credentials.token)];
 }
 
 function failureOf(output: string, { url, credentials }: GitSource): SourceError {
@@ -197,15 +190,9 @@ function failureOf(output: string, { url, credentials }: GitSource): SourceError
   }
   if (NO_SUCH_REPOSITORY.test(stderr)) return new SourceError("there is no Git repository there");
   if (stderr.includes("Operation too slow")) return new SourceError("the download stalled", { transient: true });
-  const secrets = credentials
-    ? [
-      ...authorizationsOf(credentials).map((header) => header?.replace(/^\w+ /, "")),
-      credentials.type === "basic" && credentials.password,
-    ]
-    : [];
-  const cause = complaint(secrets.reduce<string>(
-    (text, secret) => secret ? text.replaceAll(secret, "***") : text,
-    stderr.replace(/^(?:fatal|error): (?:unable to access '.*?': )?/gm, ""),
-  ));
-  return new SourceError(`git failed: ${cause}`, { transient: !LASTING.test(stderr) });
+  const sent = credentials ? authorizationsOf(credentials).map((header) => header?.replace(/^\w+ /, "")) : [];
+  const secrets = [...sent, credentials?.type === "basic" && credentials.password];
+  const said = stderr.replace(/^(?:fatal|error): (?:unable to access '.*?': )?/gm, "");
+  const masked = secrets.reduce<string>((text, secret) => secret ? text.replaceAll(secret, "***") : text, said);
+  return new SourceError(`git failed: ${complaint(masked)}`, { transient: !LASTING.test(stderr) });
 }

@@ -1,13 +1,13 @@
 // Finds a chart's unpacked files, wherever it is kept.
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, relative } from "node:path";
 import { codeOf } from "../../common/errors.ts";
 import { quote } from "../../katalog/diagnostics.ts";
+import type { Environment } from "../../kube/access.ts";
 import { isInside } from "../references.ts";
 import { MOST_UNPACKED_BYTES } from "./archive.ts";
-import { type Downloads, SourceError } from "./download.ts";
+import { type Downloads, largerThan, SourceError } from "./download.ts";
 import { gitDownload, innerPath } from "./git.ts";
 import {
   CHART_FILE,
@@ -17,7 +17,7 @@ import {
   repositoryChart,
   unpackChart,
 } from "./helm-packages.ts";
-import { type Environment, MIB } from "./program.ts";
+import { digestOf } from "./oci/manifest.ts";
 
 export interface ChartContext {
   downloads: Downloads;
@@ -70,12 +70,9 @@ async function localChart(
 }
 
 async function unpackFile(path: string, downloads: Downloads): Promise<string> {
-  if ((await stat(path)).size > MOST_UNPACKED_BYTES) {
-    throw new SourceError(`it is larger than the limit of ${MOST_UNPACKED_BYTES / MIB} MiB`);
-  }
+  if ((await stat(path)).size > MOST_UNPACKED_BYTES) throw largerThan(MOST_UNPACKED_BYTES);
   const archive = await readFile(path);
-  const name = `chart ${createHash("sha256").update(archive).digest("hex")}`;
-  return await downloads.assemble(name, (into) => unpackChart(archive, into));
+  return await downloads.assemble(`chart ${digestOf(archive)}`, (into) => unpackChart(archive, into));
 }
 
 /** Helm follows links wherever they lead, and a template can print any file that it loaded. */

@@ -1,14 +1,15 @@
 // Downloads packaged charts. `helm pull` would need the credentials, and sends them to other ports of the same host.
-import { asList, asObject, getPath, type Json, type JsonObject } from "../../common/json.ts";
+import { asList, asObject, asText, getPath, type Json, type JsonObject, jsonObjectIn } from "../../common/json.ts";
+import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
+import type { Environment } from "../../kube/access.ts";
 import { MOST_UNPACKED_BYTES, Unpacking, writeFiles } from "./archive.ts";
-import { type Credentials, type Download, SourceError } from "./download.ts";
+import { type Credentials, type Download, largerThan, SourceError } from "./download.ts";
 import { urlKey } from "./http.ts";
-import { jsonObjectIn, layersOf, textOf, verifyDigest } from "./oci/manifest.ts";
+import { layersOf, verifyDigest } from "./oci/manifest.ts";
 import { parseReference } from "./oci/reference.ts";
 import { Repository } from "./oci/repository.ts";
-import { type Environment, MIB } from "./program.ts";
-import { request, statusError } from "./request.ts";
+import { request, type RequestOptions, statusError } from "./request.ts";
 
 export const CHART_FILE = "Chart.yaml";
 const CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
@@ -57,7 +58,7 @@ export function repositoryChart({ repo, chart, version, credentials }: ChartSour
     async fetch(into, signal) {
       const index = await get(indexUrl, { credentials, env, signal, limit: MOST_INDEX_BYTES }, "for index.yaml, ");
       const release = await choose(await releasesIn(index, chart), version);
-      const written = textOf(asList(release.urls)[0]);
+      const written = asText(asList(release.urls)[0]);
       if (written.startsWith("oci://")) return await ociChart({ repo: written }, env).fetch(into, signal);
       const url = written && URL.parse(written, indexUrl.href);
       if (!url || !/^https?:$/.test(url.protocol)) throw new SourceError("index.yaml gives no http(s) URL for it");
@@ -66,7 +67,7 @@ export function repositoryChart({ repo, chart, version, credentials }: ChartSour
       if (isSameOrigin) url.search ||= indexUrl.search;
       const options = { credentials: isSameOrigin ? credentials : undefined, env, signal, limit: MOST_UNPACKED_BYTES };
       const archive = await get(url, options, "for the package, ");
-      const [, digest] = /^(?:sha256:)?([\da-f]{64})$/.exec(textOf(release.digest).toLowerCase()) ?? [];
+      const [, digest] = /^(?:sha256:)?([\da-f]{64})$/.exec(asText(release.digest).toLowerCase()) ?? [];
       if (digest) verifyDigest(archive, `sha256:${digest}`, "the package");
       await unpackChart(archive, into);
     },
@@ -87,19 +88,13 @@ export function ociChart({ repo, chart, version, credentials }: ChartSource, env
       const wanted = asList(jsonObjectIn(manifest)?.layers).map(asObject).find((it) => it.mediaType === CHART_LAYER);
       const layer = layersOf(manifest).find(({ digest }) => digest === wanted?.digest);
       if (!layer) throw new SourceError("the artifact is not a Helm chart");
-      if (layer.size > MOST_UNPACKED_BYTES) {
-        throw new SourceError(`it is larger than the limit of ${MOST_UNPACKED_BYTES / MIB} MiB`);
-      }
+      if (layer.size > MOST_UNPACKED_BYTES) throw largerThan(MOST_UNPACKED_BYTES);
       await unpackChart(await repository.getBlob(layer), into);
     },
   };
 }
 
-async function get(
-  url: URL,
-  options: { credentials?: Credentials; env: Environment; signal: AbortSignal; limit: number },
-  what = "",
-): Promise<Uint8Array> {
+async function get(url: URL, options: RequestOptions, what = ""): Promise<Uint8Array> {
   const reply = await request(url, options);
   if (reply.status === 200) return reply.body;
   const { message, transient } = statusError(reply);
@@ -128,7 +123,7 @@ async function releasesIn(bytes: Uint8Array, chart: string): Promise<JsonObject[
 /** As in Helm: that very version, or else the highest in the range, which leaves out pre-releases unless it names one. */
 async function choose(releases: JsonObject[], wanted: string | undefined): Promise<JsonObject> {
   const { default: semver } = await import("semver");
-  const versions = releases.map(({ version }) => textOf(version));
+  const versions = releases.map(({ version }) => asText(version));
   const range = (wanted ?? "*").replaceAll(",", " ");
   const chosen = wanted && versions.includes(wanted) ? wanted : semver.maxSatisfying(versions, range, { loose: true });
   if (chosen) return releases[versions.indexOf(chosen)]!;

@@ -1,9 +1,8 @@
 // Helm loads any URL or local file that a schema for values refers to, which would get round the lock and --offline.
 import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { entriesOf, isObject, type Json } from "../../common/json.ts";
+import { entriesOf, isObject, type Json, jsonObjectIn } from "../../common/json.ts";
 import { Unpacking } from "./archive.ts";
-import { jsonObjectIn } from "./oci/manifest.ts";
 
 const SCHEMA_FILE = "values.schema.json";
 const DEEPEST_PACKAGE = 8;

@@ -4,13 +4,15 @@ import { join } from "node:path";
 import process from "node:process";
 import { codeOf, messageOf } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
+import { MIB } from "../../common/numbers.ts";
 import { toYamlText } from "../../common/yaml.ts";
 import { quote } from "../../katalog/diagnostics.ts";
+import type { Environment } from "../../kube/access.ts";
 import { SourceError } from "./download.ts";
 import { type ChartContext, obtainChart } from "./helm-chart.ts";
 import type { ChartSource } from "./helm-packages.ts";
 import { hasOutsideSchema } from "./helm-schemas.ts";
-import { complaint, type Environment, inScratchFolder, MIB, runProgram } from "./program.ts";
+import { complaint, inScratchFolder, runProgram } from "./program.ts";
 
 const RELEASE = "orkestra";
 const MOST_OUTPUT_BYTES = 32 * MIB;
@@ -22,13 +24,8 @@ export interface ChartImport extends ChartSource {
   valueFiles: readonly string[];
 }
 
-export interface RenderedChart {
-  /** The chart's own files. */
-  folder: string;
-  templates: { name: string; text: string }[];
-}
-
-export async function renderChart(source: ChartImport, context: ChartContext): Promise<RenderedChart> {
+/** Gives the folder of the chart's own files, and its templates' output. */
+export async function renderChart(source: ChartImport, context: ChartContext) {
   const values = [...await Promise.all(source.valueFiles.map(readValues)), toYamlText(source.values)];
   const folder = await obtainChart(source, context);
   const output = await inScratchFolder(async (scratch) => {
@@ -50,9 +47,8 @@ async function readValues(path: string): Promise<string> {
   try {
     return await readFile(path, "utf8");
   } catch (error) {
-    const cause = codeOf(error) === "ENOENT"
-      ? "does not exist"
-      : `cannot be read: ${codeOf(error) ?? messageOf(error)}`;
+    const code = codeOf(error);
+    const cause = code === "ENOENT" ? "does not exist" : `cannot be read: ${code ?? messageOf(error)}`;
     throw new SourceError(`the values file ${quote(path)} ${cause}`);
   }
 }
@@ -84,7 +80,7 @@ function isolated(env: Environment, scratch: string): Environment {
 }
 
 /** Helm sorts documents by kind, so those of one template are gathered again. */
-function splitTemplates(output: string): RenderedChart["templates"] {
+function splitTemplates(output: string): { name: string; text: string }[] {
   const [, ...parts] = output.split(/^---\r?\n# Source: (.*)\r?\n/m);
   const documents = new Map<string, string[]>();
   for (let index = 0; index < parts.length; index += 2) {

@@ -2,19 +2,13 @@
 import { mapPooled } from "../../common/pool.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import { MOST_UNPACKED_BYTES, safePath, Unpacking, writeFiles } from "./archive.ts";
-import { type Credentials, type Download, SourceError } from "./download.ts";
+import { type Download, largerThan, SourceError } from "./download.ts";
 import { KATALOG_FILE, layersOf } from "./oci/manifest.ts";
-import { type Environment, parseReference } from "./oci/reference.ts";
-import { BLOBS_AT_ONCE, Repository } from "./oci/repository.ts";
-
-export interface OciOptions {
-  /** Docker's stored ones unless given. */
-  credentials?: Credentials;
-  env: Environment;
-}
+import { parseReference } from "./oci/reference.ts";
+import { BLOBS_AT_ONCE, Repository, type RepositoryOptions } from "./oci/repository.ts";
 
 /** `reference` is `oci://host/name:tag` or `oci://host/name@digest`. */
-export function ociDownload(reference: string, options: OciOptions): Download {
+export function ociDownload(reference: string, options: Pick<RepositoryOptions, "credentials" | "env">): Download {
   const parsed = parseReference(reference);
   return {
     key: reference,
@@ -27,9 +21,8 @@ export function ociDownload(reference: string, options: OciOptions): Download {
 async function pull(repository: Repository): Promise<Map<string, Uint8Array>> {
   const layers = layersOf(await repository.getManifest());
   for (const { title } of layers) safePath(title);
-  if (layers.reduce((total, { size }) => total + size, 0) > MOST_UNPACKED_BYTES) {
-    throw new SourceError(`it is larger than the limit of ${MOST_UNPACKED_BYTES / 2 ** 20} MiB`);
-  }
+  const bytes = layers.reduce((total, { size }) => total + size, 0);
+  if (bytes > MOST_UNPACKED_BYTES) throw largerThan(MOST_UNPACKED_BYTES);
   const blobs = await mapPooled(layers, BLOBS_AT_ONCE, (layer) => repository.getBlob(layer));
   const unpacking = new Unpacking();
   for (const [index, { title, isArchive }] of layers.entries()) {

@@ -6,13 +6,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { codeOf, messageOf } from "../../common/errors.ts";
+import { MIB } from "../../common/numbers.ts";
+import type { Environment } from "../../kube/access.ts";
 import { SourceError } from "./download.ts";
 
-export const MIB = 1024 * 1024;
 const KEPT_STDERR_BYTES = 16 * 1024;
 const LONGEST_COMPLAINT = 600;
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface ProgramOptions {
   cwd: string;
@@ -34,7 +33,7 @@ export function runProgram(name: string, args: readonly string[], options: Progr
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // In a session of its own it has no terminal to prompt on, and its descendants can be killed as a group.
-    const child = spawn(name, args, { cwd, env: withoutUnset(env), detached: process.platform !== "win32" });
+    const child = spawn(name, args, { cwd, env, detached: process.platform !== "win32" });
     const stdout: Buffer[] = [];
     let stdoutBytes = 0;
     let stderr = Buffer.alloc(0);
@@ -65,7 +64,8 @@ export function runProgram(name: string, args: readonly string[], options: Progr
 
     signal.addEventListener("abort", abort);
     child.on("close", settle).on("error", (error) => {
-      failure ??= cannotStart(name, error);
+      const missing = codeOf(error) === "ENOENT" && `it needs the program "${name}", which is not on the PATH`;
+      failure ??= new SourceError(missing || `cannot start "${name}": ${messageOf(error)}`);
       settle(null);
     });
     child.stdout?.on("data", (chunk: Buffer) => {
@@ -77,18 +77,6 @@ export function runProgram(name: string, args: readonly string[], options: Progr
     // A program that ends without reading its input says why by itself.
     child.stdin?.on("error", () => {}).end(input);
   });
-}
-
-function withoutUnset(env: Environment): Environment {
-  return Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined));
-}
-
-function cannotStart(name: string, error: Error): SourceError {
-  return new SourceError(
-    codeOf(error) === "ENOENT"
-      ? `it needs the program "${name}", which is not on the PATH`
-      : `cannot start "${name}": ${messageOf(error)}`,
-  );
 }
 
 /** What a program said, as one short line that is safe on a terminal. */

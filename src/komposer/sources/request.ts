@@ -5,25 +5,23 @@ import process from "node:process";
 import { systemClock } from "../../common/clock.ts";
 import { formatDuration, parseDuration } from "../../common/duration.ts";
 import { codeOf, messageOf } from "../../common/errors.ts";
+import { MIB } from "../../common/numbers.ts";
 import { VERSION } from "../../common/version.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
+import { basicAuthorization } from "../../kube/credentials.ts";
 import { exposureOf } from "../../kube/proxy-settings.ts";
-import { type Credentials, SourceError } from "./download.ts";
+import { type Credentials, largerThan, SourceError } from "./download.ts";
 
 const DEFAULT_TIMEOUT = "15s";
 const MOST_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
-const MIB = 2 ** 20;
 
+const UNTRUSTED = "the server's TLS certificate is not trusted, has expired or is another host's";
 const NETWORK_CAUSES: [pattern: RegExp, cause: string, transient: boolean][] = [
   [/ECONNREFUSED|connection refused/i, "the connection was refused", true],
   [/ENOTFOUND|EAI_AGAIN|dns error/i, "the host name could not be resolved", true],
-  [
-    /certificate|\bCERT_|_CERT\b/i,
-    "the server's TLS certificate is not trusted, has expired or is another host's",
-    false,
-  ],
+  [/certificate|\bCERT_|_CERT\b/i, UNTRUSTED, false],
   [/ERR_SSL|corrupt message/i, "the server does not speak TLS", false],
   [/bad port|port \d+ are blocked/i, "its port is reserved for another protocol", false],
   [/ETIMEDOUT|TIMEOUT|timed out/i, "the connection timed out", true],
@@ -98,19 +96,13 @@ export function statusError({ status, authenticated }: Pick<Reply, "status" | "a
 }
 
 async function exchange(url: URL, options: RequestOptions, expectProgress: () => void): Promise<Reply> {
-  let { credentials, method = "GET", body } = options;
+  let { credentials, method = "GET", body, signal } = options;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
     const headers = new Headers({ "user-agent": `ork/${VERSION}`, ...options.headers });
     if (credentials && !(credentials.type === "bearer" && credentials.isPublic)) requirePrivacy(url);
     if (credentials) headers.set("authorization", authorization(credentials));
     expectProgress();
-    const response = await fetch(url, {
-      method,
-      headers,
-      body: body as BodyInit,
-      signal: options.signal,
-      redirect: "manual",
-    });
+    const response = await fetch(url, { method, headers, body: body as BodyInit, signal, redirect: "manual" });
     const { status } = response;
     const location = REDIRECTS.includes(status) ? response.headers.get("location") : null;
     if (location === null) {
@@ -131,9 +123,7 @@ async function exchange(url: URL, options: RequestOptions, expectProgress: () =>
 }
 
 function authorization(credentials: Credentials): string {
-  if (credentials.type === "basic") {
-    return `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
-  }
+  if (credentials.type === "basic") return basicAuthorization(credentials.username, credentials.password);
   if (/[^ -~]/.test(credentials.token)) {
     throw new SourceError("the token holds a character that is not printable ASCII");
   }
@@ -148,7 +138,7 @@ async function readBody(response: Response, limit: number, expectProgress: () =>
     expectProgress();
     size += chunk.length;
     if (size <= limit) chunks.push(chunk);
-    else if (response.ok) throw new SourceError(`it is larger than the limit of ${limit / MIB} MiB`);
+    else if (response.ok) throw largerThan(limit);
     else break;
   }
   return Buffer.concat(chunks);

@@ -5,11 +5,11 @@ import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { codeOf } from "../../../common/errors.ts";
-import { asObject, entriesOf, type Json, type JsonObject } from "../../../common/json.ts";
+import { asObject, asText, entriesOf, type Json, type JsonObject, jsonObjectIn } from "../../../common/json.ts";
 import { quote } from "../../../katalog/diagnostics.ts";
+import type { Environment } from "../../../kube/access.ts";
 import { type Credentials, SourceError } from "../download.ts";
-import { jsonObjectIn, textOf } from "./manifest.ts";
-import { type Environment, isDockerHub } from "./reference.ts";
+import { isDockerHub } from "./reference.ts";
 
 /** An identity token is an OAuth refresh token, which only the token server takes. */
 export type RegistryCredentials = Credentials | { type: "identity"; token: string };
@@ -29,7 +29,7 @@ export async function storedCredentials(
   });
   const config = jsonObjectIn(text.trim() || "{}");
   if (!config) throw new SourceError(`Docker's credentials in ${JSON.stringify(path)} are not valid JSON`);
-  const helper = textOf(forHost(config.credHelpers, host)) || textOf(config.credsStore);
+  const helper = asText(forHost(config.credHelpers, host)) || asText(config.credsStore);
   const helped = helper ? await askHelper(helper, isDockerHub(host) ? DOCKER_HUB_KEY : host, env, signal) : undefined;
   return helped ?? fromEntry(asObject(forHost(config.auths, host)));
 }
@@ -44,10 +44,10 @@ function forHost(entries: Json | undefined, host: string): Json | undefined {
 }
 
 function fromEntry(entry: JsonObject): RegistryCredentials | undefined {
-  if (textOf(entry.registrytoken)) return { type: "bearer", token: textOf(entry.registrytoken) };
-  if (textOf(entry.identitytoken)) return { type: "identity", token: textOf(entry.identitytoken) };
-  const pair = /^([^:]*):(.*)$/s.exec(Buffer.from(textOf(entry.auth), "base64").toString());
-  const [, username = textOf(entry.username), password = textOf(entry.password)] = pair ?? [];
+  if (asText(entry.registrytoken)) return { type: "bearer", token: asText(entry.registrytoken) };
+  if (asText(entry.identitytoken)) return { type: "identity", token: asText(entry.identitytoken) };
+  const pair = /^([^:]*):(.*)$/s.exec(Buffer.from(asText(entry.auth), "base64").toString());
+  const [, username = asText(entry.username), password = asText(entry.password)] = pair ?? [];
   return username || password ? { type: "basic", username, password } : undefined;
 }
 
@@ -71,7 +71,7 @@ async function askHelper(
   if (error && /credentials not found/i.test(output)) return undefined;
   const answer = error ? undefined : jsonObjectIn(output);
   if (!answer) throw failure(`gave no credentials for ${quote(server)}`);
-  const [username, secret] = [textOf(answer.Username), textOf(answer.Secret)];
+  const [username, secret] = [asText(answer.Username), asText(answer.Secret)];
   if (!secret) return undefined;
   return username === "<token>" ? { type: "identity", token: secret } : { type: "basic", username, password: secret };
 }

@@ -1,12 +1,14 @@
 // Answers a registry's challenge with the credentials to repeat the request with.
 import { Buffer } from "node:buffer";
+import { asText, jsonObjectIn } from "../../../common/json.ts";
+import { MIB } from "../../../common/numbers.ts";
+import type { Environment } from "../../../kube/access.ts";
 import { type Credentials, SourceError } from "../download.ts";
 import { fetchTimeout, type Reply, request, requirePrivacy, statusError } from "../request.ts";
 import type { RegistryCredentials } from "./docker-credentials.ts";
-import { jsonObjectIn, textOf } from "./manifest.ts";
-import { type Environment, mayBePlain } from "./reference.ts";
+import { mayBePlain } from "./reference.ts";
 
-const MOST_TOKEN_BYTES = 2 ** 20;
+const MOST_TOKEN_BYTES = MIB;
 
 export interface Login {
   /** The registry's 401. */
@@ -45,7 +47,7 @@ export async function logIn(login: Login): Promise<Credentials | undefined> {
     throw new SourceError(message.replace("the server", "the registry's token server"), { transient });
   }
   const answer = jsonObjectIn(reply.body);
-  const token = textOf(answer?.token) || textOf(answer?.access_token);
+  const token = asText(answer?.token) || asText(answer?.access_token);
   if (!token) throw new SourceError("the registry's token server sent no token");
   return { type: "bearer", token, isPublic: !credentials };
 }

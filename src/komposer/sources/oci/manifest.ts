@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { asObject, isObject, type Json, type JsonObject, parseJson } from "../../../common/json.ts";
+import { asObject, asText, jsonObjectIn } from "../../../common/json.ts";
 import { SourceError } from "../download.ts";
 import { DIGEST } from "./reference.ts";
 
@@ -17,7 +17,7 @@ export interface Layer {
   isArchive: boolean;
 }
 
-/** The layers that stand for files. As with `oras pull`, others are passed over. */
+/** The layers that stand for files. As with `oras pull`, others are skipped. */
 export function layersOf(bytes: Uint8Array): Layer[] {
   const manifest = jsonObjectIn(bytes);
   if (manifest?.manifests) throw new SourceError("it is an index of images, not a Katalog");
@@ -26,12 +26,12 @@ export function layersOf(bytes: Uint8Array): Layer[] {
     throw new SourceError(`it has more layers than the limit of ${MOST_LAYERS}`);
   }
   return manifest.layers.map(asObject).map(({ digest, size, mediaType, annotations }) => {
-    if (!DIGEST.test(textOf(digest)) || typeof size !== "number" || !Number.isSafeInteger(size) || size < 0) {
+    if (!DIGEST.test(asText(digest)) || typeof size !== "number" || !Number.isSafeInteger(size) || size < 0) {
       throw new SourceError("its manifest has a layer without a valid digest and size");
     }
-    const title = textOf(asObject(annotations)[TITLE]);
-    const isArchive = title ? asObject(annotations)[UNPACK] === "true" : /\btar([+.]gzip)?$/.test(textOf(mediaType));
-    return { digest: textOf(digest), size, title, isArchive };
+    const title = asText(asObject(annotations)[TITLE]);
+    const isArchive = title ? asObject(annotations)[UNPACK] === "true" : /\btar([+.]gzip)?$/.test(asText(mediaType));
+    return { digest: asText(digest), size, title, isArchive };
   }).filter(({ title, isArchive }) => title || isArchive);
 }
 
@@ -42,18 +42,4 @@ export function digestOf(bytes: Uint8Array, algorithm = "sha256"): string {
 export function verifyDigest(bytes: Uint8Array, expected: string, what: string): void {
   const actual = digestOf(bytes, expected.split(":")[0]);
   if (actual !== expected) throw new SourceError(`${what} should have the digest ${expected}, but has ${actual}`);
-}
-
-/** Drops the parser's message, which would quote text that may be secret. */
-export function jsonObjectIn(content: Uint8Array | string): JsonObject | undefined {
-  try {
-    const value = parseJson(typeof content === "string" ? content : new TextDecoder().decode(content));
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-export function textOf(value: Json | undefined): string {
-  return typeof value === "string" ? value : "";
 }

@@ -1,8 +1,7 @@
 import { isLoopback } from "../../../common/loopback.ts";
 import { quote } from "../../../katalog/diagnostics.ts";
+import type { Environment } from "../../../kube/access.ts";
 import { SourceError } from "../download.ts";
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 export interface Reference {
   /** With its port, if it has one. */

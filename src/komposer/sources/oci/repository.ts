@@ -1,15 +1,16 @@
 // One repository of a registry, through the OCI distribution API.
-import { asList, getKey } from "../../../common/json.ts";
+import { asList, asText, getKey, jsonObjectIn } from "../../../common/json.ts";
+import { MIB } from "../../../common/numbers.ts";
 import { quote } from "../../../katalog/diagnostics.ts";
+import type { Environment } from "../../../kube/access.ts";
+import { MOST_UNPACKED_BYTES } from "../archive.ts";
 import { type Credentials, SourceError } from "../download.ts";
 import { type Reply, request, type RequestOptions, statusError } from "../request.ts";
-import { MOST_UNPACKED_BYTES } from "../archive.ts";
 import { type RegistryCredentials, storedCredentials } from "./docker-credentials.ts";
 import { logIn } from "./login.ts";
-import { digestOf, jsonObjectIn, type Layer, MANIFEST_TYPE, textOf, verifyDigest } from "./manifest.ts";
-import { DIGEST, type Environment, isDockerHub, mayBePlain, originOf, type Reference } from "./reference.ts";
+import { digestOf, type Layer, MANIFEST_TYPE, verifyDigest } from "./manifest.ts";
+import { DIGEST, isDockerHub, mayBePlain, originOf, type Reference } from "./reference.ts";
 
-const MIB = 2 ** 20;
 const MOST_MANIFEST_BYTES = 4 * MIB;
 export const BLOBS_AT_ONCE = 4;
 // Unsupported manifest types are accepted too, so that the error can name the type instead of being a 404.
@@ -20,7 +21,7 @@ const ACCEPTED = [
   "application/vnd.docker.distribution.manifest.list.v2+json",
 ].join(", ");
 
-interface RepositoryOptions {
+export interface RepositoryOptions {
   actions: "pull" | "pull,push";
   /** Docker's stored ones unless given. */
   credentials?: Credentials;
@@ -153,7 +154,7 @@ export class Repository {
       const advice = this.#own ? "" : `. Log in with "docker login ${this.#reference.host}"`;
       return new SourceError(message + advice);
     }
-    const code = textOf(getKey(asList(jsonObjectIn(body)?.errors)[0], "code"));
+    const code = asText(getKey(asList(jsonObjectIn(body)?.errors)[0], "code"));
     return new SourceError(/^[A-Z_]{1,40}$/.test(code) ? `${message} (${code})` : message, { transient });
   }
 }
