@@ -46,7 +46,7 @@ describe("the backup example", () => {
     await op.ready("orders", "Backup");
     await op.assertQuiet();
 
-    await op.delete("Job", "orders-job", { propagationPolicy: "Background" });
+    await op.delete("Job", "orders-job", { propagation: "Background" });
     await op.gone("Job", "orders-job");
     await op.resyncs();
     assert.deepEqual(await op.list("Job"), []);

@@ -15,7 +15,7 @@ const WITH_JOB = {
 };
 
 const jobsCreated = (op) => op.proxy.writes({ resource: "jobs", status: 201 }).length;
-const deleteJob = (op) => op.delete("Job", "j", { propagationPolicy: "Background" });
+const deleteJob = (op) => op.delete("Job", "j", { propagation: "Background" });
 
 describe("a generated password", () => {
   it("is the same after resyncs, an edit and a new process, and is never shown", async () => {
