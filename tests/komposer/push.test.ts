@@ -129,9 +129,10 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
     const [one, two] = [folderWith(FILES), folderWith({ ...FILES, "docs/more": "x" })];
     const pushTo = (tag, folder, ...flags) => run(["push", `oci://${registry.host}/moved:${tag}`, ...flags], folder);
     const digestAt = async (tag) => (await oras(registry, one, "resolve", `${registry.host}/moved:${tag}`)).trim();
-    await Promise.all([pushTo("v1", one), pushTo("latest", one)]);
+    // One at a time, because the registry may refuse a manifest while another push rewrites the link to one of its blobs.
+    for (const tag of ["v1", "latest"]) assert.equal((await pushTo(tag, one)).code, 0);
     const first = await digestAt("v1");
-    const [same, other, latest] = await Promise.all([pushTo("v1", one), pushTo("v1", two), pushTo("latest", two)]);
+    const [same, other, latest] = [await pushTo("v1", one), await pushTo("v1", two), await pushTo("latest", two)];
     assert.deepEqual([same.code, other.code, latest.code, await digestAt("v1")], [0, 1, 0, first]);
     assert.match(other.stderr, /the tag already names other content.*--force/);
     await pushTo("v1", two, "--force");
