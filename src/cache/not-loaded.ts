@@ -40,3 +40,13 @@ export function flatMapLoaded<T, R>(items: readonly T[], compute: (item: T) => r
   if (missing.length === 0) return results;
   throw new NotLoaded((signal) => mapPooled(missing, MOST_REQUESTS_AT_ONCE, ({ load }) => load(signal)));
 }
+
+/** The first result that isn't undefined. It loads for a few items at a time, and for none after those that gave it. */
+export function firstLoaded<T, R>(items: readonly T[], compute: (item: T) => R | undefined): R | undefined {
+  for (let start = 0; start < items.length; start += MOST_REQUESTS_AT_ONCE) {
+    const found = flatMapLoaded(items.slice(start, start + MOST_REQUESTS_AT_ONCE), (item) => [compute(item)]);
+    const first = found.find((result) => result !== undefined);
+    if (first !== undefined) return first;
+  }
+  return undefined;
+}

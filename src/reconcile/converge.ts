@@ -23,15 +23,16 @@ export async function converge(run: Run): Promise<Report> {
     return { results: [], reads, ...denial && failed(denial) };
   }
   const admission = await open(run);
+  const results: Result[] = [];
   let output: HookOutput | undefined;
   let report: Report;
   try {
     if (admission.verdict === "accepted" || admission.verdict === "reverted") output = await runHook(run, admission.cr);
-    report = await bringInLine(run, admission, output);
+    report = await bringInLine(run, admission, output, results);
   } catch (error) {
     if (error instanceof Superseded || error instanceof CutShort) throw error;
     // Access that has been withdrawn must go, whatever else has failed.
-    const { results } = await runRounds(run, () => ({ is: "revoke", cr: admission.cr }));
+    await runRounds(run, () => ({ is: "revoke", cr: admission.cr }), results);
     report = unconverged(results, admission.reads, error instanceof Stall ? admission.denial ?? error : error);
   }
   return { ...report, hookRecheckMs: output?.requeueAfterMs };
@@ -58,15 +59,20 @@ async function admitAndWarn(run: Run): Promise<Admission> {
   return admission;
 }
 
-async function bringInLine(run: Run, admission: Admission, output: HookOutput | undefined): Promise<Report> {
+async function bringInLine(
+  run: Run,
+  admission: Admission,
+  output: HookOutput | undefined,
+  results: Result[],
+): Promise<Report> {
   const { writer, world, memory } = run;
   const { denial } = admission;
   let reads: readonly Read[] = [];
-  const { goal, results } = await runRounds(run, ({ hook }) => {
+  const { goal } = await runRounds(run, ({ hook }) => {
     const rendered = admission.render(hook);
     reads = rendered.reads;
     return goalFor(admission, rendered);
-  });
+  }, results);
   if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
 
   const { children, scope } = goal.rendering;

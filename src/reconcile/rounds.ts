@@ -15,32 +15,48 @@ export interface Rounds<G extends Goal> {
   readonly results: readonly Result[];
 }
 
-/** `render` is called again after each round that wrote a child, since other children may read that one. */
-export async function runRounds<G extends Goal>(run: Run, render: (facts: Facts) => G): Promise<Rounds<G>> {
-  const results: Result[] = [];
+/**
+ * `render` is called again after each round that wrote a child, since other children may read that one. What comes of
+ * each change is added to `results`, where it stays even if a later round throws.
+ */
+export async function runRounds<G extends Goal>(
+  run: Run,
+  render: (facts: Facts) => G,
+  results: Result[] = [],
+): Promise<Rounds<G>> {
+  const { writer, records, memory } = run;
   let goal = await withFacts(run, render);
   for (;;) {
-    const children = "rendering" in goal ? goal.rendering.children : [];
-    for (const { desired } of children) if (desired) run.writer.mask.note(desired.manifest);
+    const children = "rendering" in goal ? goal.rendering.children : undefined;
+    for (const { desired } of children ?? []) if (desired) writer.mask.note(desired.manifest);
 
     const { changes, state } = await withFacts(run, (facts) => decide(facts, goal, results));
-    run.writer.stage(state);
+    const writesChildren = changes.some(isWrite);
+    writer.stage(state);
+    // Before any removal, which may take long. A Job that isn't on record could end meanwhile, and be run again.
+    if (children && !writesChildren && records.isKept) {
+      await memory.jobs.record(writer.cr, children, records.record.jobs, (jobs) => records.save({ jobs }));
+    }
+    await saveIntent(run, goal);
     if (changes.length === 0) break;
 
-    const writesChildren = changes.some(isWrite);
-    if (writesChildren) await saveIntent(run, goal);
     results.push(...await execute(run, changes));
     run.signal.throwIfAborted();
     if (!writesChildren) continue;
     run.lookups.forgetObjects();
     goal = await withFacts(run, render);
   }
-  if ("rendering" in goal) await remember(run, goal.rendering.children, results);
-  await saveIntent(run, goal);
+  if ("rendering" in goal) {
+    memory.children.keepOnly(goal.rendering.children);
+    memory.fights.end(goal.rendering.children, failuresIn(results));
+  }
   return { goal, results };
 }
 
-/** Stores the finalizer and the state, so that whatever is made can be found again after a crash. */
+/**
+ * Stores the finalizer, the state and the Katalog's claim before anything is sent. So what is made can be found again
+ * after a crash, and nothing is removed from a CR that another Katalog has just claimed.
+ */
 async function saveIntent({ writer, records, reporter }: Run, goal: Goal): Promise<void> {
   if (goal.is !== "converge" && goal.is !== "repair") return;
   const { children } = goal.rendering;
@@ -54,12 +70,4 @@ async function saveIntent({ writer, records, reporter }: Run, goal: Goal): Promi
     await records.save();
   }
   await protect(writer, children);
-}
-
-async function remember(run: Run, children: readonly Child[], results: readonly Result[]): Promise<void> {
-  const { memory, records, writer } = run;
-  memory.children.keepOnly(children);
-  memory.fights.end(children, failuresIn(results));
-  if (!records.isKept) return;
-  await memory.jobs.record(writer.cr, children, records.record.jobs, (jobs) => records.save({ jobs }));
 }

@@ -170,8 +170,9 @@ describe("render, test, plan, admission and the reconciler", () => {
             assert.ok(contains(live, manifest), `render: ${titleOf(manifest)} of ${about}`);
           }
 
-          const lists = Object.entries(changes).map(([list, titles]) => [list, titles.map(itemOf)]);
           const previous = earlier.find(({ metadata }) => metadata.name === name);
+          const lists = Object.entries(changes).filter(([list]) => previous || ["created", "updated"].includes(list))
+            .map(([list, titles]) => [list, titles.map(itemOf)]);
           const expect = {
             denied: stalls.get(cr)?.reason === "RenderFailed" ? "is not a valid" : isRefused,
             ...Object.fromEntries(lists),

@@ -64,7 +64,7 @@ describe("a case that tests a transition", () => {
   it("creates what it can and holds the rest, without before", async () => {
     const created =
       "[{ kind: Secret }, { kind: Job }, { kind: PersistentVolumeClaim }, { kind: ConfigMap }, { kind: Role }]";
-    await assertPasses({ expect: { ...NOTHING, created, held: "[{ name: web, reason: migrate-a }]" } });
+    await assertPasses({ expect: { created, updated: "[]", held: "[{ name: web, reason: migrate-a }]" } });
     await assertPasses({
       observed: "[{ apiVersion: v1, kind: Secret, metadata: { name: key } }]",
       expect: { created: created.replace("{ kind: Secret }, ", ""), updated: "[]" },
@@ -152,6 +152,7 @@ describe("a case that tests a transition", () => {
     assert.match(await messageFor(`{ cr: ${app("{}", "two")} }`), /is another object/);
     assert.match(await messageFor(`{ cr: ${app("{ image: theirs }")} }`), /"before" has no children: .*must be ours/);
     assert.match(await messageFor("{ katalog: ./gone.yaml }"), /There is no .*gone\.yaml/);
+    assert.match((await run({ expect: { pruned: "[]" } }))[0].message, /pruned or kept without "before"/);
     assert.match(await messageFor("./cr.yaml"), /"before" must be a map/);
   });
 

@@ -77,7 +77,7 @@ export interface History {
 /** What is to be done next. There is nothing left to do when `changes` is empty. */
 export interface Decision {
   readonly changes: readonly Change[];
-  /** For the CR's state. It must be stored before any child is written. */
+  /** For the CR's state. It must be stored before the changes are sent. */
   readonly state?: Partial<State>;
 }
 

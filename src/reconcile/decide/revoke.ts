@@ -6,7 +6,7 @@ import { grantsAccess, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { idOf } from "../../metadata/state.ts";
 import { type Grants, grantsApart } from "../../render/grants.ts";
 import type { Child } from "../../render/render.ts";
-import { type Change, isOfRemovals, keysOf, type Owned, PRUNING, removalFailure, type Result } from "../change.ts";
+import { type Change, isOfRemovals, keysOf, type Owned, PRUNING, type Result } from "../change.ts";
 import { type Facts, orHeld, type Parent } from "./facts.ts";
 import { cachedOwned, findOwned } from "./owned.ts";
 import { isOrphan } from "./ownership.ts";
@@ -22,14 +22,14 @@ export function grantsOf({ revision, world, hasHooks, hook }: Facts, cr: KubeObj
   return grantsApart(revision, cr, world, hasHooks ? values ?? null : undefined);
 }
 
-/** Without `grants`, it loses all of its access. */
+/** Without `grants`, it loses all of its access. A revocation that has failed holds up no other. */
 export function decideRevocations(
   facts: Facts,
   grants: Grants | undefined,
   results: readonly Result[],
 ): readonly Change[] {
-  if (removalFailure(results)) return [];
   const handled = keysOf(results, ({ change }) => isOfRemovals(change));
+  if (handled.has(PRUNING)) return [];
   return orHeld(PRUNING, "prune", () => {
     const withdrawn = grants ? withdrawnFrom(facts, grants) : findOwned(facts).owned;
     const revocations = revoke(facts, withdrawn.filter(({ key }) => !handled.has(key)), "it is no longer granted");

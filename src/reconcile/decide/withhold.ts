@@ -1,5 +1,5 @@
 // Keeps a missing child from being made anew where that would cost data.
-import { flatMapLoaded } from "../../cache/not-loaded.ts";
+import { firstLoaded, flatMapLoaded } from "../../cache/not-loaded.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { CLAIM, OWNER_KEY } from "../../metadata/marks.ts";
 import { idOf, type State } from "../../metadata/state.ts";
@@ -51,14 +51,17 @@ function awaitRestore(
   const { cr, owner, state: { origin, unmarked, kinds } } = facts;
   const presumed = children.filter((child) => unmarked && mustBeRestored(child) && kinds.includes(child.groupKind));
   const made = [...facts.state.made, ...presumed.map((child) => idIn(facts, child))];
+  const ids = new Set(made);
   // What lies outside a namespace that was restored under another name is still the original's.
   const awaited = missing.filter((child) =>
-    made.includes(idIn(facts, child)) && mustBeRestored(child) &&
+    ids.has(idIn(facts, child)) && mustBeRestored(child) &&
     (child.name.namespace === cr.metadata.namespace || origin === owner.words || !cr.metadata.namespace)
   );
-  for (const child of awaited) {
-    const absent = exists(facts, child) ? undefined : child.fixesClaims ? absentClaim(facts, child) : describe(child);
-    if (!absent) continue;
+  const absent = firstLoaded(
+    awaited,
+    (child) => exists(facts, child) ? undefined : child.fixesClaims ? absentClaim(facts, child) : describe(child),
+  );
+  if (absent) {
     const message = `This ${cr.kind} is a copy of one that had ${absent}, and waits for that to be restored. ` +
       `To start afresh instead, run: ${remakeCommand(facts, "*")}`;
     return { blocker: { reason: "AwaitingRestore", message }, state: { made } };
@@ -84,8 +87,7 @@ function exists({ lookups }: Facts, { kind, name }: Child): boolean {
 
 /** A StatefulSet that came before its claims would make empty ones. */
 function absentClaim({ lookups }: Facts, set: Child): string | undefined {
-  const absent = claimsOfSet(set).find((name) => !lookups.claim(name));
-  return absent && describeClaim(absent);
+  return firstLoaded(claimsOfSet(set), (name) => lookups.claim(name) ? undefined : describeClaim(name));
 }
 
 /** The kind and name of an object that may have been set up with a missing child's generated value. */
@@ -110,14 +112,14 @@ function isOlder({ metadata }: KubeObject, cr: KubeObject): boolean {
 
 /** A claim that a child would use, and that was there before that child or before the CR. */
 function earlierClaim(facts: Facts, children: readonly Child[]): string | undefined {
-  for (const child of children) {
-    for (const name of child.groupKind === CLAIM ? [child.name] : claimsOfSet(child, 1)) {
-      const claim = facts.lookups.claim(name);
-      if (!claim || (!child.fixesClaims && claim.metadata.annotations?.[OWNER_KEY] !== facts.owner.words)) continue;
-      if (!child.live || isOlder(claim, facts.cr)) return describeClaim(name);
-    }
-  }
-  return undefined;
+  const uses = children.flatMap((child) =>
+    (child.groupKind === CLAIM ? [child.name] : claimsOfSet(child, 1)).map((name) => ({ child, name }))
+  );
+  return firstLoaded(uses, ({ child, name }) => {
+    const claim = facts.lookups.claim(name);
+    const isTheChilds = claim && (child.fixesClaims || claim.metadata.annotations?.[OWNER_KEY] === facts.owner.words);
+    return isTheChilds && (!child.live || isOlder(claim, facts.cr)) ? describeClaim(name) : undefined;
+  });
 }
 
 /** What is no longer declared, and has kept its data. */

@@ -119,6 +119,13 @@ async function readCase(node: SourceNode, name: string, diagnostics: Diagnostics
   const [expect, earlier] = [nodeAt(node, "expect")!, nodeAt(node, "before")];
   const now = { observed: [], ...await readSituation(node, diagnostics) } as Situation;
   checkExpectations(expect, diagnostics);
+  for (const list of earlier ? [] : ["pruned", "kept"].flatMap((key) => nodeAt(expect, key) ?? [])) {
+    diagnostics.error(
+      list.origin,
+      'Nothing can be pruned or kept without "before"',
+      "Give the CR or Katalog that made it",
+    );
+  }
   const katalog = nodeAt(earlier, "katalog") as ScalarNode | undefined;
   const before = earlier && { ...now, ...await readSituation(earlier, diagnostics), katalog };
   if (!diagnostics.failed && before && identityOf(before.cr) !== identityOf(now.cr)) {
