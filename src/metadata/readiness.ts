@@ -1,6 +1,6 @@
 import { asList, asObject, getKey, getPath, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { groupKindOfObject } from "./marks.ts";
+import { groupKindOfObject, JOB } from "./marks.ts";
 
 /** Why an object isn't ready. The words leave out counts, since each change to them would cost a status write. */
 export interface Unready {
@@ -85,9 +85,15 @@ const RULES: Readonly<Record<string, (object: KubeObject) => Unready | undefined
   "autoscaling/HorizontalPodAutoscaler": () => undefined,
 };
 
+/** A Job that has succeeded doesn't count, since its work is done and its record will say so once it has gone. */
+export function isLeaving(object: KubeObject): boolean {
+  return !!object.metadata.deletionTimestamp &&
+    !(groupKindOfObject(object) === JOB && hasCondition(object, "Complete"));
+}
+
 /** The kstatus rules. Undefined means ready. */
 export function unreadiness(object: KubeObject): Unready | undefined {
-  if (object.metadata.deletionTimestamp) return { why: "is being deleted" };
+  if (isLeaving(object)) return { why: "is being deleted" };
   const rule = RULES[groupKindOfObject(object)];
   if (rule) return rule(object);
   const observed = getKey(object.status, "observedGeneration");

@@ -2,7 +2,7 @@
 import { AwaitsHook, type Stall } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
-import { conditionOf, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
+import { conditionOf, isLeaving, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
 import { scopeOf } from "./candidates.ts";
 import { type Child, describe, type Rendering } from "./render.ts";
@@ -74,7 +74,7 @@ function unreadinessOf(child: Child, scope: Scope, world: World): Unready | unde
   if (!live) return { why: "has not been created yet" };
   if (!isUpToDate(child)) return { why: "has not been updated yet" };
   const candidate = candidates.findLast(({ declaration }) => declaration.readyWhen.length > 0);
-  if (!candidate || live.metadata.deletionTimestamp) {
+  if (!candidate || isLeaving(live)) {
     return unreadiness(live) ?? (world.reportsStatus(kind) && !conditionOf(live, "Ready") ? UNSEEN : undefined);
   }
   const withSelf = bind(scopeOf(candidate, scope), { self: live });

@@ -50,7 +50,13 @@ describe("readiness", () => {
     });
   }
 
-  it("never takes an object that is being deleted as ready", () => {
+  it("keeps a Job that has succeeded ready while it is cleaned up", () => {
+    const job = { apiVersion: "batch/v1", kind: "Job", metadata: { deletionTimestamp: "2000-01-01T00:00:00Z" } };
+    assert.equal(unreadiness({ ...job, status: { conditions: [{ type: "Complete", status: "True" }] } }), undefined);
+    assert.deepEqual(unreadiness(job), { why: "is being deleted" });
+  });
+
+  it("takes no other object that is being deleted as ready", () => {
     const metadata = { name: "x", deletionTimestamp: "2026-01-01T00:00:00Z" };
     assert.deepEqual(unreadiness({ apiVersion: "v1", kind: "Namespace", metadata }), { why: "is being deleted" });
   });

@@ -94,6 +94,7 @@ async function started() {
   const op = await operate(cluster, BOX);
   await settle(op, "a");
   await op.gone("Job", "seed");
+  await op.resyncs(1);
   return { op, backup: await backUp(op) };
 }
 
