@@ -12,6 +12,15 @@ function stored(folder) {
 }
 
 describe("a snapshot", () => {
+  it("holds where only a Job has a random value", async () => {
+    await withKatalog(async (folder) => {
+      const job = 'jobs: [{ once: true, image: seed, env: { TOKEN: "{{ randAlphaNum 16 }}" } }]';
+      write(folder, "katalog.yaml", KATALOG.replace(/secrets:\n.*/, job));
+      assert.deepEqual(await failuresOf(folder, noteCase(SNAPSHOT), UPDATE), []);
+      assert.deepEqual(await failuresOf(folder, noteCase(SNAPSHOT)), []);
+    });
+  });
+
   it("fails until it is written, then holds despite random values and line ends, and shows a change", () =>
     withKatalog(async (folder) => {
       assert.match((await failuresOf(folder, noteCase(SNAPSHOT)))[0].message, /has no snapshot/);

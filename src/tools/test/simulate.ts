@@ -7,7 +7,6 @@ import type { KubeObject } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
 import { groupKindOf, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { type Change, netChanges } from "../../reconcile/change.ts";
-import { isGenerated } from "../../reconcile/decide/safety.ts";
 import { summarise } from "../../reconcile/decide/summary.ts";
 import { childKey } from "../../render/candidates.ts";
 import type { Desired } from "../../render/desired.ts";
@@ -86,8 +85,9 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
     base: test.hook?.status,
   });
   let children = progress.manifests;
-  // No other child may call a random function.
-  for (let round = 1; round < RENDERS_TO_FIND_RANDOM && rendering.children.some(isGenerated); round++) {
+  // Only a `once` child may call a random function.
+  const mayBeRandom = rendering.children.some(({ options }) => options.once);
+  for (let round = 1; mayBeRandom && round < RENDERS_TO_FIND_RANDOM; round++) {
     children = commonPart(children, (progressOf() as Progress).manifests) as KubeObject[];
   }
   return {
