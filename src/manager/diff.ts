@@ -5,7 +5,7 @@ import { childrenLost } from "../katalog/declared-children.ts";
 import { matchesQuery } from "../kube/builtin-kinds.ts";
 import { resourceName } from "../kube/objects.ts";
 import type { KatalogSnapshot } from "../load/katalog-reader.ts";
-import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
+import { instanceFlag, type Marks } from "../metadata/marks.ts";
 
 /** Entries' names. */
 export type Difference = Record<"added" | "restarted" | "removed", string[]>;
@@ -34,14 +34,13 @@ export function entriesLosingChildren(running: KatalogSnapshot, next: KatalogSna
 }
 
 /** A warning, if none of the `remaining` revisions manages the kind of a controller that a reload retires. */
-export function finalizerWarning(retired: Peer, remaining: readonly Revision[], instance: string): string | undefined {
+export function finalizerWarning(retired: Peer, remaining: readonly Revision[], marks: Marks): string | undefined {
   const { revision, kind } = retired;
   if (!revision.manages || !kind) return undefined;
   const isStillManaged = remaining.some(({ manages, entry: { apiTypes } }) =>
     manages && matchesQuery(kind.resource, { ...apiTypes, version: undefined })
   );
   if (isStillManaged) return undefined;
-  const flag = instance === DEFAULT_INSTANCE ? "" : ` --instance ${instance}`;
-  const command = `ork release ${resourceName(kind.resource)}${flag}`;
+  const command = `ork release ${resourceName(kind.resource)}${instanceFlag(marks)}`;
   return `No entry manages ${kind.resource.plural} any more. Nothing was deleted, but they keep our finalizer, so deleting one waits for "${command}"`;
 }

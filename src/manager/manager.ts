@@ -245,7 +245,7 @@ export class Manager implements RuntimeView {
     this.#election?.setRevisions(this.#revisions);
     const retired = before.filter((controller) => !after.includes(controller));
     for (const controller of retired) {
-      const warning = finalizerWarning(controller, this.#revisions, this.#services.marks.instance);
+      const warning = finalizerWarning(controller, this.#revisions, this.#services.marks);
       if (warning) this.#services.log.warn(warning, { crd: controller.name });
     }
     // The new ones start first, so that shared watches stay open. `Writers` lets them write once the old ones are done.

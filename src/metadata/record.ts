@@ -1,11 +1,11 @@
 // What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
 // kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
 import { shortHash } from "../common/hash.ts";
+import { jsonObjectIn } from "../common/json.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 import { groupKindOfObject, type Marks, RECORD_KEY } from "./marks.ts";
-import { parseObject } from "./state.ts";
 
 export const RECORDS = builtinResource("ControllerRevision");
 /** For the records of cluster-scoped CRs, as for their Events. */
@@ -34,7 +34,8 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 }
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
-  const { uid, jobs, cleaned, skipped, deletion, accepted } = parseObject(object?.metadata.annotations?.[RECORD_KEY]);
+  const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
+  const { uid, jobs, cleaned, skipped, deletion, accepted } = jsonObjectIn(text) ?? {};
   return {
     uid,
     jobs: readJobs(jobs),

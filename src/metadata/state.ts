@@ -1,7 +1,15 @@
 // The `state` annotation on a CR. It travels with a backup, and the CR's author can edit it. So it holds only what
 // makes the runtime more careful with that CR's own children. What must be trusted is in the record.
 import { shortHash } from "../common/hash.ts";
-import { asList, asObject, canonicalJson, entriesOf, type Json, type JsonObject, parseJson } from "../common/json.ts";
+import {
+  asList,
+  asObject,
+  canonicalJson,
+  entriesOf,
+  type Json,
+  type JsonObject,
+  jsonObjectIn,
+} from "../common/json.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
 import type { Marks } from "./marks.ts";
@@ -77,15 +85,6 @@ export function idOf(cr: KubeObject, groupKind: string, { name, namespace }: Obj
   return shortHash(`${groupKind}/${namespace === cr.metadata.namespace ? "" : namespace}/${name}`).slice(0, 12);
 }
 
-export function parseObject(text: string | undefined): JsonObject {
-  try {
-    return asObject(parseJson(text ?? "{}"));
-  } catch {
-    // What can be known from the cluster is written again by the next reconcile.
-    return {};
-  }
-}
-
 function texts(value: Json | undefined): string[] {
   return asList(value).filter((item) => typeof item === "string").slice(0, MOST_IDS);
 }
@@ -103,7 +102,8 @@ export function readState(cr: KubeObject, marks: Marks): State {
 }
 
 export function parseState(text: string | undefined): State {
-  const stored = parseObject(text);
+  // If it is damaged, the next reconcile writes again what can be known from the cluster.
+  const stored = jsonObjectIn(text ?? "{}") ?? {};
   const flag = (key: keyof State) => stored[key] === true || undefined;
   const elements = entriesOf(asObject(stored.elements)).slice(0, MOST_IDS).map(([id, hash]) => [id, String(hash)]);
   return {

@@ -64,7 +64,7 @@ export function factsOf(run: Run): Facts {
   };
 }
 
-export function lastHookRun({ writer, memory: { shown } }: Run): HookRun {
+function lastHookRun({ writer, memory: { shown } }: Run): HookRun {
   const output = writer.hasHooks && shown.hookOutput;
   return output ? { is: "ran", output } : { is: "not run", mayExist: writer.hasHooks };
 }

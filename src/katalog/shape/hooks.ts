@@ -1,14 +1,14 @@
 import * as z from "zod";
+import { MIB } from "../../common/numbers.ts";
 import { positiveDuration, refuse, text } from "./values.ts";
 
-const MEBIBYTE = 2 ** 20;
 const [LEAST_MB, MOST_MB] = [16, 65_536];
-const UNITS: Record<string, number> = { "": 1, k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: MEBIBYTE, Gi: 2 ** 30 };
+const UNITS: Record<string, number> = { "": 1, k: 1e3, M: 1e6, G: 1e9, Ki: 2 ** 10, Mi: MIB, Gi: 2 ** 30 };
 
 /** A Kubernetes quantity in whole mebibytes, rounded up. NaN if it is not one. */
 export function mebibytes(quantity: string): number {
   const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)(k|Ki|[MG]i?)?$/.exec(quantity) ?? [];
-  return Math.ceil(Number(amount) * UNITS[unit]! / MEBIBYTE);
+  return Math.ceil(Number(amount) * UNITS[unit]! / MIB);
 }
 
 const memory = z.string().superRefine((value, context) => {

@@ -44,7 +44,9 @@ export function decide(facts: Facts, goal: Goal, results: readonly Result[]): De
   }
   const { rendering } = goal;
   if (goal.is === "clean up") return { changes: decideWrites(facts, rendering, results, () => true) };
-  if (hasPruned(results)) return { changes: [], state: stateAfterPrune(facts, rendering, results) };
+  if (hasPruned(results)) {
+    return { changes: [], state: stateAfterPrune(facts, rendering, results, facts.lookups.labelled().unknown) };
+  }
 
   const withheld = decideWithheld(facts, rendering, results);
   const state = { ...withheld.state, ...stateBeforeWrites(facts, rendering) };

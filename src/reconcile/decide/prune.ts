@@ -50,7 +50,7 @@ export function decidePrune(facts: Facts, rendering: Rendering, results: readonl
     state = stateBeforePrune(facts, rendering, unnamed, found.unknown.length === 0);
     const known = withState(facts, state);
     if (undeclared.length === 0) {
-      state = { ...state, ...stateAfterPrune(known, rendering, results) };
+      state = { ...state, ...stateAfterPrune(known, rendering, results, found.unknown) };
       return [];
     }
 
@@ -118,8 +118,13 @@ function wantedIn({ cr, state, world }: Facts, rendering: Rendering, results: re
   }));
 }
 
-/** Drops from the state what the prune has ended. After a failure it stays as it is. */
-export function stateAfterPrune(facts: Facts, rendering: Rendering, results: readonly Result[]): Partial<State> {
+/** Drops from the state what the prune has ended. After a failure it stays as it is. `unknown` kinds stay too. */
+export function stateAfterPrune(
+  facts: Facts,
+  rendering: Rendering,
+  results: readonly Result[],
+  unknown: readonly string[],
+): Partial<State> {
   if (removalFailure(results)) return {};
   const { state, revision } = facts;
   const removals = results.flatMap((result) =>
@@ -127,7 +132,7 @@ export function stateAfterPrune(facts: Facts, rendering: Rendering, results: rea
   );
   const staying = removals.filter(({ isGone }) => !isGone).map(({ object }) => object);
   const wantedKinds = new Set([
-    ...facts.lookups.labelled().unknown,
+    ...unknown,
     ...declaredKinds(revision).map(groupKindOf),
     ...[...rendering.children, ...staying].map(({ groupKind }) => groupKind),
   ]);
