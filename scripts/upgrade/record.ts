@@ -7,7 +7,7 @@ import process from "node:process";
 import { parseAllDocuments } from "yaml";
 import { asList, getKey, getPath } from "../../src/common/json.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { conditionOf, hasCondition } from "../../src/metadata/readiness.ts";
+import { conditionOf, hasCondition } from "../../src/metadata/conditions.ts";
 import { startSandbox } from "../../src/tools/local-cluster/sandbox.ts";
 import { freeAddress, startServer } from "../bench/support/server-process.ts";
 import { until } from "../bench/support/until.ts";

@@ -4,7 +4,7 @@ import { asList, asObject, getKey, type Json } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { SourceNode } from "../katalog/source.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import { conditionOf } from "../metadata/readiness.ts";
+import { conditionOf } from "../metadata/conditions.ts";
 import {
   type Counts,
   CR_STATES,

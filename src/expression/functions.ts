@@ -1,9 +1,10 @@
 import { asList, getPath, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { hasCondition } from "../metadata/conditions.ts";
 import { fitLabel } from "../metadata/names.ts";
-import { hasCondition, unreadiness } from "../metadata/readiness.ts";
+import { type Reporting, unreadiness } from "../metadata/readiness.ts";
 import {
-  type Budget,
+  Budget,
   compileTemplate,
   COPY,
   fixed,
@@ -14,6 +15,16 @@ import {
   type Template,
   variadic,
 } from "../template/mod.ts";
+
+/** A render's budget is all that a function is given, so it also carries what `isReady` must know of kinds. */
+export class RenderBudget extends Budget {
+  /** By `apiVersion kind`, for the kinds of the children and of what `cross` reads. */
+  readonly reporting = new Map<string, Reporting>();
+}
+
+function reportingFor({ apiVersion, kind }: KubeObject, budget: Budget): Reporting | undefined {
+  return budget instanceof RenderBudget ? budget.reporting.get(`${apiVersion} ${kind}`) : undefined;
+}
 
 function isKubeObject(value: Json): value is KubeObject {
   return isObject(value) && typeof value.apiVersion === "string" && isObject(value.metadata);
@@ -35,7 +46,7 @@ function isReady(root: Json, budget: Budget): boolean {
       for (const item of object) pending.push(item);
     } else {
       payToJudge(object, budget);
-      if (!isKubeObject(object) || unreadiness(object)) return false;
+      if (!isKubeObject(object) || unreadiness(object, reportingFor(object, budget))) return false;
     }
   }
   return true;

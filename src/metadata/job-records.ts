@@ -1,8 +1,8 @@
 // How each Job ended, so that it never runs again, even after it has been cleaned up.
 import { asObject, entriesOf, getKey, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
+import { conditionOf, hasCondition } from "./conditions.ts";
 import { REMAKE_ANNOTATION } from "./marks.ts";
-import { conditionOf, hasCondition } from "./readiness.ts";
 
 export type JobRecord = {
   result: "started" | "succeeded" | "failed";
@@ -18,6 +18,7 @@ export type JobRecords = Record<string, JobRecord>;
 const MOST_PAST_JOBS = 100;
 
 const UNFINISHED = "Deleted";
+const standIns = new WeakSet<KubeObject>();
 
 function textOf(value: Json | undefined): string | undefined {
   return typeof value === "string" ? value.slice(0, 100) : undefined;
@@ -53,7 +54,7 @@ export function boundJobs(jobs: JobRecords, declared: ReadonlySet<string>): JobR
   return Object.fromEntries(Object.entries(jobs).filter(([key]) => !dropped.has(key)));
 }
 
-/** Stands in for a Job that has been cleaned up. It has no uid, which is how it is told from a real one. */
+/** Stands in for a Job that has been cleaned up. It has no uid. */
 export function jobFromRecord(name: ObjectName, { result, startTime, completionTime, reason }: JobRecord): KubeObject {
   const message = result === "failed"
     ? reason
@@ -61,12 +62,19 @@ export function jobFromRecord(name: ObjectName, { result, startTime, completionT
   const status: JsonObject = result === "succeeded"
     ? { succeeded: 1, conditions: [{ type: "Complete", status: "True" }] }
     : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? UNFINISHED, message }] };
-  return {
+  const job = {
     apiVersion: "batch/v1",
     kind: "Job",
     metadata: { ...name },
     status: { ...status, startTime, completionTime },
   };
+  standIns.add(job);
+  return job;
+}
+
+/** A Job from a file has no uid either. */
+export function isStandIn(job: KubeObject): boolean {
+  return standIns.has(job);
 }
 
 /** Whether this stands in for a Job that left the cache before it ended. */

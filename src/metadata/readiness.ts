@@ -1,89 +1,89 @@
-import { asList, asObject, getKey, getPath, type Json, type JsonObject } from "../common/json.ts";
-import type { KubeObject } from "../kube/objects.ts";
+// Whether an object is ready. The rules are those of kstatus, and docs/readiness.md lists where they differ.
+import { getKey, type Json, type JsonObject } from "../common/json.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
+import { typeAt } from "../kube/field-type.ts";
+import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { RULES } from "./builtin-readiness.ts";
+import { conditionOf, conditionsOf, explain, failure, hasCondition, type Unready, UNSEEN } from "./conditions.ts";
 import { groupKindOfObject, JOB } from "./marks.ts";
 
-/** Why an object isn't ready. The words leave out counts, since each change to them would cost a status write. */
-export interface Unready {
-  why: string;
-  /** It won't become ready unless something is changed. */
-  failed?: boolean;
+/** What a kind's definition says about how its objects report. */
+export interface Reporting {
+  /** What an object must have before it is ready. */
+  readonly awaits?: "Ready" | "any report";
+  /** Without a status subresource, writing a report raises the generation past the one that it is about. */
+  readonly raisesGeneration?: boolean;
 }
 
-export function conditionOf(object: Json | undefined, type: string): JsonObject | undefined {
-  const conditions = asList(getPath(object, ["status", "conditions"]));
-  return conditions.map(asObject).find((condition) => condition.type === type);
+/** `isOurs` says that this runtime writes the kind's conditions. */
+export function reportingOf({ resource, type, isUnpublished }: KindInfo, isOurs: boolean): Reporting {
+  if (isBuiltinGroup(resource.group)) return {};
+  const status = typeAt(type, ["status"]);
+  // A schema that isn't published yet may turn out to have them.
+  const hasConditions = isUnpublished
+    ? resource.hasStatus
+    : status?.type === "object" && status.fields.has("conditions");
+  return { awaits: isOurs ? "Ready" : hasConditions ? "any report" : undefined, raisesGeneration: !resource.hasStatus };
 }
 
-export function hasCondition(object: Json | undefined, type: string, status = "True"): boolean {
-  return conditionOf(object, type)?.status === status;
+/** Most kinds that have no `Ready` say the same with one of these. Of any other, we can't tell whether True is good. */
+const LIKE_READY = [
+  "Accepted",
+  "Available",
+  "Complete",
+  "Established",
+  "Healthy",
+  "Programmed",
+  "Reconciled",
+  "Succeeded",
+  "Synced",
+];
+
+/** The conditions that must be True. */
+function requiredOf(object: KubeObject): JsonObject[] {
+  const ready = conditionOf(object, "Ready");
+  if (ready || isBuiltinGroup(splitApiVersion(object.apiVersion).group)) return ready ? [ready] : [];
+  return conditionsOf(object).filter(({ type }) => LIKE_READY.includes(String(type)));
 }
 
-function explain(object: KubeObject, type: string, lead: string): string {
-  const { message, reason } = conditionOf(object, type) ?? {};
-  return message || reason ? `${lead}: ${message || reason}` : lead;
+/** Some controllers write it as text. */
+function observedIn(report: Json | undefined): number | undefined {
+  const observed = getKey(report, "observedGeneration");
+  return typeof observed === "number" || (typeof observed === "string" && /^\d+$/.test(observed))
+    ? Number(observed)
+    : undefined;
 }
 
-function count(object: KubeObject, field: string): number {
-  return Number(getKey(object.status, field) ?? 0);
+/** Whether its status is about another generation than the present one. */
+export function hasOldReport(object: KubeObject, { raisesGeneration }: Reporting = {}): boolean {
+  const { generation } = object.metadata;
+  const isOld = (observed: number | undefined) =>
+    observed !== undefined && observed !== (generation ?? observed) &&
+    !(raisesGeneration && observed + 1 === generation);
+  if (isOld(observedIn(object.status))) return true;
+  if (RULES[groupKindOfObject(object)]) return false;
+  const conditions = conditionsOf(object);
+  const alarms = conditions.filter(({ type, status }) =>
+    status === "True" && (type === "Stalled" || type === "Reconciling")
+  );
+  // In a condition, 0 stands for a field that wasn't set.
+  const generationsOf = (some: JsonObject[]) => some.flatMap((condition) => observedIn(condition) || []);
+  const all = observedIn(object.status) === undefined ? generationsOf(conditions) : [];
+  return generationsOf([...requiredOf(object), ...alarms]).some(isOld) || (all.length > 0 && all.every(isOld));
 }
 
-function wantedReplicas(object: KubeObject): number {
-  return Number(getKey(object.spec, "replicas") ?? 1);
-}
-
-const ROLLING: Unready = { why: "is waiting for its pods to be updated and available" };
-
-function rollout(object: KubeObject, wanted: number, fields: string[]): Unready | undefined {
-  const seen = count(object, "observedGeneration") >= (object.metadata.generation ?? 0);
-  if (seen && fields.every((field) => count(object, field) === wanted)) return undefined;
-  if (seen && conditionOf(object, "Progressing")?.reason === "ProgressDeadlineExceeded") {
-    return { why: explain(object, "Progressing", "is past its progress deadline"), failed: true };
+function byConditions(object: KubeObject, { awaits }: Reporting): Unready | undefined {
+  const unmet = requiredOf(object).find(({ status }) => status !== "True");
+  if (!conditionOf(object, "Ready") && hasCondition(object, "Failed")) return failure(object, "Failed", "failed");
+  if (unmet) {
+    const type = String(unmet.type);
+    return { why: explain(object, type, type === "Ready" ? "is not ready" : `is not ${type}`) };
   }
-  return hasCondition(object, "ReplicaFailure")
-    ? { why: explain(object, "ReplicaFailure", "can't make pods") }
-    : ROLLING;
+  if (awaits === "Ready" && !conditionOf(object, "Ready")) return UNSEEN;
+  const isSilent = conditionsOf(object).length === 0 && observedIn(object.status) === undefined;
+  if (awaits && isSilent) return { why: 'has reported no condition yet. If its kind never does, give it "readyWhen"' };
 }
-
-/** Pods that are only replaced by hand don't hold up a rollout. */
-function updatesItself(object: KubeObject): boolean {
-  const strategy = getKey(object.spec, "updateStrategy");
-  return getKey(strategy, "type") !== "OnDelete" && !getPath(strategy, ["rollingUpdate", "partition"]);
-}
-
-function inPhase(object: KubeObject, phase: string): boolean {
-  return getKey(object.status, "phase") === phase;
-}
-
-const RULES: Readonly<Record<string, (object: KubeObject) => Unready | undefined>> = {
-  "apps/Deployment": (object) =>
-    rollout(object, wantedReplicas(object), ["replicas", "updatedReplicas", "availableReplicas"]),
-  "apps/ReplicaSet": (object) => rollout(object, wantedReplicas(object), ["replicas", "availableReplicas"]),
-  "apps/StatefulSet": (object) =>
-    rollout(object, wantedReplicas(object), [
-      "replicas",
-      "readyReplicas",
-      ...updatesItself(object) ? ["updatedReplicas"] : [],
-    ]),
-  "apps/DaemonSet": (object) =>
-    rollout(object, count(object, "desiredNumberScheduled"), [
-      "numberAvailable",
-      ...updatesItself(object) ? ["updatedNumberScheduled"] : [],
-    ]),
-  "batch/Job": (object) => {
-    if (hasCondition(object, "Failed")) return { why: explain(object, "Failed", "failed"), failed: true };
-    return hasCondition(object, "Complete") ? undefined : { why: "has not finished" };
-  },
-  "/Pod": (object) => {
-    if (inPhase(object, "Failed")) return { why: "failed", failed: true };
-    return inPhase(object, "Succeeded") || hasCondition(object, "Ready") ? undefined : { why: "is not ready" };
-  },
-  "/PersistentVolumeClaim": (object) => inPhase(object, "Bound") ? undefined : { why: "is not bound" },
-  "apiextensions.k8s.io/CustomResourceDefinition": (object) =>
-    hasCondition(object, "Established") ? undefined : { why: "is not established" },
-  // These do their work from the moment they exist, whatever their controllers have reported.
-  "policy/PodDisruptionBudget": () => undefined,
-  "autoscaling/HorizontalPodAutoscaler": () => undefined,
-};
 
 /** A Job that has succeeded doesn't count, since its work is done and its record will say so once it has gone. */
 export function isLeaving(object: KubeObject): boolean {
@@ -91,18 +91,13 @@ export function isLeaving(object: KubeObject): boolean {
     !(groupKindOfObject(object) === JOB && hasCondition(object, "Complete"));
 }
 
-/** The kstatus rules. Undefined means ready. */
-export function unreadiness(object: KubeObject): Unready | undefined {
+/** Undefined means ready. */
+export function unreadiness(object: KubeObject, reporting: Reporting = {}): Unready | undefined {
   if (isLeaving(object)) return { why: "is being deleted" };
+  if (hasOldReport(object, reporting)) return UNSEEN;
+  if (hasCondition(object, "Stalled")) return failure(object, "Stalled", "is stalled");
   const rule = RULES[groupKindOfObject(object)];
-  if (rule) return rule(object);
-  const observed = getKey(object.status, "observedGeneration");
-  if (typeof observed === "number" && observed !== (object.metadata.generation ?? observed)) return UNSEEN;
-  if (hasCondition(object, "Stalled")) return { why: explain(object, "Stalled", "is stalled"), failed: true };
-  if (conditionOf(object, "Ready") && !hasCondition(object, "Ready")) {
-    return { why: explain(object, "Ready", "is not ready") };
-  }
-  return hasCondition(object, "Reconciling") ? { why: explain(object, "Reconciling", "is reconciling") } : undefined;
+  const unready = rule ? rule(object) : byConditions(object, reporting);
+  if (unready || !hasCondition(object, "Reconciling")) return unready;
+  return { why: explain(object, "Reconciling", "is reconciling") };
 }
-
-export const UNSEEN: Unready = { why: "has not been seen by its controller yet" };

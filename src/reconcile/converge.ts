@@ -2,7 +2,7 @@
 import { Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { Admission } from "../render/pipeline.ts";
-import { blockerOfStall } from "../render/progress.ts";
+import { blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { isOfRemovals, type Result } from "./change.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
@@ -15,7 +15,7 @@ import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
 import { runHook } from "./run-hook.ts";
-import type { Run } from "./run.ts";
+import { type Run, withFacts } from "./run.ts";
 
 export async function converge(run: Run): Promise<Report> {
   if (!run.writer.revision.manages) {
@@ -65,7 +65,7 @@ async function bringInLine(
   output: HookOutput | undefined,
   results: Result[],
 ): Promise<Report> {
-  const { writer, world, memory } = run;
+  const { memory } = run;
   const { denial } = admission;
   let reads: readonly Read[] = [];
   const { goal } = await runRounds(run, ({ hook }) => {
@@ -76,7 +76,7 @@ async function bringInLine(
   if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
 
   const { children, scope } = goal.rendering;
-  const { blockers, blocker, pruned } = summarise(writer, world, goal.rendering, results);
+  const { blockers, blocker, pruned } = await withFacts(run, (facts) => summarise(facts, goal.rendering, results));
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
   const findings = { scope, pruned, blocker: denial ? blockerOfStall(denial) : blocker, hookStatus: output?.status };
@@ -88,7 +88,7 @@ async function bringInLine(
     denial,
     findings,
     error: errorIn(results),
-    recheckMs: recheckIn(results),
+    recheckMs: soonest(recheckIn(results), ...blockers.values().map((blocker) => blocker?.recheckMs)),
   };
 }
 

@@ -5,7 +5,7 @@ import type { SlowQueue } from "../engine/slow-lane.ts";
 import { Stall } from "../expression/errors.ts";
 import type { HookOutput, HookRunner } from "../hooks/runner.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
-import { conditionOf } from "../metadata/readiness.ts";
+import { conditionOf } from "../metadata/conditions.ts";
 import type { Read } from "../render/reads.ts";
 import type { World } from "../render/world.ts";
 import type { Meter } from "../template/budget.ts";

@@ -39,6 +39,7 @@ export function liveWorld({ context, parent, key, meter, goneJob }: Parts): Worl
     meter,
     read,
     namespaces: context.namespaces,
+    now: () => context.clock.date().getTime(),
     secrecy: { isSensitive: (value) => sensitivity.isSensitive(value), note: (result) => mask.addComputed(result) },
     findKind: (query) => cache.findKind(query),
     reportsStatus: (kind) => context.reportsStatus(kind),

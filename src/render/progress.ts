@@ -1,8 +1,11 @@
 // Works out which children are ready, and what blocks the others.
+import { startsWith } from "../common/field-path.ts";
 import { AwaitsHook, type Stall } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
+import { type Path, readsOf } from "../expression/expression.ts";
+import { type Unready, UNSEEN } from "../metadata/conditions.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
-import { conditionOf, isLeaving, unreadiness, type Unready, UNSEEN } from "../metadata/readiness.ts";
+import { hasOldReport, isLeaving, reportingOf, unreadiness } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
 import { scopeOf } from "./candidates.ts";
 import { type Child, describe, type Rendering } from "./render.ts";
@@ -64,22 +67,37 @@ function ownBlocker(child: Child, scope: Scope, world: World): Blocker | undefin
     return waiting(describe(child), new AwaitsHook().message, true);
   }
   const unready = unreadinessOf(child, scope, world);
-  if (!unready) return undefined;
-  const message = `${describe(child)} ${unready.why}`;
-  return unready.failed ? { reason: "ChildFailed", message, stalled: true } : { reason: "ChildNotReady", message };
+  return unready && blockerOfUnready(describe(child), unready, world);
+}
+
+export function blockerOfUnready(words: string, { why, failed, failsAt }: Unready, { now }: World): Blocker {
+  const message = `${words} ${why}`;
+  const recheckMs = failsAt === undefined ? undefined : failsAt - (now?.() ?? Infinity);
+  return failed || (recheckMs !== undefined && recheckMs <= 0)
+    ? { reason: "ChildFailed", message, stalled: true }
+    : { reason: "ChildNotReady", message, ...recheckMs && { recheckMs } };
 }
 
 function unreadinessOf(child: Child, scope: Scope, world: World): Unready | undefined {
   const { live, candidates, kind } = child;
   if (!live) return { why: "has not been created yet" };
   if (!isUpToDate(child)) return { why: "has not been updated yet" };
+  const reporting = reportingOf(kind, world.reportsStatus(kind));
+  const unready = unreadiness(live, reporting);
   const candidate = candidates.findLast(({ declaration }) => declaration.readyWhen.length > 0);
-  if (!candidate || isLeaving(live)) {
-    return unreadiness(live) ?? (world.reportsStatus(kind) && !conditionOf(live, "Ready") ? UNSEEN : undefined);
-  }
+  if (!candidate || isLeaving(live)) return unready;
+  const { readyWhen } = candidate.declaration;
+  if (reliesOnReport(readsOf(readyWhen)) && hasOldReport(live, reporting)) return UNSEEN;
   const withSelf = bind(scopeOf(candidate, scope), { self: live });
-  const unmet = candidate.declaration.readyWhen.find((condition) => !holds(condition, withSelf));
-  return unmet && { why: `does not meet ${unmet.field} yet` };
+  const unmet = readyWhen.find((condition) => !holds(condition, withSelf));
+  if (!unmet) return undefined;
+  return unready?.failed || unready?.failsAt ? unready : { why: `does not meet ${unmet.field} yet` };
+}
+
+/** Whether a `readyWhen` reads the child's status, and doesn't judge for itself which generation that is about. */
+function reliesOnReport(reads: readonly Path[]): boolean {
+  return reads.some(([root, key = "status"]) => root === "self" && key === "status") &&
+    !reads.some((path) => startsWith(path, ["self", "status", "observedGeneration"]));
 }
 
 /** The blocker that a CR's status should name: a stall first, then a cause before what merely waits for it. */

@@ -16,13 +16,14 @@ export type Read =
 
 /** `world`, adding whatever is read through it to `reads`. */
 export function recordingReads(world: World, reads: Read[]): World {
-  const { marks, kind, namespaces, meter, secrecy } = world;
+  const { marks, kind, namespaces, meter, secrecy, now } = world;
   return {
     marks,
     kind,
     namespaces,
     meter,
     secrecy,
+    now,
     child: (kind, name) => world.child(kind, name),
     reportsStatus: (kind) => world.reportsStatus(kind),
     lastAccepted: (object, reader) => world.lastAccepted?.(object, reader),

@@ -76,14 +76,14 @@ export interface Rendering {
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
 export function render(revision: Revision, cr: KubeObject, world: World, extras?: Extras): Rendering {
   const subject = { entry: revision.entry, cr, world };
-  return renderCandidates(revision, resolveChildren(revision, subject, new Budget(world.meter), extras), subject);
+  return renderCandidates(revision, resolveChildren(revision, subject, extras), subject);
 }
 
 /** Renders the `onDelete` Jobs, which see the same data as the children did. */
 export function renderCleanup(revision: Revision, cr: KubeObject, world: World): Rendering {
   const namesCollide = revision.children.some((child) => declaresKind(child, JOB) && !child.name);
   const subject = { entry: revision.entry, cr, world };
-  const { scope, candidates: regular } = resolveChildren(revision, subject, new Budget(world.meter));
+  const { scope, candidates: regular } = resolveChildren(revision, subject);
   const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
   const candidates = new Map(revision.onDelete.jobs.map((job) => [job, candidatesOf(job, scope, jobSubject)]));
   const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));

@@ -6,8 +6,12 @@ import type { Revision } from "../compile/revision.ts";
 import { Pending, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { isLivePath, type Templated } from "../expression/expression.ts";
+import { RenderBudget } from "../expression/functions.ts";
+import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
-import type { Budget } from "../template/mod.ts";
+import { apiVersionOf } from "../kube/objects.ts";
+import type { KindInfo } from "../kube/openapi.ts";
+import { reportingOf } from "../metadata/readiness.ts";
 import { type Candidate, candidatesOf, checkCount, type Subject } from "./candidates.ts";
 import { readCross } from "./cross.ts";
 import { hookDependence } from "./hook-dependence.ts";
@@ -27,19 +31,26 @@ export interface Extras {
   readonly awaitsHook?: boolean;
 }
 
-export function resolveChildren(revision: Revision, subject: Subject, budget: Budget, extras: Extras = {}): Resolution {
+export function resolveChildren(revision: Revision, subject: Subject, extras: Extras = {}): Resolution {
+  const { world } = subject;
+  const budget = new RenderBudget(world.meter);
   const vars: JsonObject = {};
   const cross: JsonObject = {};
   const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};
   const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
   const leftOut = new Set<Templated>();
-  const { secrecy } = subject.world;
+  const { secrecy } = world;
   const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;
   const scope = { data, budget, leftOut, secrecy, needsHook };
   const candidates = new Map<LinkedChild, Candidate[]>();
   const declared = [...revision.children, ...extras.children ?? []];
   const liveVars = revision.vars.filter(({ value }) => value.reads.some(isLivePath));
 
+  function noteKind(kind: KindInfo | undefined): void {
+    if (!kind || isBuiltinGroup(kind.resource.group)) return;
+    const key = `${apiVersionOf(kind.resource)} ${kind.resource.kind}`;
+    if (!budget.reporting.has(key)) budget.reporting.set(key, reportingOf(kind, world.reportsStatus(kind)));
+  }
   /** Until `isFinal`, the objects that a variable reads may not have been looked up, so it can't fail for them. */
   function evaluateVariables(variables: Revision["vars"], isFinal: boolean): void {
     for (const { name, value } of variables) {
@@ -57,6 +68,7 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
     for (const read of reads) {
       if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
       const found = recover(() => readCross(read, scope, subject, revision.gates), Pending, () => undefined);
+      if (found !== undefined) noteKind(world.findKind(read.kind));
       if (found === undefined) delete cross[read.as];
       else setKey(cross, read.as, found);
     }
@@ -75,6 +87,7 @@ export function resolveChildren(revision: Revision, subject: Subject, budget: Bu
     const found = candidatesOf(child, scope, subject);
     checkCount(count += found.length, child);
     candidates.set(child, found);
+    for (const { target } of found) noteKind(target?.kind);
   }
   if (revision.reads.some(isLivePath)) refresh(true);
   return { scope, candidates };

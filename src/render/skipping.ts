@@ -3,6 +3,8 @@ import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.
 import { evaluate, evaluateText, mayBeUnknown, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import type { Condition } from "../expression/expression.ts";
 import { ANY } from "../kube/field-type.ts";
+import { isStandIn } from "../metadata/job-records.ts";
+import { JOB } from "../metadata/marks.ts";
 import { type Candidate, KindMissing, scopeOf } from "./candidates.ts";
 import type { Resolution } from "./resolve.ts";
 
@@ -11,6 +13,8 @@ export type Skip = "unwanted" | "withheld";
 
 export function findSkips(candidates: Resolution["candidates"], scope: Scope): Map<Candidate, Skip> {
   const skips = new Map<Candidate, Skip>();
+  /** Those that count only because their child exists. */
+  const lingering = new Map<Candidate, Skip>();
   function areSkipped(declarations: readonly LinkedChild[]): boolean {
     const found = declarations.flatMap((child) => candidates.get(child) ?? []);
     return found.length > 0 && found.every((candidate) => skips.has(candidate));
@@ -20,10 +24,27 @@ export function findSkips(candidates: Resolution["candidates"], scope: Scope): M
     for (const candidate of elements) {
       const own = scopeOf(candidate, scope);
       const skip = ownSkip(candidate, own) ?? (readsSkipped && lacksValue(candidate, own) ? "withheld" : undefined);
-      if (skip === "unwanted" || (skip && !candidate.target?.live)) skips.set(candidate, skip);
+      if (skip) (countsAnyway(candidate, skip) ? lingering : skips).set(candidate, skip);
     }
   }
+  if (lingering.size === 0) return skips;
+  // Declarations with opposite conditions may name one child, which then belongs to the one that holds.
+  const slotOf = ({ target, groupKind, declaration }: Candidate) =>
+    `${target?.key} ${groupKind === JOB || declaration.block}`;
+  const taken = new Set(
+    [...candidates.values()].flat().filter((one) => !skips.has(one) && !lingering.has(one)).map(slotOf),
+  );
+  for (const [candidate, skip] of lingering) {
+    if (taken.has(slotOf(candidate))) skips.set(candidate, skip);
+    taken.add(slotOf(candidate));
+  }
   return skips;
+}
+
+/** A Job that has been started is no less running, or failed, because its condition has turned false. */
+function countsAnyway({ target, obstacle }: Candidate, skip: Skip): boolean {
+  if (!target?.live) return false;
+  return skip === "withheld" || (target.groupKind === JOB && !isStandIn(target.live) && !obstacle);
 }
 
 /** Whether its condition is false. A condition that fails to render counts as true. */

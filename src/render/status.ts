@@ -17,7 +17,7 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { conditionOf } from "../metadata/readiness.ts";
+import { conditionOf } from "../metadata/conditions.ts";
 import type { Blocker } from "./progress.ts";
 
 interface StatusInput {

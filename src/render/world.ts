@@ -24,6 +24,8 @@ export interface World {
   readonly meter?: Meter;
   /** Set where a render's messages are shown to people who may not read Secrets. */
   readonly secrecy?: Secrecy;
+  /** The time, in milliseconds since 1970. Without it, whatever fails after a while has failed. */
+  now?(): number;
   /** Set where the CR comes from a file, so that no real server has defaulted, checked or converted it. */
   readonly apiServer?: ApiServer;
   /** Undefined if the kind isn't installed. */

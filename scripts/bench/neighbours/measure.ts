@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { sleep, systemClock } from "../../../src/common/clock.ts";
 import { getKey } from "../../../src/common/json.ts";
 import type { ApiResource, KubeObject } from "../../../src/kube/objects.ts";
-import { conditionOf } from "../../../src/metadata/readiness.ts";
+import { conditionOf } from "../../../src/metadata/conditions.ts";
 import { readWrites } from "../support/audit-log.ts";
 import { resource } from "../support/resources.ts";
 import type { ServerProcess } from "../support/server-process.ts";

@@ -6,7 +6,7 @@ import { silentLogger } from "../../../src/common/logger.ts";
 import type { Client } from "../../../src/kube/client.ts";
 import { connect } from "../../../src/kube/connect.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
-import { hasCondition } from "../../../src/metadata/readiness.ts";
+import { hasCondition } from "../../../src/metadata/conditions.ts";
 import { kubeconfigText } from "../../../src/tools/local-cluster/configuration.ts";
 import { type ControlPlane, startControlPlane } from "../../../src/tools/local-cluster/control-plane.ts";
 import { startSandbox } from "../../../src/tools/local-cluster/sandbox.ts";

@@ -7,7 +7,7 @@ import { mapPooled } from "../../../src/common/pool.ts";
 import { Informer } from "../../../src/engine/informer.ts";
 import { listPages } from "../../../src/kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject, type ObjectName } from "../../../src/kube/objects.ts";
-import { conditionOf, hasCondition } from "../../../src/metadata/readiness.ts";
+import { conditionOf, hasCondition } from "../../../src/metadata/conditions.ts";
 import { resource } from "../support/resources.ts";
 import { until } from "../support/until.ts";
 import { type Arena, NAMESPACE } from "./arena.ts";

@@ -2,8 +2,8 @@
 import { getKey, getPath } from "../../common/json.ts";
 import { typeAt } from "../../kube/field-type.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { conditionOf } from "../../metadata/conditions.ts";
 import { parseOwnerWords } from "../../metadata/marks.ts";
-import { conditionOf } from "../../metadata/readiness.ts";
 import { NO_STATE, type State } from "../../metadata/state.ts";
 import { takesStatus } from "../../render/status.ts";
 import type { Parent } from "../decide/facts.ts";

@@ -14,8 +14,8 @@ import {
 import { LEFT_OVER, OWN_CONDITIONS } from "../../compile/status.ts";
 import type { Scope } from "../../expression/evaluate.ts";
 import { typeAt } from "../../kube/field-type.ts";
+import { conditionOf } from "../../metadata/conditions.ts";
 import { applyEntryOf, conditionFieldsOf, isLeaf, keyFieldsOf, valueAtStep } from "../../metadata/field-set.ts";
-import { conditionOf } from "../../metadata/readiness.ts";
 import { type Blocker, soonest } from "../../render/progress.ts";
 import { renderStatus, takesStatus } from "../../render/status.ts";
 import { remakeCommand, requestsOf } from "../decide/remake-requests.ts";

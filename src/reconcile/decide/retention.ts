@@ -6,7 +6,6 @@ import { groupKindOf, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
 import type { Candidate } from "../../render/candidates.ts";
 import { isRetained } from "../../render/render.ts";
 import { type Resolution, resolveChildren } from "../../render/resolve.ts";
-import { Budget } from "../../template/mod.ts";
 import type { Owned } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
 import { isAdopted } from "./stamps.ts";
@@ -22,7 +21,7 @@ export interface Declarations {
 /** Works on a CR that can't be rendered too, and then knows less. `cr` is the copy that was admitted. */
 export function declarationsOf({ revision, world }: Facts, cr: KubeObject): Declarations {
   const subject = { entry: revision.entry, cr, world };
-  const resolved = catchStall(() => resolveChildren(revision, subject, new Budget(world.meter)));
+  const resolved = catchStall(() => resolveChildren(revision, subject));
   if (!(resolved instanceof Stall)) return declarationsIn(resolved.candidates);
   return declarationsIn(new Map(revision.children.map((declaration) => [declaration, [{ declaration }]])));
 }

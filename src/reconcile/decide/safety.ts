@@ -4,6 +4,7 @@ import { asList, getKey, getPath } from "../../common/json.ts";
 import { callsRandom } from "../../expression/expression.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { hasCondition } from "../../metadata/conditions.ts";
 import {
   CLAIM,
   CLAIM_POLICY,
@@ -16,7 +17,6 @@ import {
   SECRET,
   STATEFUL_SET,
 } from "../../metadata/marks.ts";
-import { hasCondition } from "../../metadata/readiness.ts";
 import { childKey } from "../../render/candidates.ts";
 import { isOfKind, referencesIn } from "../../render/references.ts";
 import type { Child } from "../../render/render.ts";

@@ -2,12 +2,12 @@
 import { shellWord } from "../../common/shell.ts";
 import { resourceName } from "../../kube/objects.ts";
 import { instanceFlag } from "../../metadata/marks.ts";
-import { unreadiness } from "../../metadata/readiness.ts";
-import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
+import { reportingOf, unreadiness } from "../../metadata/readiness.ts";
+import { assess, type Blocker, blockerOfUnready, mainBlocker } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
 import { failuresIn, isRemoval, type Owned, removalFailure, type Result } from "../change.ts";
-import type { Parent } from "./facts.ts";
+import type { Facts, Parent } from "./facts.ts";
 import { isLeftOver } from "./safety.ts";
 
 export interface Summary {
@@ -19,14 +19,15 @@ export interface Summary {
   readonly pruned?: { readonly leftOver?: string };
 }
 
-export function summarise(parent: Parent, world: World, rendering: Rendering, results: readonly Result[]): Summary {
+export function summarise(facts: Facts, rendering: Rendering, results: readonly Result[]): Summary {
+  const { world } = facts;
   const blockers = assess(rendering, world, failuresIn(results));
   const failure = removalFailure(results);
   if (failure) return { blockers, blocker: mainBlocker(blockers.values()) ?? failure };
 
   const removals = results.map(({ change }) => change).filter(isRemoval);
   const hooks = removals.filter((change) => change.is === "keep" && change.isHooks).map(({ object }) =>
-    blockerOf(object)
+    blockerOf(object, world)
   );
   const leftOver = removals.filter(({ is, object }) =>
     is === "leave over" || (is === "keep" && isLeftOver(object.live))
@@ -34,14 +35,14 @@ export function summarise(parent: Parent, world: World, rendering: Rendering, re
   return {
     blockers,
     blocker: mainBlocker(blockers.values()) ?? mainBlocker(hooks),
-    pruned: { leftOver: explainLeftOver(parent, leftOver.map(({ object }) => object.words)) },
+    pruned: { leftOver: explainLeftOver(facts, leftOver.map(({ object }) => object.words)) },
   };
 }
 
-function blockerOf({ live, words }: Owned): Blocker | undefined {
-  const unready = unreadiness(live);
-  const message = `${words} ${unready?.why}`;
-  return unready && { reason: unready.failed ? "ChildFailed" : "ChildNotReady", message, stalled: unready.failed };
+function blockerOf({ resource, live, words }: Owned, world: World): Blocker | undefined {
+  const kind = world.findKind({ ...resource, plural: undefined });
+  const unready = unreadiness(live, kind && reportingOf(kind, world.reportsStatus(kind)));
+  return unready && blockerOfUnready(words, unready, world);
 }
 
 const MOST_NAMED = 5;

@@ -11,7 +11,7 @@ const NAMESPACES = builtinResource("Namespace");
 const MODE_LABEL = `${SANDBOX_DOMAIN}/pods`;
 const OUTCOME_ANNOTATION = `${SANDBOX_DOMAIN}/outcome`;
 
-type Phase = "Running" | "Succeeded" | "Failed";
+type Phase = "Running" | "Succeeded" | "Failed" | "Crashing";
 
 /**
  * Stands in for the kubelet and a storage driver until `signal` aborts, so that the real controllers finish their work.
@@ -56,8 +56,10 @@ function isStartable(pod: KubeObject): boolean {
 }
 
 function phaseOf({ metadata }: KubeObject): Phase {
-  if (!metadata.ownerReferences?.some(({ kind, controller }) => controller && kind === "Job")) return "Running";
-  return metadata.annotations?.[OUTCOME_ANNOTATION] === "fail" ? "Failed" : "Succeeded";
+  const fails = metadata.annotations?.[OUTCOME_ANNOTATION] === "fail";
+  const isJobs = metadata.ownerReferences?.some(({ kind, controller }) => controller && kind === "Job");
+  if (isJobs) return fails ? "Failed" : "Succeeded";
+  return fails ? "Crashing" : "Running";
 }
 
 function statusOf(pod: KubeObject, now: string): JsonObject {
@@ -66,7 +68,7 @@ function statusOf(pod: KubeObject, now: string): JsonObject {
   const listed = (field: string) => asList(getKey(pod.spec, field));
   const conditions = { PodScheduled: "True", Initialized: "True", ContainersReady: ready, Ready: ready };
   return {
-    phase,
+    phase: phase === "Crashing" ? "Running" : phase,
     message: "Simulated: no container runs",
     startTime: now,
     conditions: Object.entries(conditions).map(([type, status]) => ({ type, status, lastTransitionTime: now })),
@@ -81,6 +83,9 @@ function statusOf(pod: KubeObject, now: string): JsonObject {
 function containerStatus(container: Json, phase: Phase, now: string): JsonObject {
   const running = phase === "Running";
   const ending = phase === "Failed" ? { exitCode: 1, reason: "Error" } : { exitCode: 0, reason: "Completed" };
+  const state = running
+    ? { running: { startedAt: now } }
+    : { terminated: { ...ending, startedAt: now, finishedAt: now } };
   return {
     name: getKey(container, "name"),
     image: getKey(container, "image"),
@@ -88,6 +93,6 @@ function containerStatus(container: Json, phase: Phase, now: string): JsonObject
     ready: running,
     started: running,
     restartCount: 0,
-    state: running ? { running: { startedAt: now } } : { terminated: { ...ending, startedAt: now, finishedAt: now } },
+    state: phase === "Crashing" ? { waiting: { reason: "CrashLoopBackOff" } } : state,
   };
 }

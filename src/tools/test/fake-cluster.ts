@@ -53,6 +53,8 @@ export interface Moment {
 /** Enough of `managedFields` to tell a changed manifest from drift. */
 const OWNS_HASH = { "f:metadata": { "f:annotations": { [`f:${HASH_ANNOTATION}`]: {} } } };
 
+const POD_COUNTS = ["replicas", "readyReplicas", "updatedReplicas", "availableReplicas", "fullyLabeledReplicas"];
+
 export class FakeCluster {
   readonly #children = new Map<string, { kind: KindInfo; live: KubeObject; settledAt?: string }>();
   #state = NO_STATE;
@@ -198,7 +200,7 @@ function asObserved(live: KubeObject, world: World, kind: KindInfo, isReady: boo
 
   // One status that satisfies the readiness rule of every kind.
   const replicas = getKey(merged.spec, "replicas") ?? 1;
-  const counts = { replicas, readyReplicas: replicas, updatedReplicas: replicas, availableReplicas: replicas };
+  const counts = Object.fromEntries(POD_COUNTS.map((field) => [field, replicas]));
   const conditions = ["Ready", "Complete", "Established"].map((type) => ({ type, status: "True" }));
   const phase = kind.resource.kind === "PersistentVolumeClaim" ? { phase: "Bound" } : {};
   return { ...merged, status: { ...asObject(status), ...counts, ...phase, conditions, observedGeneration } };

@@ -8,7 +8,7 @@ import { quote } from "../../katalog/diagnostics.ts";
 import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../../katalog/source.ts";
 import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
-import { conditionOf } from "../../metadata/readiness.ts";
+import { conditionOf } from "../../metadata/conditions.ts";
 import { judgeChanges } from "./judge-changes.ts";
 import { closest, diffOf, type Failure, firstDifference, matches, pairUp, project } from "./match.ts";
 import type { Outcome } from "./simulate.ts";

@@ -127,7 +127,7 @@ function reconcileAfter(
   const { goal, results, facts } = cluster.reconcile(now, false);
   if (goal.is === "revoke") return { cluster, changes: netChanges(results), progress: goal.stall! };
   const { rendering } = goal;
-  const { blockers, blocker, pruned } = summarise(facts, facts.world, rendering, results);
+  const { blockers, blocker, pruned } = summarise(facts, rendering, results);
   // A `once` child has no manifest once it exists.
   const made = new Map(results.flatMap(({ change }) => change.is === "create" ? [[change.key, change.desired]] : []));
   const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? made.get(key)));

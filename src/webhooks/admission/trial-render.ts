@@ -8,7 +8,6 @@ import { type Admission, type HookRun, runPipeline } from "../../render/pipeline
 import { resolveChildren } from "../../render/resolve.ts";
 import { findSkips } from "../../render/skipping.ts";
 import type { World } from "../../render/world.ts";
-import { Budget } from "../../template/mod.ts";
 
 /** Why the children can't be rendered, in the reconciler's words. `old` is the CR before an update. */
 export function renderProblem(
@@ -36,7 +35,7 @@ function withOnceChildren(revision: Revision, old: KubeObject, world: World, awa
   // The update may be what repairs the CR, so the old one needn't pass the rules or render whole.
   catchStall(() => {
     const subject = { entry: revision.entry, cr: runPipeline(revision, old, world).cr, world };
-    const { scope, candidates } = resolveChildren(revision, subject, new Budget(world.meter), { awaitsHook });
+    const { scope, candidates } = resolveChildren(revision, subject, { awaitsHook });
     const skips = findSkips(candidates, scope);
     for (const candidate of [...candidates.values()].flat()) {
       const isOnce = candidate.declaration.options.once || candidate.groupKind === JOB;
