@@ -2,8 +2,9 @@ import { isObject, type Json, type JsonObject } from "../common/json.ts";
 import { type Budget, checkSize } from "./budget.ts";
 import { COPY, keysOf, measure, SCAN } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
+import { type Fraction, isWhole, priceOf, toFraction } from "./fractions.ts";
 import { type Missing, orNull, present, type Value } from "./missing.ts";
-import { printValue, toNumeric, typeName } from "./values.ts";
+import { printValue, typeName } from "./values.ts";
 
 /** What a function receives for each kind of parameter. */
 interface Parameters {
@@ -15,10 +16,9 @@ interface Parameters {
   present: NonNullable<Json>;
   /** A scalar, as text. */
   string: string;
-  integer: bigint;
+  number: Fraction;
   /** An integer used as a length or a position. */
   count: number;
-  float: number;
   /** Nil is an empty list. */
   list: readonly Json[];
   /** Nil is an empty map. */
@@ -78,9 +78,11 @@ export function convert(kind: Kind, value: Value, expression: Missing, name: str
     : present(value, expression);
   const converted = convertData(kind, data, budget);
   if (converted !== undefined) return converted;
-  const wanted = { integer: "a 64-bit integer", count: "an integer", float: "a number" }[kind as string] ?? `a ${kind}`;
+  const wanted = kind === "count" ? "an integer" : `a ${kind}`;
   const found = typeof data === "string" && kind !== "list" && kind !== "map"
     ? "a string that does not hold one"
+    : typeof data === "number" && kind === "count"
+    ? "a number with a fraction"
     : typeName(data);
   throw new TemplateError(`Function "${name}" needs ${wanted}, but ${expression.label} is ${found}`, expression.offset);
 }
@@ -106,12 +108,11 @@ function convertData(kind: Kind, data: Json, budget: Budget): unknown {
       return data;
   }
   budget.step(typeof data === "string" ? 4 + data.length * SCAN : 1);
-  const number = toNumeric(data);
-  if (number === undefined) return undefined;
-  if (kind === "float") return Number(number);
-  if (kind === "count") return Math.trunc(Number(number));
-  const integer = typeof number === "bigint" ? number : BigInt(Math.trunc(number));
-  return BigInt.asIntN(64, integer) === integer ? integer : undefined;
+  const number = toFraction(data);
+  if (!number) return undefined;
+  budget.step(priceOf(number));
+  if (kind === "number") return number;
+  return isWhole(number) ? Number(number.above / number.below) : undefined;
 }
 
 /** Checks and pays for what a function gave. */

@@ -75,18 +75,6 @@ export function int64(value: bigint): Numeric {
   return narrowInteger(value);
 }
 
-const DECIMAL = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$/;
-
-/** The number that a value stands for, if any. */
-export function toNumeric(value: Json): Numeric | undefined {
-  if (isNumeric(value)) return value;
-  if (typeof value === "boolean") return Number(value);
-  if (typeof value !== "string") return undefined;
-  const text = value.trim();
-  if (/^[-+]?\d{1,20}$/.test(text)) return narrowInteger(BigInt(text));
-  return DECIMAL.test(text) && Number.isFinite(Number(text)) ? Number(text) : undefined;
-}
-
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 export function decodeUtf8(bytes: Uint8Array): string | undefined {

@@ -107,7 +107,7 @@ describe("errors", () => {
     ["{{ .children.my-db }}", 15, /use index/],
     ["x{{ range .a }}", 4, /Unclosed "range"/],
     ['x{{ fail "Stop" }}', 4, /^Stop$/],
-    ["{{ add .spec.name 1 }}", 7, /needs a 64-bit integer, but \.spec\.name is a string/],
+    ["{{ add .spec.name 1 }}", 7, /needs a number, but \.spec\.name is a string/],
     ["{{ mul .spec.big .spec.big }}", 3, /64-bit/],
     ['{{ printf "%d" .spec.name }}', 3, /Cannot format a string/],
     ['{{ printf "%s %s" "a" }}', 3, /needs argument 2/],

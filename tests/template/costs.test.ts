@@ -30,7 +30,7 @@ const LEAST_PRICES = [
   [
     0.1,
     `not, len, slice, default, coalesce, ternary, empty, all, any, if, sha1sum, sha256sum, sha512sum, b64dec, upper,
-    lower, trunc, substr, contains, plural, base, ext, concat, int, float64, add, mul, max, min, add1, sub, div, mod, addf,
+    lower, trunc, substr, contains, plural, base, ext, concat, int, atoi, float64, add, mul, max, min, add1, sub, div, mod, addf,
     subf, mulf, divf, maxf, minf, add1f, ceil, floor, round, jobSucceeded, jobFailed, hasCondition, conversion to number,
     conversion to quantity, operator greaterThan, operator gt, operator lessThan, operator lt, operator min, operator gte,
     operator max, operator lte`,

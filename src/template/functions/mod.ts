@@ -17,7 +17,6 @@ const ALIASES = {
   trimSpace: "trim",
   toInt: "int",
   int64: "int",
-  atoi: "int",
   toFloat: "float64",
   toBase64: "b64enc",
   fromBase64: "b64dec",

@@ -1,70 +1,94 @@
 import { UserError } from "../../common/errors.ts";
+import {
+  difference,
+  type Fraction,
+  isWhole,
+  priceOf,
+  product,
+  quotient,
+  sum,
+  toFraction,
+  toResult,
+  truncated,
+  whole,
+} from "../fractions.ts";
 import { fixed, type Functions, priced, type TemplateFunction, variadic } from "../signature.ts";
-import { int64 } from "../values.ts";
+import { int64, type Numeric } from "../values.ts";
 
-/** Rounding goes by way of the decimal digits. */
-const STEPS_TO_ROUND = 20;
+/** As many as a float always holds. The rest of a product or a quotient is noise. */
+const DIGITS = 15;
+/** More than any float has on either side of its point. */
+const MOST_PLACES = 400;
+const ONE = whole(1);
 
-function nonZero<T extends number | bigint>(divisor: T): T {
-  if (Number(divisor) === 0) throw new UserError("Cannot divide by zero");
-  return divisor;
+type Combine = (a: Fraction, b: Fraction) => Fraction;
+
+/** A whole result must fit in 64 bits, where the functions that end in "f" go on as floats. */
+function exactly(value: Fraction, digits?: number): Numeric {
+  return isWhole(value) ? int64(truncated(value).above) : toResult(value, digits);
 }
 
-function integers(combine: (a: bigint, b: bigint) => bigint): TemplateFunction {
-  return variadic(
-    ["integer"],
-    "integer",
-    (first, rest) => int64(rest.reduce((a, b) => BigInt(int64(combine(a, b))), first)),
-  );
+/** Each step is made a number again, so that a long list can't build a huge fraction. */
+function folding(combine: Combine, finish: typeof toResult, digits?: number): TemplateFunction {
+  return variadic(["number"], "number", (first, rest, budget) =>
+    finish(rest.reduce((a, b) => {
+      const result = toFraction(finish(combine(a, b), digits));
+      if (!result) throw new UserError("The result is not a finite number");
+      budget.step(1 + priceOf(result));
+      return result;
+    }, first)));
 }
 
-/** Sprig computes in decimal, where 0.1 + 0.2 is 0.3; rounding off the binary noise gives the same. */
-function decimal(value: number): number {
-  return Number.isInteger(value) ? value + 0 : Number(value.toPrecision(15));
+const larger: Combine = (a, b) => difference(a, b).above > 0n ? a : b;
+const smaller: Combine = (a, b) => difference(a, b).above < 0n ? a : b;
+
+function divide(a: Fraction, b: Fraction): Numeric {
+  return exactly(isWhole(a) && isWhole(b) ? truncated(quotient(a, b)) : quotient(a, b), DIGITS);
 }
 
-function floats(combine: (a: number, b: number) => number): TemplateFunction {
-  return variadic(["float"], "float", (first, rest, budget) => {
-    budget.step(rest.length * STEPS_TO_ROUND);
-    return rest.reduce(combine, first);
+/** The next whole number in a direction. */
+function towards(direction: 1n | -1n): TemplateFunction {
+  return fixed(["number"], (value) => {
+    const { above } = truncated(value);
+    return toResult(whole(!isWhole(value) && value.above * direction > 0n ? above + direction : above));
   });
 }
 
-/** The sum of two decimals has no more places than they have. */
-function add(a: number, b: number): number {
-  const places = Math.max(placesOf(a), placesOf(b));
-  return places > 100 ? a + b : Number((a + b).toFixed(places));
+/** A half goes away from zero. */
+function round(value: Fraction, places: number): Numeric {
+  const power = whole(10n ** BigInt(Math.min(Math.abs(places), MOST_PLACES)));
+  const unit = places < 0 ? power : quotient(ONE, power);
+  const half = { above: value.above < 0n ? -1n : 1n, below: 2n };
+  return toResult(product(truncated(sum(quotient(value, unit), half)), unit));
 }
 
-function placesOf(value: number): number {
-  const [digits = "", exponent] = Math.abs(value).toExponential().split("e");
-  return Math.max(0, digits.replace(".", "").length - 1 - Number(exponent));
-}
-
-function round(value: number, places: number): number {
-  const scale = 10 ** places;
-  return Math.sign(value) * Math.round(Math.abs(value) * scale) / scale + 0;
+function parseInteger(value: Fraction): Numeric {
+  if (!isWhole(value)) {
+    throw new UserError('The number has a fraction: use "int" to cut it off, or "float64" to keep it');
+  }
+  return exactly(value);
 }
 
 export const NUMBERS: Functions = {
-  int: fixed(["integer"], int64),
-  float64: fixed(["float"], (value) => value),
-  add: integers((a, b) => a + b),
-  mul: integers((a, b) => a * b),
-  max: integers((a, b) => a > b ? a : b),
-  min: integers((a, b) => a < b ? a : b),
-  add1: fixed(["integer"], (value) => int64(value + 1n)),
-  sub: fixed(["integer", "integer"], (a, b) => int64(a - b)),
-  div: fixed(["integer", "integer"], (a, b) => int64(a / nonZero(b))),
-  mod: fixed(["integer", "integer"], (a, b) => int64(a % nonZero(b))),
-  addf: floats(add),
-  subf: floats((a, b) => add(a, -b)),
-  mulf: floats((a, b) => decimal(a * b)),
-  divf: floats((a, b) => decimal(a / nonZero(b))),
-  maxf: floats((a, b) => Math.max(a, b)),
-  minf: floats((a, b) => Math.min(a, b)),
-  add1f: priced({ call: STEPS_TO_ROUND }, fixed(["float"], (value) => add(value, 1))),
-  ceil: fixed(["float"], (value) => Math.ceil(value) + 0),
-  floor: fixed(["float"], (value) => Math.floor(value)),
-  round: fixed(["float", "count"], round),
+  int: fixed(["number"], (value) => exactly(truncated(value))),
+  atoi: fixed(["number"], parseInteger),
+  float64: fixed(["number"], (value) => toResult(value)),
+  add: folding(sum, exactly),
+  mul: folding(product, exactly, DIGITS),
+  max: folding(larger, exactly),
+  min: folding(smaller, exactly),
+  add1: fixed(["number"], (value) => exactly(sum(value, ONE))),
+  sub: fixed(["number", "number"], (a, b) => exactly(difference(a, b))),
+  div: priced({ call: 5 }, fixed(["number", "number"], divide)),
+  mod: fixed(["number", "number"], (a, b) => exactly(difference(a, product(b, truncated(quotient(a, b)))))),
+  addf: folding(sum, toResult),
+  subf: folding(difference, toResult),
+  mulf: folding(product, toResult, DIGITS),
+  divf: folding(quotient, toResult, DIGITS),
+  maxf: folding(larger, toResult),
+  minf: folding(smaller, toResult),
+  add1f: fixed(["number"], (value) => toResult(sum(value, ONE))),
+  ceil: towards(1n),
+  floor: towards(-1n),
+  round: priced({ call: 40 }, fixed(["number", "count"], round)),
 };

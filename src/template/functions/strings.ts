@@ -118,7 +118,7 @@ export const STRINGS: Functions = {
   quote: spaced(quote),
   squote: spaced((text) => `'${text}'`),
   cat: spaced((text) => text),
-  plural: fixed(["string", "string", "count"], (one, many, count) => count === 1 ? one : many),
+  plural: fixed(["string", "string", "number"], (one, many, { above, below }) => above === below ? one : many),
   splitList: fixed(["string", "string"], split),
   base: ofText(SCAN, (path) => posix.basename(path) || (path ? "/" : ".")),
   dir: ofText(1, directoryOf),
