@@ -9,7 +9,7 @@ import type { FindKind } from "../compile/known-kinds.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
-import { type Guard, guardReads, partOf, type Path } from "../expression/expression.ts";
+import { guardReads, isUnguarded, partOf, type Path } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/field-type.ts";
@@ -78,7 +78,6 @@ function withMember(shape: Shape, [key, ...rest]: Path, member: Shape): Shape {
 function checkRules(revision: Revision, decidesExistence: (path: Path) => boolean, outer: CheckContext): CheckContext {
   const { rules } = revision;
   const present = new Set<string>();
-  const isAlways = ({ guard }: { guard: Guard }) => guard.when.length + guard.anyOf.length === 0;
   let context = outer;
   for (const mutation of rules.mutations) {
     const { path, value } = mutation;
@@ -91,13 +90,13 @@ function checkRules(revision: Revision, decidesExistence: (path: Path) => boolea
     const guarded = checkGuard(mutation.guard, { ...context, present, decidesExistence: decidesExistence(path) });
     checkValue(value, target.type, guarded);
     checkLiterals(value, target.type, context.diagnostics);
-    if (isAlways(mutation)) target.optional.forEach((name) => present.add(name));
+    if (isUnguarded(mutation.guard)) target.optional.forEach((name) => present.add(name));
   }
   for (const validation of rules.validations) {
     const guarded = { ...checkGuard(validation.guard, context), lenient: true };
     const proven = checkCondition(validation.condition, guarded);
     checkValue(validation.message, STRING, guarded);
-    if (validation.denies && isAlways(validation)) proven.forEach((name) => present.add(name));
+    if (validation.denies && isUnguarded(validation.guard)) proven.forEach((name) => present.add(name));
   }
   return { ...context, present };
 }

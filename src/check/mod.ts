@@ -3,6 +3,7 @@ import type { Compiled } from "../compile/revision.ts";
 import { checkConversionPaths, checkRevision } from "./check-revision.ts";
 import { type FindKind, kindFinder } from "../compile/known-kinds.ts";
 import { kindsNamed, reportUnknownKind } from "./kinds.ts";
+import { checkWritten } from "./written/mod.ts";
 
 /** Finds the mistakes that show only against schemas: the Katalog's own, and those of the built-in kinds. */
 export function checkKatalog(compiled: Compiled, diagnostics: Diagnostics): void {
@@ -11,6 +12,7 @@ export function checkKatalog(compiled: Compiled, diagnostics: Diagnostics): void
     if (!findKind(query)) reportUnknownKind(query, origin, diagnostics);
   }
   checkTypes(compiled, findKind, diagnostics);
+  checkWritten(compiled.revisions, compiled.revisions, findKind, diagnostics);
 }
 
 export function checkTypes({ revisions, conversions }: Compiled, findKind: FindKind, diagnostics: Diagnostics): void {

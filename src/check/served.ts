@@ -13,6 +13,7 @@ import { asResource, type KindInfo, OpenApiDocument } from "../kube/openapi.ts";
 import { checkRevision, type Schemas } from "./check-revision.ts";
 import { kindsNamed } from "./kinds.ts";
 import { checkTypes } from "./mod.ts";
+import { checkWritten } from "./written/mod.ts";
 
 export interface Cluster {
   client: Client;
@@ -35,7 +36,10 @@ export async function checkServed(
   const unknown = revisions.flatMap(kindsNamed).map(({ query }) => query).filter((query) => !known(query));
   const served = await lookUp(unknown, cluster);
   const findKind: FindKind = (query) => known(query) ?? served.get(keyOfKind(query));
-  if (served.size > 0) checkTypes({ revisions, conversions }, findKind, diagnostics);
+  if (served.size > 0) {
+    checkTypes({ revisions, conversions }, findKind, diagnostics);
+    checkWritten(revisions, all, findKind, diagnostics);
+  }
   for (const revision of revisions) {
     const kind = known(revision.entry.apiTypes);
     if (!kind || !isBuiltinGroup(kind.resource.group)) continue;

@@ -74,7 +74,8 @@ export function accepts(schema: JsonObject, value: Json): boolean {
   return violations(value, schema).next().done === true;
 }
 
-function ownViolation(value: Json, schema: JsonObject): string | undefined {
+/** What is wrong with the value itself, leaving aside what is in it. */
+export function ownViolation(value: Json, schema: JsonObject): string | undefined {
   if (value === null) return schema.nullable || !schema.type ? undefined : "must not be null";
   if (!hasType(value, schema)) return `must be of type ${typesOf(schema).join(" or ")}`;
   if (Array.isArray(schema.enum) && !schema.enum.some((option) => jsonEqual(option, value))) {

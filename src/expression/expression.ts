@@ -77,6 +77,10 @@ export function readsOf(...parts: (Reader | readonly Reader[])[]): Path[] {
   return parts.flat().flatMap((part) => part?.reads ?? []);
 }
 
+export function isUnguarded({ when, anyOf }: Guard): boolean {
+  return when.length + anyOf.length === 0;
+}
+
 export function guardReads(guard: Guard): Path[] {
   return readsOf(guard.when, guard.anyOf);
 }

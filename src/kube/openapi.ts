@@ -18,6 +18,8 @@ export interface KindInfo {
   type: FieldType;
   /** Of a CRD, where it could be read. */
   storageVersion?: string;
+  /** The OpenAPI schema that `type` was made from, where a CRD could be read. */
+  schema?: Json;
   /** The server had not published its schema, so `type` accepts anything. */
   isUnpublished?: true;
 }
@@ -47,6 +49,7 @@ export function kindsOfCrd(crd: JsonObject): KindInfo[] {
       hasStatus: isObject(getPath(version, ["subresources", "status"])),
     },
     type: asResource(typeOfSchema(getPath(version, ["schema", "openAPIV3Schema"]))),
+    schema: getPath(version, ["schema", "openAPIV3Schema"]),
     storageVersion: storage && asText(storage.name),
   }));
 }

@@ -213,7 +213,7 @@ export const MISTAKES = [
   [
     "a misspelt field in a manifest",
     manifest(
-      "apiVersion: v1, kind: Service, metadata: { name: s }, spec: { prots: [] }",
+      "apiVersion: v1, kind: Service, metadata: { name: s }, spec: { clusterIP: None, prots: [] }",
     ),
     'warning: Unknown key "prots" in onReconcile.resources[0].manifest.spec (Did you mean "ports"?)',
   ],

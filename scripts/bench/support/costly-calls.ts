@@ -163,7 +163,7 @@ function ownInputs(name: string, bytes: number): Inputs {
 function plainArguments(name: string, kind: Kind): Json[] {
   if (kind === "list" || kind === "map") return [kind === "list" ? [1] : { a: 1 }];
   if (kind === "count") return [-1, 1, 20_000];
-  if (kind === "integer" || kind === "float") return [3];
+  if (kind === "number") return [3];
   return name === "semverCompare" ? ["1.2.3"] : kind === "string" ? ["a", "ab", ""] : ["a"];
 }
 
@@ -201,9 +201,8 @@ export function* costlyCalls(bytes: number, only = /./): Iterable<[name: string,
     string: text,
     map,
     list,
-    integer: digits,
+    number: digits,
     count: digits,
-    float: digits,
   };
   const each = (inputs: Inputs, run: (value: Json, budget: Budget) => unknown): Call[] =>
     Object.entries(inputs).map(([label, value]) => ({ label, run: (budget) => run(value, budget) }));

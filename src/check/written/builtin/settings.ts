@@ -1,0 +1,91 @@
+// The kinds that hold data, storage, limits and rights.
+import * as is from "../formats.ts";
+import type { Part } from "../part.ts";
+import { each, needs, oneOf, required, type Rule, type RuleTable, where } from "../rules.ts";
+
+const BASE64 = /^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
+
+const base64: Rule = (part) => {
+  if (part.text && !BASE64.test(part.text.replace(/[\r\n]/g, ""))) part.refuse("must be base64");
+};
+
+const KEYS_OF_SECRET: Readonly<Record<string, string[]>> = {
+  "kubernetes.io/tls": ["tls.crt", "tls.key"],
+  "kubernetes.io/dockerconfigjson": [".dockerconfigjson"],
+  "kubernetes.io/ssh-auth": ["ssh-privatekey"],
+};
+
+function hasKeysOfItsType(secret: Part): void {
+  for (const [type, keys] of Object.entries(KEYS_OF_SECRET)) {
+    for (const key of secret.at("type").is(type) ? keys : []) {
+      if (["data", "stringData"].some((map) => secret.at(map, key).value !== undefined)) continue;
+      secret.refuse(`needs the key "${key}", since its type is "${type}"`);
+    }
+  }
+}
+
+const accessModes = [required, each(oneOf("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))];
+const volumeMode = oneOf("Filesystem", "Block");
+
+const namesResources: Rule = (rule) => {
+  if (!rule.at("nonResourceURLs").isAbsent) return;
+  rule.at("apiGroups").require(', in which "" is the core group');
+  rule.at("resources").require();
+};
+
+const RBAC = "rbac.authorization.k8s.io";
+
+const subjectHasItsGroup: Rule = (subject) => {
+  if (subject.at("kind").is("User", "Group")) oneOf(RBAC)(subject.at("apiGroup"));
+  if (subject.at("kind").is("ServiceAccount")) is.dnsName(subject.at("name"));
+};
+
+export const SETTINGS: RuleTable = {
+  "meta.v1.OwnerReference": needs("apiVersion", "kind", "name", "uid"),
+  "core.v1.ConfigMap": { data: is.dataKeys, binaryData: [is.dataKeys, each(base64)] },
+  "core.v1.Secret": {
+    data: is.dataKeys,
+    stringData: is.dataKeys,
+    self: [
+      hasKeysOfItsType,
+      (secret) => secret.at("data").entries.forEach((one) => secret.at("stringData", one.key).isAbsent && base64(one)),
+    ],
+  },
+  "core.v1.PersistentVolumeClaim": needs("spec"),
+  "core.v1.PersistentVolumeClaimSpec": {
+    accessModes,
+    "resources.requests.storage": [required, is.positive],
+    storageClassName: is.dnsName,
+    volumeMode,
+  },
+  "core.v1.PersistentVolume": needs("spec"),
+  "core.v1.PersistentVolumeSpec": {
+    accessModes,
+    "capacity.storage": [required, is.positive],
+    persistentVolumeReclaimPolicy: oneOf("Retain", "Delete", "Recycle"),
+    storageClassName: is.dnsName,
+    volumeMode,
+  },
+  "storage.v1.StorageClass": {
+    provisioner: required,
+    reclaimPolicy: oneOf("Delete", "Retain"),
+    volumeBindingMode: oneOf("Immediate", "WaitForFirstConsumer"),
+  },
+  "core.v1.ResourceQuotaSpec": { hard: each(is.notNegative) },
+  "core.v1.LimitRangeItem": {
+    type: [required, (type) => type.text?.includes("/") || oneOf("Container", "Pod", "PersistentVolumeClaim")(type)],
+  },
+  "rbac.v1.PolicyRule": { verbs: required, self: namesResources },
+  "rbac.v1.RoleBinding": { roleRef: required, "roleRef.kind": oneOf("Role", "ClusterRole") },
+  "rbac.v1.ClusterRoleBinding": {
+    roleRef: required,
+    "roleRef.kind": oneOf("ClusterRole"),
+    subjects: each(where("kind", ["ServiceAccount"], { needs: ["namespace"] })),
+  },
+  "rbac.v1.RoleRef": { apiGroup: oneOf(RBAC), kind: required, name: [required, is.pathSegment] },
+  "rbac.v1.Subject": {
+    kind: [required, oneOf("ServiceAccount", "User", "Group")],
+    name: required,
+    self: [subjectHasItsGroup, where("kind", ["ServiceAccount"], { bars: ["apiGroup"] })],
+  },
+};
