@@ -7,7 +7,6 @@ import { isBuiltinGroup, type KindQuery } from "../kube/builtin-kinds.ts";
 import { hasCode } from "../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, nameOfKey, type ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { selectorOfName } from "../kube/paths.ts";
 import {
   groupKindOf,
   groupKindOfObject,
@@ -18,11 +17,11 @@ import {
   RECORD_KEY,
   RUNTIME_LABEL,
 } from "../metadata/marks.ts";
-import { nameProblem } from "../metadata/names.ts";
 import { DEFAULT_HOME, RECORDS } from "../metadata/record.ts";
 import { matchesQuery, type ObjectQuery } from "../render/world.ts";
 import { NotLoaded } from "./not-loaded.ts";
 import { Readers } from "./readers.ts";
+import { selectionFor } from "./selection.ts";
 import { pathsRead, WHOLE } from "./trim.ts";
 import {
   keyOfResource,
@@ -51,9 +50,6 @@ export interface ObjectCacheOptions {
   onChildGone(key: string, child: KubeObject): void;
   onState(): void;
 }
-
-const LABEL_KEY = /^([a-z\d]([a-z\d.-]{0,251}[a-z\d])?\/)?[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/;
-const LABEL_VALUE = /^([A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?)?$/;
 
 /** One controller's view of everything but its own objects: kinds, children and what its templates refer to. */
 export class ObjectCache {
@@ -194,14 +190,10 @@ export class ObjectCache {
     return candidates.filter((object): object is KubeObject => !!object && matchesQuery(object, query));
   }
 
-  /** Undefined if the query can match nothing. A CR may have supplied it, so it is checked before it goes in a selector. */
+  /** Undefined if the query can match nothing. */
   referenced(reader: string, resource: ApiResource, query: ObjectQuery): Store | undefined {
-    const { name, labels = {} } = query;
-    if (name !== undefined && nameProblem(name, groupKindOf(resource))) return undefined;
-    if (!Object.entries(labels).every(([key, value]) => LABEL_KEY.test(key) && LABEL_VALUE.test(value))) {
-      return undefined;
-    }
     const spec = this.#referenceSpec(resource, query);
+    if (!spec) return undefined;
     const watch = keyOfWatch(spec);
     if (!this.#references.has(watch)) {
       const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
@@ -219,23 +211,12 @@ export class ObjectCache {
   }
 
   /** Built-in kinds are watched object by object, so that reading one Secret doesn't cache them all. */
-  #referenceSpec(resource: ApiResource, { name, namespace, labels = {} }: ObjectQuery): WatchSpec {
+  #referenceSpec(resource: ApiResource, query: ObjectQuery): WatchSpec | undefined {
     const { namespaces: ours } = this.#options;
-    const theirs = namespace === undefined ? ours : [namespace];
-    if (!isBuiltinGroup(resource.group)) {
-      return {
-        resource,
-        ofChildren: false,
-        namespaces: ours && namespace && !ours.includes(namespace) ? theirs : ours,
-      };
-    }
-    return {
-      resource,
-      ofChildren: false,
-      namespaces: theirs,
-      fieldSelector: name && selectorOfName(name),
-      labelSelector: Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(",") || undefined,
-    };
+    const selection = selectionFor(resource, query, ours);
+    if (!selection || isBuiltinGroup(resource.group)) return selection && { resource, ofChildren: false, ...selection };
+    const isOutside = ours && query.namespace && !ours.includes(query.namespace);
+    return { resource, ofChildren: false, namespaces: isOutside ? selection.namespaces : ours };
   }
 
   #releaseReference(watch: string): void {

@@ -35,6 +35,8 @@ export interface Scope {
   readonly secrecy?: Secrecy;
   /** Set while a hook has not run. A value with such reads throws `AwaitsHook`, even in a lenient scope. */
   readonly needsHook?: (reads: readonly Path[]) => boolean;
+  /** The names under `.cross` of which it isn't known what they are. Any other that is missing does not exist. */
+  readonly unknownCross?: ReadonlySet<string>;
 }
 
 export interface Secrecy {

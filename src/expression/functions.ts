@@ -26,7 +26,7 @@ function reportingFor({ apiVersion, kind }: KubeObject, budget: Budget): Reporti
   return budget instanceof RenderBudget ? budget.reporting.get(`${apiVersion} ${kind}`) : undefined;
 }
 
-function isKubeObject(value: Json): value is KubeObject {
+export function isKubeObject(value: Json): value is KubeObject {
   return isObject(value) && typeof value.apiVersion === "string" && isObject(value.metadata);
 }
 
@@ -92,6 +92,11 @@ export const KUBERNETES_FUNCTIONS: Functions = {
     return isInCondition(args.find(isObject), type, budget, status);
   }),
 };
+
+/** Those that look into an object's status. */
+export const STATUS_FUNCTIONS: ReadonlySet<string> = new Set(
+  Object.keys(KUBERNETES_FUNCTIONS).filter((name) => name !== "dnsName" && name !== "resourceExists"),
+);
 
 export function compileKatalogTemplate(source: string): Template {
   return compileTemplate(source, { functions: KUBERNETES_FUNCTIONS });

@@ -1,4 +1,5 @@
 import { NotLoaded } from "../cache/not-loaded.ts";
+import { selectionFor } from "../cache/selection.ts";
 import { declaredKinds } from "../compile/needs.ts";
 import { listObjects } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -7,7 +8,7 @@ import { selectorOfName } from "../kube/paths.ts";
 import { groupKindOf, OWNER_KEY, RUNTIME_LABEL } from "../metadata/marks.ts";
 import { childKey } from "../render/candidates.ts";
 import { type Read, recordingReads } from "../render/reads.ts";
-import type { World } from "../render/world.ts";
+import type { ObjectQuery, World } from "../render/world.ts";
 import type { Context } from "./context.ts";
 import { CLAIMS } from "./decide/claims.ts";
 import type { Labelled, Lookups, Parent } from "./decide/facts.ts";
@@ -69,6 +70,15 @@ export class LiveLookups implements Lookups {
         throw error;
       }
     });
+  }
+
+  /** By a list, which is all that `cross` has the permission for. */
+  current(resource: ApiResource, query: ObjectQuery): readonly KubeObject[] {
+    const { client, namespaces } = this.#parts.context;
+    const selection = selectionFor(resource, query, namespaces);
+    if (!selection) return [];
+    const key = `list ${groupKindOf(resource)} ${JSON.stringify(selection)}`;
+    return this.#ask(key, (signal) => Array.fromAsync(listObjects(client, resource, { ...selection, signal }))) ?? [];
   }
 
   /** The cache holds no pod templates. */

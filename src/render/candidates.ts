@@ -1,8 +1,8 @@
 // Works out which objects a CR's declarations stand for, before any of their contents is rendered.
-import type { JsonObject } from "../common/json.ts";
+import { getPath, type JsonObject } from "../common/json.ts";
 import { literalGroupKind } from "../compile/child-declaration.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
-import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
+import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
 import { bind, evaluate, evaluateText, iterate, type Scope } from "../expression/evaluate.ts";
 import { guardReads, literalText, type Value } from "../expression/expression.ts";
 import type { Entry } from "../katalog/katalog.ts";
@@ -12,6 +12,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { fitName, nameProblem } from "../metadata/names.ts";
 import { MAX_CHILDREN } from "../metadata/state.ts";
+import { missingListOf } from "./certainty.ts";
 import { isFixed, namespaceError } from "./namespace-rules.ts";
 import type { World } from "./world.ts";
 
@@ -42,6 +43,9 @@ export interface Candidate {
 
 export class KindMissing extends Pending {}
 
+/** A loop waits for its list, and it is certain that there is none. So it has no children meanwhile. */
+export class NoElements extends Pending {}
+
 /** The CR that is being rendered, with its entry and its World. */
 export interface Subject {
   readonly entry: Entry;
@@ -67,11 +71,15 @@ export function candidatesOf(declaration: LinkedChild, scope: Scope, subject: Su
 }
 
 function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {
-  if (!declaration.forEach) return elementCandidates({ declaration }, scope, subject);
+  const { forEach } = declaration;
+  if (!forEach) return elementCandidates({ declaration }, scope, subject);
   let elements: JsonObject[];
   try {
     // `.value` belongs to the loop, so a field of that name on the CR must not show through.
-    elements = iterate(declaration.forEach, scope).map((bindings) => ({ value: null, ...bindings }));
+    elements = elementsOf(forEach.over, scope, () => iterate(forEach, scope)).map((bindings) => ({
+      value: null,
+      ...bindings,
+    }));
   } catch (error) {
     return [{ declaration, obstacle: asObstacle(error), groupKind: literalGroupKind(declaration), isWholeLoop: true }];
   }
@@ -82,6 +90,16 @@ function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subjec
     checkCount(candidates.length, declaration);
   }
   return candidates;
+}
+
+function elementsOf<T>(over: Value, scope: Scope, list: () => T[]): T[] {
+  return recover(list, Pending, (cause) => {
+    const path = cause instanceof AwaitsHook ? undefined : missingListOf(over, scope);
+    if (!path) throw cause;
+    // An object whose author has emptied a list is often stored without it.
+    if (path[0] === "cross" && path[2] !== "status" && getPath(scope.data, path.slice(0, 2))) return [];
+    throw new NoElements(cause.message);
+  });
 }
 
 export function checkCount(count: number, declaration: LinkedChild): void {
@@ -137,8 +155,9 @@ function nameOf(declaration: LinkedChild, { resource }: KindInfo, scope: Scope, 
 
 function namespacesOf(declaration: LinkedChild, kind: KindInfo, scope: Scope, cr: KubeObject): (string | undefined)[] {
   if (!kind.resource.namespaced) return [undefined];
-  const namespaces = declaration.toNamespaces
-    ? (evaluate(declaration.toNamespaces, listOf(STRING), scope) ?? []) as string[]
+  const { toNamespaces } = declaration;
+  const namespaces = toNamespaces
+    ? elementsOf(toNamespaces, scope, () => (evaluate(toNamespaces, listOf(STRING), scope) ?? []) as string[])
     : [evaluateText(declaration.namespace, scope) || cr.metadata.namespace];
   for (const namespace of namespaces) {
     const place = declaration.toNamespaces ?? declaration.namespace ?? declaration;

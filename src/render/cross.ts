@@ -17,14 +17,25 @@ import { isFixed, namespaceError, namespaceProblem } from "./namespace-rules.ts"
 import { isChosen, mayChoose, notOffered } from "./offered-objects.ts";
 import { matchesQuery } from "./world.ts";
 
-/** What `.cross.<as>` is: an object, a list, or undefined while there is none. Its selector may throw `Pending`. */
-export function readCross(read: CrossRead, scope: Scope, reader: Subject, gates: readonly Gate[]): Json | undefined {
+export interface CrossResult {
+  /** What `.cross.<as>` is: an object, a list, or undefined while there is none. */
+  readonly value?: Json;
+  /** It may exist all the same: its kind isn't installed, or its rules deny it. */
+  readonly isHidden?: boolean;
+}
+
+/** Its selector may throw `Pending`. */
+export function readCross(read: CrossRead, scope: Scope, reader: Subject, gates: readonly Gate[]): CrossResult {
   const kind = reader.world.findKind(read.kind);
-  if (!kind) return undefined;
+  if (!kind) return { isHidden: true };
   const namespace = sourceNamespace(kind, read.namespace, read, scope, reader);
   const name = evaluateText(read.name, scope);
   const accepted = (object: KubeObject | undefined) => object && asAccepted(gates, object, reader.world);
-  if (!read.matchLabels) return name ? accepted(readOne(kind, { name, namespace }, read.name!, reader)) : undefined;
+  if (!read.matchLabels) {
+    const found = name ? readOne(kind, { name, namespace }, read.name!, reader) : undefined;
+    const value = accepted(found);
+    return { value, isHidden: found && !value };
+  }
   const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
   checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
   const isAllowed = ({ metadata }: KubeObject) =>
@@ -32,10 +43,11 @@ export function readCross(read: CrossRead, scope: Scope, reader: Subject, gates:
     !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });
   const needsOffer = isChosen(read.name) || isChosen(read.matchLabels);
   const query = { namespace, name, labels: labels as Record<string, string> };
-  return reader.world.read(kind, query)
+  const value = reader.world.read(kind, query)
     .filter((object) => isAllowed(object) && (!needsOffer || mayChoose(object, reader)))
     .flatMap((object) => accepted(object) ?? []).filter((object) => matchesQuery(object, query))
     .sort((a, b) => keyOf(a.metadata) < keyOf(b.metadata) ? -1 : 1);
+  return { value };
 }
 
 /** The object that a child copies, if it is a copy. Throws `Pending` while that is missing. */

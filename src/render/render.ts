@@ -19,7 +19,16 @@ import {
   STATEFUL_SET,
 } from "../metadata/marks.ts";
 import { Budget } from "../template/mod.ts";
-import { type Candidate, candidatesOf, childKey, KindMissing, type Subject, type Target } from "./candidates.ts";
+import {
+  type Candidate,
+  candidatesOf,
+  childKey,
+  KindMissing,
+  NoElements,
+  type Subject,
+  type Target,
+} from "./candidates.ts";
+import { isCrossKnown } from "./certainty.ts";
 import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
 import { renderManifest } from "./manifest.ts";
 import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
@@ -62,6 +71,7 @@ export interface Rendering {
   readonly scope: Scope;
   /** Every element of every declaration, skipped or not. */
   readonly candidates: Resolution["candidates"];
+  readonly crossReads: Resolution["crossReads"];
   /** In dependency order. Skipped children aren't here. */
   readonly children: readonly Child[];
   readonly unplaced: readonly Unplaced[];
@@ -83,7 +93,7 @@ export function render(revision: Revision, cr: KubeObject, world: World, extras?
 export function renderCleanup(revision: Revision, cr: KubeObject, world: World): Rendering {
   const namesCollide = revision.children.some((child) => declaresKind(child, JOB) && !child.name);
   const subject = { entry: revision.entry, cr, world };
-  const { scope, candidates: regular } = resolveChildren(revision, subject);
+  const { scope, candidates: regular, crossReads } = resolveChildren(revision, subject);
   const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
   const candidates = new Map(revision.onDelete.jobs.map((job) => [job, candidatesOf(job, scope, jobSubject)]));
   const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));
@@ -93,7 +103,7 @@ export function renderCleanup(revision: Revision, cr: KubeObject, world: World):
   const others = [...regular.values()].flat().filter((candidate) =>
     candidate.target?.live || !isSwitchedOff(candidate, scope)
   );
-  return renderCandidates(revision, { scope, candidates }, subject, others);
+  return renderCandidates(revision, { scope, candidates, crossReads }, subject, others);
 }
 
 export function describe({ kind, name }: Pick<Target, "kind" | "name">): string {
@@ -102,10 +112,11 @@ export function describe({ kind, name }: Pick<Target, "kind" | "name">): string 
 
 function renderCandidates(
   revision: Revision,
-  { scope, candidates }: Resolution,
+  resolved: Resolution,
   subject: Subject,
   others: readonly Candidate[] = [],
 ): Rendering {
+  const { scope, candidates } = resolved;
   const skips = findSkips(candidates, scope);
   const groups = new Map<string, Candidate[]>();
   const unplaced: Unplaced[] = [];
@@ -125,13 +136,14 @@ function renderCandidates(
       unplaced.push({ key: declaration.field, field: declaration.id ?? declaration.field, ...waitOf(obstacle!) });
       if (obstacle instanceof AwaitsHook) undecided.push(candidate);
     }
+    if (obstacle instanceof NoElements) continue;
     if (target) spared.add(target.key);
     // A kind that isn't installed may be a misspelling of any other.
     else if (obstacle instanceof KindMissing && !skip) sparedKinds.add("*");
     else if (!(obstacle instanceof KindMissing) || candidate.groupKind) sparedKinds.add(candidate.groupKind ?? "*");
   }
   for (const declaration of candidates.keys()) {
-    if (mayLackElements(declaration, { scope, candidates }, skips)) {
+    if (mayLackElements(declaration, resolved, skips)) {
       sparedKinds.add(literalGroupKind(declaration) ?? "*");
     }
   }
@@ -153,7 +165,7 @@ function renderCandidates(
     const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs));
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
-  return { scope, candidates, children: inOrder(children), unplaced, spared, sparedKinds, others };
+  return { ...resolved, children: inOrder(children), unplaced, spared, sparedKinds, others };
 }
 
 function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
@@ -164,9 +176,9 @@ function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
 function mayLackElements(declaration: LinkedChild, resolved: Resolution, skips: Map<Candidate, Skip>): boolean {
   const { scope, candidates } = resolved;
   const reads = readsOf(declaration.forEach?.over, declaration.toNamespaces);
-  return reads.filter((path) => mayBeUnknown(path, scope.data)).some(([root, key]) => {
-    if (root === "hook") return true;
-    if (root === "cross") return key !== undefined && getPath(scope.data, [root, key]) === undefined;
+  return reads.filter((path) => mayBeUnknown(path, scope.data)).some((path) => {
+    if (path[0] === "hook") return true;
+    if (path[0] === "cross") return !isCrossKnown(path, scope);
     return declaration.inputs.flatMap((input) => candidates.get(input) ?? []).some((candidate) =>
       !skips.has(candidate) && !candidate.target?.live
     );

@@ -3,7 +3,7 @@ import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/
 import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import type { CrossRead } from "../compile/cross.ts";
 import type { Revision } from "../compile/revision.ts";
-import { Pending, recover, RenderError } from "../expression/errors.ts";
+import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { isLivePath, type Templated } from "../expression/expression.ts";
 import { RenderBudget } from "../expression/functions.ts";
@@ -13,13 +13,17 @@ import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { reportingOf } from "../metadata/readiness.ts";
 import { type Candidate, candidatesOf, checkCount, type Subject } from "./candidates.ts";
-import { readCross } from "./cross.ts";
+import { isCertain } from "./certainty.ts";
+import { type CrossResult, readCross } from "./cross.ts";
 import { hookDependence } from "./hook-dependence.ts";
+import { type Read, recordingReads } from "./reads.ts";
 
 export interface Resolution {
   readonly scope: Scope;
   /** In dependency order. */
   readonly candidates: ReadonlyMap<LinkedChild, readonly Candidate[]>;
+  /** What `cross` asked of the World. */
+  readonly crossReads: readonly Read[];
 }
 
 /** What a hook adds to a render. */
@@ -41,7 +45,10 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
   const leftOut = new Set<Templated>();
   const { secrecy } = world;
   const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;
-  const scope = { data, budget, leftOut, secrecy, needsHook };
+  const unknownCross = new Set(revision.cross.map(({ as }) => as));
+  const scope = { data, budget, leftOut, secrecy, needsHook, unknownCross };
+  const crossReads: Read[] = [];
+  const reader = revision.cross.length > 0 ? { ...subject, world: recordingReads(world, crossReads) } : subject;
   const candidates = new Map<LinkedChild, Candidate[]>();
   const declared = [...revision.children, ...extras.children ?? []];
   const liveVars = revision.vars.filter(({ value }) => value.reads.some(isLivePath));
@@ -67,7 +74,13 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
   function readAll(reads: readonly CrossRead[]): void {
     for (const read of reads) {
       if (read.reads.some(isLivePath)) evaluateVariables(liveVars, false);
-      const found = recover(() => readCross(read, scope, subject, revision.gates), Pending, () => undefined);
+      const { value: found, isHidden } = recover(
+        () => readCross(read, scope, reader, revision.gates),
+        Pending,
+        (cause): CrossResult => ({ isHidden: cause instanceof AwaitsHook }),
+      );
+      if (isHidden || !read.reads.every((path) => isCertain(path, scope))) unknownCross.add(read.as);
+      else unknownCross.delete(read.as);
       if (found !== undefined) noteKind(world.findKind(read.kind));
       if (found === undefined) delete cross[read.as];
       else setKey(cross, read.as, found);
@@ -90,7 +103,7 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
     for (const { target } of found) noteKind(target?.kind);
   }
   if (revision.reads.some(isLivePath)) refresh(true);
-  return { scope, candidates };
+  return { scope, candidates, crossReads };
 }
 
 function childrenInScope(declared: readonly LinkedChild[], candidates: Resolution["candidates"]): JsonObject {

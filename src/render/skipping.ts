@@ -1,14 +1,15 @@
 import type { LinkedChild } from "../compile/child-graph.ts";
 import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
-import { evaluate, evaluateText, mayBeUnknown, type Scope, unmetConditions } from "../expression/evaluate.ts";
+import { evaluate, evaluateText, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import type { Condition } from "../expression/expression.ts";
 import { ANY } from "../kube/field-type.ts";
 import { isStandIn } from "../metadata/job-records.ts";
 import { JOB } from "../metadata/marks.ts";
 import { type Candidate, KindMissing, scopeOf } from "./candidates.ts";
+import { isDecisive } from "./certainty.ts";
 import type { Resolution } from "./resolve.ts";
 
-/** `unwanted`: the CR rules the child out. `withheld`: a missing value does, which blocks creation but never prunes. */
+/** `unwanted`: the child is ruled out. `withheld`: it is for now, which blocks creation but never prunes. */
 export type Skip = "unwanted" | "withheld";
 
 export function findSkips(candidates: Resolution["candidates"], scope: Scope): Map<Candidate, Skip> {
@@ -57,7 +58,7 @@ function ownSkip({ declaration, obstacle, isWholeLoop }: Candidate, scope: Scope
   const failed = conditionsAgainst(declaration, scope);
   if (failed.length === 0) return hasNoSource(declaration, scope) ? "unwanted" : undefined;
   if (isWholeLoop) return "withheld";
-  const isKnown = ({ reads }: Condition) => !reads.some((path) => mayBeUnknown(path, scope.data));
+  const isKnown = (condition: Condition) => isDecisive(condition, scope);
   const failedWhen = failed.filter((condition) => declaration.guard.when.includes(condition));
   const failedAnyOf = failed.filter((condition) => declaration.guard.anyOf.includes(condition));
   return failedWhen.some(isKnown) || (failedAnyOf.length > 0 && failedAnyOf.every(isKnown)) ? "unwanted" : "withheld";

@@ -7,7 +7,7 @@ import { deletions, names, running, settle, stalledBy } from "./lifecycle-suppor
 const cluster = await useCluster();
 
 describe("reading other objects", () => {
-  it("waits for an object read by name, follows it, and prunes nothing when it goes", async () => {
+  it("waits for an object read by name, follows it, and prunes only its elements when it goes", async () => {
     const op = await running(
       cluster,
       `
@@ -27,8 +27,8 @@ describe("reading other objects", () => {
     await op.ready("app");
     await op.delete("ConfigMap", "settings");
     await op.condition("app", "Reconciling");
-    assert.deepEqual(deletions(op), []);
-    assert.deepEqual(await names(op, "ServiceAccount"), ["host"]);
+    assert.deepEqual(deletions(op), ["host"]);
+    assert.deepEqual(await names(op, "Secret"), ["app-secret"]);
   });
 
   it("follows the list of CRs that match labels", async () => {

@@ -141,10 +141,12 @@ describe("skipping", () => {
     assert.deepEqual(run({ on: true }).children.at(-1).after, ["/ConfigMap home/a"]);
   });
 
-  it("lets a condition on another object prevent only creation", async () => {
+  it("lets a condition on an object that can't be looked up prevent only creation", async () => {
     const run = await renderer(`
-      cross: [{ apiVersion: v1, kind: Secret, selector: { name: s }, as: s }]
-      onReconcile: { configMaps: [{ when: ["{{ .cross.s }}", "{{ .spec.on }}"] }] }`);
+      cross: [{ apiVersion: v1, kind: Secret, selector: { name: "{{ .children.service.spec.clusterIP }}" }, as: s }]
+      onReconcile:
+        configMaps: [{ when: ["{{ .cross.s }}", "{{ .spec.on }}"] }]
+        services: [{ port: 1, when: ["{{ false }}"] }]`);
     const observed = [object("ConfigMap", "web-config")];
     assert.deepEqual(run({ on: true }).names, []);
     assert.deepEqual(run({ on: true }, { observed }).names, ["web-config"]);

@@ -49,13 +49,15 @@ describe("waiting", () => {
   });
 
   for (const field of ["cross.s.data", "{{ keys .cross.s.data }}", "children.first"]) {
-    it(`prunes nothing while a loop over ${field} lacks its source`, async () => {
+    it(`prunes nothing while a loop over ${field} can't know its source`, async () => {
       const run = await renderer(`
         ${SECRET}
         onReconcile:
           serviceAccounts: [{ id: first, name: "{{ .item }}", forEach: { field: spec.l } }]
           configMaps: [{ name: "c{{ .index }}", forEach: { field: "${field}" } }]`);
-      assert.deepEqual([...run({ l: ["a"] }).sparedKinds], ["/ConfigMap"]);
+      const { findKind } = run({}).world;
+      const world = { findKind: (query) => query.kind === "Secret" ? undefined : findKind(query) };
+      assert.deepEqual([...run({ l: ["a"] }, { world }).sparedKinds], ["/ConfigMap"]);
       const observed = [secret("s", {}), object("ServiceAccount", "a")];
       assert.equal(run({ l: ["a"] }, { observed }).sparedKinds.size, 0);
     });

@@ -10,7 +10,7 @@ import type { CrRecord } from "../../metadata/record.ts";
 import type { State } from "../../metadata/state.ts";
 import type { HookRun } from "../../render/pipeline.ts";
 import type { Blocker } from "../../render/progress.ts";
-import type { World } from "../../render/world.ts";
+import type { ObjectQuery, World } from "../../render/world.ts";
 import { block, type Change } from "../change.ts";
 
 /** The CR that is being reconciled. */
@@ -47,6 +47,8 @@ export interface Lookups {
   get(resource: ApiResource, name: ObjectName): KubeObject | undefined;
   /** A volume claim that isn't being deleted. */
   claim(name: ObjectName): KubeObject | undefined;
+  /** What the server has for a query that a render asked of the cache. */
+  current(resource: ApiResource, query: ObjectQuery): readonly KubeObject[];
   /** What an object's pods mount, as keys of children. */
   mounts(resource: ApiResource, live: KubeObject): ReadonlySet<string>;
   /** The objects that have the CR's label, of the kinds that are watched. */

@@ -19,6 +19,7 @@ import {
   type Result,
 } from "../change.ts";
 import { askedFor, elementsToRemember } from "./asked-for.ts";
+import { confirmReads } from "./confirm-reads.ts";
 import { type Decision, type Facts, isHookSilent, orHeld, withState } from "./facts.ts";
 import { stateBeforePrune, withMade } from "./next-state.ts";
 import { findOwned, idOfOwned, undeclaredAmong } from "./owned.ts";
@@ -74,7 +75,9 @@ export function decidePrune(facts: Facts, rendering: Rendering, results: readonl
       };
       return [child, fateOf(unwanted, wanted)];
     }));
-    return removalsOf(facts, fates, owned, "Pruned").map((change) => {
+    const removals = removalsOf(facts, fates, owned, "Pruned");
+    confirmReads(facts, rendering, removals);
+    return removals.map((change) => {
       if (unreturned.has(change.object)) return { ...change, isHooks: true };
       const isSwitchedOff = change.is === "prune" && declarations.candidates.has(change.key);
       return isSwitchedOff ? { ...change, reason: "its condition is false" } : change;

@@ -2,6 +2,7 @@
 import { asObject, getKey, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import type { Revision } from "../../compile/revision.ts";
+import { ANY } from "../../kube/field-type.ts";
 import type { KubeObject, ObjectName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import {
@@ -182,6 +183,7 @@ export class FakeCluster {
       lookups: {
         get: (resource, name) => find(groupKindOf(resource), name),
         claim: (name) => find(CLAIM, name),
+        current: (resource, query) => world.read({ resource, type: ANY }, query),
         mounts: (_, live) => mountsOf(live),
         cached,
         labelled: () => ({ found: cached(), unknown: [] }),
