@@ -1,12 +1,20 @@
 // What an entry needs the runtime to keep for each of its CRs.
-import { JOB } from "../metadata/marks.ts";
-import { declaredKind, declaresKind } from "./child-declaration.ts";
+import { JOB, NAMESPACE } from "../metadata/marks.ts";
+import { type ChildDeclaration, declaredKind, declaresKind } from "./child-declaration.ts";
 import type { Revision } from "./revision.ts";
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
 export function needsRecords({ children, onDelete, entry, isGated }: Revision, hasOwnHooks = false): boolean {
   return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
-    children.some((child) => declaresKind(child, JOB) || !declaredKind(child));
+    children.some((child) =>
+      declaresKind(child, JOB) || !declaredKind(child) || child.after.length > 0 ||
+      (declaresKind(child, NAMESPACE) && mayBeUnready(child))
+    );
+}
+
+/** Whether a Namespace can hold up what is in it while it exists. */
+export function mayBeUnready({ after, readyWhen }: ChildDeclaration): boolean {
+  return after.length + readyWhen.length > 0;
 }
 
 /** Whether something must run before the children of a deleted CR go. */

@@ -1,7 +1,7 @@
 // What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
 // kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
 import { shortHash } from "../common/hash.ts";
-import { jsonObjectIn } from "../common/json.ts";
+import { asObject, entriesOf, isObject, type Json, jsonObjectIn } from "../common/json.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
@@ -10,6 +10,15 @@ import { groupKindOfObject, type Marks, RECORD_KEY } from "./marks.ts";
 export const RECORDS = builtinResource("ControllerRevision");
 /** For the records of cluster-scoped CRs, as for their Events. */
 export const DEFAULT_HOME = "default";
+
+/** What a child was last given. */
+export type Applied = {
+  readonly hash: string;
+  /** A digest of the fields that we owned then, so that drift shows without the manifest. */
+  readonly fields?: string;
+  /** Deflated, and in base64. */
+  readonly manifest?: string;
+};
 
 export type CrRecord = {
   readonly jobs: JobRecords;
@@ -24,6 +33,8 @@ export type CrRecord = {
   readonly deletion?: "cascade" | "orphan";
   /** The digest of the last spec that the rules accepted. */
   readonly accepted?: string;
+  /** By id, for the children that have existed and can be held up by others. */
+  readonly applied?: Readonly<Record<string, Applied>>;
 };
 
 export const NO_RECORD: CrRecord = { jobs: {} };
@@ -35,15 +46,27 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
   const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
-  const { uid, jobs, cleaned, skipped, deletion, accepted } = jsonObjectIn(text) ?? {};
+  const { uid, jobs, cleaned, skipped, deletion, accepted, applied } = jsonObjectIn(text) ?? {};
   return {
     uid,
     jobs: readJobs(jobs),
     cleaned: cleaned === true || undefined,
     skipped: skipped === true || undefined,
     deletion: deletion === "cascade" || deletion === "orphan" ? deletion : undefined,
-    accepted: typeof accepted === "string" ? accepted : undefined,
+    accepted: textOf(accepted),
+    applied: isObject(applied)
+      ? Object.fromEntries(entriesOf(applied).map(([id, entry]) => [id, appliedIn(entry)]))
+      : undefined,
   };
+}
+
+function appliedIn(entry: Json): Applied {
+  const { hash, fields, manifest } = asObject(entry);
+  return { hash: textOf(hash) ?? "", fields: textOf(fields), manifest: textOf(manifest) };
+}
+
+function textOf(value: Json | undefined): string | undefined {
+  return typeof value === "string" ? value : undefined;
 }
 
 /** Whether an orphaning or a restore has taken its reference. */

@@ -1,13 +1,15 @@
 // The loop at the heart of a reconcile: render, decide, execute, and again until there is nothing left to do.
+import { jsonEqual } from "../common/json.ts";
 import { hasReference } from "../metadata/references.ts";
 import type { Child } from "../render/render.ts";
 import { failuresIn, isWrite, type Result } from "./change.ts";
 import { protect } from "./cr/cr-writer.ts";
 import { decide, type Goal } from "./decide/decide.ts";
 import type { Facts } from "./decide/facts.ts";
+import { appliedAmong, toRecord } from "./decide/last-applied.ts";
 import { couldRefer } from "./decide/ownership.ts";
 import { execute } from "./execute/execute.ts";
-import { type Run, withFacts } from "./run.ts";
+import { factsOf, type Run, withFacts } from "./run.ts";
 
 export interface Rounds<G extends Goal> {
   /** With the children as they now are. */
@@ -24,7 +26,7 @@ export async function runRounds<G extends Goal>(
   render: (facts: Facts) => G,
   results: Result[] = [],
 ): Promise<Rounds<G>> {
-  const { writer, records, memory } = run;
+  const { writer, memory } = run;
   let goal = await withFacts(run, render);
   for (;;) {
     const children = "rendering" in goal ? goal.rendering.children : undefined;
@@ -34,9 +36,7 @@ export async function runRounds<G extends Goal>(
     const writesChildren = changes.some(isWrite);
     writer.stage(state);
     // Before any removal, which may take long. A Job that isn't on record could end meanwhile, and be run again.
-    if (children && !writesChildren && records.isKept) {
-      await memory.jobs.record(writer.cr, children, records.record.jobs, (jobs) => records.save({ jobs }));
-    }
+    if (children && !writesChildren) await recordChildren(run, children);
     await saveIntent(run, goal);
     if (changes.length === 0) break;
 
@@ -51,6 +51,18 @@ export async function runRounds<G extends Goal>(
     memory.fights.end(goal.rendering.children, failuresIn(results));
   }
   return { goal, results };
+}
+
+/** Notes how each Job stands and what each ordered child was last given, in one write if either has changed. */
+async function recordChildren(run: Run, children: readonly Child[]): Promise<void> {
+  const { writer, records, memory } = run;
+  const facts = factsOf(run);
+  const remembered = appliedAmong(facts, children);
+  const applied = writer.cr.metadata.deletionTimestamp ? undefined : toRecord(facts, children, remembered);
+  for (const [key, applied] of remembered) memory.children.note(key, { applied });
+  if (!records.isKept) return;
+  await memory.jobs.record(writer.cr, children, records.record.jobs, (jobs) => records.save({ jobs, applied }));
+  if (!jsonEqual(applied, records.record.applied)) await records.save({ applied });
 }
 
 /**

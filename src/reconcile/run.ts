@@ -58,6 +58,7 @@ export function factsOf(run: Run): Facts {
       uidOf: (key) => children.of(key).uid,
       wasDeleted: (key) => !!children.of(key).wasDeleted,
       settledAt: (key) => children.of(key).settledAt,
+      applied: (key) => children.of(key).applied,
       isLost: (key) => jobs.isLost(key),
     },
     recentFight: (key) => fights.lingering(key),

@@ -15,7 +15,7 @@ import { mayHoldData } from "./safety.ts";
 const hashes = new WeakMap<Revision["entry"], string>();
 
 /** With its CRD, whose defaults can change a condition too. */
-function hashOf({ entry }: Revision): string {
+export function hashOfEntry({ entry }: Revision): string {
   if (!hashes.has(entry)) hashes.set(entry, digest(canonicalJson([toJson(entry.node), entry.crd ?? null])));
   return hashes.get(entry)!;
 }
@@ -48,7 +48,7 @@ export function askedFor(
   children: readonly Owned[],
 ): Set<Owned> {
   const { cr, state, revision } = parent;
-  if (state.entry !== hashOf(revision)) return new Set();
+  if (state.entry !== hashOfEntry(revision)) return new Set();
   const elements = new Set([...rendering.candidates.values()].flat().map(elementOf));
   return new Set(children.filter(({ key, groupKind, live }) => {
     const element = state.elements[idOf(cr, groupKind, live.metadata)];
@@ -68,13 +68,13 @@ export function elementsToRemember(
     mayHoldData(child) &&
     child.candidates.some((candidate) => elementOf(candidate) || isUpToTheCr(guardReads(candidate.declaration.guard)))
   );
-  const waiting = state.entry && state.entry === hashOf(revision) ? undeclared.filter(mayHoldData) : [];
+  const waiting = state.entry && state.entry === hashOfEntry(revision) ? undeclared.filter(mayHoldData) : [];
   const elements = [
     ...waiting.map(({ groupKind, live }) => idOf(cr, groupKind, live.metadata)).map((id) => [id, state.elements[id]]),
     ...optional.map(({ groupKind, name, candidates }) => [idOf(cr, groupKind, name), elementOf(candidates[0]!)]),
   ];
   return {
-    entry: elements.length > 0 ? hashOf(revision) : undefined,
+    entry: elements.length > 0 ? hashOfEntry(revision) : undefined,
     elements: Object.fromEntries(elements.filter(([, element]) => element)),
   };
 }

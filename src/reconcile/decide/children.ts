@@ -1,7 +1,7 @@
 // Decides which declared children are written next: independent ones at once, the rest in later rounds.
 import { flatMapLoaded } from "../../cache/not-loaded.ts";
 import { isLostJob } from "../../metadata/job-records.ts";
-import { grantsAccess } from "../../metadata/marks.ts";
+import { grantsAccess, NAMESPACE } from "../../metadata/marks.ts";
 import { assess } from "../../render/progress.ts";
 import { type Child, describe, type Rendering } from "../../render/render.ts";
 import { block, type Change, failuresIn, isWrite, keysOf, type Result } from "../change.ts";
@@ -9,6 +9,7 @@ import { decideClaimGrowth } from "./claims.ts";
 import { AbsentSiblings, decideAdoption } from "./conflicts.ts";
 import { differenceOf, explainDrift } from "./drift.ts";
 import { type Facts, orHeld } from "./facts.ts";
+import { asLastApplied } from "./last-applied.ts";
 import { hasOwnership } from "./ownership.ts";
 import { isStamped } from "./stamps.ts";
 import { unapplied } from "./unapplied.ts";
@@ -30,30 +31,48 @@ export function decideWrites(
     nextChange(facts, child, mayChange, tried.get(child.key)?.at(-1));
 
   const due = rendering.children.filter((child) => !failures.has(child.key) && changeFor(child, true));
-  if (due.length === 0) return [];
+  const valueless = rendering.children.filter(({ key, waitingFor }) => waitingFor && !failures.has(key));
+  if (due.length + valueless.length === 0) return [];
   const blockers = assess(rendering, facts.world, failures);
   const unwritten = new Set(due.map(({ key }) => key));
-  const possible = due.flatMap((child) => {
-    // A change to access may be a withdrawal, which no sibling may hold up.
-    const mayChange = (!!child.live && grantsAccess(child.groupKind)) ||
-      child.after.every((key) => !blockers.get(key) && !unwritten.has(key));
-    const change = changeFor(child, mayChange);
-    return change ? [{ child, change }] : [];
-  });
-
-  // What reads another child goes after it, so that it is written once, with the new values. So does what names
-  // one, since creating it shows whether the name is free.
+  // A change to access may be a withdrawal, which no sibling may hold up.
+  const isFree = ({ live, groupKind, after }: Child) =>
+    (!!live && grantsAccess(groupKind)) || after.every((key) => !blockers.get(key) && !unwritten.has(key));
   const absent = new AbsentSiblings(facts, rendering);
-  const pending = new Set(possible.map(({ child }) => child.key));
-  const independent = possible.filter(({ child }) =>
-    ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((key) => pending.has(key))
+
+  function roundOf(children: readonly Child[], mayChange: (child: Child) => boolean): Change[] {
+    const possible = children.flatMap((child) => {
+      const change = changeFor(child, mayChange(child));
+      return change ? [{ child, change }] : [];
+    });
+    // What reads another child goes after it, so that it is written once, with the new values. So does what names
+    // one, since creating it shows whether the name is free.
+    const pending = new Set(possible.map(({ child }) => child.key));
+    const independent = possible.filter(({ child }) =>
+      ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((key) => pending.has(key))
+    );
+    const next = (independent.length > 0 ? independent : possible)
+      .filter(({ child }) => mayWrite(child) && hasTriesLeft(child, tried.get(child.key) ?? []));
+    return flatMapLoaded(next, ({ child, change }) => {
+      const refusal = absent.refusalOf(child);
+      return refusal.length > 0 ? refusal : [change];
+    });
+  }
+
+  const writes = roundOf(due, isFree);
+  if (writes.length > 0) return writes;
+  // Repairs of the children that wait come last, since the other writes might have ended their wait.
+  const waiting = new Set([...due.filter((child) => !isFree(child)), ...valueless]);
+  const lacking = missingNamespaces(rendering);
+  const housed = [...waiting].filter(({ name }) => !lacking.has(name.namespace));
+  return roundOf(housed.flatMap((child) => asLastApplied(facts, child) ?? []), () => true);
+}
+
+function missingNamespaces({ children }: Rendering): Set<string | undefined> {
+  return new Set(
+    children.filter(({ groupKind, live }) => groupKind === NAMESPACE && (!live || live.metadata.deletionTimestamp))
+      .map(({ name }) => name.name),
   );
-  const next = (independent.length > 0 ? independent : possible)
-    .filter(({ child }) => mayWrite(child) && hasTriesLeft(child, tried.get(child.key) ?? []));
-  return flatMapLoaded(next, ({ child, change }) => {
-    const refusal = absent.refusalOf(child);
-    return refusal.length > 0 ? refusal : [change];
-  });
 }
 
 /** A `once` child that has vanished again waits for the next reconcile, which knows what became of it. */

@@ -6,7 +6,7 @@ import type { ApiResource, KubeObject, ObjectName } from "../../kube/objects.ts"
 import type { KindInfo } from "../../kube/openapi.ts";
 import type { Marks, Owner } from "../../metadata/marks.ts";
 import type { Mask } from "../../metadata/mask.ts";
-import type { CrRecord } from "../../metadata/record.ts";
+import type { Applied, CrRecord } from "../../metadata/record.ts";
 import type { State } from "../../metadata/state.ts";
 import type { HookRun } from "../../render/pipeline.ts";
 import type { Blocker } from "../../render/progress.ts";
@@ -74,6 +74,8 @@ export interface History {
   isLost(key: string): boolean;
   /** The ownership that an apply left, if the server dropped a field that we sent. */
   settledAt(key: string): string | undefined;
+  /** What it was last given, if others can hold it up. */
+  applied(key: string): Applied | undefined;
 }
 
 /** What is to be done next. There is nothing left to do when `changes` is empty. */

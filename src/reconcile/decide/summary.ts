@@ -8,6 +8,7 @@ import type { Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
 import { failuresIn, isRemoval, type Owned, removalFailure, type Result } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
+import { damageTo } from "./last-applied.ts";
 import { isLeftOver } from "./safety.ts";
 
 export interface Summary {
@@ -22,8 +23,9 @@ export interface Summary {
 export function summarise(facts: Facts, rendering: Rendering, results: readonly Result[]): Summary {
   const { world } = facts;
   const blockers = assess(rendering, world, failuresIn(results));
+  const own = withDamage(facts, rendering, blockers);
   const failure = removalFailure(results);
-  if (failure) return { blockers, blocker: mainBlocker(blockers.values()) ?? failure };
+  if (failure) return { blockers, blocker: own ?? failure };
 
   const removals = results.map(({ change }) => change).filter(isRemoval);
   const hooks = removals.filter((change) => change.is === "keep" && change.isHooks).map(({ object }) =>
@@ -34,9 +36,28 @@ export function summarise(facts: Facts, rendering: Rendering, results: readonly 
   );
   return {
     blockers,
-    blocker: mainBlocker(blockers.values()) ?? mainBlocker(hooks),
+    blocker: own ?? mainBlocker(hooks),
     pruned: { leftOver: explainLeftOver(facts, leftOver.map(({ object }) => object.words)) },
   };
+}
+
+/** The main blocker. Both it and `blockers` are made to tell of any child that waits, and couldn't be repaired. */
+function withDamage(
+  facts: Facts,
+  { children }: Rendering,
+  blockers: Map<string, Blocker | undefined>,
+): Blocker | undefined {
+  const damaged = children.flatMap((child) => {
+    const blocker = blockers.get(child.key);
+    const damage = blocker?.reason === "Waiting" && !blocker.awaitsHook && damageTo(facts, child);
+    if (!damage) return [];
+    const message = blocker.message.replace(" is waiting for ", ` ${damage}, and its repair is waiting for `);
+    blockers.set(child.key, { ...blocker, message });
+    return [message];
+  });
+  const main = mainBlocker(blockers.values());
+  if (!main || damaged.length === 0 || damaged.includes(main.message)) return main;
+  return { ...main, message: `${damaged[0]}. ${main.message}` };
 }
 
 function blockerOf({ resource, live, words }: Owned, world: World): Blocker | undefined {

@@ -1,5 +1,6 @@
 import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import type { Applied } from "../../metadata/record.ts";
 import type { Child } from "../../render/render.ts";
 
 interface Entry {
@@ -8,6 +9,7 @@ interface Entry {
   /** The last attempt to create it found its name taken. */
   isTaken?: boolean;
   settledAt?: string;
+  applied?: Applied;
 }
 
 /** What has happened to a CR's declared children, by key. See `History`. */

@@ -177,6 +177,7 @@ export class FakeCluster {
       history: {
         uidOf: () => undefined,
         wasDeleted: () => false,
+        applied: () => undefined,
         isLost: () => false,
         settledAt: (key) => this.#children.get(key)?.settledAt,
       },
