@@ -1,7 +1,7 @@
 // The readiness of the built-in kinds that have a rule of their own.
 import { asList, asObject, getKey, getPath } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { conditionOf, explain, failure, hasCondition, type Unready, UNSEEN } from "./conditions.ts";
+import { conditionOf, explain, failure, hasCondition, type Unready } from "./conditions.ts";
 import { JOB } from "./marks.ts";
 
 function count(object: KubeObject, field: string): number {
@@ -12,11 +12,11 @@ function wantedReplicas(object: KubeObject): number {
   return Number(getKey(object.spec, "replicas") ?? 1);
 }
 
-const ROLLING: Unready = { why: "is waiting for its pods to be updated and available" };
+export const ROLLING: Unready = { why: "is waiting for its pods to be updated and available" };
 
 /** A workload must have `wanted` pods by each of these counts, and no more pods than that. */
 function rollout(object: KubeObject, wanted: number, fields: string[]): Unready | undefined {
-  if (count(object, "observedGeneration") < (object.metadata.generation ?? 0)) return UNSEEN;
+  if (count(object, "observedGeneration") < (object.metadata.generation ?? 0)) return ROLLING;
   if (fields.every((field) => count(object, field) >= wanted) && count(object, "replicas") <= wanted) return undefined;
   return podsRefused(object) ?? ROLLING;
 }

@@ -4,7 +4,7 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { typeAt } from "../kube/field-type.ts";
 import { type KubeObject, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { RULES } from "./builtin-readiness.ts";
+import { ROLLING, RULES } from "./builtin-readiness.ts";
 import { conditionOf, conditionsOf, explain, failure, hasCondition, type Unready, UNSEEN } from "./conditions.ts";
 import { groupKindOfObject, JOB } from "./marks.ts";
 
@@ -94,7 +94,8 @@ export function isLeaving(object: KubeObject): boolean {
 /** Undefined means ready. */
 export function unreadiness(object: KubeObject, reporting: Reporting = {}): Unready | undefined {
   if (isLeaving(object)) return { why: "is being deleted" };
-  if (hasOldReport(object, reporting)) return UNSEEN;
+  // A workload is seen within moments, which is worth no status write of its own.
+  if (hasOldReport(object, reporting)) return groupKindOfObject(object).startsWith("apps/") ? ROLLING : UNSEEN;
   if (hasCondition(object, "Stalled")) return failure(object, "Stalled", "is stalled");
   const rule = RULES[groupKindOfObject(object)];
   const unready = rule ? rule(object) : byConditions(object, reporting);
