@@ -1,10 +1,11 @@
 // What `validate --cluster` asks of a cluster. It writes nothing.
+import { checkInstalled, describeDifference, widerQueries } from "../check/installed.ts";
 import { kindsNamed } from "../check/kinds.ts";
 import { checkServed } from "../check/served.ts";
 import { systemClock as clock } from "../common/clock.ts";
 import { messageOf } from "../common/errors.ts";
 import { silentLogger as log } from "../common/logger.ts";
-import type { FindKind } from "../compile/known-kinds.ts";
+import { type FindKind, kindFinder } from "../compile/known-kinds.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { connect, type Connection } from "../kube/connect.ts";
 import { Discovery } from "../kube/discovery.ts";
@@ -24,9 +25,13 @@ export async function checkCluster(
     const discovery = new Discovery({ client, clock, log });
     for (const { query, origin, isOptional } of compiled.revisions.flatMap(kindsNamed)) {
       if (await discovery.find(query)) continue;
-      const message = `The cluster doesn't serve ${query.kind ?? query.plural}`;
-      diagnostics[isOptional ? "note" : "warning"](origin, message, "Install its CRD first");
+      const near = (await Promise.all(widerQueries(query).map((wider) => discovery.find(wider)))).find(Boolean);
+      const problem = near ? describeDifference(query, near) : `doesn't serve ${query.kind ?? query.plural}`;
+      const hint = near ? "Update its CRD, or the Katalog" : "Install its CRD first";
+      diagnostics[isOptional ? "note" : "warning"](origin, `The cluster ${problem}`, hint);
     }
+    const { revisions } = compiled;
+    await checkInstalled(revisions, kindFinder(revisions), (query) => discovery.find(query), diagnostics);
     await checkPermissions(compiled, connection, diagnostics);
     return await checkServed(compiled, { client, clock }, diagnostics);
   } finally {

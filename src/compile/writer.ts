@@ -20,7 +20,7 @@ export function chooseWriter<T extends Revision>(revisions: readonly T[], storag
 }
 
 /** As far as the Katalog tells. */
-function declaredStorageVersion(revisions: readonly Revision[]): string | undefined {
+export function declaredStorageVersion(revisions: readonly Revision[]): string | undefined {
   const crd = revisions.find(({ entry }) => entry.crd)?.entry.crd;
   if (crd) return kindsOfCrd(crd)[0]?.storageVersion;
   return revisions.map(({ entry }) => textAt(entry.node, "conversion", "storageVersion")).find(Boolean);
@@ -33,7 +33,12 @@ export function checkWriters(revisions: readonly Revision[], diagnostics: Diagno
     const writer = ofKind.length > 1 ? chooseWriter(ofKind)?.entry : undefined;
     if (!writer) continue;
     const { name, apiTypes: { kind }, node } = writer;
-    diagnostics.note(node.origin, `Entry "${name}" writes the children, status and finalizers of every ${kind}`);
+    // The installed CRD has the last word, and it can't be seen from here.
+    const others = ofKind.flatMap(({ entry }) => entry.apiTypes.version ?? [])
+      .filter((version) => chooseWriter(ofKind, version)?.entry !== writer);
+    const unless = others.length > 0 ? `, unless the installed CRD stores ${others.join(" or ")}` : "";
+    const writes = `Entry "${name}" writes the children, status and finalizers of every ${kind}${unless}`;
+    diagnostics.note(node.origin, writes, unless && '"ork validate --cluster" asks the cluster');
     for (const { entry } of ofKind.filter(({ manages, entry }) => manages && entry !== writer)) {
       const message = `The templates of "${entry.name}" are not used while "${name}" writes`;
       const hint = "They take over if theirs becomes the storage version";

@@ -38,7 +38,12 @@ export class Writers {
       const revisions = running.map(({ peer }) => peer.revision);
       const revision = isEarly ? undefined : chooseWriter(revisions, kind?.storageVersion);
       const turn = this.#turns.get(groupKind) ?? { reconciles: 0 };
-      turn.wanted = ofKind.find(({ peer }) => peer.revision === revision)?.peer;
+      const wanted = ofKind.find(({ peer }) => peer.revision === revision)?.peer;
+      if (revision && wanted !== turn.wanted && revision !== chooseWriter(revisions)) {
+        const { name } = revision.entry;
+        this.#log.warn(`"${name}" writes, because the installed CRD stores ${kind?.storageVersion}`, { crd: name });
+      }
+      turn.wanted = wanted;
       this.#turns.set(groupKind, turn);
       this.#settle(turn);
     }

@@ -9,6 +9,7 @@ import { flagAt, itemsAt, nodeAt, type Origin, type SourceNode, textAt, toJson }
 import { emptyMap, list, withKey } from "../katalog/tree.ts";
 import { parseDocuments } from "../katalog/yaml.ts";
 import { printYaml } from "../komposer/print.ts";
+import { kindsOfCrd } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import { schemasOf } from "./schema.ts";
 
@@ -51,6 +52,7 @@ export function compileConversions(katalog: Katalog, diagnostics: Diagnostics): 
     const crd = entries.find((entry) => entry.crd)?.crd;
     const paths = compilePaths(sections, diagnostics);
     if (crd) checkVersions(sections, crd, diagnostics);
+    if (crd) checkStorageVersion(sections, crd, diagnostics);
     return [{ group, kind, entries, storageVersion: storageVersionOf(sections, diagnostics), paths, crd, origin }];
   });
 }
@@ -121,5 +123,16 @@ function checkVersions(sections: readonly SourceNode[], crd: JsonObject, diagnos
     if (version === undefined || versions.includes(version)) continue;
     // Not an error: the CRD may drop a version before the Katalog does.
     diagnostics.warning(node?.origin, `The CRD has no version "${version}"`, suggestion(version, versions));
+  }
+}
+
+/** It sets the storage version of a generated CRD, but a `crdFile` is installed as it is. */
+function checkStorageVersion(sections: readonly SourceNode[], crd: JsonObject, diagnostics: Diagnostics): void {
+  const stored = kindsOfCrd(crd)[0]?.storageVersion;
+  for (const node of sections.flatMap((section) => nodeAt(section, "storageVersion") ?? [])) {
+    const version = textAt(node)!;
+    if (!stored || version === stored || !schemasOf(crd).has(version)) continue;
+    const message = `"storageVersion: ${version}" has no effect, because the CRD in "crdFile" stores ${stored}`;
+    diagnostics.warning(node.origin, message, `Move "storage: true" to ${version} there, or write ${stored} here`);
   }
 }

@@ -38,6 +38,11 @@ export async function readCrdFile(
       diagnostics.error(nodeAt(written, field)?.origin, message, `Remove "${field}": it comes from the CRD`);
     }
   }
+  const name = `${apiTypes.plural}.${apiTypes.group}`;
+  if (apiTypes.plural && apiTypes.group && object.metadata.name !== name) {
+    const message = `Kubernetes refuses this CRD, because its plural and group make its name ${quote(name)}`;
+    diagnostics.warning(nodeAt(node, "metadata", "name")?.origin, message);
+  }
   if (!["Namespaced", "Cluster"].includes(textAt(node, "spec", "scope") ?? "")) {
     const { origin } = nodeAt(node, "spec", "scope") ?? nodeAt(node, "spec") ?? node;
     diagnostics.error(origin, 'The CRD needs "scope: Namespaced" or "scope: Cluster"');

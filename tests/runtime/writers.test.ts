@@ -43,6 +43,7 @@ it("one version's entry writes, and hands over only after its pass has ended", a
   await op.assertQuiet();
   const { metadata: { uid }, data } = await op.get("ConfigMap", "a-config");
   assert.equal(data.by, "v1");
+  assert.ok(op.log.records.some(({ message }) => message === '"v1" writes, because the installed CRD stores v1'));
   assert.deepEqual(op.proxy.writes({ path: /\/v2\// }), []);
   assert.equal(op.report("v2").resourceCount, 1);
 
@@ -70,6 +71,6 @@ it("loading names the writer and warns about the templates that it shadows", asy
   );
   assert.deepEqual(diagnostics.all.map(({ message }) => message), [
     'The templates of "v1" are not used while "v2" writes',
-    'Entry "v2" writes the children, status and finalizers of every App',
+    'Entry "v2" writes the children, status and finalizers of every App, unless the installed CRD stores v1',
   ]);
 });
