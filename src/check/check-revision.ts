@@ -18,6 +18,7 @@ import { existenceReads, identityOf } from "./child-existence.ts";
 import type { CheckContext } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import { describeKind } from "./kinds.ts";
+import { checkScale } from "./scale.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
 
@@ -65,6 +66,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
   }
   for (const child of children) checkChild(child, findKind, context);
   checkStatus(revision, kind, { ...context, lenient: true });
+  checkScale(revision, { ...context, lenient: true });
 }
 
 /** A copy of `shape` that has `member` at `path`. */

@@ -15,6 +15,9 @@ import {
   type Template,
   variadic,
 } from "../template/mod.ts";
+import { labelSelector } from "./label-selector.ts";
+
+const MATCHING = { item: 10, character: 0.5, writes: true };
 
 /** A render's budget is all that a function is given, so it also carries what `isReady` must know of kinds. */
 export class RenderBudget extends Budget {
@@ -78,6 +81,11 @@ function dnsName(name: Json, budget: Budget): string {
 /** The functions that know about Kubernetes. Those on objects take nil, which is an object that isn't there yet. */
 export const KUBERNETES_FUNCTIONS: Functions = {
   dnsName: fixed(["any"], dnsName),
+  labelSelector: fixed(["any"], (given, budget) => {
+    // Of a whole object, only the selector is read.
+    measure(isKubeObject(given) ? getPath(given, ["spec", "selector"]) ?? null : given, budget, MATCHING);
+    return labelSelector(given);
+  }),
   isReady: fixed(["any"], isReady),
   readyReplicas: fixed(["any"], readyReplicas),
   allReplicasReady: fixed(["any"], allReplicasReady),

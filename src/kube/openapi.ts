@@ -1,3 +1,4 @@
+import { parseFieldPath } from "../common/field-path.ts";
 import {
   asList,
   asObject,
@@ -18,6 +19,8 @@ export interface KindInfo {
   type: FieldType;
   /** Of a CRD, where it could be read. */
   storageVersion?: string;
+  /** The field that the scale subresource of a CRD sets. */
+  replicasPath?: readonly string[];
   /** The OpenAPI schema that `type` was made from, where a CRD could be read. */
   schema?: Json;
   /** The server had not published its schema, so `type` accepts anything. */
@@ -50,6 +53,7 @@ export function kindsOfCrd(crd: JsonObject): KindInfo[] {
     },
     type: asResource(typeOfSchema(getPath(version, ["schema", "openAPIV3Schema"]))),
     schema: getPath(version, ["schema", "openAPIV3Schema"]),
+    replicasPath: parseFieldPath(asText(getPath(version, ["subresources", "scale", "specReplicasPath"]))),
     storageVersion: storage && asText(storage.name),
   }));
 }

@@ -279,7 +279,7 @@ function buildChildren(
   const budget = new Budget(world.meter);
   return rendered.map(({ candidates, target, options: declared, manifest, wait }) => {
     const options = autoscaled.has(describe(target))
-      ? { ...declared, ignore: [...declared.ignore, ["spec", "replicas"]] }
+      ? { ...declared, ignore: [...declared.ignore, target.kind.replicasPath ?? ["spec", "replicas"]] }
       : declared;
     const referenced = candidates[0]!.declaration.block !== "onDelete";
     const retain = holdsRetained(target) ? FOR_CONTENTS : !!options.retain;

@@ -450,8 +450,8 @@ export const CHILDREN = [
   ],
   [
     deployment("X"),
-    "port: 70000|replicas: -1|labels: { a b: c }|podAnnotations: { a b: c }|env: { a=b: c }|serviceAccountName: A_|probes: { liveness: { periodSeconds: 5 } }|volumeMounts: [{ name: v, mountPath: /a }]|patch: { spec: { selector: { matchLabels: { a: b } } } }|patch: { spec: { template: { spec: { containers: [{ name: other }] } } } }",
-    "env: [{ name: a, value: b }, { name: a, value: c }]|probes: '{{ .spec.none }}'|volumes: '{{ .spec.volumes }}', volumeMounts: [{ name: v, mountPath: /a }]|volumes: [{ name: v, $when: '{{ .spec.yes }}' }], volumeMounts: [{ name: v, mountPath: /a }]|labels: '{{ .spec.labels }}', patch: { spec: { selector: { matchLabels: { a: b } } } }|patch: { spec: { template: { spec: { containers: [{ name: main, tty: true }] } } } }|patch: { spec: { template: { spec: { containers: [{ name: '{{ \"main\" }}', tty: true }] } } } }",
+    "port: 70000|replicas: -1|replicas: '{{ .spec.n }} pods'|labels: { a b: c }|podAnnotations: { a b: c }|env: { a=b: c }|serviceAccountName: A_|probes: { liveness: { periodSeconds: 5 } }|volumeMounts: [{ name: v, mountPath: /a }]|patch: { spec: { selector: { matchLabels: { a: b } } } }|patch: { spec: { template: { spec: { containers: [{ name: other }] } } } }",
+    "replicas: '{{ .spec.n }}0'|env: [{ name: a, value: b }, { name: a, value: c }]|probes: '{{ .spec.none }}'|volumes: '{{ .spec.volumes }}', volumeMounts: [{ name: v, mountPath: /a }]|volumes: [{ name: v, $when: '{{ .spec.yes }}' }], volumeMounts: [{ name: v, mountPath: /a }]|labels: '{{ .spec.labels }}', patch: { spec: { selector: { matchLabels: { a: b } } } }|patch: { spec: { template: { spec: { containers: [{ name: main, tty: true }] } } } }|patch: { spec: { template: { spec: { containers: [{ name: '{{ \"main\" }}', tty: true }] } } } }",
   ],
   [
     deployment("labels: X"),

@@ -38,7 +38,7 @@ const LEAST_PRICES = [
   [
     0.5,
     `lt, le, gt, ge, toBool, compact, chunk, pick, omit, pluck, set, unset, keys, values, range, merge, mergeOverwrite, repeat,
-    dir, splitList, replace, trimAll, indent, nindent, isReady, allReplicasReady, a typed result, conversion to strings,
+    dir, splitList, replace, trimAll, indent, nindent, isReady, allReplicasReady, labelSelector, a typed result, conversion to strings,
     conversion to lists, conversion to labels`,
   ],
   [

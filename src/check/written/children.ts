@@ -3,7 +3,7 @@ import { getPath, type JsonObject, withPath } from "../../common/json.ts";
 import { type ChildDeclaration, declaredKind, literalGroupKind } from "../../compile/child-declaration.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { recover, RenderError } from "../../expression/errors.ts";
-import { isUnguarded, type MapValue, type Path, type Value } from "../../expression/expression.ts";
+import { isUnguarded, type MapValue, partOf, type Path, type Value } from "../../expression/expression.ts";
 import type { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KindQuery } from "../../kube/builtin-kinds.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
@@ -12,7 +12,7 @@ import { nameProblem } from "../../metadata/names.ts";
 import { HOLE, isConditional, mayBeEqual, mayPass, skeletonOf } from "./draft.ts";
 import { faultsOf } from "./faults.ts";
 import { locateFault, partsOf } from "./locate.ts";
-import { draftManifest, SIBLING_KINDS, type Sketch } from "./manifest.ts";
+import { DEFAULT_SIBLINGS, draftManifest, type Sketch } from "./manifest.ts";
 import { show } from "./part.ts";
 import { type Finding, reportAll } from "./report.ts";
 
@@ -37,11 +37,12 @@ export function checkChildren({ entry, children, onDelete }: Revision, kinds: Ki
     if (isPair && child.block === "onCreate") continue;
     const declarations = isPair ? [twins[0]!, child] : [child];
     const hasTwin = !isPair && twins.length > 0;
+    const [field, ...siblingKinds] = DEFAULT_SIBLINGS[child.shorthand?.kind ?? ""] ?? [];
     const sketch: Sketch = {
       declarations,
       kind: query && kinds.find(query),
       isPartial: hasTwin || declarations.some(({ options }) => options.adopt),
-      isAlone: SIBLING_KINDS[child.shorthand?.kind ?? ""]?.some(mayHave) === false,
+      isAlone: !!field && declarations.every(({ body }) => !partOf(body, [field])) && !siblingKinds.some(mayHave),
       reported: diagnostics.failed && !child.patch ? child.shorthand?.required ?? [] : [],
     };
     // The later block may replace any value of the earlier one.

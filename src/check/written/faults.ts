@@ -10,7 +10,7 @@ import { PODS } from "./builtin/pods.ts";
 import { SETTINGS } from "./builtin/settings.ts";
 import { WORKLOADS } from "./builtin/workloads.ts";
 import { hasHole } from "./draft.ts";
-import { labelKey, metadata, quantity } from "./formats.ts";
+import { integer, labelKey, metadata, quantity } from "./formats.ts";
 import { type Fault, Part } from "./part.ts";
 import { each, fields, type Rule } from "./rules.ts";
 
@@ -39,6 +39,7 @@ export function faultsOf(draft: Json, kind: KindInfo | undefined): Fault[] {
 function followType(part: Part): void {
   if (part.type.type === "any") return;
   if (part.type.type === "quantity") quantity(part);
+  if (part.type.type === "integer") integer(part);
   if (isObject(part.value)) RULES.get(part.type)?.(part);
   for (const inner of [...part.items, ...part.entries]) followType(inner);
 }

@@ -96,3 +96,6 @@ export const quantity: Rule = (part) => {
 
 export const notNegative = written("at least 0", (quantity) => !(amountOf(quantity) < 0));
 export const positive = written("more than 0", (quantity) => !(amountOf(quantity) <= 0));
+
+/** For text around a template. What is all written out has been checked with its type. */
+export const integer = text({ words: "an integer", test: (digits) => /^[-+\d.eE]*$/.test(digits), fillers: [""] });

@@ -16,18 +16,18 @@ export interface Sketch {
   readonly kind: KindInfo | undefined;
   /** Something else may supply what they lack. */
   readonly isPartial: boolean;
-  /** The entry declares none of its `SIBLING_KINDS`. */
+  /** It defaults to a sibling, and the entry declares none. */
   readonly isAlone: boolean;
   /** Fields of a shorthand whose absence has been reported. */
   readonly reported: readonly string[];
 }
 
-/** For the kinds whose shorthand has a field that defaults to a sibling, the kinds that this may be. */
-export const SIBLING_KINDS: Readonly<Record<string, readonly string[]>> = {
-  Ingress: ["Service"],
-  RoleBinding: ["Role"],
-  ClusterRoleBinding: ["ClusterRole"],
-  HorizontalPodAutoscaler: ["Deployment", "StatefulSet"],
+/** By the kind of a shorthand: its field that defaults to a sibling, and the kinds that the sibling may be. */
+export const DEFAULT_SIBLINGS: Readonly<Record<string, readonly [field: string, ...kinds: string[]]>> = {
+  Ingress: ["serviceName", "Service"],
+  RoleBinding: ["roleRef", "Role"],
+  ClusterRoleBinding: ["roleRef", "ClusterRole"],
+  HorizontalPodAutoscaler: ["scaleTargetRef", "Deployment", "StatefulSet"],
 };
 const SOURCE = { type: HOLE, data: { [HOLE]: HOLE } } as unknown as KubeObject;
 
@@ -56,7 +56,7 @@ function expand(
   const child = group.at(-1)!;
   const fields = { ...Object.fromEntries(reported.map((key) => [key, HOLE])), ...written };
   const metadata = { labels: fields.labels, annotations: fields.annotations };
-  const [kind] = SIBLING_KINDS[child.shorthand!.kind] ?? [];
+  const [, kind] = DEFAULT_SIBLINGS[child.shorthand!.kind] ?? [];
   const context: Expansion = {
     name: HOLE,
     namespace: HOLE,

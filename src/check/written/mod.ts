@@ -4,6 +4,7 @@ import { type FindKind, indexByKind } from "../../compile/known-kinds.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { isUnguarded, type Path, type Value } from "../../expression/expression.ts";
 import type { Diagnostics } from "../../katalog/diagnostics.ts";
+import { scaleFieldsOf } from "../../katalog/schema/scale.ts";
 import { ANY, typeAt } from "../../kube/field-type.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { checkChildren, type Kinds } from "./children.ts";
@@ -35,8 +36,12 @@ export function checkWritten(
     for (const { path, value, guard } of revision.rules.mutations) {
       checkField(path, value, kind, path[0] === "metadata" && isUnguarded(guard), diagnostics);
     }
-    for (const { path, value } of revision.status.fields) {
-      if (value && kind?.schema) checkField(["status", ...path], value, kind, false, diagnostics);
+    const scaled = scaleFieldsOf(revision.entry).map(({ path }) => path.join("."));
+    for (const field of revision.status.fields) {
+      const path = ["status", ...field.path];
+      if (field.value && kind?.schema) {
+        checkField(path, field.value, kind, scaled.includes(path.join(".")), diagnostics);
+      }
     }
     for (const { matchLabels } of revision.cross) {
       if (matchLabels) checkField(["metadata", "labels"], matchLabels, undefined, false, diagnostics);

@@ -31,11 +31,12 @@ export const hpa: Shorthand = {
 
 /** What is left out is filled in from the one workload that matches the rest. */
 function scaleTarget(written: JsonObject, context: Expansion): JsonObject {
-  if (written.kind && written.name) return { apiVersion: "apps/v1", ...written };
-  const matches = ({ kind, name }: Partial<Sibling>) =>
-    (kind === "Deployment" || kind === "StatefulSet") && kind === (written.kind ?? kind) &&
-    name === (written.name ?? name);
-  const { apiVersion, kind, name } = onlySibling(context, "scaleTargetRef", "Deployment or StatefulSet", matches);
+  const kinds = written.kind ? [written.kind] : ["Deployment", "StatefulSet"];
+  const matches = ({ kind = "", name }: Partial<Sibling>) => kinds.includes(kind) && name === (written.name ?? name);
+  if (written.kind && written.name) {
+    return { apiVersion: context.siblings.find(matches)?.apiVersion ?? "apps/v1", ...written };
+  }
+  const { apiVersion, kind, name } = onlySibling(context, "scaleTargetRef", kinds.join(" or "), matches);
   return { apiVersion, kind, name };
 }
 

@@ -5,6 +5,7 @@ import { itemsAt, nodeAt, originOfKey, textAt, toJson } from "../source.ts";
 import { printerColumns } from "./columns.ts";
 import { readField } from "./fields.ts";
 import { compareVersions, pluralOf } from "./names.ts";
+import { scaleSubresource, withScaleTypes } from "./scale.ts";
 import { statusSchema } from "./status.ts";
 import { OPEN } from "./values.ts";
 
@@ -66,12 +67,13 @@ function crdOf(unordered: readonly Entry[], diagnostics: Diagnostics): JsonObjec
         ...(shortNames.length > 0 && { shortNames: [...new Set(shortNames)] }),
       },
       versions: entries.map((entry) => {
-        const root = rootSchema(entry, entries, diagnostics);
+        const root = withScaleTypes(rootSchema(entry, entries, diagnostics), entries);
+        const scale = scaleSubresource(entry, root, entries, diagnostics);
         return {
           name: entry.apiTypes.version,
           served: true,
           storage: entry === storage,
-          subresources: { status: {} },
+          subresources: { status: {}, ...scale && { scale } },
           additionalPrinterColumns: printerColumns(nodeAt(entry.node, "schema", "columns"), root, diagnostics),
           schema: { openAPIV3Schema: root },
         };

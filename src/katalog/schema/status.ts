@@ -1,7 +1,7 @@
 import { asList, asObject, getKey, type JsonObject, withPath } from "../../common/json.ts";
 import { type Diagnostics, quote } from "../diagnostics.ts";
 import type { Entry } from "../katalog.ts";
-import { itemsAt, nodeAt, textAt } from "../source.ts";
+import { itemsAt, nodeAt, type SourceNode, textAt } from "../source.ts";
 import { parseFieldPath } from "../../common/field-path.ts";
 import { isOpen, OPEN, schemaOfKey } from "./values.ts";
 
@@ -60,8 +60,8 @@ export function statusSchema(
   for (const writer of siblings) {
     for (const field of itemsAt(writer.node, "operatorBox", "status", "fields")) {
       const text = textAt(field, "path")!;
-      const keys = parseFieldPath(text) ?? [];
-      const widened = withRoomFor(status, keys[0] === "status" && keys.length > 1 ? keys.slice(1) : keys);
+      const keys = statusPathOf(field);
+      const widened = withRoomFor(status, keys);
       if (widened) status = widened;
       else if (writer === entry && keys[0] !== "conditions") {
         const message = `The status schema cannot hold ${quote(text)}: a field on the way is not an object`;
@@ -70,6 +70,12 @@ export function statusSchema(
     }
   }
   return status;
+}
+
+/** Where an item of `status.fields` writes, below `status`. */
+export function statusPathOf(field: SourceNode): string[] {
+  const keys = parseFieldPath(textAt(field, "path")!) ?? [];
+  return keys[0] === "status" && keys.length > 1 ? keys.slice(1) : keys;
 }
 
 /** Makes the first undeclared key of a path free-form. Undefined if a declared type is in the way. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parseFieldPath } from "../../common/field-path.ts";
 import { userMaps } from "../conform.ts";
 import { oneOrMany, pluralName, text, wholeNumber } from "./values.ts";
 
@@ -14,12 +15,23 @@ const column = z.strictObject({
   priority: wholeNumber(0, 1000).optional().describe("Above 0, the column shows only with `-o wide`"),
 });
 
+const path = z.string().refine(parseFieldPath, "a path such as spec.replicas");
+
+const scale = z.strictObject({
+  spec: path.describe("The integer in spec that holds the wanted number of replicas, such as spec.replicas"),
+  status: path.describe("The integer in status that holds the present number, such as status.replicas"),
+  selector: path.optional().describe(
+    "The string that selects the pods, which an autoscaler needs; see `labelSelector`",
+  ),
+});
+
 export const schema = z.strictObject({
   spec: z.unknown().optional().describe("The fields of spec, in short form or as OpenAPI v3; free-form unless set"),
   status: z.unknown().optional().describe("The fields of status, beside conditions and observedGeneration"),
   shortNames: oneOrMany(pluralName).optional().describe("Other names for kubectl"),
   columns: z.union([z.array(column), z.record(z.string(), text)]).optional()
     .describe("What `kubectl get` shows: a list of columns, or a map from heading to path"),
+  scale: scale.optional().describe("Gives the scale subresource, for `kubectl scale` and autoscalers"),
 });
 
 const count = wholeNumber(0, Number.MAX_SAFE_INTEGER);
