@@ -127,6 +127,7 @@ export const MANIFESTS = {
     ],
   ],
   "apps/v1 Deployment spec.template.spec": [`spec: { ${WORKLOAD} }`, [
+    ["activeDeadlineSeconds", "1", ""],
     ["restartPolicy", "Never|always", "Always"],
     ["dnsPolicy", "Cluster|None", "Default|ClusterFirstWithHostNet"],
     ["nodeSelector", "{ a b: c }|{ a: b c }", "{ kubernetes.io/os: linux }"],
@@ -213,6 +214,7 @@ export const MANIFESTS = {
   "apps/v1 ReplicaSet": [`spec: { ${WORKLOAD} }`, [["spec.selector", "~|{ matchLabels: { app: b } }", ""]]],
   "apps/v1 DaemonSet": [`spec: { ${WORKLOAD} }`, [
     ["spec.selector", "~|{}|{ matchLabels: { app: b } }", ""],
+    ["spec.template.spec.activeDeadlineSeconds", "1", ""],
     ["spec.updateStrategy.type", "Recreate", "OnDelete"],
   ]],
   "apps/v1 StatefulSet": [`spec: { ${WORKLOAD}, volumeClaimTemplates: [{ metadata: { name: d }, spec: ${CLAIM} }] }`, [
@@ -233,6 +235,8 @@ export const MANIFESTS = {
       "~|{ accessModes: [ReadWriteOnce] }|{ resources: { requests: { storage: 1 } } }",
       "",
     ],
+    ["spec.volumeClaimTemplates.0.metadata.name", "~|my_data|a.b", "e"],
+    ["spec.template.spec.activeDeadlineSeconds", "1", ""],
     ["spec.volumeClaimTemplates.0.metadata.labels", "", "{ a b: c }"],
   ]],
   "batch/v1 Job": [`spec: ${JOB}`, [
@@ -309,7 +313,7 @@ export const MANIFESTS = {
       ["spec.rules.0.http.paths.0.backend.service.name", "~|a_b", ""],
       [
         "spec.rules.0.http.paths.0.backend.service.port",
-        "~|{}|{ number: 65536 }|{ name: A }|{ name: a, number: 1 }",
+        "~|{}|{ number: 0 }|{ number: 65536 }|{ name: A }|{ name: a, number: 1 }",
         "{ name: a, number: 0 }",
       ],
     ],
@@ -348,7 +352,23 @@ export const MANIFESTS = {
     ["reclaimPolicy", "Recycle", "Retain"],
     ["volumeBindingMode", "Later", "WaitForFirstConsumer"],
   ]],
-  "v1 ResourceQuota": ["", [["spec.hard.pods", "-1", "0"]]],
+  "v1 ResourceQuota": ["", [
+    ["spec.hard.pods", "-1", "0"],
+    [
+      "spec.hard",
+      "{ cpus: 1 }|{ deployments: 1 }|{ limits.storage: 1 }",
+      "{ cpu: 1, limits.memory: 1, requests.ephemeral-storage: 1, requests.storage: 1, hugepages-2Mi: 1, requests.hugepages-2Mi: 1, count/jobs.batch: 1, services: 1, services.nodeports: 1, services.loadbalancers: 1, replicationcontrollers: 1, resourcequotas: 1, secrets: 1, configmaps: 1, persistentvolumeclaims: 1 }",
+    ],
+  ]],
+  "v1 Endpoints": ["subsets: [{ addresses: [{ ip: 192.0.2.1 }] }]", [
+    ["subsets.0.addresses.0.ip", "~|host", ""],
+    ["subsets.0.ports.0", "{}|{ port: 0 }|{ port: 1, name: A }|{ port: 1, protocol: tcp }", "{ port: 1 }"],
+  ]],
+  "discovery.k8s.io/v1 EndpointSlice": ["addressType: IPv4", [
+    ["addressType", "~|ipv4", "IPv6"],
+    ["endpoints.0", "{}", "{ addresses: [192.0.2.1] }"],
+  ]],
+  "networking.k8s.io/v1 IngressClass": ["spec: { controller: a.io/b }", [["spec", "~|{}", ""]]],
   "v1 LimitRange": ["", [["spec.limits.0", "{}|{ type: container }", "{ type: Container }|{ type: a.b/c }"]]],
   "autoscaling/v1 HorizontalPodAutoscaler": [
     "spec: { scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: a }, maxReplicas: 2 }",
@@ -472,6 +492,11 @@ export const CHILDREN = [
   ],
   ["services: [{ port: 1, name: 'X' }]", `${NAME}.b|1${NAME}|${NAME}${long(64)}`, `${NAME}1|{{ "" }}${long(63)}`],
   ["cronJobs: [{ image: i, schedule: '@daily', name: 'X' }]", `${NAME}-${long(51)}`, `{{ "a" }}-${long(50)}`],
+  [
+    "configMaps: [X]",
+    `{ name: '' }|{}, {}|{ name: '${NAME}-a' }, { name: '${NAME}-a' }|{}, { name: '${NAME}-config' }`,
+    `{}, { name: '${NAME}' }|{ name: a }, { name: a, when: '{{ .spec.none }}' }`,
+  ],
   ["roles: [{ name: 'X' }]", `${NAME}/b`, `${NAME}:B_`],
   [
     "configMaps: [X]",

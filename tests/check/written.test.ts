@@ -106,6 +106,18 @@ const CASES = {
     children(`services: [»{ name: a, when: ${ON} }, »{ name: b, anyOf: [${ON}] }, »{ forEach: { field: spec.list } }]`),
     ...[0, 1, 2].map((at) => `warning: onReconcile.services[${at}] needs a port`),
   ],
+  "a child that is skipped along with another, as a warning": [
+    children(`configMaps: [{ id: c, when: ${ON} }], services: [»{ labels: { a: '{{ .children.c.metadata.name }}' } }]`),
+    "warning: onReconcile.services[0] needs a port",
+  ],
+  "one object twice in a block": [
+    children("configMaps: [{}, »{}]"),
+    "error: onReconcile.configMaps[1] is the same object as onReconcile.configMaps[0]",
+  ],
+  "a child of a cluster-scoped CR that has no namespace": [
+    `namespaced: false\n${children("configMaps: [»{}, { namespace: a }], clusterRoles: [{}]")}`,
+    'error: onReconcile.configMaps[0] needs a "namespace"',
+  ],
   "a part that only some CRs have, as a warning": [
     children(`pods: [{ image: i, volumes: [{ $when: ${ON}, name: »A }] }]`),
     "warning: onReconcile.pods[0].volumes[0].name must be at most 63",

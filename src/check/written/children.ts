@@ -1,19 +1,18 @@
 // Checks what is written out in an entry's children against what the API server takes.
 import { getPath, type JsonObject, withPath } from "../../common/json.ts";
-import { type ChildDeclaration, declaredKind, literalGroupKind } from "../../compile/child-declaration.ts";
+import { declaredKind } from "../../compile/child-declaration.ts";
+import type { LinkedChild } from "../../compile/child-graph.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { recover, RenderError } from "../../expression/errors.ts";
 import { isUnguarded, type MapValue, partOf, type Path, type Value } from "../../expression/expression.ts";
 import type { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { KindQuery } from "../../kube/builtin-kinds.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
-import { NAMESPACE } from "../../metadata/marks.ts";
-import { nameProblem } from "../../metadata/names.ts";
-import { HOLE, isConditional, mayBeEqual, mayPass, skeletonOf } from "./draft.ts";
+import { HOLE, isConditional } from "./draft.ts";
 import { faultsOf } from "./faults.ts";
+import { identityOf, mayShareName, nameFindings } from "./identity.ts";
 import { locateFault, partsOf } from "./locate.ts";
 import { DEFAULT_SIBLINGS, draftManifest, type Sketch } from "./manifest.ts";
-import { show } from "./part.ts";
 import { type Finding, reportAll } from "./report.ts";
 
 /** Each costs a pass over its child. */
@@ -25,15 +24,21 @@ export interface Kinds {
   mutatedIn(kind: KindInfo): readonly Path[] | undefined;
 }
 
-export function checkChildren({ entry, children, onDelete }: Revision, kinds: Kinds, diagnostics: Diagnostics): void {
+export function checkChildren(revision: Revision, kinds: Kinds, diagnostics: Diagnostics): void {
+  const { entry, children, onDelete } = revision;
   const byKind = Map.groupBy(children, (child) => declaredKind(child)?.kind);
   const mayHave = (kind: string) => !!entry.hooks || byKind.has(kind) || byKind.has(undefined);
+  const always = childrenOfEveryCr(revision);
+  checkPlaces(revision, always, kinds, diagnostics);
   for (const child of [...children, ...onDelete.jobs]) {
-    reportAll(nameFindings(child), isAlways(child), diagnostics);
     const query = declaredKind(child);
-    const ofKind = query ? [...byKind.get(query.kind) ?? [], ...byKind.get(undefined) ?? []] : children;
-    const twins = child.block === "onDelete" ? [] : ofKind.filter((other) => mayBeSameObject(child, other));
-    const isPair = twins.length === 1 && isSameObject(child, twins[0]!);
+    const ofKind = query ? [byKind.get(query.kind) ?? [], byKind.get(undefined) ?? []] : [children];
+    // The two blocks are merged where they render one object.
+    const isTwin = (other: LinkedChild) => other.block !== child.block && mayShareName(child, other);
+    const twins = child.block === "onDelete" ? [] : ofKind.flatMap((others) => others.filter(isTwin));
+    const identity = identityOf(child);
+    const isPair = twins.length === 1 && !!identity && identity === identityOf(twins[0]!) &&
+      always.has(child) && always.has(twins[0]!);
     if (isPair && child.block === "onCreate") continue;
     const declarations = isPair ? [twins[0]!, child] : [child];
     const hasTwin = !isPair && twins.length > 0;
@@ -46,12 +51,48 @@ export function checkChildren({ entry, children, onDelete }: Revision, kinds: Ki
       reported: diagnostics.failed && !child.patch ? child.shorthand?.required ?? [] : [],
     };
     // The later block may replace any value of the earlier one.
-    checkObject(sketch, isAlways(child) && !(hasTwin && child.block === "onCreate"), kinds, diagnostics);
+    checkObject(sketch, always.has(child) && !(hasTwin && child.block === "onCreate"), kinds, diagnostics);
   }
 }
 
-function isAlways({ guard, forEach, optional, toNamespaces }: ChildDeclaration): boolean {
-  return isUnguarded(guard) && !forEach && !optional && toNamespaces?.kind !== "template";
+/** A child that reads a conditional one may be skipped along with it. */
+function childrenOfEveryCr({ order, onDelete }: Revision): ReadonlySet<LinkedChild> {
+  const always = new Set<LinkedChild>();
+  for (const child of [...order, ...onDelete.jobs]) {
+    const { guard, forEach, optional, toNamespaces, inputs } = child;
+    const isAlways = isUnguarded(guard) && !forEach && !optional && toNamespaces?.kind !== "template";
+    if (isAlways && inputs.every((input) => always.has(input))) always.add(child);
+  }
+  return always;
+}
+
+/** Each child needs a name and a namespace, and no other in its block may have both. */
+function checkPlaces(
+  { entry, children, onDelete }: Revision,
+  always: ReadonlySet<LinkedChild>,
+  kinds: Kinds,
+  diagnostics: Diagnostics,
+): void {
+  const isClusterScoped = kinds.find(entry.apiTypes)?.resource.namespaced === false;
+  const taken = new Map<string, LinkedChild>();
+  for (const child of [...children, ...onDelete.jobs]) {
+    const findings = nameFindings(child);
+    const query = declaredKind(child);
+    if (isClusterScoped && query && kinds.find(query)?.resource.namespaced && !child.namespace && !child.toNamespaces) {
+      findings.push({ place: () => child, problem: 'needs a "namespace", since a cluster-scoped CR has none' });
+    }
+    const identity = always.has(child) && identityOf(child);
+    const first = identity && taken.get(child.block + identity);
+    if (identity && !first) taken.set(child.block + identity, child);
+    if (first) {
+      findings.push({
+        place: () => child,
+        problem: `is the same object as ${first.field}`,
+        hint: "Rename one of them",
+      });
+    }
+    reportAll(findings, always.has(child), diagnostics);
+  }
 }
 
 function checkObject(sketch: Sketch, stallsAll: boolean, kinds: Kinds, diagnostics: Diagnostics): void {
@@ -61,21 +102,17 @@ function checkObject(sketch: Sketch, stallsAll: boolean, kinds: Kinds, diagnosti
   const written = declarations.toReversed().flatMap(({ body, patch }) => [...partsOf(patch), ...partsOf(body)]);
 
   function findingsWith(present: readonly MapValue[]): Finding[] {
-    return recover(
-      () => {
-        return faultsOf((mutated ?? []).reduce(hide, draftManifest(sketch, present)), kind).map((fault) => ({
-          ...fault,
-          place: () => locateFault(fault, written, child),
-          // Another operator's webhook may mend what its schema refuses.
-          isDoubtful: !mutated && fault.path[0] !== "metadata",
-        }));
-      },
-      RenderError,
+    const draft = recover(() => draftManifest(sketch, present), RenderError, (error) => error);
+    if (draft instanceof RenderError) {
       // A hook that is given in code may return the sibling.
-      (
-        { place, problem },
-      ) => [{ place: () => place, problem: `can't be rendered. ${problem}`, isDoubtful: sketch.isAlone }],
-    );
+      return [{ place: () => draft.place, problem: `can't be rendered. ${draft.problem}`, isDoubtful: sketch.isAlone }];
+    }
+    return faultsOf((mutated ?? []).reduce(hide, draft), kind).map((fault) => ({
+      ...fault,
+      place: () => locateFault(fault, written, child),
+      // Another operator's webhook may mend what its schema refuses.
+      isDoubtful: !mutated && fault.path[0] !== "metadata",
+    }));
   }
   reportAll(findingsWith([]), stallsAll, diagnostics);
   const conditional = declarations.flatMap(({ body, patch }) => [body, patch]).flatMap((one) => [...chainsOf(one)]);
@@ -97,41 +134,4 @@ function* chainsOf(value: Value | undefined, outer: readonly MapValue[] = []): G
   const chain = isConditional(value) ? [...outer, value] : outer;
   if (chain !== outer) yield chain;
   for (const entry of value.entries) yield* chainsOf(entry.value, chain);
-}
-
-/** A name that is all written out has been checked in compiling. */
-function nameFindings(child: ChildDeclaration): Finding[] {
-  const copies = child.toNamespaces?.kind === "list" ? child.toNamespaces.items : [];
-  return [child.name, child.namespace, child.source?.namespace, ...copies].flatMap((value) => {
-    const kind = value === child.name ? literalGroupKind(child) : NAMESPACE;
-    if (value?.kind !== "template" || !kind) return [];
-    const name = skeletonOf(value);
-    if (mayPass(name, (text) => !nameProblem(text, kind))) return [];
-    const problem = `is ${show(name)}, which can never be a valid ${kind.split("/")[1]} name: ${nameProblem("", kind)}`;
-    return [{ place: () => value, problem }];
-  });
-}
-
-function sourceOf(value: Value | undefined): string | undefined {
-  return value?.kind === "template" ? value.node.text : value?.kind === "literal" ? value.text : value && HOLE;
-}
-
-function nameOf({ name, shorthand }: ChildDeclaration): string {
-  return sourceOf(name) ?? `{{ .metadata.name }}${shorthand?.suffix ?? ""}`;
-}
-
-/** The two blocks are merged where they render one object. */
-function mayBeSameObject(a: ChildDeclaration, b: ChildDeclaration): boolean {
-  if (a.block === b.block) return false;
-  const [one, other] = [a, b].map((child) => /^(.*?)(\{\{.*\}\})?([^{}]*)$/s.exec(nameOf(child)) ?? ["", "", HOLE, ""]);
-  const isLooped = a.forEach || b.forEach;
-  // The same actions give the same text, so only what is around them can differ.
-  const middle = one![2] === other![2] && !isLooped && !/\{\{-|-\}\}/.test(one![2] ?? "") ? "" : HOLE;
-  const [first, second] = [one!, other!].map(([, head, actions, tail]) => `${head}${actions ? middle : ""}${tail}`);
-  return mayBeEqual(first!, second!);
-}
-
-function isSameObject(a: ChildDeclaration, b: ChildDeclaration): boolean {
-  return [a, b].every((child) => isAlways(child) && !child.toNamespaces) && nameOf(a) === nameOf(b) &&
-    [(child: ChildDeclaration) => sourceOf(child.namespace), literalGroupKind].every((read) => read(a) === read(b));
 }

@@ -1,7 +1,7 @@
 // The kinds that hold data, storage, limits and rights.
 import * as is from "../formats.ts";
 import type { Part } from "../part.ts";
-import { each, needs, oneOf, required, type Rule, type RuleTable, where } from "../rules.ts";
+import { each, keys, needs, oneOf, required, type Rule, type RuleTable, where } from "../rules.ts";
 
 const BASE64 = /^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/;
 
@@ -16,8 +16,8 @@ const KEYS_OF_SECRET: Readonly<Record<string, string[]>> = {
 };
 
 function hasKeysOfItsType(secret: Part): void {
-  for (const [type, keys] of Object.entries(KEYS_OF_SECRET)) {
-    for (const key of secret.at("type").is(type) ? keys : []) {
+  for (const [type, wanted] of Object.entries(KEYS_OF_SECRET)) {
+    for (const key of secret.at("type").is(type) ? wanted : []) {
       if (["data", "stringData"].some((map) => secret.at(map, key).value !== undefined)) continue;
       secret.refuse(`needs the key "${key}", since its type is "${type}"`);
     }
@@ -26,6 +26,17 @@ function hasKeysOfItsType(secret: Part): void {
 
 const accessModes = [required, each(oneOf("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))];
 const volumeMode = oneOf("Filesystem", "Block");
+
+const COUNTED =
+  "pods|services(\\.nodeports|\\.loadbalancers)?|replicationcontrollers|resourcequotas|secrets|configmaps";
+const QUOTA = new RegExp(
+  `/|^(requests\\.)?(hugepages-|storage$)|^(${COUNTED}|persistentvolumeclaims|(requests\\.|limits\\.)?(cpu|memory|ephemeral-storage))$`,
+);
+const quotaNames = keys({
+  words: 'a resource such as "limits.cpu" or "pods", or one with a prefix, such as "count/jobs.batch"',
+  test: (name) => QUOTA.test(name),
+  fillers: ["/"],
+});
 
 const namesResources: Rule = (rule) => {
   if (!rule.at("nonResourceURLs").isAbsent) return;
@@ -71,7 +82,7 @@ export const SETTINGS: RuleTable = {
     reclaimPolicy: oneOf("Delete", "Retain"),
     volumeBindingMode: oneOf("Immediate", "WaitForFirstConsumer"),
   },
-  "core.v1.ResourceQuotaSpec": { hard: each(is.notNegative) },
+  "core.v1.ResourceQuotaSpec": { hard: [quotaNames, each(is.notNegative)] },
   "core.v1.LimitRangeItem": {
     type: [required, (type) => type.text?.includes("/") || oneOf("Container", "Pod", "PersistentVolumeClaim")(type)],
   },

@@ -2,7 +2,7 @@ import { isReservedKey } from "../../../metadata/marks.ts";
 import { hasHole, mayBeEqual } from "../draft.ts";
 import * as is from "../formats.ts";
 import { type Part, show } from "../part.ts";
-import { atMostOne, fields, needs, oneOf, range, required, type Rule, type RuleTable, where } from "../rules.ts";
+import { atMostOne, each, fields, needs, oneOf, range, required, type Rule, type RuleTable, where } from "../rules.ts";
 import { schedule, timeZone } from "../schedule.ts";
 import { checkMounts } from "./pods.ts";
 
@@ -32,6 +32,7 @@ const mounts: Rule = (spec) => {
 const LONG_RUNNING = {
   ...needs("selector", "template"),
   "template.spec.restartPolicy": (part: Part) => part.is("Never", "OnFailure") && oneOf("Always")(part),
+  "template.spec.activeDeadlineSeconds": (part: Part) => part.isSet && part.refuse("is only for Pods and Jobs"),
   minReadySeconds: range(0),
   self: [selectsOwnPods, mounts],
 };
@@ -84,6 +85,7 @@ export const WORKLOADS: RuleTable = {
     ...LONG_RUNNING,
     replicas: range(0),
     serviceName: is.dnsLabel,
+    volumeClaimTemplates: each(fields({ "metadata.name": [required, is.dnsLabel], spec: required })),
     podManagementPolicy: oneOf("OrderedReady", "Parallel"),
   },
   // Later versions have "Recreate".
