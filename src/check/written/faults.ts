@@ -40,8 +40,9 @@ function followType(part: Part): void {
   if (part.type.type === "any") return;
   if (part.type.type === "quantity") quantity(part);
   if (part.type.type === "integer") integer(part);
+  if (typeof part.value !== "object") return;
   if (isObject(part.value)) RULES.get(part.type)?.(part);
-  for (const inner of [...part.items, ...part.entries]) followType(inner);
+  for (const inner of Array.isArray(part.value) ? part.items : part.entries) followType(inner);
 }
 
 /** The runtime writes these, or takes them off. */

@@ -18,20 +18,23 @@ export interface Fault {
 export class Part {
   readonly value: Json | undefined;
   readonly type: FieldType;
-  readonly path: Path;
+  readonly key: string;
   readonly faults: Fault[];
   readonly #parent?: Part;
+  /** Whether a key that it lacks may still be there for some CR. */
+  readonly #isOpen: boolean;
 
-  constructor(value: Json | undefined, type: FieldType, parent?: Part, key?: string) {
+  constructor(value: Json | undefined, type: FieldType, parent?: Part, key = "") {
     this.value = value ?? undefined;
     this.type = type;
-    this.path = parent ? [...parent.path, key!] : [];
+    this.key = key;
     this.faults = parent?.faults ?? [];
     this.#parent = parent;
+    this.#isOpen = isObject(value) ? isOpen(value) : this.value !== undefined;
   }
 
-  get key(): string {
-    return this.path.at(-1) ?? "";
+  get path(): Path {
+    return this.#parent ? [...this.#parent.path, this.key] : [];
   }
 
   /** To Kubernetes, an empty text or list is no value either. */
@@ -44,7 +47,7 @@ export class Part {
   get isSet(): boolean {
     const { value } = this;
     if (Array.isArray(value)) return this.items.some(({ isSet }) => isSet);
-    return isObject(value) ? !isOpen(value) : !this.isAbsent && value !== HOLE;
+    return isObject(value) ? !this.#isOpen : !this.isAbsent && value !== HOLE;
   }
 
   /** The text, if all of it is written out. */
@@ -58,12 +61,12 @@ export class Part {
 
   get items(): Part[] {
     const items = Array.isArray(this.value) ? this.value : [];
-    return items.map((item, index) => this.#below(`${index}`, item));
+    return items.map((item, index) => this.#inner(`${index}`, item));
   }
 
   get entries(): Part[] {
     const entries = isObject(this.value) ? entriesOf(this.value) : [];
-    return entries.filter(([, item]) => item !== null).map(([key, item]) => this.#below(key, item));
+    return entries.filter(([, item]) => item !== null).map(([key, item]) => this.#inner(key, item));
   }
 
   /** For messages. */
@@ -71,12 +74,13 @@ export class Part {
     return typeof this.value === "string" ? show(this.value) : stringifyJson(this.value ?? null);
   }
 
-  at(...path: string[]): Part {
-    return path.reduce<Part>((parent, key) => {
-      const { value } = parent;
-      const isUnknown = isObject(value) ? isOpen(value) : value !== undefined;
-      return parent.#below(key, getKey(value, key) ?? (isUnknown ? HOLE : undefined));
-    }, this);
+  at(key: string, ...rest: string[]): Part {
+    const part = this.#inner(key, getKey(this.value, key) ?? (this.#isOpen ? HOLE : undefined));
+    return rest.length === 0 ? part : part.below(rest);
+  }
+
+  below(path: Path): Part {
+    return path.reduce<Part>((parent, key) => parent.at(key), this);
   }
 
   is(...values: Json[]): boolean {
@@ -111,7 +115,7 @@ export class Part {
     return this.value === undefined && this.#parent ? this.#parent.#nearest() : this;
   }
 
-  #below(key: string, value: Json | undefined): Part {
+  #inner(key: string, value: Json | undefined): Part {
     return new Part(value, typeOfKey(this.type, key) ?? ANY, this, key);
   }
 }

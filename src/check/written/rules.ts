@@ -25,7 +25,10 @@ export function fields(rules: FieldRules): Rule {
     [key === "self" ? [] : key.split("."), [list].flat()] as const
   );
   return (part) => {
-    for (const [path, list] of rows) for (const rule of list) rule(part.at(...path));
+    for (const [path, list] of rows) {
+      const field = part.below(path);
+      for (const rule of list) rule(field);
+    }
   };
 }
 
@@ -109,7 +112,7 @@ export function where(key: string, values: (string | null)[], demands: { needs?:
     const choice = part.at(key);
     if (!choice.is(...values)) return;
     const reason = `, since its ${key} is ${choice.isAbsent ? "not set" : choice.shown}`;
-    for (const path of demands.needs ?? []) part.at(...path.split(".")).require(reason);
+    for (const path of demands.needs ?? []) part.below(path.split(".")).require(reason);
     for (const barred of (demands.bars ?? []).map((path) => part.at(path))) {
       if (barred.isSet) barred.refuse(`must be left out${reason.replace("its", "the")}`);
     }
