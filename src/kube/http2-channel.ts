@@ -50,6 +50,9 @@ export class Http2Channel implements Channel {
         resolve();
       });
     });
+    // A server that sheds load sends GOAWAY and still serves the open streams, a watch for minutes. The runtime would
+    // `close` the session, and a closed one sends no PING, so a quiet watch couldn't be told from a dead one.
+    session.close = () => this.retire();
     session.on("goaway", () => this.#retired = true);
     session.on("error", (error) => this.destroy("broken", describeNetworkError(error)));
     session.on("close", () => this.destroy("broken", "the connection was closed"));
@@ -57,7 +60,7 @@ export class Http2Channel implements Channel {
   }
 
   get available(): boolean {
-    const open = !this.#session.closed && !this.#session.destroyed && this.#socket.writable;
+    const open = !this.#session.destroyed && this.#socket.writable;
     return open && !this.#retired && this.#receivers.size < this.#streamLimit;
   }
 
@@ -116,11 +119,9 @@ export class Http2Channel implements Channel {
     this.#used = this.#heard = false;
     this.#cancelTimer = this.#clock.after(PING_WAIT_MS, () => {
       if (this.#heard) this.#cancelTimer = this.#clock.after(PING_PAUSE_MS, () => this.#ping());
-      else if (this.#session.closed) this.destroy("silent", "the server has retired the connection");
       else this.destroy("silent", "the connection went silent");
     });
-    // No PING can be sent after a GOAWAY, so such a connection lasts only while it carries data.
-    if (this.#session.closed || this.#session.destroyed) return;
+    if (this.#session.destroyed) return;
     this.#session.ping((error) => this.#heard ||= !error);
   }
 }

@@ -31,7 +31,7 @@ export interface Reply {
 
 export interface TransportServices {
   clock: Clock;
-  /** Called once for each attempt that wasn't aborted. `code` is 0 when there was no answer. */
+  /** Called once for each attempt that wasn't aborted or turned away unread. `code` is 0 when there was no answer. */
   onResponse?(verb: string, code: number): void;
 }
 
@@ -47,7 +47,8 @@ class TransportError extends ConnectionError {
 }
 
 const DEADLINE_MS = 30_000;
-const RESEND_DELAYS_MS = [0, 250];
+/** A refused stream is routine: GOAWAY turns away whatever was on its way, and may meet the same request again. */
+const RESEND_DELAYS_MS = { broken: [0, 250], unsent: [0, 0, 10, 50, 100, 250, 500, 1000] };
 const MOST_POSTPONEMENTS = 10;
 const LONGEST_POSTPONEMENT_MS = 60_000;
 const MOST_DIALS = 20;
@@ -77,7 +78,8 @@ export class Transport {
   async send(request: ApiRequest): Promise<Reply> {
     const { credentials } = this.#access;
     const { signal } = request;
-    let [resends, postponements, renewed] = [0, 0, false];
+    const resends = { broken: 0, unsent: 0 };
+    let [postponements, renewed] = [0, false];
     while (true) {
       this.#throwIfStopped(signal);
       let credential = credentials.current();
@@ -87,8 +89,9 @@ export class Transport {
       try {
         reply = await this.#attempt(request, credential);
       } catch (error) {
-        const delay = RESEND_DELAYS_MS[resends++];
-        if (delay === undefined || !canResend(request, error)) throw error;
+        const cause = resendCause(request, error);
+        const delay = cause && RESEND_DELAYS_MS[cause][resends[cause]++];
+        if (delay === undefined) throw error;
         await this.#pause(delay, signal);
         continue;
       }
@@ -155,7 +158,7 @@ export class Transport {
         },
         fail: (kind, problem) => {
           if (over) return;
-          if (!stream) onResponse?.(request.verb, 0);
+          if (!stream && kind !== "unsent") onResponse?.(request.verb, 0);
           reject(this.#failure(kind, problem));
         },
       };
@@ -258,9 +261,10 @@ export class Transport {
 }
 
 /** A watch is never sent again once it may have delivered events: only its caller knows where to resume. */
-function canResend(request: ApiRequest, error: unknown): boolean {
-  if (!(error instanceof TransportError)) return false;
-  return error.kind === "unsent" || (error.kind === "broken" && request.method === "GET" && !request.stream);
+function resendCause(request: ApiRequest, error: unknown): "broken" | "unsent" | undefined {
+  if (!(error instanceof TransportError)) return undefined;
+  if (error.kind === "unsent") return "unsent";
+  return error.kind === "broken" && request.method === "GET" && !request.stream ? "broken" : undefined;
 }
 
 /** The wait that a reply asks for, or NaN. */

@@ -117,29 +117,36 @@ for (const protocol of ["h2", "https", "http"]) {
 }
 
 describe("HTTP/2", () => {
-  it(
-    "keeps a quiet watch for as long as PINGs are answered",
-    withStubs(async ({ serve, clientFor }) => {
-      const clock = new VirtualClock();
-      const server = await serve((_request, response) => response.write(EVENT));
-      const client = await clientFor(server.cluster, {}, { clock });
-      let events = 0;
-      const watch = client.watch(PODS, { ...WATCH, timeoutSeconds: 300 }, () => events++);
-      await eventually(() => events === 1);
-      const { stream } = server.requests[0];
-      for (let round = 0; round < 3; round++) {
-        const pinged = once(stream.session, "ping");
-        await clock.advance(10_000);
-        await pinged;
-        // The answer to this one shows that the client has read the answer to its own.
-        await new Promise((resolve) => stream.session.ping(resolve));
-        await clock.advance(12_000);
-      }
-      server.requests[0].stream.end(EVENT);
-      await watch;
-      assert.equal(events, 2);
-    }),
-  );
+  for (const isRetired of [false, true]) {
+    it(
+      `keeps a quiet watch for as long as PINGs are answered${isRetired ? ", after a GOAWAY too" : ""}`,
+      withStubs(async ({ serve, clientFor }) => {
+        const clock = new VirtualClock();
+        const server = await serve(({ stream }, response) => {
+          if (isRetired) stream.session.goaway(0, stream.id);
+          response.write(EVENT);
+        });
+        const client = await clientFor(server.cluster, {}, { clock });
+        let events = 0;
+        const watch = client.watch(PODS, { ...WATCH, timeoutSeconds: 300 }, () => events++);
+        await eventually(() => events === 1);
+        const { stream } = server.requests[0];
+        for (let round = 0; round < 3; round++) {
+          const pinged = once(stream.session, "ping");
+          await clock.advance(10_000);
+          await Promise.race([pinged, watch]);
+          // The answer to this one shows that the client has read the answer to its own.
+          await new Promise((resolve) => stream.session.ping(resolve));
+          await clock.advance(12_000);
+        }
+        server.requests[0].stream.end(EVENT);
+        await watch;
+        assert.equal(events, 2);
+        // A connection has a timer for as long as it is open.
+        if (isRetired) await eventually(() => clock.timers === 0);
+      }),
+    );
+  }
 
   it(
     "opens another connection when watches fill the stream limit",
@@ -171,13 +178,16 @@ describe("HTTP/2", () => {
   );
 
   it(
-    "repeats a write whose stream was refused",
+    "repeats a write whose stream is refused again and again, and counts no failure",
     withStubs(async ({ serve, clientFor }) => {
       const server = await serve((request, response, count) => {
-        if (count === 1) request.stream.on("error", () => {}).close(7);
+        if (count <= 4) request.stream.on("error", () => {}).close(7);
         else answerPod(request, response);
       });
-      assert.deepEqual(await (await clientFor(server.cluster)).create(PODS, POD), POD);
+      const codes = [];
+      const client = await clientFor(server.cluster, {}, { onResponse: (_verb, code) => codes.push(code) });
+      assert.deepEqual(await client.create(PODS, POD), POD);
+      assert.deepEqual(codes, [200, 200]);
     }),
   );
 
@@ -259,7 +269,8 @@ describe("proxies", () => {
     "refuses an https proxy whose certificate it can't trust",
     withStubs(async ({ serve, clientFor }) => {
       const [server, proxy] = [await serve(answerPod), await serve(answerPod, { protocol: "https" })];
-      await assert.rejects(clientFor({ ...server.cluster, "proxy-url": proxy.url }), /certificate is not trusted/);
+      const cluster = { "server": server.url, "insecure-skip-tls-verify": true, "proxy-url": proxy.url };
+      await assert.rejects(clientFor(cluster), /certificate is not trusted/);
     }),
   );
 
