@@ -97,10 +97,11 @@ export class WatchLoop {
     const { client, resource, selection, store, onChanges } = this.#options;
     // A relist that is requested during this list needs a new one, as some pages will have been trimmed already.
     const waiters = this.#relistWaiters.length;
-    const list = store.beginList(selection.namespace);
+    let list = store.beginList(selection.namespace);
     let version = "";
     const pages = listPages(client, resource, { ...selection, signal: this.#stopping, readsAhead: true });
     for await (const page of pages) {
+      if (page.replaces) list = store.beginList(selection.namespace);
       list.add(page.items);
       version = page.resourceVersion;
     }

@@ -2,7 +2,8 @@ import { setImmediate } from "node:timers/promises";
 import type { Clock } from "../common/clock.ts";
 import type { Json } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
-import type { ApiResource, KubeObject, ObjectName } from "./objects.ts";
+import { ignoring } from "./errors.ts";
+import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "./objects.ts";
 
 export interface RequestOptions {
   signal?: AbortSignal;
@@ -99,12 +100,15 @@ export interface ClusterServices {
 
 const PAGE_SIZE = 500;
 
-/** Every page of a consistent list. With `readsAhead`, the server prepares the next page while the caller has one. */
+/**
+ * Every page of a consistent list. With `readsAhead`, the server prepares the next page while the caller has one.
+ * If the list expires half way, as it would each time, the last page is the whole list anew and is marked `replaces`.
+ */
 export async function* listPages(
   client: Client,
   resource: ApiResource,
   { readsAhead, ...options }: Selection & RequestOptions & { readsAhead?: boolean } = {},
-): AsyncGenerator<ListPage> {
+): AsyncGenerator<ListPage & { replaces?: true }> {
   const ask = (from?: string) => client.list(resource, { ...options, limit: PAGE_SIZE, continue: from });
   let page = await ask();
   while (page.continue) {
@@ -114,18 +118,24 @@ export async function* listPages(
     // Yield, since the request for the next page is only sent on the next turn of the event loop.
     if (next) await setImmediate();
     yield page;
-    page = await (next ?? ask(page.continue));
+    const following = await (next ?? ask(page.continue)).catch(ignoring(410));
+    if (!following) return yield { ...await client.list(resource, options), replaces: true };
+    page = following;
   }
   yield page;
 }
 
-/** Every object in `namespaces`, or in the whole cluster, read a page at a time. */
+/** Every object in `namespaces`, or in the whole cluster, once each and read a page at a time. */
 export async function* listObjects(
   client: Client,
   resource: ApiResource,
   { namespaces, ...options }: Omit<Selection, "namespace"> & RequestOptions & { namespaces?: readonly string[] } = {},
 ): AsyncGenerator<KubeObject> {
   for (const namespace of namespaces ?? [undefined]) {
-    for await (const { items } of listPages(client, resource, { ...options, namespace })) yield* items;
+    const seen = new Set<string>();
+    for await (const { items } of listPages(client, resource, { ...options, namespace })) {
+      yield* items.filter(({ metadata }) => !seen.has(keyOf(metadata)));
+      for (const { metadata } of items) seen.add(keyOf(metadata));
+    }
   }
 }

@@ -17,6 +17,7 @@ class FakeServer {
     this.requests.push(options.limit === 1 ? "probe" : options.continue ? "page" : "list");
     await this.fault(options);
     const items = this.items.filter((item) => !options.namespace || item.metadata.namespace === options.namespace);
+    if (!options.limit) return { items, resourceVersion: this.version };
     const end = Number(options.continue ?? 0) + 2;
     return {
       items: items.slice(end - 2, end),
@@ -101,8 +102,20 @@ describe("Informer", () => {
     });
   }
 
+  it("takes the whole list at once if its pages expire, and keeps nothing of those", async () => {
+    const server = new FakeServer();
+    server.fault = (options) => {
+      if (!options.continue) return;
+      Object.assign(server, { items: [object("b", 2), object("c", 3), object("d", 4)], version: "15" });
+      throw expired;
+    };
+    const { informer } = await start({}, server);
+    assert.deepEqual([informer.store.size, server.watches[0].options.resourceVersion], [3, "15"]);
+  });
+
   it("shows nothing of a list that fails midway", async () => {
-    const server = Object.assign(new FakeServer(), { fault: failWith(expired, (options) => options.continue) });
+    const fault = failWith(new ConnectionError("Reset"), (options) => options.continue);
+    const server = Object.assign(new FakeServer(), { fault });
     const { informer, clock, changes } = await start({}, server);
     assert.deepEqual([informer.store.size, informer.synced], [0, false]);
     Object.assign(server, { items: [object("z", 9)] });

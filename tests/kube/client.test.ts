@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { after, describe, it } from "node:test";
 import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
-import { listPages } from "../../src/kube/client.ts";
+import { listObjects, listPages } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connect.ts";
-import { ConnectionError } from "../../src/kube/errors.ts";
+import { ApiError, ConnectionError } from "../../src/kube/errors.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";
@@ -91,6 +91,15 @@ describe("the client", () => {
       }
       await assert.rejects(pages.next(), /Expired/);
     }
+  });
+
+  it("gives every object once when a page has expired", async () => {
+    const list = (resource, options) =>
+      options.continue
+        ? Promise.reject(new ApiError(410, "The provided continue parameter is too old"))
+        : client.list(resource, { ...options, limit: options.limit && 1 });
+    const objects = listObjects({ list }, MAPS, { namespaces: [namespace], labelSelector: "set in (pages)" });
+    assert.deepEqual((await Array.fromAsync(objects)).map(({ metadata }) => metadata.name), ["p1", "p2", "p3"]);
   });
 
   it("watches until it is aborted, and rejects with the reason", async () => {
