@@ -49,6 +49,7 @@ interface WatchPoolOptions {
   clock: Clock;
   log: Logger;
   marks: Marks;
+  onWatch?(resource: ApiResource): void;
   onRestart(resource: ApiResource, cause: RestartCause): void;
   /** The kind stopped being served, or is served again. */
   onPresence(resource: ApiResource): void;
@@ -103,7 +104,8 @@ export class WatchPool {
   }
 
   #start(spec: WatchSpec): Shared {
-    const { client, clock, log, marks, onRestart, onPresence } = this.#options;
+    const { client, clock, log, marks, onWatch, onRestart, onPresence } = this.#options;
+    onWatch?.(spec.resource);
     let wasMissing = false;
     const informer: Informer = new Informer({
       ...spec,

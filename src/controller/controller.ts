@@ -3,6 +3,7 @@ import { sleep } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { messageOf } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import { declaredKinds } from "../compile/needs.ts";
 import type { Revision } from "../compile/revision.ts";
 import { requireTerm } from "../election/election.ts";
 import type { Term } from "../engine/term.ts";
@@ -121,7 +122,8 @@ export class Controller implements Peer {
   async #serve(kind: KindInfo, abort: AbortSignal): Promise<void> {
     const { changes, leadership, metrics } = this.#services;
     this.#kind = kind;
-    metrics.addOperator(this.gvk);
+    metrics.addOperator(this.gvk, declaredKinds(this.revision).map(({ kind }) => kind));
+    metrics.addWatch(kind.resource.kind);
     if (this.revision.manages && !takesStatus(kind) && !isBuiltinGroup(kind.resource.group)) {
       this.#log.warn(`${kind.resource.kind} gets no status: its CRD needs the status subresource and a "status" field`);
     }

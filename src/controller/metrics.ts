@@ -1,18 +1,24 @@
 import process from "node:process";
 import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-client";
 import { TRANSITIONS } from "../engine/lease-lock.ts";
+import type { RestartCause } from "../engine/watch-loop.ts";
 import type { Peer } from "./peers.ts";
 import { type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
 type Sample = [labels: LabelValues<string>, value: number | boolean];
 
 const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
+const RESTART_CAUSES: readonly RestartCause[] = ["timeout", "closed", "error", "expired"];
+const VERBS = ["get", "list", "watch", "create", "update", "apply", "patch", "delete"];
+/** Success, and the failures that someone might be alerted to. */
+const USUAL_CODES = [0, 200, 401, 403, 409, 422, 429, 500, 503, 504];
 const ADMISSION_LABELS = ["kind", "operation", "result"];
 /** The labels that say what is converted to what. */
 const WAY = ["kind", "from", "to"];
 const RECONCILE_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const CONVERSION_BUCKETS = [0.00001, 0.000025, 0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.005, 0.025, 0.1];
 
+/** Series start at zero as soon as their labels are known, since Prometheus sees no increase in a first sample. */
 export class Metrics {
   readonly #registry = new Registry();
   readonly requests = this.#counter("orkestra_api_requests_total", "Requests to the API server", ["verb", "code"]);
@@ -64,16 +70,30 @@ export class Metrics {
     this.#gauge("orkestra_resources", "CRs by state", ["crd", "state"], () => controllers().flatMap(states));
     ofEach("orkestra_leader", "1 while this replica may write for the entry", ({ holdsLease }) => holdsLease);
     this.#addProcessMetrics();
-    for (const result of RELOAD_RESULTS) this.#reloads.inc({ result }, 0);
-    for (const change of TRANSITIONS) this.transitions.inc({ change }, 0);
+    startAtZero(this.#reloads, { result: RELOAD_RESULTS });
+    startAtZero(this.transitions, { change: TRANSITIONS });
+    startAtZero(this.requests, { verb: VERBS, code: USUAL_CODES });
   }
 
-  /** Starts a controller's series at zero, so that Prometheus sees their first increase. */
-  addOperator(crd: string): void {
-    if (this.#crds.has(crd)) return;
+  addOperator(crd: string, childKinds: readonly string[]): void {
+    if (!this.#crds.has(crd)) this.#durations.zero({ crd });
     this.#crds.add(crd);
-    this.#durations.zero({ crd });
-    for (const result of ["success", "error"]) this.#reconciles.inc({ crd, result }, 0);
+    startAtZero(this.#reconciles, { crd: [crd], result: ["success", "error"] });
+    startAtZero(this.repairs, { crd: [crd], kind: childKinds });
+  }
+
+  addWatch(kind: string): void {
+    startAtZero(this.restarts, { kind: [kind], cause: RESTART_CAUSES });
+  }
+
+  addAdmission(kind: string): void {
+    const result = ["allowed", "mutated", "denied"];
+    startAtZero(this.#admissions, { kind: [kind], operation: ["CREATE", "UPDATE"], result });
+  }
+
+  addConversion(kind: string, versions: readonly string[]): void {
+    startAtZero(this.#conversions, { kind: [kind], from: versions, to: versions, result: ["success", "error"] });
+    startAtZero(this.conversionProblems, { kind: [kind] });
   }
 
   countReconcile(crd: string, failed: boolean, durationMs: number): void {
@@ -141,4 +161,13 @@ export class Metrics {
       },
     });
   }
+}
+
+/** For every combination of these values. A series that exists keeps its count. */
+function startAtZero(counter: Counter, values: Record<string, readonly (string | number)[]>): void {
+  const combinations = Object.entries(values).reduce<LabelValues<string>[]>(
+    (partial, [label, choices]) => partial.flatMap((labels) => choices.map((value) => ({ ...labels, [label]: value }))),
+    [{}],
+  );
+  for (const labels of combinations) counter.inc(labels, 0);
 }

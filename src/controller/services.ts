@@ -78,6 +78,7 @@ export function createServices(options: ServicesOptions): Services {
     instance: hostname(),
   });
   const onPresence = (resource: ApiResource) => kinds.refresh(resource);
-  const watches = new WatchPool({ client, clock, log, marks, onRestart: onWatchRestart, onPresence });
+  const onWatch = (resource: ApiResource) => metrics.addWatch(resource.kind);
+  const watches = new WatchPool({ client, clock, log, marks, onWatch, onRestart: onWatchRestart, onPresence });
   return { ...options, events, kinds, watches, writers: new Writers(log), intercept, onWatchRestart };
 }

@@ -102,6 +102,7 @@ export class ServedKind {
   #rebuild(): void {
     const crd = this.#live ?? this.#conversion.crd;
     this.#converter = crd && new Converter(this.#conversion, crd);
+    this.#services.metrics.addConversion(this.#conversion.kind, [...this.#converter?.versions.keys() ?? [], "unknown"]);
   }
 
   #reportProblems(object: KubeObject, problems: readonly string[]): void {

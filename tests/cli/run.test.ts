@@ -89,7 +89,7 @@ describe("ork run", () => {
       for (const [, name] of metrics.matchAll(/^# TYPE ((?:controller|orkestra)_\w+)/gm)) {
         assert.ok(manual.includes(name), name);
       }
-      assert.match(metrics, /^orkestra_api_requests_total\{verb="apply"/m);
+      assert.match(metrics, /^orkestra_api_requests_total\{verb="apply",code="20[01]"\} [1-9]/m);
 
       const { code, stdout, stderr } = await stop("SIGINT");
       assert.deepEqual([code, stdout], [0, ""]);

@@ -67,6 +67,14 @@ it("the routes list and explain CRs as their description says, with no Secret da
   assert.ok(named.size > 10);
   assert.deepEqual([...named].filter((name) => !exported.includes(name)), []);
   assert.match(await op.read("/metrics"), /^orkestra_resources\{crd="[^"]+Kind=App",state="stalled"\} 2$/m);
+
+  // Prometheus sees no increase in a series' first sample, so these must be there before anything is counted.
+  const series = await op.read("/metrics");
+  assert.match(series, /^orkestra_drift_repairs_total\{crd="[^"]+Kind=App",kind="Secret"\} 0$/m);
+  for (const kind of ["App", "Secret"]) {
+    assert.ok(series.includes(`orkestra_watch_restarts_total{kind="${kind}",cause="error"} 0\n`), kind);
+  }
+  assert.ok(series.includes('orkestra_api_requests_total{verb="apply",code="429"} 0\n'));
 });
 
 it("ork status shows the three levels, with a CR's escapes made harmless", async () => {

@@ -37,7 +37,7 @@ export async function useAdmission(op, entries, options = {}) {
     log: op.log,
     marks: marksOf(op.instance),
     katalogName: "test",
-    registry: { countAdmission: (...labels) => counted.push(labels.join(" ")) },
+    registry: { addAdmission() {}, countAdmission: (...labels) => counted.push(labels.join(" ")) },
     ...options,
   });
   async function answer(path, review) {

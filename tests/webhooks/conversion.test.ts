@@ -31,6 +31,13 @@ describe("conversion through the API server", () => {
     const metrics = await (await fetch(`${url}/metrics`)).text();
     assert.match(metrics, /conversion_requests_total{kind="Site",from="v1alpha1",to="v1",result="success"} [1-9]/);
     assert.match(metrics, /conversion_duration_seconds_count{kind="Site",from="v1",to="v1alpha1"} [1-9]/);
+    // Prometheus sees no increase in a series' first sample.
+    for (const to of ["v1", "unknown"]) {
+      assert.ok(
+        metrics.includes(`conversion_requests_total{kind="Site",from="v1alpha1",to="${to}",result="error"} 0\n`),
+      );
+    }
+    assert.ok(metrics.includes('conversion_problems_total{kind="Site"} 0\n'));
     assert.deepEqual(await op.events("ConversionProblem"), []);
   });
 

@@ -38,6 +38,7 @@ export class Catalog {
   async #find(): Promise<GuardedKinds> {
     const found = await findGuardedKinds(this.#options.compiled(), { ...this.#options, discovery: this.#discovery });
     if (!this.#isCurrent(found)) return await this.#find();
+    for (const { resource } of found.all) this.#options.registry.addAdmission(resource.kind);
     // After a failed lookup, keep the kinds that were known before rather than stop guarding them.
     const known = this.#known && this.#isCurrent(this.#known) ? this.#known : undefined;
     const hasGap = found.failure !== undefined && known && known.all.length > found.all.length;

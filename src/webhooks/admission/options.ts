@@ -9,5 +9,8 @@ export interface AdmissionOptions extends ClusterServices {
   readonly namespaces?: readonly string[];
   readonly ownNamespace?: string;
   readonly katalogName: string;
-  readonly registry: { countAdmission(kind: string, operation: string, result: string): void };
+  readonly registry: {
+    addAdmission(kind: string): void;
+    countAdmission(kind: string, operation: string, result: string): void;
+  };
 }
