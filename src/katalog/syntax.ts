@@ -1,6 +1,6 @@
 import { Composer, CST, type Document, Lexer, Parser, type YAMLError } from "yaml";
 import { type Diagnostics, lineAt } from "./diagnostics.ts";
-import { LimitError, MAX_DEPTH, MAX_NODES, TOO_DEEP, TOO_MANY_NODES } from "./limits.ts";
+import { LimitError, MAX_DEPTH, MAX_LINES, MAX_NODES, TOO_DEEP, TOO_MANY_LINES, TOO_MANY_NODES } from "./limits.ts";
 import type { SourceFile } from "./source.ts";
 
 interface Syntax {
@@ -55,6 +55,7 @@ export function parseSyntax(file: SourceFile, diagnostics: Diagnostics): Syntax 
 
 /** Drives the parser token by token, so that a file over a limit is dropped before it costs time or stack. */
 function* tokenise(text: string, bareTemplates: Set<number>): Generator<CST.Token> {
+  if (text.split("\n", MAX_LINES + 1).length > MAX_LINES) throw new LimitError(TOO_MANY_LINES, 0);
   const parser = new Parser();
   let [values, separators, previous] = [0, 0, ""];
   for (const lexeme of new Lexer().lex(text)) {

@@ -156,6 +156,7 @@ describe("YAML in a Katalog", () => {
   const limits = {
     "an alias bomb": [`x-0: &a0 1\n${bomb}`, /200,000 nodes/],
     "a long text repeated by aliases": [`x-0: &a0 ${"a".repeat(1e6)}\n${bomb}`, /8 MiB after aliases/],
+    "too many blank lines": ["\n".repeat(400_001), /400,000 lines/],
     "too many items": [`[${"1,".repeat(200_001)}]`, /200,000 nodes/],
     "100,000 brackets": ["[".repeat(100_000), /100 levels/],
     "100,000 dashes": ["- ".repeat(100_000), /100 levels/],
