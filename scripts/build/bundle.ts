@@ -74,17 +74,20 @@ const COMMON: BuildOptions = {
   logLevel: "warning",
 };
 
-/** Bundles the code of a hook's thread by itself, and embeds it as text, so that the program stays one file. */
-const embeddedWorker: Plugin = {
-  name: "embedded-worker",
-  setup(bundler) {
-    bundler.onLoad({ filter: /src[\\/]hooks[\\/]worker-entry\.ts$/ }, async () => {
-      const entryPoints = ["src/hooks/worker/main.ts"];
-      const { outputFiles } = await build({ ...COMMON, entryPoints, format: "cjs", write: false });
-      return { contents: `export const WORKER_ENTRY = ${JSON.stringify(outputFiles[0]!.text)};` };
-    });
-  },
-};
+/** Bundles the code of each thread by itself, and embeds it as text, so that the program stays one file. */
+function embeddedWorkers(used: string[]): Plugin {
+  return {
+    name: "embedded-workers",
+    setup(bundler) {
+      bundler.onLoad({ filter: /src[\\/].*[\\/]worker-entry\.ts$/ }, async ({ path }) => {
+        const entryPoints = [join(dirname(path), "worker/main.ts")];
+        const built = await build({ ...COMMON, entryPoints, format: "cjs", metafile: true, write: false });
+        used.push(...Object.keys(built.metafile.inputs));
+        return { contents: `export const WORKER_ENTRY = ${JSON.stringify(built.outputFiles[0]!.text)};` };
+      });
+    },
+  };
+}
 
 /** Bundles an entry point, with all that it imports, into one module that runs under Deno and Node. Gives the files used. */
 export async function bundle(
@@ -92,6 +95,7 @@ export async function bundle(
   outfile: string,
   { isProgram = false, plugins = [] }: { isProgram?: boolean; plugins?: Plugin[] } = {},
 ): Promise<string[]> {
+  const usedByWorkers: string[] = [];
   const { metafile, outputFiles } = await build({
     ...COMMON,
     entryPoints: [join(ROOT, entryPoint)],
@@ -103,13 +107,13 @@ export async function bundle(
         isProgram ? "#!/usr/bin/env node\n" : ""
       }import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);`,
     },
-    plugins: [replacing, onFirstUse, embeddedWorker, lazyBuiltins, ...plugins],
+    plugins: [replacing, onFirstUse, embeddedWorkers(usedByWorkers), lazyBuiltins, ...plugins],
     metafile: true,
     write: false,
   });
   await mkdir(dirname(outfile), { recursive: true });
   await writeFile(outfile, toAscii(outputFiles[0]!.text));
-  return Object.keys(metafile.inputs);
+  return [...Object.keys(metafile.inputs), ...usedByWorkers];
 }
 
 /** One wide character makes V8 keep the whole source at two bytes each. esbuild escapes all but those in regexes. */

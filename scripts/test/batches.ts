@@ -6,11 +6,14 @@ export const RUNTIME_DEPENDENT: readonly string[] = [
   // Sockets, TLS and HTTP clients
   "tests/faults/silence.test.ts",
   "tests/komposer/oci.test.ts",
+  "tests/komposer/plain-http.test.ts",
+  "tests/komposer/servers.test.ts",
   "tests/komposer/url.test.ts",
   "tests/kube/client.test.ts",
   "tests/kube/credentials.test.ts",
   "tests/kube/goaway.test.ts",
   "tests/kube/transport.test.ts",
+  "tests/kube/trust.test.ts",
   "tests/sandbox/certificates.test.ts",
   // HTTP servers
   "tests/dashboard/routes.test.ts",

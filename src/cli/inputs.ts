@@ -4,6 +4,7 @@ import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { readReferenced, referencedPath } from "../katalog/files.ts";
 import { parseObjects, readObjects, type SourceObject } from "../katalog/objects.ts";
 import { itemsAt } from "../katalog/source.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
 import type { FileFlags } from "./options.ts";
 
 /** One of the objects in an entry's `crFiles`. */
@@ -12,8 +13,12 @@ export interface Sample extends SourceObject {
 }
 
 /** Check `diagnostics` before using the result. */
-export function compileKatalog({ file = [], offline }: FileFlags, diagnostics: Diagnostics): Promise<LoadedKatalog> {
-  return load(file, { offline }, diagnostics);
+export function compileKatalog(
+  { file = [], offline }: FileFlags,
+  diagnostics: Diagnostics,
+  cluster?: ClusterTarget,
+): Promise<LoadedKatalog> {
+  return load(file, { offline, cluster }, diagnostics);
 }
 
 export async function readAllObjects(files: readonly string[], diagnostics: Diagnostics): Promise<SourceObject[]> {

@@ -74,7 +74,7 @@ export function requireComplete(result: { failures: readonly Failure[]; interrup
 async function loadKatalogIfAny(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
   if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
   const diagnostics = new Diagnostics();
-  const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline }, diagnostics);
+  const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline, cluster: flags }, diagnostics);
   if (!diagnostics.failed) return compiled;
   if (flags.file || flags.needsValidKatalog) terminal.report(diagnostics);
   terminal.say('warning: The Katalog in this folder has errors, so it is not used. "ork validate" lists them');

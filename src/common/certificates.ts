@@ -20,6 +20,7 @@ export interface LeafRequest extends AuthorityRequest {
 }
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const ANY_USAGE = "2.5.29.37.0";
 
 export async function createAuthority({ commonName, ...validity }: AuthorityRequest): Promise<CertificateAndKey> {
   const x509 = await loadX509();
@@ -63,6 +64,13 @@ export async function issueCertificate(authority: CertificateAndKey, request: Le
     ],
   });
   return await asPem(certificate, keys);
+}
+
+/** Whether a certificate's extended key usage, if it has one, allows a server. Deno's `node:crypto` doesn't show it. */
+export async function mayServe(certificatePem: string): Promise<boolean> {
+  const x509 = await loadX509();
+  const extension = new x509.X509Certificate(certificatePem).getExtension(x509.ExtendedKeyUsageExtension);
+  return extension?.usages.some((usage) => usage === x509.ExtendedKeyUsage.serverAuth || usage === ANY_USAGE) ?? true;
 }
 
 async function loadX509(): Promise<typeof import("@peculiar/x509")> {

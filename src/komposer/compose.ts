@@ -1,7 +1,9 @@
 // Follows imports and merges what they yield into the documents that the Katalog check takes.
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { UserError } from "../common/errors.ts";
+import { Semaphore } from "../common/semaphore.ts";
 import { checkDocuments, checkHeader } from "../katalog/check.ts";
 import { conform } from "../katalog/conform.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
@@ -54,6 +56,7 @@ class Composer {
   readonly importing: Importing;
   /** False once anything couldn't be read. */
   isComplete = true;
+  readonly #parsing = new Semaphore(1);
   #fileCount = 0;
 
   constructor({ signal = new AbortController().signal, ...rest }: ComposeOptions, diagnostics: Diagnostics) {
@@ -96,7 +99,11 @@ class Composer {
   /** The file's documents, each with its imports merged into its entries. */
   async #composeFile(source: Imported, trail: readonly Imported[]): Promise<MapNode[]> {
     const { diagnostics } = this.importing;
-    const { documents, complete } = readKatalogDocuments(source.file, diagnostics, { mayHaveNone: source.isIndirect });
+    // One file in each turn of the event loop, so that Leases are renewed while many are parsed.
+    const { documents, complete } = await this.#parsing.run(async () => {
+      await setImmediate();
+      return readKatalogDocuments(source.file, diagnostics, { mayHaveNone: source.isIndirect });
+    });
     this.isComplete &&= complete && (documents.length > 0 || !!source.isIndirect);
     return await Promise.all(documents.map(async (written) => {
       const document = await this.#withImports(written, [...trail, source]);

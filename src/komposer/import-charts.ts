@@ -14,6 +14,9 @@ import {
 } from "./importing.ts";
 import { isInside } from "./references.ts";
 
+/** A chart's other templates, such as its CRDs, can be slow to parse and past the limits of a Katalog. */
+const MAY_BE_OURS = /orkestra\.(?:orkspace|konductor)\.io\/v|katalog|komposer|motif|\bcrds["']?\s*:/i;
+
 /** One item of `imports.helm`. */
 export async function importChart(source: SourceNode, importing: Importing): Promise<Imported[]> {
   const { renderChart } = await import("./sources/helm.ts");
@@ -42,7 +45,7 @@ export async function importChart(source: SourceNode, importing: Importing): Pro
     ? from.remote && { ...from.remote, root: isInside(repo, folder) ? from.remote.root : folder }
     : { root: folder, trusted: isTrusted(source) };
   const label = `${shownUrl(url).replace(/\/$/, "")}${version ? `@${version}` : ""}`;
-  return templates.map(({ name, text }) => ({
+  return templates.filter(({ text }) => MAY_BE_OURS.test(text)).map(({ name, text }) => ({
     file: { name: `${label}/${name} (rendered)`, text, directory: folder, remote },
     identity: `${folder} ${name}`,
     isIndirect: true,

@@ -4,6 +4,7 @@ import { unescape } from "node:querystring";
 import { type Diagnostics, quote } from "../katalog/diagnostics.ts";
 import { nodeAt, type SourceFile, type SourceNode, textAt, toJson } from "../katalog/source.ts";
 import type { Environment } from "../kube/access.ts";
+import type { Capabilities } from "../kube/capabilities.ts";
 import { isInside } from "./references.ts";
 import { type Credentials, type Downloads, SourceError } from "./sources/download.ts";
 
@@ -11,6 +12,8 @@ export interface ComposeOptions {
   readonly downloads: Downloads;
   readonly env: Environment;
   readonly signal?: AbortSignal;
+  /** Those of the cluster that charts are rendered for, if one is in use. */
+  readonly capabilities?: () => Promise<Capabilities>;
   /** The relative imports of a hook module. */
   importsOfModule(file: SourceFile): Promise<string[]>;
 }

@@ -1,16 +1,20 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls, type ConnectionOptions } from "node:tls";
+import { connect as connectTls, type ConnectionOptions, type TLSSocket } from "node:tls";
 import { codeOf, messageOf } from "../common/errors.ts";
 import { type Endpoint, hostOf, portOf } from "./access.ts";
+import { certificatesIn, systemAuthorities } from "./authorities.ts";
 import type { ClientCertificate } from "./credentials.ts";
+import { type Trust, trustIn } from "./trust.ts";
 import { tunnel } from "./tunnel.ts";
 
-/** Opens a socket to the API server, through its proxy if it has one. Aborting `signal` gives up. */
+const INSECURE: Trust = { options: { rejectUnauthorized: false } };
+
+/** Opens a socket to a server, through its proxy if it has one. Aborting `signal` gives up. */
 export async function dial(
   { url, proxy, ca, serverName, insecure }: Endpoint,
-  offer: { certificate: ClientCertificate | undefined; protocols: string[] },
+  offer: { certificate?: ClientCertificate; protocols: string[] },
   signal: AbortSignal,
 ): Promise<Socket> {
   const sockets: Socket[] = [];
@@ -20,24 +24,28 @@ export async function dial(
     await once(socket, event, { signal });
     return socket;
   }
-  function secure(socket: Socket, host: string, options: ConnectionOptions): Promise<Socket> {
-    const identity: ConnectionOptions = {
-      host,
-      servername: isIP(host) ? undefined : host,
-      checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
-    };
-    return ready(connectTls({ socket, ...identity, ...options }), "secureConnect");
+  async function secure(socket: Socket, host: string, trust: Trust, options: ConnectionOptions = {}): Promise<Socket> {
+    const names = { host, servername: isIP(host) ? undefined : host };
+    // Said outright, since NODE_TLS_REJECT_UNAUTHORIZED would change the default.
+    const settings = { socket, ...names, rejectUnauthorized: true, ...trust.options, ...options };
+    const secured = await ready(connectTls(settings), "secureConnect");
+    trust.verify?.(secured as TLSSocket);
+    return secured;
   }
   if (offer.certificate) checkKeyPair(offer.certificate);
+  const [host, named] = [serverName ?? hostOf(url), certificatesIn(ca ?? "")];
+  // As for kubectl, the server's authority may vouch for its proxy too.
+  const proxyTrust = proxy?.protocol === "https:" &&
+    await trustIn([...named, ...systemAuthorities()], hostOf(proxy));
+  const trust = url.protocol === "https:" &&
+    (insecure ? INSECURE : await trustIn(ca === undefined ? systemAuthorities() : named, host));
   try {
     const first = proxy ?? url;
     let socket = await ready(connectTcp({ host: hostOf(first), port: portOf(first) }), "connect");
     socket.setNoDelay(true).setKeepAlive(true, 20_000);
-    if (proxy?.protocol === "https:") socket = await secure(socket, hostOf(proxy), {});
+    if (proxyTrust) socket = await secure(socket, hostOf(first), proxyTrust);
     if (proxy) await tunnel(socket, proxy, url, signal);
-    if (url.protocol === "http:") return socket;
-    const options = { ca, ...offer.certificate, rejectUnauthorized: !insecure, ALPNProtocols: offer.protocols };
-    return await secure(socket, serverName ?? hostOf(url), options);
+    return trust ? await secure(socket, host, trust, { ...offer.certificate, ALPNProtocols: offer.protocols }) : socket;
   } catch (error) {
     for (const socket of sockets.reverse()) socket.destroy();
     throw signal.aborted ? signal.reason : error;
@@ -68,7 +76,7 @@ const NETWORK_PROBLEMS: Record<string, string> = {
 export function describeNetworkError(error: unknown): string {
   const code = codeOf(error) ?? "";
   const message = messageOf(error).trim().replace(/\s+/g, " ") || code;
-  if (/CERT|SIGNATURE|ISSUER/.test(code) && !code.includes("ALERT")) {
+  if (/CERT|SIGNATURE|ISSUER|INVALID_(?:CA|PURPOSE)/.test(code) && !code.includes("ALERT")) {
     return `its certificate is not trusted (${message})`;
   }
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code)) return "it does not speak TLS";

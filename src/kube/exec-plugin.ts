@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import process from "node:process";
+import { whenFinished } from "../common/child.ts";
 import type { Clock } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { codeOf, messageOf, UserError } from "../common/errors.ts";
@@ -52,7 +53,7 @@ function pluginOf(exec: KubeconfigEntry, cluster: JsonObject, env: Environment) 
     env: { ...env, ...Object.fromEntries(added) } as Environment,
     installHint: exec.text("installHint"),
     interactiveMode: exec.text("interactiveMode"),
-    cluster: exec.fields.provideClusterInfo === true ? cluster : undefined,
+    cluster: exec.flag("provideClusterInfo") ? cluster : undefined,
   };
 }
 
@@ -100,12 +101,12 @@ function run(plugin: Plugin, clock: Clock, signal: AbortSignal): Promise<string>
       const missing = `was not found${plugin.installHint ? `: ${plugin.installHint}` : ""}`;
       reject(failure(plugin, codeOf(error) === "ENOENT" ? missing : `could not be started: ${messageOf(error)}`));
     });
-    child.on("close", (code, killedBy) => {
+    whenFinished(child, (code, killedBy) => {
       cancelDeadline();
       if (code === 0) return resolve(output);
       const ending = killedBy ? `was ended by ${killedBy}` : `failed with exit code ${code}`;
       reject(failure(plugin, complaint.trim() ? `${ending}: ${complaint}` : ending));
-    });
+    }, () => !jsonObjectIn(output));
   });
 }
 

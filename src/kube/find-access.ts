@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { UserError } from "../common/errors.ts";
+import { codeOf, UserError } from "../common/errors.ts";
 import { asList, getKey, type JsonObject } from "../common/json.ts";
 import type { Access, Endpoint, Environment } from "./access.ts";
 import { type CredentialServices, readNamedFile, readTokenFile, rereadCredentials } from "./credentials.ts";
@@ -62,7 +62,7 @@ async function endpointOf(cluster: KubeconfigEntry, env: Environment): Promise<E
   const url = URL.parse(server.includes("://") ? server : `https://${server}`);
   if (!url || !/^https?:$/.test(url.protocol)) throw cluster.error(`server must be an http(s) URL, got "${server}"`);
   const ca = await cluster.pem("certificate-authority");
-  const insecure = cluster.fields["insecure-skip-tls-verify"] === true;
+  const insecure = cluster.flag("insecure-skip-tls-verify");
   if (ca && insecure) throw cluster.error("it has both a certificate authority and insecure-skip-tls-verify");
   const proxyUrl = cluster.text("proxy-url");
   const proxy = proxyUrl ? parseProxyUrl(proxyUrl, `proxy-url in "${cluster.file}"`) : proxyFromEnvironment(url, env);
@@ -88,14 +88,20 @@ async function podAccess(env: Environment, services: CredentialServices): Promis
   const address = `${host.includes(":") ? `[${host}]` : host}:${env.KUBERNETES_SERVICE_PORT || 443}`;
   const url = URL.parse(`https://${address}`);
   if (!url) throw new UserError(`KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT give a bad address "${address}"`);
-  const ca = await readNamedFile("pod's service account file", join(directory, "ca.crt"));
-  const namespace = await readNamedFile("pod's service account file", join(directory, "namespace"));
+  // As for kubectl, only the token has to be there.
+  const optional = (name: string) =>
+    readNamedFile("pod's service account file", join(directory, name)).catch((error: Error) => {
+      if (codeOf(error.cause) !== "ENOENT") throw error;
+      return undefined;
+    });
+  const ca = await optional("ca.crt");
+  const namespace = env.POD_NAMESPACE || (await optional("namespace"))?.trim() || "default";
   const tokenFile = join(directory, "token");
   return {
     endpoint: { url, ca, proxy: proxyFromEnvironment(url, env) },
     credentials: rereadCredentials(async () => ({ authorization: await readTokenFile(tokenFile) }), services),
     headers: {},
-    namespace: namespace.trim() || "default",
+    namespace,
     inPod: true,
     origin: "the pod's service account",
   };

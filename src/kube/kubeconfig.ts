@@ -7,6 +7,9 @@ import { readNamedFile } from "./credentials.ts";
 
 type Section = "context" | "cluster" | "user";
 
+/** All else that is read from a kubeconfig is text, even if it is written `no` or `0123`. */
+const TYPED_KEYS = ["insecure-skip-tls-verify", "provideClusterInfo", "extension"];
+
 /** One named context, cluster or user. It knows its file, which its relative paths start from. */
 export class KubeconfigEntry {
   readonly name: string;
@@ -26,6 +29,12 @@ export class KubeconfigEntry {
     const value = this.fields[key] ?? "";
     if (typeof value === "object") throw this.error(`"${key}" must be a string`);
     return String(value) || undefined;
+  }
+
+  flag(key: string): boolean {
+    const value = this.fields[key] ?? false;
+    if (typeof value !== "boolean") throw this.error(`"${key}" must be true or false, without quotes`);
+    return value;
   }
 
   path(key: string): string | undefined {
@@ -75,10 +84,21 @@ export async function readKubeconfigs(paths: readonly string[], required: boolea
 }
 
 async function parseKubeconfig(path: string, text: string): Promise<JsonObject> {
-  const { parse } = await import("yaml");
+  const { isPair, parseDocument, visit } = await import("yaml");
+  const { resolvePlainScalar } = await import("../common/yaml.ts");
   let content: unknown;
   try {
-    content = parse(text, { merge: true, uniqueKeys: false, logLevel: "error" }) ?? {};
+    const document = parseDocument(text, { schema: "failsafe", merge: true, uniqueKeys: false, logLevel: "error" });
+    if (document.errors[0]) throw document.errors[0];
+    visit(document, {
+      Scalar(place, node, above) {
+        if (place === "key" || node.type !== "PLAIN" || node.tag?.endsWith(":str")) return;
+        const value = resolvePlainScalar(node.source ?? "");
+        const isTyped = above.some((one) => isPair(one) && TYPED_KEYS.includes(String(one.key)));
+        if (isTyped || value === null) node.value = value;
+      },
+    });
+    content = document.toJS() ?? {};
   } catch (error) {
     // The lines after the first quote the file, which holds secrets.
     throw new UserError(`Cannot read the kubeconfig "${path}": ${messageOf(error).replace(/:?\n[^]*/, "")}`);

@@ -1,5 +1,4 @@
 import { BlockList, isIP } from "node:net";
-import process from "node:process";
 import { UserError } from "../common/errors.ts";
 import { isLoopback } from "../common/loopback.ts";
 import { type Environment, hostOf, portOf } from "./access.ts";
@@ -21,14 +20,9 @@ export function proxyFromEnvironment(server: URL, env: Environment): URL | undef
   return isLoopback(server.hostname) || isExcepted(server, env) ? undefined : parseProxyUrl(proxy, variable);
 }
 
-/** Why `fetch` must not take credentials to a URL, if they could be read on the way. */
-export function exposureOf(url: URL, env: Environment = process.env): string | undefined {
-  if (url.protocol === "https:") return undefined;
-  if (!isLoopback(url.hostname)) return PLAIN_HTTP;
-  // Unlike kubectl, `fetch` takes even a request for loopback to the proxy.
-  const proxy = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"].find((name) => env[name]);
-  if (!proxy || !(process.versions.deno || env.NODE_USE_ENV_PROXY) || isExcepted(url, env)) return undefined;
-  return `the credentials would go through ${proxy} unencrypted. Add ${hostOf(url)} to NO_PROXY`;
+/** Whether credentials for a URL could be read on the way. Loopback is never reached through a proxy. */
+export function isExposed(url: URL): boolean {
+  return url.protocol !== "https:" && !isLoopback(url.hostname);
 }
 
 function isExcepted(server: URL, env: Environment): boolean {

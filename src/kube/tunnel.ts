@@ -19,7 +19,8 @@ export async function tunnel(socket: Socket, proxy: URL, server: URL, signal: Ab
 
 async function httpTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
   const authority = `${server.hostname}:${portOf(server)}`;
-  const authorization = proxy.username ? `Proxy-Authorization: ${basicAuthorization(...loginOf(proxy))}\r\n` : "";
+  const login = proxyLoginOf(proxy);
+  const authorization = login ? `Proxy-Authorization: ${login}\r\n` : "";
   socket.write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n${authorization}\r\n`);
   let reply = "";
   for await (const [chunk] of on(socket, "data", { close: ["close"] })) {
@@ -46,6 +47,11 @@ async function socksTunnel(socket: Socket, proxy: URL, server: URL): Promise<voi
     // The library's error holds the password, so it is not kept as the cause.
     throw new Error(`the SOCKS handshake failed (${messageOf(error)})`);
   });
+}
+
+/** The value of the Proxy-Authorization header. */
+export function proxyLoginOf(proxy: URL): string | undefined {
+  return proxy.username ? basicAuthorization(...loginOf(proxy)) : undefined;
 }
 
 function loginOf({ username, password }: URL): [string, string] {

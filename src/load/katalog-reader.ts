@@ -10,6 +10,7 @@ import { defaultFiles } from "../katalog/load.ts";
 import { nodeAt } from "../katalog/source.ts";
 import { lockPlaceOf } from "../komposer/lock.ts";
 import { type Downloads, SourceError } from "../komposer/sources/download.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import { type CompiledKatalog, lazyDownloads, load, type Source } from "./load.ts";
 
@@ -33,6 +34,8 @@ export interface Reading {
 
 interface ReaderOptions {
   offline?: boolean;
+  /** The cluster that charts are rendered for. */
+  cluster?: ClusterTarget;
   /** The entries whose hooks are passed to `start()`. */
   hooked?: readonly string[];
 }
@@ -70,9 +73,10 @@ export class KatalogReader {
     const lock = await readFile(lockFile, "utf8").catch(() => "");
     if (lock !== this.#fetched.lock) this.#fetched = { lock, folders: new Map() };
     let hadOutage = false;
-    const downloads = this.#downloads(diagnostics, signal, () => hadOutage = true);
+    const onOutage = () => hadOutage = true;
+    const downloads = this.#downloads(diagnostics, signal, onOutage);
     const loaded = sources.length > 0
-      ? await load(sources, { downloads, signal }, diagnostics)
+      ? await load(sources, { downloads, signal, cluster: this.#options.cluster, onOutage }, diagnostics)
       : { katalog: { name: "", entries: [] }, revisions: [], conversions: [], inputs: [] };
     if (!diagnostics.failed) checkHookReads(loaded.revisions, this.#options.hooked ?? [], diagnostics);
     const inputs = [...loaded.inputs, lockFile, ...loaded.katalog.entries.flatMap(localCrdFile)];

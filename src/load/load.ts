@@ -1,5 +1,6 @@
 import process from "node:process";
 import { checkKatalog } from "../check/mod.ts";
+import { unlessAborted } from "../common/clock.ts";
 import { compileRevisions, type Revision } from "../compile/revision.ts";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
 import { checkHooks, importsOfModule } from "../hooks/modules.ts";
@@ -9,6 +10,8 @@ import type { SourceFile } from "../katalog/source.ts";
 import { compose, type Composed } from "../komposer/compose.ts";
 import type { Downloads } from "../komposer/sources/download.ts";
 import type { Environment } from "../kube/access.ts";
+import type { Capabilities } from "../kube/capabilities.ts";
+import type { ClusterTarget } from "../kube/find-access.ts";
 
 /** A path, a URL, `-` for standard input, or text. */
 export type Source = string | SourceFile;
@@ -21,6 +24,10 @@ interface LoadOptions {
   signal?: AbortSignal;
   /** In place of the cache and lock file that go with the sources. */
   downloads?: Downloads;
+  /** The cluster that charts are rendered for. It is asked only if there is a chart. */
+  cluster?: ClusterTarget;
+  /** Called if that cluster does not answer. */
+  onOutage?(): void;
 }
 
 export interface CompiledKatalog {
@@ -57,7 +64,21 @@ export async function loadUnchecked(
 
 export function composeKatalog(sources: Sources, options: LoadOptions, diagnostics: Diagnostics): Promise<Composed> {
   const { env = process.env, signal, downloads = lazyDownloads(sources, options, diagnostics) } = options;
-  return compose(sources, { downloads, env, signal, importsOfModule }, diagnostics);
+  return compose(
+    sources,
+    { downloads, env, signal, importsOfModule, capabilities: lazyCapabilities(options) },
+    diagnostics,
+  );
+}
+
+function lazyCapabilities({ cluster, signal, onOutage }: LoadOptions): (() => Promise<Capabilities>) | undefined {
+  if (!cluster) return undefined;
+  let asked: Promise<Capabilities> | undefined;
+  return () => {
+    asked ??= import("../kube/capabilities.ts").then(({ readCapabilities }) => readCapabilities(cluster));
+    asked.catch(() => onOutage?.());
+    return unlessAborted(asked, signal);
+  };
 }
 
 /** Most Katalogs import nothing remote, so the cache and its code are loaded at the first download. */

@@ -24,7 +24,8 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   if (shard && leaderElect === false) throw new UserError("Sharding needs leader election");
   const webhooks = webhookSettingsOf(options.webhooks ?? {});
   const log = options.log ? loggerOver(options.log) : createLogger({ level: "info", format: "json" });
-  const reader = new KatalogReader(sourcesOf(options.katalog), { hooked: Object.keys(hooks) });
+  const cluster = { kubeconfig: options.kubeconfig, context: options.context };
+  const reader = new KatalogReader(sourcesOf(options.katalog), { cluster, hooked: Object.keys(hooks) });
   const diagnostics = new Diagnostics();
   const first = await reader.read(diagnostics);
   if (diagnostics.failed) throw errorOf(diagnostics.all);
@@ -36,7 +37,7 @@ export async function start(options: StartOptions): Promise<Orkestra> {
   const manager = (await createManager(first, {
     reloading: { reader, check: ({ katalog }) => checkedHooks(hooks, katalog) },
     flags: { instance, namespace: namespaces },
-    cluster: { kubeconfig: options.kubeconfig, context: options.context },
+    cluster,
     listen: { host: listen?.host ?? "127.0.0.1", port: listen?.port ?? 0 },
     requireToken: options.requireToken,
     webhooks,

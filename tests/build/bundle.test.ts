@@ -90,7 +90,10 @@ describe("the bundled program", () => {
   });
 
   it("gives the licences of the libraries that it holds", () => {
-    assert.match(readFileSync(join(folder, "THIRD-PARTY-LICENSES"), "utf8"), /^@oakserver\/oak [^]*^re2js /m);
+    assert.match(
+      readFileSync(join(folder, "THIRD-PARTY-LICENSES"), "utf8"),
+      /^@oakserver\/oak [^]*^js-yaml [^]*^re2js /m,
+    );
   });
 
   it("reconciles, converts and is probed with no library loaded but the one that issues certificates", async () => {
@@ -107,7 +110,7 @@ describe("the bundled program", () => {
       await waitFor(() => cluster.get("Deployment", "old-deployment", site.namespace));
       assert.match(await get("/healthz"), /alive/);
       assert.match(await get("/readyz?verbose"), /ready/);
-      assert.match(await get("/metrics"), /^orkestra_conversion_requests_total\{/m);
+      assert.match(await get("/metrics"), /^orkestra_conversion_requests_total\{.* [1-9]/m);
       // A line that is logged now parts what has been loaded so far from what is loaded next.
       process.kill(run.child.pid, "SIGHUP");
       const { input: soFar } = await run.printed("stderr", /Reloaded the Katalog/);

@@ -62,7 +62,7 @@ export function withPassword(handle, accepted = `Basic ${ENCODED}`) {
 }
 
 /** A repository, and a handler that serves it as `/repo.git` through `git http-backend`. */
-export function gitRepository(files) {
+export function gitRepository(files, objectFormat = "sha1") {
   const root = folderWith();
   const path = join(root, "repo.git");
   const env = { ...process.env, ...NO_GIT_CONFIG };
@@ -107,7 +107,7 @@ export function gitRepository(files) {
     });
   }
 
-  git("init", "--initial-branch=main");
+  git("init", "--initial-branch=main", `--object-format=${objectFormat}`);
   return { path, git, commit, handle, first: commit(files) };
 }
 

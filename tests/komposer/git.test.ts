@@ -45,6 +45,17 @@ describe("a Git download", () => {
     assert.deepEqual(Object.keys(await fetched({ url: repository.path })).sort(), ["a/deep/é x", "a/file", "b/other"]);
   });
 
+  it("takes a repository whose hashes are SHA-256", async () => {
+    const repository = gitRepository({ file: "one" }, "sha256");
+    repository.commit({ file: "two" });
+    const url = `${(await serve(withPassword(repository.handle))).url}/repo.git`;
+    for (const ref of [repository.first, repository.first.slice(0, 8)]) {
+      assert.deepEqual(await fetched({ url, ref, credentials }), { file: "one" });
+    }
+    assert.deepEqual(await fetched({ url: repository.path }), { file: "two" });
+    await fails({ url, ref: "absent", credentials }, /no tag, branch or commit "absent"/);
+  });
+
   it("is untouched by the user's line endings, filters and repository variables", async () => {
     const files = { ".gitattributes": "*.txt text eol=crlf filter=shout ident\n", "a.txt": "$Id$\nquiet\n" };
     const { path } = gitRepository(files);

@@ -55,6 +55,9 @@ describe("a remote chart", () => {
     const source = { repo: `oci://${host}/charts`, chart: "shop", version: "1.0.0+build" };
     const stored = await project({ helm: [source] }).run(COMPOSE, { DOCKER_CONFIG: dockerConfig });
     assert.deepEqual(workersOf(stored), { shop: 7 });
+    const helmHome = { DOCKER_CONFIG: folderWith(), HELM_CONFIG_HOME: folderWith() };
+    helm(["registry", "login", "--plain-http", host, "--username", username, "--password", password], helmHome);
+    assert.deepEqual(workersOf(await project({ helm: [source] }).run(COMPOSE, helmHome)), { shop: 7 });
 
     const { run } = project({ helm: [{ ...source, auth }] });
     const env = { DOCKER_CONFIG: folderWith(), SOURCE_USER: username, SOURCE_PASSWORD: password };

@@ -15,7 +15,7 @@ async function useProxy(handle) {
   return {
     url,
     requests,
-    env: { ...env, NODE_USE_ENV_PROXY: "1" },
+    env,
     sent: () => requests.flatMap(({ authorization }) => authorization ?? []),
   };
 }
@@ -23,13 +23,14 @@ async function useProxy(handle) {
 describe("over plain HTTP", () => {
   it("no import sends its credentials to another machine, or through a proxy", async () => {
     const proxy = await useProxy((_, response) => response.end(katalog("open")));
+    const near = await serve(withPassword((_, response) => response.end(katalog("near"))));
     const katalogs = { web: null };
     const { stderr } = await project({
       files: [
         { url: "http://files.invalid/a.yaml", auth },
         { url: "http://127.0.0.1.invalid/a.yaml", auth: { type: "bearer", fromEnv: "SOURCE_PASSWORD" } },
         "http://reader:word@files.invalid/b.yaml",
-        { url: `${proxy.url}/c.yaml`, auth },
+        { url: `${near.url}/c.yaml`, auth },
       ],
       helm: [
         { repo: "http://charts.invalid", chart: "a", auth },
@@ -42,7 +43,7 @@ describe("over plain HTTP", () => {
       }],
     }).run(["compose"], proxy.env);
     assert.equal(stderr.split(REFUSED).length - 1, 8, stderr);
-    assert.match(stderr, /would go through HTTP_PROXY unencrypted. Add 127.0.0.1 to NO_PROXY/);
+    assert.deepEqual(near.requests, [{ url: "/c.yaml", authorization: `Basic ${ENCODED}` }]);
     assert.deepEqual(proxy.requests, []);
     assert.match(
       (await project({ files: ["http://files.invalid/a.yaml"] }).run(["compose"], proxy.env)).stdout,

@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { mkdir, readFile, rm, stat } from "node:fs/promises";
 import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
+import process from "node:process";
 import { text } from "node:stream/consumers";
 import { describe, it } from "node:test";
 import { parse } from "yaml";
@@ -99,6 +100,47 @@ describe("finding a cluster", () => {
       await clientFor({ "server": url, "insecure-skip-tls-verify": true });
     }),
   );
+
+  it(
+    "reads booleans as kubectl does, and all else as text",
+    withStubs(async ({ serve, file, open, directory }) => {
+      const { url } = await serve(whoAmI);
+      const reply = `{"apiVersion":"${EXEC_VERSION}","kind":"ExecCredential","status":{"token":"%s"}}`;
+      await file(
+        "plugin",
+        `#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" > ${directory}/info\nprintf '${reply}' "$*"\n`,
+        0o700,
+      );
+      const openWith = async (skip) =>
+        open({
+          kubeconfig: await file(
+            "config",
+            `
+current-context: y
+contexts: [{ name: y, context: { cluster: c, user: u, namespace: no } }]
+base: &base { server: "${url}", proxy-url: ~ }
+clusters:
+- name: c
+  cluster:
+    <<: *base
+    insecure-skip-tls-verify: ${skip}
+    extensions: [{ name: client.authentication.k8s.io/exec, extension: { a: off, b: "off", c: 010 } }]
+users:
+- name: u
+  user: { exec: { apiVersion: ${EXEC_VERSION}, command: ./plugin, args: [on, 1.10], provideClusterInfo: On } }
+`,
+          ),
+        });
+      for (const skip of ["yes", "Y", "ON", "!!bool true"]) {
+        const { client, namespace } = await openWith(skip);
+        assert.deepEqual([namespace, await client.read("/who")], ["no", "Bearer on 1.10"]);
+      }
+      const { spec } = JSON.parse(await readFile(join(directory, "info"), "utf8"));
+      assert.deepEqual(spec.cluster.config, { a: false, b: "off", c: 8 });
+      for (const skip of ["no", "off", ""]) await refusesWith(openWith(skip), /its certificate is not trusted/);
+      for (const skip of ['"true"', "yEs", "1"]) await refusesWith(openWith(skip), /must be true or false/);
+    }),
+  );
 });
 
 describe("credentials", () => {
@@ -139,6 +181,9 @@ describe("credentials", () => {
       };
       const { client, namespace, inPod } = await open({}, { env, clock });
       assert.deepEqual([namespace, inPod], ["operators", true]);
+      assert.equal((await open({}, { env: { ...env, POD_NAMESPACE: "named" } })).namespace, "named");
+      await rm(join(directory, "namespace"));
+      assert.equal((await open({}, { env })).namespace, "default");
       await assert.rejects(client.read("/who"), { code: 401 });
       assert.equal(requests.length, 1);
       await file("token", "second\n");
@@ -172,6 +217,23 @@ describe("credentials", () => {
       await Promise.all([client.read("/who"), client.read("/who")]);
       assert.equal((await runs()).length, 2);
       assert.equal(await (await clientFor(cluster, { exec, token: "static" })).read("/who"), "Bearer static");
+    }),
+  );
+
+  it(
+    "does not wait for what an exec plugin leaves running, unless that prints the credential",
+    withStubs(async ({ serve, clientFor, directory }) => {
+      const { cluster } = await serve(whoAmI);
+      const print = `echo '{"apiVersion":"${EXEC_VERSION}","kind":"ExecCredential","status":{"token":"t"}}'`;
+      const shell = (script) =>
+        clientFor(cluster, { exec: { apiVersion: EXEC_VERSION, command: "/bin/sh", args: ["-c", script] } });
+      const pidFile = join(directory, "pid");
+      for (const redirection of [">&2", ""]) {
+        await shell(`/bin/sleep 60 ${redirection} & echo $! > ${pidFile}; ${print}`);
+        // This throws if the process has ended.
+        process.kill(Number(await readFile(pidFile, "utf8")));
+      }
+      await shell(`(while kill -0 $$ 2>/dev/null; do :; done; ${print}) &`);
     }),
   );
 

@@ -53,7 +53,7 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { counted, formatData } = await import("../output.ts");
 
   const diagnostics = new Diagnostics();
-  const compiled = await compileKatalog(flags, diagnostics);
+  const compiled = await compileKatalog(flags, diagnostics, flags);
   if (diagnostics.failed) terminal.report(diagnostics);
   const { client } = await connect(flags, { clock, log });
   const { instance, namespace: namespaces, concurrency } = flags;

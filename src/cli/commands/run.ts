@@ -44,7 +44,7 @@ async function run(flags: RunFlags, command: Command, terminal: Terminal): Promi
   const { KatalogReader } = await import("../../load/katalog-reader.ts");
   const { openLog } = await import("../open-log.ts");
   const diagnostics = new Diagnostics();
-  const reader = new KatalogReader(flags.file ?? [], flags);
+  const reader = new KatalogReader(flags.file ?? [], { offline: flags.offline, cluster: flags });
   const first = await reader.read(diagnostics);
   const log = openLog(flags, diagnostics, terminal, terminal.interactive ? "text" : "json");
   // Probes and scrapers come from outside a pod; anywhere else the routes stay private.

@@ -38,7 +38,7 @@ async function validate(flags: ValidateFlags, terminal: Terminal): Promise<void>
   const { kindFinder } = await import("../../compile/known-kinds.ts");
   const { compileKatalog, readSamples } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
-  const compiled = await compileKatalog(flags, diagnostics);
+  const compiled = await compileKatalog(flags, diagnostics, flags.cluster ? flags : undefined);
   const { katalog } = compiled;
   // No runtime reads the samples, so their faults don't make a Katalog invalid.
   const faults = new Diagnostics();

@@ -1,12 +1,15 @@
 // Asks a running runtime's routes for one level of `ork status`.
-import { codeOf, messageOf, UserError } from "../../common/errors.ts";
+import { json } from "node:stream/consumers";
+import { codeOf, UserError } from "../../common/errors.ts";
 import { asObject, type Json } from "../../common/json.ts";
 import { type CrPage, type CrReport, LARGEST_PAGE } from "../../controller/details.ts";
 import type { OperatorInfo } from "../../controller/view.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { bearer } from "../../kube/credentials.ts";
+import { describeNetworkError } from "../../kube/dial.ts";
 import { keyOf } from "../../kube/objects.ts";
-import { exposureOf } from "../../kube/proxy-settings.ts";
+import { isExposed, PLAIN_HTTP } from "../../kube/proxy-settings.ts";
+import { openUrl } from "../../kube/web.ts";
 import { crLines, operatorLines, type Overview, overviewLines } from "./views.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -35,8 +38,7 @@ export interface Answer {
 class WithheldError extends UserError {}
 
 export async function ask({ url, token, crd, name, search, limit }: Question): Promise<Answer> {
-  const exposure = token && exposureOf(url);
-  if (exposure) throw new UserError(`Cannot send ORK_TOKEN to ${url.origin}: ${exposure}`);
+  if (token && isExposed(url)) throw new UserError(`Cannot send ORK_TOKEN to ${url.origin}: ${PLAIN_HTTP}`);
   const routes = { url, token };
   if (crd === undefined) return askOverview(routes);
   if (name !== undefined) {
@@ -80,17 +82,17 @@ async function get<T extends Json>({ url: base, token }: Routes, path: readonly 
   const route = ["katalog", ...path].map(encodeURIComponent).join("/");
   const url = new URL(`${base.pathname.replace(/\/$/, "")}/${route}`, base);
   for (const [name, value] of Object.entries(query)) url.searchParams.set(name, `${value}`);
-  const headers = token ? { authorization: bearer(token, "ORK_TOKEN") } : undefined;
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch((error: Error) => {
-    const isRefused = codeOf(error.cause) === "ECONNREFUSED" || /refused/i.test(`${error.message} ${error.cause}`);
-    const cause = isRefused ? "nothing is listening there" : messageOf(error.cause ?? error);
+  const request = { authorization: token && bearer(token, "ORK_TOKEN"), signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const { response } = await openUrl(url, request).catch((error) => {
+    const cause = codeOf(error) === "ECONNREFUSED" ? "nothing is listening there" : describeNetworkError(error);
     const advice = "Pass --url, or forward the port with kubectl port-forward";
     throw new UserError(`Cannot reach ${base.origin}: ${cause}. ${advice}`);
   });
-  const body = await response.json().catch(() => undefined) as Json | undefined;
-  if (response.ok && body) return body as T;
+  const body = await json(response).catch(() => undefined) as Json | undefined;
+  const { statusCode: status = 0 } = response;
+  if (status < 300 && body) return body as T;
   const { error, hint } = asObject(body);
-  const unknown = `${base.origin} answered ${response.status}, and not as Orkestra does`;
+  const unknown = `${base.origin} answered ${status}, and not as Orkestra does`;
   const message = error ? [error, hint ?? []].flat().join(". ") : unknown;
-  throw [401, 403].includes(response.status) ? new WithheldError(message) : new UserError(message);
+  throw [401, 403].includes(status) ? new WithheldError(message) : new UserError(message);
 }

@@ -1,6 +1,7 @@
 // A folder of a Git repository at one revision, fetched by the real `git`.
 import { isAbsolute, posix } from "node:path";
 import process from "node:process";
+import { messageOf } from "../../common/errors.ts";
 import { isLoopback } from "../../common/loopback.ts";
 import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
@@ -28,6 +29,7 @@ const REMOTE_URL = /^(?:https?|ssh|git):\/\/(?:\w[^@/]*@)?[\w[][^@/]*(?:\/|$)|^\
 const NOT_A_REF = /^[-+/.]|[\0- \x7f~^:?*[\\]|\.\.|@\{|\/[/.]|[/.]$/;
 const COMMIT = /^[\da-f]{7,64}$/i;
 const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|no such remote ref/;
+const OTHER_HASH = /mismatched algorithms|support this repository's object format/;
 const REFUSED = /could not read (?:Username|Password)|Authentication failed|error: 40[13]|Permission denied \(/;
 const NO_SUCH_REPOSITORY = /repository .*not found|not appear to be a git repo|not valid: |repository not exported/i;
 const LASTING = /error: 4(?!08|29)\d\d|certificate|Host key verification|not allowed|dubious ownership|cannot run/;
@@ -50,17 +52,23 @@ export function gitDownload({ url, ref, folder: written = "", credentials, env }
   }
   if (credentials && isExposed(url)) throw new SourceError(PLAIN_HTTP);
   const folder = innerPath(written);
+  const from = url.startsWith(".") ? posix.resolve(url) : url;
+  // Without "http", no redirect can take a credential helper's password off TLS.
+  const protocols = isPath ? "file" : url.startsWith("http:") ? "https:http:ssh:git" : "https:ssh:git";
+  const fetchAs = (format: string, into: string, signal: AbortSignal) =>
+    inScratchFolder(async (scratch) => {
+      const inherited = { ...process.env, ...env };
+      const git = gitIn(scratch, protocols, isExposed(url) ? withoutNetrc(inherited, scratch) : inherited, signal);
+      outputOf(await git(["init", "--quiet", "--bare", "--template=", `--object-format=${format}`]));
+      await writeTree(git, await fetchCommit(git, { url: from, ref, credentials }), folder, into);
+    });
   return {
     key: `git+${url}#${ref ?? "HEAD"}${folder && `:${folder}`}`,
+    // Only a clone takes its kind of hash from the server, and a clone can't ask for one commit.
     fetch: (into, signal) =>
-      inScratchFolder(async (scratch) => {
-        // Without "http", no redirect can take a credential helper's password off TLS.
-        const protocols = isPath ? "file" : url.startsWith("http:") ? "https:http:ssh:git" : "https:ssh:git";
-        const inherited = { ...process.env, ...env };
-        const git = gitIn(scratch, protocols, isExposed(url) ? withoutNetrc(inherited, scratch) : inherited, signal);
-        outputOf(await git(["init", "--quiet", "--bare", "--template="]));
-        const from = url.startsWith(".") ? posix.resolve(url) : url;
-        await writeTree(git, await fetchCommit(git, { url: from, ref, credentials }), folder, into);
+      fetchAs("sha1", into, signal).catch((error) => {
+        if (!OTHER_HASH.test(messageOf(error))) throw error;
+        return fetchAs("sha256", into, signal);
       }),
   };
 }

@@ -5,6 +5,7 @@ import { isAbsolute, join, relative } from "node:path";
 import { codeOf } from "../../common/errors.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
+import type { Capabilities } from "../../kube/capabilities.ts";
 import { isInside } from "../references.ts";
 import { MOST_UNPACKED_BYTES } from "./archive.ts";
 import { type Downloads, largerThan, SourceError } from "./download.ts";
@@ -23,6 +24,8 @@ export interface ChartContext {
   downloads: Downloads;
   env: Environment;
   signal: AbortSignal;
+  /** Unset where no cluster is in use. */
+  capabilities?: () => Promise<Capabilities>;
 }
 
 export async function obtainChart(source: ChartSource, { downloads, env }: ChartContext): Promise<string> {

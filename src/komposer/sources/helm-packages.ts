@@ -1,10 +1,11 @@
 // Downloads packaged charts. `helm pull` would need the credentials, and sends them to other ports of the same host.
-import { asList, asObject, asText, getPath, type Json, type JsonObject, jsonObjectIn } from "../../common/json.ts";
+import { asList, asObject, jsonObjectIn } from "../../common/json.ts";
 import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
 import { MOST_UNPACKED_BYTES, Unpacking, writeFiles } from "./archive.ts";
 import { type Credentials, type Download, largerThan, SourceError } from "./download.ts";
+import { type Release, releasesIn } from "./helm-index/releases.ts";
 import { urlKey } from "./http.ts";
 import { layersOf, verifyDigest } from "./oci/manifest.ts";
 import { parseReference } from "./oci/reference.ts";
@@ -57,8 +58,8 @@ export function repositoryChart({ repo, chart, version, credentials }: ChartSour
     key,
     async fetch(into, signal) {
       const index = await get(indexUrl, { credentials, env, signal, limit: MOST_INDEX_BYTES }, "for index.yaml, ");
-      const release = await choose(await releasesIn(index, chart), version);
-      const written = asText(asList(release.urls)[0]);
+      const release = await choose(await releasesIn(index, chart, signal), version);
+      const written = release.url;
       if (written.startsWith("oci://")) return await ociChart({ repo: written }, env).fetch(into, signal);
       const url = written && URL.parse(written, indexUrl.href);
       if (!url || !/^https?:$/.test(url.protocol)) throw new SourceError("index.yaml gives no http(s) URL for it");
@@ -66,9 +67,10 @@ export function repositoryChart({ repo, chart, version, credentials }: ChartSour
       url.username = url.password = "";
       if (isSameOrigin) url.search ||= indexUrl.search;
       const options = { credentials: isSameOrigin ? credentials : undefined, env, signal, limit: MOST_UNPACKED_BYTES };
-      const archive = await get(url, options, "for the package, ");
-      const [, digest] = /^(?:sha256:)?([\da-f]{64})$/.exec(asText(release.digest).toLowerCase()) ?? [];
-      if (digest) verifyDigest(archive, `sha256:${digest}`, "the package");
+      const [, hex] = /^(?:sha256:)?([\da-f]{64})$/.exec(release.digest.toLowerCase()) ?? [];
+      const digest = hex && `sha256:${hex}`;
+      const archive = await get(url, { ...options, digest }, "for the package, ");
+      if (digest) verifyDigest(archive, digest, "the package");
       await unpackChart(archive, into);
     },
   };
@@ -101,29 +103,10 @@ async function get(url: URL, options: RequestOptions, what = ""): Promise<Uint8A
   throw new SourceError(what + message, { transient });
 }
 
-async function releasesIn(bytes: Uint8Array, chart: string): Promise<JsonObject[]> {
-  const text = new TextDecoder().decode(bytes);
-  if (/^\s*</.test(text)) {
-    throw new SourceError("the server sent an HTML page, such as a login page, in place of index.yaml");
-  }
-  const { parse } = await import("yaml");
-  let entries: Json | undefined;
-  try {
-    // Every scalar stays text, so that a version such as 1.10 keeps its digits.
-    entries = getPath(parse(text, { schema: "failsafe", uniqueKeys: false, logLevel: "error" }), ["entries"]);
-  } catch {
-    throw new SourceError("its index.yaml is not valid YAML");
-  }
-  if (entries === undefined) throw new SourceError("its index.yaml is not the index of a chart repository");
-  const releases = asList(getPath(entries, [chart])).map(asObject);
-  if (releases.length === 0) throw new SourceError(`the repository has no chart ${quote(chart)}`);
-  return releases;
-}
-
 /** As in Helm: that very version, or else the highest in the range, which leaves out pre-releases unless it names one. */
-async function choose(releases: JsonObject[], wanted: string | undefined): Promise<JsonObject> {
+async function choose(releases: Release[], wanted: string | undefined): Promise<Release> {
   const { default: semver } = await import("semver");
-  const versions = releases.map(({ version }) => asText(version));
+  const versions = releases.map(({ version }) => version);
   const range = (wanted ?? "*").replaceAll(",", " ");
   const chosen = wanted && versions.includes(wanted) ? wanted : semver.maxSatisfying(versions, range, { loose: true });
   if (chosen) return releases[versions.indexOf(chosen)]!;

@@ -9,6 +9,7 @@ import { toYamlText } from "../../common/yaml.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
 import { SourceError } from "./download.ts";
+import { assumedCapabilities } from "./helm-capabilities.ts";
 import { type ChartContext, obtainChart } from "./helm-chart.ts";
 import type { ChartSource } from "./helm-packages.ts";
 import { hasOutsideSchema } from "./helm-schemas.ts";
@@ -28,11 +29,14 @@ export interface ChartImport extends ChartSource {
 export async function renderChart(source: ChartImport, context: ChartContext) {
   const values = [...await Promise.all(source.valueFiles.map(readValues)), toYamlText(source.values)];
   const folder = await obtainChart(source, context);
+  const { kubeVersion, apiVersions } = await (context.capabilities?.() ?? assumedCapabilities(folder));
   const output = await inScratchFolder(async (scratch) => {
     // Helm splits the name of a values file at commas and may take it for a URL, so it gets copies.
     const copies = values.map((_, index) => `ork-values-${index}.yaml`);
     await Promise.all(values.map((text, index) => writeFile(join(scratch, copies[index]!), text)));
     const flags = ["--namespace=default", "--skip-tests", ...copies.map((name) => `--values=${name}`)];
+    // One flag each, since the system limits the length of an argument.
+    flags.push(`--kube-version=${kubeVersion}`, ...[...new Set(apiVersions)].map((name) => `--api-versions=${name}`));
     if (await hasOutsideSchema(folder)) flags.push("--skip-schema-validation");
     const { ok, stdout, stderr } = await runHelm(["template", ...flags, "--", RELEASE, folder], scratch, context);
     if (ok) return stdout.toString();
@@ -68,7 +72,7 @@ async function runHelm(args: readonly string[], scratch: string, { env, signal }
   }
 }
 
-/** Without the user's repositories, plugins and clusters, a chart renders alike on every machine. */
+/** Without the user's repositories, plugins and kubeconfig, a chart sees only what it is given. */
 function isolated(env: Environment, scratch: string): Environment {
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => !/^(?:HELM_|KUBERNETES_)/.test(name))),

@@ -34,5 +34,5 @@ export function urlKey(url: string): string {
 function isWebPage({ headers, body }: Reply): boolean {
   const start = body.toString("utf8", 0, 1024).trimStart();
   return /^<(!doctype html|html|head|body)\b/i.test(start) ||
-    start.startsWith("<") && /html/i.test(headers.get("content-type") ?? "");
+    start.startsWith("<") && /html/i.test(headers["content-type"] ?? "");
 }

@@ -5,6 +5,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
+import { whenFinished } from "../../common/child.ts";
 import { codeOf, messageOf } from "../../common/errors.ts";
 import { MIB } from "../../common/numbers.ts";
 import type { Environment } from "../../kube/access.ts";
@@ -63,7 +64,8 @@ export function runProgram(name: string, args: readonly string[], options: Progr
     }
 
     signal.addEventListener("abort", abort);
-    child.on("close", settle).on("error", (error) => {
+    whenFinished(child, settle);
+    child.on("error", (error) => {
       const missing = codeOf(error) === "ENOENT" && `it needs the program "${name}", which is not on the PATH`;
       failure ??= new SourceError(missing || `cannot start "${name}": ${messageOf(error)}`);
       settle(null);

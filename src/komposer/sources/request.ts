@@ -1,47 +1,46 @@
 // One HTTP exchange with a source. No error repeats a URL or a server's words, since either may hold a token.
 import { Buffer } from "node:buffer";
-import { STATUS_CODES } from "node:http";
+import { type IncomingHttpHeaders, type IncomingMessage, STATUS_CODES } from "node:http";
 import process from "node:process";
+import { promisify } from "node:util";
+import { brotliDecompress, unzip } from "node:zlib";
 import { systemClock } from "../../common/clock.ts";
 import { formatDuration, parseDuration } from "../../common/duration.ts";
-import { codeOf, messageOf } from "../../common/errors.ts";
+import { codeOf, messageOf, UserError } from "../../common/errors.ts";
 import { MIB } from "../../common/numbers.ts";
-import { VERSION } from "../../common/version.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
 import { basicAuthorization } from "../../kube/credentials.ts";
-import { exposureOf } from "../../kube/proxy-settings.ts";
+import { isExposed, PLAIN_HTTP } from "../../kube/proxy-settings.ts";
+import { openUrl, type WebRequest } from "../../kube/web.ts";
 import { type Credentials, largerThan, SourceError } from "./download.ts";
+import { hasDigest } from "./oci/manifest.ts";
 
 const DEFAULT_TIMEOUT = "15s";
-const MOST_REDIRECTS = 10;
-const REDIRECTS = [301, 302, 303, 307, 308];
 
 const UNTRUSTED = "the server's TLS certificate is not trusted, has expired or is another host's";
 const NETWORK_CAUSES: [pattern: RegExp, cause: string, transient: boolean][] = [
-  [/ECONNREFUSED|connection refused/i, "the connection was refused", true],
-  [/ENOTFOUND|EAI_AGAIN|dns error/i, "the host name could not be resolved", true],
-  [/certificate|\bCERT_|_CERT\b/i, UNTRUSTED, false],
-  [/ERR_SSL|corrupt message/i, "the server does not speak TLS", false],
-  [/bad port|port \d+ are blocked/i, "its port is reserved for another protocol", false],
-  [/ETIMEDOUT|TIMEOUT|timed out/i, "the connection timed out", true],
+  [/^ECONNREFUSED/, "the connection was refused", true],
+  [/^(?:ENOTFOUND|EAI_AGAIN)/, "the host name could not be resolved", true],
+  [/^ the proxy answered "40[37]/, "the proxy refused the request or its credentials", false],
+  [/^ the (?:proxy|SOCKS)/, "the proxy did not connect to the server", true],
+  [/certificate|CERT_|_CERT\b|^INVALID_(?:CA|PURPOSE)/i, UNTRUSTED, false],
+  [/ERR_SSL|^EPROTO|corrupt message/i, "the server does not speak TLS", false],
+  [/^ETIMEDOUT/, "the connection timed out", true],
 ];
 
-export interface RequestOptions {
-  signal: AbortSignal;
+export interface RequestOptions extends Omit<WebRequest, "authorization" | "onRedirect"> {
   /** The most bytes of body to accept, counted after decompression. */
   limit: number;
-  method?: string;
-  headers?: Record<string, string>;
-  body?: Uint8Array;
   /** Sent only until a redirect leaves the URL's origin. */
   credentials?: Credentials;
-  env?: Environment;
+  /** What the body should have. Servers call a gzip file "gzip-encoded", so one that has it is not decoded. */
+  digest?: string;
 }
 
 export interface Reply {
   status: number;
-  headers: Headers;
+  headers: IncomingHttpHeaders;
   body: Buffer;
   /** Where the redirects ended. It is not for showing. */
   url: URL;
@@ -64,7 +63,7 @@ export async function request(url: string | URL, options: RequestOptions): Promi
   let cancel: (() => void) | undefined;
   function expectProgress(): void {
     cancel?.();
-    // Fetch reports no progress of an upload, so each MiB of it gets the time again.
+    // Nothing reports the progress of an upload, so each MiB of it gets the time again.
     const ms = timeout * (1 + Math.floor((options.body?.length ?? 0) / MIB));
     cancel = systemClock.after(ms, () => ended.abort());
   }
@@ -73,7 +72,7 @@ export async function request(url: string | URL, options: RequestOptions): Promi
     return await exchange(new URL(url), { ...options, signal }, expectProgress);
   } catch (error) {
     options.signal.throwIfAborted();
-    if (error instanceof SourceError) throw error;
+    if (error instanceof UserError) throw error instanceof SourceError ? error : new SourceError(error.message);
     if (!ended.signal.aborted) throw networkError(error);
     throw new SourceError(`the download stalled: nothing arrived for ${formatDuration(timeout)}`, { transient: true });
   } finally {
@@ -83,8 +82,7 @@ export async function request(url: string | URL, options: RequestOptions): Promi
 
 /** Throws unless credentials may be sent there. */
 export function requirePrivacy(url: URL): void {
-  const exposure = exposureOf(url);
-  if (exposure) throw new SourceError(exposure);
+  if (isExposed(url)) throw new SourceError(PLAIN_HTTP);
 }
 
 export function statusError({ status, authenticated }: Pick<Reply, "status" | "authenticated">): SourceError {
@@ -96,30 +94,33 @@ export function statusError({ status, authenticated }: Pick<Reply, "status" | "a
 }
 
 async function exchange(url: URL, options: RequestOptions, expectProgress: () => void): Promise<Reply> {
-  let { credentials, method = "GET", body, signal } = options;
-  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
-    const headers = new Headers({ "user-agent": `ork/${VERSION}`, ...options.headers });
-    if (credentials && !(credentials.type === "bearer" && credentials.isPublic)) requirePrivacy(url);
-    if (credentials) headers.set("authorization", authorization(credentials));
-    expectProgress();
-    const response = await fetch(url, { method, headers, body: body as BodyInit, signal, redirect: "manual" });
-    const { status } = response;
-    const location = REDIRECTS.includes(status) ? response.headers.get("location") : null;
-    if (location === null) {
-      const content = await readBody(response, options.limit, expectProgress);
-      return { status, headers: response.headers, body: content, url, authenticated: !!credentials };
-    }
-    await response.body?.cancel();
-    const next = URL.parse(location, url.href);
-    if (!next || !/^https?:$/.test(next.protocol)) {
-      throw new SourceError("it redirects to something that is not an http(s) URL");
-    }
-    next.username = next.password = "";
-    if (next.origin !== url.origin) credentials = undefined;
-    if (status === 303 && method !== "HEAD") [method, body] = ["GET", undefined];
-    url = next;
+  const { credentials, limit, digest } = options;
+  if (credentials && !(credentials.type === "bearer" && credentials.isPublic)) requirePrivacy(url);
+  expectProgress();
+  const { response, ...rest } = await openUrl(url, {
+    ...options,
+    headers: { ...!digest && { "accept-encoding": "gzip" }, ...options.headers },
+    authorization: credentials && authorization(credentials),
+    onRedirect: expectProgress,
+  });
+  const { statusCode: status = 0, headers } = response;
+  const sent = await readBody(response, limit, expectProgress);
+  const decoding = digest && hasDigest(sent, digest) ? sent : decode(sent, headers["content-encoding"], limit);
+  // A refusal's status says enough, if its body can't be read.
+  const body = status < 300 ? await decoding : await Promise.resolve(decoding).catch(() => sent);
+  return { ...rest, status, headers, body };
+}
+
+/** Helm ignores the header, so servers get away with one that is wrong or names no compression. */
+async function decode(sent: Buffer, encoding = "", limit: number): Promise<Buffer> {
+  const isZipped = /gzip/i.test(encoding) ? sent[0] === 0x1f && sent[1] === 0x8b : /^deflate$/i.test(encoding);
+  if (sent.length === 0 || (!isZipped && !/^br$/i.test(encoding))) return sent;
+  try {
+    return await (isZipped ? promisify(unzip) : promisify(brotliDecompress))(sent, { maxOutputLength: limit });
+  } catch (error) {
+    if (codeOf(error) === "ERR_BUFFER_TOO_LARGE") throw largerThan(limit);
+    throw new SourceError("its compressed content is damaged or cut short", { transient: true });
   }
-  throw new SourceError(`it redirects more than ${MOST_REDIRECTS} times`);
 }
 
 function authorization(credentials: Credentials): string {
@@ -130,25 +131,22 @@ function authorization(credentials: Credentials): string {
   return `Bearer ${credentials.token}`;
 }
 
-async function readBody(response: Response, limit: number, expectProgress: () => void): Promise<Buffer> {
+async function readBody(response: IncomingMessage, limit: number, expectProgress: () => void): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   expectProgress();
-  for await (const chunk of response.body ?? []) {
+  for await (const chunk of response) {
     expectProgress();
     size += chunk.length;
     if (size <= limit) chunks.push(chunk);
-    else if (response.ok) throw largerThan(limit);
+    else if (response.statusCode! < 300) throw largerThan(limit);
     else break;
   }
   return Buffer.concat(chunks);
 }
 
 function networkError(error: unknown): SourceError {
-  let text = "";
-  for (let link = error; link; link = link instanceof Error ? link.cause : undefined) {
-    text += ` ${codeOf(link) ?? ""} ${messageOf(link).replace(/\w+:\/\/\S+/g, "")}`;
-  }
+  const text = `${codeOf(error) ?? ""} ${messageOf(error)}`;
   const [, cause = "the connection failed or broke off", transient = true] =
     NETWORK_CAUSES.find(([pattern]) => pattern.test(text)) ?? [];
   return new SourceError(cause, { transient });

@@ -3,8 +3,10 @@ import { chmod, mkdir, open, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import process from "node:process";
 import { text } from "node:stream/consumers";
-import { messageOf, UserError } from "../../common/errors.ts";
+import { UserError } from "../../common/errors.ts";
 import type { Environment } from "../../kube/access.ts";
+import { describeNetworkError } from "../../kube/dial.ts";
+import { openUrl } from "../../kube/web.ts";
 import type { Download, Packages, Platform } from "./packages.ts";
 
 export interface Search {
@@ -86,19 +88,20 @@ async function* chunksOf(url: string, signal: AbortSignal | undefined): AsyncGen
   const giveUp = () => silence.abort(new Error(`nothing arrived for ${SILENCE_LIMIT_MS / 1000} s`));
   let timer = setTimeout(giveUp, SILENCE_LIMIT_MS);
   try {
-    const response = await fetch(url, { signal: AbortSignal.any([silence.signal, ...(signal ? [signal] : [])]) });
-    if (!response.ok || !response.body) {
-      await response.body?.cancel();
-      throw new Error(`HTTP ${response.status}`);
+    const { response } = await openUrl(new URL(url), {
+      signal: AbortSignal.any([silence.signal, ...signal ? [signal] : []]),
+    });
+    if (response.statusCode !== 200) {
+      response.destroy();
+      throw new Error(`HTTP ${response.statusCode}`);
     }
-    for await (const chunk of response.body) {
+    for await (const chunk of response) {
       clearTimeout(timer);
       timer = setTimeout(giveUp, SILENCE_LIMIT_MS);
       yield chunk;
     }
   } catch (error) {
-    // fetch keeps the useful part, such as a refused connection, in the cause.
-    throw new UserError(`Cannot download "${url}": ${messageOf(error instanceof Error && error.cause || error)}`);
+    throw new UserError(`Cannot download "${url}": ${describeNetworkError(silence.signal.reason ?? error)}`);
   } finally {
     clearTimeout(timer);
   }

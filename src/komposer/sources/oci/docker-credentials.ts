@@ -1,9 +1,11 @@
-// Reads what `docker login`, `oras login` and their credential helpers have stored.
+// Reads what `docker login`, `oras login`, `helm registry login` and their credential helpers have stored.
 import { Buffer } from "node:buffer";
-import { execFile } from "node:child_process";
+import { spawn } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import process from "node:process";
+import { whenFinished } from "../../../common/child.ts";
 import { codeOf } from "../../../common/errors.ts";
 import { asObject, asText, entriesOf, type Json, type JsonObject, jsonObjectIn } from "../../../common/json.ts";
 import { quote } from "../../../katalog/diagnostics.ts";
@@ -15,6 +17,7 @@ import { isDockerHub } from "./reference.ts";
 export type RegistryCredentials = Credentials | { type: "identity"; token: string };
 
 const HELPER_TIMEOUT_MS = 30_000;
+const LONGEST_ANSWER = 1 << 20;
 const DOCKER_HUB_KEY = "https://index.docker.io/v1/";
 
 export async function storedCredentials(
@@ -22,13 +25,29 @@ export async function storedCredentials(
   env: Environment,
   signal: AbortSignal,
 ): Promise<RegistryCredentials | undefined> {
-  const path = join(env.DOCKER_CONFIG || join(env.HOME || homedir(), ".docker"), "config.json");
+  const home = env.HOME || homedir();
+  return await storedIn(join(env.DOCKER_CONFIG || join(home, ".docker"), "config.json"), host, env, signal) ??
+    await storedIn(helmLoginsPath(env, home), host, env, signal);
+}
+
+function helmLoginsPath(env: Environment, home: string): string {
+  const usual = process.platform === "darwin" ? join(home, "Library", "Preferences") : join(home, ".config");
+  const base = env.XDG_CONFIG_HOME || (process.platform === "win32" && env.APPDATA) || usual;
+  return env.HELM_REGISTRY_CONFIG || join(env.HELM_CONFIG_HOME || join(base, "helm"), "registry", "config.json");
+}
+
+async function storedIn(
+  path: string,
+  host: string,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<RegistryCredentials | undefined> {
   const text = await readFile(path, "utf8").catch((error) => {
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return "";
-    throw new SourceError(`Docker's credentials in ${JSON.stringify(path)} cannot be read (${codeOf(error)})`);
+    throw new SourceError(`the stored credentials in ${JSON.stringify(path)} cannot be read (${codeOf(error)})`);
   });
   const config = jsonObjectIn(text.trim() || "{}");
-  if (!config) throw new SourceError(`Docker's credentials in ${JSON.stringify(path)} are not valid JSON`);
+  if (!config) throw new SourceError(`the stored credentials in ${JSON.stringify(path)} are not valid JSON`);
   const helper = asText(forHost(config.credHelpers, host)) || asText(config.credsStore);
   const helped = helper ? await askHelper(helper, isDockerHub(host) ? DOCKER_HUB_KEY : host, env, signal) : undefined;
   return helped ?? fromEntry(asObject(forHost(config.auths, host)));
@@ -61,15 +80,21 @@ async function askHelper(
   const program = `docker-credential-${name}`;
   const failure = (cause: string) => new SourceError(`Docker's credential helper ${quote(program)} ${cause}`);
   if (!/^[\w.-]+$/.test(name)) throw failure("is not a valid program name");
-  const { error, output } = await new Promise<{ error: Error | null; output: string }>((resolve) => {
-    const options = { env, signal, timeout: HELPER_TIMEOUT_MS };
-    const child = execFile(program, ["get"], options, (error, output) => resolve({ error, output }));
+  let output = "";
+  const ending = await new Promise<number | null | Error>((resolve) => {
+    const child = spawn(program, ["get"], {
+      env,
+      signal: AbortSignal.any([signal, AbortSignal.timeout(HELPER_TIMEOUT_MS)]),
+      stdio: ["pipe", "pipe", "ignore"],
+    });
+    child.stdout?.setEncoding("utf8").on("data", (text: string) => output = (output + text).slice(0, LONGEST_ANSWER));
+    whenFinished(child.on("error", resolve), resolve);
     child.stdin?.on("error", () => {}).end(server);
   });
   signal.throwIfAborted();
-  if (codeOf(error) === "ENOENT") throw failure("is not on PATH");
-  if (error && /credentials not found/i.test(output)) return undefined;
-  const answer = error ? undefined : jsonObjectIn(output);
+  if (codeOf(ending) === "ENOENT") throw failure("is not on PATH");
+  if (ending !== 0 && /credentials not found/i.test(output)) return undefined;
+  const answer = ending === 0 ? jsonObjectIn(output) : undefined;
   if (!answer) throw failure(`gave no credentials for ${quote(server)}`);
   const [username, secret] = [asText(answer.Username), asText(answer.Secret)];
   if (!secret) return undefined;

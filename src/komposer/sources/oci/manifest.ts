@@ -39,6 +39,10 @@ export function digestOf(bytes: Uint8Array, algorithm = "sha256"): string {
   return `${algorithm}:${createHash(algorithm).update(bytes).digest("hex")}`;
 }
 
+export function hasDigest(bytes: Uint8Array, digest: string): boolean {
+  return digestOf(bytes, digest.split(":")[0]) === digest;
+}
+
 export function verifyDigest(bytes: Uint8Array, expected: string, what: string): void {
   const actual = digestOf(bytes, expected.split(":")[0]);
   if (actual !== expected) throw new SourceError(`${what} should have the digest ${expected}, but has ${actual}`);

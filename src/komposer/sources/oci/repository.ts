@@ -29,7 +29,7 @@ export interface RepositoryOptions {
   signal: AbortSignal;
 }
 
-type Exchange = Partial<Pick<RequestOptions, "method" | "headers" | "body" | "limit">>;
+type Exchange = Partial<Pick<RequestOptions, "method" | "headers" | "body" | "limit" | "digest">>;
 
 export class Repository {
   readonly #reference: Reference;
@@ -56,7 +56,7 @@ export class Repository {
       throw new SourceError(`the registry has no ${what} of ${quote(this.#name)} (404 Not Found)`);
     }
     this.#expect(reply, 200);
-    const expected = digest ?? reply.headers.get("docker-content-digest") ?? "";
+    const expected = digest ?? asText(reply.headers["docker-content-digest"]);
     if (DIGEST.test(expected)) verifyDigest(reply.body, expected, "the manifest");
     return reply.body;
   }
@@ -72,7 +72,7 @@ export class Repository {
   async getBlob({ digest, size, title }: Layer): Promise<Uint8Array> {
     const what = title ? `the layer ${quote(title)}` : "a layer";
     const limit = Math.min(MOST_UNPACKED_BYTES, (Math.floor(size / MIB) + 1) * MIB);
-    const reply = await this.#send(`blobs/${digest}`, { limit });
+    const reply = await this.#send(`blobs/${digest}`, { limit, digest });
     if (reply.status === 404) throw new SourceError(`${what} is missing from the registry (404 Not Found)`);
     this.#expect(reply, 200);
     if (reply.body.length !== size) {
@@ -87,7 +87,7 @@ export class Repository {
     if ((await this.#send(`blobs/${digest}`, { method: "HEAD" })).status === 200) return;
     const started = await this.#send("blobs/uploads/", { method: "POST", body: new Uint8Array() });
     this.#expect(started, 202);
-    const location = started.headers.get("location");
+    const { location } = started.headers;
     const url = location ? URL.parse(location, started.url.href) : null;
     if (!url) throw new SourceError("the registry did not say where to upload to");
     url.username = url.password = "";
@@ -100,7 +100,7 @@ export class Repository {
     const headers = { "content-type": MANIFEST_TYPE };
     const reply = await this.#send(`manifests/${this.#reference.tag}`, { method: "PUT", headers, body });
     this.#expect(reply, 201);
-    const stored = reply.headers.get("docker-content-digest") ?? "";
+    const stored = asText(reply.headers["docker-content-digest"]);
     if (DIGEST.test(stored)) verifyDigest(body, stored, "the manifest");
   }
 
