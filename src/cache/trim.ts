@@ -7,8 +7,9 @@ import type { Path } from "../expression/expression.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../kube/objects.ts";
 import { conditionFieldsOf, markEmptiedMaps } from "../metadata/field-set.ts";
-import { CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
+import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
 import { SELECTED_INSTANCE } from "../render/render.ts";
+import { outlineOf } from "./outline.ts";
 
 /** What readiness, autoscaling, selectors and the care for claims look at. */
 const ALWAYS_READ: readonly Path[] = [
@@ -26,8 +27,10 @@ export const WHOLE: readonly Path[] = [[]];
 export function trimChild(object: KubeObject, paths: readonly Path[], marks: Marks): KubeObject {
   const metadata = { ...object.metadata, managedFields: ownershipOf(object, marks) };
   if (paths.some((path) => path.length === 0)) return { ...object, metadata };
-  let trimmed: KubeObject = { apiVersion: object.apiVersion, kind: object.kind, metadata };
-  for (const path of [...ALWAYS_READ, ...paths]) {
+  let trimmed: KubeObject = { apiVersion: object.apiVersion, kind: object.kind, metadata, ...outlineOf(object) };
+  // An adopted child's selectors and names are read when it is rendered.
+  const inherited = metadata.labels?.[ADOPTED_LABEL] ? [["spec"]] : [];
+  for (const path of [...ALWAYS_READ, ...inherited, ...paths]) {
     // Lists are kept whole, so that indexes keep their meaning.
     const list = path.findIndex((_, end) => Array.isArray(getPath(object, path.slice(0, end))));
     const kept = list < 0 ? path : path.slice(0, list);

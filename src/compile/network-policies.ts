@@ -3,18 +3,11 @@ import { partOf, type Path } from "../expression/expression.ts";
 import { NETWORK_POLICY } from "../expression/access-limits.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import { JOB, NAMESPACE } from "../metadata/marks.ts";
+import { NAMESPACE } from "../metadata/marks.ts";
+import { POD_OF_KIND } from "../metadata/pods.ts";
 import { type ChildDeclaration, declaredKind, declaresKind, literalGroupKind } from "./child-declaration.ts";
 
 export const POD_SELECTOR: Path = ["spec", "podSelector"];
-
-/** Where each kind has its pods' metadata. */
-export const POD_OF_KIND = new Map<string | undefined, Path>([
-  ["/Pod", []],
-  ...["apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet", JOB]
-    .map((kind) => [kind, ["spec", "template"]] as const),
-  ["batch/CronJob", ["spec", "jobTemplate", "spec", "template"]],
-]);
 
 export function lacksPodSelector({ body, patch, shorthand }: ChildDeclaration): boolean {
   return !partOf(body, shorthand ? ["podSelector"] : POD_SELECTOR) && !partOf(patch, POD_SELECTOR);

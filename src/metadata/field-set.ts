@@ -9,8 +9,12 @@ import {
   jsonEqual,
   type JsonObject,
   parseJson,
+  withPath,
 } from "../common/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
+
+/** The way to a field in `fieldsV1`. */
+export type Steps = readonly string[];
 
 export function applyEntryOf(object: KubeObject, manager: string): ManagedFieldsEntry | undefined {
   return object.metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === "Apply");
@@ -42,7 +46,7 @@ export function stepOfItem(fields: JsonObject, item: Json): string | undefined {
 }
 
 /** Values that hold nothing are never recorded as owned. */
-function isHollow(value: Json): boolean {
+export function isHollow(value: Json): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return value === null || (isObject(value) && entriesOf(value).every(([, item]) => isHollow(item)));
 }
@@ -90,6 +94,16 @@ export function valueAtStep(value: Json | undefined, step: string): Json | undef
   return step.startsWith("f:") ? getKey(value, step.slice(2)) : undefined;
 }
 
+/** As a path for people, with each list item by its keys. */
+export function describeSteps(steps: Steps): string {
+  const keysOf = (step: string) => step.startsWith("k:") ? Object.values(keyFieldsOf(step)).join("/") : step.slice(2);
+  return steps.map((step) => step.startsWith("f:") ? `.${step.slice(2)}` : `[${keysOf(step)}]`).join("").slice(1);
+}
+
+export function valueAt(root: Json, steps: Steps): Json | undefined {
+  return steps.reduce<Json | undefined>(valueAtStep, root);
+}
+
 /** The part of `value` that `fields` owns, with the keys of the list items on the way. */
 export function ownedPart(value: Json, fields: JsonObject): Json {
   if (isLeaf(fields)) return value;
@@ -109,17 +123,49 @@ export function ownedPart(value: Json, fields: JsonObject): Json {
   );
 }
 
-/** `fields` without all that `taken` holds. */
-export function subtract(fields: JsonObject, taken: JsonObject): JsonObject {
-  return Object.fromEntries(
-    entriesOf(fields).flatMap(([step, below]) => {
-      const takenBelow = taken[step];
-      if (step === ".") return [];
-      if (!isObject(takenBelow)) return [[step, below]];
-      const rest = subtract(asObject(below), takenBelow);
-      return isLeaf(rest) ? [] : [[step, rest]];
-    }),
-  );
+/** The topmost of `fields` that `value` doesn't have. */
+export function* fieldsBeyond(fields: JsonObject, value: Json, steps: Steps = []): Generator<Steps> {
+  for (const [step, below] of entriesOf(fields)) {
+    if (step === ".") continue;
+    const part = valueAtStep(value, step);
+    if (part === undefined) yield [...steps, step];
+    else yield* fieldsBeyond(asObject(below), part, [...steps, step]);
+  }
+}
+
+/** `fields` without those at `paths` of `object`. One inside an atomic value stays. */
+export function withoutPaths(
+  fields: JsonObject,
+  object: JsonObject,
+  paths: readonly (readonly string[])[],
+): JsonObject {
+  return paths.reduce((rest, path) => {
+    const steps = stepsTo(path, object, rest);
+    return steps?.length === path.length ? withoutField(rest, steps) : rest;
+  }, fields);
+}
+
+/** Parents that are left empty go too, since an empty node would claim the whole value. */
+function withoutField(fields: JsonObject, steps: Steps): JsonObject {
+  const rest = withPath(fields, steps, undefined);
+  const parent = steps.slice(0, -1);
+  const isEmptied = parent.length > 0 && Object.keys(asObject(getPath(rest, parent))).every((step) => step === ".");
+  return isEmptied ? withoutField(rest, parent) : rest;
+}
+
+/** The steps that lead to a path of `object`, or to the atomic value that it is a part of, if `fields` has either. */
+export function stepsTo(path: readonly string[], object: JsonObject, fields: JsonObject): Steps | undefined {
+  const steps: string[] = [];
+  for (const [depth, key] of path.entries()) {
+    if (depth > 0 && isLeaf(fields)) break;
+    const parent = getPath(object, path.slice(0, depth));
+    const step = Array.isArray(parent) ? stepOfItem(fields, getPath(parent, [key]) ?? null) : `f:${key}`;
+    const below = step === undefined ? undefined : fields[step];
+    if (!isObject(below)) return undefined;
+    steps.push(step!);
+    fields = below;
+  }
+  return steps;
 }
 
 export function conditionFieldsOf(entry: ManagedFieldsEntry | undefined): JsonObject | undefined {

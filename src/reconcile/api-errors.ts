@@ -1,5 +1,8 @@
 // Sorts the API server's refusals into those worth retrying at once and those that aren't.
-import { ApiError } from "../kube/errors.ts";
+import { type Json, jsonEqual } from "../common/json.ts";
+import { type Leaves, leavesOf } from "../common/leaves.ts";
+import { ApiError, hasCode } from "../kube/errors.ts";
+import { KEY_PREFIX } from "../metadata/marks.ts";
 import type { Blocker } from "../render/progress.ts";
 
 const SLOW_RETRY_MS = 5 * 60_000;
@@ -8,13 +11,51 @@ const POLICY_RETRY_MS = 30_000;
 const NAMESPACE_RETRY_MS = 5_000;
 const NEW_KIND_RETRY_MS = 2_000;
 
-/** How the built-in kinds word it, and a CRD's transition rule that has no message of its own. */
+/** The commonest wordings. They save asking the server, and are all there is to go by where a policy has refused. */
 const IMMUTABLE = /immutable|(may not|cannot) (be )?(change|update)|updates to statefulset spec|== ?oldSelf/i;
+const DENIED = /denied (the )?request/;
+const MOST_FIELDS = 5;
+
+/** A refused update, with what has been found out about it. */
+export class UpdateRefusal extends ApiError {
+  readonly isImmutable: boolean;
+  /** The fields that it would have changed, where the server has named none, or only something that holds them. */
+  readonly fields: readonly string[];
+
+  constructor(error: ApiError, isImmutable: boolean, before: Json, after: Json) {
+    super(error.code, error.message, error);
+    this.isImmutable = isImmutable;
+    this.fields = isImmutable || !isInvalid(error) ? changedFields(error, leavesOf(before), leavesOf(after)) : [];
+  }
+}
+
+function changedFields({ causes, message }: ApiError, before: Leaves, after: Leaves): string[] {
+  const blamed = causes.flatMap(({ field }) => field || []);
+  const isBelow = (path: string, field: string) => path.startsWith(`${field}.`) || path.startsWith(`${field}[`);
+  // For a StatefulSet or a Pod, the server lists the fields that may change.
+  const isAllowed = (path: string) =>
+    message.includes(`'${path.split(/[.[]/)[1]}'`) || message.includes(`\`${path.replace(/\[.*?\]/g, "[*]")}\``);
+  return [...new Set([...before.keys(), ...after.keys()])].filter((path) =>
+    !jsonEqual(before.get(path), after.get(path)) && !path.includes(KEY_PREFIX) && !isAllowed(path) &&
+    (blamed.length === 0 || blamed.some((field) => isBelow(path, field)))
+  ).slice(0, MOST_FIELDS);
+}
 
 export function isImmutableError(error: unknown): boolean {
-  if (!(error instanceof ApiError) || error.code !== 422 || isReplacedError(error)) return false;
+  if (error instanceof UpdateRefusal) return error.isImmutable;
+  if (!hasCode(error, 422) || isReplacedError(error)) return false;
   // Names and values are quoted, and may say anything.
   return IMMUTABLE.test(error.message.replace(/"(?:[^"\\]|\\.)*"/g, ""));
+}
+
+/** Whether the server's own validation has refused a write, as opposed to a policy or a webhook. */
+export function isInvalid(error: unknown): error is ApiError {
+  return hasCode(error, 422) && !isOutdated(error) && !DENIED.test(error.message);
+}
+
+/** Whether the same write would be refused again, for what it holds. */
+export function isRefusal(error: unknown): error is ApiError {
+  return !!refusalIn(error, "write")?.stalled;
 }
 
 /** The object that we meant was replaced by another of the same name. */
@@ -36,13 +77,16 @@ function explain(error: ApiError): string {
   const causes = error.causes.filter(({ field }) => field)
     .map(({ field, message = "" }) => `${field}: ${message.split("\n", 1)[0]}`);
   const text = causes.length > 0 && error.code === 422 ? [...new Set(causes)].join("; ") : error.message;
-  return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000);
+  return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000).replace(/\.$/, "");
 }
 
 /** Undefined for an error that is worth retrying at once. `action` completes "Cannot …". */
 export function refusalIn(error: unknown, action: string): (Blocker & { recheckMs: number }) | undefined {
   if (!(error instanceof ApiError) || isOutdated(error)) return undefined;
-  const message = `Cannot ${action}: ${explain(error)}`;
+  const fields = error instanceof UpdateRefusal ? error.fields : [];
+  const message = `Cannot ${action}: ${explain(error)}${
+    fields.length > 0 ? `. The change is to ${fields.join(", ")}` : ""
+  }`;
   if (isNamespaceTerminating(error) || (error.code === 404 && error.message.startsWith("namespaces "))) {
     const reason = error.code === 404 ? "NamespaceMissing" : "NamespaceTerminating";
     return { reason, message, recheckMs: NAMESPACE_RETRY_MS };
@@ -53,7 +97,7 @@ export function refusalIn(error: unknown, action: string): (Blocker & { recheckM
   }
   if (isImmutableError(error)) return { reason: "ImmutableField", message, stalled: true, recheckMs: SLOW_RETRY_MS };
   const refused = { reason: "Refused", message, stalled: true } as const;
-  if (/denied (the )?request/.test(error.message)) return { ...refused, recheckMs: POLICY_RETRY_MS };
+  if (DENIED.test(error.message)) return { ...refused, recheckMs: POLICY_RETRY_MS };
   if (error.permanent) return { ...refused, recheckMs: SLOW_RETRY_MS };
   // A missing permission is the operator's fault rather than the CR's, so it is retried and shows in its health.
   const isPolicy = error.code === 403 && !/ cannot \w+ resource /.test(error.message);

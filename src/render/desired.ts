@@ -26,6 +26,8 @@ export interface Desired {
   readonly manifest: KubeObject;
   /** The part of it that is kept equal afterwards. */
   readonly managed: KubeObject;
+  /** The paths that are left to others. */
+  readonly unmanaged: readonly Path[];
   readonly hash: string;
 }
 
@@ -75,7 +77,7 @@ export function desiredOf(
   const hashed = claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed;
   const hash = shortHash(canonicalJson(hashed));
   const hashPath = ["metadata", "annotations", HASH_ANNOTATION];
-  return { manifest: withPath(owned, hashPath, hash), managed: withPath(managed, hashPath, hash), hash };
+  return { manifest: withPath(owned, hashPath, hash), managed: withPath(managed, hashPath, hash), unmanaged, hash };
 }
 
 export function claimTemplateNames(statefulSet: KubeObject): string[] {

@@ -13,7 +13,9 @@ import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import { isReservedKey, SECRET } from "../metadata/marks.ts";
 import { type Candidate, scopeOf, type Subject, type Target } from "./candidates.ts";
 import { sourceOf } from "./cross.ts";
+import { withoutPlaceholders } from "./filled-by-others.ts";
 import { type PodSelection, withPodSelection } from "./pod-selection.ts";
+import { withoutRepeats } from "./repeats.ts";
 
 /** Even a kind with no schema has these. */
 const UNTYPED_MANIFEST = openObject({ metadata: openObject({ labels: mapOf(STRING), annotations: mapOf(STRING) }) });
@@ -125,7 +127,7 @@ function normalise(body: JsonObject, { kind, groupKind, name }: Target): KubeObj
   const manifest: KubeObject = { ...identity, metadata: named, ...body };
   Object.assign(manifest, identity, { metadata: named });
   if (kind.resource.hasStatus) delete manifest.status;
-  return groupKind === SECRET ? withoutStringData(manifest) : manifest;
+  return groupKind === SECRET ? withoutStringData(manifest) : withoutRepeats(withoutPlaceholders(manifest, groupKind));
 }
 
 /** Apply records `stringData` as owned but stores `data`, so a key dropped from `stringData` would stay forever. */

@@ -1,10 +1,11 @@
 // Gives a NetworkPolicy without `podSelector` the CR's own pods. To Kubernetes it means every pod in the namespace.
 import { getPath, type JsonObject, withPath } from "../common/json.ts";
-import { lacksPodSelector, POD_OF_KIND, POD_SELECTOR } from "../compile/network-policies.ts";
+import { lacksPodSelector, POD_SELECTOR } from "../compile/network-policies.ts";
 import { NETWORK_POLICY } from "../expression/access-limits.ts";
 import type { Path } from "../expression/expression.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, NAMESPACE } from "../metadata/marks.ts";
+import { POD_OF_KIND } from "../metadata/pods.ts";
 import type { Candidate, Target } from "./candidates.ts";
 
 export interface PodSelection {

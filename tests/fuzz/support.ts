@@ -8,10 +8,14 @@ import { isObject, withPath } from "../../src/common/json.ts";
 const ACCIDENT =
   /call stack|Cannot read prop|(?<!which )is not a function|is not iterable|Invalid (string|array) length|Cannot (convert|mix) (a Big|Big|undefined|object)/;
 
+export function fuzzing(runs) {
+  const { ORK_FUZZ_RUNS = 1, ORK_FUZZ_SEED = 1 } = process.env;
+  return { numRuns: Math.ceil(runs * Number(ORK_FUZZ_RUNS)), seed: Number(ORK_FUZZ_SEED) };
+}
+
 export async function fuzz(runs, arbitrary, check) {
-  const numRuns = Math.ceil(runs * Number(process.env.ORK_FUZZ_RUNS ?? 1));
   const property = fc.asyncProperty(arbitrary, async (input) => void await check(input));
-  await fc.assert(property, { numRuns, seed: Number(process.env.ORK_FUZZ_SEED ?? 1), includeErrorInReport: true });
+  await fc.assert(property, { ...fuzzing(runs), includeErrorInReport: true });
 }
 
 export function assertClear(message) {

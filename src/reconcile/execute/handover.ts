@@ -1,9 +1,9 @@
 // Gives up the fields in `ignore` without changing their values. Merely leaving one out of an apply would reset it.
-import { asObject, getPath, isObject, type Json, withPath } from "../../common/json.ts";
+import { asObject, getPath, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import type { Path } from "../../expression/expression.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../kube/objects.ts";
-import { applyEntryOf, isLeaf, ownedPart, stepOfItem } from "../../metadata/field-set.ts";
+import { applyEntryOf, ownedPart, stepsTo } from "../../metadata/field-set.ts";
 import type { Marks } from "../../metadata/marks.ts";
 
 interface Holding {
@@ -14,19 +14,8 @@ interface Holding {
 
 function holdingsOf(entry: ManagedFieldsEntry | undefined, manifest: KubeObject, paths: readonly Path[]): Holding[] {
   return paths.flatMap((path) => {
-    let fields: Json | undefined = entry?.fieldsV1;
-    const steps: string[] = [];
-    for (const [depth, key] of path.entries()) {
-      if (!isObject(fields) || (depth > 0 && isLeaf(fields))) break;
-      const parent = getPath(manifest, path.slice(0, depth));
-      const step: string | undefined = Array.isArray(parent)
-        ? stepOfItem(fields, getPath(parent, [key]) ?? null)
-        : `f:${key}`;
-      if (step === undefined) return [];
-      fields = fields[step];
-      steps.push(step);
-    }
-    return isObject(fields) ? [{ path, steps }] : [];
+    const steps = stepsTo(path, manifest, asObject(entry?.fieldsV1));
+    return steps ? [{ path, steps }] : [];
   });
 }
 

@@ -1,110 +1,118 @@
-// Brings an existing child back to its template.
+// Brings an existing child to its manifest. Mostly that is one apply. Where an apply would leave something behind, a
+// patch first makes the whole change in one write, so that a workload rolls once.
 import { getPath, type Json, jsonEqual, withPath } from "../../common/json.ts";
-import { ApiError, hasCode } from "../../kube/errors.ts";
-import type { KubeObject, ManagedFieldsEntry } from "../../kube/objects.ts";
-import { applyEntryOf } from "../../metadata/field-set.ts";
-import { HASH_ANNOTATION } from "../../metadata/marks.ts";
+import type { WriteOptions } from "../../kube/client.ts";
+import { ApiError } from "../../kube/errors.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import type { Steps } from "../../metadata/field-set.ts";
 import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../../render/desired.ts";
 import { type Child, describe } from "../../render/render.ts";
-import { isImmutableError, isOutdated } from "../api-errors.ts";
-import { differenceOf, ownershipHash } from "../decide/drift.ts";
+import { isImmutableError, isInvalid, isRefusal, UpdateRefusal } from "../api-errors.ts";
+import { settledHash } from "../decide/drift.ts";
+import { findLeftovers, losesHeadless } from "../decide/leftovers.ts";
+import { type Merged, merged, patchTo } from "../decide/merged.ts";
+import { rollbacksOf, withEntriesTaken } from "../decide/old-managers.ts";
+import { findReplacements } from "../decide/replacements.ts";
 import type { Run } from "../run.ts";
+import { withoutClashes } from "./clashes.ts";
+import { creationOf, judgeCreation } from "./creatable.ts";
 import { handoverOf, needsLiveValues, withInseparable } from "./handover.ts";
 import { stamped } from "./set-ownership.ts";
-import {
-  findReplacements,
-  findSuspects,
-  isBlamed,
-  type Suspect,
-  withoutStandIn,
-  withSuspectsMoved,
-} from "./takeover.ts";
+
+interface Update {
+  readonly run: Run;
+  readonly child: Child;
+  readonly desired: Desired;
+  /** Cached or whole. */
+  readonly live: KubeObject;
+  readonly body: KubeObject;
+  readonly options: WriteOptions & { fieldManager: string };
+}
 
 /** Returns false where it is known that only the record of ownership changed. */
 export async function updateChild(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<boolean> {
+  const { answer, before } = await send(await updateOf(run, child, live, desired));
+  acceptApplied(run, child, answer, desired);
+  return !before || !jsonEqual(contentOf(before), contentOf(answer));
+}
+
+/** The same as a dry run, on an object that isn't a child yet. `live` must be untrimmed. */
+export async function tryUpdate(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<KubeObject> {
+  const update = await updateOf(run, child, live, desired);
+  return (await send({ ...update, options: { ...update.options, dryRun: true } })).answer;
+}
+
+async function updateOf(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<Update> {
+  const content = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
+  const body = await stamped(run, child, withPath(content, ["metadata", "uid"], live.metadata.uid), live);
+  return { run, child, desired, live, body, options: run.writer.writing };
+}
+
+/** `before` is the whole object, if it had to be read. */
+async function send(update: Update): Promise<{ answer: KubeObject; before?: KubeObject }> {
+  const { run: { writer: { marks } }, child, desired } = update;
   const { ignore } = child.options;
-  const body = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
-  live = await takeOverReplacements(run, child, await dismissStandIn(run, child, live), body, desired);
-  if (!needsLiveValues(live, desired.manifest, ignore, run.writer.marks)) {
-    await applyOverRivals(run, child, { body, live, desired });
-    return true;
+  const leftovers = (live: KubeObject) => findLeftovers(live, update.body, desired, marks.manager, child.kind.type);
+  const repeatsLive = needsLiveValues(update.live, desired.manifest, ignore, marks);
+  if (losesHeadless(update.live, update.body, desired, marks.manager)) throw headlessRefusal();
+
+  let before: KubeObject | undefined;
+  let removals: readonly Steps[] = [];
+  try {
+    if (!repeatsLive && !leftovers(update.live).needsRead) return { answer: await apply(update) };
+    const live = before = await handOver(update, await fetchWhole(update));
+    update = { ...update, live, body: withInseparable(update.body, live, desired.manifest, ignore) };
+    const replacements = findReplacements(live, update.body, marks.manager);
+    const { fields, needsPatch } = leftovers(live);
+    removals = [...fields, ...replacements];
+    if (!needsPatch && replacements.length === 0) return { answer: await apply(update, live), before };
+    return { answer: await rewrite(update, merged(live, update.body, removals).object), before };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    const live = before ?? await fetchWhole(update);
+    const result = merged(live, update.body, before ? removals : leftovers(live).fields);
+    return { answer: await overcome({ ...update, live }, result, error), before: live };
   }
-  live = await handOver(run, child, await fetchWhole(run, child, live), desired);
-  const answer = await applyOverRivals(run, child, {
-    body: withInseparable(body, live, desired.manifest, ignore),
-    live,
-    desired,
-    isGuarded: true,
-  });
-  return !jsonEqual(contentOf(live), contentOf(answer));
+}
+
+/** The server's wording varies, so a refusal is sorted by what the server would take as a new object. */
+async function overcome(update: Update, result: Merged, error: ApiError): Promise<KubeObject> {
+  const { run, child, desired, live } = update;
+  const refusal = (isImmutable: boolean) =>
+    new UpdateRefusal(error, isImmutable, contentOf(live), contentOf(result.object));
+  if (!isInvalid(error) || isImmutableError(error)) throw refusal(isImmutableError(error));
+  // A manifest that is invalid by itself is no reason to take anything from anyone.
+  if (await judgeCreation(run, child, desired.manifest) === "invalid") throw refusal(false);
+  if (await judgeCreation(run, child, creationOf(result.object)) === "valid") throw refusal(true);
+  const valid = await withoutClashes(result, (object) => patch(update, object, true));
+  if (!valid) throw refusal(false);
+  return await rewrite(update, valid);
+}
+
+/** With `guard`, the body repeats live values, so it may land only on the version that they came from. */
+function apply({ run, child, body, options }: Update, guard?: KubeObject): Promise<KubeObject> {
+  const object = withPath(body, ["metadata", "resourceVersion"], guard?.metadata.resourceVersion);
+  return run.context.client.apply(child.kind.resource, object, { ...options, force: true });
+}
+
+/** The apply changes no value. It records the fields as ours. */
+async function rewrite(update: Update, object: KubeObject): Promise<KubeObject> {
+  const { run: { context, writer: { marks: { manager } } }, live, options } = update;
+  // Otherwise a default that is removed and set again would stay under the rollback's name, and be removed for ever.
+  const managedFields = withEntriesTaken(live, rollbacksOf(live, manager), manager);
+  const patched = await patch(update, { ...object, metadata: { ...object.metadata, managedFields } }, options.dryRun);
+  // The server forgets a dry run, so nothing can build on one.
+  if (options.dryRun || context.isDryRun) return { ...patched, metadata: { ...patched.metadata, managedFields } };
+  return await apply(update, patched);
+}
+
+/** `object` has the version of `live`, so the patch lands on that or not at all. */
+function patch({ run, child, live, options }: Update, object: KubeObject, dryRun?: boolean): Promise<KubeObject> {
+  return run.context.client.patch(child.kind.resource, child.name, patchTo(object, live), { ...options, dryRun });
 }
 
 function contentOf({ metadata: { labels, annotations, ownerReferences }, status: _, ...rest }: KubeObject): Json {
   return { ...rest, metadata: { labels, annotations, ownerReferences } };
-}
-
-/** Throws if the server would refuse to create the child. It validates before it sees that the name is taken. */
-export async function checkCreatable(run: Run, child: Child, { manifest }: Desired): Promise<void> {
-  try {
-    await run.context.client.create(child.kind.resource, manifest, { ...run.writer.writing, dryRun: true });
-  } catch (error) {
-    const clashesWithItself = hasCode(error, 422) && error.causes.length > 0 &&
-      error.causes.every(({ message = "" }) => message.includes("already allocated"));
-    if (!hasCode(error, 409) && !clashesWithItself) throw error;
-  }
-}
-
-async function takeOverReplacements(
-  run: Run,
-  child: Child,
-  cached: KubeObject,
-  body: KubeObject,
-  { hash }: Desired,
-): Promise<KubeObject> {
-  const { manager } = run.writer.marks;
-  // After a change of template, an item that we don't own may simply be new, so nothing has replaced it.
-  const suspectsIn = (live: KubeObject) =>
-    findSuspects(live, body, manager).filter((suspect) =>
-      suspect.lostItems.length > 0 &&
-      (live.metadata.annotations?.[HASH_ANNOTATION] === hash ||
-        (suspect.steps.at(-2) === "f:containers" && ownsNoItem(suspect, live, manager)))
-    );
-  if (suspectsIn(cached).length === 0) return cached;
-  const live = await fetchWhole(run, child, cached);
-  return takeOver(run, child, live, body, findReplacements(suspectsIn(live), live));
-}
-
-interface Write {
-  readonly body: KubeObject;
-  readonly live: KubeObject;
-  readonly desired: Desired;
-  /** The body repeats live values, so it may land only on the version that they came from. */
-  readonly isGuarded?: boolean;
-}
-
-/** Applies, and if another manager's field makes the result invalid, takes that field over and applies again. */
-async function applyOverRivals(run: Run, child: Child, write: Write): Promise<KubeObject> {
-  const { body, live, desired, isGuarded } = write;
-  const { manager } = run.writer.marks;
-  try {
-    return await apply(run, child, write);
-  } catch (error) {
-    if (!hasCode(error, 422) || isImmutableError(error) || isOutdated(error)) throw error;
-    if (findSuspects(live, body, manager).length === 0) throw error;
-    const whole = await fetchWhole(run, child, live, isGuarded ? live.metadata.resourceVersion : undefined);
-    const blamed = findSuspects(whole, body, manager).filter((suspect) => isBlamed(suspect, error.causes, whole));
-    if (blamed.length === 0) throw error;
-    // A template that is invalid by itself is no reason to take anything from anyone.
-    await checkCreatable(run, child, desired).catch((refusal) => {
-      if (!hasCode(refusal, 403)) throw refusal;
-    });
-    return apply(run, child, { ...write, live: await takeOver(run, child, whole, body, blamed) });
-  }
-}
-
-function ownsNoItem({ steps }: Suspect, live: KubeObject, manager: string): boolean {
-  const ours = applyEntryOf(live, manager);
-  return !!ours && getPath(ours.fieldsV1, steps.slice(0, -1)) === undefined;
 }
 
 /** Claim templates can't change, so the live ones are sent back. Adding or removing one is for the server to refuse. */
@@ -113,63 +121,29 @@ function withClaimTemplates({ managed, manifest }: Desired, live: KubeObject): K
   return withPath(managed, CLAIM_TEMPLATES, getPath(source, CLAIM_TEMPLATES));
 }
 
-async function apply(run: Run, child: Child, { body, live, desired, isGuarded }: Write): Promise<KubeObject> {
-  const { uid, resourceVersion } = live.metadata;
-  const object = { ...body, metadata: { ...body.metadata, uid, ...isGuarded && { resourceVersion } } };
-  const options = { ...run.writer.writing, force: true };
-  const answer = await run.context.client.apply(child.kind.resource, await stamped(run, child, object, live), options);
-  acceptApplied(run, child, answer, desired);
-  return answer;
+/** The server doesn't refuse this change. It keeps the old value, as it does an address that it has allocated. */
+function headlessRefusal(): ApiError {
+  const cause = { field: "spec.clusterIP", message: "a headless Service cannot be changed to one with an address" };
+  return new ApiError(422, cause.message, { causes: [cause] });
 }
 
 /** The untrimmed object, if it is still the one that we looked at. */
-async function fetchWhole(run: Run, child: Child, live: KubeObject, version?: string): Promise<KubeObject> {
+async function fetchWhole({ run, child, live, options }: Update): Promise<KubeObject> {
+  if (options.dryRun) return live;
   const whole = await run.context.client.get(child.kind.resource, child.name, { signal: run.signal });
-  if (whole && whole.metadata.uid === live.metadata.uid && (!version || whole.metadata.resourceVersion === version)) {
-    return whole;
-  }
+  if (whole && whole.metadata.uid === live.metadata.uid) return whole;
   throw new ApiError(409, `${describe(child)} changed while it was being updated`);
 }
 
-async function takeOver(
-  run: Run,
-  child: Child,
-  live: KubeObject,
-  body: KubeObject,
-  suspects: Suspect[],
-): Promise<KubeObject> {
-  if (suspects.length === 0) return live;
-  return await setManagedFields(run, child, live, withSuspectsMoved(live, body, suspects, run.writer.marks.manager));
-}
-
-async function dismissStandIn(run: Run, child: Child, cached: KubeObject): Promise<KubeObject> {
-  if (!withoutStandIn(cached, run.writer.marks.manager)) return cached;
-  const live = await fetchWhole(run, child, cached);
-  const managedFields = withoutStandIn(live, run.writer.marks.manager);
-  return managedFields ? setManagedFields(run, child, live, managedFields) : live;
-}
-
-function setManagedFields(
-  run: Run,
-  child: Child,
-  live: KubeObject,
-  managedFields: ManagedFieldsEntry[],
-): Promise<KubeObject> {
-  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, managedFields } };
-  return run.context.client.patch(child.kind.resource, child.name, patch, {
-    ...run.writer.writing,
-    fieldManager: undefined,
-  });
-}
-
 /** Unforced and guarded by resourceVersion, so it can't overwrite a value that someone else has just set. */
-async function handOver(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<KubeObject> {
-  const handover = handoverOf(live, desired.manifest, child.options.ignore, run.writer.marks);
-  const options = { ...run.writer.writing, fieldManager: run.writer.marks.handoverManager, force: false };
-  return handover ? await run.context.client.apply(child.kind.resource, handover, options) : live;
+async function handOver({ run, child, desired, options }: Update, live: KubeObject): Promise<KubeObject> {
+  const { marks } = run.writer;
+  const handover = handoverOf(live, desired.manifest, child.options.ignore, marks);
+  const asOther = { ...options, fieldManager: marks.handoverManager, force: false };
+  return handover ? await run.context.client.apply(child.kind.resource, handover, asOther) : live;
 }
 
-/** Caches the answer to an apply. If even that doesn't own all that was sent, applying again would never end. */
+/** Caches the answer to an apply. If even that differs from what was sent, applying again would never end. */
 export function acceptApplied(
   { context, memory, writer: { marks } }: Run,
   child: Child,
@@ -177,7 +151,6 @@ export function acceptApplied(
   desired: Desired,
 ): void {
   const cached = context.cache.remember(child.kind.resource, answer);
-  const isSettled = cached.metadata.resourceVersion === answer.metadata.resourceVersion && child.options.reconcile &&
-    differenceOf(marks, cached, desired)?.is === "drifted";
-  memory.children.note(child.key, { settledAt: isSettled ? ownershipHash(marks, cached, desired) : undefined });
+  const isCurrent = cached.metadata.resourceVersion === answer.metadata.resourceVersion && child.options.reconcile;
+  memory.children.note(child.key, { settledAt: isCurrent ? settledHash(marks, cached, desired) : undefined });
 }

@@ -3,14 +3,17 @@ import { withPath } from "../../common/json.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Desired } from "../../render/desired.ts";
+import type { Blocker } from "../../render/progress.ts";
 import { type Child, describe } from "../../render/render.ts";
 import { isImmutableError } from "../api-errors.ts";
 import type { Answer, Write } from "../change.ts";
 import { isStillOurs } from "../decide/conflicts.ts";
 import { hasOwnership } from "../decide/ownership.ts";
+import { isIrreplaceable } from "../decide/safety.ts";
 import type { Run } from "../run.ts";
+import { checkCreatable } from "./creatable.ts";
 import { setOwnership, stamped } from "./set-ownership.ts";
-import { acceptApplied, checkCreatable, updateChild } from "./update-child.ts";
+import { acceptApplied, updateChild } from "./update-child.ts";
 
 const DONE: Answer = { is: "done" };
 
@@ -23,7 +26,7 @@ export async function writeChild(run: Run, change: Write): Promise<Answer> {
   const content = options.once ? cr.metadata.generation : desired?.hash;
   // What answers a taken name or an immutable field counts as the request that met it.
   const verb = change.is === "adopt" ? "create" : change.is === "recreate" ? "update" : change.is;
-  const request = `${verb} ${content} ${live?.metadata.uid} ${live?.metadata.generation}`;
+  const request = `${verb} ${content} ${options.recreate} ${live?.metadata.uid} ${live?.metadata.generation}`;
   const action = `${verb === "create" ? "create" : "update"} ${describe(child)}`;
 
   const outcome = await refusals.guard({ key, request, action, mask }, async (): Promise<Answer> => {
@@ -31,9 +34,16 @@ export async function writeChild(run: Run, change: Write): Promise<Answer> {
     return pause ? { is: "blocked", blocker: pause } : await send(run, change);
   });
   if (!outcome.refusal) return outcome.value;
-  const { reason, message } = outcome.refusal;
-  const advice = reason === "ImmutableField" && !options.recreate ? '. Undo the change, or set "recreate: true"' : "";
-  return { is: "blocked", blocker: { ...outcome.refusal, message: message + advice } };
+  const { refusal } = outcome;
+  return { is: "blocked", blocker: { ...refusal, message: refusal.message + (live ? wayOut(child, refusal) : "") } };
+}
+
+function wayOut({ groupKind, options, live }: Child, { reason, stalled }: Blocker): string {
+  if (!stalled) return "";
+  if (reason !== "ImmutableField" || options.recreate) return ". Correct or undo the change";
+  return isIrreplaceable({ groupKind, live: live! })
+    ? `. Undo the change, or move its data and delete it, as "recreate: true" would`
+    : '. Undo the change, or set "recreate: true"';
 }
 
 function send(run: Run, change: Write): Promise<Answer> {
@@ -92,7 +102,7 @@ async function recreate(run: Run, { child, live, desired }: Write & { is: "recre
   const { context: { client, cache }, memory: { children }, reporter, signal } = run;
   const { resource } = child.kind;
   // An invalid replacement mustn't cost the old child.
-  await checkCreatable(run, child, desired);
+  await checkCreatable(run, child, desired.manifest);
   const options = { uid: live.metadata.uid, signal };
   const terminating = await children.removing(live, () => client.delete(resource, child.name, options));
   reporter.changed("Deleted", `Deleted ${describe(child)}, to change an immutable field`);

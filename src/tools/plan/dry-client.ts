@@ -16,7 +16,6 @@ import type {
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../../kube/objects.ts";
 import { groupKindOf, type Marks, NAMESPACE } from "../../metadata/marks.ts";
-import { isImmutableError } from "../../reconcile/api-errors.ts";
 import { childKey } from "../../render/candidates.ts";
 
 /** What the writes to one object, or to its status, add up to. */
@@ -31,8 +30,8 @@ export interface Effect {
   after?: KubeObject;
   isWritten?: boolean;
   isDeleted?: boolean;
-  /** Why the server could not give the exact result. */
-  doubt?: "no namespace" | "takeover";
+  /** The server could not try it, since its namespace doesn't exist yet. */
+  isUnchecked?: boolean;
   /** The values that would have been handed to another manager, and so would outlast the next apply. */
   handedOver?: KubeObject;
 }
@@ -96,6 +95,7 @@ export class DryClient implements Client {
   }
 
   async apply(resource: ApiResource, object: KubeObject, options: ApplyOptions): Promise<KubeObject> {
+    if (options.dryRun) return await this.#real.apply(resource, withPath(object, VERSION, undefined), options);
     const effect = this.#effectOn(resource, object.metadata, options);
     const send = (body: KubeObject) => this.#real.apply(resource, body, { ...options, dryRun: true });
     const isCreation = object.metadata.resourceVersion === "1" || (effect.isWritten && !effect.before);
@@ -106,21 +106,14 @@ export class DryClient implements Client {
     if (options.fieldManager === this.#marks.handoverManager) {
       effect.handedOver = body;
     }
-    try {
-      return await this.#update(effect, options, () => send(body));
-    } catch (error) {
-      // The fields that make it invalid would have been taken over, and this apply would have removed them.
-      if (effect.doubt !== "takeover" || !hasCode(error, 422) || isImmutableError(error)) throw error;
-      return settle(effect, mergeOver(effect.after!, body) as KubeObject);
-    }
+    return await this.#update(effect, options, () => send(body));
   }
 
   async patch(resource: ApiResource, name: ObjectName, patch: Json, options?: PatchOptions): Promise<KubeObject> {
-    const effect = this.#effectOn(resource, name, options);
     const body = options?.type === "json" ? patch : withPath(patch as KubeObject, VERSION, undefined);
-    if ((body as Partial<KubeObject>).metadata?.managedFields) {
-      effect.doubt = "takeover";
-    }
+    // What is only a dry run in earnest too has no effect to keep.
+    if (options?.dryRun) return await this.#real.patch(resource, name, body, options);
+    const effect = this.#effectOn(resource, name, options);
     return await this.#update(
       effect,
       options,
@@ -132,7 +125,7 @@ export class DryClient implements Client {
   async delete(resource: ApiResource, name: ObjectName, options?: RequestOptions): Promise<undefined> {
     const effect = this.#effectOn(resource, name);
     effect.before ??= await this.#real.get(resource, name, { signal: options?.signal });
-    Object.assign(effect, { isWritten: true, isDeleted: true, after: undefined, doubt: undefined });
+    Object.assign(effect, { isWritten: true, isDeleted: true, after: undefined, isUnchecked: false });
     return undefined;
   }
 
@@ -171,7 +164,7 @@ export class DryClient implements Client {
     const answer = await send(body).catch((error) => {
       const home = childKey(NAMESPACE, { name: effect.name.namespace ?? "" });
       if (!hasCode(error, 404) || !this.#created.has(home)) throw error;
-      effect.doubt = "no namespace";
+      effect.isUnchecked = true;
       return imagine(object, options);
     });
     if (!effect.isWritten && this.#created.has(effect.key)) {

@@ -17,10 +17,7 @@ import type { Effect } from "./dry-client.ts";
 import { changesBetween, contentOf, isPublicInSecret, maskedChange, type MayShow } from "./fields.ts";
 import type { Finding } from "./findings.ts";
 
-const DOUBTS = {
-  "no namespace": "The server can't check it until its namespace exists",
-  takeover: "Fields would first be taken over from another manager, so some of theirs may also be removed",
-};
+const UNCHECKED = "The server can't check it until its namespace exists";
 /** Moving a template within its file changes nothing. */
 const POSITION = / \([^()]*:\d+\)/;
 
@@ -81,8 +78,8 @@ export class Explanation {
     const removal = changes.find(isRemoval);
     if (removal) return findingOfRemoval(removal);
     if (!effect?.after) return undefined;
-    const { resource: { kind }, name, before, after, doubt } = effect;
-    const about = { kind, name: keyOf(name), message: doubt && DOUBTS[doubt] };
+    const { resource: { kind }, name, before, after, isUnchecked } = effect;
+    const about = { kind, name: keyOf(name), message: isUnchecked ? UNCHECKED : undefined };
     const has = (is: Change["is"]) => changes.some((change) => change.is === is);
     if (has("create") || !before) return { action: "create", ...about };
 
@@ -94,7 +91,7 @@ export class Explanation {
       .map((change) => maskedChange(change, this.#mask, mayShow, mayShowOld));
     if (has("recreate")) return { action: "recreate", ...about, fields };
     if (has("adopt")) return { action: "adopt", ...about, fields };
-    if (fields.length > 0 || doubt) return { action: "change", ...about, fields };
+    if (fields.length > 0) return { action: "change", ...about, fields };
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;
     return { action: "change", ...about, fields, message: "No value changes, only the record of what was applied" };

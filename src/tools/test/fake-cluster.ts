@@ -29,7 +29,7 @@ import {
 } from "../../reconcile/change.ts";
 import { decide, type Goal, goalFor } from "../../reconcile/decide/decide.ts";
 import { isCleanupBarred, sortChildren } from "../../reconcile/decide/deletion.ts";
-import { ownershipHash } from "../../reconcile/decide/drift.ts";
+import { settledHash } from "../../reconcile/decide/drift.ts";
 import type { Facts } from "../../reconcile/decide/facts.ts";
 import { cachedOwned } from "../../reconcile/decide/owned.ts";
 import { mountsOf } from "../../reconcile/decide/safety.ts";
@@ -154,7 +154,7 @@ export class FakeCluster {
     };
     const stored = asObserved(written as KubeObject, observed, kind, allReady);
     // No server has listed the fields that we own, so their absence mustn't count as drift.
-    const settledAt = desired ? ownershipHash(facts.marks, stored, desired) : this.#children.get(key)?.settledAt;
+    const settledAt = desired ? settledHash(facts.marks, stored, desired) : this.#children.get(key)?.settledAt;
     this.#children.set(key, { kind, live: stored, settledAt });
   }
 

@@ -1,0 +1,48 @@
+// What an apply would leave on a child that its manifest alone wouldn't have made. The cache's copy is enough for this.
+import { getKey, getPath } from "../../common/json.ts";
+import { startsWith } from "../../common/field-path.ts";
+import type { FieldType } from "../../kube/field-type.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { applyEntryOf, type Steps, valueAt } from "../../metadata/field-set.ts";
+import type { Desired } from "../../render/desired.ts";
+import { findDropped } from "./dropped.ts";
+import { findRolledBack } from "./old-managers.ts";
+import { findSuspects } from "./replacements.ts";
+import { aliasesOf, findStaleDefaults } from "./stale-defaults.ts";
+
+const CLUSTER_IP = ["f:spec", "f:clusterIP"];
+
+export interface Leftovers {
+  /** All that is to go, including what an apply removes by itself. */
+  readonly fields: readonly Steps[];
+  readonly needsPatch: boolean;
+  /** The whole object is needed, for the patch or to see whether an item has replaced one of ours. */
+  readonly needsRead: boolean;
+}
+
+export function findLeftovers(
+  live: KubeObject,
+  body: KubeObject,
+  desired: Desired,
+  manager: string,
+  type: FieldType,
+): Leftovers {
+  const dropped = findDropped(live, body, desired, { manager, type });
+  const others = [
+    ...aliasesOf(dropped.fields).filter((steps) => valueAt(body, steps) === undefined),
+    ...findStaleDefaults(live, body, desired, manager),
+    ...findRolledBack(live, body, desired, manager),
+  ];
+  const needsPatch = dropped.needsPatch || others.length > 0;
+  const needsRead = needsPatch || findSuspects(live, body, manager).length > 0;
+  return { fields: [...dropped.fields, ...others], needsPatch, needsRead };
+}
+
+/** Whether a headless Service is to get an address. One that was adopted as headless, and never said so, isn't. */
+export function losesHeadless(live: KubeObject, body: KubeObject, { unmanaged }: Desired, manager: string): boolean {
+  if (live.apiVersion !== "v1" || getKey(live.spec, "clusterIP") !== "None") return false;
+  if (["clusterIP", "clusterIPs", "externalName"].some((field) => getKey(body.spec, field))) return false;
+  if (unmanaged.some((path) => startsWith(["spec", "clusterIP"], path))) return false;
+  const owners = live.metadata.managedFields?.filter(({ fieldsV1 }) => getPath(fieldsV1, CLUSTER_IP)) ?? [];
+  return owners.length === 0 || owners.includes(applyEntryOf(live, manager)!);
+}

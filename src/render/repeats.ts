@@ -1,0 +1,34 @@
+// kubectl takes a pod whose lists repeat a key, and an apply refuses it. This gives the same pod without the repeats.
+import { asList, asObject, asText, canonicalJson, getKey, getPath, type Json, withPath } from "../common/json.ts";
+import { withoutRepeatedVariables } from "../compile/shorthands/environment.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { containersOf, podPathOf } from "../metadata/pods.ts";
+
+export function withoutRepeats(manifest: KubeObject): KubeObject {
+  const pod = podPathOf(manifest);
+  if (!pod) return manifest;
+  const lists = [
+    { path: [...pod, "spec", "imagePullSecrets"], tidy: distinct },
+    { path: [...pod, "spec", "hostAliases"], tidy: oneForEachAddress },
+    ...containersOf(manifest).flatMap(({ list, index }) => [
+      { path: [...list, String(index), "env"], tidy: withoutRepeatedVariables },
+      { path: [...list, String(index), "ports"], tidy: distinct },
+    ]),
+  ];
+  return lists.reduce((object, { path, tidy }) => {
+    const items = asList(getPath(object, path));
+    return items.length > 1 ? withPath(object, path, tidy(items)) : object;
+  }, manifest);
+}
+
+function distinct(items: readonly Json[]): Json[] {
+  return [...new Map(items.map((item) => [canonicalJson(item), item])).values()];
+}
+
+function oneForEachAddress(aliases: readonly Json[]): Json[] {
+  return [...Map.groupBy(aliases, (alias) => asText(getKey(alias, "ip"))).values()].map((same) =>
+    same.length === 1
+      ? same[0]!
+      : { ...asObject(same[0]), hostnames: distinct(same.flatMap((alias) => asList(getKey(alias, "hostnames")))) }
+  );
+}
