@@ -7,7 +7,7 @@ import type { Blocker } from "../render/progress.ts";
 import type { Child } from "../render/render.ts";
 import type { ObjectQuery } from "../render/world.ts";
 
-export type Change = Write | Adjustment | Removal | Block;
+export type Change = Write | Trial | Adjustment | Removal | Block;
 
 interface About {
   /** The key of the child that it concerns. */
@@ -29,12 +29,25 @@ export type Write =
     | { readonly is: "update"; readonly live: KubeObject; readonly desired: Desired; readonly drift?: string }
     | { readonly is: "recreate"; readonly live: KubeObject; readonly desired: Desired }
     /** `live` has the child's name, and the cache didn't show it. */
-    | { readonly is: "adopt"; readonly live: KubeObject; readonly wasOurs: boolean }
+    | {
+      readonly is: "adopt";
+      readonly live: KubeObject;
+      readonly wasOurs: boolean;
+      readonly undeclared?: readonly string[];
+    }
     /** Puts back our labels and the owner reference, and leaves the contents alone. */
     | { readonly is: "repair ownership"; readonly live: KubeObject }
     /** To the watch, a Job that loses our labels looks deleted, though it may still be running. */
     | { readonly is: "look for" }
   );
+
+/** A dry run of the update that would follow an adoption. */
+export interface Trial extends About {
+  readonly is: "try";
+  readonly child: Child;
+  readonly live: KubeObject;
+  readonly desired: Desired;
+}
 
 /** A patch that does what an update of the child can't. */
 export type Adjustment =
@@ -85,7 +98,8 @@ export interface Block extends About {
 
 /** What came of a change. `decide` answers a taken name or an immutable field in the next round. */
 export type Answer =
-  | { readonly is: "done"; readonly isTerminating?: boolean }
+  /** `undeclared` are the fields that a trial has found an object to keep beyond its manifest. */
+  | { readonly is: "done"; readonly isTerminating?: boolean; readonly undeclared?: readonly string[] }
   | { readonly is: "name taken"; readonly existing: KubeObject }
   | { readonly is: "immutable" }
   | { readonly is: "blocked"; readonly blocker: Blocker; readonly error?: unknown };
@@ -150,9 +164,20 @@ export function netChanges(
   const blocks = [...blockers].flatMap(([key, blocker]) =>
     blocker && blocker.reason !== "ChildNotReady" ? [block(key, blocker, byKey.get(key))] : []
   );
-  return [...results.filter(({ is }) => is === "done").map(({ change }) => change), ...blocks];
+  return [
+    ...results.filter(({ is, change }) => is === "done" && change.is !== "try").map(({ change }) => change),
+    ...blocks,
+  ];
 }
 
 export function keysOf(results: readonly Result[], matches: (result: Result) => boolean): Set<string> {
   return new Set(results.filter(matches).map(({ change }) => change.key));
+}
+
+const MOST_NAMED = 10;
+
+export function explainUndeclared(fields: readonly string[] = []): string | undefined {
+  if (fields.length === 0) return undefined;
+  const more = fields.length > MOST_NAMED ? ` and ${fields.length - MOST_NAMED} more` : "";
+  return `It keeps what the Katalog doesn't declare: ${fields.slice(0, MOST_NAMED).join(", ")}${more}`;
 }

@@ -71,7 +71,7 @@ async function bringInLine(
   const { goal } = await runRounds(run, ({ hook }) => {
     const rendered = admission.render(hook);
     reads = rendered.reads;
-    return goalFor(admission, rendered);
+    return goalFor(admission, hook, rendered);
   }, results);
   if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
 

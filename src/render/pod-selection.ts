@@ -6,6 +6,7 @@ import type { Path } from "../expression/expression.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { ADOPTED_LABEL, groupKindOfObject, INSTANCE_LABEL, NAMESPACE } from "../metadata/marks.ts";
 import { POD_OF_KIND } from "../metadata/pods.ts";
+import { keepsItsSelector } from "./adopted/siblings.ts";
 import type { Candidate, Target } from "./candidates.ts";
 
 export interface PodSelection {
@@ -23,8 +24,8 @@ export function podSelectionOf(cr: KubeObject, candidates: Candidate[], hasClean
     groupKind === NAMESPACE && !target?.live?.metadata.labels?.[ADOPTED_LABEL]
   );
   return {
-    isUsed: candidates.some(({ groupKind, declaration }) =>
-      groupKind === NETWORK_POLICY && lacksPodSelector(declaration)
+    isUsed: candidates.some(({ groupKind, declaration, target }) =>
+      groupKind === NETWORK_POLICY && lacksPodSelector(declaration) && !(target && keepsItsSelector({ target }))
     ),
     hasOtherPods: hasCleanupJobs ||
       candidates.some(({ groupKind, declaration }) => POD_OF_KIND.has(groupKind) && !declaration.shorthand?.isWorkload),

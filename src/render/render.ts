@@ -19,6 +19,7 @@ import {
   STATEFUL_SET,
 } from "../metadata/marks.ts";
 import { Budget } from "../template/mod.ts";
+import { inheriting } from "./adopted/mod.ts";
 import {
   type Candidate,
   candidatesOf,
@@ -277,7 +278,9 @@ function buildChildren(
       (withRetained.has(name.name) || live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS);
   }
   const budget = new Budget(world.meter);
-  return rendered.map(({ candidates, target, options: declared, manifest, wait }) => {
+  const manifests = inheriting(rendered, podSelection.isUsed, world.marks.manager);
+  return rendered.map(({ candidates, target, options: declared, wait }, index) => {
+    const manifest = manifests[index];
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, target.kind.replicasPath ?? ["spec", "replicas"]] }
       : declared;

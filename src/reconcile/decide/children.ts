@@ -1,7 +1,7 @@
 // Decides which declared children are written next: independent ones at once, the rest in later rounds.
 import { flatMapLoaded } from "../../cache/not-loaded.ts";
 import { isLostJob } from "../../metadata/job-records.ts";
-import { grantsAccess, NAMESPACE } from "../../metadata/marks.ts";
+import { ADOPTED_LABEL, grantsAccess, NAMESPACE } from "../../metadata/marks.ts";
 import { assess } from "../../render/progress.ts";
 import { type Child, describe, type Rendering } from "../../render/render.ts";
 import { block, type Change, failuresIn, isWrite, keysOf, type Result } from "../change.ts";
@@ -11,7 +11,7 @@ import { differenceOf, explainDrift } from "./drift.ts";
 import { type Facts, orHeld } from "./facts.ts";
 import { asLastApplied } from "./last-applied.ts";
 import { hasOwnership } from "./ownership.ts";
-import { isStamped } from "./stamps.ts";
+import { isAdopted, isStamped } from "./stamps.ts";
 import { unapplied } from "./unapplied.ts";
 
 /** A second write is for a child whose values changed with the first round. More would be a loop. */
@@ -97,7 +97,9 @@ function nextChange(facts: Facts, child: Child, mayChange: boolean, last: Result
   }
   if (!live.metadata.uid || live.metadata.deletionTimestamp) return undefined;
 
-  if (options.reconcile && desired && mayChange) {
+  // Its selectors are kept only while it has the label, so that comes back before any update.
+  const lacksAdopted = !live.metadata.labels?.[ADOPTED_LABEL] && isAdopted(facts, live, child.candidates);
+  if (options.reconcile && desired && mayChange && !lacksAdopted) {
     const difference = differenceOf(facts.marks, live, desired, facts.history.settledAt(key));
     const update = { ...about, live, desired };
     if (difference && last?.is === "immutable") {

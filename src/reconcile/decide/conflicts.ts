@@ -14,24 +14,33 @@ import { holderOf, isCopy, isOurs } from "./ownership.ts";
 import { revocationOf } from "./revoke.ts";
 import { isAdopted } from "./stamps.ts";
 
-/** Objects that aren't ours aren't watched, so a conflict is looked at again this often. */
-const CONFLICT_RECHECK_MS = 15_000;
+/** Objects that aren't ours aren't watched, so one that is in the way is looked at again this often. */
+export const FOREIGN_RECHECK_MS = 15_000;
 const DELETION_RECHECK_MS = 2_000;
 
 type Declared = Target & Pick<Child, "candidates">;
 
 /** The child's name is taken. After an adoption, the next round renders with the object and updates it. */
-export function decideAdoption(facts: Facts, child: Child, existing: KubeObject): Change {
+export function decideAdoption(
+  facts: Facts,
+  child: Child,
+  existing: KubeObject,
+  undeclared?: readonly string[],
+): Change {
   const { key, candidates, ownership: { labels, annotations } } = child;
   const conflict = conflictWith(facts, child, existing);
   if (conflict) return block(key, conflict, child);
   const wasOurs = isStillOurs(facts, existing, facts.history.uidOf(key));
-  const live = wasOurs ? existing : withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
+  const live = wasOurs ? existing : asAdopted(existing);
   // A retained child must never refer to the CR, or Kubernetes could collect it.
   const retained = { labels, annotations: { [RETAIN_ANNOTATION]: "true", ...annotations } };
   const ownership = isRetained(candidates, isAdopted(facts, live, candidates)) ? retained : child.ownership;
   const reason = wasOurs ? "it was this CR's child before" : 'it exists, and "adopt" is set';
-  return { is: "adopt", key, child: { ...child, ownership }, live, wasOurs, reason };
+  return { is: "adopt", key, child: { ...child, ownership }, live, wasOurs, undeclared, reason };
+}
+
+export function asAdopted(existing: KubeObject): KubeObject {
+  return withPath(existing, ["metadata", "labels", ADOPTED_LABEL], "true");
 }
 
 /** `kubectl replace` can remove every mark from a child, but not its uid. */
@@ -42,7 +51,7 @@ export function isStillOurs(parent: Parent, object: KubeObject, lastUid: string 
 }
 
 /** Why `existing` can't be the child, if it can't. */
-function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Blocker | undefined {
+export function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Blocker | undefined {
   if (existing.metadata.deletionTimestamp) {
     const message = `${describe(child)} is waiting for an object of that name to be deleted`;
     return { reason: "Waiting", message, recheckMs: DELETION_RECHECK_MS };
@@ -51,7 +60,7 @@ function conflictWith(facts: Facts, child: Declared, existing: KubeObject): Bloc
   const objection = objectionToAdopting(facts, child, existing);
   if (!objection) return undefined;
   const message = `${describe(child)} already exists and ${objection}`;
-  return { reason: "Conflict", message, stalled: true, recheckMs: CONFLICT_RECHECK_MS };
+  return { reason: "Conflict", message, stalled: true, recheckMs: FOREIGN_RECHECK_MS };
 }
 
 function objectionToAdopting(

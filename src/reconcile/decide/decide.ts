@@ -3,9 +3,11 @@ import type { Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { HASH_ANNOTATION, JOB } from "../../metadata/marks.ts";
 import { grantsIn } from "../../render/grants.ts";
-import type { Admission, Rendered } from "../../render/pipeline.ts";
+import type { Admission, HookRun, Rendered } from "../../render/pipeline.ts";
 import type { Child, Rendering } from "../../render/render.ts";
+import type { World } from "../../render/world.ts";
 import { removalFailure, type Result } from "../change.ts";
+import { decideAdoptions, NO_ADOPTIONS } from "./adoption.ts";
 import { decideAfterWrites, decideWrites } from "./children.ts";
 import { decideDeletion, type Deletion } from "./deletion.ts";
 import { type Decision, type Facts, withState } from "./facts.ts";
@@ -16,8 +18,8 @@ import { decideWithheld } from "./withhold.ts";
 
 /** What a reconcile is working towards. */
 export type Goal =
-  /** The children are to be as rendered, and the rest are to go. */
-  | { readonly is: "converge"; readonly rendering: Rendering }
+  /** The children are to be as rendered, and the rest are to go. `renderIn` gives the same CR in another World. */
+  | { readonly is: "converge"; readonly rendering: Rendering; renderIn(world: World): Rendered }
   /** The rules no longer accept the spec. What it made is put back as it was, and nothing new is made of it. */
   | { readonly is: "repair"; readonly rendering: Rendering }
   /** There is no rendering, so only access is taken away: what `cr` is no longer given, or all of it without a `cr`. */
@@ -28,11 +30,13 @@ export type Goal =
 
 /** For a CR that isn't being deleted. */
 export function goalFor(
-  { verdict, cr }: Admission,
+  { verdict, cr, render }: Admission,
+  hook: HookRun,
   { rendering, stall }: Rendered,
 ): Goal & { is: "converge" | "repair" | "revoke" } {
   if (!rendering) return { is: "revoke", cr, stall };
-  return verdict === "frozen" ? { is: "repair", rendering } : { is: "converge", rendering };
+  if (verdict === "frozen") return { is: "repair", rendering };
+  return { is: "converge", rendering, renderIn: (world) => render(hook, world) };
 }
 
 /** `results` has what came of the earlier decisions of this reconcile. Call it until it returns no changes. */
@@ -51,11 +55,17 @@ export function decide(facts: Facts, goal: Goal, results: readonly Result[]): De
   const withheld = decideWithheld(facts, rendering, results);
   const state = { ...withheld.state, ...stateBeforeWrites(facts, rendering) };
   const known = withState(facts, state);
-  const mayWrite = (child: Child) => goal.is === "converge" || isRepairable(facts, child);
+  const adoptions = goal.is === "converge" && withheld.changes.length === 0
+    ? decideAdoptions(known, rendering, goal.renderIn, results)
+    : NO_ADOPTIONS;
+  const mayWrite = (child: Child) =>
+    goal.is === "converge" ? !adoptions.held.some(({ key }) => key === child.key) : isRepairable(facts, child);
   // The first step that has anything to do makes the round, so a replacement exists before what it replaces can go.
   const steps = [
     () => withheld.changes,
+    () => adoptions.changes,
     () => decideWrites(known, rendering, results, mayWrite),
+    () => adoptions.held,
     () => decideAfterWrites(known, rendering, results, mayWrite),
     () => mayHaveGrants(known) ? decideRevocations(known, grantsIn(rendering), results) : [],
   ];

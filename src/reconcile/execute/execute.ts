@@ -6,6 +6,7 @@ import { describe } from "../../render/render.ts";
 import { isOutdated } from "../api-errors.ts";
 import { type Adjustment, type Answer, type Change, isOfRemovals, isRemoval, isWrite, type Result } from "../change.ts";
 import type { Run } from "../run.ts";
+import { tryAdoption } from "./adopt.ts";
 import { remove } from "./remove.ts";
 import { writeChild } from "./write-child.ts";
 
@@ -26,6 +27,7 @@ export function execute(run: Run, changes: readonly Change[]): Promise<Result[]>
 
 async function send(run: Run, change: Change): Promise<Answer> {
   if (isWrite(change)) return await writeChild(run, change);
+  if (change.is === "try") return await tryAdoption(run, change);
   if (isRemoval(change)) return await remove(run, change);
   if (change.is === "grow claim") return await growClaim(run, change);
   if (change.is === "narrow") return await narrow(run, change);

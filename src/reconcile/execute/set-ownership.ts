@@ -1,5 +1,5 @@
 // Changes the labels, annotations and references that say whose a child is, and nothing else about it.
-import type { JsonObject } from "../../common/json.ts";
+import { asObject, type JsonObject } from "../../common/json.ts";
 import type { ApiResource, KubeObject, OwnerReference } from "../../kube/objects.ts";
 import { applyEntryOf } from "../../metadata/field-set.ts";
 import { HASH_ANNOTATION, LEFT_OVER_LABEL, OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../../metadata/marks.ts";
@@ -9,15 +9,22 @@ import type { Child } from "../../render/render.ts";
 import { stampsOf } from "../decide/stamps.ts";
 import type { Run } from "../run.ts";
 
-export async function setOwnership(run: Run, child: Child, live: KubeObject): Promise<KubeObject> {
+/** `more` is further metadata for the same patch. */
+export async function setOwnership(
+  run: Run,
+  child: Child,
+  live: KubeObject,
+  more: JsonObject = {},
+): Promise<KubeObject> {
   const { context: { client }, writer, anchor } = run;
   const { resource } = child.kind;
   const { labels, annotations, reference } = child.ownership;
   const stamps = Object.entries(stampsOf(writer, child, live)).map(([key, value]) => [key, value ?? null]);
   const references = [reference, await anchor.for(child, live)].filter((item) => item !== undefined);
   const patched = await patchOwnership(run, resource, live, references, {
+    ...more,
     labels: { ...labels, ...Object.fromEntries(stamps) },
-    annotations: { [RETAIN_ANNOTATION]: null, ...annotations },
+    annotations: { ...asObject(more.annotations), [RETAIN_ANNOTATION]: null, ...annotations },
   });
   // With an Apply entry of ours, applying only these would remove the contents. Without one, it is how we get one.
   if (applyEntryOf(patched, writer.marks.manager)) return patched;

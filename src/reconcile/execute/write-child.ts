@@ -11,6 +11,7 @@ import { isStillOurs } from "../decide/conflicts.ts";
 import { hasOwnership } from "../decide/ownership.ts";
 import { isIrreplaceable } from "../decide/safety.ts";
 import type { Run } from "../run.ts";
+import { adopt } from "./adopt.ts";
 import { checkCreatable } from "./creatable.ts";
 import { setOwnership, stamped } from "./set-ownership.ts";
 import { acceptApplied, updateChild } from "./update-child.ts";
@@ -55,7 +56,7 @@ function send(run: Run, change: Write): Promise<Answer> {
     case "recreate":
       return recreate(run, change);
     case "adopt":
-      return adopt(run, change);
+      return takeOver(run, change);
     case "repair ownership":
       return repairOwnership(run, change.child, change.live);
     case "look for":
@@ -111,16 +112,11 @@ async function recreate(run: Run, { child, live, desired }: Write & { is: "recre
   return terminating ? DONE : create(run, child, desired);
 }
 
-async function adopt(run: Run, { child, live, wasOurs }: Write & { is: "adopt" }): Promise<Answer> {
-  const { context: { cache }, memory: { children }, writer, reporter } = run;
-  const wasOwned = hasOwnership(writer, live, child.ownership);
-  // Kubernetes would collect a restored object that referred to the CR from before the restore.
-  if (!wasOwned && child.ownership.reference) await writer.confirmUnchanged();
-  const owned = wasOwned ? live : await setOwnership(run, child, live);
-  if (!wasOwned) reporter.changed("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
-  if (children.of(child.key).wasDeleted || (wasOurs && !wasOwned)) noteRepair(run, child);
-  children.note(child.key, { isTaken: false });
-  cache.remember(child.kind.resource, owned);
+async function takeOver(run: Run, change: Write & { is: "adopt" }): Promise<Answer> {
+  const { children } = run.memory;
+  const lackedMarks = await adopt(run, change);
+  if (children.of(change.key).wasDeleted || (change.wasOurs && lackedMarks)) noteRepair(run, change.child);
+  children.note(change.key, { isTaken: false, passed: undefined });
   return DONE;
 }
 

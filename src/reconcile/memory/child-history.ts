@@ -10,6 +10,8 @@ interface Entry {
   isTaken?: boolean;
   settledAt?: string;
   applied?: Applied;
+  /** The dry run of its adoption that has passed, while a sibling's holds it up. */
+  passed?: { readonly request: string; readonly undeclared: readonly string[] };
 }
 
 /** What has happened to a CR's declared children, by key. See `History`. */

@@ -8,7 +8,14 @@ import { conditionOf } from "../../metadata/conditions.ts";
 import { CLAIM, groupKindOfObject, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import type { Mask } from "../../metadata/mask.ts";
 import { readState } from "../../metadata/state.ts";
-import { type Block, type Change, isBlock, isRemoval, type Removal } from "../../reconcile/change.ts";
+import {
+  type Block,
+  type Change,
+  explainUndeclared,
+  isBlock,
+  isRemoval,
+  type Removal,
+} from "../../reconcile/change.ts";
 import type { Parent } from "../../reconcile/decide/facts.ts";
 import { isLeftOver } from "../../reconcile/decide/safety.ts";
 import { isSecretField } from "../../reconcile/decide/stamps.ts";
@@ -90,7 +97,8 @@ export class Explanation {
       .filter((change) => !has("recreate") || change.new !== undefined)
       .map((change) => maskedChange(change, this.#mask, mayShow, mayShowOld));
     if (has("recreate")) return { action: "recreate", ...about, fields };
-    if (has("adopt")) return { action: "adopt", ...about, fields };
+    const adoption = changes.find((change) => change.is === "adopt");
+    if (adoption) return { action: "adopt", ...about, fields, message: explainUndeclared(adoption.undeclared) };
     if (fields.length > 0) return { action: "change", ...about, fields };
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;
