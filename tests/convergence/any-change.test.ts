@@ -125,7 +125,7 @@ async function outcomeOf(op, kind, spec) {
 describe("a change of manifest", () => {
   it("ends in what the new one alone would make, or is refused with its field and a way out", async () => {
     const op = await useOperator(cluster, { manualPods: true });
-    const kinds = Object.keys(KINDS).filter((k) => !Deno.env.get("K") || Deno.env.get("K").split(",").includes(k));
+    const kinds = Object.keys(KINDS);
     const custom = Object.entries(KINDS).filter(([, { schema }]) => schema);
     await Promise.all([op.crd(), ...custom.map(([kind, { schema }]) => op.crd(kind, { spec: schema }))]);
     await cluster.untilPublished(`${op.group}/v1`);

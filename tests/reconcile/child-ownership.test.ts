@@ -126,10 +126,11 @@ describe("ownership of a child", () => {
 
   it("is taken by adopt, which updates only a reconciled child and spares what something else controls", async () => {
     const child = (name) => ({ name, data: { v: "ours" }, adopt: true, retain: false });
-    const op = await operate(cluster, {
+    const box = (...names) => ({
       onCreate: { configMaps: [child("kept")] },
-      onReconcile: { configMaps: [child("updated"), child("held")] },
+      onReconcile: { configMaps: names.map(child) },
     });
+    const op = await operate(cluster, box("updated", "held"));
     const data = { v: "theirs", more: "theirs" };
     const { metadata: { uid } } = await op.apply(plain({}, { name: "holder" }));
     const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "holder", uid, controller: true }];
@@ -138,6 +139,9 @@ describe("ownership of a child", () => {
     const cr = await op.put("a");
     assert.match((await op.condition("a", "Stalled")).message, /held already exists and belongs to ConfigMap holder/);
     await op.assertQuiet();
+    assert.deepEqual(op.proxy.writes({ resource: "configmaps" }), []);
+    await op.restart(box("updated"));
+    await op.ready("a");
     for (const [name, v] of [["kept", "theirs"], ["updated", "ours"]]) {
       const live = await op.get("ConfigMap", name);
       assert.deepEqual([live.data, live.metadata.ownerReferences[0].uid], [{ ...data, v }, cr.metadata.uid]);

@@ -55,9 +55,7 @@ function asSelecting(manifest: KubeObject, sibling: Sibling, near: readonly Sibl
   const path = SELECTORS.get(groupKind)!;
   const own = asObject(getPath(manifest, path));
   const isPolicy = groupKind === NETWORK_POLICY;
-  const isMadeUp = isPolicy
-    ? takesDefaultPods(candidates)
-    : !!own[INSTANCE_LABEL];
+  const isMadeUp = isPolicy ? takesDefaultPods(candidates) : !!own[INSTANCE_LABEL];
   if (!isMadeUp) return manifest;
 
   const written = withoutOwnLabels(own);
