@@ -9,6 +9,7 @@ import type { Desired } from "../../render/desired.ts";
 
 /** `rollout undo` is the one command that writes a pod template under the program's bare name. */
 const ROLLOUT_UNDO = /^(kubectl|oc)(\.exe)?$/;
+const INSTALLERS = /^(helm|kubectl)/;
 /** An old copy may have these from a controller, and they aren't ours to judge. */
 const NEVER_TAKEN_OFF = [["spec", "replicas"], ["metadata", "finalizers"], ["metadata", "ownerReferences"]];
 
@@ -42,14 +43,15 @@ function exactly(fields: JsonObject, steps: Steps): Steps[] {
     : below.flatMap((step) => exactly(fields, [...steps, step]));
 }
 
-/** Those that wrote what the manifest now declares. A controller that only fills in fields of its own isn't one. */
+/** Helm, kubectl and whoever wrote what the manifest now declares. A controller that only fills in fields of its own isn't one. */
 export function predecessorsOf(live: KubeObject, { managed }: Desired, manager: string): ManagedFieldsEntry[] {
   const declared = leavesOf(managed);
   const rollbacks = rollbacksOf(live, manager);
   return (live.metadata.managedFields ?? []).filter((entry) => {
     if (entry.subresource || entry.manager === manager) return false;
     const written = leavesOf(ownedPart(live, asObject(entry.fieldsV1)));
-    return rollbacks.includes(entry) || written.keys().some((path) => declared.has(path) && !path.endsWith("].name"));
+    return rollbacks.includes(entry) || INSTALLERS.test(entry.manager ?? "") ||
+      written.keys().some((path) => declared.has(path) && !path.endsWith("].name"));
   });
 }
 

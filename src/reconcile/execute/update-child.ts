@@ -26,6 +26,8 @@ interface Update {
   /** Cached or whole. */
   readonly live: KubeObject;
   readonly body: KubeObject;
+  /** The body has live values of ignored fields, so it may land only on the version that they came from. */
+  readonly repeatsLive: boolean;
   readonly options: WriteOptions & { fieldManager: string };
 }
 
@@ -45,15 +47,15 @@ export async function tryUpdate(run: Run, child: Child, live: KubeObject, desire
 async function updateOf(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<Update> {
   const content = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
   const body = await stamped(run, child, withPath(content, ["metadata", "uid"], live.metadata.uid), live);
-  return { run, child, desired, live, body, options: run.writer.writing };
+  const repeatsLive = needsLiveValues(live, desired.manifest, child.options.ignore, run.writer.marks);
+  return { run, child, desired, live, body, repeatsLive, options: run.writer.writing };
 }
 
 /** `before` is the whole object, if it had to be read. */
 async function send(update: Update): Promise<{ answer: KubeObject; before?: KubeObject }> {
-  const { run: { writer: { marks } }, child, desired } = update;
+  const { run: { writer: { marks } }, child, desired, repeatsLive } = update;
   const { ignore } = child.options;
   const leftovers = (live: KubeObject) => findLeftovers(live, update.body, desired, marks.manager, child.kind.type);
-  const repeatsLive = needsLiveValues(update.live, desired.manifest, ignore, marks);
   if (losesHeadless(update.live, update.body, desired, marks.manager)) throw headlessRefusal();
 
   let before: KubeObject | undefined;
@@ -65,7 +67,7 @@ async function send(update: Update): Promise<{ answer: KubeObject; before?: Kube
     const replacements = findReplacements(live, update.body, marks.manager);
     const { fields, needsPatch } = leftovers(live);
     removals = [...fields, ...replacements];
-    if (!needsPatch && replacements.length === 0) return { answer: await apply(update, live), before };
+    if (!needsPatch && replacements.length === 0) return { answer: await apply(update), before };
     return { answer: await rewrite(update, merged(live, update.body, removals).object), before };
   } catch (error) {
     if (!isRefusal(error)) throw error;
@@ -89,9 +91,8 @@ async function overcome(update: Update, result: Merged, error: ApiError): Promis
   return await rewrite(update, valid);
 }
 
-/** With `guard`, the body repeats live values, so it may land only on the version that they came from. */
-function apply({ run, child, body, options }: Update, guard?: KubeObject): Promise<KubeObject> {
-  const object = withPath(body, ["metadata", "resourceVersion"], guard?.metadata.resourceVersion);
+function apply({ run, child, live, body, repeatsLive, options }: Update): Promise<KubeObject> {
+  const object = repeatsLive ? withPath(body, ["metadata", "resourceVersion"], live.metadata.resourceVersion) : body;
   return run.context.client.apply(child.kind.resource, object, { ...options, force: true });
 }
 
@@ -103,7 +104,7 @@ async function rewrite(update: Update, object: KubeObject): Promise<KubeObject> 
   const patched = await patch(update, { ...object, metadata: { ...object.metadata, managedFields } }, options.dryRun);
   // The server forgets a dry run, so nothing can build on one.
   if (options.dryRun || context.isDryRun) return { ...patched, metadata: { ...patched.metadata, managedFields } };
-  return await apply(update, patched);
+  return await apply({ ...update, live: patched });
 }
 
 /** `object` has the version of `live`, so the patch lands on that or not at all. */
