@@ -27,7 +27,7 @@ export interface Desired {
   /** The part of it that is kept equal afterwards. */
   readonly managed: KubeObject;
   /** The paths that are left to others. */
-  readonly unmanaged: readonly Path[];
+  readonly ignored: readonly Path[];
   readonly hash: string;
 }
 
@@ -77,7 +77,12 @@ export function desiredOf(
   const hashed = claimNames.length > 0 ? withPath(managed, CLAIM_TEMPLATES, claimNames) : managed;
   const hash = shortHash(canonicalJson(hashed));
   const hashPath = ["metadata", "annotations", HASH_ANNOTATION];
-  return { manifest: withPath(owned, hashPath, hash), managed: withPath(managed, hashPath, hash), unmanaged, hash };
+  return {
+    manifest: withPath(owned, hashPath, hash),
+    managed: withPath(managed, hashPath, hash),
+    ignored: options.ignore,
+    hash,
+  };
 }
 
 export function claimTemplateNames(statefulSet: KubeObject): string[] {

@@ -132,11 +132,13 @@ describe("a change of manifest", () => {
     const resources = await Promise.all(kinds.map((kind) => op.resourceOf(kind)));
     for (const { kind } of resources.filter(({ namespaced }) => !namespaced)) afterTest(() => op.delete(kind, op.id));
     const box = { onReconcile: { resources: resources.flatMap((resource) => childrenFor(resource, op.id)) } };
-    await op.start(op.entry(`operatorBox: ${JSON.stringify(box)}`, "App", { resync: "1s" }));
+    const start = (resync) => op.start(op.entry(`operatorBox: ${JSON.stringify(box)}`, "App", { resync }));
+    await start("0");
 
     await Promise.all(kinds.map((kind) => op.put(kind.toLowerCase())));
     const walks = await Promise.allSettled(kinds.map((kind) => walk(op, kind)));
     assert.deepEqual(walks.flatMap(({ reason }) => reason?.message ?? []), []);
+    await start("200ms");
     await op.assertQuiet();
     assert.deepEqual(await op.events("DriftRepaired"), []);
   });

@@ -40,6 +40,7 @@ const IN_TEMPLATE = podFeatures((template) => ({ spec: { template } }));
 const SOME_OF_POD = { "image tag": IN_TEMPLATE["image tag"], account: IN_TEMPLATE.account };
 const SELECTOR = fixed(["spec.selector"], {}, { spec: { selector: { matchLabels: { tier: "front" } } } });
 const RULE = { apiGroups: [""], resources: ["pods"], verbs: ["get"] };
+const CLAIM = { accessModes: ["ReadWriteOnce"], storageClassName: "", resources: { requests: { storage: "2Gi" } } };
 const PEER = [{ podSelector: APP }];
 
 const BUILT_IN = {
@@ -60,6 +61,10 @@ const BUILT_IN = {
       strategy: spec({}, { updateStrategy: { type: "OnDelete" } }, {
         updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 2 } },
       }),
+      claims: fixed(
+        ["spec.volumeClaimTemplates"],
+        ...spec({}, { volumeClaimTemplates: [{ metadata: { name: "data" }, spec: CLAIM }] }),
+      ),
       service: fixed(["spec.serviceName"], {}, { spec: { serviceName: "web" } }),
       management: fixed(["spec.podManagementPolicy"], {}, { spec: { podManagementPolicy: "Parallel" } }),
     },
@@ -152,11 +157,8 @@ const BUILT_IN = {
     },
   },
   PersistentVolumeClaim: {
-    base: {
-      spec: { accessModes: ["ReadWriteOnce"], storageClassName: "", resources: { requests: { storage: "2Gi" } } },
-    },
+    base: { spec: CLAIM },
     features: {
-      size: fixed(["spec.resources.requests.storage"], ...spec({}, { resources: { requests: { storage: "1Gi" } } })),
       modes: fixed(["spec.accessModes"], ...spec({}, { accessModes: ["ReadWriteMany"] })),
     },
   },

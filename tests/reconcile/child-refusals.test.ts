@@ -43,6 +43,20 @@ describe("a refused write", () => {
     await op.ready("a");
   });
 
+  it("of a claim's size names the field, and warns that making it again costs its data", async () => {
+    const op = await operate(cluster, {
+      onReconcile: { persistentVolumeClaims: [{ storage: "{{ .spec.size }}", storageClassName: "" }] },
+    });
+    await op.put("a", { size: "2Gi" });
+    await op.ready("a");
+    await op.put("a", { size: "1Gi" });
+    const smaller = /spec\.resources\.requests\.storage: .*\. Undo the change, or move its data and delete it/;
+    assert.match((await op.condition("a", "Stalled")).message, smaller);
+    await op.put("a", { size: "3Gi" });
+    const larger = /The change is to spec\.resources\.requests\.storage\. Correct or undo the change$/;
+    assert.match((await op.condition("a", "Stalled")).message, larger);
+  });
+
   it("of an invalid child is sent once, whatever words the child holds", async () => {
     const op = await operate(cluster, {
       onReconcile: { services: [{ name: "immutable", port: 80, type: "{{ .spec.type }}" }] },

@@ -30,11 +30,11 @@ export interface Dropped {
 export function findDropped(
   live: KubeObject,
   body: KubeObject,
-  { manifest, unmanaged }: Desired,
+  { manifest, ignored }: Desired,
   { manager, type }: { manager: string; type: FieldType },
 ): Dropped {
   const entry = applyEntryOf(live, manager);
-  const ours = withoutPaths(asObject(entry?.fieldsV1), manifest, unmanaged);
+  const ours = withoutPaths(asObject(entry?.fieldsV1), manifest, ignored);
   const others = (live.metadata.managedFields ?? []).filter((other) =>
     other !== entry && other.subresource !== "status"
   )

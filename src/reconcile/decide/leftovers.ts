@@ -39,10 +39,10 @@ export function findLeftovers(
 }
 
 /** Whether a headless Service is to get an address. One that was adopted as headless, and never said so, isn't. */
-export function losesHeadless(live: KubeObject, body: KubeObject, { unmanaged }: Desired, manager: string): boolean {
+export function losesHeadless(live: KubeObject, body: KubeObject, { ignored }: Desired, manager: string): boolean {
   if (live.apiVersion !== "v1" || getKey(live.spec, "clusterIP") !== "None") return false;
   if (["clusterIP", "clusterIPs", "externalName"].some((field) => getKey(body.spec, field))) return false;
-  if (unmanaged.some((path) => startsWith(["spec", "clusterIP"], path))) return false;
+  if (ignored.some((path) => startsWith(["spec", "clusterIP"], path))) return false;
   const owners = live.metadata.managedFields?.filter(({ fieldsV1 }) => getPath(fieldsV1, CLUSTER_IP)) ?? [];
   return owners.length === 0 || owners.includes(applyEntryOf(live, manager)!);
 }

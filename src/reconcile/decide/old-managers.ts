@@ -30,7 +30,7 @@ export function rollbacksOf({ metadata }: KubeObject, manager: string): ManagedF
 /** What rollbacks have brought back that the manifest no longer has. */
 export function findRolledBack(live: KubeObject, body: KubeObject, desired: Desired, manager: string): Steps[] {
   return rollbacksOf(live, manager).flatMap(({ fieldsV1 }) => {
-    const fields = withoutPaths(asObject(fieldsV1), desired.manifest, [...desired.unmanaged, ...NEVER_TAKEN_OFF]);
+    const fields = withoutPaths(asObject(fieldsV1), desired.manifest, [...desired.ignored, ...NEVER_TAKEN_OFF]);
     return [...fieldsBeyond(fields, body)].flatMap((steps) => exactly(fields, steps));
   });
 }

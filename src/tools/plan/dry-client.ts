@@ -95,7 +95,7 @@ export class DryClient implements Client {
   }
 
   async apply(resource: ApiResource, object: KubeObject, options: ApplyOptions): Promise<KubeObject> {
-    if (options.dryRun) return await this.#real.apply(resource, withPath(object, VERSION, undefined), options);
+    if (this.#isTrial(options)) return await this.#real.apply(resource, withPath(object, VERSION, undefined), options);
     const effect = this.#effectOn(resource, object.metadata, options);
     const send = (body: KubeObject) => this.#real.apply(resource, body, { ...options, dryRun: true });
     const isCreation = object.metadata.resourceVersion === "1" || (effect.isWritten && !effect.before);
@@ -111,8 +111,7 @@ export class DryClient implements Client {
 
   async patch(resource: ApiResource, name: ObjectName, patch: Json, options?: PatchOptions): Promise<KubeObject> {
     const body = options?.type === "json" ? patch : withPath(patch as KubeObject, VERSION, undefined);
-    // What is only a dry run in earnest too has no effect to keep.
-    if (options?.dryRun) return await this.#real.patch(resource, name, body, options);
+    if (this.#isTrial(options)) return await this.#real.patch(resource, name, body, options);
     const effect = this.#effectOn(resource, name, options);
     return await this.#update(
       effect,
@@ -135,6 +134,11 @@ export class DryClient implements Client {
 
   close(): void {
     this.#real.close();
+  }
+
+  /** A reconcile's own dry run changes nothing in earnest either, so it has no effect to keep. */
+  #isTrial({ dryRun, fieldManager }: WriteOptions = {}): boolean {
+    return !!dryRun && fieldManager === this.#marks.manager;
   }
 
   #effectOn(resource: ApiResource, { name, namespace }: ObjectName, { subresource }: WriteOptions = {}): Effect {
