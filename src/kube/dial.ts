@@ -6,17 +6,18 @@ import { codeOf, messageOf } from "../common/errors.ts";
 import { type Endpoint, hostOf, portOf } from "./access.ts";
 import { certificatesIn, systemAuthorities } from "./authorities.ts";
 import type { ClientCertificate } from "./credentials.ts";
-import { type Trust, trustIn } from "./trust.ts";
+import { type Trust, trustIn, UNTRUSTED } from "./trust.ts";
 import { tunnel } from "./tunnel.ts";
 
 const INSECURE: Trust = { options: { rejectUnauthorized: false } };
 
 /** Opens a socket to a server, through its proxy if it has one. Aborting `signal` gives up. */
 export async function dial(
-  { url, proxy, ca, serverName, insecure }: Endpoint,
+  endpoint: Endpoint,
   offer: { certificate?: ClientCertificate; protocols: string[] },
   signal: AbortSignal,
 ): Promise<Socket> {
+  const { url, proxy, ca, serverName, insecure } = endpoint;
   const sockets: Socket[] = [];
   async function ready(socket: Socket, event: string): Promise<Socket> {
     // Whoever uses the socket reports its errors; this keeps one that comes in between from being fatal.
@@ -39,6 +40,7 @@ export async function dial(
     await trustIn([...named, ...systemAuthorities()], hostOf(proxy));
   const trust = url.protocol === "https:" &&
     (insecure ? INSECURE : await trustIn(ca === undefined ? systemAuthorities() : named, host));
+  if (trust && trust.verify && offer.certificate) await checkAnonymously(endpoint, offer.protocols, signal);
   try {
     const first = proxy ?? url;
     let socket = await ready(connectTcp({ host: hostOf(first), port: portOf(first) }), "connect");
@@ -49,6 +51,16 @@ export async function dial(
   } catch (error) {
     for (const socket of sockets.reverse()) socket.destroy();
     throw signal.aborted ? signal.reason : error;
+  }
+}
+
+/** A pin that is checked after the handshake would let the wrong server see the client's certificate. */
+async function checkAnonymously(endpoint: Endpoint, protocols: string[], signal: AbortSignal): Promise<void> {
+  try {
+    (await dial(endpoint, { protocols }, signal)).destroy();
+  } catch (error) {
+    // The right server may refuse a handshake without a certificate.
+    if (codeOf(error) === UNTRUSTED) throw error;
   }
 }
 

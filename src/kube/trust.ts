@@ -5,6 +5,9 @@ import process from "node:process";
 import { checkServerIdentity, type ConnectionOptions, type TLSSocket } from "node:tls";
 import { mayServe } from "../common/certificates.ts";
 
+/** The code of an error from `trustIn` or `verify`. */
+export const UNTRUSTED = "CERT_UNTRUSTED";
+
 export interface Trust {
   options: ConnectionOptions;
   /** Throws unless the peer is trusted. Nothing may be written before it has passed. */
@@ -48,5 +51,5 @@ async function underDeno(given: readonly X509Certificate[], host: string, option
 }
 
 function untrusted(reason: string): Error {
-  return Object.assign(new Error(reason), { code: "CERT_UNTRUSTED" });
+  return Object.assign(new Error(reason), { code: UNTRUSTED });
 }

@@ -90,6 +90,25 @@ describe("a server's certificate", () => {
   }
 
   it(
+    "is matched with its pin before the client's own is shown",
+    withStubs(async ({ listen, clientFor }) => {
+      const shown = [];
+      const options = { cert: leaf.chain, key: leaf.key, requestCert: true, rejectUnauthorized: false };
+      const server = createServer(options, answerApi)
+        .on("secureConnection", (socket) => shown.push(socket.getPeerCertificate()?.subject?.CN));
+      const { port } = await listen(server);
+      const signIn = async (pin, name) => {
+        const { pem, key } = await certify(name, { issuer: middle, usage: "clientAuth" });
+        const cluster = { "server": `https://127.0.0.1:${port}`, "certificate-authority-data": base64(pin.pem) };
+        return await clientFor(cluster, { "client-certificate-data": base64(pem), "client-key-data": base64(key) });
+      };
+      await assert.rejects(signIn(sibling, "misled"), /its certificate is not trusted/);
+      await signIn(leaf, "known");
+      assert.deepEqual(shown.filter(Boolean), ["known"]);
+    }),
+  );
+
+  it(
     "is not taken on the word of an earlier connection that checked nothing",
     withStubs(async ({ serve, clientFor }) => {
       const { url } = await serve(answerApi, presenting(leaf));
