@@ -147,6 +147,11 @@ export class ObjectCache {
     return this.children(resource).get(keyOf(name));
   }
 
+  /** The objects in one of `childWatches` that have a CR's label. */
+  labelled({ informer }: Subscription, ownerHash: string): readonly KubeObject[] {
+    return informer.store.indexed(ownerHash);
+  }
+
   get watchesRecords(): boolean {
     return !!this.#records;
   }

@@ -4,8 +4,9 @@ import type { Logger } from "../common/logger.ts";
 import { keyOf } from "../kube/objects.ts";
 import { contextOf, describeThrown, type HookCall, hookFailure, overdue } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
-import { checkResult } from "./result.ts";
+import { outputOf, type Returned } from "./result.ts";
 import type { HookRunner } from "./runner.ts";
+import { trackStatusReads } from "./status-reads.ts";
 import type { Hooks } from "./types.ts";
 
 export interface InProcessOptions {
@@ -22,7 +23,7 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
   const { timeoutMs = DEFAULT_TIMEOUT_MS, args = {}, clock } = options;
   const masked = new MaskedLog(options.log);
 
-  async function run(call: HookCall, cancel: AbortSignal): Promise<unknown> {
+  async function run(call: HookCall, cancel: AbortSignal): Promise<Returned> {
     masked.note(call);
     const log = masked.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
     const deadline = { ms: timeoutMs, problem: overdue(timeoutMs), outer: cancel };
@@ -30,7 +31,11 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
       return await withDeadline(clock, deadline, async (signal) => {
         // A copy, because the objects are the cache's own.
         const context = contextOf(structuredClone(call), log, signal);
-        return await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal);
+        const statusReads = trackStatusReads(context.cr);
+        return {
+          value: await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal),
+          statusReads,
+        };
       });
     } catch (error) {
       cancel.throwIfAborted();
@@ -39,8 +44,7 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
   }
 
   return {
-    reconcile: async (cr, children, signal) =>
-      checkResult(await run({ hook: "reconcile", cr, children, args }, signal)),
+    reconcile: async (cr, children, signal) => outputOf(await run({ hook: "reconcile", cr, children, args }, signal)),
     finalize: async (cr, children, signal) => void await run({ hook: "finalize", cr, children, args }, signal),
     close: () => Promise.resolve(),
   };

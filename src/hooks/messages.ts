@@ -2,6 +2,7 @@
 import type { LogFields } from "../common/logger.ts";
 import type { HookCall } from "./call.ts";
 import type { HookModule } from "./modules.ts";
+import type { Returned } from "./result.ts";
 import type { Log } from "./types.ts";
 
 export type ToThread =
@@ -12,7 +13,7 @@ export type ToThread =
 export type FromThread =
   /** `taskId` is the id that Linux has for the thread. */
   | { type: "loaded"; taskId?: number }
-  | { type: "returned"; id: number; value: unknown }
+  | ({ type: "returned"; id: number } & Returned)
   | { type: "failed"; id: number; reason: string }
   /** `key` names the CR for which the faulty code was running, where that is known. */
   | { type: "broken"; reason: string; key?: string }

@@ -9,6 +9,16 @@ const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
 const MAX_RESOURCES = 1000;
 
+/** What came of a call. */
+export interface Returned {
+  value: unknown;
+  statusReads: string[][];
+}
+
+export function outputOf({ value, statusReads }: Returned): HookOutput {
+  return { ...checkResult(value), ...statusReads.length > 0 && { statusReads } };
+}
+
 /** Checks and copies a result. Any fault refuses all of it, since using a part could prune children. */
 export function checkResult(returned: unknown): HookOutput {
   if (returned === undefined || returned === null) return {};

@@ -8,6 +8,8 @@ export interface HookOutput {
   resources?: JsonObject[];
   status?: JsonObject;
   requeueAfterMs?: number;
+  /** The paths below the CR's `status` that it read. */
+  statusReads?: string[][];
 }
 
 /** An entry's hooks, wherever they run. A rejection is a retry. */

@@ -4,7 +4,7 @@ import { RecentMap } from "../common/recent-map.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { type HookCall, hookFailure } from "./call.ts";
 import { MaskedLog } from "./masked-log.ts";
-import { checkResult } from "./result.ts";
+import { outputOf, type Returned } from "./result.ts";
 import type { HookOutput, HookRunner } from "./runner.ts";
 import { type Fault, Interrupted, type ThreadOptions } from "./thread.ts";
 import { type AloneOptions, Threads } from "./threads.ts";
@@ -45,7 +45,7 @@ export class ThreadRunner implements HookRunner {
   }
 
   async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {
-    return checkResult(await this.#call({ hook: "reconcile", cr, children, args: this.#options.args }, signal));
+    return outputOf(await this.#call({ hook: "reconcile", cr, children, args: this.#options.args }, signal));
   }
 
   async finalize(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<void> {
@@ -61,7 +61,7 @@ export class ThreadRunner implements HookRunner {
     return Promise.resolve();
   }
 
-  async #call(call: HookCall, signal: AbortSignal): Promise<unknown> {
+  async #call(call: HookCall, signal: AbortSignal): Promise<Returned> {
     signal.throwIfAborted();
     this.#maskedLog.note(call);
     const key = keyOf(call.cr.metadata);
@@ -72,7 +72,7 @@ export class ThreadRunner implements HookRunner {
     return await this.#callAlone(key, call, signal, offender);
   }
 
-  async #callShared(key: string, call: HookCall, signal: AbortSignal, isFirstTry = true): Promise<unknown> {
+  async #callShared(key: string, call: HookCall, signal: AbortSignal, isFirstTry = true): Promise<Returned> {
     try {
       return await this.#threads.runShared(call, signal, (fault) => {
         if (fault.key) this.#offenders.set(fault.key, { mayFillMemory: false, leavesFault: true });
@@ -89,7 +89,7 @@ export class ThreadRunner implements HookRunner {
   }
 
   /** Retries a call that broke its thread: one at a time and briefly awaited, so faulty CRs can't starve others. */
-  async #callAgain(key: string, call: HookCall, offender: Offender): Promise<unknown> {
+  async #callAgain(key: string, call: HookCall, offender: Offender): Promise<Returned> {
     if (this.#retry || this.#threads.isStuckOn(key)) throw offender.error;
     const cancel = new AbortController();
     this.#retry = { key, cancel };
@@ -101,7 +101,7 @@ export class ThreadRunner implements HookRunner {
     return await Promise.race([outcome, timedOut]).finally(stopWaiting);
   }
 
-  async #callAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<unknown> {
+  async #callAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<Returned> {
     const offender = this.#offenders.get(key);
     const inputs = inputsOf(call);
     try {

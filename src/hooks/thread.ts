@@ -10,6 +10,7 @@ import { keyOf } from "../kube/objects.ts";
 import { type HookCall, hookFailure, overdue } from "./call.ts";
 import type { FromThread, ThreadData, ToThread } from "./messages.ts";
 import type { HookModule } from "./modules.ts";
+import type { Returned } from "./result.ts";
 import { WORKER_ENTRY } from "./worker-entry.ts";
 
 /** Why a thread broke. */
@@ -64,7 +65,7 @@ export class HookThread {
   readonly #options: ThreadOptions & ThreadUse;
   readonly #worker: Worker;
   readonly #loading = Promise.withResolvers<void>();
-  readonly #calls = new Map<number, PromiseWithResolvers<unknown> & Pick<HookCall, "hook">>();
+  readonly #calls = new Map<number, PromiseWithResolvers<Returned> & Pick<HookCall, "hook">>();
   readonly #request = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   readonly #missedMs = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
@@ -119,11 +120,11 @@ export class HookThread {
   }
 
   /** Rejects with `Interrupted` if the thread breaks or is closed first. */
-  async call(call: HookCall, signal: AbortSignal): Promise<unknown> {
+  async call(call: HookCall, signal: AbortSignal): Promise<Returned> {
     await unlessAborted(this.#loading.promise, signal);
     if (this.#fault) throw new Interrupted(this.#fault);
     const id = ++this.#lastId;
-    const answer = Promise.withResolvers<unknown>();
+    const answer = Promise.withResolvers<Returned>();
     this.#send({ type: "call", id, key: keyOf(call.cr.metadata), call });
     this.#calls.set(id, { ...answer, hook: call.hook });
     if (this.#calls.size === 1) this.#checkAfter(BUSY_CHECK_MS);
@@ -168,7 +169,7 @@ export class HookThread {
         if (this.#options.isSuspect) this.#lowerPriority();
         return this.#loading.resolve();
       case "returned":
-        return this.#calls.get(message.id)?.resolve(message.value);
+        return this.#calls.get(message.id)?.resolve(message);
       case "failed": {
         const call = this.#calls.get(message.id);
         return call?.reject(hookFailure(call.hook, message.reason));

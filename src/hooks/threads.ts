@@ -3,6 +3,7 @@ import { sleep, unlessAborted } from "../common/clock.ts";
 import { formatDuration } from "../common/duration.ts";
 import { Semaphore } from "../common/semaphore.ts";
 import { type HookCall, hookFailure } from "./call.ts";
+import type { Returned } from "./result.ts";
 import { type Fault, HookThread, type ThreadOptions, type ThreadUse } from "./thread.ts";
 
 const BACKOFF = { initialMs: 100, maxMs: 10_000 };
@@ -39,7 +40,7 @@ export class Threads {
     closed.addEventListener("abort", () => this.#live.forEach((thread) => thread.close()));
   }
 
-  async runShared(call: HookCall, signal: AbortSignal, onBroken: (fault: Fault) => void): Promise<unknown> {
+  async runShared(call: HookCall, signal: AbortSignal, onBroken: (fault: Fault) => void): Promise<Returned> {
     if (!this.#shared) await unlessAborted(this.#canStart, signal);
     const thread = this.#shared ??= this.#start(call, {
       onBroken: (fault) => {
@@ -53,7 +54,7 @@ export class Threads {
   }
 
   /** Runs a call in a thread of its own, so that any fault is known to be this call's. */
-  runAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<unknown> {
+  runAlone(key: string, call: HookCall, signal: AbortSignal, alone: AloneOptions): Promise<Returned> {
     return (alone.mayFillMemory ? this.#oneAtATime : this.#aFewAtATime).run(async () => {
       await unlessAborted(this.#canStart, signal);
       const thread = this.#start(call, { isSuspect: alone.isSuspect, onBroken: () => {} });

@@ -23,6 +23,7 @@ export const REASONS = [
   "ReconcileFailed",
   "Refused",
   "RenderFailed",
+  "StatusUnsettled",
   "ValidationFailed",
   "Waiting",
   "WriteFailed",

@@ -170,6 +170,18 @@ export function netChanges(
   ];
 }
 
+/** What several reconciles in a row add up to. A child that one made and a later one pruned is left out. */
+export function netResults(steps: readonly (readonly Result[])[]): readonly Result[] {
+  if (steps.length <= 1) return steps.flat();
+  const isChange = ({ is, change }: Result) => is === "done" && change.is !== "keep";
+  const all = [...steps.slice(0, -1).flat().filter(isChange), ...steps.at(-1)!];
+  return [...Map.groupBy(all, ({ change }) => change.key).values()].flatMap((results) => {
+    const last = results.findLast(isChange) ?? results.at(-1)!;
+    if (!isRemoval(last.change)) return results.filter(({ change }) => !isRemoval(change));
+    return results[0]!.change.is === "create" && last.change.is === "prune" ? [] : [last];
+  });
+}
+
 export function keysOf(results: readonly Result[], matches: (result: Result) => boolean): Set<string> {
   return new Set(results.filter(matches).map(({ change }) => change.key));
 }

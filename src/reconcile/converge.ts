@@ -4,7 +4,9 @@ import type { HookOutput } from "../hooks/runner.ts";
 import type { Admission } from "../render/pipeline.ts";
 import { blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
+import { statusReadsOf } from "../render/status-reads.ts";
 import { isOfRemovals, type Result } from "./change.ts";
+import { circumstancesOf } from "./circumstances.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
@@ -65,7 +67,7 @@ async function bringInLine(
   output: HookOutput | undefined,
   results: Result[],
 ): Promise<Report> {
-  const { memory } = run;
+  const { writer, memory } = run;
   const { denial } = admission;
   let reads: readonly Read[] = [];
   const { goal } = await runRounds(run, ({ hook }) => {
@@ -79,7 +81,18 @@ async function bringInLine(
   const { blockers, blocker, pruned } = await withFacts(run, (facts) => summarise(facts, goal.rendering, results));
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
-  const findings = { scope, pruned, blocker: denial ? blockerOfStall(denial) : blocker, hookStatus: output?.status };
+  const { status: hookStatus, statusReads: hookReads } = output ?? {};
+  const circumstances = statusReadsOf(writer.revision, hookReads).length > 0
+    ? circumstancesOf(writer.cr, children, reads, results)
+    : undefined;
+  const findings = {
+    scope,
+    pruned,
+    blocker: denial ? blockerOfStall(denial) : blocker,
+    hookStatus,
+    hookReads,
+    circumstances,
+  };
   return {
     results,
     reads,

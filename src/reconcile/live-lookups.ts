@@ -97,7 +97,7 @@ export class LiveLookups implements Lookups {
   cached(): Labelled[] {
     const { context: { cache }, parent: { owner } } = this.#parts;
     return cache.childWatches.filter(({ usable }) => usable)
-      .map(({ resource, informer }) => ({ resource, objects: informer.store.indexed(owner.hash), isWatched: true }));
+      .map((watch) => ({ resource: watch.resource, objects: cache.labelled(watch, owner.hash), isWatched: true }));
   }
 
   labelled(): { found: Labelled[]; unknown: string[] } {

@@ -106,6 +106,8 @@ export class Reconciler {
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
     known.memory.lookups.mounts = run.lookups.mountsUsed;
+    // A step of the status doesn't wait for the backoff of a child that keeps failing.
+    if (report.error && report.recheckMs === 0) this.#requeue(key);
     if (report.error) throw masked(report.error, run.writer.mask);
     if (isRepeatable(run, report, inputs)) known.settledOn = inputs;
     const afterMs = soonest(report.recheckMs, report.hookRecheckMs);

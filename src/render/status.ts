@@ -20,7 +20,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { conditionOf } from "../metadata/conditions.ts";
 import type { Blocker } from "./progress.ts";
 
-interface StatusInput {
+export interface StatusInput {
   readonly declared: DeclaredStatus;
   readonly cr: KubeObject;
   /** The type of the whole CR. */
@@ -42,6 +42,8 @@ interface RenderedStatus {
   readonly status: JsonObject;
   /** The blocker that was given, or a mistake in the status itself. */
   readonly blocker?: Blocker;
+  /** The same status with another blocker. */
+  blockedBy(blocker: Blocker | undefined): JsonObject;
 }
 
 type Condition = { type: string; status: string; reason: string; message: string };
@@ -72,8 +74,7 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   }
 
   // Apply removes what it isn't sent again, so each field starts from its present value.
-  let status = fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
-  status = mergeOver(status, input.base ?? {});
+  let status = mergeOver(declaredFieldsOf(cr, input.declared), input.base ?? {});
   for (const { path, value, guard } of fields) {
     status = attempt((scope) => {
       if (unmetConditions(guard, scope).length > 0) return status;
@@ -86,10 +87,16 @@ export function renderStatus(input: StatusInput): RenderedStatus {
     attempt((scope) => stamped(declaredCondition(variants, scope))) ?? conditionOf(cr, type) ?? []
   );
   const leftOver = input.leftOver && { type: LEFT_OVER, status: "True", reason: LEFT_OVER, message: input.leftOver };
-  const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : []];
-  const conditions = [...own.map(stamped), ...declared];
-  const whole = { ...status, observedGeneration: cr.metadata.generation, conditions };
-  return { status: asObject(type && holdable(whole, type)), blocker };
+  function blockedBy(blocker: Blocker | undefined): JsonObject {
+    const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : []];
+    const conditions = [...own.map(stamped), ...declared];
+    return asObject(type && holdable({ ...status, observedGeneration: cr.metadata.generation, conditions }, type));
+  }
+  return { status: blockedBy(blocker), blocker, blockedBy };
+}
+
+export function declaredFieldsOf(cr: KubeObject, { fields }: DeclaredStatus): JsonObject {
+  return fields.reduce<JsonObject>((kept, { path }) => withPath(kept, path, getPath(cr.status, path)), {});
 }
 
 /** A map that is left empty goes too, since its schema may require the field. */

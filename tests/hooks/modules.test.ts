@@ -42,6 +42,17 @@ describe("a hook module", () => {
     await assert.rejects(run({}, { hook: "finalize" }), { message: "The finalize hook failed: Still web" });
   });
 
+  it("tells which parts of the status it read, and may return them", async () => {
+    const { runner } = await useRunner({
+      "hooks.ts": "export const reconcile = ({ cr }) => ({ values: cr.status.db });",
+    });
+    const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "a" }, status: { db: { id: 1 }, other: 2 } };
+    assert.deepEqual(await runner.reconcile(cr, [], new AbortController().signal), {
+      values: { id: 1 },
+      statusReads: [[], ["db"], ["db", "id"]],
+    });
+  });
+
   it("lists the files that it needs to run", async () => {
     const folder = folderOf({
       ...PROJECT,

@@ -87,7 +87,8 @@ describe("status", () => {
       link: { url: "u" },
       observedGeneration: 1,
     });
-    assert.deepEqual(op.proxy.writes({ subresource: "status" }).map(({ body }) => body.status.uid), [uid]);
+    // The entry reads its phase, so Ready comes a step after that.
+    assert.deepEqual(op.proxy.writes({ subresource: "status" }).map(({ body }) => body.status.uid), [uid, uid]);
     await settle(op, "app", { n: 2 });
     assert.deepEqual({ ...await statusOf(op), conditions: [] }, {
       ...same,

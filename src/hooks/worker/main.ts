@@ -5,6 +5,7 @@ import { setImmediate } from "node:timers";
 import { parentPort } from "node:worker_threads";
 import { contextOf, describeThrown, type HookCall } from "../call.ts";
 import type { ToThread } from "../messages.ts";
+import { trackStatusReads } from "../status-reads.ts";
 import type { Hooks } from "../types.ts";
 import { type Owner, owners, send, settings } from "./context.ts";
 import { checkMemory, checkpoint, exitThread, hasExited, noteYield, withWatchdog } from "./limits.ts";
@@ -36,8 +37,10 @@ async function run(id: number, owner: Owner, call: HookCall): Promise<void> {
   const controller = new AbortController();
   running.set(id, controller);
   let value: unknown;
+  let statusReads: string[][];
   try {
     const context = contextOf(call, logFor(key), controller.signal);
+    statusReads = trackStatusReads(context.cr);
     value = await withWatchdog(() => hooks[call.hook]?.(context), key);
     // A rejection that the hook left behind surfaces now, while there is still a call to fail.
     await new Promise((resolve) => setImmediate(resolve));
@@ -50,7 +53,7 @@ async function run(id: number, owner: Owner, call: HookCall): Promise<void> {
   // Quick calls could otherwise keep a great deal between two checks.
   checkMemory();
   try {
-    send({ type: "returned", id, value: call.hook === "reconcile" ? value : undefined });
+    send({ type: "returned", id, value: call.hook === "reconcile" ? value : undefined, statusReads });
   } catch (error) {
     send({ type: "failed", id, reason: `its result must be plain data: ${(error as Error).message}` });
   }

@@ -13,11 +13,14 @@ import {
 } from "../../common/json.ts";
 import { LEFT_OVER, OWN_CONDITIONS } from "../../compile/status.ts";
 import type { Scope } from "../../expression/evaluate.ts";
+import type { Path } from "../../expression/expression.ts";
 import { typeAt } from "../../kube/field-type.ts";
 import { conditionOf } from "../../metadata/conditions.ts";
 import { applyEntryOf, conditionFieldsOf, isLeaf, keyFieldsOf, valueAtStep } from "../../metadata/field-set.ts";
 import { type Blocker, soonest } from "../../render/progress.ts";
+import { statusReadsOf } from "../../render/status-reads.ts";
 import { renderStatus, takesStatus } from "../../render/status.ts";
+import type { Circumstances } from "../circumstances.ts";
 import { remakeCommand, requestsOf } from "../decide/remake-requests.ts";
 import { isFailure } from "../memory/failure-messages.ts";
 import type { Run } from "../run.ts";
@@ -27,16 +30,20 @@ export interface Findings {
   readonly scope?: Scope;
   readonly blocker?: Blocker;
   readonly hookStatus?: JsonObject;
+  /** The paths of the status that the hook read. */
+  readonly hookReads?: readonly Path[];
+  /** Set where anything reads the status. */
+  readonly circumstances?: Circumstances;
   /** Absent where the reconcile didn't get as far as pruning. */
   readonly pruned?: { readonly leftOver?: string };
 }
 
 /**
  * Tells the CR's owner how it stands: in its status if that changed, and by an Event if something is wrong. Returns
- * when to look again, if a message or a refusal is waiting for its time.
+ * when to look again: at once if it changed what the entry reads, or when a message or a refusal is due.
  */
 export async function writeStatus(run: Run, findings: Findings): Promise<number | undefined> {
-  const { writer, reporter, world, memory: { messages }, context: { clock } } = run;
+  const { writer, reporter, world, memory: { messages, steps }, context: { clock } } = run;
   const { cr, kind, revision, mask } = writer;
   // Throws if the reconcile has given way to others, in case a catch block took that for a failure.
   world.meter?.(0);
@@ -46,7 +53,10 @@ export async function writeStatus(run: Run, findings: Findings): Promise<number 
   const base = findings.hookStatus ?? (findings.scope && !writer.state.hookStatus ? {} : ownedFields(run));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
   const input = { declared: revision.status, cr, type: kind.type, now: clock.date(), leftOver, mask: mask.text };
-  const rendered = renderStatus({ ...input, scope: findings.scope, blocker: told, base });
+  const reads = takesStatus(kind) && !cr.metadata.deletionTimestamp ? statusReadsOf(revision, findings.hookReads) : [];
+  const { scope, circumstances } = findings;
+  const owned = reads.length > 0 ? ownedFields(run) : {};
+  const rendered = steps.render({ ...input, scope, blocker: told, base, reads, owned, circumstances });
   let { blocker } = rendered;
 
   let isInStatus = takesStatus(kind) && typeAt(kind.type, ["status", "conditions", "0", "message"]) !== undefined;
@@ -74,7 +84,7 @@ export async function writeStatus(run: Run, findings: Findings): Promise<number 
   if (isFailure(blocker) && (!isInStatus || isNews)) {
     reporter.warn(blocker.reason, blocker.message, { once: !isInStatus });
   }
-  return soonest(told?.recheckMs, refusal?.recheckMs);
+  return soonest(told?.recheckMs, refusal?.recheckMs, rendered.taken(writer.cr.status));
 }
 
 /** Returns the server's refusal, if there is one. Each `form` of the status has its refusal remembered apart. */

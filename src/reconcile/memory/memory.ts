@@ -8,6 +8,7 @@ import { FailureMessages } from "./failure-messages.ts";
 import { Fights } from "./fights.ts";
 import { JobHistory } from "./job-history.ts";
 import { Refusals } from "./refusals.ts";
+import { StatusSteps } from "./status-steps.ts";
 
 /**
  * What is remembered about one CR between reconciles, mostly to avoid asking the API server the same thing again.
@@ -19,6 +20,7 @@ export interface Memory {
   readonly fights: Fights;
   readonly refusals: Refusals;
   readonly messages: FailureMessages;
+  readonly steps: StatusSteps;
   readonly stored: LastStored;
   readonly lookups: PastLookups;
   readonly shown: LastShown;
@@ -31,6 +33,7 @@ export function newMemory(clock: Clock): Memory {
     fights: new Fights(clock),
     refusals: new Refusals(clock),
     messages: new FailureMessages(clock),
+    steps: new StatusSteps(clock),
     stored: {},
     lookups: {},
     shown: {},

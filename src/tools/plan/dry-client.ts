@@ -113,11 +113,13 @@ export class DryClient implements Client {
     const body = options?.type === "json" ? patch : withPath(patch as KubeObject, VERSION, undefined);
     if (this.#isTrial(options)) return await this.#real.patch(resource, name, body, options);
     const effect = this.#effectOn(resource, name, options);
-    return await this.#update(
-      effect,
-      options,
-      () => this.#real.patch(resource, name, body, { ...options, dryRun: true }),
-    );
+    const earlier = this.#effects.get(`${effect.key} status`)?.after;
+    return await this.#update(effect, options, async () => {
+      const answer = await this.#real.patch(resource, name, body, { ...options, dryRun: true });
+      if (!earlier) return answer;
+      const { status, metadata: { managedFields } } = earlier;
+      return { ...answer, status, metadata: { ...answer.metadata, managedFields } };
+    });
   }
 
   /** Nothing is sent. */

@@ -1,8 +1,8 @@
-// Reconciles one CR with a client that changes nothing, and returns the changes as findings.
+// Reconciles one CR with a client that changes nothing, until its status is at rest, and returns the changes as findings.
 import { messageOf } from "../../common/errors.ts";
 import { Store } from "../../engine/store.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { netChanges, removalFailure } from "../../reconcile/change.ts";
+import { netChanges, netResults, removalFailure, type Result } from "../../reconcile/change.ts";
 import type { Context } from "../../reconcile/context.ts";
 import { converge } from "../../reconcile/converge.ts";
 import { writeStatus } from "../../reconcile/cr/write-status.ts";
@@ -32,13 +32,18 @@ export async function dryRun(
 
   let report = NOTHING;
   let failure: unknown;
+  const steps: (readonly Result[])[] = [];
   try {
-    report = await converge(run);
-    // A child that failed is among the changes.
-    if (!report.blockers || removalFailure(report.results)) failure = report.error;
-    // Any part of the status may come from the hook, which hasn't run.
-    const { findings, denial } = report;
-    if (findings?.scope && !failure && !denial && !run.writer.hasHooks) await writeStatus(run, findings);
+    for (let isMoving = true; isMoving;) {
+      report = await converge(run);
+      steps.push(report.results);
+      // A child that failed is among the changes.
+      if (!report.blockers || removalFailure(report.results)) failure = report.error;
+      // Any part of the status may come from the hook, which hasn't run.
+      const { findings, denial } = report;
+      isMoving = !!findings?.scope && !failure && !denial && !run.writer.hasHooks &&
+        await writeStatus(run, findings) === 0;
+    }
   } catch (error) {
     failure = error;
   }
@@ -48,7 +53,7 @@ export async function dryRun(
   const explanation = new Explanation({
     cr,
     parent: run.writer,
-    changes: netChanges(report.results, report.children, report.blockers),
+    changes: netChanges(netResults(steps), report.children, report.blockers),
     effects: client.effects,
     stall: report.denial ?? report.stall,
     failure: failure ? messageOf(failure) : undefined,

@@ -46,6 +46,8 @@ import type { World } from "../../render/world.ts";
 export interface Moment {
   readonly revision: Revision;
   readonly admission: Admission;
+  /** The CR as its rules last accepted it. */
+  readonly accepted?: KubeObject;
   /** It has the observed objects. What it shows as a child is laid over that child, once there is one. */
   readonly world: World;
   readonly hook: HookRun;

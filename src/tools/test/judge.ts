@@ -40,7 +40,7 @@ function judgeDenial({ expect, origin: caseOrigin, hook }: Case, { stall }: Outc
     return { origin, message: "The CR was denied for another reason", diff: diffOf(expected, stall.message) };
   }
   // A broken template must not pass for a rule at work.
-  if (stall.reason === "RenderFailed") {
+  if (stall.reason === "RenderFailed" || stall.reason === "StatusUnsettled") {
     const needsHook = !hook && stall.message.includes(".hook");
     return {
       origin,

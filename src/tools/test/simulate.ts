@@ -2,22 +2,23 @@
 import { UserError } from "../../common/errors.ts";
 import { entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
-import { catchStall, Stall } from "../../expression/errors.ts";
+import { Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
-import { groupKindOf, HASH_ANNOTATION } from "../../metadata/marks.ts";
-import { type Change, netChanges } from "../../reconcile/change.ts";
-import { summarise } from "../../reconcile/decide/summary.ts";
+import { groupKindOf, HASH_ANNOTATION, JOB } from "../../metadata/marks.ts";
+import { type Change, isGone, netChanges, netResults, type Result } from "../../reconcile/change.ts";
+import { summarise, type Summary } from "../../reconcile/decide/summary.ts";
 import { childKey } from "../../render/candidates.ts";
 import type { Desired } from "../../render/desired.ts";
 import { notesOn, OfflineCluster } from "../../render/offline.ts";
 import { runPipeline } from "../../render/pipeline.ts";
-import { assess, type Blocker, blockerOfStall, mainBlocker } from "../../render/progress.ts";
+import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
 import type { Child, Rendering } from "../../render/render.ts";
-import { renderStatus } from "../../render/status.ts";
+import { statusReadsOf } from "../../render/status-reads.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
 import type { World } from "../../render/world.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
+import { type Progress, type Rest, stepUntilRest, withStatus } from "./steps.ts";
 import type { Case, Situation } from "./suite.ts";
 
 export interface Outcome {
@@ -33,16 +34,7 @@ export interface Outcome {
   deletion(): Change[];
 }
 
-/** How the CR's children stand after its reconcile. */
-interface Progress {
-  readonly rendering: Rendering;
-  readonly manifests: KubeObject[];
-  readonly blocker?: Blocker;
-  readonly leftOver?: string;
-}
-
 const UID = "00000000-0000-0000-0000-000000000000";
-const NOW = new Date("2000-01-01T00:00:00Z");
 const HASH_PATH = ["metadata", "annotations", HASH_ANNOTATION];
 const RANDOM = "<random>";
 /** Even one random digit is all but sure to differ in one of this many renders. */
@@ -54,49 +46,36 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
   const accepted = before?.revision.isGated ? before.admission.stored : undefined;
   const generation = test.before && !jsonEqual(test.before.cr.spec, test.cr.spec) ? 2 : 1;
   const now = momentOf(compiled, test, generation, accepted);
-  const { revision, admission: { denial, stored, warnings }, world } = now;
+  const { revision, admission: { denial, warnings } } = now;
   // What the schema refuses is never stored, so the earlier CR stays.
   const served = denial instanceof SchemaRefusal ? before : now;
+  function deletion(served: Moment): Change[] {
+    const { cluster, rest } = reconcileAfter(before, served);
+    return cluster.delete(rest.moment);
+  }
   const nothing = {
     children: [],
     notes: [],
     warnings,
     changes: () => served?.revision.manages ? reconcileAfter(before, served).changes : [],
-    deletion: () => served?.revision.manages ? reconcileAfter(before, served).cluster.delete(served) : [],
+    deletion: () => served?.revision.manages ? deletion(served) : [],
   };
   if (!revision.manages && !denial) return nothing;
 
-  const input = { declared: revision.status, cr: stored, type: world.kind.type, now: NOW };
-  const progressOf = () => before ? reconcileAfter(before, now).progress : progressAmongObserved(now);
-  const progress = catchStall(progressOf);
+  const restOf = () => before ? reconcileAfter(before, now).rest : restAmongObserved(now);
+  const { progress, status, stall } = restOf();
   if (progress instanceof Stall) {
-    const stall = blockerOfStall(denial ?? progress);
-    const hasStatus = revision.manages && served === now;
-    return { ...nothing, stall, status: hasStatus ? renderStatus({ ...input, blocker: stall }).status : undefined };
+    return { ...nothing, stall, status: revision.manages && served === now ? status : undefined };
   }
 
-  const { rendering, leftOver } = progress;
-  const given = denial ? blockerOfStall(denial) : progress.blocker;
-  const { status, blocker } = renderStatus({
-    ...input,
-    scope: rendering.scope,
-    blocker: given,
-    leftOver,
-    base: test.hook?.status,
-  });
+  const { rendering } = progress;
   let children = progress.manifests;
   // Only a `once` child may call a random function.
   const mayBeRandom = rendering.children.some(({ options }) => options.once);
   for (let round = 1; mayBeRandom && round < RENDERS_TO_FIND_RANDOM; round++) {
-    children = commonPart(children, (progressOf() as Progress).manifests) as KubeObject[];
+    children = commonPart(children, (restOf().progress as Progress).manifests) as KubeObject[];
   }
-  return {
-    ...nothing,
-    children,
-    notes: notesOn(rendering),
-    status,
-    stall: denial || blocker !== given ? blocker : undefined,
-  };
+  return { ...nothing, children, notes: notesOn(rendering), status, stall };
 }
 
 function momentOf(
@@ -107,43 +86,81 @@ function momentOf(
 ): Moment {
   const written = { ...cr, metadata: { uid: UID, generation, ...cr.metadata } };
   const { revision, world } = new OfflineCluster(compiled).prepare(written, observed);
-  const admission = runPipeline(revision, written, world, revision.isGated ? accepted : undefined);
+  if (!revision.isGated) accepted = undefined;
+  const admission = runPipeline(revision, written, world, accepted);
   // A case states all that happened, so one without `hook` has a hook whose values are empty.
-  return { revision, world, admission, hook: { is: "ran", output: hook ?? { values: {} } } };
+  return { revision, world, admission, accepted, hook: { is: "ran", output: hook ?? { values: {} } } };
 }
 
 /** Without `before`, the observed children exist already and are up to date. */
 function reconcileAfter(
   before: Moment | undefined,
   now: Moment,
-): { cluster: FakeCluster; changes: Change[]; progress: Progress | Stall } {
+): { cluster: FakeCluster; changes: Change[]; rest: Rest } {
   const cluster = new FakeCluster();
-  const first = cluster.reconcile(before ?? now, true).goal;
-  if (before && first.is === "revoke") {
-    throw new UserError(`The CR of "before" has no children: ${first.stall?.message}`);
+  if (before) {
+    const { progress, status } = reconcileIn(cluster, before, true).rest;
+    if (progress instanceof Stall) throw new UserError(`The CR of "before" has no children: ${progress.message}`);
+    // An edit leaves the status as it is.
+    if (
+      !now.admission.stored.status && statusReadsOf(now.revision).length > 0 &&
+      !(now.admission.denial instanceof SchemaRefusal)
+    ) {
+      now = withStatus(now, status);
+    }
+  } else {
+    cluster.reconcile(now, true);
+    cluster.keepObserved(now);
   }
-  if (!before) cluster.keepObserved(now);
-
-  const { goal, results, facts } = cluster.reconcile(now, false);
-  if (goal.is === "revoke") return { cluster, changes: netChanges(results), progress: goal.stall! };
-  const { rendering } = goal;
-  const { blockers, blocker, pruned } = summarise(facts, rendering, results);
-  // A `once` child has no manifest once it exists.
-  const made = new Map(results.flatMap(({ change }) => change.is === "create" ? [[change.key, change.desired]] : []));
-  const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? made.get(key)));
-  const progress: Progress = { rendering, manifests, blocker, leftOver: pruned?.leftOver };
-  return { cluster, changes: netChanges(results, rendering.children, blockers), progress };
+  return { cluster, ...reconcileIn(cluster, now, false) };
 }
 
-function progressAmongObserved({ admission, hook, world }: Moment): Progress | Stall {
-  const first = admission.render(hook);
-  if (first.stall) return first.stall;
-  const applied = afterApplying(first.rendering, world);
-  const { rendering, stall } = admission.render(hook, applied);
-  if (stall) return stall;
-  const blockers = assess({ ...rendering, children: rendering.children.map(asUpToDate) }, applied);
-  const manifests = manifestsOf(rendering.children.map(({ desired }) => desired));
-  return { rendering, manifests, blocker: mainBlocker(blockers.values()) };
+function reconcileIn(cluster: FakeCluster, first: Moment, allReady: boolean): { changes: Change[]; rest: Rest } {
+  const steps: (readonly Result[])[] = [];
+  /** A `once` child has no manifest once it exists. */
+  const made = new Map<string, Desired>();
+  let blockers: Summary["blockers"] | undefined;
+  const rest = stepUntilRest(first, (moment) => {
+    const { goal, results, facts } = cluster.reconcile(moment, allReady);
+    steps.push(results);
+    if (goal.is === "revoke") return goal.stall!;
+    const { rendering } = goal;
+    const summary = summarise(facts, rendering, results);
+    blockers = summary.blockers;
+    for (const { change } of results) if (change.is === "create") made.set(change.key, change.desired);
+    const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? made.get(key)));
+    const { blocker, pruned } = summary;
+    return { rendering, manifests, blocker, leftOver: pruned?.leftOver, hasPruned: results.some(isGone) };
+  });
+  const { progress } = rest;
+  const results = netResults(steps);
+  const changes = progress instanceof Stall
+    ? netChanges(results)
+    : netChanges(results, progress.rendering.children, blockers);
+  return { changes, rest };
+}
+
+/** Only what is observed exists, and the Jobs that an earlier step has started. */
+function restAmongObserved(first: Moment): Rest {
+  const started = new Map<string, Desired>();
+  return stepUntilRest(first, ({ admission, hook, world: observed }) => {
+    const world: World = {
+      ...observed,
+      child: (kind, name) =>
+        observed.child(kind, name) ?? started.get(childKey(groupKindOf(kind.resource), name))?.manifest,
+    };
+    const first = admission.render(hook, world);
+    if (first.stall) return first.stall;
+    const applied = afterApplying(first.rendering, world);
+    const { rendering, stall } = admission.render(hook, applied);
+    if (stall) return stall;
+    const blockers = assess({ ...rendering, children: rendering.children.map(asUpToDate) }, applied);
+    const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? started.get(key)));
+    for (const { key, groupKind, desired } of rendering.children) {
+      if (groupKind === JOB && desired && blockers.get(key)?.reason === "ChildNotReady") started.set(key, desired);
+    }
+    return { rendering, manifests, blocker: mainBlocker(blockers.values()) };
+  });
 }
 
 function manifestsOf(all: readonly (Desired | undefined)[]): KubeObject[] {
