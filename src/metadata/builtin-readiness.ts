@@ -14,10 +14,10 @@ function wantedReplicas(object: KubeObject): number {
 
 export const ROLLING: Unready = { why: "is waiting for its pods to be updated and available" };
 
-/** A workload must have `wanted` pods by each of these counts, and no more pods than that. */
+/** A workload must have `wanted` pods by each of these counts. */
 function rollout(object: KubeObject, wanted: number, fields: string[]): Unready | undefined {
   if (count(object, "observedGeneration") < (object.metadata.generation ?? 0)) return ROLLING;
-  if (fields.every((field) => count(object, field) >= wanted) && count(object, "replicas") <= wanted) return undefined;
+  if (fields.every((field) => count(object, field) === wanted)) return undefined;
   return podsRefused(object) ?? ROLLING;
 }
 

@@ -1,9 +1,9 @@
 // What a set of entries watches and writes for. `ork plan` must judge that as the runtime does.
 import { UserError } from "../common/errors.ts";
 import type { Revision } from "../compile/revision.ts";
+import { matchesQuery } from "../kube/builtin-kinds.ts";
 import { typeAt } from "../kube/field-type.ts";
 import type { KindInfo } from "../kube/openapi.ts";
-import { groupKindOf } from "../metadata/marks.ts";
 import { takesStatus } from "../render/status.ts";
 
 export function checkNamespaces(revisions: readonly Revision[], namespaces: readonly string[] | undefined): void {
@@ -23,6 +23,7 @@ export function reportsStatus(
   return takesStatus(kind) && typeAt(kind.type, ["status", "conditions"]) !== undefined &&
     entries.some(({ revision: { manages, entry }, kind: own }) =>
       manages && !entry.labelSelector && !entry.fieldSelector && !entry.namespace &&
-      own && groupKindOf(own.resource) === groupKindOf(kind.resource)
+      // An entry that is still starting has not looked its kind up.
+      matchesQuery(kind.resource, { ...own?.resource ?? entry.apiTypes, version: undefined })
     );
 }

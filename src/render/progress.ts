@@ -3,7 +3,7 @@ import { startsWith } from "../common/field-path.ts";
 import { AwaitsHook, type Stall } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { type Path, readsOf } from "../expression/expression.ts";
-import { type Unready, UNSEEN } from "../metadata/conditions.ts";
+import type { Unready } from "../metadata/conditions.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import { hasOldReport, isLeaving, reportingOf, unreadiness } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
@@ -87,7 +87,7 @@ function unreadinessOf(child: Child, scope: Scope, world: World): Unready | unde
   const candidate = candidates.findLast(({ declaration }) => declaration.readyWhen.length > 0);
   if (!candidate || isLeaving(live)) return unready;
   const { readyWhen } = candidate.declaration;
-  if (reliesOnReport(readsOf(readyWhen)) && hasOldReport(live, reporting)) return UNSEEN;
+  if (reliesOnReport(readsOf(readyWhen)) && hasOldReport(live, reporting)) return unready;
   const withSelf = bind(scopeOf(candidate, scope), { self: live });
   const unmet = readyWhen.find((condition) => !holds(condition, withSelf));
   if (!unmet) return undefined;

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { trimChild } from "../../src/cache/trim.ts";
+import { ANY } from "../../src/kube/field-type.ts";
 import { typeOfSchema } from "../../src/kube/openapi.ts";
 import { marksOf } from "../../src/metadata/marks.ts";
 import { reportingOf, unreadiness } from "../../src/metadata/readiness.ts";
+import { reportsStatus } from "../../src/reconcile/coverage.ts";
 import { blockerOfUnready, mainBlocker } from "../../src/render/progress.ts";
 import { FREE_FORM } from "../support/operator.ts";
 
@@ -170,6 +172,14 @@ describe("readiness", () => {
     assert.equal(verdicts(reportingFor(WITH_CONDITIONS)), "waiting waiting ready ready ready");
     assert.equal(verdicts(reportingFor(FREE_FORM, { isUnpublished: true })), "waiting waiting ready ready ready");
     assert.equal(verdicts(reportingFor(FREE_FORM, { isOurs: true })), "waiting waiting waiting waiting ready");
+  });
+
+  it("knows that an entry will report on its kind before that entry has started", () => {
+    const kind = { resource: { group: "example.com", version: "v2", kind: "Thing", hasStatus: true }, type: ANY };
+    const starting = (
+      kind,
+    ) => [{ revision: { manages: true, entry: { apiTypes: { group: "example.com", version: "v1", kind } } } }];
+    assert.deepEqual(["Thing", "Other"].map((name) => reportsStatus(starting(name), kind)), [true, false]);
   });
 
   it("allows for the generation that a report costs where there is no status subresource", () => {
