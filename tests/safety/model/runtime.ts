@@ -124,7 +124,7 @@ export async function startRuntime(world) {
       changes,
       katalog: "model",
       leadership: soleLeadership(clock),
-      metrics: { addOperator: ignore, countReconcile: ignore, repairs: { inc: ignore } },
+      metrics: { addOperator: ignore, addWatch: ignore, countReconcile: ignore, repairs: { inc: ignore } },
       events: { record: ignore },
       kinds: new KindCatalog({ ...base, discovery: { find } }),
       watches: new WatchPool({ ...base, marks, onRestart: ignore, onPresence: ignore }),
