@@ -1,9 +1,8 @@
 // Sorts the API server's refusals into those worth retrying at once and those that aren't.
-import { type Json, jsonEqual } from "../common/json.ts";
-import { type Leaves, leavesOf } from "../common/leaves.ts";
+import type { Json } from "../common/json.ts";
 import { ApiError, hasCode } from "../kube/errors.ts";
-import { KEY_PREFIX } from "../metadata/marks.ts";
 import type { Blocker } from "../render/progress.ts";
+import { fieldsAtFault } from "./fields-at-fault.ts";
 
 const SLOW_RETRY_MS = 5 * 60_000;
 /** Quotas and policies change without the CR changing. */
@@ -14,31 +13,18 @@ const NEW_KIND_RETRY_MS = 2_000;
 /** The commonest wordings. They save asking the server, and are all there is to go by where a policy has refused. */
 const IMMUTABLE = /immutable|(may not|cannot) (be )?(change|update)|updates to statefulset spec|== ?oldSelf/i;
 const DENIED = /denied (the )?request/;
-const MOST_FIELDS = 5;
 
 /** A refused update, with what has been found out about it. */
 export class UpdateRefusal extends ApiError {
   readonly isImmutable: boolean;
-  /** The fields that it would have changed, where the server has named none, or only something that holds them. */
+  /** The fields at fault, where the server's answer doesn't name them. */
   readonly fields: readonly string[];
 
   constructor(error: ApiError, isImmutable: boolean, before: Json, after: Json) {
     super(error.code, error.message, error);
     this.isImmutable = isImmutable;
-    this.fields = isImmutable || !isInvalid(error) ? changedFields(error, leavesOf(before), leavesOf(after)) : [];
+    this.fields = isImmutable || !isInvalid(error) ? fieldsAtFault(error, before, after) : [];
   }
-}
-
-function changedFields({ causes, message }: ApiError, before: Leaves, after: Leaves): string[] {
-  const blamed = causes.flatMap(({ field }) => field || []);
-  const isBelow = (path: string, field: string) => path.startsWith(`${field}.`) || path.startsWith(`${field}[`);
-  // For a StatefulSet or a Pod, the server lists the fields that may change.
-  const isAllowed = (path: string) =>
-    message.includes(`'${path.split(/[.[]/)[1]}'`) || message.includes(`\`${path.replace(/\[.*?\]/g, "[*]")}\``);
-  return [...new Set([...before.keys(), ...after.keys()])].filter((path) =>
-    !jsonEqual(before.get(path), after.get(path)) && !path.includes(KEY_PREFIX) && !isAllowed(path) &&
-    (blamed.length === 0 || blamed.some((field) => isBelow(path, field)))
-  ).slice(0, MOST_FIELDS);
 }
 
 export function isImmutableError(error: unknown): boolean {
@@ -75,7 +61,7 @@ export function isNamespaceTerminating(error: unknown): boolean {
 /** The server's words, without the whole objects and the diffs that it sometimes quotes, which may hold anything. */
 function explain(error: ApiError): string {
   const causes = error.causes.filter(({ field }) => field)
-    .map(({ field, message = "" }) => `${field}: ${message.split("\n", 1)[0]}`);
+    .map(({ field, message = "" }) => `${field}: ${message.split("\n", 1)[0]!.replace(/\.$/, "")}`);
   const text = causes.length > 0 && error.code === 422 ? [...new Set(causes)].join("; ") : error.message;
   return text.replace(/Invalid value: (&?[\w.]*[{[]).*[}\]]: /gs, "Invalid value: ").slice(0, 1000).replace(/\.$/, "");
 }

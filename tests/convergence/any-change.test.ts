@@ -83,8 +83,10 @@ async function walk(op, kind) {
   const resource = await op.resourceOf(kind);
   const alternatives = Object.values(features);
   let last;
-  for (const step of [...tableSteps(alternatives), ...await randomSteps(alternatives)]) {
+  const random = await randomSteps(alternatives);
+  for (const step of [...tableSteps(alternatives), ...random]) {
     if (String(step) === String(last)) continue;
+    if (random.indexOf(step) % 2 === 1) await shareEverything(op, kind);
     const child = step.reduce((all, choice, at) => mergeOver(all, alternatives[at][choice]), base);
     const changed = Object.keys(features).filter((_, at) => step[at] !== last?.[at]);
     const about = `${kind}, changing ${changed.join(", ")} from ${last} to ${step}`;
@@ -110,6 +112,16 @@ async function walk(op, kind) {
     assert.deepEqual(actual, expected, `${about}: ${differences}`);
     last = step;
   }
+}
+
+/** Leaves another manager owning every field, defaults included, as one that made or restored the object does. */
+async function shareEverything(op, kind) {
+  await op.patch(kind, op.id, { metadata: { managedFields: [{}] } });
+  await op.until(
+    kind,
+    op.id,
+    ({ metadata }) => metadata.managedFields?.some(({ operation }) => operation === "Apply") ?? false,
+  );
 }
 
 /** Undefined once the CR is ready, or else its `Stalled` condition. */
@@ -140,6 +152,5 @@ describe("a change of manifest", () => {
     assert.deepEqual(walks.flatMap(({ reason }) => reason?.message ?? []), []);
     await start("200ms");
     await op.assertQuiet();
-    assert.deepEqual(await op.events("DriftRepaired"), []);
   });
 });

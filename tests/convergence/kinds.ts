@@ -97,7 +97,7 @@ const BUILT_IN = {
     features: {
       type: fixed(
         ["spec.clusterIP"],
-        ...spec({}, { clusterIP: "None" }, { type: "NodePort" }, {
+        ...spec({}, { clusterIP: "None" }, { type: "NodePort", ipFamilyPolicy: "PreferDualStack" }, {
           type: "LoadBalancer",
           externalTrafficPolicy: "Local",
         }, {
@@ -134,7 +134,7 @@ const BUILT_IN = {
     base: { spec: { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "none" }, maxReplicas: 3 } },
     features: {
       behavior: spec({}, { behavior: { scaleDown: { stabilizationWindowSeconds: 60 } } }, {
-        behavior: { scaleUp: { selectPolicy: "Min" } },
+        behavior: { scaleUp: {} },
       }),
     },
   },
@@ -184,6 +184,12 @@ const BUILT_IN = {
       parameters: fixed(["parameters"], {}, { parameters: { tier: "fast" } }),
       provisioner: fixed(["provisioner"], {}, { provisioner: "example.com/other" }),
       binding: fixed(["volumeBindingMode"], {}, { volumeBindingMode: "WaitForFirstConsumer" }),
+    },
+  },
+  PersistentVolume: {
+    base: { spec: { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"], storageClassName: "unused" } },
+    features: {
+      source: fixed(["spec.hostPath.path"], ...spec({ hostPath: { path: "/a" } }, { hostPath: { path: "/b" } })),
     },
   },
   PriorityClass: { base: { value: 1 }, features: { value: fixed(["value"], {}, { value: 2 }) } },

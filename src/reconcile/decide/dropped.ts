@@ -62,11 +62,10 @@ function isBlock(steps: Steps, type: FieldType): boolean {
   return steps.length > 1 && steps.at(-1) !== "f:metadata" && found.type === "object" && found.fields.size > 0;
 }
 
-/** Whether some value is in both sets of fields. */
-export function overlap(a: JsonObject, b: JsonObject): boolean {
+/** Whether `b` has one of the values in `a`, or a part of one. */
+function overlap(a: JsonObject, b: JsonObject): boolean {
   return entriesOf(a).some(([step, below]) => {
     const other = b[step];
-    return step !== "." && isObject(other) &&
-      (isLeaf(asObject(below)) ? isLeaf(other) : overlap(asObject(below), other));
+    return step !== "." && isObject(other) && (isLeaf(asObject(below)) || overlap(asObject(below), other));
   });
 }

@@ -1,16 +1,12 @@
 // What an apply would leave on a child that its manifest alone wouldn't have made. The cache's copy is enough for this.
-import { getKey, getPath } from "../../common/json.ts";
-import { startsWith } from "../../common/field-path.ts";
 import type { FieldType } from "../../kube/field-type.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { applyEntryOf, type Steps, valueAt } from "../../metadata/field-set.ts";
+import { type Steps, valueAt } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
 import { findDropped } from "./dropped.ts";
 import { findRolledBack } from "./old-managers.ts";
 import { findSuspects } from "./replacements.ts";
 import { aliasesOf, findStaleDefaults } from "./stale-defaults.ts";
-
-const CLUSTER_IP = ["f:spec", "f:clusterIP"];
 
 export interface Leftovers {
   /** All that is to go, including what an apply removes by itself. */
@@ -36,13 +32,4 @@ export function findLeftovers(
   const needsPatch = dropped.needsPatch || others.length > 0;
   const needsRead = needsPatch || findSuspects(live, body, manager).length > 0;
   return { fields: [...dropped.fields, ...others], needsPatch, needsRead };
-}
-
-/** Whether a headless Service is to get an address. One that was adopted as headless, and never said so, isn't. */
-export function losesHeadless(live: KubeObject, body: KubeObject, { ignored }: Desired, manager: string): boolean {
-  if (live.apiVersion !== "v1" || getKey(live.spec, "clusterIP") !== "None") return false;
-  if (["clusterIP", "clusterIPs", "externalName"].some((field) => getKey(body.spec, field))) return false;
-  if (ignored.some((path) => startsWith(["spec", "clusterIP"], path))) return false;
-  const owners = live.metadata.managedFields?.filter(({ fieldsV1 }) => getPath(fieldsV1, CLUSTER_IP)) ?? [];
-  return owners.length === 0 || owners.includes(applyEntryOf(live, manager)!);
 }

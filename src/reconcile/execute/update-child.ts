@@ -9,10 +9,11 @@ import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../../render/
 import { type Child, describe } from "../../render/render.ts";
 import { isImmutableError, isInvalid, isRefusal, UpdateRefusal } from "../api-errors.ts";
 import { settledHash } from "../decide/drift.ts";
-import { findLeftovers, losesHeadless } from "../decide/leftovers.ts";
+import { findLeftovers } from "../decide/leftovers.ts";
 import { type Merged, merged, patchTo } from "../decide/merged.ts";
 import { rollbacksOf, withEntriesTaken } from "../decide/old-managers.ts";
 import { findReplacements } from "../decide/replacements.ts";
+import { losesHeadless, withFamilyPolicy } from "../decide/services.ts";
 import type { Run } from "../run.ts";
 import { withoutClashes } from "./clashes.ts";
 import { creationOf, judgeCreation } from "./creatable.ts";
@@ -45,7 +46,9 @@ export async function tryUpdate(run: Run, child: Child, live: KubeObject, desire
 }
 
 async function updateOf(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<Update> {
-  const content = child.fixesClaims ? withClaimTemplates(desired, live) : desired.managed;
+  const content = child.fixesClaims
+    ? withClaimTemplates(desired, live)
+    : withFamilyPolicy(desired.managed, live, desired, run.writer.marks.manager);
   const body = await stamped(run, child, withPath(content, ["metadata", "uid"], live.metadata.uid), live);
   const repeatsLive = needsLiveValues(live, desired.manifest, child.options.ignore, run.writer.marks);
   return { run, child, desired, live, body, repeatsLive, options: run.writer.writing };
