@@ -466,7 +466,7 @@ export const CHILDREN = [
   [
     "cronJobs: [{ image: i, schedule: 'X' }]",
     "61 * * * *|61 {{ .spec.n }} * * *|{{ .spec.n }} 24 * * *|0 {{ .spec.n }} * * 7|0 0 0 * * * {{ .spec.n }}",
-    '{{ .spec.n }} * * * *|*/{{ .spec.n }} * * * *|{{ .spec.time }} 31 * *|0 {{ .spec.time }} * *|@every {{ .spec.n }}m|{{ "@every" }} 5m',
+    '{{ .spec.n }} * * * *|*/{{ .spec.n }} * * * *|{{ .spec.time }} 31 * *|0 {{ .spec.time }} * *|@every {{ .spec.n }}m|{{ "@every" }} 5m|{{ cronFromAny "0 0 * * 5-7" }}',
   ],
   [
     deployment("X"),

@@ -158,6 +158,11 @@ describe("functions", () => {
     const map = { minute: "0", hour: "0", dayOfMonth: "*", month: "*", dayOfWeek: "0" };
     assert.deepEqual(print('{{ cronToMap "@weekly" }}'), map);
     assert.equal(print('{{ cronFromAny (dict "minute" 0 "hour" "*/2") }}'), "0 */2 * * *");
+    const days = ["7", "1,07", "fri-7", "0-7", "1-7/2", "2-7/2", "7/2", "*/7", "1-5/7"];
+    assert.deepEqual(
+      days.map((day) => print(`{{ cronFromAny "7 7 7 7 ${day}" }}`)),
+      ["0", "1,0", "5,6,0", "0,1,2,3,4,5,6", "1,3,5,0", "2,4,6", "0", "*/7", "1-5/7"].map((day) => `7 7 7 7 ${day}`),
+    );
     assert.equal(print('{{ cronDescribe "*/5 * * * *" }}'), "Every 5 minutes");
     assert.equal(print('{{ cronDescribe "30 2 * jan 1-5" }}'), "At 02:30 on Monday to Friday in January");
   });

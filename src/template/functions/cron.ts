@@ -76,6 +76,20 @@ function fieldsOf(schedule: Json): string[] {
   throw new UserError(`The schedule's "${invalid.key}" is not valid: its values are ${invalid.min} to ${invalid.max}`);
 }
 
+/** Kubernetes knows Sunday only as 0, so a range that ends in 7 becomes a list of its days. */
+function withoutSeven(range: string): string {
+  const match = /^(?:(\w+)-)?0*7(?:\/(\d+))?$/.exec(range);
+  if (!match) return range;
+  const [first, stride] = [numberOf(match[1] ?? "7", DAY_OF_WEEK), Number(match[2] ?? 1)];
+  const days = [...DAY_OF_WEEK.names!.keys()].filter((day) => day >= first && (day - first) % stride === 0);
+  return [...new Set(days.map((day) => day % 7))].join(",");
+}
+
+function textOf(schedule: Json): string {
+  const fields = fieldsOf(schedule);
+  return fields.with(-1, fields.at(-1)!.split(",").map(withoutSeven).join(",")).join(" ");
+}
+
 function describeValues(text: string, unit: string, field?: Field): string {
   const name = (word: string) => field?.names?.[numberOf(word, field) - field.min] ?? word;
   const parts = text.split(",").map((part) => {
@@ -124,6 +138,6 @@ function ofSchedule(body: (schedule: Json) => Json): TemplateFunction {
 
 export const CRON: Functions = {
   cronToMap: ofSchedule((schedule) => Object.fromEntries(fieldsOf(schedule).map((text, at) => [KEYS[at], text]))),
-  cronFromAny: ofSchedule((schedule) => fieldsOf(schedule).join(" ")),
+  cronFromAny: ofSchedule(textOf),
   cronDescribe: ofSchedule(describe),
 };
