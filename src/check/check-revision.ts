@@ -46,7 +46,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
     ? { ...shapeOfCr({ ...kind, type: servedType }, undefined), leniency: "error-if-it-may-prune" }
     : shapeOfCr(kind, revision.entry.crd);
   const children = [...revision.children, ...revision.onDelete.jobs];
-  const existence = children.flatMap(existenceReads);
+  const existence = children.flatMap((child) => existenceReads(child, revision.cross));
   const decidesExistence = (path: Path) => existence.some((read) => startsWith(read, path) || startsWith(path, read));
   const admitted = checkRules(revision, decidesExistence, { root, present: new Set(), diagnostics });
   const members = {
@@ -60,9 +60,10 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
     const shape = checkValue(value, ANY, { ...context, decidesExistence: decidesExistence(["vars", name]) });
     context = { ...context, root: withMember(context.root, ["vars", name], shape) };
   }
-  for (const { name, namespace, matchLabels } of revision.cross) {
-    for (const value of [name, namespace]) checkValue(value, STRING, context);
-    checkValue(matchLabels, mapOf(STRING), context);
+  for (const { as, name, namespace, matchLabels } of revision.cross) {
+    const selecting = { ...context, decidesExistence: decidesExistence(["cross", as]) };
+    for (const value of [name, namespace]) checkValue(value, STRING, selecting);
+    checkValue(matchLabels, mapOf(STRING), selecting);
   }
   for (const child of children) checkChild(child, findKind, context);
   checkStatus(revision, kind, { ...context, lenient: true });

@@ -45,6 +45,14 @@ export const MISTAKES = [
     withVars("{ on: { cache: true } }", "{ data: { k: '{{ .vars.on.cahce }}' } }"),
     'warning: .vars.on declares no field "cahce", and it looks like a misspelling (Did you mean "cache"? If not, declare the field, or read it with "index")',
   ],
+  ...[["when: '{{ .cross.db }}'", "error"], ["data: { k: '{{ .cross.db.data.k }}' }", "warning"]].map((
+    [use, severity],
+  ) => [
+    `a misspelt key that selects the object in ${use}`,
+    `operatorBox: { vars: { of: { cache: c } }, onReconcile: { configMaps: [{ ${use} }] },
+      cross: [{ apiVersion: v1, kind: ConfigMap, selector: { name: "{{ .vars.of.cahce }}" }, as: db }] }`,
+    `${severity}: .vars.of declares no field "cahce", and it looks like a misspelling (Did you mean "cache"? If not, declare the field, or read it with "index")`,
+  ]),
   [
     "a misspelt key of a written list's items",
     withVars(
