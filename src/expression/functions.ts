@@ -25,7 +25,7 @@ export class RenderBudget extends Budget {
   readonly reporting = new Map<string, Reporting>();
 }
 
-function reportingFor({ apiVersion, kind }: KubeObject, budget: Budget): Reporting | undefined {
+export function reportingFor({ apiVersion, kind }: KubeObject, budget: Budget): Reporting | undefined {
   return budget instanceof RenderBudget ? budget.reporting.get(`${apiVersion} ${kind}`) : undefined;
 }
 

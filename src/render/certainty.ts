@@ -1,9 +1,15 @@
 // Tells what is known of other objects from what merely isn't there yet. Only the first may cost a child.
-import { entriesOf, getPath, isObject } from "../common/json.ts";
-import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
+import { entriesOf, getPath, isObject, withPath } from "../common/json.ts";
+import { recover, RenderError } from "../expression/errors.ts";
+import { holds, mayBeUnknown, type Scope } from "../expression/evaluate.ts";
 import type { Condition, Path, Value } from "../expression/expression.ts";
-import { isKubeObject, STATUS_FUNCTIONS } from "../expression/functions.ts";
+import { isKubeObject, reportingFor, STATUS_FUNCTIONS } from "../expression/functions.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { groupKindOfObject, OWNER_KEY, ownerOf } from "../metadata/marks.ts";
 import { unreadiness } from "../metadata/readiness.ts";
+
+/** Kinds that have no `status`, because all of the object is one. */
+const REPORTS = ["/Endpoints", "discovery.k8s.io/EndpointSlice", "coordination.k8s.io/Lease"];
 
 /** Whether the object or list behind a `.cross` path is as the cluster has it, or is known not to exist. */
 export function isCrossKnown([, key]: Path, { unknownCross }: Scope): boolean {
@@ -23,7 +29,14 @@ export function isCertain(path: Path, scope: Scope): boolean {
   if (path[2] !== "status") return true;
   // Controllers leave out what is empty, so a finished report that lacks the field says that there is none.
   const report = getPath(data, path.slice(0, -1));
-  return path.length > 3 && isObject(report) && entriesOf(report).length > 0 && !unreadiness(object);
+  return path.length > 3 && isObject(report) && entriesOf(report).length > 0 && !awaitsReport(path, scope);
+}
+
+/** Whether a field is missing from the status of an object that isn't ready, which may yet report it. */
+export function awaitsReport(path: Path, { data, budget }: Scope): boolean {
+  const object = getPath(data, path.slice(0, 2)) ?? null;
+  return path[2] === "status" && getPath(data, path) === undefined && isKubeObject(object) &&
+    !!unreadiness(object, reportingFor(object, budget));
 }
 
 /** Whether a false condition says that a child isn't wanted. One on a sibling, or on a status, only says "not yet". */
@@ -31,9 +44,20 @@ export function isDecisive(condition: Condition, scope: Scope): boolean {
   return condition.reads.every((path) => {
     if (!mayBeUnknown(path, scope.data)) return true;
     if (path[0] !== "cross" || !isCrossKnown(path, scope)) return false;
-    const found = getPath(scope.data, path.slice(0, 2)) ?? [];
-    return (Array.isArray(found) && found.length === 0) || !mayReadStatus(condition, path);
+    const found = [getPath(scope.data, path.slice(0, 2)) ?? []].flat().filter(isKubeObject);
+    if (found.length === 0) return true;
+    const { hash } = ownerOf(scope.data as KubeObject);
+    const isSiblingOrReport = (object: KubeObject) =>
+      object.metadata.labels?.[OWNER_KEY] === hash || REPORTS.includes(groupKindOfObject(object));
+    return !found.some(isSiblingOrReport) && !mayReadStatus(condition, path) && !wantsAbsence(condition, path, scope);
   });
+}
+
+/** The child may be what brought the object about, and pruning it would then start a loop. */
+function wantsAbsence(condition: Condition, path: Path, scope: Scope): boolean {
+  if (path.length !== 2) return false;
+  const data = withPath(scope.data, path, Array.isArray(getPath(scope.data, path)) ? [] : undefined);
+  return recover(() => holds(condition, { ...scope, data }), RenderError, () => false);
 }
 
 function mayReadStatus({ subject, tests }: Condition, path: Path): boolean {

@@ -29,7 +29,7 @@ import {
   type Subject,
   type Target,
 } from "./candidates.ts";
-import { isCrossKnown } from "./certainty.ts";
+import { awaitsReport, isCrossKnown } from "./certainty.ts";
 import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
 import { renderManifest } from "./manifest.ts";
 import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
@@ -178,7 +178,7 @@ function mayLackElements(declaration: LinkedChild, resolved: Resolution, skips: 
   const { scope, candidates } = resolved;
   const reads = readsOf(declaration.forEach?.over, declaration.toNamespaces);
   return reads.filter((path) => mayBeUnknown(path, scope.data)).some((path) => {
-    if (path[0] === "hook") return true;
+    if (path[0] === "hook" || awaitsReport(path, scope)) return true;
     if (path[0] === "cross") return !isCrossKnown(path, scope);
     return declaration.inputs.flatMap((input) => candidates.get(input) ?? []).some((candidate) =>
       !skips.has(candidate) && !candidate.target?.live

@@ -4,7 +4,7 @@ import { isRemoval } from "../../src/reconcile/change.ts";
 import { simulate } from "../../src/tools/test/simulate.ts";
 import { appKatalog, object } from "../render/rendering.ts";
 import { useCluster } from "../support/cluster.ts";
-import { compile, condition } from "../support/operator.ts";
+import { compile, condition, FREE_FORM } from "../support/operator.ts";
 import { deletions, names, operate, settle } from "./support.ts";
 
 const cluster = await useCluster();
@@ -42,6 +42,8 @@ const CASES = [
   [each("cross.db.spec.users", { when: ["{{ .cross.db }}"] }), "prune", "stay", "prune"],
   [each("{{ .cross.db.spec.users | default list }}"), "prune", "stay", "prune"],
   [each("cross.db.status.shards"), "prune", "stay", "prune"],
+  [each("{{ .cross.db.status.shards | default list }}"), "prune", "stay", "prune"],
+  [when("{{ eq (len .cross.all) 1 }}"), "prune", "stay", "stay"],
   [each("cross.all", { once: true }), "leave over", "stay", "stay"],
   [{ name: "x", toNamespaces: "{{ .cross.db.spec.users }}" }, "prune", "stay", "prune"],
   [{ name: "x", toNamespaces: ["home", "{{ .cross.db.status.host }}"] }, "stay", "stay", "stay"],
@@ -77,6 +79,49 @@ describe("a child that depends on another object", () => {
       fateOf(box, [FULL], [now])
     );
     assert.deepEqual(await Promise.all(found), ["stay", "stay", "prune"]);
+  });
+
+  it("stays through an outage that shows in Endpoints", async () => {
+    const cross = [{ apiVersion: "v1", kind: "Endpoints", selector: { name: "db" }, as: "db" }];
+    const box = { cross, onReconcile: { configMaps: [when("{{ .cross.db.subsets }}")] } };
+    const up = object("Endpoints", "db", { subsets: [{ addresses: [{ ip: "192.0.2.1" }] }] });
+    const found = [[object("Endpoints", "db")], []].map((now) => fateOf(box, [up], now));
+    assert.deepEqual(await Promise.all(found), ["stay", "prune"]);
+  });
+
+  it("stays when an object comes whose absence it asked for", async () => {
+    const conditions = [
+      "{{ not .cross.db }}",
+      "{{ eq (len .cross.all) 0 }}",
+      { field: "cross.db", notExists: true },
+      "{{ not .cross.db.spec.on }}",
+    ];
+    const found = conditions.map((one) =>
+      fateOf({ cross: CROSS, onReconcile: { configMaps: [when(one)] } }, [], [FULL])
+    );
+    assert.deepEqual(await Promise.all(found), ["stay", "stay", "stay", "prune"]);
+  });
+
+  it("stays when that object is itself, or has yet to report a condition", async () => {
+    const status = { ...FREE_FORM, properties: { conditions: { type: "array", items: FREE_FORM } } };
+    const op = await operate(cluster, (op) => ({
+      cross: [
+        { apiVersion: "v1", kind: "Secret", selector: { name: "key" }, as: "key" },
+        { apiVersion: `${op.group}/v1`, kind: "Database", selector: { name: "db" }, as: "db" },
+      ],
+      onReconcile: {
+        secrets: [{ name: "key", when: ["{{ not .cross.key.data.k }}"], data: { k: "v" } }],
+        configMaps: [each("cross.db.status.shards")],
+      },
+    }), { crds: { App: {}, Database: { status } }, resync: "0" });
+    const report = (status) => op.patch("Database", "db", { status }, { subresource: "status" });
+    await op.put("db", {}, { kind: "Database" });
+    await report(FULL.status);
+    await settle(op, "a", {});
+    await report({ conditions: null, shards: null });
+    await op.condition("a", "Ready", "False");
+    await op.nudge("a");
+    assert.deepEqual(deletions(op), []);
   });
 
   const boxFor = (op, kind = "Database") => ({
