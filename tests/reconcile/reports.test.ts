@@ -105,4 +105,16 @@ describe("a CR's Ready", () => {
     await op.delete("Job", "job");
     await op.ready("a");
   });
+
+  it("waits for a Job that is no longer declared, until that has ended in either way", async () => {
+    const jobs = [{ name: "job-{{ .item }}", image: "job", backoffLimit: 0, forEach: { field: "spec.jobs" } }];
+    const op = await operate(cluster, { onReconcile: { jobs } }, { manualPods: true, resync: "0" });
+    await op.put("a", { jobs: ["old"] });
+    await op.until("Job", "job-old", ({ status }) => status.active === 1);
+    await op.put("a", { jobs: [] });
+    await untilSays(op, /job-old is no longer declared, and has not finished/);
+    const [pod] = await op.list("Pod");
+    await setStatus(op, "Pod", pod.metadata.name, { phase: "Failed" });
+    await op.ready("a");
+  });
 });

@@ -1,7 +1,7 @@
 // What the results of a reconcile mean for the CR's status.
 import { shellWord } from "../../common/shell.ts";
 import { resourceName } from "../../kube/objects.ts";
-import { instanceFlag } from "../../metadata/marks.ts";
+import { instanceFlag, JOB } from "../../metadata/marks.ts";
 import { reportingOf, unreadiness } from "../../metadata/readiness.ts";
 import { assess, type Blocker, blockerOfUnready, mainBlocker } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
@@ -9,7 +9,9 @@ import type { World } from "../../render/world.ts";
 import { failuresIn, isRemoval, type Owned, removalFailure, type Result } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
 import { damageTo } from "./last-applied.ts";
-import { isLeftOver } from "./safety.ts";
+import { isLeftOver, isRunning } from "./safety.ts";
+
+const STILL_RUNNING = { why: "is no longer declared, and has not finished. Delete it if it needn't" };
 
 export interface Summary {
   /** By child key. Undefined means ready. */
@@ -31,12 +33,14 @@ export function summarise(facts: Facts, rendering: Rendering, results: readonly 
   const hooks = removals.filter((change) => change.is === "keep" && change.isHooks).map(({ object }) =>
     blockerOf(object, world)
   );
+  const jobs = removals.filter(({ is, object }) => is === "keep" && object.groupKind === JOB && isRunning(object))
+    .map(({ object }) => blockerOfUnready(object.words, STILL_RUNNING, world));
   const leftOver = removals.filter(({ is, object }) =>
     is === "leave over" || (is === "keep" && isLeftOver(object.live))
   );
   return {
     blockers,
-    blocker: own ?? mainBlocker(hooks),
+    blocker: own ?? mainBlocker([...hooks, ...jobs]),
     pruned: { leftOver: explainLeftOver(facts, leftOver.map(({ object }) => object.words)) },
   };
 }
