@@ -192,9 +192,9 @@ describe("the guard against spinning", () => {
     assert.deepEqual([step({ by: 0 }), condition(cr, "Ready").status], [undefined, "True"]);
   });
 
-  it("doesn't count steps that each answer a child, even with no rest between them", () => {
+  it("allows four times as many steps that each answer another object, with no rest between them", () => {
     const { step } = counter();
-    assert.ok(Array.from({ length: 150 }, (_, at) => step({ version: `${at}` })).every((ms) => ms === 0));
+    assert.equal(Array.from({ length: 500 }, (_, at) => step({ version: `${at}` })).findIndex((ms) => ms > 0), 397);
   });
 
   it("doesn't wait for a step that the server won't store", () => {

@@ -14,6 +14,8 @@ import type { Circumstances } from "../circumstances.ts";
 
 /** In a row, besides one for each field and condition that is declared. */
 const MOST_STEPS = 100;
+/** What a step that answers someone else counts for. CRs that read each other can spin on such steps alone. */
+const ANSWER = 1 / 4;
 const MOST_VISITS = 4;
 const PAUSES = { initialMs: 10_000, maxMs: 5 * 60_000 };
 
@@ -96,7 +98,7 @@ export class StatusSteps {
         return step === rendered && !hasMoved(stored) ? undefined : 0;
       }
       if (stop) stop.until = this.#clock.now() + backoffMs(PAUSES, streak.pauses++);
-      if (isSelfDriven) streak.steps++;
+      streak.steps += isSelfDriven ? 1 : ANSWER;
       if (isSelfDriven && !stop) streak.visits.set(state, (streak.visits.get(state) ?? 0) + 1);
       streak.last = { field, status: stored, versions: circumstances?.versions };
       return 0;
@@ -116,10 +118,8 @@ export class StatusSteps {
       Object.assign(streak, { stop: undefined, steps: 0 });
       if (isOwn) visits.clear();
     }
-    const isCycle = (visits.get(state) ?? 0) >= MOST_VISITS;
-    if (streak.stop || !isSelfDriven || !(isCycle || streak.steps >= MOST_STEPS + fields.length + conditions.length)) {
-      return;
-    }
+    const isCycle = isSelfDriven && (visits.get(state) ?? 0) >= MOST_VISITS;
+    if (streak.stop || !(isCycle || streak.steps >= MOST_STEPS + fields.length + conditions.length)) return;
     streak.stop = { field, isCycle, isOwn, until: this.#clock.now() + backoffMs(PAUSES, streak.pauses++) };
   }
 }
@@ -134,7 +134,7 @@ function requestIn(cr: KubeObject): string {
   return digest({ generation, labels, annotations });
 }
 
-/** Whether someone else has changed anything since the last step. A step that answers that is no sign of spinning. */
+/** Whether someone else has changed anything since the last step. A step that answers that is no sign of a cycle. */
 function hasOutsideCause({ last }: Streak, { cr, reads, circumstances }: StepInput): boolean {
   if (!last) return false;
   return !!changedField(reads, last.status, cr.status, false) ||
