@@ -31,7 +31,11 @@ export const MANIFESTS = {
   "v1 Secret": ["", [
     ["data", "{a: hunter2}|{a/b: YQ==}", '{a: YQ==}|{a: "YWFh\\nYQ==\\n"}|{a: ""}'],
     ["stringData", "{a b: x}", "{a: hunter2}"],
-    ["type", "kubernetes.io/tls|kubernetes.io/dockerconfigjson|kubernetes.io/ssh-auth", "Opaque|example.com/mine"],
+    [
+      "type",
+      "kubernetes.io/tls|kubernetes.io/dockerconfigjson|kubernetes.io/ssh-auth|kubernetes.io/dockercfg|kubernetes.io/basic-auth|kubernetes.io/service-account-token",
+      "Opaque|example.com/mine",
+    ],
   ]],
   "v1 Pod": [`spec: ${POD}`, [
     ["spec", "~", ""],
@@ -118,6 +122,15 @@ export const MANIFESTS = {
         "{ grpc: { port: 1 }, successThreshold: 0, timeoutSeconds: 0 }",
       ],
       ["startupProbe", "{ grpc: { port: 1 }, successThreshold: 2 }", "{ grpc: { port: 1 }, successThreshold: 1 }"],
+      [
+        "ports",
+        "[{ containerPort: 1, name: a }, { containerPort: 1, name: b }]",
+        "[{ containerPort: 1 }, { containerPort: 1 }]|[{ containerPort: 1, name: a }, { containerPort: 1, protocol: UDP }]",
+      ],
+      ["envFrom.0", "{ secretRef: { name: a_b } }|{ configMapRef: { name: A } }", "{ secretRef: { name: a- } }"],
+      ["resources.requests", "{ nvidia.com/gpu: 1 }|{ cpu: 1, hugepages-2Mi: 2Mi }", "{ kubernetes.io/a: 1 }"],
+      ["readinessProbe.httpGet", "{ port: 1, httpHeaders: [{ value: a }] }", "{ port: 1, httpHeaders: [{ name: a }] }"],
+      ["volumeDevices.0", "{ name: v }", ""],
       ["lifecycle.preStop", "{}", "{ sleep: { seconds: 1 } }"],
       [
         "securityContext",
@@ -129,6 +142,20 @@ export const MANIFESTS = {
   "apps/v1 Deployment spec.template.spec": [`spec: { ${WORKLOAD} }`, [
     ["activeDeadlineSeconds", "1", ""],
     ["restartPolicy", "Never|always", "Always"],
+    ["os.name", "Linux", "linux"],
+    ["readinessGates.0", "{}|{ conditionType: a b }", "{ conditionType: a.io/B }"],
+    ["securityContext.sysctls.0", "{ value: a }", "{ name: a.b }"],
+    [
+      "tolerations.0",
+      "{ key: a, value: a b }|{ key: a, tolerationSeconds: 0 }",
+      "{ key: a, effect: NoExecute, tolerationSeconds: 5 }",
+    ],
+    [
+      "volumes.0",
+      ["secret: {}", "configMap: {}", "serviceAccountToken: {}", "downwardAPI: { items: [{ path: a }] }"]
+        .map((source) => `{ name: a, projected: { sources: [{ ${source} }] } }`).join("|"),
+      "{ name: a, projected: { sources: [{ secret: { name: s } }, { configMap: { name: c } }, { serviceAccountToken: { path: t } }] } }|{ name: a, downwardAPI: { items: [{ path: a, fieldRef: { fieldPath: metadata.name } }] } }",
+    ],
     ["dnsPolicy", "Cluster|None", "Default|ClusterFirstWithHostNet"],
     ["nodeSelector", "{ a b: c }|{ a: b c }", "{ kubernetes.io/os: linux }"],
     ...["serviceAccountName", "priorityClassName", "runtimeClassName", "nodeName"].map((key) => [key, "a_b", "a.b"]),
@@ -223,6 +250,11 @@ export const MANIFESTS = {
     ["spec.podManagementPolicy", "Ordered", "Parallel"],
     ["spec.updateStrategy.type", "Rolling", "OnDelete"],
     [
+      "spec.updateStrategy",
+      "{ type: OnDelete, rollingUpdate: { partition: 1 } }|{ rollingUpdate: { partition: -1 } }",
+      "{ rollingUpdate: { partition: 9 } }",
+    ],
+    [
       "spec.persistentVolumeClaimRetentionPolicy",
       "{ whenDeleted: Keep }|{ whenScaled: delete }",
       "{ whenScaled: Delete }",
@@ -290,6 +322,12 @@ export const MANIFESTS = {
       "{ targetPort: 1 }|{ port: 0 }|{ port: 65536 }|{ port: 1, name: A }|{ port: 1, targetPort: 65536 }|{ port: 1, targetPort: a_b }|{ port: 1, protocol: HTTP }|{ port: 1, nodePort: 30001 }",
       `{ port: 1, name: ${long(63)}, targetPort: 0, nodePort: 0 }|{ port: 1, name: "80", targetPort: web }`,
     ],
+    [
+      "spec.ports",
+      "[{ port: 1, name: a }, { port: 1, name: b, protocol: TCP }]|[{ port: 1, appProtocol: a b }]",
+      "[{ port: 1, name: a }, { port: 1, name: b, protocol: UDP }]|[{ port: 1, appProtocol: kubernetes.io/h2c }]",
+    ],
+    ["spec", "{ type: LoadBalancer, clusterIP: None, ports: [{ port: 1 }] }", "{ type: ClusterIP, clusterIP: None }"],
     ["spec.sessionAffinity", "Cookie", "ClientIP"],
     ["spec.internalTrafficPolicy", "local", "Local"],
     ["spec.ipFamilyPolicy", "Dual", "PreferDualStack"],
@@ -323,8 +361,8 @@ export const MANIFESTS = {
     ["spec.policyTypes", "[ingress]", "[Egress]"],
     [
       "spec.ingress.0.ports.0",
-      "{ port: 0 }|{ port: a_b }|{ protocol: ICMP }|{ port: 1, endPort: 65536 }",
-      "{ port: web }|{ protocol: UDP }",
+      "{ port: 0 }|{ port: a_b }|{ protocol: ICMP }|{ port: 1, endPort: 65536 }|{ endPort: 5 }",
+      "{ port: 1, endPort: 5 }|{ port: web }|{ protocol: UDP }",
     ],
     [
       "spec.ingress.0.from.0",
@@ -343,6 +381,7 @@ export const MANIFESTS = {
     "spec: { accessModes: [ReadWriteOnce], capacity: { storage: 1Gi }, hostPath: { path: /a } }",
     [
       ["spec.accessModes", "~", ""],
+      ["spec.hostPath", "~", ""],
       ["spec.capacity", "~|{ storage: 0 }", ""],
       ["spec.persistentVolumeReclaimPolicy", "Keep", "Retain"],
     ],
@@ -383,6 +422,16 @@ export const MANIFESTS = {
       ["spec.scaleTargetRef", "~|{ kind: Deployment }|{ name: a }", ""],
       ["spec.maxReplicas", "~|0", "1"],
       ["spec.minReplicas", "-1|3", "2"],
+      [
+        "spec.metrics.0",
+        "{ type: ContainerResource }|{ type: Resource, resource: { name: cpu, target: { type: Utilization } } }|{ type: Pods, pods: { target: { type: AverageValue, averageValue: 1 } } }|{ type: External, external: { metric: { name: a } } }|{ type: Object, object: { metric: { name: a }, target: { type: Value, value: 1 } } }|{ type: ContainerResource, containerResource: { name: cpu, target: { type: AverageValue, averageValue: 1 } } }",
+        "{ type: Pods, pods: { metric: { name: a }, target: { type: AverageValue, averageValue: 1 } } }|{ type: External, external: { metric: { name: a }, target: { type: Value, value: 1 } } }|{ type: Object, object: { describedObject: { kind: Service, name: a }, metric: { name: a }, target: { type: Value, value: 1 } } }|{ type: ContainerResource, containerResource: { name: cpu, container: c, target: { type: AverageValue, averageValue: 1 } } }",
+      ],
+      [
+        "spec.behavior.scaleUp.policies.0",
+        "{ type: Pods, value: 1 }|{ type: Pods, value: 1, periodSeconds: 1801 }|{ type: pods, value: 1, periodSeconds: 1 }",
+        "{ type: Percent, value: 1, periodSeconds: 1800 }",
+      ],
       [
         "spec.metrics.0",
         "{}|{ type: CPU }|{ type: Resource }|{ type: Pods }|{ type: Resource, resource: { name: cpu } }|{ type: Resource, resource: { name: cpu, target: { type: Percent, averageUtilization: 1 } } }|{ type: Resource, resource: { name: cpu, target: { type: Utilization, averageUtilization: 0 } } }",
@@ -460,7 +509,7 @@ const bare = (body, options = "") =>
 export const CHILDREN = [
   [
     "services: [X]",
-    "{}|{ targetPort: 80 }|{ headless: false }|{ port: 0 }|{ port: 80, type: Headless }|{ port: 80, protocol: tcp }|{ port: 80, selector: { a: b c } }|{ type: ExternalName }|{ port: 80, patch: { spec: { ports: null } } }",
+    "{}|{ headless: true, type: NodePort, port: 80 }|{ targetPort: 80 }|{ headless: false }|{ port: 0 }|{ port: 80, type: Headless }|{ port: 80, protocol: tcp }|{ port: 80, selector: { a: b c } }|{ type: ExternalName }|{ port: 80, patch: { spec: { ports: null } } }",
     "{ headless: true }|{ port: '{{ .spec.n }}' }|{ headless: '{{ .spec.yes }}' }|{ patch: { spec: { ports: [{ port: 1 }] } } }|{ patch: '{{ .spec.ported }}' }|{ type: ExternalName, patch: { spec: { externalName: a.b } } }|{ port: 0, patch: { spec: { ports: [{ name: main, port: 1 }] } } }",
   ],
   [

@@ -15,7 +15,7 @@ import {
   unlessZero,
   where,
 } from "../rules.ts";
-import { protocol } from "./containers.ts";
+import { distinctPorts, protocol } from "./containers.ts";
 
 function hasPorts(service: Part): void {
   const spec = service.at("spec");
@@ -35,6 +35,11 @@ function hasNoStrayNodePort(spec: Part): void {
   }
 }
 
+function headlessIsInternal(spec: Part): void {
+  if (!spec.at("clusterIP").is("None") || !spec.at("type").is("NodePort", "LoadBalancer")) return;
+  spec.at("type").expect('"ClusterIP", since the Service is headless');
+}
+
 const absolutePath = text({ words: 'a path that starts with "/"', test: (path) => path[0] === "/", fillers: ["/"] });
 const startsAtRoot: Rule = (path) => absolutePath(path.at("path"));
 const notAnAddress = is.written("a host name and not an IP address", (host) => is.ipVersion(host) === 0);
@@ -44,7 +49,7 @@ export const NETWORKING: RuleTable = {
   "core.v1.ServiceSpec": {
     type: oneOf("ClusterIP", "NodePort", "LoadBalancer", "ExternalName"),
     selector: is.labels,
-    ports: namesItsPorts,
+    ports: [namesItsPorts, distinctPorts("port")],
     clusterIP: is.written('"None" or an IP address', (address) => address === "None" || is.ipVersion(address) > 0),
     externalIPs: each(is.ip),
     sessionAffinity: oneOf("None", "ClientIP"),
@@ -54,12 +59,14 @@ export const NETWORKING: RuleTable = {
     self: [
       unique("name", "ports"),
       hasNoStrayNodePort,
+      headlessIsInternal,
       where("type", ["ExternalName"], { needs: ["externalName"] }),
       (spec) => spec.at("type").is("ExternalName") && is.externalName(spec.at("externalName")),
     ],
   },
   "core.v1.ServicePort": {
     name: is.dnsLabel,
+    appProtocol: is.labelKey,
     port: [required, is.port],
     targetPort: is.portOrName.map(unlessZero),
     protocol,
@@ -90,7 +97,12 @@ export const NETWORKING: RuleTable = {
     ],
   },
   "networking.v1.NetworkPolicySpec": { policyTypes: each(oneOf("Ingress", "Egress")) },
-  "networking.v1.NetworkPolicyPort": { port: is.portOrName, endPort: is.port, protocol },
+  "networking.v1.NetworkPolicyPort": {
+    port: is.portOrName,
+    endPort: is.port,
+    protocol,
+    self: (port) => port.at("endPort").isSet && port.at("port").require(', since it has "endPort"'),
+  },
   "networking.v1.NetworkPolicyPeer": {
     self: [
       atLeastOne("podSelector", "namespaceSelector", "ipBlock"),

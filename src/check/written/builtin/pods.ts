@@ -1,7 +1,19 @@
 import { mayBeEqual } from "../draft.ts";
 import * as is from "../formats.ts";
 import type { Part } from "../part.ts";
-import { atMostOne, each, needs, oneOf, range, required, type Rule, type RuleTable, unique, where } from "../rules.ts";
+import {
+  atMostOne,
+  each,
+  exactlyOne,
+  needs,
+  oneOf,
+  range,
+  required,
+  type Rule,
+  type RuleTable,
+  unique,
+  where,
+} from "../rules.ts";
 import { identity } from "./containers.ts";
 
 /** `claims` are a StatefulSet's claim templates, which its pods get as volumes. */
@@ -46,6 +58,7 @@ export const PODS: RuleTable = {
     dnsPolicy: oneOf("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
     nodeSelector: is.labels,
     serviceAccountName: is.dnsName,
+    "os.name": oneOf("linux", "windows"),
     priorityClassName: is.dnsName,
     runtimeClassName: is.dnsName,
     nodeName: is.dnsName,
@@ -62,6 +75,8 @@ export const PODS: RuleTable = {
     fsGroup: identity.runAsGroup,
     fsGroupChangePolicy: oneOf("Always", "OnRootMismatch"),
   },
+  "core.v1.Sysctl": needs("name"),
+  "core.v1.PodReadinessGate": { conditionType: [required, is.labelKey] },
   "core.v1.HostAlias": { ip: [required, is.ip], hostnames: each(is.dnsName) },
   "core.v1.Toleration": {
     key: is.labelKey,
@@ -71,6 +86,8 @@ export const PODS: RuleTable = {
     self: [
       where("operator", ["Exists"], { bars: ["value"] }),
       where("operator", ["Equal", null], { needs: ["key"] }),
+      (toleration) => toleration.at("operator").is("Equal", null) && is.labelValue(toleration.at("value")),
+      where("effect", ["NoSchedule", "PreferNoSchedule", null], { bars: ["tolerationSeconds"] }),
     ],
   },
   "core.v1.TopologySpreadConstraint": {
@@ -86,6 +103,14 @@ export const PODS: RuleTable = {
   "core.v1.ConfigMapVolumeSource": { name: required, defaultMode: mode },
   "core.v1.SecretVolumeSource": { secretName: required, defaultMode: mode },
   "core.v1.KeyToPath": { key: required, path: [required, is.relativePath], mode },
+  "core.v1.ConfigMapProjection": needs("name"),
+  "core.v1.SecretProjection": needs("name"),
+  "core.v1.ServiceAccountTokenProjection": needs("path"),
+  "core.v1.DownwardAPIVolumeFile": {
+    path: [required, is.relativePath],
+    mode,
+    self: exactlyOne("fieldRef", "resourceFieldRef"),
+  },
   "core.v1.EmptyDirVolumeSource": { sizeLimit: is.notNegative },
   "core.v1.PersistentVolumeClaimVolumeSource": needs("claimName"),
   "core.v1.HostPathVolumeSource": {

@@ -12,6 +12,7 @@ const base64: Rule = (part) => {
 const KEYS_OF_SECRET: Readonly<Record<string, string[]>> = {
   "kubernetes.io/tls": ["tls.crt", "tls.key"],
   "kubernetes.io/dockerconfigjson": [".dockerconfigjson"],
+  "kubernetes.io/dockercfg": [".dockercfg"],
   "kubernetes.io/ssh-auth": ["ssh-privatekey"],
 };
 
@@ -23,6 +24,23 @@ function hasKeysOfItsType(secret: Part): void {
     }
   }
 }
+
+function hasWhatItsTypeNeeds(secret: Part): void {
+  if (secret.at("type").is("kubernetes.io/service-account-token")) {
+    secret.at("metadata", "annotations", "kubernetes.io/service-account.name").require();
+  }
+  const has = (key: string) => ["data", "stringData"].some((map) => secret.at(map, key).value !== undefined);
+  if (secret.at("type").is("kubernetes.io/basic-auth") && !has("username") && !has("password")) {
+    secret.refuse('needs the key "username" or "password", since its type is "kubernetes.io/basic-auth"');
+  }
+}
+
+const NOT_SOURCES = /^(accessModes|capacity|claimRef|mountOptions|nodeAffinity|volumeMode)$|ClassName$|Policy$/;
+
+const hasSource: Rule = (volume) => {
+  if (!volume.isSet || volume.entries.some(({ key }) => !NOT_SOURCES.test(key))) return;
+  volume.refuse('needs a source, such as "csi", "nfs" or "local"');
+};
 
 const accessModes = [required, each(oneOf("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))];
 const volumeMode = oneOf("Filesystem", "Block");
@@ -59,6 +77,7 @@ export const SETTINGS: RuleTable = {
     stringData: is.dataKeys,
     self: [
       hasKeysOfItsType,
+      hasWhatItsTypeNeeds,
       (secret) => secret.at("data").entries.forEach((one) => secret.at("stringData", one.key).isAbsent && base64(one)),
     ],
   },
@@ -74,6 +93,7 @@ export const SETTINGS: RuleTable = {
     accessModes,
     "capacity.storage": [required, is.positive],
     persistentVolumeReclaimPolicy: oneOf("Retain", "Delete", "Recycle"),
+    self: hasSource,
     storageClassName: is.dnsName,
     volumeMode,
   },

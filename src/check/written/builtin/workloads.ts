@@ -2,7 +2,19 @@ import { isReservedKey } from "../../../metadata/marks.ts";
 import { hasHole, mayBeEqual } from "../draft.ts";
 import * as is from "../formats.ts";
 import { type Part, show } from "../part.ts";
-import { atMostOne, each, fields, needs, oneOf, range, required, type Rule, type RuleTable, where } from "../rules.ts";
+import {
+  atLeastOne,
+  atMostOne,
+  each,
+  fields,
+  needs,
+  oneOf,
+  range,
+  required,
+  type Rule,
+  type RuleTable,
+  where,
+} from "../rules.ts";
 import { schedule, timeZone } from "../schedule.ts";
 import { checkMounts } from "./pods.ts";
 
@@ -60,7 +72,13 @@ const AUTOSCALER = {
   maxReplicas: [required, range(1)],
   self: replicaRange,
 };
-const METRICS = { Resource: "resource", Pods: "pods", Object: "object", External: "external" };
+const METRICS = {
+  Resource: "resource",
+  ContainerResource: "containerResource",
+  Pods: "pods",
+  Object: "object",
+  External: "external",
+};
 
 export const WORKLOADS: RuleTable = {
   "apps.v1.Deployment": needs("spec"),
@@ -80,6 +98,7 @@ export const WORKLOADS: RuleTable = {
   "apps.v1.RollingUpdateDeployment": rollingUpdate,
   "apps.v1.ReplicaSetSpec": { ...LONG_RUNNING, replicas: range(0) },
   "apps.v1.DaemonSetSpec": LONG_RUNNING,
+  "apps.v1.RollingUpdateStatefulSetStrategy": { partition: range(0) },
   "apps.v1.DaemonSetUpdateStrategy": { type: oneOf("RollingUpdate", "OnDelete") },
   "apps.v1.StatefulSetSpec": {
     ...LONG_RUNNING,
@@ -91,6 +110,7 @@ export const WORKLOADS: RuleTable = {
   // Later versions have "Recreate".
   "apps.v1.StatefulSetUpdateStrategy": {
     type: (part) => part.is("Recreate") || oneOf("RollingUpdate", "OnDelete")(part),
+    self: where("type", ["OnDelete"], { bars: ["rollingUpdate"] }),
   },
   "apps.v1.StatefulSetPersistentVolumeClaimRetentionPolicy": {
     whenDeleted: oneOf("Retain", "Delete"),
@@ -119,13 +139,23 @@ export const WORKLOADS: RuleTable = {
   "autoscaling.v1.HorizontalPodAutoscalerSpec": AUTOSCALER,
   "autoscaling.v2.HorizontalPodAutoscalerSpec": AUTOSCALER,
   "autoscaling.v2.MetricSpec": {
-    type: [required, oneOf(...Object.keys(METRICS), "ContainerResource")],
+    type: [required, oneOf(...Object.keys(METRICS))],
     self: Object.entries(METRICS).map(([type, field]) => where("type", [type], { needs: [field] })),
   },
   "autoscaling.v2.ResourceMetricSource": needs("name", "target"),
+  "autoscaling.v2.ContainerResourceMetricSource": needs("name", "container", "target"),
+  "autoscaling.v2.PodsMetricSource": needs("metric.name", "target.averageValue"),
+  "autoscaling.v2.ObjectMetricSource": needs("describedObject", "metric.name", "target"),
+  "autoscaling.v2.ExternalMetricSource": needs("metric.name", "target"),
+  "autoscaling.v2.HPAScalingPolicy": {
+    type: [required, oneOf("Pods", "Percent")],
+    value: [required, range(1)],
+    periodSeconds: [required, range(1, 1800)],
+  },
   "autoscaling.v2.MetricTarget": {
     type: [required, oneOf("Utilization", "Value", "AverageValue")],
     averageUtilization: range(1),
+    self: atLeastOne("averageUtilization", "averageValue", "value"),
   },
   "policy.v1.PodDisruptionBudgetSpec": {
     minAvailable: is.countOrShare,
