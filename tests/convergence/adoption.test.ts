@@ -113,17 +113,18 @@ describe("adopting with shorthands", () => {
     const patch = { spec: { template: { spec: { containers: [{ name: "main", workingDir: "/srv" }] } } } };
     const op = await operate(cluster, {
       onReconcile: {
-        deployments: [{ ...WEB, image: "{{ .spec.image }}", patch }],
+        deployments: [{ ...WEB, image: "{{ .spec.image }}", env: { A: "a", B: "b" }, patch }],
         services: [SERVICE, { name: "second", port: 81, targetPort: "main" }],
         ingresses: [{ name: "web", serviceName: "web" }],
         pdb: [{ name: "web", minAvailable: 1 }],
       },
     });
     const sidecars = [{ name: "proxy", image: "proxy:1" }];
+    const env = [{ name: "B", value: "b" }, { name: "THEIRS", value: "t" }, { name: "A", value: "a" }];
     const ports = [{ name: "http", containerPort: 8080 }];
     await install(
       op,
-      deployment({ workingDir: "/srv", ports }, { sidecars }),
+      deployment({ workingDir: "/srv", ports, env }, { sidecars }),
       service({ port: 80, targetPort: "http" }),
     );
     const before = await running(op);
@@ -156,7 +157,7 @@ describe("adopting with shorthands", () => {
   });
 
   it("keeps a StatefulSet's Service and claims, a headless Service and a policy's pods", async () => {
-    const volumeClaimTemplates = [{ storageSize: "1Gi", mountPath: "/data" }];
+    const volumeClaimTemplates = [{ storageSize: "1Gi", storageClass: "{{ .spec.class }}", mountPath: "/data" }];
     const op = await operate(cluster, {
       onReconcile: {
         statefulSets: [{ ...WEB, volumeClaimTemplates }],
@@ -178,7 +179,10 @@ describe("adopting with shorthands", () => {
     const specs = () =>
       Promise.all(["StatefulSet", "Service", "NetworkPolicy"].map(async (kind) => (await op.get(kind, "web")).spec));
     const before = await specs();
-    await settle(op, "a");
+    await op.put("a", { class: "other" });
+    await stalledBy(op, "a", "NotApplied");
+    assertLetGo(await op.get("Service", "web"));
+    await settle(op, "a", { other: true });
     await op.assertQuiet();
     assert.deepEqual(await specs(), before);
   });

@@ -17,6 +17,7 @@ import {
   isStillOurs,
 } from "./conflicts.ts";
 import { type Facts, orHeld } from "./facts.ts";
+import { unapplied } from "./unapplied.ts";
 
 export interface Adoptions {
   /** Conflicts, dry runs or adoptions, which go before any other write. */
@@ -53,8 +54,9 @@ export function decideAdoptions(
     };
   }
   const refused = wanted.find(({ key }) => failures.has(key));
-  // What names an object that is in conflict is refused by `decideWrites`.
-  if (refused && (found.size > 0 || wasTried(results, refused))) return hold((child) => waiting(child, refused));
+  // What names an object that is in conflict is refused by `decideWrites`, with more to say.
+  const isConflict = refused && failures.get(refused.key)!.reason === "Conflict";
+  if (refused && (found.size > 0 || !isConflict)) return hold((child) => waiting(child, refused));
   if (found.size === 0) return NO_ADOPTIONS;
 
   // Their manifests depend on the selectors and names that they have now.
@@ -64,6 +66,12 @@ export function decideAdoptions(
   });
   if (!after) return hold(() => blockerOfStall(stall));
   const updated = after.children.filter(({ key, options }) => found.has(key) && options.reconcile);
+  // A dry run repeats the live claim templates, so it can't show that they differ.
+  const misfits = updated.flatMap((child) => {
+    const blocker = unapplied(child);
+    return blocker ? [block(child.key, { ...blocker, recheckMs: FOREIGN_RECHECK_MS }, child)] : [];
+  });
+  if (misfits.length > 0) return { changes: misfits, held: [] };
   const trials = updated.flatMap((child): Change[] =>
     child.desired && !wasTried(results, child)
       ? [{ is: "try", key: child.key, child, live: child.live!, desired: child.desired, reason: "it is to be adopted" }]
@@ -110,7 +118,7 @@ function wasTried(results: readonly Result[], { key }: Child): boolean {
 }
 
 function waiting(child: Child, { key, waitingFor, awaitsHook, ...other }: Child): Blocker {
-  const what = child.key === key ? `for ${waitingFor}` : `until ${describe(other)} can be adopted`;
+  const what = child.key === key ? `for ${waitingFor}` : `until ${describe(other)} can be adopted or made`;
   return { reason: "Waiting", message: `${describe(child)} is waiting ${what}`, ...awaitsHook && { awaitsHook } };
 }
 

@@ -15,6 +15,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { applyEntryOf, ownedPart } from "../../metadata/field-set.ts";
 import { STATEFUL_SET } from "../../metadata/marks.ts";
 import { podPathOf } from "../../metadata/pods.ts";
+import { inOrderOf } from "./order.ts";
 import { adoptedOf, defaultTargetsOf, keepsItsPods, lendersTo, SERVICE, type Sibling } from "./siblings.ts";
 
 const SERVICE_PORTS = ["spec", "ports"];
@@ -65,7 +66,7 @@ function mainContainerOf(
     const isAlike = (other: JsonObject) => repositoryOf(other) === repositoryOf(container);
     const twin = present!.find(({ name }) => name === MAIN || name === ours![0]?.name) ?? present!.find(isAlike) ??
       present![0];
-    container = { ...container, name: twin?.name ?? MAIN };
+    container = { ...inOrderOf(twin, container), name: twin?.name ?? MAIN };
     const twinPort = twinOfPort(port, "containerPort", itemsAt(twin, ["ports"]), itemsAt(ours![0], ["ports"]));
     portName = twinPort ? twinPort.name : MAIN;
   } else {
