@@ -49,6 +49,7 @@ const IDLE = ["tests/faults/late-events.test.ts", "tests/faults/silence.test.ts"
 /** These start first, so that the run doesn't end on one of them with a core to spare. */
 const SLOW_FOLDERS = [
   "tests/dist",
+  "tests/convergence",
   "tests/webhooks",
   "tests/maintenance",
   "tests/reconcile",

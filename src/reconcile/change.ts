@@ -188,8 +188,8 @@ export function keysOf(results: readonly Result[], matches: (result: Result) => 
 
 const MOST_NAMED = 10;
 
-export function explainUndeclared(fields: readonly string[] = []): string | undefined {
+export function explainUndeclared(subject: string, fields: readonly string[] = []): string | undefined {
   if (fields.length === 0) return undefined;
   const more = fields.length > MOST_NAMED ? ` and ${fields.length - MOST_NAMED} more` : "";
-  return `It keeps what the Katalog doesn't declare: ${fields.slice(0, MOST_NAMED).join(", ")}${more}`;
+  return `${subject} keeps what the Katalog doesn't declare: ${fields.slice(0, MOST_NAMED).join(", ")}${more}`;
 }

@@ -90,7 +90,7 @@ describe("the guide to adopting", () => {
       assert.deepEqual(await running(op), before);
       for (const kind of adopted) assert.deepEqual(managersOf(await op.get(kind, "web")), [`orkestra-${op.instance}`]);
       assert.equal(String(helm(["list", "-q", "-n", op.namespace], { KUBECONFIG: cluster.kubeconfig })), "");
-      await untilEvent(op, "Adopted", /containers\[web\]\.livenessProbe$/m);
+      await untilEvent(op, "Undeclared", /containers\[web\]\.livenessProbe$/m);
 
       await op.start(katalog.replace(/ +probes:\n.*\n/, "").replace(/ +serviceAccountName.*\n/, ""));
       const { spec } = await op.until("Deployment", "web", (live) => !containersOf(live)[0].readinessProbe);

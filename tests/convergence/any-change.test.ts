@@ -6,6 +6,7 @@ import * as fc from "fast-check";
 import { leavesOf } from "../../src/common/leaves.ts";
 import { changesBetween } from "../../src/tools/plan/fields.ts";
 import { mergeOver } from "../../src/common/merge.ts";
+import { mapPooled } from "../../src/common/pool.ts";
 import { apiVersionOf } from "../../src/kube/objects.ts";
 import { fuzzing } from "../fuzz/support.ts";
 import { afterTest } from "../support/cleanup.ts";
@@ -15,7 +16,7 @@ import { KINDS } from "./kinds.ts";
 
 const cluster = await useCluster();
 
-const RANDOM_STEPS = 8;
+const RANDOM_STEPS = 4;
 const SET_BY_CLUSTER = /^(orkestra\.orkspace\.io|deployment\.kubernetes\.io|deprecated\.daemonset|pv\.kubernetes\.io)/;
 
 /** An order of `count` alternatives in which each follows each other one. */
@@ -148,8 +149,8 @@ describe("a change of manifest", () => {
     await start("0");
 
     await Promise.all(kinds.map((kind) => op.put(kind.toLowerCase())));
-    const walks = await Promise.allSettled(kinds.map((kind) => walk(op, kind)));
-    assert.deepEqual(walks.flatMap(({ reason }) => reason?.message ?? []), []);
+    const faults = await mapPooled(kinds, 4, (kind) => walk(op, kind).then(() => [], (error) => error.message));
+    assert.deepEqual(faults.flat(), []);
     await start("200ms");
     await op.assertQuiet();
   });

@@ -91,8 +91,9 @@ export async function adopt(run: Run, { child, live, wasOurs, undeclared }: Writ
   const inheritance = predecessors.length > 0
     ? { managedFields: withEntriesTaken(live, predecessors, manager), annotations: { [LAST_APPLIED]: null } }
     : {};
+  const notice = explainUndeclared(describe(child), undeclared);
+  if (notice) reporter.note("Undeclared", notice);
   cache.remember(child.kind.resource, wasOwned ? live : await setOwnership(run, child, live, inheritance));
-  const note = [`${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`, explainUndeclared(undeclared)];
-  if (!wasOwned) reporter.changed("Adopted", note.filter(Boolean).join(". "));
+  if (!wasOwned) reporter.changed("Adopted", `${wasOurs ? "Took back" : "Adopted"} ${describe(child)}`);
   return !wasOwned;
 }

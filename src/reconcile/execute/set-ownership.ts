@@ -28,7 +28,9 @@ export async function setOwnership(
   });
   // With an Apply entry of ours, applying only these would remove the contents. Without one, it is how we get one.
   if (applyEntryOf(patched, writer.marks.manager)) return patched;
-  const { uid, resourceVersion } = patched.metadata;
+  const { uid } = patched.metadata;
+  // An orphaning may take a reference off meanwhile. Without one, a status that has moved on is no reason to fail.
+  const resourceVersion = reference && patched.metadata.resourceVersion;
   const metadata = withOwnership({ ...child.name, uid, resourceVersion }, child.ownership);
   const object = await stamped(run, child, { apiVersion: live.apiVersion, kind: live.kind, metadata }, patched);
   return await client.apply(resource, object, { ...writer.writing, force: true });

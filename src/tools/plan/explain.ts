@@ -98,7 +98,7 @@ export class Explanation {
       .map((change) => maskedChange(change, this.#mask, mayShow, mayShowOld));
     if (has("recreate")) return { action: "recreate", ...about, fields };
     const adoption = changes.find((change) => change.is === "adopt");
-    if (adoption) return { action: "adopt", ...about, fields, message: explainUndeclared(adoption.undeclared) };
+    if (adoption) return { action: "adopt", ...about, fields, message: explainUndeclared("It", adoption.undeclared) };
     if (fields.length > 0) return { action: "change", ...about, fields };
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;
