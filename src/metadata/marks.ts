@@ -9,6 +9,8 @@ export const INSTANCE_LABEL = `${KEY_PREFIX}instance`;
 export const WORKLOAD_LABEL = `${KEY_PREFIX}workload`;
 export const HASH_ANNOTATION = `${KEY_PREFIX}hash`;
 export const RETAIN_ANNOTATION = `${KEY_PREFIX}retain`;
+/** On an adopted Service, budget or policy: the selector that it came with. */
+export const SELECTOR_ANNOTATION = `${KEY_PREFIX}selector`;
 /** On a CR: a request to make missing children anew. */
 export const REMAKE_ANNOTATION = `${KEY_PREFIX}remake`;
 // These are labels because a changed annotation raises a Deployment's generation.

@@ -1,5 +1,5 @@
 // Where the kinds that run pods describe them.
-import { asList, asObject, getPath, type JsonObject } from "../common/json.ts";
+import { asList, asObject, asText, getKey, getPath, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { CRON_JOB, groupKindOfObject, JOB, STATEFUL_SET } from "./marks.ts";
 
@@ -26,4 +26,9 @@ export function containersOf(object: KubeObject): { list: Path; index: number; c
     const list = [...pod!, "spec", name];
     return asList(getPath(object, list)).map((container, index) => ({ list, index, container: asObject(container) }));
   });
+}
+
+/** A container's image without its tag or digest. */
+export function repositoryOf(container: Json | undefined): string {
+  return asText(getKey(container, "image")).replace(/(:[^:/@]+)?(@.*)?$/, "");
 }

@@ -28,7 +28,11 @@ export class UpdateRefusal extends ApiError {
 }
 
 export function isImmutableError(error: unknown): boolean {
-  if (error instanceof UpdateRefusal) return error.isImmutable;
+  return error instanceof UpdateRefusal ? error.isImmutable : saysImmutable(error);
+}
+
+/** Whether the server has said so itself. */
+export function saysImmutable(error: unknown): boolean {
   if (!hasCode(error, 422) || isReplacedError(error)) return false;
   // Names and values are quoted, and may say anything.
   return IMMUTABLE.test(error.message.replace(/"(?:[^"\\]|\\.)*"/g, ""));

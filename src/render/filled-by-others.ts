@@ -23,9 +23,8 @@ function isPlaceholder(value: Json | undefined): boolean {
 }
 
 export function withoutPlaceholders(manifest: KubeObject, groupKind: string): KubeObject {
-  if (groupKind === "rbac.authorization.k8s.io/ClusterRole") {
-    // Saying "none" is what takes away the rules that were aggregated before.
-    return withPath(manifest, ["rules"], manifest.aggregationRule ? undefined : manifest.rules ?? []);
+  if (groupKind === "rbac.authorization.k8s.io/ClusterRole" && manifest.aggregationRule) {
+    return withPath(manifest, ["rules"], undefined);
   }
   return (FILLED[groupKind] ?? []).flatMap((path) => expanded(path, manifest))
     .reduce((rest, path) => isPlaceholder(getPath(rest, path)) ? withPath(rest, path, undefined) : rest, manifest);

@@ -20,6 +20,7 @@ import {
 } from "../metadata/marks.ts";
 import { Budget } from "../template/mod.ts";
 import { inheriting } from "./adopted/mod.ts";
+import type { Sibling } from "./adopted/siblings.ts";
 import {
   type Candidate,
   candidatesOf,
@@ -153,7 +154,10 @@ function renderCandidates(
     return declarations.flatMap((child) => candidates.get(child) ?? []).filter((candidate) => !skips.has(candidate))
       .map(({ target, declaration }) => target?.key ?? declaration.field);
   }
-  const leftAlone = [...skips.keys()].flatMap(({ target }) => target && spared.has(target.key) ? [target] : []);
+  const leftAlone = [...skips.keys()].flatMap((candidate) => {
+    const { target } = candidate;
+    return target && spared.has(target.key) ? [{ target, candidates: [candidate] }] : [];
+  });
   // Skipped children count, so that a changed condition relabels no pods. A skipped namespace isn't the CR's, though.
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
@@ -219,7 +223,7 @@ function addToGroup(groups: Map<string, Candidate[]>, candidate: Candidate, targ
 /** What is known of the declarations that give no `Child`. */
 interface Others {
   /** Skipped, but not pruned. */
-  readonly leftAlone: readonly Target[];
+  readonly leftAlone: readonly Sibling[];
   /** Named or switched by a hook that has not run. */
   readonly undecided: readonly Candidate[];
   readonly podSelection: PodSelection;
@@ -267,7 +271,9 @@ function buildChildren(
   });
   const autoscaled = new Set([
     ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
-    ...[...leftAlone, ...possibleTargets].map((target) => scaleTargetOf(target, target.live)),
+    ...[...leftAlone.map(({ target }) => target), ...possibleTargets].map((target) =>
+      scaleTargetOf(target, target.live)
+    ),
   ]);
   const withRetained = new Set(
     rendered.filter(({ options }) => options.retain).map(({ target }) => target.name.namespace),
@@ -278,7 +284,10 @@ function buildChildren(
       (withRetained.has(name.name) || live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS);
   }
   const budget = new Budget(world.meter);
-  const manifests = inheriting(rendered, podSelection.isUsed, world.marks.manager);
+  const stillThere = leftAlone.filter(({ target }) =>
+    target.live && !groups.some(([first]) => first!.target!.key === target.key)
+  );
+  const manifests = inheriting([...rendered, ...stillThere], podSelection.isUsed, world.marks.manager);
   return rendered.map(({ candidates, target, options: declared, wait }, index) => {
     const manifest = manifests[index];
     const options = autoscaled.has(describe(target))

@@ -1,6 +1,16 @@
 // kubectl takes a pod whose lists repeat a key, and an apply refuses it. This gives the same pod without the repeats.
-import { asList, asObject, asText, canonicalJson, getKey, getPath, type Json, withPath } from "../common/json.ts";
-import { withoutRepeatedVariables } from "../compile/shorthands/environment.ts";
+import {
+  asList,
+  asObject,
+  asText,
+  canonicalJson,
+  contains,
+  getKey,
+  getPath,
+  type Json,
+  withPath,
+} from "../common/json.ts";
+import { withoutRepeatedVariables } from "./repeated-variables.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { containersOf, podPathOf } from "../metadata/pods.ts";
 
@@ -12,7 +22,7 @@ export function withoutRepeats(manifest: KubeObject): KubeObject {
     { path: [...pod, "spec", "hostAliases"], tidy: oneForEachAddress },
     ...containersOf(manifest).flatMap(({ list, index }) => [
       { path: [...list, String(index), "env"], tidy: withoutRepeatedVariables },
-      { path: [...list, String(index), "ports"], tidy: distinct },
+      { path: [...list, String(index), "ports"], tidy: oneForEachPort },
     ]),
   ];
   return lists.reduce((object, { path, tidy }) => {
@@ -31,4 +41,13 @@ function oneForEachAddress(aliases: readonly Json[]): Json[] {
       ? same[0]!
       : { ...asObject(same[0]), hostnames: distinct(same.flatMap((alias) => asList(getKey(alias, "hostnames")))) }
   );
+}
+
+/** Two names for one port stay, for the server to refuse: something may refer to either. */
+function oneForEachPort(ports: readonly Json[]): Json[] {
+  const keyOf = (port: Json) => `${getKey(port, "containerPort")} ${getKey(port, "protocol") ?? "TCP"}`;
+  return [...Map.groupBy(ports, keyOf).values()].flatMap((same) => {
+    const joined = same.map(asObject).reduce((all, port) => ({ ...all, ...port }));
+    return same.every((port) => contains(joined, port)) ? [joined] : same;
+  });
 }

@@ -11,52 +11,9 @@ import { assertLetGo, names, operate, remove, settle, stalledBy, untilEvent } fr
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, useOperator } from "../support/operator.ts";
+import { APP, deployment, install, managersOf, running, selectedBy, SERVICE, service, WEB } from "./running-app.ts";
 
 const cluster = await useCluster();
-
-const APP = { app: "web" };
-const WEB = { name: "web", adopt: true, image: "web:1", port: 8080 };
-const SERVICE = { name: "web", adopt: true, port: 80 };
-
-function deployment(container = {}, { name = "web", labels = APP, sidecars = [] } = {}) {
-  const containers = [...sidecars, { name: "server", image: "web:1", ports: [{ containerPort: 8080 }], ...container }];
-  const spec = {
-    replicas: 2,
-    selector: { matchLabels: labels },
-    template: { metadata: { labels }, spec: { containers } },
-  };
-  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name }, spec };
-}
-
-function service(port = { port: 80, targetPort: 8080 }) {
-  return { apiVersion: "v1", kind: "Service", metadata: { name: "web" }, spec: { selector: APP, ports: [port] } };
-}
-
-/** As kubectl's client-side apply, which owns the server's defaults too. */
-async function install(op, ...items) {
-  const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
-  await cluster.kubectl(["apply", "--validate=false", "-f-", "-n", op.namespace], { input });
-}
-
-/** All that a restart or a lost route would show in. */
-async function running(op) {
-  await op.until("Deployment", "web", ({ spec, status }) => status.availableReplicas === spec.replicas);
-  const specs = async (kind) => (await op.list(kind)).map(({ metadata, spec }) => ({ uid: metadata.uid, spec }));
-  const kinds = ["Deployment", "ReplicaSet", "Pod", "Service"];
-  return Object.fromEntries(await Promise.all(kinds.map(async (kind) => [kind, await specs(kind)])));
-}
-
-async function selectedBy(op, name) {
-  const { selector } = (await op.get("Service", name)).spec;
-  const pods = await op.list("Pod");
-  return pods.filter(({ metadata }) =>
-    Object.entries(selector).every(([key, value]) => metadata.labels[key] === value)
-  );
-}
-
-function managersOf({ metadata }) {
-  return [...new Set(metadata.managedFields.filter(({ subresource }) => !subresource).map(({ manager }) => manager))];
-}
 
 describe("the guide to adopting", () => {
   for (const serverSide of [true, false]) {
@@ -123,6 +80,7 @@ describe("adopting with shorthands", () => {
     const env = [{ name: "B", value: "b" }, { name: "THEIRS", value: "t" }, { name: "A", value: "a" }];
     const ports = [{ name: "http", containerPort: 8080 }];
     await install(
+      cluster,
       op,
       deployment({ workingDir: "/srv", ports, env }, { sidecars }),
       service({ port: 80, targetPort: "http" }),
@@ -175,7 +133,7 @@ describe("adopting with shorthands", () => {
     const headless = service();
     headless.spec.clusterIP = "None";
     const policy = { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name: "web" } };
-    await install(op, set, headless, { ...policy, spec: { podSelector: { matchLabels: APP } } });
+    await install(cluster, op, set, headless, { ...policy, spec: { podSelector: { matchLabels: APP } } });
     const specs = () =>
       Promise.all(["StatefulSet", "Service", "NetworkPolicy"].map(async (kind) => (await op.get(kind, "web")).spec));
     const before = await specs();
@@ -195,7 +153,7 @@ describe("adopting with shorthands", () => {
       },
     });
     const op = await operate(cluster, box());
-    await install(op, deployment());
+    await install(cluster, op, deployment());
     await op.put("a");
     assert.match((await op.condition("a", "Stalled")).message, /would select the workloads web, worker/);
     assertLetGo(await op.get("Deployment", "web"));
@@ -214,7 +172,7 @@ describe("a CR's adoptions", () => {
         ingresses: [{ name: "web" }],
       },
     });
-    await install(op, deployment(), service());
+    await install(cluster, op, deployment(), service());
     const before = await running(op);
     await op.put("a", { app: "other" });
     assert.match(
@@ -275,7 +233,7 @@ describe("a CR's adoptions", () => {
       metadata: { name: "keys" },
       data: { a: btoa("a"), b: btoa("b") },
     };
-    await install(op, deployment({ env: [{ name: "MODE", value: "x" }] }), service(), secret);
+    await install(cluster, op, deployment({ env: [{ name: "MODE", value: "x" }] }), service(), secret);
     await settle(op, "a", { keys: { a: "a" } });
     const { spec } = await op.get("Deployment", "web");
     assert.deepEqual([spec.strategy, spec.template.spec.containers.map(({ name }) => name)], [{ type: "Recreate" }, [

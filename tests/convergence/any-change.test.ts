@@ -143,7 +143,9 @@ describe("a change of manifest", () => {
     await Promise.all([op.crd(), ...custom.map(([kind, { schema }]) => op.crd(kind, { spec: schema }))]);
     await cluster.untilPublished(`${op.group}/v1`);
     const resources = await Promise.all(kinds.map((kind) => op.resourceOf(kind)));
-    for (const { kind } of resources.filter(({ namespaced }) => !namespaced)) afterTest(() => op.delete(kind, op.id));
+    for (const { kind } of resources.filter(({ namespaced }) => !namespaced)) {
+      afterTest(() => op.delete(kind, op.id), { first: true });
+    }
     const box = { onReconcile: { resources: resources.flatMap((resource) => childrenFor(resource, op.id)) } };
     const start = (resync) => op.start(op.entry(`operatorBox: ${JSON.stringify(box)}`, "App", { resync }));
     await start("0");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { planOf } from "../plan/support.ts";
 import { CONTAINERS, containersOf } from "../reconcile/children-support.ts";
-import { operate, settle, stalledBy, untilEvent } from "../safety/support.ts";
+import { deletions, operate, settle, stalledBy, untilEvent } from "../safety/support.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";
 
@@ -38,15 +38,18 @@ describe("a rollback by hand", () => {
     });
   }
 
-  it("from a saved copy is undone, and what others added stays", async () => {
-    const op = await operate(cluster, { onReconcile: { configMaps: [{ name: "c", data: "{{ .spec.data }}" }] } });
-    await settle(op, "a", { data: { kept: "1", old: "1" } });
-    const { metadata: { managedFields: _, resourceVersion: __, ...metadata }, ...saved } = await op
-      .patch("ConfigMap", "c", { data: { theirs: "1" } });
-    await settle(op, "a", { data: { kept: "2" } });
-    await op.replace({ ...saved, metadata });
-    await op.until("ConfigMap", "c", ({ data }) => assert.deepEqual(data, { kept: "2", theirs: "1" }));
-    await op.assertQuiet();
+  it("from a saved copy is undone in a workload, but no key is taken out of a ConfigMap", async () => {
+    const op = await operate(cluster, {
+      onReconcile: { deployments: [WEB], configMaps: [{ name: "web", data: "{{ .spec.data }}" }] },
+    });
+    await settle(op, "a", { env: variables("KEPT", "OLD"), data: { kept: "1", old: "1" } });
+    const copies = await Promise.all(["Deployment", "ConfigMap"].map((kind) => op.get(kind, "web")));
+    await settle(op, "a", { env: variables("KEPT"), data: { kept: "2" } });
+    for (const { metadata: { managedFields: _, resourceVersion: __, ...metadata }, ...saved } of copies) {
+      await op.replace({ ...saved, metadata });
+    }
+    await untilVariables(op, "Deployment", "KEPT");
+    await op.until("ConfigMap", "web", ({ data }) => assert.deepEqual(data, { kept: "2", old: "1" }));
   });
 });
 
@@ -78,6 +81,38 @@ describe("another writer's", () => {
     await op.patch("Deployment", "web", [{ op: "move", from: `${CONTAINERS}/0/env/1`, path: `${CONTAINERS}/0/env/0` }]);
     await untilVariables(op, "Deployment", "A", "B");
     await untilEvent(op, "DriftRepaired", /had the order of spec\.template\.spec\.containers\[0\]\.env changed/);
+
+    const swapped = op.entryFor({ onReconcile: { deployments: [{ ...WEB, env: variables("B", "A") }] } });
+    assert.deepEqual((await planOf(op, swapped)).of("Deployment", "web").fields, [
+      { path: "spec.template.spec.containers[main].env (order)", old: ["A", "B"], new: ["B", "A"] },
+    ]);
+  });
+
+  it("larger claim is never a reason to recreate it, and nor is a smaller one in the CR", async () => {
+    const claim = { name: "data", storage: "{{ .spec.size }}", storageClassName: "{{ .spec.class }}", recreate: true };
+    const op = await operate(cluster, { onReconcile: { persistentVolumeClaims: [claim] } });
+    await op.apply({
+      kind: "StorageClass",
+      metadata: { name: op.id },
+      provisioner: "example.com/test",
+      allowVolumeExpansion: true,
+    });
+    afterTest(() => op.delete("StorageClass", op.id), { first: true });
+    await settle(op, "a", { size: "1Gi", class: op.id });
+    await op.patch("PersistentVolumeClaim", "data", { spec: { resources: { requests: { storage: "2Gi" } } } });
+    await op.put("a", { size: "500Mi", class: op.id });
+    await stalledBy(op, "a", "ImmutableField");
+    assert.deepEqual(deletions(op), []);
+  });
+
+  it("larger value of a field that only grows is reported, and is no reason to recreate", async () => {
+    const size = { type: "integer", "x-kubernetes-validations": [{ rule: "self >= oldSelf", message: "grows" }] };
+    const crds = { App: {}, Part: { spec: { type: "object", properties: { size } } } };
+    const op = await operate(cluster, (op) => part(op, { recreate: true, readyWhen: ["{{ true }}"] }), { crds });
+    await settle(op, "a", { size: 1 });
+    await op.patch("Part", "p", { spec: { size: 2 } });
+    assert.match((await stalledBy(op, "a", "ImmutableField")).message, /Someone else has changed it/);
+    assert.deepEqual(deletions(op), []);
   });
 
   it("half of a union goes, but not its other fields, nor a lock, nor data that is over a limit", async () => {
@@ -128,7 +163,7 @@ describe("another writer's", () => {
       ];
       return { onReconcile: { custom: custom.map((child) => ({ ...child, metadata: { name: id, labels } })) } };
     });
-    afterTest(() => op.delete("ValidatingWebhookConfiguration", op.id));
+    afterTest(() => op.delete("ValidatingWebhookConfiguration", op.id), { first: true });
     const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
     await op.apply({ kind: "ClusterRole", metadata: { name: `${op.id}-part`, labels: { part: op.id } }, rules });
     const aggregate = { clusterRoleSelectors: [{ matchLabels: { part: op.id } }] };
@@ -151,11 +186,15 @@ describe("another writer's", () => {
 
 describe("a manifest that repeats keys", () => {
   it("is taken, as kubectl takes it", async () => {
-    const twice = (item) => [item, item];
     const env = [{ name: "A", value: "1" }, { name: "B", value: "b" }, { name: "A", value: "2" }];
     const spec = {
-      containers: [{ name: "web", image: "web:1", env, ports: twice({ containerPort: 80 }) }],
-      imagePullSecrets: twice({ name: "registry" }),
+      containers: [{
+        name: "web",
+        image: "web:1",
+        env,
+        ports: [{ containerPort: 80 }, { containerPort: 80, protocol: "TCP", name: "http" }],
+      }],
+      imagePullSecrets: [{ name: "registry" }, { name: "registry" }],
       hostAliases: [{ ip: "10.0.0.1", hostnames: ["a"] }, { ip: "10.0.0.1", hostnames: ["b"] }],
     };
     const op = await operate(cluster, {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import * as fc from "fast-check";
-import { withoutRepeatedVariables } from "../../src/compile/shorthands/environment.ts";
+import { withoutRepeatedVariables } from "../../src/render/repeated-variables.ts";
 import { fuzz } from "../fuzz/support.ts";
 
 const NAMES = ["A", "B", "C"];

@@ -5,7 +5,6 @@ import { ANY, type FieldType, INTEGER, listOf, mapOf, objectOf, STRING } from ".
 import { INSTANCE_LABEL, WORKLOAD_LABEL } from "../../metadata/marks.ts";
 import { fitLabel } from "../../metadata/names.ts";
 import { coerce, TypeMismatch } from "../../schema/coerce.ts";
-import { withoutRepeatedVariables } from "./environment.ts";
 import { type Expansion, fieldsOf, pick } from "./shorthand.ts";
 
 /** The name of the container, and of its port. */
@@ -74,7 +73,9 @@ export function workloadSpec(fields: JsonObject, context: Expansion): JsonObject
 
 function environment(env: Json | undefined): Json | undefined {
   if (isObject(env)) return entriesOf(env).map(([name, value]) => ({ name, value }));
-  return Array.isArray(env) ? withoutRepeatedVariables(env) : undefined;
+  if (!Array.isArray(env)) return undefined;
+  // Joined lists may repeat a name. The last value takes the first one's place, so it overrides for what reads it too.
+  return [...new Map(env.map((variable) => [asObject(variable).name, variable])).values()];
 }
 
 function pullSecrets(secrets: Json | undefined, context: Expansion): Json | undefined {

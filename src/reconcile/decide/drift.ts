@@ -6,7 +6,7 @@ import { applyEntryOf, describeSteps, lostFields } from "../../metadata/field-se
 import { ADOPTED_LABEL, HASH_ANNOTATION, type Marks } from "../../metadata/marks.ts";
 import { containersOf } from "../../metadata/pods.ts";
 import type { Desired } from "../../render/desired.ts";
-import { findRolledBack, rollbacksOf } from "./old-managers.ts";
+import { findRolledBack, rollbacksOf } from "./rollbacks.ts";
 
 const HASH_FIELD = `metadata.annotations.${HASH_ANNOTATION}`;
 const ORDER = "the order of ";

@@ -14,6 +14,9 @@ import {
 } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
 
+/** Blocks whose parts each stand alone, and have no defaults. */
+const INDEPENDENT = /^f:(metadata|resources|securityContext|capabilities|affinity|dnsConfig|lifecycle)$/;
+
 interface Other {
   readonly fields: JsonObject;
   /** It is an entry of ours, with what was inherited or patched. */
@@ -59,7 +62,7 @@ function partsToRemove(steps: Steps, ours: JsonObject, others: readonly Other[],
 
 function isBlock(steps: Steps, type: FieldType): boolean {
   const found = typeAt(type, steps.map((step) => step.startsWith("f:") ? step.slice(2) : "0")) ?? ANY;
-  return steps.length > 1 && steps.at(-1) !== "f:metadata" && found.type === "object" && found.fields.size > 0;
+  return steps.length > 1 && !INDEPENDENT.test(steps.at(-1)!) && found.type === "object" && found.fields.size > 0;
 }
 
 /** Whether `b` has one of the values in `a`, or a part of one. */

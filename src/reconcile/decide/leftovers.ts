@@ -4,7 +4,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { type Steps, valueAt } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
 import { findDropped } from "./dropped.ts";
-import { findRolledBack } from "./old-managers.ts";
+import { findRolledBack } from "./rollbacks.ts";
 import { findSuspects } from "./replacements.ts";
 import { aliasesOf, findStaleDefaults } from "./stale-defaults.ts";
 

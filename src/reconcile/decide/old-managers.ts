@@ -1,57 +1,28 @@
-// Managers whose fields become ours: those from before an adoption, and those that have rolled a child back.
-import { asObject, getPath, type JsonObject } from "../../common/json.ts";
+// The managers from before an adoption, whose fields become ours.
+import { asObject, entriesOf, type Json, type JsonObject } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../kube/objects.ts";
-import { fieldsBeyond, ownedPart, type Steps, withoutPaths } from "../../metadata/field-set.ts";
-import { HASH_ANNOTATION, OWNER_KEY } from "../../metadata/marks.ts";
-import { leavesOf } from "../../common/leaves.ts";
+import { isLeaf, keyFieldsOf, valueAtStep } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
+import { rollbacksOf } from "./rollbacks.ts";
 
-/** `rollout undo` is the one command that writes a pod template under the program's bare name. */
-const ROLLOUT_UNDO = /^(kubectl|oc)(\.exe)?$/;
 const INSTALLERS = /^(helm|kubectl)/;
-/** An old copy may have these from a controller, and they aren't ours to judge. */
-const NEVER_TAKEN_OFF = [["spec", "replicas"], ["metadata", "finalizers"], ["metadata", "ownerReferences"]];
 
-function ownsAnnotation({ fieldsV1 }: ManagedFieldsEntry, key: string): boolean {
-  return !!getPath(fieldsV1, ["f:metadata", "f:annotations", `f:${key}`]);
-}
-
-/** The entries that have put an earlier version back. One that made the object, as a restore does, is no such entry. */
-export function rollbacksOf({ metadata }: KubeObject, manager: string): ManagedFieldsEntry[] {
-  return (metadata.managedFields ?? []).filter((entry) => {
-    if (entry.operation !== "Update" || entry.manager === manager || entry.subresource) return false;
-    if (ownsAnnotation(entry, HASH_ANNOTATION)) return !ownsAnnotation(entry, OWNER_KEY);
-    const spec = asObject(entry.fieldsV1?.["f:spec"]);
-    return ROLLOUT_UNDO.test(entry.manager ?? "") && !!spec["f:template"] && !spec["f:selector"];
-  });
-}
-
-/** What rollbacks have brought back that the manifest no longer has. */
-export function findRolledBack(live: KubeObject, body: KubeObject, desired: Desired, manager: string): Steps[] {
-  return rollbacksOf(live, manager).flatMap(({ fieldsV1 }) => {
-    const fields = withoutPaths(asObject(fieldsV1), desired.manifest, [...desired.ignored, ...NEVER_TAKEN_OFF]);
-    return [...fieldsBeyond(fields, body)].flatMap((steps) => exactly(fields, steps));
-  });
-}
-
-/** Only the entry's own parts of a map or a list, unless it brought the whole of that. */
-function exactly(fields: JsonObject, steps: Steps): Steps[] {
-  const below = Object.keys(asObject(getPath(fields, steps)));
-  return below.length === 0 || below.includes(".")
-    ? [steps]
-    : below.flatMap((step) => exactly(fields, [...steps, step]));
-}
-
-/** Helm, kubectl and whoever wrote what the manifest now declares. A controller that only fills in fields of its own isn't one. */
+/** Helm, kubectl and whoever wrote what the manifest declares. A controller that only fills in its own fields isn't one. */
 export function predecessorsOf(live: KubeObject, { managed }: Desired, manager: string): ManagedFieldsEntry[] {
-  const declared = leavesOf(managed);
   const rollbacks = rollbacksOf(live, manager);
-  return (live.metadata.managedFields ?? []).filter((entry) => {
-    if (entry.subresource || entry.manager === manager) return false;
-    const written = leavesOf(ownedPart(live, asObject(entry.fieldsV1)));
-    return rollbacks.includes(entry) || INSTALLERS.test(entry.manager ?? "") ||
-      written.keys().some((path) => declared.has(path) && !path.endsWith("].name"));
+  return (live.metadata.managedFields ?? []).filter((entry) =>
+    !entry.subresource && entry.manager !== manager &&
+    (INSTALLERS.test(entry.manager ?? "") || rollbacks.includes(entry) || ownsPartOf(managed, asObject(entry.fieldsV1)))
+  );
+}
+
+/** An apply owns the key of each list item that it reaches into, which says nothing. */
+function ownsPartOf(value: Json, fields: JsonObject, keys: JsonObject = {}): boolean {
+  return entriesOf(fields).some(([step, below]) => {
+    const part = valueAtStep(value, step);
+    if (part === undefined || step.slice(2) in keys) return false;
+    return isLeaf(asObject(below)) || ownsPartOf(part, asObject(below), step.startsWith("k:") ? keyFieldsOf(step) : {});
   });
 }
 

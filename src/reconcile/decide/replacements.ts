@@ -13,6 +13,7 @@ import {
 import type { KubeObject } from "../../kube/objects.ts";
 import { applyEntryOf, keyFieldsOf, namesItem, stepOfItem, type Steps, valueAt } from "../../metadata/field-set.ts";
 import { HASH_ANNOTATION } from "../../metadata/marks.ts";
+import { repositoryOf } from "../../metadata/pods.ts";
 
 /** Another manager's item, in a list that lacks some of ours. It may just be an addition. */
 interface Suspect {
@@ -58,9 +59,13 @@ function* walk(body: Json, ours: JsonObject, theirs: JsonObject[], steps: Steps)
 /** `live` must be untrimmed. */
 export function findReplacements(live: KubeObject, body: KubeObject, manager: string): Steps[] {
   const suspects = findSuspects(live, body, manager);
+  const isInherited = ({ steps }: Suspect) =>
+    !!live.metadata.managedFields?.some((entry) => entry.manager === manager && getPath(entry.fieldsV1, steps));
   // Each lost item has one replacement at most: the first, since additions go at the end.
   return [...new Set(suspects.flatMap(({ lostItems }) => lostItems))].flatMap((lost) =>
-    suspects.filter((suspect) => suspect.lostItems.includes(lost) && standsFor(suspect, lost, live))
+    suspects.filter((suspect) =>
+      suspect.lostItems.includes(lost) && standsFor(suspect, lost, live, isInherited(suspect))
+    )
       .sort((a, b) => positionOf(a, live) - positionOf(b, live)).slice(0, 1).map(({ steps }) => steps)
   );
 }
@@ -69,9 +74,12 @@ function positionOf({ steps }: Suspect, live: KubeObject): number {
   return asList(valueAt(live, steps.slice(0, -1))).findIndex((item) => namesItem(steps.at(-1)!, item));
 }
 
-function standsFor({ steps }: Suspect, lost: Json, live: KubeObject): boolean {
-  // A pod can't be without a container, so the only one must have taken the place of ours.
-  if (steps.at(-2) === "f:containers" && asList(valueAt(live, steps.slice(0, -1))).length === 1) return true;
+function standsFor({ steps }: Suspect, lost: Json, live: KubeObject, isInherited: boolean): boolean {
+  // A pod can't be without a container, so the only one has taken the place of ours. But on an adopted object, ours may
+  // be a sidecar for the app that was there.
+  if (steps.at(-2) === "f:containers" && asList(valueAt(live, steps.slice(0, -1))).length === 1) {
+    return !isInherited || repositoryOf(lost) === repositoryOf(valueAt(live, steps));
+  }
   const keys = keyFieldsOf(steps.at(-1)!);
   const others = entriesOf(asObject(lost)).filter(([key]) => !(key in keys));
   // The server adds defaults inside maps and lists, so plain values decide where there are any.

@@ -19,9 +19,9 @@ export function findStaleDefaults(live: KubeObject, body: KubeObject, { manifest
   return derivedIn(body).filter(({ steps, value }) => {
     const present = valueAt(live, steps);
     if (present === undefined || valueAt(manifest, steps) !== undefined || jsonEqual(present, value)) return false;
-    const owners = live.metadata.managedFields?.filter(({ fieldsV1 }) => getPath(fieldsV1, steps)) ?? [];
-    if (owners.length === 0 || value === undefined) return true;
+    if (value === undefined) return true;
     // An update owns the defaults that came with it, but an apply owns only what it says.
+    const owners = live.metadata.managedFields?.filter(({ fieldsV1 }) => getPath(fieldsV1, steps)) ?? [];
     const wasDefault = jsonEqual(present, before.find((other) => String(other.steps) === String(steps))?.value);
     return wasDefault && owners.every((owner) => owner.operation === "Update" || owner.manager === manager);
   }).map(({ steps }) => steps);

@@ -6,13 +6,13 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { ownedPart } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
 import { type Child, describe } from "../../render/render.ts";
-import { isImmutableError } from "../api-errors.ts";
 import { type Answer, explainUndeclared, type Trial, type Write } from "../change.ts";
 import { FOREIGN_RECHECK_MS } from "../decide/conflicts.ts";
 import { predecessorsOf, withEntriesTaken } from "../decide/old-managers.ts";
 import { hasOwnership } from "../decide/ownership.ts";
 import type { Run } from "../run.ts";
 import { checkCreatable } from "./creatable.ts";
+import { mayRecreate } from "./recreating.ts";
 import { setOwnership } from "./set-ownership.ts";
 import { tryUpdate } from "./update-child.ts";
 
@@ -49,7 +49,7 @@ async function dryRun(run: Run, child: Child, existing: KubeObject, desired: Des
   try {
     adopted = await tryUpdate(run, child, live, desired);
   } catch (error) {
-    if (!child.options.recreate || !isImmutableError(error)) throw error;
+    if (!mayRecreate(child, error)) throw error;
     await checkCreatable(run, child, desired.manifest);
     return [];
   }
@@ -88,9 +88,8 @@ export async function adopt(run: Run, { child, live, wasOurs, undeclared }: Writ
   if (!wasOwned && child.ownership.reference) await writer.confirmUnchanged();
   const { manager } = writer.marks;
   const predecessors = !wasOurs && child.desired ? predecessorsOf(live, child.desired, manager) : [];
-  const inheritance = predecessors.length > 0
-    ? { managedFields: withEntriesTaken(live, predecessors, manager), annotations: { [LAST_APPLIED]: null } }
-    : {};
+  const managedFields = predecessors.length > 0 ? withEntriesTaken(live, predecessors, manager) : undefined;
+  const inheritance = wasOurs ? {} : { managedFields, annotations: { [LAST_APPLIED]: null } };
   const notice = explainUndeclared(describe(child), undeclared);
   if (notice) reporter.note("Undeclared", notice);
   cache.remember(child.kind.resource, wasOwned ? live : await setOwnership(run, child, live, inheritance));

@@ -9,11 +9,12 @@ import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../../render/
 import { type Child, describe } from "../../render/render.ts";
 import { isImmutableError, isInvalid, isRefusal, UpdateRefusal } from "../api-errors.ts";
 import { settledHash } from "../decide/drift.ts";
+import { losesHeadless, withResets } from "../decide/kept-by-server.ts";
 import { findLeftovers } from "../decide/leftovers.ts";
 import { type Merged, merged, patchTo } from "../decide/merged.ts";
-import { rollbacksOf, withEntriesTaken } from "../decide/old-managers.ts";
+import { withEntriesTaken } from "../decide/old-managers.ts";
 import { findReplacements } from "../decide/replacements.ts";
-import { losesHeadless, withFamilyPolicy } from "../decide/services.ts";
+import { rollbacksOf } from "../decide/rollbacks.ts";
 import type { Run } from "../run.ts";
 import { withoutClashes } from "./clashes.ts";
 import { creationOf, judgeCreation } from "./creatable.ts";
@@ -48,7 +49,7 @@ export async function tryUpdate(run: Run, child: Child, live: KubeObject, desire
 async function updateOf(run: Run, child: Child, live: KubeObject, desired: Desired): Promise<Update> {
   const content = child.fixesClaims
     ? withClaimTemplates(desired, live)
-    : withFamilyPolicy(desired.managed, live, desired, run.writer.marks.manager);
+    : withResets(desired, live, run.writer.marks.manager);
   const body = await stamped(run, child, withPath(content, ["metadata", "uid"], live.metadata.uid), live);
   const repeatsLive = needsLiveValues(live, desired.manifest, child.options.ignore, run.writer.marks);
   return { run, child, desired, live, body, repeatsLive, options: run.writer.writing };
@@ -88,9 +89,13 @@ async function overcome(update: Update, result: Merged, error: ApiError): Promis
   if (!isInvalid(error) || isImmutableError(error)) throw refusal(isImmutableError(error));
   // A manifest that is invalid by itself is no reason to take anything from anyone.
   if (await judgeCreation(run, child, desired.manifest) === "invalid") throw refusal(false);
-  if (await judgeCreation(run, child, creationOf(result.object)) === "valid") throw refusal(true);
-  const valid = await withoutClashes(result, (object) => patch(update, object, true));
-  if (!valid) throw refusal(false);
+  // Where the result is valid in itself, nobody's field is in the way. It is tried again, since the object may have changed.
+  const isValid = await judgeCreation(run, child, creationOf(result.object)) === "valid";
+  const valid = await withoutClashes(
+    isValid ? { ...result, extras: [] } : result,
+    (object) => patch(update, object, true),
+  );
+  if (!valid) throw refusal(isValid);
   return await rewrite(update, valid);
 }
 

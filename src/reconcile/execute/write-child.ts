@@ -3,16 +3,14 @@ import { withPath } from "../../common/json.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Desired } from "../../render/desired.ts";
-import type { Blocker } from "../../render/progress.ts";
 import { type Child, describe } from "../../render/render.ts";
-import { isImmutableError } from "../api-errors.ts";
 import type { Answer, Write } from "../change.ts";
 import { isStillOurs } from "../decide/conflicts.ts";
 import { hasOwnership } from "../decide/ownership.ts";
-import { isIrreplaceable } from "../decide/safety.ts";
 import type { Run } from "../run.ts";
 import { adopt } from "./adopt.ts";
 import { checkCreatable } from "./creatable.ts";
+import { mayRecreate, wayOut } from "./recreating.ts";
 import { setOwnership, stamped } from "./set-ownership.ts";
 import { acceptApplied, updateChild } from "./update-child.ts";
 
@@ -36,15 +34,8 @@ export async function writeChild(run: Run, change: Write): Promise<Answer> {
   });
   if (!outcome.refusal) return outcome.value;
   const { refusal } = outcome;
-  return { is: "blocked", blocker: { ...refusal, message: refusal.message + (live ? wayOut(child, refusal) : "") } };
-}
-
-function wayOut({ groupKind, options, live }: Child, { reason, stalled }: Blocker): string {
-  if (!stalled) return "";
-  if (reason !== "ImmutableField" || options.recreate) return ". Correct or undo the change";
-  return isIrreplaceable({ groupKind, live: live! })
-    ? `. Undo the change, or move its data and delete it, as "recreate: true" would`
-    : '. Undo the change, or set "recreate: true"';
+  const advice = wayOut(child, refusal, change.is === "update" && !!change.drift);
+  return { is: "blocked", blocker: { ...refusal, message: refusal.message + advice } };
 }
 
 function send(run: Run, change: Write): Promise<Answer> {
@@ -64,7 +55,8 @@ function send(run: Run, change: Write): Promise<Answer> {
   }
 }
 
-async function create(run: Run, child: Child, desired: Desired): Promise<Answer> {
+/** What `replaced` had inherited is in the manifest, so the new object counts as adopted too. */
+async function create(run: Run, child: Child, desired: Desired, replaced?: KubeObject): Promise<Answer> {
   const { context: { client }, memory: { children }, writer, reporter, signal } = run;
   const { key, name, kind: { resource } } = child;
   const { isTaken, wasDeleted } = children.of(key);
@@ -72,7 +64,11 @@ async function create(run: Run, child: Child, desired: Desired): Promise<Answer>
   if (!existing) {
     try {
       // No live object has this version, so the apply can only create; it can't merge into a user's object.
-      const manifest = withPath(await stamped(run, child, desired.manifest), ["metadata", "resourceVersion"], "1");
+      const manifest = withPath(
+        await stamped(run, child, desired.manifest, replaced),
+        ["metadata", "resourceVersion"],
+        "1",
+      );
       acceptApplied(run, child, await client.apply(resource, manifest, { ...writer.writing, force: true }), desired);
     } catch (error) {
       existing = hasCode(error, 409) ? await client.get(resource, name, { signal }) : undefined;
@@ -90,7 +86,7 @@ async function update(run: Run, { child, live, desired, drift }: Write & { is: "
   try {
     if (!await updateChild(run, child, live, desired)) return DONE;
   } catch (error) {
-    if (child.options.recreate && isImmutableError(error)) return { is: "immutable" };
+    if (mayRecreate(child, error, !!drift)) return { is: "immutable" };
     throw error;
   }
   if (drift) noteRepair(run, child);
@@ -109,7 +105,7 @@ async function recreate(run: Run, { child, live, desired }: Write & { is: "recre
   reporter.changed("Deleted", `Deleted ${describe(child)}, to change an immutable field`);
   if (terminating) cache.remember(resource, terminating);
   else cache.forget(resource, live);
-  return terminating ? DONE : create(run, child, desired);
+  return terminating ? DONE : create(run, child, desired, live);
 }
 
 async function takeOver(run: Run, change: Write & { is: "adopt" }): Promise<Answer> {

@@ -1,14 +1,24 @@
-import { asObject, getKey, getPath, isObject, type JsonObject, withPath } from "../../common/json.ts";
+import {
+  asObject,
+  asText,
+  canonicalJson,
+  getKey,
+  getPath,
+  isObject,
+  type JsonObject,
+  withPath,
+} from "../../common/json.ts";
 import { NETWORK_POLICY } from "../../expression/access-limits.ts";
 import { RenderError } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { INSTANCE_LABEL } from "../../metadata/marks.ts";
+import { INSTANCE_LABEL, isReservedKey, SELECTOR_ANNOTATION } from "../../metadata/marks.ts";
 import { podPathOf } from "../../metadata/pods.ts";
 import {
   defaultTargetsOf,
+  inheritedSelectorOf,
   isWorkload,
+  itemsAt,
   keepsItsPods,
-  keepsItsSelector,
   keptLabelsOf,
   lendersTo,
   podLabelsOf,
@@ -51,7 +61,7 @@ function asWorkload(
 }
 
 function asSelecting(manifest: KubeObject, sibling: Sibling, near: readonly Sibling[]): KubeObject {
-  const { target: { groupKind, live }, candidates } = sibling;
+  const { target: { groupKind }, candidates } = sibling;
   const path = SELECTORS.get(groupKind)!;
   const own = asObject(getPath(manifest, path));
   const isPolicy = groupKind === NETWORK_POLICY;
@@ -59,8 +69,11 @@ function asSelecting(manifest: KubeObject, sibling: Sibling, near: readonly Sibl
   if (!isMadeUp) return manifest;
 
   const written = withoutOwnLabels(own);
-  if (keepsItsSelector(sibling)) {
-    const kept = withPath(manifest, path.slice(0, 2), getPath(live, path.slice(0, 2)));
+  const inherited = inheritedSelectorOf(sibling);
+  if (inherited !== undefined) {
+    const record = canonicalJson({ selector: inherited });
+    const recorded = withPath(manifest, ["metadata", "annotations", SELECTOR_ANNOTATION], record);
+    const kept = withPath(recorded, path.slice(0, 2), inherited ?? undefined);
     return Object.keys(written).length > 0 ? withPath(kept, path, { ...keptLabelsOf(sibling), ...written }) : kept;
   }
   const targets = isPolicy ? [] : defaultTargetsOf(sibling, near);
@@ -73,9 +86,17 @@ function asSelecting(manifest: KubeObject, sibling: Sibling, near: readonly Sibl
         'Give it the name of one workload, or a "selector" that fits only one',
     );
   }
-  const workload = targets[0]!.target.live;
-  const selector = getPath(workload, SELECTOR);
-  // A Service can't select by expressions, and all of the pods' labels together satisfy them.
-  const isPlain = isObject(selector) && !selector.matchExpressions;
-  return withPath(manifest, path, { ...isPlain ? asObject(selector.matchLabels) : podLabelsOf(workload), ...written });
+  return withPath(manifest, path, { ...selectedLabelsOf(targets[0]!.target.live!), ...written });
+}
+
+/** A Service can't select by expressions, so it takes the pods' labels that those are about. A Pod has no selector. */
+function selectedLabelsOf(workload: KubeObject): JsonObject {
+  const [selector, labels] = [getPath(workload, SELECTOR), podLabelsOf(workload)!];
+  if (!isObject(selector)) return withoutReserved(labels);
+  const keys = itemsAt(selector, ["matchExpressions"]).map(({ key }) => asText(key));
+  return { ...Object.fromEntries(keys.map((key) => [key, getKey(labels, key)])), ...asObject(selector.matchLabels) };
+}
+
+function withoutReserved(labels: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => !isReservedKey(key)));
 }

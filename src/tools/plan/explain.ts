@@ -21,7 +21,7 @@ import { isLeftOver } from "../../reconcile/decide/safety.ts";
 import { isSecretField } from "../../reconcile/decide/stamps.ts";
 import { childKey } from "../../render/candidates.ts";
 import type { Effect } from "./dry-client.ts";
-import { changesBetween, contentOf, isPublicInSecret, maskedChange, type MayShow } from "./fields.ts";
+import { changesBetween, contentOf, isPublicInSecret, maskedChange, type MayShow, reorderings } from "./fields.ts";
 import type { Finding } from "./findings.ts";
 
 const UNCHECKED = "The server can't check it until its namespace exists";
@@ -93,7 +93,10 @@ export class Explanation {
     const mayShow = kind === "Secret" ? isPublicInSecret : () => true;
     const mayShowOld: MayShow = (path, value) => !isSecretField(before, path) && !this.#mayBeUnmarked(path, value);
     // No server has filled in a replacement's defaults, so what it lacks is no change.
-    const fields = changesBetween(contentOf(before), contentOf(after))
+    const fields = [
+      ...changesBetween(contentOf(before), contentOf(after)),
+      ...reorderings(before.spec, after.spec, "spec"),
+    ]
       .filter((change) => !has("recreate") || change.new !== undefined)
       .map((change) => maskedChange(change, this.#mask, mayShow, mayShowOld));
     if (has("recreate")) return { action: "recreate", ...about, fields };

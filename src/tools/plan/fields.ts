@@ -1,5 +1,5 @@
 // Compares two objects field by field, and masks the values that may not be shown.
-import { isObject, type Json, jsonEqual, withPath } from "../../common/json.ts";
+import { asList, asText, entriesOf, getKey, isObject, type Json, jsonEqual, withPath } from "../../common/json.ts";
 import { type Leaves, leavesOf } from "../../common/leaves.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { HASH_ANNOTATION, INPUTS_LABEL, ONCE_LABEL, PLACE_LABEL, SECRET_FIELDS_LABEL } from "../../metadata/marks.ts";
@@ -25,6 +25,25 @@ export function changesBetween(before: Leaves, after: Leaves): FieldChange[] {
     paths.some((other) => other.startsWith(`${path}.`) || other.startsWith(`${path}[`));
   return paths.filter((path) => !jsonEqual(before.get(path), after.get(path)) && !isMerelyParent(path))
     .map((path) => ({ path, old: before.get(path), new: after.get(path) }));
+}
+
+/** Items are compared by name, which would hide that a list's order changes. A pod's template is then a new one. */
+export function reorderings(before: Json | undefined, after: Json | undefined, path = ""): FieldChange[] {
+  if (isObject(before) && isObject(after)) {
+    return entriesOf(after).flatMap(([key, value]) =>
+      reorderings(getKey(before, key), value, path ? `${path}.${key}` : key)
+    );
+  }
+  const [old, next] = [before, after].map((list) =>
+    new Map(asList(list).map((item) => [asText(getKey(item, "name")), item]))
+  );
+  const shared = (items: Map<string, Json>) =>
+    [...items.keys()].filter((name) => name && old!.has(name) && next!.has(name));
+  const order = { path: `${path} (order)`, old: shared(old!), new: shared(next!) };
+  return [
+    ...jsonEqual(order.old, order.new) ? [] : [order],
+    ...order.new.flatMap((name) => reorderings(old!.get(name), next!.get(name), `${path}[${name}]`)),
+  ];
 }
 
 /** What a Katalog can set on a child. The hash changes with all of it, and may be that of a Secret. */

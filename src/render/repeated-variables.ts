@@ -1,4 +1,4 @@
-import { asObject, asText, type Json, type JsonObject } from "../../common/json.ts";
+import { asObject, asText, type Json, type JsonObject } from "../common/json.ts";
 
 /** `$$` is an escaped dollar. */
 const REFERENCE = /\$\$|\$\(([^)]*)\)/g;
