@@ -8,7 +8,7 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../kube/objects.ts";
 import { conditionFieldsOf, markEmptiedMaps } from "../metadata/field-set.ts";
 import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
-import { SELECTED_INSTANCE } from "../render/render.ts";
+import { SELECTED_INSTANCE } from "../render/child.ts";
 import { outlineOf } from "./outline.ts";
 
 /** What readiness, autoscaling, selectors and the care for claims look at. */

@@ -4,7 +4,7 @@ import type { Json } from "../common/json.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { Desired } from "../render/desired.ts";
 import type { Blocker } from "../render/progress.ts";
-import type { Child } from "../render/render.ts";
+import type { Child } from "../render/child.ts";
 import type { ObjectQuery } from "../render/world.ts";
 
 export type Change = Write | Trial | Adjustment | Removal | Block;

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../kube/objects.ts";
 import type { Read } from "../render/reads.ts";
-import type { Child } from "../render/render.ts";
+import type { Child } from "../render/child.ts";
 import { isGone, isWrite, keysOf, type Result } from "./change.ts";
 
 /** What a reconcile saw and did apart from its CR. It tells a status that answers others from one that spins. */

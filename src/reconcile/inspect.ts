@@ -2,7 +2,8 @@
 import { UserError } from "../common/errors.ts";
 import { unreadiness } from "../metadata/readiness.ts";
 import { assess, type Blocker } from "../render/progress.ts";
-import { describe, type Rendering } from "../render/render.ts";
+import { describe } from "../render/child.ts";
+import type { Rendering } from "../render/render.ts";
 import { failuresIn, type Owned, type Result } from "./change.ts";
 import { admit } from "./cr/admit.ts";
 import { cachedOwned } from "./decide/owned.ts";

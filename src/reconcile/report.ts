@@ -3,7 +3,7 @@ import { messageOf } from "../common/errors.ts";
 import { Stall } from "../expression/errors.ts";
 import { type Blocker, blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
-import type { Child } from "../render/render.ts";
+import type { Child } from "../render/child.ts";
 import { isOutdated } from "./api-errors.ts";
 import type { Result } from "./change.ts";
 import { Superseded } from "./cr/cr-writer.ts";

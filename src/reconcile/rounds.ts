@@ -1,7 +1,7 @@
 // The loop at the heart of a reconcile: render, decide, execute, and again until there is nothing left to do.
 import { jsonEqual } from "../common/json.ts";
 import { hasReference } from "../metadata/references.ts";
-import type { Child } from "../render/render.ts";
+import type { Child } from "../render/child.ts";
 import { failuresIn, isWrite, type Result } from "./change.ts";
 import { protect } from "./cr/cr-writer.ts";
 import { decide, type Goal } from "./decide/decide.ts";

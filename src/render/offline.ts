@@ -14,7 +14,8 @@ import { apiVersionOf, type KubeObject, splitApiVersion } from "../kube/objects.
 import type { KindInfo } from "../kube/openapi.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf, SECRET } from "../metadata/marks.ts";
 import { withoutStringData } from "./manifest.ts";
-import { describe, type Rendering } from "./render.ts";
+import { describe } from "./child.ts";
+import type { Rendering } from "./render.ts";
 import { type ApiServer, matchesQuery, type World } from "./world.ts";
 
 export class OfflineCluster implements ApiServer {

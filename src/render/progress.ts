@@ -8,7 +8,8 @@ import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import { hasOldReport, isLeaving, reportingOf, unreadiness } from "../metadata/readiness.ts";
 import type { Reason } from "../metadata/reasons.ts";
 import { scopeOf } from "./candidates.ts";
-import { type Child, describe, type Rendering } from "./render.ts";
+import { type Child, describe } from "./child.ts";
+import type { Rendering } from "./render.ts";
 import type { World } from "./world.ts";
 
 /** What keeps a CR from being ready. */

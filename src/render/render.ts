@@ -1,26 +1,14 @@
 // A pure function from a revision, a CR and what is known of the cluster to the children that should exist.
 import { topologicalOrder } from "../common/graph.ts";
-import { getKey, getPath } from "../common/json.ts";
-import { type ChildOptions, declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
+import { declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
 import type { Revision } from "../compile/revision.ts";
-import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
+import { AwaitsHook, RenderError } from "../expression/errors.ts";
 import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
-import { literalText, readsOf } from "../expression/expression.ts";
-import { apiVersionOf, keyOf, type KubeObject } from "../kube/objects.ts";
-import {
-  ADOPTED_LABEL,
-  grantsAccess,
-  INSTANCE_LABEL,
-  JOB,
-  NAMESPACE,
-  ownerOf,
-  RETAIN_ANNOTATION,
-  STATEFUL_SET,
-} from "../metadata/marks.ts";
-import { Budget } from "../template/mod.ts";
-import { inheriting } from "./adopted/mod.ts";
-import type { Sibling } from "./adopted/siblings.ts";
+import { readsOf } from "../expression/expression.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { JOB, NAMESPACE } from "../metadata/marks.ts";
+import { buildChildren, waitOf } from "./build-children.ts";
 import {
   type Candidate,
   candidatesOf,
@@ -31,35 +19,11 @@ import {
   type Target,
 } from "./candidates.ts";
 import { awaitsReport, isCrossKnown } from "./certainty.ts";
-import { type Desired, desiredOf, FOR_CONTENTS, type Ownership, ownershipFor } from "./desired.ts";
-import { renderManifest } from "./manifest.ts";
-import { type PodSelection, podSelectionOf } from "./pod-selection.ts";
+import { type Child, describe } from "./child.ts";
+import { podSelectionOf } from "./pod-selection.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
 import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
-import { type SpecInputs, specInputsOf } from "./spec-inputs.ts";
 import type { World } from "./world.ts";
-
-export const SELECTED_INSTANCE = ["spec", "selector", "matchLabels", INSTANCE_LABEL];
-
-export interface Child extends Target {
-  /** The declarations behind it: two where both blocks render it. */
-  readonly candidates: readonly Candidate[];
-  readonly options: ChildOptions;
-  readonly ownership: Ownership;
-  /** Absent while it waits for a value, and for a `once` child that exists. */
-  readonly desired?: Desired;
-  readonly waitingFor?: string;
-  /** What it waits for is a hook that has not run. */
-  readonly awaitsHook?: boolean;
-  /** Set on a child that is never updated, other than a Job, if it takes anything from the CR's spec. */
-  readonly specInputs?: SpecInputs;
-  /** Whether its claim templates are set only at creation. */
-  readonly fixesClaims: boolean;
-  /** Keys of the children that must be ready first. */
-  readonly after: readonly string[];
-  /** Keys of the children whose values it reads. */
-  readonly inputs: readonly string[];
-}
 
 /** A declaration that can't be named yet, or that a hook which has not run may switch off. */
 interface Unplaced {
@@ -106,10 +70,6 @@ export function renderCleanup(revision: Revision, cr: KubeObject, world: World):
     candidate.target?.live || !isSwitchedOff(candidate, scope)
   );
   return renderCandidates(revision, { scope, candidates, crossReads }, subject, others);
-}
-
-export function describe({ kind, name }: Pick<Target, "kind" | "name">): string {
-  return `${kind.resource.kind} ${keyOf(name)}`;
 }
 
 function renderCandidates(
@@ -173,10 +133,6 @@ function renderCandidates(
   return { ...resolved, children: inOrder(children), unplaced, spared, sparedKinds, others };
 }
 
-function waitOf(cause: Error): Pick<Unplaced, "waitingFor" | "awaitsHook"> {
-  return { waitingFor: cause.message, ...cause instanceof AwaitsHook && { awaitsHook: true } };
-}
-
 /** Whether a declaration loops over other objects that aren't all there. Its live children must not be pruned. */
 function mayLackElements(declaration: LinkedChild, resolved: Resolution, skips: Map<Candidate, Skip>): boolean {
   const { scope, candidates } = resolved;
@@ -218,115 +174,4 @@ function addToGroup(groups: Map<string, Candidate[]>, candidate: Candidate, targ
     }
   }
   groups.set(target.key, added.block === "onCreate" ? [candidate, ...group] : [...group, candidate]);
-}
-
-/** What is known of the declarations that give no `Child`. */
-interface Others {
-  /** Skipped, but not pruned. */
-  readonly leftAlone: readonly Sibling[];
-  /** Named or switched by a hook that has not run. */
-  readonly undecided: readonly Candidate[];
-  readonly podSelection: PodSelection;
-}
-
-function buildChildren(
-  groups: Candidate[][],
-  { leftAlone, undecided, podSelection }: Others,
-  scope: Scope,
-  subject: Subject,
-): Omit<Child, "after" | "inputs">[] {
-  const { cr, world } = subject;
-  const owner = ownerOf(cr);
-  const siblings = groups.map((candidates) => {
-    const { kind: { resource }, name, live } = candidates[0]!.target!;
-    const isWorkload = candidates.some(({ declaration }) => declaration.shorthand?.isWorkload);
-    const selected = isWorkload ? getPath(live, SELECTED_INSTANCE) : undefined;
-    return { apiVersion: apiVersionOf(resource), kind: resource.kind, ...name, isWorkload, selected };
-  });
-  const possibleSiblings = scope.needsHook && undecided.map(({ declaration, possibleTarget }) => ({
-    kind: literalText(declaration.kind),
-    isWorkload: declaration.shorthand?.isWorkload,
-    ...possibleTarget?.name,
-  }));
-  const possibleTargets = undecided.flatMap(({ possibleTarget }) => possibleTarget ?? []);
-  const selecting = siblings.filter(({ selected }) => typeof selected === "string");
-  /** A selector can't change, so workloads that were restored into another namespace keep the one that they came with. */
-  function instanceFor({ name: { name, namespace } }: Target): string {
-    const near = selecting.filter((sibling) => sibling.namespace === namespace);
-    return String((near.find((sibling) => sibling.name === name) ?? near[0])?.selected ?? owner.hash);
-  }
-  const rendered = groups.map((candidates) => {
-    const target = candidates[0]!.target!;
-    const options = optionsOf(candidates, target);
-    if (options.once && target.live) return { candidates, target, options };
-    try {
-      // Both blocks may declare one child. If one declaration waits for the hook, the other alone would be wrong.
-      if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
-      const around = { subject, ownerHash: instanceFor(target), siblings, possibleSiblings, podSelection };
-      return { candidates, target, options, manifest: renderManifest(candidates, target, scope, around) };
-    } catch (error) {
-      if (!(error instanceof Pending)) throw error;
-      return { candidates, target, options, wait: waitOf(error) };
-    }
-  });
-  const autoscaled = new Set([
-    ...rendered.map(({ target, manifest }) => scaleTargetOf(target, manifest ?? target.live)),
-    ...[...leftAlone.map(({ target }) => target), ...possibleTargets].map((target) =>
-      scaleTargetOf(target, target.live)
-    ),
-  ]);
-  const withRetained = new Set(
-    rendered.filter(({ options }) => options.retain).map(({ target }) => target.name.namespace),
-  );
-  /** Deleting a namespace deletes its contents. The mark lasts, since a child that was let go can't be seen any more. */
-  function holdsRetained({ groupKind, name, live }: Target): boolean {
-    return groupKind === NAMESPACE &&
-      (withRetained.has(name.name) || live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS);
-  }
-  const budget = new Budget(world.meter);
-  const stillThere = leftAlone.filter(({ target }) =>
-    target.live && !groups.some(([first]) => first!.target!.key === target.key)
-  );
-  const manifests = inheriting([...rendered, ...stillThere], podSelection.isUsed, world.marks.manager);
-  return rendered.map(({ candidates, target, options: declared, wait }, index) => {
-    const manifest = manifests[index];
-    const options = autoscaled.has(describe(target))
-      ? { ...declared, ignore: [...declared.ignore, target.kind.replicasPath ?? ["spec", "replicas"]] }
-      : declared;
-    const referenced = candidates[0]!.declaration.block !== "onDelete";
-    const retain = holdsRetained(target) ? FOR_CONTENTS : !!options.retain;
-    const ownership = ownershipFor(target, { retain, referenced }, { cr, owner, marks: world.marks });
-    const fixesClaims = target.groupKind === STATEFUL_SET;
-    const desired = manifest && desiredOf(manifest, ownership, options, fixesClaims);
-    const isFixed = !options.reconcile && target.groupKind !== JOB;
-    const specInputs = isFixed ? specInputsOf(candidates, options.ignore, scope, budget) : undefined;
-    return { ...target, candidates, options, ownership, desired, ...wait, specInputs, fixesClaims };
-  });
-}
-
-function optionsOf(candidates: readonly Candidate[], target: Target): ChildOptions {
-  const all = candidates.map(({ declaration }) => declaration.options);
-  const once = target.groupKind === JOB || all.some(({ once }) => once);
-  // A role or a binding is always updated, or it would go on granting what has been withdrawn.
-  const isAccess = grantsAccess(target.groupKind);
-  return {
-    once,
-    reconcile: !once && (isAccess || all.some(({ reconcile }) => reconcile)),
-    retain: isRetained(candidates, !!target.live?.metadata.labels?.[ADOPTED_LABEL]),
-    adopt: all.some(({ adopt }) => adopt),
-    recreate: isAccess || all.some(({ recreate }) => recreate),
-    ignore: all.flatMap(({ ignore }) => ignore),
-  };
-}
-
-/** An adopted object is retained, unless the Katalog says `retain: false`. */
-export function isRetained(candidates: readonly Candidate[], isAdopted: boolean): boolean {
-  const declared = candidates.map(({ declaration }) => declaration.options.retain);
-  return declared.includes(true) || (isAdopted && !declared.includes(false));
-}
-
-function scaleTargetOf(target: Target, autoscaler: KubeObject | undefined): string | undefined {
-  if (target.groupKind !== "autoscaling/HorizontalPodAutoscaler") return undefined;
-  const reference = getPath(autoscaler, ["spec", "scaleTargetRef"]);
-  return `${getKey(reference, "kind")} ${target.name.namespace}/${getKey(reference, "name")}`;
 }

@@ -8,7 +8,7 @@ import type { KindInfo } from "../../kube/openapi.ts";
 import { type Marks, type Owner, ownerOf } from "../../metadata/marks.ts";
 import { Mask } from "../../metadata/mask.ts";
 import { formatState, parseState, readState, type State } from "../../metadata/state.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { takesStatus } from "../../render/status.ts";
 import { asSeenByTemplates } from "../../render/world.ts";
 import type { Context } from "../context.ts";

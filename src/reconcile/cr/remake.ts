@@ -2,7 +2,7 @@
 import { nameOfKey } from "../../kube/objects.ts";
 import { JOB, REMAKE_ANNOTATION } from "../../metadata/marks.ts";
 import { childKey } from "../../render/candidates.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { cachedOwned } from "../decide/owned.ts";
 import { isRequested, requestsOf } from "../decide/remake-requests.ts";
 import { factsOf, type Run } from "../run.ts";

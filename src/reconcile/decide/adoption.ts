@@ -5,7 +5,8 @@ import { groupKindOf } from "../../metadata/marks.ts";
 import { childKey } from "../../render/candidates.ts";
 import type { Rendered } from "../../render/pipeline.ts";
 import { type Blocker, blockerOfStall } from "../../render/progress.ts";
-import { type Child, describe, type Rendering } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
+import type { Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
 import { type Block, block, type Change, failuresIn, type Result } from "../change.ts";
 import {

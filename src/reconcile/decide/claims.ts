@@ -6,7 +6,7 @@ import { ANY } from "../../kube/field-type.ts";
 import { keyOf, type ObjectName } from "../../kube/objects.ts";
 import { MAX_CHILDREN } from "../../metadata/state.ts";
 import { CLAIM_TEMPLATES, claimTemplateNames } from "../../render/desired.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import type { Change } from "../change.ts";
 import type { Facts } from "./facts.ts";
 

@@ -20,7 +20,7 @@ import {
 import type { Applied, CrRecord } from "../../metadata/record.ts";
 import { idOf, LONGEST_COPY } from "../../metadata/state.ts";
 import { desiredOf } from "../../render/desired.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { hashOfEntry } from "./asked-for.ts";
 import { differenceOf } from "./drift.ts";
 import type { Facts } from "./facts.ts";

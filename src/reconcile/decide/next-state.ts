@@ -1,7 +1,8 @@
 // What the CR's state must say of its children, so that a later reconcile can tell what is safe to delete or make again.
 import { CONFIG_MAP, JOB, SECRET } from "../../metadata/marks.ts";
 import { idOf, MOST_REMEMBERED, type State } from "../../metadata/state.ts";
-import type { Child, Rendering } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
+import type { Rendering } from "../../render/render.ts";
 import type { Owned } from "../change.ts";
 import { claimsOfSet } from "./claims.ts";
 import { type Facts, isHookSilent } from "./facts.ts";

@@ -5,7 +5,8 @@ import { CONFIG_MAP, CRON_JOB, groupKindOf, ONCE_LABEL, SECRET } from "../../met
 import type { Reason } from "../../metadata/reasons.ts";
 import { idOf, type State } from "../../metadata/state.ts";
 import { assess } from "../../render/progress.ts";
-import { describe, type Rendering } from "../../render/render.ts";
+import { describe } from "../../render/child.ts";
+import type { Rendering } from "../../render/render.ts";
 import {
   type Change,
   failuresIn,

@@ -2,7 +2,7 @@
 import { shellWord } from "../../common/shell.ts";
 import { type KubeObject, resourceName } from "../../kube/objects.ts";
 import { JOB, REMAKE_ANNOTATION } from "../../metadata/marks.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import type { Parent } from "./facts.ts";
 
 const ALL = "*";

@@ -4,7 +4,7 @@ import { catchStall, Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { groupKindOf, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
 import type { Candidate } from "../../render/candidates.ts";
-import { isRetained } from "../../render/render.ts";
+import { isRetained } from "../../render/child.ts";
 import { type Resolution, resolveChildren } from "../../render/resolve.ts";
 import type { Owned } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";

@@ -5,7 +5,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { grantsAccess, HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { idOf } from "../../metadata/state.ts";
 import { type Grants, grantsApart } from "../../render/grants.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { type Change, isOfRemovals, keysOf, type Owned, PRUNING, type Result } from "../change.ts";
 import { type Facts, orHeld, type Parent } from "./facts.ts";
 import { cachedOwned, findOwned } from "./owned.ts";

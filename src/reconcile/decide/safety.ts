@@ -19,7 +19,7 @@ import {
 } from "../../metadata/marks.ts";
 import { childKey } from "../../render/candidates.ts";
 import { isOfKind, referencesIn } from "../../render/references.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 
 export const MOUNTABLE = [SECRET, CONFIG_MAP, "/ServiceAccount"];
 const STORAGE = [CLAIM, NAMESPACE, "/PersistentVolume", "apiextensions.k8s.io/CustomResourceDefinition"];

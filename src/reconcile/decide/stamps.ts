@@ -21,7 +21,7 @@ import {
 import { DEFAULT_HOME } from "../../metadata/record.ts";
 import { anchorOf } from "../../metadata/references.ts";
 import type { Candidate } from "../../render/candidates.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { inputsLabel } from "../../render/spec-inputs.ts";
 import type { Facts, Parent } from "./facts.ts";
 

@@ -6,7 +6,7 @@ import { resourceName } from "../../kube/objects.ts";
 import { HASH_ANNOTATION, INPUTS_LABEL } from "../../metadata/marks.ts";
 import { CLAIM_TEMPLATES } from "../../render/desired.ts";
 import type { Blocker } from "../../render/progress.ts";
-import { type Child, describe } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
 import { changedFields } from "../../render/spec-inputs.ts";
 import { bytesOf, claimName } from "./claims.ts";
 

@@ -5,7 +5,7 @@ import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { ownedPart } from "../../metadata/field-set.ts";
 import type { Desired } from "../../render/desired.ts";
-import { type Child, describe } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
 import { type Answer, explainUndeclared, type Trial, type Write } from "../change.ts";
 import { FOREIGN_RECHECK_MS } from "../decide/conflicts.ts";
 import { predecessorsOf, withEntriesTaken } from "../decide/old-managers.ts";

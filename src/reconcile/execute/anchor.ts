@@ -5,7 +5,7 @@ import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject, OwnerReference } from "../../kube/objects.ts";
 import { DEFAULT_HOME } from "../../metadata/record.ts";
 import { anchorOf } from "../../metadata/references.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import type { CrWriter } from "../cr/cr-writer.ts";
 import type { RecordKeeper } from "../cr/record-keeper.ts";
 import { needsAnchor } from "../decide/stamps.ts";

@@ -1,7 +1,7 @@
 // Asks the server whether it would take an object as new. It validates before it sees that the name is taken.
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import type { Run } from "../run.ts";
 
 /** Throws if the server would refuse to create the child. */

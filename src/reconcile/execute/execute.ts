@@ -2,7 +2,7 @@
 import { MOST_REQUESTS_AT_ONCE } from "../../cache/not-loaded.ts";
 import { messageOf } from "../../common/errors.ts";
 import { mapPooled } from "../../common/pool.ts";
-import { describe } from "../../render/render.ts";
+import { describe } from "../../render/child.ts";
 import { isOutdated } from "../api-errors.ts";
 import { type Adjustment, type Answer, type Change, isOfRemovals, isRemoval, isWrite, type Result } from "../change.ts";
 import type { Run } from "../run.ts";

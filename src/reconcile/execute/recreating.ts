@@ -1,7 +1,7 @@
 // When a refused update leads to a new child, and what the CR's author is told where it doesn't.
 import { CLAIM } from "../../metadata/marks.ts";
 import type { Blocker } from "../../render/progress.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { isImmutableError, saysImmutable } from "../api-errors.ts";
 import { isIrreplaceable, mayHoldData } from "../decide/safety.ts";
 

@@ -5,7 +5,7 @@ import { applyEntryOf } from "../../metadata/field-set.ts";
 import { HASH_ANNOTATION, LEFT_OVER_LABEL, OWNER_KEY, RETAIN_ANNOTATION, RUNTIME_LABEL } from "../../metadata/marks.ts";
 import { anchorOf, refersTo } from "../../metadata/references.ts";
 import { withOwnership } from "../../render/desired.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 import { stampsOf } from "../decide/stamps.ts";
 import type { Run } from "../run.ts";
 

@@ -6,7 +6,7 @@ import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Steps } from "../../metadata/field-set.ts";
 import { CLAIM_TEMPLATES, claimTemplateNames, type Desired } from "../../render/desired.ts";
-import { type Child, describe } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
 import { isImmutableError, isInvalid, isRefusal, UpdateRefusal } from "../api-errors.ts";
 import { settledHash } from "../decide/drift.ts";
 import { losesHeadless, withResets } from "../decide/kept-by-server.ts";

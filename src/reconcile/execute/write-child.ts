@@ -3,7 +3,7 @@ import { withPath } from "../../common/json.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Desired } from "../../render/desired.ts";
-import { type Child, describe } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
 import type { Answer, Write } from "../change.ts";
 import { isStillOurs } from "../decide/conflicts.ts";
 import { hasOwnership } from "../decide/ownership.ts";

@@ -1,7 +1,7 @@
 import { ApiError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { Applied } from "../../metadata/record.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 
 interface Entry {
   uid?: string;

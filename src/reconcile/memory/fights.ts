@@ -2,7 +2,7 @@
 import { backoffMs } from "../../common/backoff.ts";
 import type { Clock } from "../../common/clock.ts";
 import type { Blocker } from "../../render/progress.ts";
-import { type Child, describe } from "../../render/render.ts";
+import { type Child, describe } from "../../render/child.ts";
 
 const MOST_REPAIRS = 10;
 const WINDOW_MS = 30_000;

@@ -4,7 +4,7 @@ import { boundJobs, jobFromRecord, type JobRecord, type JobRecords, recordOf } f
 import { JOB } from "../../metadata/marks.ts";
 import type { CrRecord } from "../../metadata/record.ts";
 import { refersToNamesake } from "../../metadata/references.ts";
-import type { Child } from "../../render/render.ts";
+import type { Child } from "../../render/child.ts";
 
 /** One CR's Jobs that are no longer in the cache. Job records are by `namespace/name`. */
 export class JobHistory {
