@@ -113,6 +113,29 @@ describe("a child that waits for another", () => {
     await settle(op, "a", { open: true, v: "2" });
   });
 
+  it("is made again without a hash on record, where that would let a secret be guessed", async () => {
+    const box = (op) => ({
+      cross: [{ apiVersion: "v1", kind: "Secret", selector: { name: "login" }, as: "login" }],
+      onReconcile: {
+        serviceAccounts: [GATE],
+        custom: [thing(op, { after: ["gate"], spec: { password: "{{ .cross.login.data.password }}" } })],
+      },
+    });
+    const op = await operate(cluster, box, OPTIONS);
+    await op.apply({ kind: "Secret", metadata: { name: "login" }, data: { password: btoa("guessable") } });
+    await settle(op, "a", { open: true });
+    await hold(op, { other: true });
+    const { metadata: { annotations }, spec } = await op.get("Thing", "thing");
+    const [record] = await op.list("ControllerRevision");
+    assert.match(record.metadata.annotations[RECORD_KEY], /"applied"/);
+    assert.ok(!record.metadata.annotations[RECORD_KEY].includes(annotations["orkestra.orkspace.io/hash"]));
+
+    await op.stop();
+    await op.delete("Thing", "thing");
+    await op.restart();
+    assert.deepEqual((await op.until("Thing", "thing")).spec, spec);
+  });
+
   it("is repaired while it waits for a value, at the cost of no record, or for its namespace", async () => {
     const op = await operate(cluster, (op) => ({
       onReconcile: {

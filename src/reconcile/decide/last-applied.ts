@@ -54,7 +54,22 @@ function fieldsIn({ marks }: Facts, live: KubeObject): string {
   return shortHash(canonicalJson(applyEntryOf(live, marks.manager)?.fieldsV1 ?? null)).slice(0, 12);
 }
 
-/** A Secret's hash would let those who can read records test guesses, so what it was made from stands in for it. */
+/** Whether those who can read the CR's record can, as a rule, read the child too. */
+function isBesideRecord({ cr }: Facts, { kind, name }: Child): boolean {
+  return isBuiltinGroup(kind.resource.group) && !!name.namespace && name.namespace === cr.metadata.namespace;
+}
+
+function hasSecretValues(facts: Facts, child: Child): boolean {
+  const { candidates, live, desired } = child;
+  return !!stampsOf(facts, child, live, live ? undefined : desired?.hash)[SECRET_FIELDS_LABEL] ||
+    candidates.some(({ declaration }) => Sensitivity.of(facts.revision).isTainted(declaration));
+}
+
+/** Its hash would let those who can read records test guesses at a secret, so what it was made from stands in for it. */
+function hidesHash(facts: Facts, child: Child): boolean {
+  return child.groupKind === SECRET || (!isBesideRecord(facts, child) && hasSecretValues(facts, child));
+}
+
 function originOfSecrets({ cr: { metadata }, revision }: Facts): string {
   return `${hashOfEntry(revision)}.${metadata.generation ?? metadata.resourceVersion}`;
 }
@@ -70,13 +85,14 @@ export function appliedAmong(facts: Facts, children: readonly Child[]): Map<stri
 }
 
 function appliedNow(facts: Facts, child: Child): Applied | undefined {
-  const { key, groupKind, live, desired, options } = child;
+  const { key, live, desired, options } = child;
   const last = lastAppliedOf(facts, child);
   const liveHash = hashIn(facts, live);
   if (!live || !liveHash) return last;
   const isCurrent = desired ? desired.hash === liveHash : options.once && !unapplied(child);
-  const hash = groupKind !== SECRET ? liveHash : isCurrent ? originOfSecrets(facts) : "";
-  const known: Applied = last?.hash === hash || (groupKind === SECRET && !isCurrent) ? { ...last, hash } : { hash };
+  const isHidden = hidesHash(facts, child);
+  const hash = !isHidden ? liveHash : isCurrent ? originOfSecrets(facts) : "";
+  const known: Applied = last?.hash === hash || (isHidden && !isCurrent) ? { ...last, hash } : { hash };
   const isComplete = known.fields && last === facts.history.applied(key);
   if (isComplete || !isCurrent || !desired || !options.reconcile) return known;
   const hasDrifted = differenceOf(facts.marks, live, desired, facts.history.settledAt(key));
@@ -89,9 +105,7 @@ function appliedNow(facts: Facts, child: Child): Applied | undefined {
 
 /** Secrets are kept nowhere else, and access that has changed is never given back. */
 function mayBeCopied(facts: Facts, child: Child): boolean {
-  const { groupKind, candidates, live } = child;
-  return groupKind !== SECRET && !grantsAccess(groupKind) && !stampsOf(facts, child, live)[SECRET_FIELDS_LABEL] &&
-    !candidates.some(({ declaration }) => Sensitivity.of(facts.revision).isTainted(declaration));
+  return child.groupKind !== SECRET && !grantsAccess(child.groupKind) && !hasSecretValues(facts, child);
 }
 
 /** Without the marks of ownership that may change, so that they can be compared by the hash. */
@@ -107,7 +121,7 @@ function packed({ ownership }: Child, manifest: KubeObject): string | undefined 
 
 /** The part of `applied` that is to outlast a restart. A manifest goes in only where the record shows it to nobody new. */
 export function toRecord(
-  { cr }: Facts,
+  facts: Facts,
   children: readonly Child[],
   applied: ReadonlyMap<string, Applied>,
 ): CrRecord["applied"] {
@@ -115,15 +129,14 @@ export function toRecord(
     groupKind === NAMESPACE && candidates.some(({ declaration }) => mayBeUnready(declaration))
   );
   let room = MOST_STORED_BYTES;
-  const entries = children.flatMap(({ key, groupKind, kind, name, candidates, after, waitingFor }) => {
+  const entries = children.flatMap((child) => {
+    const { key, groupKind, name, candidates, after, waitingFor } = child;
     const entry = applied.get(key);
     const mayWait = waitingFor || candidates.some(({ declaration }) => declaration.after.length > 0) ||
       slowHomes.some((home) => after.includes(home.key));
     if (!entry || !mayWait) return [];
-    const isBeside = isBuiltinGroup(kind.resource.group) && !!name.namespace &&
-      name.namespace === cr.metadata.namespace;
-    const fits = isBeside && (room -= entry.manifest?.length ?? 0) >= 0;
-    return [[idOf(cr, groupKind, name), fits ? entry : { ...entry, manifest: undefined }] as const];
+    const fits = isBesideRecord(facts, child) && (room -= entry.manifest?.length ?? 0) >= 0;
+    return [[idOf(facts.cr, groupKind, name), fits ? entry : { ...entry, manifest: undefined }] as const];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
@@ -131,10 +144,10 @@ export function toRecord(
 /** The child with the manifest that it was last given. Undefined if it has had none, or that is no longer known. */
 export function asLastApplied(facts: Facts, child: Child): Child | undefined {
   if (!isOrdered(child) || child.awaitsHook) return undefined;
-  const { groupKind, live, desired, ownership, options, fixesClaims } = child;
+  const { live, desired, ownership, options, fixesClaims } = child;
   const last = lastAppliedOf(facts, child);
   const hash = hashIn(facts, live) ?? last?.hash;
-  if (desired && (hash === desired.hash || (groupKind === SECRET && hash === originOfSecrets(facts)))) return child;
+  if (desired && (hash === desired.hash || (hash === originOfSecrets(facts) && hidesHash(facts, child)))) return child;
   if (!last?.manifest || !options.reconcile) return undefined;
   const manifest = parseJson(inflateRawSync(Buffer.from(last.manifest, "base64")).toString()) as KubeObject;
   const earlier = desiredOf(manifest, ownership, options, fixesClaims);
