@@ -16,6 +16,11 @@ import type { KubeObject, ManagedFieldsEntry } from "../kube/objects.ts";
 /** The way to a field in `fieldsV1`. */
 export type Steps = readonly string[];
 
+/** For a path that passes through no list. */
+export function stepsOf(path: readonly string[]): Steps {
+  return path.map((key) => `f:${key}`);
+}
+
 export function applyEntryOf(object: KubeObject, manager: string): ManagedFieldsEntry | undefined {
   return object.metadata.managedFields?.find((entry) => entry.manager === manager && entry.operation === "Apply");
 }

@@ -1,6 +1,7 @@
 // What a reconcile can do, as data. `decide` returns changes, `execute` sends them, and `ork plan` and `ork test` show
 // them.
 import type { Json } from "../common/json.ts";
+import { someOf } from "../common/numbers.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { Desired } from "../render/desired.ts";
 import type { Blocker } from "../render/progress.ts";
@@ -190,6 +191,5 @@ const MOST_NAMED = 10;
 
 export function explainUndeclared(subject: string, fields: readonly string[] = []): string | undefined {
   if (fields.length === 0) return undefined;
-  const more = fields.length > MOST_NAMED ? ` and ${fields.length - MOST_NAMED} more` : "";
-  return `${subject} keeps what the Katalog doesn't declare: ${fields.slice(0, MOST_NAMED).join(", ")}${more}`;
+  return `${subject} keeps what the Katalog doesn't declare: ${someOf(fields, MOST_NAMED)}`;
 }

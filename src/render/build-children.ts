@@ -88,9 +88,8 @@ export function buildChildren(
       (withRetained.has(name.name) || live?.metadata.annotations?.[RETAIN_ANNOTATION] === FOR_CONTENTS);
   }
   const budget = new Budget(world.meter);
-  const stillThere = leftAlone.filter(({ target }) =>
-    target.live && !groups.some(([first]) => first!.target!.key === target.key)
-  );
+  const renderedKeys = new Set(groups.map(([first]) => first!.target!.key));
+  const stillThere = leftAlone.filter(({ target }) => target.live && !renderedKeys.has(target.key));
   const manifests = inheriting([...rendered, ...stillThere], podSelection.isUsed, world.marks.manager);
   return rendered.map(({ candidates, target, options: declared, wait }, index) => {
     const manifest = manifests[index];

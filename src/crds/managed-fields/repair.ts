@@ -3,7 +3,7 @@ import { asObject, getKey, getPath, type Json, jsonEqual, type JsonObject } from
 import { KEPT_PREFIX, keyOfKept } from "../../conversion/kept.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../../kube/objects.ts";
 import type { Path } from "../../expression/expression.ts";
-import { isLeaf } from "../../metadata/field-set.ts";
+import { isLeaf, stepsOf } from "../../metadata/field-set.ts";
 import { type Crd, schemaOfVersion } from "../crd.ts";
 import type { FieldMoves } from "./field-moves.ts";
 import {
@@ -108,8 +108,4 @@ function moveMetadata(steps: Steps, root: Place, version: string): Steps[] {
 function namedPart(steps: Steps): Path {
   const end = steps.findIndex((step) => !step.startsWith("f:"));
   return steps.slice(0, end < 0 ? undefined : end).map((step) => step.slice(2));
-}
-
-function stepsOf(path: Path): Steps {
-  return path.map((key) => `f:${key}`);
 }

@@ -2,6 +2,7 @@
 import { getPath, type Json, type JsonObject, withPath } from "../../common/json.ts";
 import { keptAnnotations, parseKept } from "../../conversion/kept.ts";
 import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
+import { stepsOf } from "../../metadata/field-set.ts";
 import type { Crd, CrdVersion } from "../crd.ts";
 import { ANYTHING, fieldName, fieldsWithoutRoom, ITEMS, type Misfit, misfitsOf } from "./room.ts";
 
@@ -86,7 +87,7 @@ function schemaOf({ schema }: CrdVersion, { object }: Crd): Json | undefined {
 
 function isComputed({ path, isPruned }: Misfit, { metadata }: KubeObject, statusManager: string | undefined): boolean {
   if (!isPruned || path[0] !== "status") return false;
-  const steps = (path.includes(ITEMS) ? path.slice(0, path.indexOf(ITEMS)) : path).map((key) => `f:${key}`);
+  const steps = stepsOf(path.includes(ITEMS) ? path.slice(0, path.indexOf(ITEMS)) : path);
   const owners = (metadata.managedFields ?? []).filter(({ fieldsV1 }) => getPath(fieldsV1, steps));
   return owners.length > 0 && owners.every(({ manager }) => manager === statusManager);
 }

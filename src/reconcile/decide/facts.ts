@@ -72,7 +72,7 @@ export interface History {
   wasDeleted(key: string): boolean;
   /** The server has confirmed that this unfinished Job is gone. */
   isLost(key: string): boolean;
-  /** The ownership that an apply left, if the server dropped a field that we sent. */
+  /** The hash of the difference that an apply left, if the server dropped or changed a field that we sent. */
   settledAt(key: string): string | undefined;
   /** What it was last given, if others can hold it up. */
   applied(key: string): Applied | undefined;

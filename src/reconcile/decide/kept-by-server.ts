@@ -3,7 +3,7 @@ import { startsWith } from "../../common/field-path.ts";
 import { getKey, getPath, withPath } from "../../common/json.ts";
 import type { Path } from "../../expression/expression.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { applyEntryOf } from "../../metadata/field-set.ts";
+import { applyEntryOf, stepsOf } from "../../metadata/field-set.ts";
 import { ADOPTED_LABEL, groupKindOfObject } from "../../metadata/marks.ts";
 import type { Desired } from "../../render/desired.ts";
 
@@ -22,8 +22,7 @@ export function losesHeadless(live: KubeObject, body: KubeObject, { ignored }: D
 /** The manifest's managed part, with the default spelled out for what would otherwise stay. */
 export function withResets({ managed, ignored }: Desired, live: KubeObject, manager: string): KubeObject {
   const isLeftOut = (path: Path) => !getPath(managed, path) && !ignored.some((other) => startsWith(path, other));
-  const isDropped = (path: Path) =>
-    isLeftOut(path) && !!getPath(applyEntryOf(live, manager)?.fieldsV1, path.map((key) => `f:${key}`));
+  const isDropped = (path: Path) => isLeftOut(path) && !!getPath(applyEntryOf(live, manager)?.fieldsV1, stepsOf(path));
   switch (groupKindOfObject(live)) {
     case "/Service":
       return isDropped(FAMILY_POLICY) && getKey(managed.spec, "type") !== "ExternalName"

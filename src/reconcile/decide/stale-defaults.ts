@@ -2,7 +2,7 @@
 import { asList, asText, getKey, getPath, type Json, jsonEqual } from "../../common/json.ts";
 import { NETWORK_POLICY } from "../../expression/access-limits.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { type Steps, valueAt } from "../../metadata/field-set.ts";
+import { type Steps, stepsOf, valueAt } from "../../metadata/field-set.ts";
 import { groupKindOfObject } from "../../metadata/marks.ts";
 import { containersOf, podPathOf } from "../../metadata/pods.ts";
 import type { Desired } from "../../render/desired.ts";
@@ -54,8 +54,4 @@ function isLatest(image: string): boolean {
   const [name = "", digest] = image.split("@");
   const tag = /:([^:/]+)$/.exec(name)?.[1];
   return tag === "latest" || (!tag && !digest);
-}
-
-function stepsOf(path: readonly string[]): Steps {
-  return path.map((key) => `f:${key}`);
 }

@@ -1,4 +1,5 @@
 // What the results of a reconcile mean for the CR's status.
+import { someOf } from "../../common/numbers.ts";
 import { shellWord } from "../../common/shell.ts";
 import { resourceName } from "../../kube/objects.ts";
 import { instanceFlag, JOB } from "../../metadata/marks.ts";
@@ -75,10 +76,7 @@ const MOST_NAMED = 5;
 function explainLeftOver({ cr, kind, marks }: Parent, words: readonly string[]): string | undefined {
   if (words.length === 0) return undefined;
   const { name, namespace } = cr.metadata;
-  const more = words.length > MOST_NAMED ? ` and ${words.length - MOST_NAMED} more` : "";
   const command = ["ork", "prune", resourceName(kind.resource), name, ...namespace ? ["--namespace", namespace] : []];
-  return `No longer declared, and kept until this ${cr.kind} is deleted: ${
-    words.toSorted().slice(0, MOST_NAMED).join(", ")
-  }${more}. ` +
+  return `No longer declared, and kept until this ${cr.kind} is deleted: ${someOf(words.toSorted(), MOST_NAMED)}. ` +
     `To delete what is left over, run: ${command.map(shellWord).join(" ")}${instanceFlag(marks)}`;
 }

@@ -58,14 +58,16 @@ async function dryRun(run: Run, child: Child, existing: KubeObject, desired: Des
   const twin = { ...desired.manifest, metadata: { ...metadata, name: "", generateName: `${name.slice(0, 40)}-` } };
   const alone = await client.create(child.kind.resource, twin, { ...writing, dryRun: true })
     .catch((error) => error instanceof ApiError ? undefined : Promise.reject(error));
-  const inherited = predecessors.flatMap(({ fieldsV1 }) => [...leavesOf(ownedPart(adopted, asObject(fieldsV1)))]);
+  const inherited = predecessors.flatMap((
+    { fieldsV1 },
+  ) => [...leavesOf(ownedPart(adopted, asObject(fieldsV1))).keys()]);
   return alone ? differingFrom(leavesOf(alone), inherited, leavesOf(adopted)) : [];
 }
 
 /** A whole list item or block is named once. Labels and annotations would drown the rest. */
-function differingFrom(alone: Leaves, inherited: [string, unknown][], adopted: Leaves): string[] {
+function differingFrom(alone: Leaves, inherited: readonly string[], adopted: Leaves): string[] {
   const known = [...alone.keys()];
-  const fields = inherited.map(([path]) => path)
+  const fields = inherited
     .filter((path) =>
       !/(^|\.)metadata\b/.test(path) && adopted.has(path) && !jsonEqual(alone.get(path), adopted.get(path))
     )

@@ -39,7 +39,7 @@ export async function withoutClashes(
 
 /** In widening circles: what the server blames, what is in that, beside it, and in the same list. */
 function suspectsOf({ causes }: ApiError, object: KubeObject, extras: readonly Path[]): Path[][] {
-  const blamed = causes.flatMap((cause) => blamedBy(cause) ?? []).map(({ path }) => path);
+  const blamed = causes.map(blamedBy).filter((path) => path !== undefined);
   const isItem = (path: Path) => Array.isArray(getPath(object, path.slice(0, -1)));
   const isIn = (extra: Path, parent: Path) => extra.length === parent.length + 1 && startsWith(extra, parent);
   const circles: ((extra: Path, path: Path) => boolean)[] = [
@@ -55,9 +55,8 @@ function suspectsOf({ causes }: ApiError, object: KubeObject, extras: readonly P
 }
 
 /** A limit on size is no reason to remove anyone's data. A schema's `oneOf` has its field in the message. */
-function blamedBy({ reason, field = "", message = "" }: StatusCause): { path: Path } | undefined {
+function blamedBy({ reason, field = "", message = "" }: StatusCause): Path | undefined {
   if (reason === "FieldValueTooLong" || reason === "FieldValueTooMany") return undefined;
   const text = /"([^"]+)" must (not )?validate/.exec(message)?.[1] ?? field;
-  const path = parseFieldPath(text.replace(/\[([^\]\d][^\]]*)\]/g, '["$1"]'));
-  return path && { path };
+  return parseFieldPath(text.replace(/\[([^\]\d][^\]]*)\]/g, '["$1"]'));
 }

@@ -15,8 +15,8 @@ export function inheriting(
 ): (KubeObject | undefined)[] {
   if (!siblings.some(adoptedOf)) return siblings.map(({ manifest }) => manifest);
   return siblings.map((sibling) => {
-    const near = siblings.filter(({ target }) => target.name.namespace === sibling.target.name.namespace);
     if (!sibling.manifest) return undefined;
+    const near = siblings.filter(({ target }) => target.name.namespace === sibling.target.name.namespace);
     const manifest = withInheritedSelectors(sibling.manifest, sibling, near, needsInstanceLabel);
     if (!isShorthand(sibling)) return manifest;
     const { groupKind } = sibling.target;

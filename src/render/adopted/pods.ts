@@ -6,8 +6,8 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { CRON_JOB, STATEFUL_SET } from "../../metadata/marks.ts";
 import { POD_OF_KIND } from "../../metadata/pods.ts";
 import { containerInOrderOf, inOrderOf } from "./order.ts";
-import { itemsAt, keepsItsPods, lendersTo, type Sibling } from "./siblings.ts";
-import { appliedPartOf, twinOfContainer, twinOfPort, twinOfServicePort } from "./twins.ts";
+import { itemsAt, keepsItsPods, type Sibling } from "./siblings.ts";
+import { appliedPartOf, lentPortNameOf, twinOfContainer, twinOfPort } from "./twins.ts";
 
 /** What a shorthand fills in, unless its field of the same name or a patch says otherwise. */
 const MADE_UP = new Map<string, Path>([
@@ -57,8 +57,7 @@ export function mainContainerOf(
     // A new port gets no name, since the running pods wouldn't answer to it.
     portName = twinOfPort(port, "containerPort", itemsAt(twin, ["ports"]), itemsAt(ours, ["ports"]))?.name;
   } else {
-    const targetPorts = lendersTo(sibling, near).map((lender) => twinOfServicePort(lender, manager)?.targetPort);
-    portName = targetPorts.find((name) => typeof name === "string") ?? MAIN;
+    portName = lentPortNameOf(sibling, near, manager);
   }
   if (port.name !== MAIN) return { container };
   const reference = portName ?? port.containerPort;

@@ -5,8 +5,15 @@ import { RenderError } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { containerListOf, mainContainerOf } from "./pods.ts";
-import { adoptedOf, defaultTargetsOf, itemsAt, keepsItsPods, lendersTo, SERVICE, type Sibling } from "./siblings.ts";
-import { appliedPartOf, SERVICE_PORTS, twinOfContainer, twinOfPort, twinOfServicePort } from "./twins.ts";
+import { adoptedOf, defaultTargetsOf, itemsAt, keepsItsPods, SERVICE, type Sibling } from "./siblings.ts";
+import {
+  appliedPartOf,
+  lentPortNameOf,
+  SERVICE_PORTS,
+  twinOfContainer,
+  twinOfPort,
+  twinOfServicePort,
+} from "./twins.ts";
 
 const FIRST_PORT = [...SERVICE_PORTS, "0"];
 const RULES = ["spec", "rules"];
@@ -34,10 +41,7 @@ export function withInheritedPorts(
 /** A workload that waits for a value, is made once or is switched off has no manifest, but its pods still run. */
 function mainPortOf(workload: Sibling, near: readonly Sibling[], manager: string): Json | undefined {
   if (workload.manifest) return mainContainerOf(workload, near, manager)?.port;
-  if (!keepsItsPods(workload)) {
-    const lent = lendersTo(workload, near).map((lender) => twinOfServicePort(lender, manager)?.targetPort);
-    return lent.find((name) => typeof name === "string") ?? MAIN;
-  }
+  if (!keepsItsPods(workload)) return lentPortNameOf(workload, near, manager);
   const [live, list] = [workload.target.live!, containerListOf(workload)];
   const [ours] = itemsAt(appliedPartOf(live, manager), list);
   const ports = itemsAt(twinOfContainer({}, itemsAt(live, list), ours), ["ports"]);

@@ -4,7 +4,7 @@ import { MAIN } from "../../compile/shorthands/pod-template.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { applyEntryOf, ownedPart } from "../../metadata/field-set.ts";
 import { repositoryOf } from "../../metadata/pods.ts";
-import { adoptedOf, itemsAt, SERVICE, type Sibling } from "./siblings.ts";
+import { adoptedOf, itemsAt, lendersTo, SERVICE, type Sibling } from "./siblings.ts";
 
 export const SERVICE_PORTS = ["spec", "ports"];
 
@@ -35,6 +35,12 @@ export function twinOfServicePort(service: Sibling, manager: string): JsonObject
   const port = asObject(getPath(service.manifest, [...SERVICE_PORTS, "0"]));
   return live &&
     twinOfPort(port, "port", itemsAt(live, SERVICE_PORTS), itemsAt(appliedPartOf(live, manager), SERVICE_PORTS));
+}
+
+/** What a new workload calls its port, so that an adopted Service in front of it goes on finding it. */
+export function lentPortNameOf(workload: Sibling, near: readonly Sibling[], manager: string): string {
+  const targetPorts = lendersTo(workload, near).map((lender) => twinOfServicePort(lender, manager)?.targetPort);
+  return targetPorts.find((name) => typeof name === "string") ?? MAIN;
 }
 
 export function appliedPartOf(live: KubeObject, manager: string): Json {

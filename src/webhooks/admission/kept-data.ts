@@ -2,6 +2,7 @@
 import { getKey, getPath, jsonEqual, withPath } from "../../common/json.ts";
 import { type Kept, keptAnnotations, parseKept } from "../../conversion/kept.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { stepsOf } from "../../metadata/field-set.ts";
 import { type GuardedKind, inVersion } from "./guarded-kinds.ts";
 import { mutated } from "./mutation.ts";
 
@@ -41,5 +42,5 @@ function pathOf(key: string): string[] {
  */
 function isFromClient({ metadata: { managedFields } }: KubeObject, key: string): boolean {
   return !managedFields?.length ||
-    managedFields.some(({ fieldsV1 }) => getPath(fieldsV1, pathOf(key).map((step) => `f:${step}`)) !== undefined);
+    managedFields.some(({ fieldsV1 }) => getPath(fieldsV1, stepsOf(pathOf(key))) !== undefined);
 }
