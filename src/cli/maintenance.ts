@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { systemClock as clock } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
+import { counted } from "../common/numbers.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { findKind, type FoundKind } from "../crds/find-kind.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
@@ -13,7 +14,6 @@ import type { ClusterTarget } from "../kube/find-access.ts";
 import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
 import type { FileFlags, OutputFormat } from "./options.ts";
-import { counted } from "./output.ts";
 import { stopSignal } from "./signals.ts";
 import type { Terminal } from "./terminal.ts";
 

@@ -5,7 +5,3 @@ import type { OutputFormat } from "./options.ts";
 export function formatData(data: Json, format: OutputFormat): string {
   return format === "json" ? `${stringifyJson(data, 2)}\n` : toYamlText(data);
 }
-
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count} ${count === 1 ? one : many}`;
-}

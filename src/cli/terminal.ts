@@ -2,10 +2,11 @@ import process from "node:process";
 import type { Writable } from "node:stream";
 import { codeOf, UserError } from "../common/errors.ts";
 import type { Json } from "../common/json.ts";
+import { counted } from "../common/numbers.ts";
 import { type Diagnostics, formatDiagnostic } from "../katalog/diagnostics.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { OutputFormat } from "./options.ts";
-import { counted, formatData } from "./output.ts";
+import { formatData } from "./output.ts";
 
 /** Control characters other than tab, newline, and a carriage return that ends a line. */
 const CONTROL = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)/g;

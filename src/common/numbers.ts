@@ -9,3 +9,7 @@ export function withCommas(value: number): string {
 export function someOf(names: readonly string[], most: number, count = names.length): string {
   return names.slice(0, most).join(", ") + (count > most ? ` and ${count - most} more` : "");
 }
+
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}

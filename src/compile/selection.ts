@@ -1,5 +1,5 @@
 // Which objects an entry's watch would show.
-import { getKey, getPath } from "../common/json.ts";
+import { getKey, getPath, type Json } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 
@@ -29,9 +29,18 @@ export function selectionOf(entry: Entry, resource: ApiResource, ours: readonly 
   const namespaces = entry.namespace ? [entry.namespace] : ours;
   return {
     namespaces: resource.namespaced && namespaces?.length ? namespaces : undefined,
-    labels: (entry.labelSelector?.trim().match(/(?:\([^)]*\)|[^,])+/g) ?? []).map((text) => labelTest(text.trim())),
+    labels: labelTests(entry.labelSelector),
     fields: (entry.fieldSelector?.match(/(?:\\.|[^,])+/gs) ?? []).map(fieldTest),
   };
+}
+
+export function matchesLabels(selector: string): (labels: Json | undefined) => boolean {
+  const tests = labelTests(selector);
+  return (labels) => tests.every((test) => passes(test, labels));
+}
+
+function labelTests(selector = ""): LabelTest[] {
+  return (selector.trim().match(/(?:\([^)]*\)|[^,])+/g) ?? []).map((text) => labelTest(text.trim()));
 }
 
 function labelTest(text: string): LabelTest {
@@ -50,11 +59,12 @@ function fieldTest(text: string): FieldTest {
 
 export function selects({ namespaces, labels, fields }: Selection, object: KubeObject): boolean {
   return (!namespaces || namespaces.includes(object.metadata.namespace ?? "")) &&
-    labels.every((test) => passes(test, getKey(object.metadata.labels, test.key) as string | undefined)) &&
+    labels.every((test) => passes(test, object.metadata.labels)) &&
     fields.every(({ path, value, equals }) => (String(getPath(object, path) ?? "") === value) === equals);
 }
 
-function passes({ operator, values = [] }: LabelTest, label: string | undefined): boolean {
+function passes({ key, operator, values = [] }: LabelTest, labels: Json | undefined): boolean {
+  const label = getKey(labels, key) as string | undefined;
   if (label === undefined) return operator === "NotIn" || operator === "DoesNotExist";
   if (operator === "In" || operator === "NotIn") return values.includes(label) === (operator === "In");
   if (operator === "Exists" || operator === "DoesNotExist") return operator === "Exists";

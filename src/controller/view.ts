@@ -1,4 +1,5 @@
 // What the routes, the dashboard and `ork status` see of a manager. To users, a controller is an operator.
+import type { RolloutReport } from "../rollout/report.ts";
 import type { CrPage, CrQuery, CrReport, OperatorDetails } from "./details.ts";
 
 /** `healthy` and `standby` are the healthy ones. */
@@ -32,6 +33,8 @@ export type OperatorReport = {
   errorRate: number;
   lastError: string | null;
   conversion: ConversionReport;
+  /** Absent for an entry that writes nothing, and until the cluster has been asked. */
+  rollout?: RolloutReport;
 };
 
 export type OperatorInfo = OperatorReport & OperatorDetails;

@@ -8,6 +8,7 @@ import { type Diagnostics, quote } from "./diagnostics.ts";
 import { referencedPath } from "./files.ts";
 import { readHooks } from "./hooks.ts";
 import type { Dependency, Entry, QueueSettings } from "./katalog.ts";
+import { readRollout } from "./rollout.ts";
 import { protectionOf } from "./security.ts";
 import { entrySettings, entryShape } from "./shape/entry.ts";
 import { flagAt, itemsAt, type MapNode, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
@@ -53,6 +54,7 @@ export async function checkEntry(
     protection: protectionOf(settings, node, diagnostics),
     endpoints: settings.endpoints,
     finalizers: finalizers(nodeAt(node, "operatorBox", "finalizers"), sharedFinalizers),
+    rollout: readRollout(settings.rollout),
   });
   if (!settings.enabled) return { entry, enabled: false };
 

@@ -41,7 +41,22 @@ export interface Entry {
   /** Extra finalizer names, or false to go without any. */
   finalizers: string[] | false;
   hooks?: HookSettings;
+  /** False gives a change to every CR at once. */
+  rollout: RolloutSettings | false;
 }
+
+export type Wave = { count: number } | { percent: number } | { selector: string };
+
+export type RolloutSettings = {
+  /** The remaining CRs follow in a wave of their own. */
+  waves: Wave[];
+  soakMs: number;
+  timeoutMs: number;
+  onFailure: "halt" | "undo";
+  /** Kinds. */
+  allowDeleting: string[];
+  paused: boolean;
+};
 
 /** What the API server is to refuse for an entry's kind. */
 export interface Protection {

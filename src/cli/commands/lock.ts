@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import { relative } from "node:path";
 import process from "node:process";
 import { messageOf, UserError } from "../../common/errors.ts";
+import { counted } from "../../common/numbers.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { examples, type FileFlags, fileOption } from "../options.ts";
-import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 export function addLock(program: Command, terminal: Terminal): void {

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
+import { counted } from "../../common/numbers.ts";
 import type { Migration } from "../../tools/migrate/migrate.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, clusterOptions, examples, fileOption, offlineOption, outputOption } from "../options.ts";
-import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 const DEFAULT_CONCURRENCY = 8;

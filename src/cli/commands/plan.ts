@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
+import { counted } from "../../common/numbers.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples, runAndDevOptions } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
@@ -50,7 +51,7 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const { preview } = await import("../../tools/plan/preview.ts");
   const { checkServed } = await import("../../check/served.ts");
   const { compileKatalog } = await import("../inputs.ts");
-  const { counted, formatData } = await import("../output.ts");
+  const { formatData } = await import("../output.ts");
 
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics, flags);

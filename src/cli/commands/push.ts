@@ -5,13 +5,13 @@ import { tmpdir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import process from "node:process";
 import { messageOf, UserError } from "../../common/errors.ts";
+import { counted } from "../../common/numbers.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import type { Parcel } from "../../komposer/push.ts";
 import { KATALOG_FILE } from "../../komposer/sources/oci/manifest.ts";
 import { parseReference, type Reference } from "../../komposer/sources/oci/reference.ts";
 import { examples, type OutputFormat, outputOption } from "../options.ts";
-import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 
 interface PushFlags {

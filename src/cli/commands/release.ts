@@ -1,9 +1,8 @@
 import { type Command, Option } from "commander";
-import { someOf } from "../../common/numbers.ts";
+import { counted, someOf } from "../../common/numbers.ts";
 import type { Release } from "../../tools/release/release.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
 import { addOptions, examples, runAndDevOptions } from "../options.ts";
-import { counted } from "../output.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 

@@ -3,6 +3,7 @@ import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, UserError } from "../../common/errors.ts";
 import type { FileResult, RunOptions } from "../../tools/test/run.ts";
+import { counted } from "../../common/numbers.ts";
 import { examples, offlineOption, type OutputFormat, outputOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 
@@ -27,7 +28,7 @@ async function test(paths: readonly string[], flags: TestFlags, terminal: Termin
   const { findTestFiles } = await import("../../tools/test/discover.ts");
   const { asData, asJunit, asText, totalsOf } = await import("../../tools/test/report.ts");
   const { runTestFile } = await import("../../tools/test/run.ts");
-  const { counted, formatData } = await import("../output.ts");
+  const { formatData } = await import("../output.ts");
   if (flags.junit !== undefined) await checkReplaceable(flags.junit);
   const results: FileResult[] = [];
   for (const path of await findTestFiles(paths)) {

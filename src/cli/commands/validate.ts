@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { UserError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
+import { counted } from "../../common/numbers.ts";
 import { Diagnostics, locate } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import type { ClusterTarget } from "../../kube/find-access.ts";
@@ -13,7 +14,6 @@ import {
   type OutputFormat,
   outputOption,
 } from "../options.ts";
-import { counted } from "../output.ts";
 import { type Terminal, throwIfFailed } from "../terminal.ts";
 
 interface ValidateFlags extends FileFlags, ClusterTarget {

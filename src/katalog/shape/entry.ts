@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { parseDuration } from "../../common/duration.ts";
 import { conversion } from "./conversion.ts";
+import { rollout } from "./rollout.ts";
 import { schema } from "./schema.ts";
 import { mutation, operatorBox, validation } from "./sections.ts";
 import { entryDeletionProtection, namespaceProtection } from "./security.ts";
@@ -68,6 +69,7 @@ export const entrySettings = z.object({
   workers: wholeNumber(1, 1000).default(3).describe("How many CRs are reconciled at once"),
   resync: duration.default("30s").describe("How often every CR is reconciled again; 0 for never"),
   queue: queue.prefault({}).describe("Depth, retries and rate of the work queue"),
+  rollout: rollout.default(true).describe("How a change reaches the CRs; false gives it to all of them at once"),
   dependsOn: dependsOn.optional().describe("Entries that must be started, or healthy, before this one starts"),
   allowedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("The only namespaces that a CR may reach"),
   restrictedNamespaces: oneOrMany(values.namespaceGlob).optional().describe("Namespaces that a CR may never reach"),

@@ -1,0 +1,110 @@
+// What another revision would do to a CR's children. It writes nothing.
+import { contains } from "../common/json.ts";
+import { HASH_ANNOTATION } from "../metadata/marks.ts";
+import type { Deletion } from "../metadata/rollout.ts";
+import type { Child } from "../render/child.ts";
+import type { Rendering } from "../render/render.ts";
+import { statusReadsOf } from "../render/status-reads.ts";
+import { renderStatus, takesStatus } from "../render/status.ts";
+import { isRefusal } from "./api-errors.ts";
+import { type Change, isRemoval } from "./change.ts";
+import { admit } from "./cr/admit.ts";
+import { decide, goalFor } from "./decide/decide.ts";
+import { type Facts, withState } from "./decide/facts.ts";
+import { stateBeforeWrites } from "./decide/next-state.ts";
+import { decidePrune } from "./decide/prune.ts";
+import { isLeftOver } from "./decide/safety.ts";
+import { summarise } from "./decide/summary.ts";
+import { mayRecreate } from "./execute/recreating.ts";
+import { tryUpdate } from "./execute/update-child.ts";
+import { childrenForHook } from "./run-hook.ts";
+import { type Run, withFacts } from "./run.ts";
+
+export interface Forecast {
+  /** Whether a child would be written or removed, or the CR would no longer be Ready. */
+  readonly changes: boolean;
+  readonly deletions: readonly Omit<Deletion, "cr">[];
+  /** Set where the hook's last result doesn't hold for the revision. An `untried` hook may change anything. */
+  readonly hook?: "tried" | "untried";
+}
+
+interface Outlook {
+  readonly changes: readonly Change[];
+  readonly rendering?: Rendering;
+  readonly harms: boolean;
+}
+
+/** For a CR whose forecast failed. Its wave will show what is wrong. */
+export const UNKNOWN: Forecast = { changes: true, deletions: [] };
+
+/**
+ * `run` is on the other revision. Its memory must be a copy, with the hook's last result only if that still holds. A
+ * hook may act outside the cluster, so it is called only with `triesHook`.
+ */
+export async function forecast(run: Run, { isReady = false, triesHook = false }): Promise<Forecast> {
+  const { writer, records, memory: { shown }, context: { hooks }, signal } = run;
+  await writer.recogniseState();
+  if (records.isKept) await records.read();
+  const admission = await admit(run);
+  const lacksResult = writer.hasHooks && !shown.hookOutput;
+  if (lacksResult && triesHook && (admission.verdict === "accepted" || admission.verdict === "reverted")) {
+    shown.hookOutput = await hooks?.reconcile(admission.cr, await childrenForHook(run), signal);
+  }
+
+  const { changes, rendering, harms } = await withFacts(run, (facts): Outlook => {
+    const goal = goalFor(admission, facts.hook, admission.render(facts.hook));
+    const first = decide(facts, goal, []).changes;
+    if (goal.is !== "converge") return { changes: first, harms: true };
+    const { rendering } = goal;
+    // A reconcile prunes only after its writes, so what it would prune then is asked for apart.
+    const pruned = decidePrune(withState(facts, stateBeforeWrites(facts, rendering)), rendering, []).changes;
+    const changes = [...first.filter((change) => !isRemoval(change)), ...pruned].filter((change) => !isIdle(change));
+    return { changes, rendering, harms: changes.length === 0 && wouldHarm(facts, rendering, isReady, run) };
+  });
+
+  const recreated = [];
+  for (const child of rendering?.children ?? []) if (await wouldRecreate(run, child)) recreated.push(child);
+  const deleted = changes.filter(isRemoval).filter(({ is }) => is === "prune" || is === "keep");
+  const deletions = [
+    ...deleted.map(({ object: { resource, live } }) => ({ ...live.metadata, resource, action: "delete" as const })),
+    ...recreated.map(({ kind: { resource }, name }) => ({ ...name, resource, action: "recreate" as const })),
+  ].map(({ resource, name, action }) => ({ kind: resource.kind, name: writer.mask.text(name), action }));
+  return {
+    changes: lacksResult || harms || !!admission.denial || changes.length > 0,
+    deletions,
+    hook: !lacksResult ? undefined : triesHook ? "tried" : "untried",
+  };
+}
+
+/** A removal that would leave its object as it is. */
+function isIdle(change: Change): boolean {
+  if (!isRemoval(change)) return false;
+  const { live } = change.object;
+  return !!live.metadata.deletionTimestamp || (change.is === "keep" && !change.until) ||
+    (change.is === "leave over" && isLeftOver(live));
+}
+
+/** For a CR whose children need no write now: whether it would stop being Ready, or they would need one later. */
+function wouldHarm(facts: Facts, rendering: Rendering, isReady: boolean, { context: { clock } }: Run): boolean {
+  const { revision, cr, kind } = facts;
+  const { blocker, blockers } = summarise(facts, rendering, []);
+  if (isReady ? blocker : blockers.values().some((one) => one?.reason === "Waiting")) return true;
+  const input = { declared: revision.status, cr, type: kind.type, scope: rendering.scope, now: clock.date() };
+  const { status: { conditions: _, ...fields }, blocker: fault } = renderStatus(input);
+  return !!fault || (takesStatus(kind) && statusReadsOf(revision).length > 0 && !contains(cr.status, fields));
+}
+
+/** Only the API server knows which fields are immutable, so it is asked by a dry run. */
+async function wouldRecreate(run: Run, child: Child): Promise<boolean> {
+  const { options, desired, live, kind, name } = child;
+  if (!options.recreate || !options.reconcile || !desired || !live?.metadata.uid) return false;
+  if (live.metadata.annotations?.[HASH_ANNOTATION] === desired.hash) return false;
+  const whole = await run.context.client.get(kind.resource, name, { signal: run.signal });
+  try {
+    if (whole) await tryUpdate(run, child, whole, desired);
+    return false;
+  } catch (error) {
+    if (isRefusal(error)) return mayRecreate(child, error);
+    throw error;
+  }
+}
