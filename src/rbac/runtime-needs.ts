@@ -8,6 +8,7 @@ import type { ApiResource } from "../kube/objects.ts";
 import type { CompiledKatalog } from "../load/load.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
 import { BINDINGS, POLICIES, policyNames } from "../metadata/policy-names.ts";
+import { RECORDS } from "../metadata/record.ts";
 import { certificateSecretName, configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
 import { crdOf, entryNeeds, EVENTS } from "./entry-needs.ts";
 import { kindResolver, type ResolveKind } from "./kinds.ts";
@@ -23,6 +24,7 @@ import {
   withoutRepeats,
 } from "./needs.ts";
 
+const SECRETS: Target = { group: "", resource: "secrets" };
 const SECRET_VERBS = ["get", ...WATCH, "update"];
 /** To authenticate callers of the HTTP routes. Without these, only loopback callers see CRs' names and messages. */
 const CALLER_NEEDS = [
@@ -45,6 +47,7 @@ export function runtimeNeeds(
   const hasWebhooks = admits || compiled.conversions.length > 0;
   return withoutRepeats([
     ...revisions.flatMap((revision) => entryNeeds(revision, { reach, resolve, diagnostics })),
+    ...rolloutNeeds(compiled, settings.ownNamespace),
     ...settings.installCrds ? installNeeds(compiled, resolve) : [],
     ...conversionNeeds(compiled, resolve),
     ...leftOverNeeds(compiled, scope, settings),
@@ -62,6 +65,21 @@ export function runtimeNeeds(
 /** A POST has no name to authorise, so `create` can't be limited to one. */
 function needsToManage(verbs: readonly string[], target: Target, reach: Reach, cause: Cause): Need[] {
   return [...needs(verbs, target, reach, cause), ...needs(["create"], { ...target, name: undefined }, reach, cause)];
+}
+
+/**
+ * A revision's Secrets are named by their contents, so no rule can name them. An entry with `rollout: false` stores its
+ * revisions where it may, so that the change which switches its rollouts on can go in waves.
+ */
+function rolloutNeeds({ revisions }: CompiledKatalog, ownNamespace: string): Need[] {
+  return revisions.filter(({ manages }) => manages).flatMap(({ entry: { rollout, node: { origin } } }) => {
+    const cause = { reason: "rollouts", origin, isOptional: !rollout };
+    return [
+      ...needs([...WATCH, "create", "patch"], targetOf(RECORDS), [ownNamespace], cause),
+      ...needs(["get", "create", "delete"], SECRETS, [ownNamespace], cause),
+      ...needs(["get", "create", "patch"], EVENTS, [ownNamespace], cause),
+    ];
+  });
 }
 
 /** CRDs are created by apply, so even `create` can be limited to their names. */
@@ -150,7 +168,7 @@ function certificateNeeds(scope: ElectionScope, namespace: string): Need[] {
 }
 
 function secretOf(scope: ElectionScope): Target {
-  return { group: "", resource: "secrets", name: certificateSecretName(scope) };
+  return { ...SECRETS, name: certificateSecretName(scope) };
 }
 
 /** Replicas watch all Leases to find other runtimes. Shard Leases have random names, so no rule can name them. */

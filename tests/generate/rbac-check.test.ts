@@ -61,7 +61,7 @@ describe("the check of permissions", () => {
     await eventually(() =>
       assert.deepEqual(missing(), [
         `update on apps.${op.group}/finalizers in namespace "${op.namespace}"`,
-        `${CHILD} on secrets in namespace "${op.namespace}"`,
+        `list, watch, patch on secrets in namespace "${op.namespace}"`,
       ])
     );
   });

@@ -57,20 +57,37 @@ describe("the generated rules", () => {
       `${APP}\nnamespaced: false\nschema: { spec: { a: string } }`,
     );
     assert.deepEqual(on("apps"), ["cluster get,list,watch,patch"]);
-    assert.deepEqual(on("events"), ["default get,create,patch"]);
+    assert.deepEqual(on("events"), ["default get,create,patch", "ork get,create,patch"]);
     assert.deepEqual(on("configmaps"), [`a ${CHILD}`]);
+  });
+
+  it("let revisions be stored in the runtime's own namespace, and nowhere else", async () => {
+    const box = { onCreate: { configMaps: [{ data: { a: "b" } }] } };
+    const stored = async (settings, head = APP) => {
+      const { on } = await generate(box, { hasCertificate: true, ...settings }, head);
+      return [...on("controllerrevisions"), ...on("secrets")];
+    };
+    const granted = ["ork list,watch,create,patch", "ork get,create,delete"];
+    assert.deepEqual(await stored({}), granted);
+    assert.deepEqual(await stored({ namespaces: ["shop"] }), granted);
+    assert.deepEqual(await stored({}, `${APP}\nrollout: false`), []);
+    assert.deepEqual(await stored({ election: { namespace: "ork" } }, `${APP}\nrollout: false`), granted);
   });
 
   it("limit copies and cross reads to the name and namespace that are written", async () => {
     const read = (as, kind, selector) => ({ as, apiVersion: "v1", kind, selector });
-    const { on, warnings } = await generate({
-      cross: [
-        read("a", "ConfigMap", { name: "settings", namespace: "shared" }),
-        read("b", "Service", { name: "{{ .spec.name }}", namespace: "{{ .spec.from }}" }),
-        read("c", "Node", { matchLabels: { a: "b" } }),
-      ],
-      onCreate: { secrets: [{ fromSecret: "login", fromNamespace: "vault" }] },
-    }, { namespaces: ["shop"] });
+    const { on, warnings } = await generate(
+      {
+        cross: [
+          read("a", "ConfigMap", { name: "settings", namespace: "shared" }),
+          read("b", "Service", { name: "{{ .spec.name }}", namespace: "{{ .spec.from }}" }),
+          read("c", "Node", { matchLabels: { a: "b" } }),
+        ],
+        onCreate: { secrets: [{ fromSecret: "login", fromNamespace: "vault" }] },
+      },
+      { namespaces: ["shop"] },
+      `${APP}\nrollout: false`,
+    );
     assert.deepEqual(on("configmaps"), ["shared list,watch settings"]);
     assert.deepEqual(on("services"), ["shop list,watch"]);
     assert.deepEqual(on("nodes"), ["cluster list,watch"]);
