@@ -32,9 +32,12 @@ import {
   type WatchSpec,
 } from "./watch-pool.ts";
 
+/** Hooks get their children untrimmed. */
+type Reader = { readonly revision: Revision; readonly hooks?: object };
+
 export interface ObjectCacheOptions {
-  /** Every revision that serves CRs, the newest first. */
-  revisions: readonly Revision[];
+  /** Every revision that serves CRs, the Katalog's first. */
+  revisions: readonly Reader[];
   /** The group and kind of the entry's own objects. */
   groupKind: string;
   isNamespaced: boolean;
@@ -42,8 +45,6 @@ export interface ObjectCacheOptions {
   namespaces?: readonly string[];
   kinds: KindCatalog;
   watches: WatchPool;
-  /** Hooks get their children untrimmed. */
-  keepsWholeChildren: boolean;
   /** `mayBeStray` is set for an object that nothing would remove if that CR had gone. */
   requeue(key: string, mayBeStray?: boolean): void;
   requeueAll(): void;
@@ -60,20 +61,41 @@ export class ObjectCache {
   readonly #kindsUsed = new Set<string | undefined>();
   /** Watches on kinds that the Katalog has dropped. False once one has failed, since that kind may be listed instead. */
   readonly #ofLeftOvers = new Map<string, boolean>();
+  #revisions: readonly Reader[];
   #records: Subscription | undefined;
   #isStopped = false;
 
   constructor(options: ObjectCacheOptions) {
     this.#options = options;
+    this.#revisions = options.revisions;
+  }
+
+  /** The watches come to hold what new revisions read. A kind that only a former one declared is left over. */
+  setRevisions(revisions: readonly Reader[]): void {
+    const [wasDeclared, isGrown] = [this.#declaredKinds, revisions.some((one) => !this.#revisions.includes(one))];
+    this.#revisions = revisions;
+    const dropped = new Set(wasDeclared.map(groupKindOf)).difference(new Set(this.#declaredKinds.map(groupKindOf)));
+    for (const [key, subscription] of [...this.#children]) {
+      if (dropped.has(groupKindOf(subscription.resource))) this.#ofLeftOvers.set(key, true);
+      if (!isGrown) continue;
+      this.#children.delete(key);
+      this.#watchChildren(subscription.resource);
+      subscription.release();
+    }
+    this.#dropFailedLeftOvers();
+  }
+
+  get #declaredKinds(): ReturnType<typeof declaredKinds> {
+    return this.#revisions.flatMap(({ revision }) => declaredKinds(revision));
   }
 
   /** Starts the watches on declared kinds that are installed. */
   async start(signal: AbortSignal): Promise<void> {
     const kinds = await Promise.all(
-      this.#options.revisions.flatMap(declaredKinds).map((query) => this.#options.kinds.require(query, signal)),
+      this.#declaredKinds.map((query) => this.#options.kinds.require(query, signal)),
     );
     for (const kind of kinds) if (kind && !signal.aborted) this.#watchChildren(kind.resource);
-    if (this.#options.revisions.some((revision) => needsRecords(revision)) && !signal.aborted) this.#watchRecords();
+    if (this.#revisions.some(({ revision }) => needsRecords(revision)) && !signal.aborted) this.#watchRecords();
   }
 
   stop(): void {
@@ -93,7 +115,7 @@ export class ObjectCache {
    * CR's reconciles.
    */
   get vitalWatches(): Subscription[] {
-    const declared = new Set(this.#options.revisions.flatMap(declaredKinds).map(groupKindOf));
+    const declared = new Set(this.#declaredKinds.map(groupKindOf));
     return [
       ...this.childWatches.filter(({ usable, resource }) => usable || declared.has(groupKindOf(resource))),
       ...this.#references.values().filter(({ usable }) => usable),
@@ -230,8 +252,8 @@ export class ObjectCache {
   }
 
   #watchRecords(): Subscription {
-    const { revisions, marks, namespaces, isNamespaced, requeueAll } = this.#options;
-    const { entry } = revisions[0]!;
+    const { marks, namespaces, isNamespaced, requeueAll } = this.#options;
+    const { entry } = this.#revisions[0]!.revision;
     const spec = {
       resource: RECORDS,
       ofChildren: false,
@@ -247,11 +269,11 @@ export class ObjectCache {
     const key = keyOfResource(resource);
     const known = this.#children.get(key);
     if (known) return known;
-    const { revisions, marks, namespaces, keepsWholeChildren, requeueAll } = this.#options;
+    const { marks, namespaces, requeueAll } = this.#options;
     const spec = { resource, ofChildren: true, namespaces, labelSelector: `${RUNTIME_LABEL}=${marks.instance}` };
-    const paths = keepsWholeChildren
-      ? WHOLE
-      : revisions.flatMap((revision) => pathsRead(revision, groupKindOf(resource)));
+    const paths = this.#revisions.flatMap(({ revision, hooks }) =>
+      hooks ? WHOLE : pathsRead(revision, groupKindOf(resource))
+    );
     const subscription = this.#subscribe(
       spec,
       { paths, onChange: (...change) => this.#childChanged(...change) },

@@ -17,10 +17,12 @@ export interface CrossRead extends Place {
   readonly reads: readonly Path[];
 }
 
-/** `entries` are the enabled ones, by name. */
+/** The enabled entries, by name. */
+export type Kinds = ReadonlyMap<string, Pick<Entry, "apiTypes">>;
+
 export function compileCross(
   box: SourceNode | undefined,
-  entries: ReadonlyMap<string, Entry>,
+  entries: Kinds,
   compiler: Compiler,
 ): CrossRead[] {
   const names = new Set<string>();
@@ -39,7 +41,7 @@ export function compileCross(
   });
 }
 
-function kindRead(node: SourceNode, entries: ReadonlyMap<string, Entry>, compiler: Compiler): KindQuery {
+function kindRead(node: SourceNode, entries: Kinds, compiler: Compiler): KindQuery {
   const [crd, apiVersion] = [textAt(node, "crd"), textAt(node, "apiVersion")];
   if (crd === undefined) return { ...apiVersion && splitApiVersion(apiVersion), kind: textAt(node, "kind") };
   const entry = entries.get(crd);

@@ -9,7 +9,7 @@ import { entriesAt, flagAt, nodeAt, type SourceNode, textAt } from "../katalog/s
 import { declaredKind } from "./child-declaration.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import { compileBlock } from "./children.ts";
-import { compileCross, type CrossRead } from "./cross.ts";
+import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
@@ -43,28 +43,46 @@ export interface Compiled {
   readonly conversions: readonly Conversion[];
 }
 
+type Ungated = Omit<Revision, "gates" | "isGated">;
+
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
   const entries = new Map(katalog.entries.map((entry) => [entry.name, entry]));
   const alone = katalog.entries.map((entry) => compileRevision(entry, entries, diagnostics));
-  const allGates = alone.filter(({ rules }) => rules.validations.some(({ denies }) => denies))
-    .map(({ entry, rules }) => ({ entry, rules }));
-  const gatesOf = indexByKind(allGates, ({ entry }) => entry.apiTypes);
-  const revisions = alone.map((revision) => {
-    const own = gatesOf(revision.entry.apiTypes);
-    const gates = [...new Set([...own, ...revision.cross.flatMap(({ kind }) => gatesOf(kind))])];
-    return { ...revision, gates, isGated: revision.manages && own.length > 0 };
-  });
+  const revisions = alone.map(gating(alone));
   checkWriters(revisions, diagnostics);
   return revisions;
 }
 
+/** Compiles another version of an entry to run beside `others`. `kinds` has the entries that it names. */
+export function compileAmong(
+  entry: Entry,
+  kinds: Kinds,
+  others: readonly Revision[],
+  diagnostics: Diagnostics,
+): Revision {
+  const alone = compileRevision(entry, kinds, diagnostics);
+  return gating([alone, ...others])(alone);
+}
+
+/** Gives a revision the gates that it has among `all`. */
+function gating(all: readonly Ungated[]): (revision: Ungated) => Revision {
+  const allGates = all.filter(({ rules }) => rules.validations.some(({ denies }) => denies))
+    .map(({ entry, rules }) => ({ entry, rules }));
+  const gatesOf = indexByKind(allGates, ({ entry }) => entry.apiTypes);
+  return (revision) => {
+    const own = gatesOf(revision.entry.apiTypes);
+    const gates = [...new Set([...own, ...revision.cross.flatMap(({ kind }) => gatesOf(kind))])];
+    return { ...revision, gates, isGated: revision.manages && own.length > 0 };
+  };
+}
+
 function compileRevision(
   entry: Entry,
-  entries: ReadonlyMap<string, Entry>,
+  entries: Kinds,
   diagnostics: Diagnostics,
-): Omit<Revision, "gates" | "isGated"> {
+): Ungated {
   const compiler = new Compiler(diagnostics);
   // With `default: false`, the templates are switched off.
   const box = flagAt(entry.node, "operatorBox", "default") === false ? undefined : nodeAt(entry.node, "operatorBox");

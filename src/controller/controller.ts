@@ -12,18 +12,15 @@ import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
-import type { LiveRevision } from "../reconcile/context.ts";
-import { reportsStatus } from "../reconcile/coverage.ts";
-import { Reconciler } from "../reconcile/reconciler.ts";
 import { takesStatus } from "../render/status.ts";
 import { HeldEvents } from "./held-events.ts";
 import { Inspector } from "./inspector.ts";
 import { Journal } from "./journal.ts";
 import { blockerOf, type Peer } from "./peers.ts";
+import { buildRunning, type Running, type RunningOptions } from "./running.ts";
 import type { Services } from "./services.ts";
-import { type ControllerState, healthOf, type Running } from "./state.ts";
+import { type ControllerState, healthOf } from "./state.ts";
 import { type Health, NO_CONVERSION, type OperatorReport } from "./view.ts";
-import { Watches } from "./watches.ts";
 
 const RECONCILE_TIMEOUT_MS = 5 * 60_000;
 const DISCOVERY_RETRY_MS = 2_000;
@@ -31,23 +28,13 @@ const SCHEMA_RECHECK_MS = 5_000;
 /** Nothing announces that a dependency's queue has drained, so its health is also polled. */
 const DEPENDENCY_RECHECK_MS = 1_000;
 
-interface ControllerOptions {
-  /** The newest first. It says what is watched and how many workers run. Their hooks are closed at the stop. */
-  revisions: readonly [LiveRevision, ...LiveRevision[]];
-  /** Which of `revisions` a CR is on: the newest unless given. Call `requeueAll` if it changes for an unchanged CR. */
-  revisionOf?(cr: KubeObject): LiveRevision | undefined;
-  services: Services;
-  /** All the manager's controllers, this one included. */
-  peers(): readonly Peer[];
-}
-
 /** Runs one entry: finds its kind, fills its caches, and reconciles its CRs while this replica holds the Lease. */
 export class Controller implements Peer {
   readonly name: string;
   readonly endpoints: Peer["endpoints"];
   readonly revision: Revision;
   readonly inspector: Inspector;
-  readonly #options: ControllerOptions;
+  readonly #options: RunningOptions;
   readonly #services: Services;
   readonly #log: Logger;
   readonly #journal: Journal;
@@ -57,8 +44,8 @@ export class Controller implements Peer {
   #kind: KindInfo | undefined;
   #done: Promise<void> | undefined;
 
-  constructor(options: ControllerOptions) {
-    const { revisions: [{ revision }], services, peers } = options;
+  constructor(options: RunningOptions) {
+    const { own: { revision }, services, peers } = options;
     this.name = revision.entry.name;
     this.endpoints = revision.entry.endpoints;
     this.revision = revision;
@@ -80,18 +67,22 @@ export class Controller implements Peer {
     this.#stop.abort();
     await this.#done;
     this.#enter({ phase: "stopped" });
-    for (const { hooks } of this.#options.revisions) {
-      try {
-        await hooks?.close();
-      } catch (error) {
-        this.#log.error(`Cannot stop the hooks: ${messageOf(error)}`);
-      }
+    try {
+      await this.#options.own.hooks?.close();
+    } catch (error) {
+      this.#log.error(`Cannot stop the hooks: ${messageOf(error)}`);
     }
     this.#log.info("Stopped");
   }
 
   requeueAll(priority?: "resync"): void {
     this.#running?.watches.requeueAll(priority);
+    this.#running?.rollout.wake();
+  }
+
+  /** The revision that serves an object, which need not exist yet. */
+  revisionFor(cr: KubeObject): Revision | undefined {
+    return this.#running?.rollout.revisionFor(cr)?.revision;
   }
 
   async #run(abort: AbortSignal): Promise<void> {
@@ -136,7 +127,7 @@ export class Controller implements Peer {
     const ending = new AbortController();
     // A signal of its own, since the last reconciles still read the caches after `ending`.
     const unwatch = new AbortController();
-    const watching = running.watches.run(unwatch.signal);
+    const watching = Promise.all([running.watches.run(unwatch.signal), running.rollout.run(unwatch.signal)]);
     changes.until(() => !stillServed() || (this.isWorking && !!this.#schemaProblem), this.#stop.signal)
       .then(() => ending.abort());
     void this.#refreshSchemaUntilItFits(kind, ending.signal);
@@ -160,7 +151,7 @@ export class Controller implements Peer {
   /** Reconciles for one term. After `ending` what is in flight may finish, and after `cancel` it may not. */
   async #work(running: Running, term: Term, ending: AbortSignal, cancel: AbortSignal): Promise<void> {
     const [stop, abort] = [AbortSignal.any([ending, term.stop]), AbortSignal.any([cancel, term.abort])];
-    const { queue, slowQueue, informer: { store } } = running.watches;
+    const { reconciler, rollout, watches: { queue, slowQueue, informer: { store } } } = running;
     const { clock, intercept, writers } = this.#services;
     const { workers } = this.revision.entry;
     await this.#untilUnblocked(running, stop);
@@ -168,10 +159,15 @@ export class Controller implements Peer {
     this.#log.info(`Started ${workers} workers for ${this.gvk}`);
     this.#enter({ phase: "working", running, term });
     const groupKind = groupKindOf(this.#kind!.resource);
-    const reconcile = (key: string, signal: AbortSignal) =>
+    const handle = (key: string, signal: AbortSignal) =>
       writers.during(this, groupKind, (mayWrite) => {
-        return running.reconciler.reconcile(key, signal, { mayWrite, isResync: queue.isResync(key) });
+        const isResync = queue.isResync(key);
+        const reconcile = () =>
+          intercept({ crd: this.name, key, object: store.get(key), signal }, () =>
+            reconciler.reconcile(key, signal, { mayWrite, isResync }));
+        return mayWrite ? rollout.around(key, isResync, signal, reconcile) : reconcile();
       });
+    rollout.setTerm(AbortSignal.any([stop, abort]));
     await Promise.all([
       running.watches.fillQueue(AbortSignal.any([stop, abort])),
       runWorkers({
@@ -181,8 +177,7 @@ export class Controller implements Peer {
         timeoutMs: RECONCILE_TIMEOUT_MS,
         stop,
         abort,
-        handle: (key, signal) =>
-          intercept({ crd: this.name, key, object: store.get(key), signal }, () => reconcile(key, signal)),
+        handle,
         onStart: (key) => {
           slowQueue.start(key);
           this.#journal.active++;
@@ -195,6 +190,7 @@ export class Controller implements Peer {
         },
       }),
     ]);
+    rollout.setTerm(undefined);
     slowQueue.clear();
     this.#events.release();
     this.#journal.forgetObjects();
@@ -222,44 +218,11 @@ export class Controller implements Peer {
 
   /** `kind` gives the kind with its latest schema. */
   #build(kind: () => KindInfo): Running {
-    const { revisions, revisionOf, peers } = this.#options;
-    const journal = this.#journal;
     const mayWrite = () => this.#state.phase === "working" && this.#state.term.isValid;
     const client = this.#services.client.guarded(() => requireTerm(mayWrite()));
     const services = { ...this.#services, client, log: this.#log };
-    const watches: Watches = new Watches({
-      revisions,
-      services,
-      kind,
-      reconciler: () => reconciler,
-      isWorking: () => this.isWorking,
-      onGone: (key) => journal.forget(key),
-    });
-    const { informer: { store }, cache, queue, slowQueue } = watches;
-    const reconciler = new Reconciler(
-      {
-        ...services,
-        kind,
-        store,
-        cache,
-        revisionFor: (cr) => (cr && revisionOf?.(cr)) ?? revisions[0],
-        reportsStatus: (kind) => reportsStatus(peers(), kind),
-        events: {
-          record: (cr, event) => {
-            journal.note(cr, event);
-            this.#events.record(cr, event);
-          },
-        },
-        onDriftRepaired: (kind) => services.metrics.repairs.inc({ crd: this.gvk, kind }),
-        onUnwrittenStatus(key, blocker) {
-          if (blocker !== undefined && store.get(key)) journal.unwritten.set(key, blocker);
-          else journal.unwritten.delete(key);
-        },
-      },
-      (key) => queue.add(key),
-      slowQueue,
-    );
-    return { watches, reconciler };
+    const parts = { controller: this, journal: this.#journal, events: this.#events, kind };
+    return buildRunning({ ...this.#options, services }, parts);
   }
 
   #enter(state: ControllerState): void {
@@ -286,7 +249,7 @@ export class Controller implements Peer {
       rival: leadership.rival?.reason,
       kindProblem: isUnwatchable ? this.#notInstalled : notFound,
       leaseProblem: leadership.problemOf(this.name),
-      hookProblem: this.#options.revisions.map(({ hooks }) => hooks?.problem?.()).find(Boolean),
+      hookProblem: this.#running?.rollout.hookProblem,
       limits: this.revision.entry.queue,
       journal: this.#journal,
     });
@@ -298,8 +261,10 @@ export class Controller implements Peer {
     const { total, failures, active, lastError } = this.#journal;
     const health = this.health();
     const isFine = health.state === "healthy" || health.state === "standby";
-    // Not part of `health`, since it must not hold up the controllers that depend on this one.
-    const problem = isFine ? cluster?.problemOf(entry) : undefined;
+    const rollout = this.#running?.rollout.report();
+    const ofRollout = this.#running?.rollout.problem ?? (rollout?.needsAction ? rollout.message : undefined);
+    // Not part of `health`, since they must not hold up the controllers that depend on this one.
+    const problem = isFine ? ofRollout ?? cluster?.problemOf(entry) : undefined;
     return {
       name: entry.name,
       description: entry.description,
@@ -318,6 +283,7 @@ export class Controller implements Peer {
       errorRate: total && failures / total,
       lastError,
       conversion: cluster?.conversionOf(entry) ?? NO_CONVERSION,
+      rollout,
     };
   }
 

@@ -44,6 +44,8 @@ export type HistoryItem = { at: string; type: "Normal" | "Warning"; reason: stri
 
 export type CrReport = CrSummary & {
   generation?: number;
+  /** The number of the revision that it is on. */
+  revision?: number;
   conditions: { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }[];
   /** In dependency order. */
   children: ChildReport[];

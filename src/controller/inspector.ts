@@ -5,7 +5,7 @@ import { conditionsOf, countStates, pageOf, settingsOf, sourcesOf, summaryOf } f
 import type { CrPage, CrQuery, CrReport, CrSummary, OperatorDetails } from "./details.ts";
 import type { Journal } from "./journal.ts";
 import { type Peer, writerOf } from "./peers.ts";
-import type { Running } from "./state.ts";
+import type { Running } from "./running.ts";
 
 interface InspectorOptions {
   controller: Peer;
@@ -43,7 +43,8 @@ export class Inspector {
       .map(({ groupKind, ...child }) => ({ ...child, crd: groupKind && this.#entryShowing(groupKind) }));
     const summary = summaryOf(cr, journal, this.#hasOurStatus);
     const { generation } = cr.metadata;
-    return { ...summary, generation, conditions: conditionsOf(cr), children, history: journal.historyOf(cr) };
+    const revision = running.rollout.numberOf(cr);
+    return { ...summary, generation, revision, conditions: conditionsOf(cr), children, history: journal.historyOf(cr) };
   }
 
   /** Whether some controller writes the conditions of these CRs. */

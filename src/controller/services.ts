@@ -16,6 +16,7 @@ import { Discovery } from "../kube/discovery.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { KEY_PREFIX, type Marks } from "../metadata/marks.ts";
+import { RolloutStores } from "../rollout/store.ts";
 import type { Metrics } from "./metrics.ts";
 import type { ConversionReport } from "./view.ts";
 import { Writers } from "./writers.ts";
@@ -45,6 +46,8 @@ export interface ServicesOptions {
   readonly marks: Marks;
   /** Every namespace, if undefined. */
   readonly namespaces?: readonly string[];
+  /** The runtime's own, which holds the revisions. */
+  readonly ownNamespace: string;
   readonly leadership: Leadership;
   /** Announces every change of a controller's state, of a watch, of discovery or of the Leases. */
   readonly changes: Changes;
@@ -57,11 +60,12 @@ export interface Services extends ServicesOptions {
   readonly kinds: KindCatalog;
   readonly watches: WatchPool;
   readonly writers: Writers;
+  readonly rollouts: RolloutStores;
   readonly intercept: Interceptor;
   onWatchRestart(resource: ApiResource, cause: RestartCause): void;
 }
 
-/** The caller runs `kinds`, closes `events`, and has `writers` review each change. */
+/** The caller runs `kinds`, closes `events` and `rollouts`, and has `writers` review each change. */
 export function createServices(options: ServicesOptions): Services {
   const { client, clock, log, metrics, marks, leadership, intercept = (_, next) => next() } = options;
   const kinds = new KindCatalog({ discovery: new Discovery({ client, clock, log }), clock, log });
@@ -80,5 +84,7 @@ export function createServices(options: ServicesOptions): Services {
   const onPresence = (resource: ApiResource) => kinds.refresh(resource);
   const onWatch = (resource: ApiResource) => metrics.addWatch(resource.kind);
   const watches = new WatchPool({ client, clock, log, marks, onWatch, onRestart: onWatchRestart, onPresence });
-  return { ...options, events, kinds, watches, writers: new Writers(log), intercept, onWatchRestart };
+  const scope = { katalog: options.katalog, instance: marks.instance, namespaces: options.namespaces };
+  const rollouts = new RolloutStores({ client, clock, watches, scope, namespace: options.ownNamespace });
+  return { ...options, events, kinds, watches, rollouts, writers: new Writers(log), intercept, onWatchRestart };
 }

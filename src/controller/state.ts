@@ -1,16 +1,9 @@
 // The states of a controller, and the health that the routes report for each.
 import type { Term } from "../engine/term.ts";
 import type { Entry } from "../katalog/katalog.ts";
-import type { Reconciler } from "../reconcile/reconciler.ts";
 import type { Journal } from "./journal.ts";
+import type { Running } from "./running.ts";
 import type { Health } from "./view.ts";
-import type { Watches } from "./watches.ts";
-
-/** What a controller has while its kind is served. Both are made anew if the CRD goes and comes back. */
-export interface Running {
-  readonly watches: Watches;
-  readonly reconciler: Reconciler;
-}
 
 /** In the order that a controller passes through them. Losing the Lease leads back to `standby`. */
 export type ControllerState =

@@ -22,13 +22,14 @@ const SETUP_RETRY_MS = 2_000;
 const SEARCH_BACKOFF = { initialMs: 2_000, maxMs: 5 * 60_000 };
 
 interface WatchesOptions {
-  /** The newest first. */
-  revisions: readonly [LiveRevision, ...LiveRevision[]];
+  /** The Katalog's revision, which says what is watched. */
+  own: LiveRevision;
   services: Services;
   kind(): KindInfo;
   reconciler(): Reconciler;
   /** While false nothing is queued. `fillQueue` catches up when the workers start. */
   isWorking(): boolean;
+  onChange(before: KubeObject | undefined, after: KubeObject | undefined): void;
   /** A CR has left the cache. */
   onGone(key: string): void;
 }
@@ -47,7 +48,7 @@ export class Watches {
   #setup: { done: boolean; error?: string } = { done: false };
 
   constructor(options: WatchesOptions) {
-    const { revisions: [{ revision }], services, reconciler, isWorking } = options;
+    const { own: { revision }, services, reconciler, isWorking } = options;
     const { client, clock, log, marks, kinds, changes } = services;
     const { resource } = options.kind();
     const entry = this.#entry = revision.entry;
@@ -82,9 +83,8 @@ export class Watches {
     });
     this.cache = new ObjectCache({
       ...services,
-      revisions: options.revisions.map(({ revision }) => revision),
+      revisions: [options.own],
       groupKind: groupKindOf(resource),
-      keepsWholeChildren: options.revisions.some(({ hooks }) => hooks),
       isNamespaced: resource.namespaced,
       requeue: (key, mayBeStray) =>
         isWorking() && (this.informer.store.get(key) || (mayBeStray && this.#mayHaveGone(key))) && this.queue.add(key),
@@ -151,7 +151,7 @@ export class Watches {
   }
 
   #crChanged(before: KubeObject | undefined, after: KubeObject | undefined): void {
-    const { services: { log, changes }, isWorking, onGone } = this.#options;
+    const { services: { log, changes }, isWorking, onChange, onGone } = this.#options;
     const reconciler = this.#options.reconciler();
     const key = keyOf((after ?? before)!.metadata);
     const was = reconciler.problem;
@@ -162,6 +162,7 @@ export class Watches {
       else this.requeueAll();
       changes.announce();
     }
+    onChange(before, after);
     if (!after) {
       this.queue.drop(key);
       this.slowQueue.delete(key);
@@ -196,7 +197,7 @@ export class Watches {
 
   /** A CR that stopped matching the selector while no runtime ran sent no event, and still has our finalizer. */
   async #findUnselected(signal: AbortSignal): Promise<void> {
-    const { revisions: [{ revision }], services: { clock, log } } = this.#options;
+    const { own: { revision }, services: { clock, log } } = this.#options;
     if (!revision.manages || (!this.#entry.labelSelector && !this.#entry.fieldSelector)) return;
     for (let failures = 0; !signal.aborted; failures++) {
       try {

@@ -49,6 +49,11 @@ export class Writers {
     }
   }
 
+  /** Whether it is the one to write, if only after a handover. */
+  isChosen(peer: Peer, groupKind: string): boolean {
+    return this.#turns.get(groupKind)?.wanted === peer;
+  }
+
   /** Runs one reconcile, telling it whether it may write. */
   async during<T>(peer: Peer, groupKind: string, reconcile: (mayWrite: boolean) => Promise<T>): Promise<T> {
     const turn = this.#turns.get(groupKind);

@@ -23,7 +23,7 @@ export type FromThread =
   | { type: "outOfMemory" };
 
 export interface ThreadData {
-  modules: HookModule[];
+  modules: readonly HookModule[];
   memoryBytes: number;
   timeoutMs: number;
   /**

@@ -13,6 +13,7 @@ import { isInside } from "../komposer/references.ts";
 export interface HookModule {
   path: string;
   url: string;
+  source: string;
   code: string;
   /** The local ones, in the order written. */
   imports: { specifier: string; path: string; dynamic: boolean }[];
@@ -88,7 +89,7 @@ export async function readHookModules(
         diagnostics.error(origin, `A hook cannot import ${quote(specifier)}`, hint);
       }
     }
-    modules.push({ path, url: pathToFileURL(path).href, code: compiled.code, imports });
+    modules.push({ path, url: pathToFileURL(path).href, source: file.text, code: compiled.code, imports });
   }
   return { modules, paths: [...named.keys()] };
 }

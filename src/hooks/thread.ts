@@ -33,7 +33,7 @@ export class Interrupted extends Error {
 }
 
 export interface ThreadOptions {
-  modules: HookModule[];
+  modules: readonly HookModule[];
   timeoutMs: number;
   memoryMb: number;
   clock: Clock;

@@ -23,7 +23,7 @@ export function fingerprintOf({ entry, cross, gates }: Revision, modules: readon
   ]));
 }
 
-function meaningOf(node: SourceNode): Json {
+export function meaningOf(node: SourceNode): Json {
   // `1.10` and `1.1` are one number, but a string field gets the text.
   if (node.kind === "scalar") return `${typeof node.value} ${node.value} ${node.text}`;
   if (node.kind === "list") return node.items.map(meaningOf);

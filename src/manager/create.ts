@@ -79,10 +79,10 @@ export async function createManager(first: KatalogSnapshot, settings: Settings):
     ...common,
     election,
     cluster: new ClusterSetup({ ...settings, ...common, webhooks, policies, permissions }),
-    hooksFor({ entry: { name, hooks } }, log, { hookModules }) {
+    hooksFor({ entry: { name, hooks } }, log, modules) {
       const own = settings.hooks?.get(name);
       if (own) return inProcessRunner(own, { ...hooks, clock, log });
-      return hooks && new ThreadRunner({ ...hooks, modules: hookModules.get(name)!, clock, log });
+      return hooks && new ThreadRunner({ ...hooks, modules, clock, log });
     },
     serveRoutes: (runtime) => serveRoutes({ ...routes, runtime }, settings.orFreePort),
   });

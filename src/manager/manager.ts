@@ -10,6 +10,7 @@ import { createServices, type Services, type ServicesOptions } from "../controll
 import type { RefusalCause, ReloadReport, RuntimeView, Watched } from "../controller/view.ts";
 import { Election, type ElectionSettings, soleLeadership } from "../election/election.ts";
 import type { Rivals } from "../election/rivals.ts";
+import type { HookModule } from "../hooks/modules.ts";
 import type { HookRunner } from "../hooks/runner.ts";
 import type { OperationsServer } from "../http/operations.ts";
 import { errorOf, quote } from "../katalog/diagnostics.ts";
@@ -17,6 +18,7 @@ import type { Connection } from "../kube/connect.ts";
 import type { KatalogReader, KatalogSnapshot, Reading } from "../load/katalog-reader.ts";
 import { DEFAULT_INSTANCE, marksOf } from "../metadata/marks.ts";
 import { checkNamespaces } from "../reconcile/coverage.ts";
+import { serving, type StartHooks } from "../rollout/live-revisions.ts";
 import type { ClusterSetup } from "./cluster-setup.ts";
 import { diffEntries, type Difference, finalizerWarning, isUnchanged } from "./diff.ts";
 import { followFiles } from "./follow-files.ts";
@@ -36,7 +38,7 @@ export interface ManagerOptions extends Pick<ServicesOptions, "clock" | "log" | 
   instance?: string;
   /** Every namespace, if empty. */
   namespaces?: readonly string[];
-  hooksFor?(revision: Revision, log: Logger, snapshot: KatalogSnapshot): HookRunner | undefined;
+  hooksFor?(revision: Revision, log: Logger, modules: readonly HookModule[]): HookRunner | undefined;
   /** Without it, this is taken to be the only replica. */
   election?: ElectionSettings;
   /** Runtimes outside the election. Nothing is written while one of them leads for the same objects. */
@@ -102,11 +104,21 @@ export class Manager implements RuntimeView {
     });
     const leadership = this.#election ?? soleLeadership(clock, rivals);
     const shared = { client: connection.client, clock, log, metrics, cluster, intercept, changes, leadership };
-    this.#services = createServices({ ...shared, katalog, namespaces, marks: marksOf(instance) });
+    this.#services = createServices({
+      ...shared,
+      katalog,
+      namespaces,
+      ownNamespace: connection.namespace,
+      marks: marksOf(instance),
+    });
     this.#controllers = snapshot.revisions.map((revision) => this.#controllerFor(revision));
     rivals?.setRevisions(this.#revisions);
     rivals?.listen(() => changes.announce());
     metrics.controllers = () => this.#controllers;
+    if (cluster) {
+      cluster.webhooks.revisionFor = (entry, cr) =>
+        this.#controllers.find(({ name }) => name === entry)?.revisionFor(cr);
+    }
   }
 
   /** Runs until the signal aborts. Resolves once the reconciles in flight have finished and everything is closed. */
@@ -161,7 +173,7 @@ export class Manager implements RuntimeView {
 
   /** Starts the controllers and the election, and drains them when the signal aborts. */
   async #runControllers(): Promise<void> {
-    const { kinds, events, clock, log } = this.#services;
+    const { kinds, events, rollouts, clock, log } = this.#services;
     this.#phase = "running";
     const discovering = kinds.run(this.#cancel.signal);
     for (const controller of this.#controllers) controller.start(this.#cancel.signal);
@@ -178,6 +190,7 @@ export class Manager implements RuntimeView {
     await Promise.all([stopInOrder(this.#controllers), this.#retiring]);
     cancelDeadline();
     this.#cancel.abort();
+    rollouts.close();
     await Promise.all([discovering, events.close()]);
     await this.#election?.leave();
   }
@@ -258,9 +271,16 @@ export class Manager implements RuntimeView {
 
   #controllerFor(revision: Revision): Controller {
     const log = this.#services.log.with({ crd: revision.entry.name });
-    const hooks = this.#options.hooksFor?.(revision, log, this.#snapshot);
-    const live = { revision: hooks ? { ...revision, manages: true } : revision, hooks };
-    return new Controller({ revisions: [live], services: this.#services, peers: () => this.#controllers });
+    const { hookModules, katalog: { version: katalogVersion } } = this.#snapshot;
+    const startHooks: StartHooks = ({ revision, modules }) => this.#options.hooksFor?.(revision, log, modules);
+    const own = serving({ revision, modules: hookModules.get(revision.entry.name) ?? [] }, startHooks);
+    return new Controller({
+      own,
+      startHooks,
+      katalogVersion,
+      services: this.#services,
+      peers: () => this.#controllers,
+    });
   }
 
   /** Not the snapshot's, since an entry that is given hooks from outside manages its objects too. */

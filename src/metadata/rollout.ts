@@ -75,7 +75,7 @@ const progress = z.object({
     crs: z.number(),
     kinds: z.record(z.string(), z.number()),
     children: z.array(deletion),
-    /** A changed hook has been tried on some CRs, and the others are taken to lose as much. */
+    /** Some CRs could not be forecast, and are taken to lose as much as those that were tried. */
     isEstimate: z.boolean().optional(),
   }).optional(),
 });
@@ -110,8 +110,9 @@ const stored = z.object({
   /** The rollout under way, from its first wave on. */
   attempt: z.object({
     target: z.string(),
-    /** How many of the waves have been begun, and when the last was. */
+    /** How many of the declared waves are behind it, how many waves it has really begun, and when it began the last. */
     wave: z.number(),
+    begun: z.number(),
     waveStartedAt: z.string(),
     /** Since when that wave has been Ready. */
     readyAt: z.string().optional(),
@@ -189,7 +190,7 @@ export function rolloutIn(object: KubeObject): RolloutState {
   if (!data || [...named, ...groups.map(({ key }) => key[0])].some((id) => id && !ids.has(id))) {
     throw new UserError(
       `The ControllerRevision ${keyOf(object.metadata)} holds a damaged rollout, or one from a later release. ` +
-        "Restore it, or delete it to put every CR on the present Katalog at once",
+        "If you delete it, a runtime that has read no good one gives its Katalog to every CR at once",
     );
   }
   const { v: _, crs: __, ...rest } = data;

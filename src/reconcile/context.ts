@@ -40,11 +40,25 @@ export interface Context {
 
 /** A revision that serves CRs, with its running hooks. */
 export interface LiveRevision {
+  readonly id: string;
   readonly revision: Revision;
   readonly hooks?: HookRunner;
 }
 
 export interface ReconcilerOptions extends Omit<Context, keyof LiveRevision> {
-  /** The revision that a CR is on, or the newest where there is no CR. The same revision gives the same object. */
-  revisionFor(cr: KubeObject | undefined): LiveRevision;
+  /** The Katalog's. It serves where there is no CR. */
+  readonly newest: LiveRevision;
+  /** Undefined while the CR's revision isn't loaded. The same revision gives the same object. */
+  revisionFor(cr: KubeObject): LiveRevision | undefined;
+  /** How a reconcile on the revision with this id has left a CR that lives. */
+  onReconciled(cr: KubeObject, revision: string, unreadiness: Unreadiness | undefined): void;
+}
+
+/** Why a CR isn't Ready, masked. */
+export interface Unreadiness {
+  readonly reason: string;
+  readonly message: string;
+  /** The child at fault, or its place in the Katalog. */
+  readonly child?: string;
+  readonly isStalled: boolean;
 }

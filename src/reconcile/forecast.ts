@@ -7,7 +7,7 @@ import type { Rendering } from "../render/render.ts";
 import { statusReadsOf } from "../render/status-reads.ts";
 import { renderStatus, takesStatus } from "../render/status.ts";
 import { isRefusal } from "./api-errors.ts";
-import { type Change, isRemoval } from "./change.ts";
+import { type Change, isBlock, isRemoval } from "./change.ts";
 import { admit } from "./cr/admit.ts";
 import { decide, goalFor } from "./decide/decide.ts";
 import { type Facts, withState } from "./decide/facts.ts";
@@ -24,8 +24,16 @@ export interface Forecast {
   /** Whether a child would be written or removed, or the CR would no longer be Ready. */
   readonly changes: boolean;
   readonly deletions: readonly Omit<Deletion, "cr">[];
-  /** Set where the hook's last result doesn't hold for the revision. An `untried` hook may change anything. */
-  readonly hook?: "tried" | "untried";
+  /** A trial is due where the hook has changed, or something failed. It is made just before the CR's wave. */
+  readonly trial?: "due" | "done";
+}
+
+export interface ForecastOptions {
+  /** Whether the CR is Ready now. */
+  readonly isReady?: boolean;
+  readonly isTrial?: boolean;
+  /** Whether the hook's last result holds for the other revision too. */
+  readonly keepsHookResult?: boolean;
 }
 
 interface Outlook {
@@ -34,20 +42,20 @@ interface Outlook {
   readonly harms: boolean;
 }
 
-/** For a CR whose forecast failed. Its wave will show what is wrong. */
-export const UNKNOWN: Forecast = { changes: true, deletions: [] };
+/** For a CR whose forecast failed. */
+export const UNKNOWN: Forecast = { changes: true, deletions: [], trial: "due" };
 
 /**
  * `run` is on the other revision. Its memory must be a copy, with the hook's last result only if that still holds. A
- * hook may act outside the cluster, so it is called only with `triesHook`.
+ * hook may act outside the cluster, so it is called only in a trial.
  */
-export async function forecast(run: Run, { isReady = false, triesHook = false }): Promise<Forecast> {
+export async function forecast(run: Run, { isReady = false, isTrial }: ForecastOptions): Promise<Forecast> {
   const { writer, records, memory: { shown }, context: { hooks }, signal } = run;
   await writer.recogniseState();
   if (records.isKept) await records.read();
   const admission = await admit(run);
   const lacksResult = writer.hasHooks && !shown.hookOutput;
-  if (lacksResult && triesHook && (admission.verdict === "accepted" || admission.verdict === "reverted")) {
+  if (lacksResult && isTrial && (admission.verdict === "accepted" || admission.verdict === "reverted")) {
     shown.hookOutput = await hooks?.reconcile(admission.cr, await childrenForHook(run), signal);
   }
 
@@ -72,7 +80,11 @@ export async function forecast(run: Run, { isReady = false, triesHook = false })
   return {
     changes: lacksResult || harms || !!admission.denial || changes.length > 0,
     deletions,
-    hook: !lacksResult ? undefined : triesHook ? "tried" : "untried",
+    trial: isTrial
+      ? "done"
+      : lacksResult || changes.some((change) => isBlock(change) && change.error)
+      ? "due"
+      : undefined,
   };
 }
 

@@ -1,5 +1,6 @@
 // What a worker calls with a key from the queue. It picks the kind of reconcile, and turns its report into an outcome.
 import { messageOf, UserError } from "../common/errors.ts";
+import { silentLogger } from "../common/logger.ts";
 import type { SlowQueue } from "../engine/slow-lane.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -15,11 +16,12 @@ import { converge } from "./converge.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
+import { type Forecast, forecast, type ForecastOptions, UNKNOWN } from "./forecast.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
 import { KatalogClaims } from "./katalog-claims.ts";
 import { type Memory, newMemory } from "./memory/memory.ts";
 import { CutShort } from "./render-meter.ts";
-import { failed, isSilent, NOTHING, publish } from "./report.ts";
+import { failed, isSilent, NOTHING, publish, unreadinessOf } from "./report.ts";
 import { areSame, type Inputs, inputsOf, isRepeatable } from "./resync.ts";
 import { startRun } from "./run.ts";
 import { release, sweep } from "./sweep.ts";
@@ -28,6 +30,8 @@ import { release, sweep } from "./sweep.ts";
 const OUTDATED_RETRY_MS = 1_000;
 const INSPECTION_TIMEOUT_MS = 2_000;
 const DONE: Outcome = { result: "done" };
+
+type LiveContext = Context & LiveRevision;
 
 interface Occasion {
   /** Without it, another version's entry is the writer, and this one only observes. */
@@ -50,7 +54,7 @@ export class Reconciler {
   readonly #requeue: (key: string) => void;
   readonly #claims: KatalogClaims;
   readonly #expensive: ExpensiveRenders;
-  readonly #contexts = new WeakMap<LiveRevision, { writing: Context; observing: Context }>();
+  readonly #contexts = new WeakMap<LiveRevision, Record<"writing" | "observing", LiveContext>>();
   readonly #known = new Map<string, Known>();
   /** CRs that have left the cache with our finalizer on, and may merely have left the selection. */
   readonly #departed = new Set<string>();
@@ -75,7 +79,9 @@ export class Reconciler {
     try {
       if (!cr) return await this.#reconcileAbsent(key, signal, { mayWrite, isDeparted });
       if (mayWrite && this.#isAnothers(cr)) return DONE;
-      return await this.#reconcileCr(this.#contextsFor(cr)[mayWrite ? "writing" : "observing"], cr, signal, isResync);
+      const live = this.#options.revisionFor(cr);
+      if (!live) return DONE;
+      return await this.#reconcileCr(this.#contextsOf(live)[mayWrite ? "writing" : "observing"], cr, signal, isResync);
     } catch (error) {
       isCutShort = error instanceof CutShort;
       if (error instanceof CutShort) return error.outcome;
@@ -90,7 +96,7 @@ export class Reconciler {
     }
   }
 
-  async #reconcileCr(context: Context, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
+  async #reconcileCr(context: LiveContext, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
     const known = this.#knownOf(cr);
     const key = keyOf(cr.metadata);
     const meter = this.#expensive.meterFor(key, context.clock);
@@ -105,6 +111,9 @@ export class Reconciler {
       return publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) })));
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
+    if (context.revision.manages && !cr.metadata.deletionTimestamp && !isSilent(report.error)) {
+      this.#options.onReconciled(run.writer.cr, context.id, unreadinessOf(run, report));
+    }
     known.memory.lookups.mounts = run.lookups.mountsUsed;
     // A step of the status doesn't wait for the backoff of a child that keeps failing.
     if (report.error && report.recheckMs === 0) this.#requeue(key);
@@ -187,19 +196,39 @@ export class Reconciler {
 
   /** It reads under a key of its own, and on a copy of what it would change, so a reconcile under way notices nothing. */
   async inspect(cr: KubeObject): Promise<ChildStanding[]> {
-    const { cache, clock } = this.#options;
+    const { cache, clock, revisionFor, newest } = this.#options;
     const known = this.#known.get(keyOf(cr.metadata));
     const memory = known && known.uid === cr.metadata.uid ? known.memory : newMemory(clock);
     const options = { key: `inspection ${this.#inspections++}`, meter: this.#expensive.meterForInspection(memory) };
     const copy = { ...memory, stored: { ...memory.stored } };
     const signal = AbortSignal.timeout(INSPECTION_TIMEOUT_MS);
     try {
-      return await inspect(startRun(this.#contextsFor(cr).writing, cr, copy, signal, options));
+      return await inspect(startRun(this.#contextsOf(revisionFor(cr) ?? newest).writing, cr, copy, signal, options));
     } finally {
       // The first call marks its reads as old, and the second drops them.
       cache.endReads(options.key);
       cache.endReads(options.key);
     }
+  }
+
+  /** What `live` would do to the CR. Only a worker that has the CR's key may ask. */
+  async forecast(cr: KubeObject, live: LiveRevision, signal: AbortSignal, options: ForecastOptions): Promise<Forecast> {
+    const { memory } = this.#knownOf(cr);
+    const shown = { hookOutput: options.keepsHookResult ? memory.shown.hookOutput : undefined };
+    const copy = { ...memory, stored: { ...memory.stored }, lookups: { ...memory.lookups }, shown };
+    const context = { ...this.#options, ...live, log: silentLogger, events: { record() {} } };
+    // An expensive render is put off until the trial, where it holds up others once.
+    const meter = options.isTrial ? undefined : this.#expensive.meterFor(keyOf(cr.metadata), context.clock).charge;
+    try {
+      return await forecast(startRun(context, cr, copy, signal, { meter }), options);
+    } catch {
+      signal.throwIfAborted();
+      return options.isTrial ? { ...UNKNOWN, trial: "done" } : UNKNOWN;
+    }
+  }
+
+  isForeign(cr: KubeObject): boolean {
+    return this.#claims.rivalFor(cr) !== undefined;
   }
 
   /** Drops what is remembered of an object, for when no reconcile will see that it has gone. */
@@ -222,14 +251,13 @@ export class Reconciler {
 
   /** For the newest revision. */
   get #context(): Context {
-    return this.#contextsFor(undefined).writing;
+    return this.#contextsOf(this.#options.newest).writing;
   }
 
-  #contextsFor(cr: KubeObject | undefined): { writing: Context; observing: Context } {
-    const live = this.#options.revisionFor(cr);
+  #contextsOf(live: LiveRevision): Record<"writing" | "observing", LiveContext> {
     if (!this.#contexts.has(live)) {
       const { revision } = live;
-      const writing = { ...this.#options, revision, hooks: live.hooks && this.#expensive.wrap(live.hooks) };
+      const writing = { ...this.#options, ...live, hooks: live.hooks && this.#expensive.wrap(live.hooks) };
       this.#contexts.set(live, { writing, observing: { ...writing, revision: { ...revision, manages: false } } });
     }
     return this.#contexts.get(live)!;

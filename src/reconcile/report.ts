@@ -1,11 +1,12 @@
 // What came of one reconcile, and how the CR's owner is told of it.
 import { messageOf } from "../common/errors.ts";
-import { Stall } from "../expression/errors.ts";
+import { RenderError, Stall } from "../expression/errors.ts";
 import { type Blocker, blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
-import type { Child } from "../render/child.ts";
+import { type Child, describe } from "../render/child.ts";
 import { isOutdated } from "./api-errors.ts";
 import type { Result } from "./change.ts";
+import type { Unreadiness } from "./context.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { endRequests } from "./cr/remake.ts";
 import { type Findings, writeStatus } from "./cr/write-status.ts";
@@ -88,6 +89,19 @@ export async function publish(run: Run, report: Report): Promise<Report> {
     if (error && !findings.scope) return report;
     return await publish(run, { ...report, ...failed(thrown) });
   }
+}
+
+/** For a report that has been published. */
+export function unreadinessOf({ reporter, writer: { mask } }: Run, report: Report): Unreadiness | undefined {
+  const { findings, error, stall, children = [], blockers } = report;
+  const blocker = reporter.blocker ?? findings?.blocker ?? (error ? failed(error).findings?.blocker : undefined);
+  if (!blocker) return undefined;
+  const child = children.find(({ key }) =>
+    blockers?.get(key) && findings?.blocker?.message.endsWith(blockers.get(key)!.message)
+  );
+  const where = child ? describe(child) : stall instanceof RenderError ? stall.place.field : undefined;
+  const { reason, message, stalled } = reporter.masked(blocker);
+  return { reason, message, child: where && mask.text(where), isStalled: !!stalled };
 }
 
 /** Whether an error is no fault of the CR's, and is dealt with by another reconcile. */

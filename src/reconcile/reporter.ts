@@ -8,6 +8,8 @@ import type { Parent } from "./decide/facts.ts";
 export class Reporter {
   /** Their reasons. An Event that couldn't be written is tried again only when it is next recorded. */
   readonly warnings: string[] = [];
+  /** What the status was last given to say. */
+  blocker: Blocker | undefined;
   readonly #context: Context;
   readonly #parent: Parent;
 

@@ -97,11 +97,9 @@ export function needingApproval(
   before = 0,
 ): Progress["deletions"] {
   const losing = candidates.filter((candidate) => unapprovedOf(candidate, allowed).length > 0);
-  // What a changed hook takes from the CRs that it was tried on, it probably takes from the rest.
-  const untried = losing.some(({ forecast }) => forecast.hook === "tried")
-    ? candidates.filter((candidate) =>
-      candidate.forecast.hook === "untried" && !unapprovedOf(candidate, allowed).length
-    )
+  // What a changed hook, say, takes from the CRs that it was tried on, it probably takes from the rest.
+  const untried = losing.some(({ forecast }) => forecast.trial === "done")
+    ? candidates.filter((candidate) => candidate.forecast.trial === "due" && !unapprovedOf(candidate, allowed).length)
     : [];
   const crs = losing.length + untried.length;
   if (crs === 0 || before + crs <= MOST_UNAPPROVED) return undefined;

@@ -19,6 +19,7 @@ import { hasCode } from "../kube/errors.ts";
 import { groupKindOf, KEY_PREFIX, type Marks } from "../metadata/marks.ts";
 import { configurationName, CONFIGURATIONS } from "../metadata/webhook-names.ts";
 import type { Admission } from "./admission/mod.ts";
+import type { AdmissionOptions } from "./admission/options.ts";
 import { CertificateFiles } from "./certificate-files.ts";
 import type { CertificateSource } from "./certificate-source.ts";
 import { converterId } from "./conversion-record.ts";
@@ -79,6 +80,8 @@ export class Webhooks {
   #searching: Promise<void> | undefined;
   #kinds: ReadonlyMap<string, ServedKind> = new Map();
   #endpoint: { server: ReviewServer; target: Target; certificates: CertificateSource } | undefined;
+  /** The manager sets this. */
+  revisionFor: AdmissionOptions["revisionFor"];
   #admission: Admission | undefined;
   #registration: ControlLoop | undefined;
   /** What the admission webhooks were last registered with. */
@@ -227,7 +230,14 @@ export class Webhooks {
     const { Admission } = await import("./admission/mod.ts");
     // With nothing to check, the configurations are deleted.
     const compiled = () => this.#admits ? this.#served : { revisions: [], conversions: [] };
-    const admission = new Admission({ ...this.#options, client, compiled, ownNamespace: namespace, registry: metrics });
+    const admission = new Admission({
+      ...this.#options,
+      revisionFor: this.revisionFor,
+      client,
+      compiled,
+      ownNamespace: namespace,
+      registry: metrics,
+    });
     for (const path of ["/validate", "/mutate"] as const) {
       this.#routes.set(path, { mostBytes: MOST_ADMISSION_BYTES, answer: (review) => admission.review(path, review) });
     }

@@ -79,6 +79,7 @@ export async function writeStatus(run: Run, findings: Findings): Promise<number 
     }
   }
 
+  reporter.blocker = blocker;
   reporter.showUnwritten(isInStatus ? undefined : blocker ?? null);
   const isNews = conditionOf(cr, "Ready")?.message !== conditionOf(writer.cr, "Ready")?.message;
   if (isFailure(blocker) && (!isInStatus || isNews)) {

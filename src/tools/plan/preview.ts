@@ -143,11 +143,10 @@ class Previewer {
     const cache = new DryCache({
       ...shared,
       ...listeners,
-      revisions: [revision],
+      revisions: [{ revision }],
       groupKind: groupKindOf(kind.resource),
       isNamespaced: kind.resource.namespaced,
       watches,
-      keepsWholeChildren: false,
     });
     const context = {
       ...shared,

@@ -1,10 +1,11 @@
 // /validate and /mutate, and their registration with the API server.
 import type { JsonObject } from "../../common/json.ts";
 import { Stall } from "../../expression/errors.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import type { AdmissionPath } from "../../metadata/webhook-names.ts";
 import { Catalog } from "./catalog.ts";
 import { isExempt } from "./exemptions.ts";
-import type { GuardedKind } from "./guarded-kinds.ts";
+import type { GuardedEntry, GuardedKind } from "./guarded-kinds.ts";
 import { jsonPatch } from "./json-patch.ts";
 import { type Change, type Decision, formatReview, parseReview } from "./messages.ts";
 import { mutated } from "./mutation.ts";
@@ -31,9 +32,18 @@ export class Admission {
     const { uid, operation, change } = parseReview(review);
     const guarded = change && !isExempt(change) && await this.#catalog.guardOf(change.object);
     if (!guarded) return formatReview(uid, {});
-    const decision = await this.#decide(path, guarded, change);
+    const decision = await this.#decide(path, this.#asServed(guarded, change.object), change);
     this.#options.registry.countAdmission(guarded.resource.kind, operation, resultOf(decision));
     return formatReview(uid, decision);
+  }
+
+  /** A CR that a rollout hasn't reached is judged by the revision that will reconcile it. */
+  #asServed(guarded: GuardedKind, object: KubeObject): GuardedKind {
+    const served = ({ revision }: GuardedEntry) => this.#options.revisionFor?.(revision.entry.name, object) ?? revision;
+    return {
+      ...guarded,
+      entries: guarded.entries.map((entry) => entry.writes ? { ...entry, revision: served(entry) } : entry),
+    };
   }
 
   async #decide(path: AdmissionPath, guarded: GuardedKind, change: Change): Promise<Decision> {

@@ -1,0 +1,251 @@
+// Drives one kind's rollout while this replica writes for it.
+import { formatDuration } from "../common/duration.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
+import { conditionOf } from "../metadata/conditions.ts";
+import { isPaused } from "../metadata/requests.ts";
+import {
+  crIdOf,
+  PIN_ANNOTATION,
+  pinnedRevision,
+  pinOf,
+  revisionIn,
+  revisionOfCr,
+  type RolloutState,
+  type StoredRevision,
+  targetOf,
+} from "../metadata/rollout.ts";
+import type { Unreadiness } from "../reconcile/context.ts";
+import { takesStatus } from "../render/status.ts";
+import { advance, type Step } from "./advance.ts";
+import { newsOf } from "./events.ts";
+import type { Member } from "./fleet.ts";
+import { firstState, withNewest } from "./history.ts";
+import type { Host } from "./host.ts";
+import { isTransient, type LiveRevisions } from "./live-revisions.ts";
+import { Observations, unreadinessIn } from "./observations.ts";
+import { pack } from "./revision-format.ts";
+import type { RolloutStore } from "./store.ts";
+
+/** How long a replica whose Katalog has been superseded leads before it takes its own for the right one. */
+const OUTDATED_GRACE_MS = 5 * 60_000;
+
+interface LeaderOptions {
+  host: Host;
+  store: RolloutStore;
+  revisions: LiveRevisions;
+  /** Whether this replica has seen its own revision give way to another. */
+  isSuperseded(): boolean;
+  /** Asks for a step: at once, or in a moment where only the figures have changed. */
+  wake(when: "now" | "soon"): void;
+}
+
+export class Leader {
+  readonly #options: LeaderOptions;
+  readonly #observations = new Observations();
+  #contents: StoredRevision["contents"];
+  #awaited = new Map<string, "reconciled" | "ready">();
+  #toTry = new Set<string>();
+  /** By CR id, the revisions of those that are being taken out of a wave, until the state says so. */
+  #recalled: ReadonlyMap<string, string> = new Map();
+  #outdatedSince: number | undefined;
+
+  constructor(options: LeaderOptions) {
+    this.#options = options;
+  }
+
+  recalledTo(cr: KubeObject): string | undefined {
+    return this.#recalled.size > 0 ? this.#recalled.get(crIdOf(cr)) : undefined;
+  }
+
+  /** Takes the rollout as far as it can go now. Gives the ms until a timeout or a soak ends. */
+  async step(signal: AbortSignal): Promise<number> {
+    const { host, store, revisions } = this.#options;
+    const { own, clock, crs, client } = host;
+    const graceMs = this.#graceMs();
+    const isOutdated = graceMs > 0;
+    const contents = this.#contents = isOutdated ? undefined : this.#contents ?? await this.#ownContents(signal);
+
+    const before = store.state;
+    const { entry } = own.revision;
+    const now = clock.date().getTime();
+    const createdAt = new Date(now).toISOString();
+    const arrival = { id: own.id, entry: entry.name, version: host.katalogVersion, createdAt, contents };
+    const state = !before ? firstState(store.identity, arrival) : isOutdated ? before : withNewest(before, arrival);
+    const members = [...crs.values()].map((cr) => this.#memberOf(cr, state));
+    const lost = new Set(revisions.faults.keys());
+    const step = advance(state, members, { settings: entry.rollout, now, isOutdated, lost });
+
+    this.#expect(state, step);
+    await store.save(step.state, client, signal).finally(() => this.#recalled = new Map());
+    this.#tell(before, step.state);
+    return Math.min(step.dueAt - clock.date().getTime(), isOutdated ? graceMs : Infinity);
+  }
+
+  /**
+   * During a rolling update an old replica may lead again, and must not roll everything back. But if it goes on leading,
+   * the update itself has been undone.
+   */
+  #graceMs(): number {
+    const { host: { clock, log }, isSuperseded } = this.#options;
+    if (isSuperseded() && this.#outdatedSince === undefined) {
+      log.warn(
+        "Another replica has a newer Katalog, so this one begins no wave. " +
+          `If it still leads in ${formatDuration(OUTDATED_GRACE_MS)}, its own Katalog is rolled out`,
+      );
+    }
+    this.#outdatedSince = isSuperseded() ? this.#outdatedSince ?? clock.now() : undefined;
+    return (this.#outdatedSince ?? -Infinity) + OUTDATED_GRACE_MS - clock.now();
+  }
+
+  /** What is stored already is used again, though the files may differ in their comments. */
+  async #ownContents(signal: AbortSignal): Promise<StoredRevision["contents"]> {
+    const { host: { own, kind, others }, store } = this.#options;
+    const stored = store.state?.revisions.find(({ id }) => id === own.id);
+    const bytes = stored && await store.read(stored, signal).catch((error) => {
+      if (signal.aborted || isTransient(error)) throw error;
+    });
+    return store.secrets.add(bytes || pack(own, kind().resource.version, others().map(({ entry }) => entry)));
+  }
+
+  #memberOf(cr: KubeObject, state: RolloutState): Member {
+    const { host } = this.#options;
+    const { labels, annotations } = cr.metadata;
+    const isNew = takesStatus(host.kind()) && !annotations?.[host.marks.stateAnnotation] && !conditionOf(cr, "Ready");
+    const pin = host.own.revision.entry.rollout ? pinnedRevision(state, pinOf(cr)) : undefined;
+    const about = { id: crIdOf(cr), key: keyOf(cr.metadata), labels, isNew, pin, hold: this.#holdOf(cr) };
+    return { ...about, ...this.#observations.of(cr) };
+  }
+
+  #holdOf(cr: KubeObject): Member["hold"] {
+    if (cr.metadata.deletionTimestamp || this.#options.host.isForeign(cr)) return "leaving";
+    return isPaused(cr) ? "paused" : pinOf(cr) ? "pinned" : undefined;
+  }
+
+  /** Comes before the step is saved, since workers may see it from then on. */
+  #expect(before: RolloutState, { state: after, awaited, toTry }: Step): void {
+    this.#awaited = new Map(awaited);
+    this.#toTry = new Set(toTry);
+    const recalled = new Map<string, string>();
+    for (const cr of this.#options.host.crs.values()) {
+      const [id, from, to] = [crIdOf(cr), revisionOfCr(before, cr), revisionOfCr(after, cr)];
+      if (from === to) continue;
+      if (to === this.#observations.of(cr).untouchedOn) recalled.set(id, to);
+      this.#observations.noteUntouched(cr, after.moved.has(id) ? from : undefined);
+    }
+    this.#recalled = recalled;
+  }
+
+  #tell(before: RolloutState | undefined, after: RolloutState): void {
+    const { host: { log, events, crs }, store: { object } } = this.#options;
+    for (const { cr: key, ...event } of newsOf(before, after)) {
+      log[event.type === "Normal" ? "info" : "warn"](event.note, { reason: event.reason });
+      for (const about of [object, key && crs.get(key)]) {
+        if (about) events.record(about, { ...event, action: "Rollout" });
+      }
+    }
+  }
+
+  /** Queues the CRs whose last reconcile no longer answers for them. Those that have had none are queued already. */
+  requeueOutdated(): void {
+    const { host, store: { state } } = this.#options;
+    if (!state) return;
+    for (const cr of host.crs.values()) {
+      const { standing } = this.#observations.of(cr);
+      const key = keyOf(cr.metadata);
+      if (!standing || this.#holdOf(cr) === "leaving" || isPaused(cr)) continue;
+      if (this.#lacksForecast(cr, state)) host.requeue(key);
+      else if (standing.revision !== revisionOfCr(state, cr)) {
+        host.requeue(key, this.#awaited.has(key) || pinOf(cr) ? "change" : "resync");
+      }
+    }
+  }
+
+  #isBehind(cr: KubeObject, state: RolloutState): boolean {
+    const target = targetOf(state);
+    return revisionOfCr(state, cr) !== target && !this.#holdOf(cr) && !!this.#options.revisions.get(target);
+  }
+
+  #lacksForecast(cr: KubeObject, state: RolloutState): boolean {
+    return this.#isBehind(cr, state) &&
+      (this.#observations.of(cr).forecast?.revision !== targetOf(state) || this.#toTry.has(keyOf(cr.metadata)));
+  }
+
+  /** A worker is about to reconcile `cr` on this revision. */
+  noteStart(cr: KubeObject, revision: string): void {
+    if (this.#observations.of(cr).untouchedOn !== revision) this.#observations.noteUntouched(cr, undefined);
+  }
+
+  noteStanding(cr: KubeObject, revision: string, unreadiness: Unreadiness | undefined): void {
+    const { host, store: { state }, wake } = this.#options;
+    const before = this.#observations.of(cr).standing;
+    this.#observations.noteStanding(cr, revision, unreadiness, host.clock.date().getTime());
+    if (!state) return;
+    const pin = host.own.revision.entry.rollout && pinOf(cr);
+    if (pin && !pinnedRevision(state, pin)) this.#warnOfPin(cr, state);
+    if (revision !== revisionOfCr(state, cr) && !pin) host.requeue(keyOf(cr.metadata));
+    if (state.progress?.phase === "complete" || isSame(before, this.#observations.of(cr).standing)) return;
+    wake(unreadiness?.isStalled && state.watched.has(crIdOf(cr)) && !state.attempt?.halt ? "now" : "soon");
+  }
+
+  #warnOfPin(cr: KubeObject, state: RolloutState): void {
+    const stored = state.revisions.filter(({ contents }) => contents).map(({ number }) => number).join(", ");
+    const note = `${PIN_ANNOTATION} names no stored revision (${stored}), so it stays on revision ` +
+      revisionIn(state, revisionOfCr(state, cr)).number;
+    this.#options.host.events.record(cr, {
+      type: "Warning",
+      reason: "UnknownRevision",
+      action: "Rollout",
+      note,
+      once: true,
+    });
+  }
+
+  /** Runs in the worker, after the reconcile, so that a forecast has the hook's last result and never overlaps a write. */
+  async afterReconcile(key: string, isResync: boolean, signal: AbortSignal): Promise<void> {
+    const { host, store: { state } } = this.#options;
+    const cr = host.crs.get(key);
+    if (!cr || !state) return;
+    if (this.#isBehind(cr, state) && (!isResync || this.#lacksForecast(cr, state))) {
+      await this.#forecast(cr, state, signal);
+    }
+    const { standing } = this.#observations.of(cr);
+    const isSettled = this.#awaited.get(key) !== "ready" || !standing?.problem || standing.isExcused;
+    if (standing?.revision === revisionOfCr(this.#options.store.state!, cr) && isSettled) this.#settle(key);
+  }
+
+  async #forecast(cr: KubeObject, state: RolloutState, signal: AbortSignal): Promise<void> {
+    const { host, revisions, wake } = this.#options;
+    const [present, target] = [revisionOfCr(state, cr), revisions.get(targetOf(state))!];
+    // Its revision can't be loaded, or middleware has skipped it.
+    if (this.#observations.of(cr).standing?.revision !== present) this.noteStanding(cr, present, unreadinessIn(cr));
+    const { standing, forecast: last } = this.#observations.of(cr);
+    if (last?.revision === target.id && last.trial === "done") return;
+    const forecast = await host.forecast(cr, target, signal, {
+      isReady: !standing?.problem,
+      isTrial: this.#toTry.delete(keyOf(cr.metadata)),
+      keepsHookResult: revisions.get(present)?.hookDigest === target.hookDigest,
+    });
+    this.#observations.noteForecast(cr, target.id, forecast);
+    if (!isSame(last, this.#observations.of(cr).forecast)) wake("soon");
+  }
+
+  /** To be told of every change that the watch reports. */
+  noteChange(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const { store: { state }, wake } = this.#options;
+    if (before && before.metadata.uid !== after?.metadata.uid) this.#observations.forget(before);
+    const [was, is] = [before, after].map((cr) => cr && `${this.#holdOf(cr)} ${pinOf(cr)}`);
+    if (was === is || !state) return;
+    const cr = (after ?? before)!;
+    if (pinOf(cr) || (after && before && !after.metadata.deletionTimestamp)) wake("now");
+    else if (state.placements.has(crIdOf(cr)) || state.moved.has(crIdOf(cr))) wake("soon");
+    this.#settle(keyOf(cr.metadata));
+  }
+
+  #settle(key: string): void {
+    if (this.#awaited.delete(key) && this.#awaited.size === 0) this.#options.wake("now");
+  }
+}
+
+function isSame(a: object | undefined, b: object | undefined): boolean {
+  return a === b || JSON.stringify(a) === JSON.stringify(b);
+}
