@@ -2,7 +2,7 @@
 import type { ChildStanding } from "../reconcile/inspect.ts";
 
 /** Worst first, which is the order of lists. `observed` is for objects whose status the runtime doesn't write. */
-export const CR_STATES = ["stalled", "retrying", "deleting", "reconciling", "ready", "observed"] as const;
+export const CR_STATES = ["stalled", "retrying", "paused", "deleting", "reconciling", "ready", "observed"] as const;
 export type CrState = typeof CR_STATES[number];
 export type Counts = Record<CrState, number>;
 

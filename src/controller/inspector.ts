@@ -1,5 +1,8 @@
 import { typeAt } from "../kube/field-type.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import { groupKindOf } from "../metadata/marks.ts";
+import { isPaused } from "../metadata/requests.ts";
+import { PAUSED_REASON, pausedMessage } from "../render/paused.ts";
 import { takesStatus } from "../render/status.ts";
 import { conditionsOf, countStates, pageOf, settingsOf, sourcesOf, summaryOf } from "./describe.ts";
 import type { CrPage, CrQuery, CrReport, CrSummary, OperatorDetails } from "./details.ts";
@@ -41,7 +44,7 @@ export class Inspector {
     if (!running || !cr) return undefined;
     const children = (await running.reconciler.inspect(cr))
       .map(({ groupKind, ...child }) => ({ ...child, crd: groupKind && this.#entryShowing(groupKind) }));
-    const summary = summaryOf(cr, journal, this.#hasOurStatus);
+    const summary = this.#pausedSummary(cr) ?? summaryOf(cr, journal, this.#hasOurStatus);
     const { generation } = cr.metadata;
     const revision = running.rollout.numberOf(cr);
     return { ...summary, generation, revision, conditions: conditionsOf(cr), children, history: journal.historyOf(cr) };
@@ -54,6 +57,15 @@ export class Inspector {
       !!writerOf(groupKindOf(kind.resource), peers());
   }
 
+  /** The annotation means nothing to an entry that only observes. */
+  #pausedSummary(cr: KubeObject): CrSummary | undefined {
+    const { controller: { kind }, peers } = this.#options;
+    if (!kind || !isPaused(cr) || !writerOf(groupKindOf(kind.resource), peers())) return undefined;
+    const { name, namespace, creationTimestamp: createdAt, deletionTimestamp } = cr.metadata;
+    const message = pausedMessage(cr, kind.resource, !!deletionTimestamp);
+    return { name, namespace, createdAt, state: "paused", reason: PAUSED_REASON, message };
+  }
+
   /** The entry whose routes show the objects of a `group/Kind`. */
   #entryShowing(groupKind: string): string | undefined {
     const writer = writerOf(groupKind, this.#options.peers());
@@ -63,6 +75,8 @@ export class Inspector {
   *#summaries(): Generator<CrSummary> {
     const { journal, running } = this.#options;
     const hasOurStatus = this.#hasOurStatus;
-    for (const cr of running()?.watches.informer.store.values() ?? []) yield summaryOf(cr, journal, hasOurStatus);
+    for (const cr of running()?.watches.informer.store.values() ?? []) {
+ yield this.#pausedSummary(cr) ?? summaryOf(cr, journal, hasOurStatus);
+}
   }
 }

@@ -2,7 +2,6 @@
 import { asObject, entriesOf, getKey, type Json, type JsonObject } from "../common/json.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { conditionOf, hasCondition } from "./conditions.ts";
-import { REMAKE_ANNOTATION } from "./marks.ts";
 
 export type JobRecord = {
   result: "started" | "succeeded" | "failed";
@@ -54,11 +53,11 @@ export function boundJobs(jobs: JobRecords, declared: ReadonlySet<string>): JobR
   return Object.fromEntries(Object.entries(jobs).filter(([key]) => !dropped.has(key)));
 }
 
-/** Stands in for a Job that has been cleaned up. It has no uid. */
-export function jobFromRecord(name: ObjectName, { result, startTime, completionTime, reason }: JobRecord): KubeObject {
+/** Stands in for a Job that has been cleaned up. It has no uid. `rerun` is the command that runs it again. */
+export function jobFromRecord(name: ObjectName, { result, startTime, completionTime, reason }: JobRecord, rerun: string): KubeObject {
   const message = result === "failed"
     ? reason
-    : `it was deleted before it finished. To run it again, annotate this object with ${REMAKE_ANNOTATION}=${name.name}`;
+    : `it was deleted before it finished. To run it again, run: ${rerun}`;
   const status: JsonObject = result === "succeeded"
     ? { succeeded: 1, conditions: [{ type: "Complete", status: "True" }] }
     : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? UNFINISHED, message }] };

@@ -7,6 +7,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { ROLLING, RULES } from "./builtin-readiness.ts";
 import { conditionOf, conditionsOf, explain, failure, hasCondition, type Unready, UNSEEN } from "./conditions.ts";
 import { groupKindOfObject, JOB } from "./marks.ts";
+import { isPaused } from "./requests.ts";
 
 /** What a kind's definition says about how its objects report. */
 export interface Reporting {
@@ -94,6 +95,10 @@ export function isLeaving(object: KubeObject): boolean {
 /** Undefined means ready. */
 export function unreadiness(object: KubeObject, reporting: Reporting = {}): Unready | undefined {
   if (isLeaving(object)) return { why: "is being deleted" };
+  if (isPaused(object) && !isBuiltinGroup(splitApiVersion(object.apiVersion).group)) {
+    const isUnseen = hasOldReport(object, reporting) || (reporting.awaits && !conditionOf(object, "Ready"));
+    if (isUnseen) return { why: "is paused" };
+  }
   // A workload is seen within moments, which is worth no status write of its own.
   if (hasOldReport(object, reporting)) return groupKindOfObject(object).startsWith("apps/") ? ROLLING : UNSEEN;
   if (hasCondition(object, "Stalled")) return failure(object, "Stalled", "is stalled");

@@ -2,6 +2,7 @@
 import { formatDuration } from "../common/duration.ts";
 import { Stall } from "../expression/errors.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
+import { commandOn } from "../metadata/requests.ts";
 import type { Admission } from "../render/pipeline.ts";
 import { assess, type Blocker, blockerOfStall, mainBlocker, soonest } from "../render/progress.ts";
 import { renderCleanup, type Rendering } from "../render/render.ts";
@@ -51,8 +52,7 @@ async function runJobs(run: Run, cr: KubeObject): Promise<Blocker | undefined> {
 
   const recheckMs = soonest(...blockers.map(({ recheckMs }) => recheckMs), hasJob ? undefined : NAMESPACE_RECHECK_MS);
   if (blocker.stalled) {
-    const advice = hasJob ? ". Delete the Job to run it again" : "";
-    return { reason: "CleanupFailed", message: `${blocker.message}${advice}`, stalled: true, recheckMs };
+    return { reason: "CleanupFailed", message: blocker.message, stalled: true, recheckMs };
   }
   const remainingMs = Math.max(deletionStart(cr), ...started) + timeoutMs - clock.date().getTime();
   if (remainingMs > 0) {
@@ -72,8 +72,15 @@ async function applyJobs(run: Run, cr: KubeObject): Promise<{ blockers: Blocker[
     await forgetEarlierRuns(run, (await withFacts(run, render)).rendering);
     const { goal: { rendering }, results } = await runRounds(run, render);
     throwFirstError(results);
+    const blockers = assess(rendering, run.world, failuresIn(results));
+    for (const { key, name } of rendering.children) {
+      const blocker = blockers.get(key);
+      if (blocker?.reason !== "ChildFailed") continue;
+      const command = commandOn("rerun", run.writer.kind.resource, cr, name.name);
+      blockers.set(key, { ...blocker, message: `${blocker.message}. To run it again, run: ${command}` });
+    }
     return {
-      blockers: [...assess(rendering, run.world, failuresIn(results)).values()].filter((blocker) => !!blocker),
+      blockers: [...blockers.values()].filter((blocker) => !!blocker),
       started: rendering.children.flatMap(({ live }) => live?.metadata.creationTimestamp ?? []).map(Date.parse),
     };
   } catch (error) {

@@ -8,12 +8,15 @@ import { keyOf, type KubeObject, nameOfKey, resourceName } from "../kube/objects
 import { groupKindOfObject, JOB } from "../metadata/marks.ts";
 import type { Mask } from "../metadata/mask.ts";
 import { refersTo } from "../metadata/references.ts";
+import { isPaused } from "../metadata/requests.ts";
 import { childKey } from "../render/candidates.ts";
 import { soonest } from "../render/progress.ts";
 import { isOutdated } from "./api-errors.ts";
 import type { Context, LiveRevision, ReconcilerOptions } from "./context.ts";
 import { converge } from "./converge.ts";
+import { answerRequests, heedRequests } from "./cr/answer.ts";
 import { Superseded } from "./cr/cr-writer.ts";
+import { endPause, holdPaused } from "./cr/pause.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
 import { type Forecast, forecast, type ForecastOptions, UNKNOWN } from "./forecast.ts";
@@ -28,6 +31,8 @@ import { release, sweep } from "./sweep.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. A resync would only lose again. */
 const OUTDATED_RETRY_MS = 1_000;
+/** No watch shows a paused CR that has left the selection, so its resuming has to be polled for. */
+const LONGEST_DEPARTED_RECHECK_MS = 30_000;
 const INSPECTION_TIMEOUT_MS = 2_000;
 const DONE: Outcome = { result: "done" };
 
@@ -106,9 +111,14 @@ export class Reconciler {
     known.settledOn = undefined;
 
     this.#running.set(key, false);
+    if (context.revision.manages && isPaused(cr)) {
+      await holdPaused(run).finally(() => this.#finished(key, cr, run.writer.cr));
+      return DONE;
+    }
+    heedRequests(run);
     const report = await this.#expensive.attempt(run, { meter, inputs, isResync }, async () => {
-      const work = cr.metadata.deletionTimestamp ? finalize(run) : converge(run);
-      return publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) })));
+      const work = endPause(run).then(() => cr.metadata.deletionTimestamp ? finalize(run) : converge(run));
+      return answerRequests(run, await publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) }))));
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
     if (context.revision.manages && !cr.metadata.deletionTimestamp && !isSilent(report.error)) {
@@ -138,7 +148,11 @@ export class Reconciler {
     { mayWrite, isDeparted }: { mayWrite: boolean; isDeparted: boolean },
   ): Promise<Outcome> {
     this.#known.delete(key);
-    if (isDeparted && mayWrite) await release(this.#context, key, this.#claims, signal);
+    if (isDeparted && mayWrite && await release(this.#context, key, this.#claims, signal) === "paused") {
+      this.#departed.add(key);
+      const { resyncMs } = this.#context.revision.entry;
+      return { result: "requeue", afterMs: Math.min(resyncMs || Infinity, LONGEST_DEPARTED_RECHECK_MS) };
+    }
     const maySweep = mayWrite && !this.#claims.first;
     const exists = maySweep && await sweep(this.#context, key, this.#unselected.has(key), signal);
     if (exists && this.#isSelective) this.#unselected.add(key);

@@ -4,6 +4,7 @@ import { hasReference } from "../metadata/references.ts";
 import type { Child } from "../render/child.ts";
 import { failuresIn, isWrite, type Result } from "./change.ts";
 import { protect } from "./cr/cr-writer.ts";
+import { endRequestsOfNewJobs } from "./cr/remake.ts";
 import { decide, type Goal } from "./decide/decide.ts";
 import type { Facts } from "./decide/facts.ts";
 import { appliedAmong, toRecord } from "./decide/last-applied.ts";
@@ -39,6 +40,7 @@ export async function runRounds<G extends Goal>(
     if (children && !writesChildren) await recordChildren(run, children);
     await saveIntent(run, goal);
     if (changes.length === 0) break;
+    await endRequestsOfNewJobs(writer, changes);
 
     results.push(...await execute(run, changes));
     run.signal.throwIfAborted();

@@ -3,8 +3,10 @@ import { apiVersionOf, nameOfKey } from "../kube/objects.ts";
 import { selectorOfName } from "../kube/paths.ts";
 import { foreignFinalizers } from "../metadata/finalizers.ts";
 import { recordIn, RECORDS } from "../metadata/record.ts";
+import { isPaused } from "../metadata/requests.ts";
 import { withClaim } from "../metadata/state.ts";
 import type { Context } from "./context.ts";
+import { hasStalePaused, withPaused } from "./cr/pause.ts";
 import { cachedOwned } from "./decide/owned.ts";
 import { hasOnlyAnchor } from "./decide/ownership.ts";
 import { decideSweep, straysAmong } from "./decide/strays.ts";
@@ -45,17 +47,21 @@ export async function release(
   key: string,
   claims: KatalogClaims,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<"paused" | undefined> {
   const { client, marks, revision: { entry }, log, clock } = context;
   const { resource } = context.kind();
   const cr = await client.get(resource, nameOfKey(key), { signal });
+  if (!cr || !claims.isHeld(cr, entry.finalizers)) return;
+  if (isPaused(cr)) return "paused";
   // The cache may not yet show that the CR has come back.
-  if (!cr || !claims.isHeld(cr, entry.finalizers) || await exists(context, key, entry, signal)) return;
-  throwFirstError((await runRounds(startRun(context, cr, newMemory(clock), signal), () => ({ is: "revoke" }))).results);
+  if (await exists(context, key, entry, signal)) return;
+  const run = startRun(context, cr, newMemory(clock), signal);
+  throwFirstError((await runRounds(run, () => ({ is: "revoke" }))).results);
+  const { resourceVersion } = (hasStalePaused(cr) ? await withPaused(run, undefined) : cr).metadata;
 
   const finalizers = foreignFinalizers(cr, marks, entry.finalizers);
   const annotations = withClaim(cr, marks, undefined);
-  const patch = { metadata: { resourceVersion: cr.metadata.resourceVersion, finalizers, annotations } };
+  const patch = { metadata: { resourceVersion, finalizers, annotations } };
   await client.patch(resource, cr.metadata, patch, { fieldManager: marks.manager, signal });
   log.info("It left the selection, so it keeps its children and loses the finalizer", { object: key });
 }

@@ -18,6 +18,7 @@ import { ANY, type FieldType, typeAt, typeOfKey } from "../kube/field-type.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { conditionOf } from "../metadata/conditions.ts";
+import { declaresPaused, hasOtherPaused, MISSPELT_REASON, misspeltPause, PAUSED, PAUSED_REASON } from "./paused.ts";
 import type { Blocker } from "./progress.ts";
 
 export interface StatusInput {
@@ -87,12 +88,22 @@ export function renderStatus(input: StatusInput): RenderedStatus {
     attempt((scope) => stamped(declaredCondition(variants, scope))) ?? conditionOf(cr, type) ?? []
   );
   const leftOver = input.leftOver && { type: LEFT_OVER, status: "True", reason: LEFT_OVER, message: input.leftOver };
+  const misspelling = !declaresPaused(input.declared) && !hasOtherPaused(cr) && misspeltPause(cr);
+  const notPaused = misspelling && { type: PAUSED, status: "False", reason: MISSPELT_REASON, message: misspelling };
   function blockedBy(blocker: Blocker | undefined): JsonObject {
-    const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : []];
+    const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : [], ...notPaused ? [notPaused] : []];
     const conditions = [...own.map(stamped), ...declared];
     return asObject(type && holdable({ ...status, observedGeneration: cr.metadata.generation, conditions }, type));
   }
   return { status: blockedBy(blocker), blocker, blockedBy };
+}
+
+/** As the schema can hold it. Undefined where it has no place for the reason, by which ours is known again. */
+export function pausedCondition(cr: KubeObject, kind: KindInfo, message: string, now: Date): JsonObject | undefined {
+  const type = takesStatus(kind) ? typeAt(kind.type, ["status", "conditions", "0"]) : undefined;
+  const condition = stamp({ type: PAUSED, status: "True", reason: PAUSED_REASON, message }, cr, now);
+  const held = asObject(type && holdable(condition, type));
+  return held.type && held.reason ? held : undefined;
 }
 
 export function declaredFieldsOf(cr: KubeObject, { fields }: DeclaredStatus): JsonObject {

@@ -45,7 +45,7 @@ describe("onDelete", () => {
     await op.delete("App", "app");
     assert.match(
       (await stalledBy(op, "app", "CleanupFailed")).message,
-      /app-job failed.*Delete the Job to run it again/,
+      /app-job failed.*To run it again, run: ork rerun apps\.\S+ \S+ app-job/,
     );
     await op.restart(withBackup());
     await op.assertQuiet();

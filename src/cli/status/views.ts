@@ -23,7 +23,7 @@ type Row = readonly (string | number | undefined)[];
 
 const COLORS: readonly [RegExp, number][] = [
   [/^(healthy|ready)$/, 32],
-  [/^(waiting|starting|reconciling|deleting)$/, 33],
+  [/^(waiting|starting|reconciling|paused|deleting)$/, 33],
   [/^(degraded|stalled|retrying|failed)$/, 31],
 ];
 

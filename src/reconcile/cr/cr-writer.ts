@@ -7,6 +7,7 @@ import { keyOf, type KubeObject, resourceName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { type Marks, type Owner, ownerOf } from "../../metadata/marks.ts";
 import { Mask } from "../../metadata/mask.ts";
+import { isPaused } from "../../metadata/requests.ts";
 import { formatState, parseState, readState, type State } from "../../metadata/state.ts";
 import type { Child } from "../../render/child.ts";
 import { takesStatus } from "../../render/status.ts";
@@ -94,6 +95,11 @@ export class CrWriter implements Parent {
     this.#stored.state = this.cr.metadata.annotations?.[stateAnnotation];
   }
 
+  /** Changes annotations, and stores nothing else. */
+  annotate(annotations: Record<string, string | null>): Promise<void> {
+    return this.#patch(this.cr.metadata.finalizers ?? [], annotations);
+  }
+
   /** Takes the answer to a write that was guarded by resourceVersion, so that it holds nobody else's change. */
   accept(answer: KubeObject): void {
     const cached = this.#context.store.remember(answer);
@@ -116,7 +122,7 @@ export class CrWriter implements Parent {
   /** For before a deletion, since a newer spec may want the child. */
   async confirmUnchanged(): Promise<void> {
     const fresh = await this.fetch();
-    if (!fresh || !jsonEqual(whatIsAsked(fresh), whatIsAsked(this.cr))) {
+    if (!fresh || isPaused(fresh) || !jsonEqual(whatIsAsked(fresh), whatIsAsked(this.cr))) {
       throw new ApiError(409, `${this.cr.kind} ${keyOf(this.cr.metadata)} changed while it was being reconciled`);
     }
   }

@@ -15,6 +15,7 @@ import { LEFT_OVER, OWN_CONDITIONS } from "../../compile/status.ts";
 import type { Scope } from "../../expression/evaluate.ts";
 import type { Path } from "../../expression/expression.ts";
 import { typeAt } from "../../kube/field-type.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import { conditionOf } from "../../metadata/conditions.ts";
 import { applyEntryOf, conditionFieldsOf, isLeaf, keyFieldsOf, valueAtStep } from "../../metadata/field-set.ts";
 import { type Blocker, soonest } from "../../render/progress.ts";
@@ -112,13 +113,13 @@ function ownership(run: Run): JsonObject {
 }
 
 /** The conditions that we wrote last. Only a list that merges by type records them. */
-function ownedConditionTypes(run: Run): (Json | undefined)[] {
+export function ownedConditionTypes(run: Run): (Json | undefined)[] {
   const steps = Object.keys(asObject(ownership(run)["f:conditions"]));
   return steps.filter((step) => step.startsWith("k:")).map((step) => keyFieldsOf(step).type);
 }
 
 /** The values of the fields that we wrote last, conditions aside. */
-function ownedFields(run: Run): JsonObject {
+export function ownedFields(run: Run): JsonObject {
   function extract(fields: JsonObject, live: Json | undefined): Json | undefined {
     if (isLeaf(fields) || !isObject(live)) return live;
     const steps = entriesOf(fields).filter(([step]) => step.startsWith("f:"));
@@ -130,19 +131,19 @@ function ownedFields(run: Run): JsonObject {
   return isLeaf(fields) ? {} : { ...asObject(extract(fields, run.writer.cr.status)), conditions: undefined };
 }
 
-function mergesByType({ writer: { kind } }: Run): boolean {
+export function mergesByType({ writer: { kind } }: Run): boolean {
   const listType = typeAt(kind.type, ["status", "conditions"]);
   return listType?.type === "list" && listType.keys !== undefined;
 }
 
-function theirConditions(run: Run): Map<Json | undefined, string> {
+export function theirConditions(run: Run): Map<Json | undefined, string> {
   return requestsOf(run.writer.cr).includes("Ready")
     ? new Map()
     : foreignConditions(run.writer.cr, run.writer.marks, mergesByType(run));
 }
 
 async function write(run: Run, rendered: JsonObject): Promise<void> {
-  const { writer: { cr, kind }, memory: { refusals } } = run;
+  const { writer: { cr }, memory: { refusals } } = run;
   const theirs = theirConditions(run);
   // Whoever writes Ready also says which generation it has seen, and whether it is stalled.
   const isYielding = theirs.has("Ready");
@@ -172,18 +173,17 @@ async function write(run: Run, rendered: JsonObject): Promise<void> {
   const status = all === undefined || list.length === 0 ? fields : { ...fields, conditions: list };
   const sent = (object: typeof cr) => shortHash(canonicalJson([status, object.status ?? null]));
   if (refusals.alteredStatus && refusals.alteredStatus === sent(cr)) return;
-  const { name, namespace, resourceVersion } = cr.metadata;
-  const object = { apiVersion: cr.apiVersion, kind: cr.kind, metadata: { name, namespace, resourceVersion }, status };
-  const options = {
-    ...run.writer.writing,
-    fieldManager: run.writer.marks.statusManager,
-    force: true,
-    subresource: "status",
-  };
-  run.writer.accept(await run.context.client.apply(kind.resource, object, options));
+  run.writer.accept(await applyStatus(run, status));
   // The server stores it otherwise than it was sent, so comparing alone would have it sent at every reconcile.
-  const isUnchanged = run.writer.cr.metadata.resourceVersion === resourceVersion;
+  const isUnchanged = run.writer.cr.metadata.resourceVersion === cr.metadata.resourceVersion;
   refusals.alteredStatus = isUnchanged ? sent(run.writer.cr) : undefined;
+}
+
+export function applyStatus({ writer, context: { client } }: Run, status: JsonObject): Promise<KubeObject> {
+  const { cr: { apiVersion, kind, metadata: { name, namespace, resourceVersion } }, writing, marks } = writer;
+  const object = { apiVersion, kind, metadata: { name, namespace, resourceVersion }, status };
+  const options = { ...writing, fieldManager: marks.statusManager, force: true, subresource: "status" };
+  return client.apply(writer.kind.resource, object, options);
 }
 
 function holdsJust(live: readonly Json[], wanted: readonly Json[]): boolean {

@@ -22,6 +22,10 @@ export class FailureMessages {
     this.#clock = clock;
   }
 
+  clear(): void {
+    this.#limits = undefined;
+  }
+
   /** `blocker`, with the message that was last told if it is too soon for another, and then with a time to recheck. */
   limit(cr: KubeObject, source: Source, blocker: Blocker | undefined): Blocker | undefined {
     if (!isFailure(blocker)) {

@@ -13,6 +13,8 @@ interface Fight {
   repairs: number[];
   /** Set once repairs are backing off. */
   backoff?: { readonly blocker: Blocker; repairs: number };
+  /** Someone has asked for the next repair not to wait. */
+  isAllowed?: boolean;
 }
 
 /** One CR's fights, by child key. */
@@ -35,12 +37,18 @@ export class Fights {
     const message = `Repairs are backing off, because ${describe(child)} ${symptom}`;
     const backoff = fight.backoff ??= { blocker: { reason: "FieldContested", message, stalled: true }, repairs: 0 };
     const recheckMs = backoffMs(PAUSES, backoff.repairs) - this.#quietMs(fight);
-    return recheckMs > 0 ? { ...backoff.blocker, recheckMs } : undefined;
+    return recheckMs > 0 && !fight.isAllowed ? { ...backoff.blocker, recheckMs } : undefined;
+  }
+
+  /** Lets each child be repaired once more. The backoff goes on afterwards. */
+  allowRepairs(): void {
+    for (const fight of this.#fights?.values() ?? []) fight.isAllowed = true;
   }
 
   noteRepair(key: string): void {
     const fight = this.#fights?.get(key) ?? { repairs: [] };
     fight.repairs = [...this.#recent(fight), this.#clock.now()];
+    fight.isAllowed = false;
     if (fight.backoff) fight.backoff.repairs++;
     (this.#fights ??= new Map()).set(key, fight);
   }

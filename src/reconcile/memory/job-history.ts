@@ -1,9 +1,11 @@
 // Makes sure that a Job runs once, even if it is cleaned up before any reconcile has seen how it ended.
 import { keyOf, type KubeObject, type ObjectName } from "../../kube/objects.ts";
+import type { KindInfo } from "../../kube/openapi.ts";
 import { boundJobs, jobFromRecord, type JobRecord, type JobRecords, recordOf } from "../../metadata/job-records.ts";
 import { JOB } from "../../metadata/marks.ts";
 import type { CrRecord } from "../../metadata/record.ts";
 import { refersToNamesake } from "../../metadata/references.ts";
+import { commandOn } from "../../metadata/requests.ts";
 import type { Child } from "../../render/child.ts";
 
 /** One CR's Jobs that are no longer in the cache. Job records are by `namespace/name`. */
@@ -26,11 +28,11 @@ export class JobHistory {
   }
 
   /** What a render sees in place of a Job that has gone. */
-  standIn(cr: KubeObject, { jobs }: CrRecord, name: ObjectName): KubeObject | undefined {
+  standIn({ cr, kind }: { cr: KubeObject; kind: KindInfo }, { jobs }: CrRecord, name: ObjectName): KubeObject | undefined {
     const record = this.#gone?.get(keyOf(name)) ?? jobs[keyOf(name)];
     // A cleanup Job runs until it has succeeded once, so deleting a failed one is how it is retried.
     if (!record || (cr.metadata.deletionTimestamp && record.result !== "succeeded")) return undefined;
-    return jobFromRecord(name, record);
+    return jobFromRecord(name, record, commandOn("rerun", kind.resource, cr, name.name));
   }
 
   /** `jobs` without the named ones, which may then run again. */

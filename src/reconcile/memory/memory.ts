@@ -50,6 +50,8 @@ export interface LastStored {
   isRecordForbidden?: boolean;
   /** The CR is being deleted with `--cascade=orphan`, which shows only for a moment. */
   isOrphaning?: boolean;
+  /** The keys of the unanswered requests for a reconcile that have had their try. */
+  heeded?: readonly string[];
 }
 
 /** Answers that are worth keeping from one reconcile to the next. */

@@ -1,25 +1,29 @@
 // Works out what the runtime would do with a case's CR, with no cluster.
 import { UserError } from "../../common/errors.ts";
-import { entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
+import { asObject, entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import { Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
+import { conditionsOf } from "../../metadata/conditions.ts";
 import { groupKindOf, HASH_ANNOTATION, JOB } from "../../metadata/marks.ts";
+import { isPaused } from "../../metadata/requests.ts";
 import { type Change, isGone, netChanges, netResults, type Result } from "../../reconcile/change.ts";
 import { summarise, type Summary } from "../../reconcile/decide/summary.ts";
 import { childKey } from "../../render/candidates.ts";
 import type { Desired } from "../../render/desired.ts";
 import { notesOn, OfflineCluster } from "../../render/offline.ts";
+import { PAUSED, pausedMessage } from "../../render/paused.ts";
 import { runPipeline } from "../../render/pipeline.ts";
 import { assess, type Blocker, mainBlocker } from "../../render/progress.ts";
 import type { Child } from "../../render/child.ts";
 import type { Rendering } from "../../render/render.ts";
 import { statusReadsOf } from "../../render/status-reads.ts";
+import { pausedCondition } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
 import type { World } from "../../render/world.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
-import { type Progress, type Rest, stepUntilRest, withStatus } from "./steps.ts";
+import { NOW, type Progress, type Rest, stepUntilRest, withStatus } from "./steps.ts";
 import type { Case, Situation } from "./suite.ts";
 
 export interface Outcome {
@@ -43,7 +47,8 @@ const RENDERS_TO_FIND_RANDOM = 16;
 
 /** `earlier` is the Katalog of the case's `before`. */
 export function simulate(compiled: CompiledKatalog, test: Case, earlier: CompiledKatalog): Outcome {
-  const before = test.before && momentOf(earlier, test.before, 1);
+  // A CR that was paused from the start has had nothing made for it.
+  const before = test.before && !isPaused(test.before.cr) ? momentOf(earlier, test.before, 1) : undefined;
   const accepted = before?.revision.isGated ? before.admission.stored : undefined;
   const generation = test.before && !jsonEqual(test.before.cr.spec, test.cr.spec) ? 2 : 1;
   const now = momentOf(compiled, test, generation, accepted);
@@ -62,6 +67,7 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
     deletion: () => served?.revision.manages ? deletion(served) : [],
   };
   if (!revision.manages && !denial) return nothing;
+  if (revision.manages && served === now && isPaused(test.cr)) return whilePaused(before, now);
 
   const restOf = () => before ? reconcileAfter(before, now).rest : restAmongObserved(now);
   const { progress, status, stall } = restOf();
@@ -77,6 +83,18 @@ export function simulate(compiled: CompiledKatalog, test: Case, earlier: Compile
     children = commonPart(children, (restOf().progress as Progress).manifests) as KubeObject[];
   }
   return { ...nothing, children, notes: notesOn(rendering), status, stall };
+}
+
+/** The children and the status stay as `before` left them. */
+function whilePaused(before: Moment | undefined, { admission: { stored: cr }, world: { kind } }: Moment): Outcome {
+  const rest = before && reconcileIn(new FakeCluster(), before, true).rest;
+  const children = rest && !(rest.progress instanceof Stall) ? rest.progress.manifests : [];
+  const message = pausedMessage(cr, kind.resource, children.length > 0);
+  const condition = pausedCondition(cr, kind, message, NOW);
+  const earlier = asObject(cr.status ?? rest?.status);
+  const others = conditionsOf({ status: earlier }).filter(({ type }) => type !== PAUSED);
+  const status = condition ? { ...earlier, conditions: [...others, condition] } : earlier;
+  return { children, notes: [message], status, warnings: [], changes: () => [], deletion: () => [] };
 }
 
 function momentOf(

@@ -30,7 +30,7 @@ export interface Rest {
   readonly stall?: Blocker;
 }
 
-const NOW = new Date("2000-01-01T00:00:00Z");
+export const NOW = new Date("2000-01-01T00:00:00Z");
 
 export function stepUntilRest(first: Moment, reconcile: (moment: Moment) => Progress | Stall): Rest {
   const { revision, revision: { status: declared }, world: { kind }, hook } = first;

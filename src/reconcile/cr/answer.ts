@@ -1,0 +1,63 @@
+// Answers the requests that `ork reconcile` and `ork rerun` leave on a CR.
+import { messageOf } from "../../common/errors.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { conditionOf, hasCondition } from "../../metadata/conditions.ts";
+import { type Answer, requestsIn } from "../../metadata/requests.ts";
+import { isSilent, type Report } from "../report.ts";
+import type { Run } from "../run.ts";
+import { jobsToRerun } from "./rerun.ts";
+
+/** In one reconcile. A CR's author can write any number. */
+const MOST_REQUESTS = 10;
+const LONGEST_MESSAGE = 4096;
+
+function requestsTo({ writer: { cr, marks, revision } }: Run): ReturnType<typeof requestsIn> {
+  if (!revision.manages) return [];
+  return requestsIn(cr).filter(({ instance = marks.instance }) => instance === marks.instance).slice(0, MOST_REQUESTS);
+}
+
+/** Has a reconcile that was asked for try whatever it would put off. Each request is good for one such try. */
+export function heedRequests(run: Run): void {
+  const { refusals, fights, messages, lookups, stored } = run.memory;
+  const keys = requestsTo(run).filter(({ child, answer }) => child === undefined && !answer).map(({ key }) => key);
+  const isNew = keys.some((key) => !stored.heeded?.includes(key));
+  stored.heeded = keys.length > 0 ? keys : undefined;
+  if (!isNew) return;
+  refusals.clear();
+  fights.allowRepairs();
+  messages.clear();
+  lookups.forbiddenKinds = undefined;
+}
+
+/** For when the status has been written. The command watches the CR, so the answer need only be there for a moment. */
+export async function answerRequests(run: Run, report: Report): Promise<Report> {
+  const { writer, reporter, signal, context: { store } } = run;
+  const requests = requestsTo(run);
+  const isOver = !isSilent(report.error) && !signal.aborted && (report.recheckMs !== 0 || !!report.error);
+  if (requests.length === 0 || !isOver || !store.get(run.key)) return report;
+  try {
+    const standing = standingOf(run, report);
+    const answers: Record<string, string> = {};
+    for (const { key, instance, child } of requests.filter(({ answer }) => !answer)) {
+      const answer = { ...standing, ...child !== undefined && await jobsToRerun(run, report, child) };
+      const [message, refusal] = [answer.message, answer.refusal]
+        .map((text) => text && writer.mask.text(text).slice(0, LONGEST_MESSAGE).toWellFormed());
+      answers[key] = stringifyJson({ instance, answer: { ...answer, message, refusal } });
+    }
+    if (Object.keys(answers).length > 0) await writer.annotate(answers);
+    await writer.annotate(Object.fromEntries(requests.map(({ key }) => [key, null])));
+  } catch (error) {
+    if (isSilent(error)) return { ...report, error };
+    reporter.warn("NotAnswered", `Cannot answer a command: ${messageOf(error)}`, { once: true });
+  }
+  return report;
+}
+
+function standingOf({ writer: { cr }, reporter: { unwritten } }: Run, { error, findings }: Report): Answer {
+  if (error) return { state: "retrying", message: messageOf(error) };
+  if (unwritten) return { state: unwritten.stalled ? "stalled" : "reconciling", message: unwritten.message };
+  if (!findings) return { state: "reconciling", message: "It is being deleted, and waits for others' finalizers" };
+  if (unwritten === null || hasCondition(cr, "Ready")) return { state: "ready" };
+  const message = conditionOf(cr, "Ready")?.message?.toString();
+  return { state: hasCondition(cr, "Stalled") ? "stalled" : "reconciling", message };
+}
