@@ -11,6 +11,7 @@ import { addGenerate } from "./commands/generate.ts";
 import { addInit } from "./commands/init.ts";
 import { addLock } from "./commands/lock.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addOneCrCommands } from "./commands/one-cr.ts";
 import { addPlan, ChangesFound } from "./commands/plan.ts";
 import { addPrune } from "./commands/prune.ts";
 import { addPush } from "./commands/push.ts";
@@ -38,6 +39,7 @@ const COMMANDS = [
   addLock,
   addPush,
   addGenerate,
+  addOneCrCommands,
   addMigrate,
   addPrune,
   addRelease,

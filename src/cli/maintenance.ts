@@ -1,16 +1,18 @@
-// What `migrate`, `release` and `prune` share: loading the Katalog if there is one, connecting, progress and signals.
+// What the commands that take a CRD share: loading the Katalog if there is one, connecting, progress and signals.
 import { existsSync } from "node:fs";
 import { systemClock as clock } from "../common/clock.ts";
 import { UserError } from "../common/errors.ts";
 import type { Logger } from "../common/logger.ts";
 import { counted } from "../common/numbers.ts";
 import type { Conversion } from "../conversion/conversion.ts";
-import { findKind, type FoundKind } from "../crds/find-kind.ts";
+import { findKind, findServedKind, type FoundKind } from "../crds/find-kind.ts";
 import { Diagnostics } from "../katalog/diagnostics.ts";
 import { DEFAULT_FILES } from "../katalog/load.ts";
 import type { BulkEditOptions, Failure, InstanceEditOptions } from "../kube/bulk-edit.ts";
+import type { ClusterServices } from "../kube/client.ts";
 import { connect } from "../kube/connect.ts";
 import type { ClusterTarget } from "../kube/find-access.ts";
+import type { KindInfo } from "../kube/openapi.ts";
 import { type CompiledKatalog, loadUnchecked } from "../load/load.ts";
 import { DEFAULT_INSTANCE } from "../metadata/marks.ts";
 import type { FileFlags, OutputFormat } from "./options.ts";
@@ -60,6 +62,24 @@ export async function maintain<T>(
   }
 }
 
+/** For a command that a CR's author may run, who often can't read CRDs. */
+export async function withServedKind(
+  word: string,
+  flags: FileFlags & ClusterTarget,
+  terminal: Terminal,
+  work: (kind: KindInfo, services: ClusterServices & { signal: AbortSignal }) => Promise<void>,
+): Promise<void> {
+  const compiled = await loadKatalogIfAny(flags, terminal);
+  const log = logTo(terminal);
+  const { client } = await connect(flags, { clock, log });
+  try {
+    const kind = await findServedKind({ client, clock, log }, word, compiled?.katalog.entries ?? []);
+    await work(kind, { client, clock, log, signal: stopSignal(log) });
+  } finally {
+    client.close();
+  }
+}
+
 export function reportFailures(failures: readonly Failure[], verb: string, terminal: Terminal): void {
   for (const { object, reason } of failures) terminal.say(`error: Cannot ${verb} "${object}": ${reason}`);
 }
@@ -71,7 +91,10 @@ export function requireComplete(result: { failures: readonly Failure[]; interrup
   if (interrupted) throw new UserError("Interrupted. It is safe to run this again");
 }
 
-async function loadKatalogIfAny(flags: MaintenanceFlags, terminal: Terminal): Promise<CompiledKatalog | undefined> {
+async function loadKatalogIfAny(
+  flags: FileFlags & ClusterTarget & Pick<MaintenanceFlags, "needsValidKatalog">,
+  terminal: Terminal,
+): Promise<CompiledKatalog | undefined> {
   if (!flags.file && !DEFAULT_FILES.some((name) => existsSync(name))) return undefined;
   const diagnostics = new Diagnostics();
   const compiled = await loadUnchecked(flags.file ?? [], { offline: flags.offline, cluster: flags }, diagnostics);

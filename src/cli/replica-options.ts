@@ -12,7 +12,7 @@ export interface ReplicaFlags extends Omit<ReplicaSettings, "timings"> {
 /** client-go's margin for jitter. */
 const JITTER = 1.2;
 
-function durationOption(flag: string, description: string, defaultMs: number): Option {
+export function durationOption(flag: string, description: string, defaultMs: number): Option {
   const option = new Option(`${flag} <duration>`, description).default(defaultMs, formatDuration(defaultMs));
   return option.argParser((text) => {
     const ms = parseDuration(text);

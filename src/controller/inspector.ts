@@ -76,7 +76,7 @@ export class Inspector {
     const { journal, running } = this.#options;
     const hasOurStatus = this.#hasOurStatus;
     for (const cr of running()?.watches.informer.store.values() ?? []) {
- yield this.#pausedSummary(cr) ?? summaryOf(cr, journal, hasOurStatus);
-}
+      yield this.#pausedSummary(cr) ?? summaryOf(cr, journal, hasOurStatus);
+    }
   }
 }

@@ -54,10 +54,12 @@ export function boundJobs(jobs: JobRecords, declared: ReadonlySet<string>): JobR
 }
 
 /** Stands in for a Job that has been cleaned up. It has no uid. `rerun` is the command that runs it again. */
-export function jobFromRecord(name: ObjectName, { result, startTime, completionTime, reason }: JobRecord, rerun: string): KubeObject {
-  const message = result === "failed"
-    ? reason
-    : `it was deleted before it finished. To run it again, run: ${rerun}`;
+export function jobFromRecord(
+  name: ObjectName,
+  { result, startTime, completionTime, reason }: JobRecord,
+  rerun: string,
+): KubeObject {
+  const message = result === "failed" ? reason : `it was deleted before it finished. To run it again, run: ${rerun}`;
   const status: JsonObject = result === "succeeded"
     ? { succeeded: 1, conditions: [{ type: "Complete", status: "True" }] }
     : { failed: 1, conditions: [{ type: "Failed", status: "True", reason: reason ?? UNFINISHED, message }] };

@@ -9,7 +9,7 @@ export const STYLES = `
 .healthy, .ready, .True { --tone: var(--good) }
 .waiting, .starting, .reconciling, .deleting, .Warning { --tone: var(--busy) }
 .degraded, .stalled, .retrying, .failed { --tone: var(--bad) }
-.standby { --tone: var(--accent) }
+.standby, .paused { --tone: var(--accent) }
 .observed, .undeclared, .stopped, .Normal { --tone: var(--dim) }
 
 * { box-sizing: border-box }

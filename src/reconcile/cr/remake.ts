@@ -21,7 +21,9 @@ export async function forgetRequestedJobs(run: Run): Promise<void> {
   for (const { resource, live: { metadata }, words } of existing) {
     // A request follows the Job's deletion so closely that it may overtake it.
     const fresh = await context.client.get(resource, metadata, { signal });
-    if (fresh?.metadata.uid !== metadata.uid) throw new ApiError(409, `The cache doesn't show yet that ${words} has gone`);
+    if (fresh?.metadata.uid !== metadata.uid) {
+      throw new ApiError(409, `The cache doesn't show yet that ${words} has gone`);
+    }
     const command = commandOn("rerun", writer.kind.resource, writer.cr, metadata.name);
     reporter.warn("NotRemade", `${words} still exists. To run it again, run: ${command}`);
   }

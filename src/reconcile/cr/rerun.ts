@@ -23,7 +23,7 @@ export async function jobsToRerun(run: Run, report: Report, word: string): Promi
   const jobs = named.filter(({ groupKind }) => groupKind === JOB);
   const refusal = jobs.length === 0
     ? whyNoJob(run, children, word, named[0])
-    : jobs.map((job) => obstacleTo(run, job)).find(Boolean);
+    : jobs.map((job) => obstacleTo(run, job, children)).find(Boolean);
   return refusal ? { refusal } : { jobs: jobs.map(({ name }) => ({ name: name.name, namespace: name.namespace! })) };
 }
 
@@ -42,10 +42,13 @@ function idsOf({ candidates }: Child): string[] {
   return candidates.flatMap(({ declaration }) => declaration.id ?? []);
 }
 
-function obstacleTo({ writer: { cr, mask } }: Run, job: Child): string | undefined {
+function obstacleTo({ writer: { cr, mask } }: Run, job: Child, children: readonly Child[]): string | undefined {
   const { live, name: { name } } = job;
   if (mask.text(name) !== name) return `The name of ${describe(job)} comes from a Secret, so it can't be given out`;
   if (!live) return `${describe(job)} has not run yet`;
+  // `remake` goes by name alone, and would give a lost Secret of that name a new value.
+  const namesake = children.find((other) => other.name.name === name && other.options.once && !other.live);
+  if (namesake) return `${describe(namesake)} has the same name and is missing, so it would be made anew too`;
   const { result } = recordOf(live);
   if (result === "started") return `${describe(job)} is still running`;
   if (result === "succeeded" && cr.metadata.deletionTimestamp) {

@@ -28,7 +28,11 @@ export class JobHistory {
   }
 
   /** What a render sees in place of a Job that has gone. */
-  standIn({ cr, kind }: { cr: KubeObject; kind: KindInfo }, { jobs }: CrRecord, name: ObjectName): KubeObject | undefined {
+  standIn(
+    { cr, kind }: { cr: KubeObject; kind: KindInfo },
+    { jobs }: CrRecord,
+    name: ObjectName,
+  ): KubeObject | undefined {
     const record = this.#gone?.get(keyOf(name)) ?? jobs[keyOf(name)];
     // A cleanup Job runs until it has succeeded once, so deleting a failed one is how it is retried.
     if (!record || (cr.metadata.deletionTimestamp && record.result !== "succeeded")) return undefined;

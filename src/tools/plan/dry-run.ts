@@ -9,6 +9,7 @@ import { writeStatus } from "../../reconcile/cr/write-status.ts";
 import { newMemory } from "../../reconcile/memory/memory.ts";
 import { NOTHING } from "../../reconcile/report.ts";
 import { startRun } from "../../reconcile/run.ts";
+import { misspeltPause } from "../../render/paused.ts";
 import type { DryClient } from "./dry-client.ts";
 import { Explanation } from "./explain.ts";
 import type { Finding } from "./findings.ts";
@@ -27,6 +28,8 @@ export async function dryRun(
   const events: Context["events"] = {
     record: (_, { reason, note }) => void (SHOWN_WARNINGS.includes(reason) && warnings.add(note)),
   };
+  const misspelling = misspeltPause(cr);
+  if (misspelling) warnings.add(misspelling);
   const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
   const run = startRun({ ...shared, client, store, events, isDryRun: true }, cr, newMemory(clock), signal);
 

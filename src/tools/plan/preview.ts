@@ -3,6 +3,7 @@ import { trimOwnership } from "../../cache/trim.ts";
 import { WatchPool } from "../../cache/watch-pool.ts";
 import type { Clock } from "../../common/clock.ts";
 import { silentLogger as log } from "../../common/logger.ts";
+import { someOf } from "../../common/numbers.ts";
 import { mapPooled } from "../../common/pool.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
@@ -14,6 +15,7 @@ import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../../metadata/finalizers.ts";
 import { groupKindOf, type Marks, marksOf } from "../../metadata/marks.ts";
+import { isPaused } from "../../metadata/requests.ts";
 import { checkNamespaces, reportsStatus } from "../../reconcile/coverage.ts";
 import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
 import { previewCrds } from "./crd-changes.ts";
@@ -128,7 +130,12 @@ class Previewer {
       const message = claims.explain(rival, served.kind.resource);
       return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
     });
-    const own = crs.filter((cr) => claims.rivalFor(cr) === undefined);
+    const claimed = crs.filter((cr) => claims.rivalFor(cr) === undefined);
+    const own = claimed.filter((cr) => !isPaused(cr));
+    const paused = claimed.filter(isPaused).map(({ metadata }) => keyOf(metadata)).sort();
+    if (paused.length > 0) {
+      this.#notes.add(`Paused objects of "${name}" are left out, and change once resumed: ${someOf(paused, 5)}`);
+    }
     const findings = [...refusals, ...await this.#dryRunAll(served, own, katalog)];
     return labelSelector || fieldSelector
       ? [...findings, ...await this.#departures(served, selected, claims)]
@@ -182,7 +189,8 @@ class Previewer {
     const keys = new Set(selected.map(({ metadata }) => keyOf(metadata)));
     const departed = (await this.#list(served, {}))
       .filter((cr) =>
-        !keys.has(keyOf(cr.metadata)) && hasOurFinalizer(cr, this.#marks, declared) && claims.isHeld(cr, declared)
+        !isPaused(cr) && !keys.has(keyOf(cr.metadata)) && hasOurFinalizer(cr, this.#marks, declared) &&
+        claims.isHeld(cr, declared)
       );
     return departed.map((cr) => ({
       action: "let-go",

@@ -1,6 +1,15 @@
 // Works out what the runtime would do with a case's CR, with no cluster.
 import { UserError } from "../../common/errors.ts";
-import { asObject, entriesOf, getKey, isObject, type Json, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
+import {
+  asObject,
+  entriesOf,
+  getKey,
+  isObject,
+  type Json,
+  jsonEqual,
+  type JsonObject,
+  withPath,
+} from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import { Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
