@@ -76,6 +76,13 @@ describe("a case that tests a transition", () => {
     await assertPasses({ before: "{}", expect: { ...NOTHING, status } });
   });
 
+  it("changes nothing for a paused CR, and keeps its status", async () => {
+    const cr = app('{ image: "app:2", cache: false }', 'one, annotations: { orkestra.orkspace.io/paused: "true" }');
+    const status = '{ observedGeneration: 1, conditions: [{ type: Ready, status: "True" }, { type: Paused }] }';
+    await assertPasses({ before: `{ cr: ${app()} }`, cr, expect: { ...NOTHING, status } });
+    await assertPasses({ cr, expect: { created: "[]", children: "[]" } });
+  });
+
   it("updates and prunes for an edited CR", async () => {
     await assertPasses({
       before: `{ cr: ${app()} }`,

@@ -1,7 +1,6 @@
 // Answers the requests that `ork reconcile` and `ork rerun` leave on a CR.
 import { messageOf } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { conditionOf, hasCondition } from "../../metadata/conditions.ts";
 import { type Answer, requestsIn } from "../../metadata/requests.ts";
 import { isSilent, type Report } from "../report.ts";
 import type { Run } from "../run.ts";
@@ -53,11 +52,10 @@ export async function answerRequests(run: Run, report: Report): Promise<Report> 
   return report;
 }
 
-function standingOf({ writer: { cr }, reporter: { unwritten } }: Run, { error, findings }: Report): Answer {
+function standingOf({ reporter: { blocker } }: Run, { error, findings }: Report): Answer {
   if (error) return { state: "retrying", message: messageOf(error) };
-  if (unwritten) return { state: unwritten.stalled ? "stalled" : "reconciling", message: unwritten.message };
   if (!findings) return { state: "reconciling", message: "It is being deleted, and waits for others' finalizers" };
-  if (unwritten === null || hasCondition(cr, "Ready")) return { state: "ready" };
-  const message = conditionOf(cr, "Ready")?.message?.toString();
-  return { state: hasCondition(cr, "Stalled") ? "stalled" : "reconciling", message };
+  return blocker
+    ? { state: blocker.stalled ? "stalled" : "reconciling", message: blocker.message }
+    : { state: "ready" };
 }

@@ -100,7 +100,7 @@ function whilePaused(before: Moment | undefined, { admission: { stored: cr }, wo
   const children = rest && !(rest.progress instanceof Stall) ? rest.progress.manifests : [];
   const message = pausedMessage(cr, kind.resource, children.length > 0);
   const condition = pausedCondition(cr, kind, message, NOW);
-  const earlier = asObject(cr.status ?? rest?.status);
+  const earlier = asObject(rest?.status ?? cr.status);
   const others = conditionsOf({ status: earlier }).filter(({ type }) => type !== PAUSED);
   const status = condition ? { ...earlier, conditions: [...others, condition] } : earlier;
   return { children, notes: [message], status, warnings: [], changes: () => [], deletion: () => [] };
