@@ -1,6 +1,5 @@
 // `pause`, `resume`, `reconcile` and `rerun`: the commands on one CR.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { formatDuration } from "../../common/duration.ts";
 import { UserError } from "../../common/errors.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import type { ClusterTarget } from "../../kube/find-access.ts";
@@ -82,14 +81,12 @@ function subjectOf({ cr }: Target): string {
 async function pause(target: Target, paused: boolean, terminal: Terminal): Promise<void> {
   const { setPaused } = await import("../../tools/one-cr/pause.ts");
   const { isPaused } = await import("../../metadata/requests.ts");
-  const isSeen = await setPaused(target, paused);
+  const doubt = await setPaused(target, paused);
   const subject = subjectOf(target);
   const isNews = isPaused(target.cr) !== paused;
   const [done, already] = paused ? ["Paused", "was paused already"] : ["Resumed", "was not paused"];
   terminal.out.write(isNews ? `${done} ${subject}\n` : `${subject} ${already}\n`);
-  if (isSeen) return;
-  const waited = formatDuration(target.timeoutMs);
-  terminal.say(`note: No runtime has shown this in the status within ${waited}. It holds all the same`);
+  if (doubt) terminal.say(`note: ${doubt}`);
 }
 
 async function reconcile(target: Target, terminal: Terminal): Promise<void> {

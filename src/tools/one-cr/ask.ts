@@ -5,13 +5,10 @@ import { UserError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
 import { type Answer, commandOn, isPaused, REQUEST_PREFIX, requestsIn } from "../../metadata/requests.ts";
-import { describeCr, follow, type Target, WRITING } from "./target.ts";
+import { describeCr, follow, instancesOf, type Target, WRITING } from "./target.ts";
 
 export class Unanswered extends UserError {}
-
-const STATE = marksOf(DEFAULT_INSTANCE).stateAnnotation;
 
 /** A request that isn't answered is taken back, so that nothing comes of it later. */
 export async function ask(target: Target, child?: string): Promise<Answer | "gone"> {
@@ -52,9 +49,4 @@ export async function ask(target: Target, child?: string): Promise<Answer | "gon
 
 function pausedError({ cr, kind }: Target): UserError {
   return new UserError(`${describeCr(cr)} is paused. First run: ${commandOn("resume", kind.resource, cr)}`);
-}
-
-function instancesOf({ metadata }: KubeObject): string[] {
-  return Object.keys(metadata.annotations ?? {}).filter((key) => key === STATE || key.startsWith(`${STATE}-`))
-    .map((key) => key.slice(STATE.length + 1) || DEFAULT_INSTANCE);
 }

@@ -7,6 +7,7 @@ import { ignoring } from "../../kube/errors.ts";
 import { type ApiResource, keyOf, type KubeObject, type ObjectName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { selectorOfName } from "../../kube/paths.ts";
+import { DEFAULT_INSTANCE, marksOf } from "../../metadata/marks.ts";
 
 export interface Target {
   readonly client: Client;
@@ -23,11 +24,18 @@ export interface Target {
 /** A runtime's own field manager would pass the write off as that runtime's. */
 export const WRITING = { fieldManager: "ork" };
 
+const STATE = marksOf(DEFAULT_INSTANCE).stateAnnotation;
 const MOST_NAMED = 5;
 const WATCH_SECONDS = 300;
 
 export function describeCr({ kind, metadata }: KubeObject): string {
   return `${kind} ${keyOf(metadata)}`;
+}
+
+/** The runtimes that have worked on it. */
+export function instancesOf({ metadata }: KubeObject): string[] {
+  return Object.keys(metadata.annotations ?? {}).filter((key) => key === STATE || key.startsWith(`${STATE}-`))
+    .map((key) => key.slice(STATE.length + 1) || DEFAULT_INSTANCE);
 }
 
 export async function findCr(client: Client, resource: ApiResource, wanted: ObjectName): Promise<KubeObject> {
