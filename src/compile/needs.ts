@@ -1,5 +1,5 @@
 // What an entry needs the runtime to keep for each of its CRs.
-import { JOB, NAMESPACE } from "../metadata/marks.ts";
+import { grantsAccess, groupKindOf, JOB, NAMESPACE } from "../metadata/marks.ts";
 import { type ChildDeclaration, declaredKind, declaresKind } from "./child-declaration.ts";
 import type { Revision } from "./revision.ts";
 
@@ -20,6 +20,11 @@ export function mayBeUnready({ after, readyWhen }: ChildDeclaration): boolean {
 /** Whether something must run before the children of a deleted CR go. */
 export function hasCleanup({ entry, onDelete }: Revision, hasOwnHooks = false): boolean {
   return entry.finalizers !== false && (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
+}
+
+/** Whether it declares a role or a binding, or a child whose kind a template decides. */
+export function mayGrant({ children }: Revision): boolean {
+  return children.map(declaredKind).some((kind) => !kind || grantsAccess(groupKindOf(kind)));
 }
 
 /** The kinds of children that the entry names outright. */

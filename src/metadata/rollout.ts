@@ -25,6 +25,8 @@ const storedRevision = z.object({
   /** The Katalog's `metadata.version`. */
   version: z.string().optional(),
   createdAt: z.string(),
+  /** Whether it may make roles or bindings. */
+  grants: z.boolean().optional(),
   /** How its last rollout ended. */
   outcome: z.enum(["complete", "halted", "undone", "superseded"]).optional(),
   /** Its contents are in this many Secrets. Absent once they have been cleaned up. */
@@ -172,9 +174,19 @@ export function pinOf(cr: KubeObject): string | undefined {
   return cr.metadata.annotations?.[PIN_ANNOTATION]?.trim() || undefined;
 }
 
-/** Undefined unless the pin names a revision that is still stored. */
-export function pinnedRevision({ revisions }: RolloutState, pin: string | undefined): string | undefined {
-  return revisions.find(({ id, number, contents }) => contents && (pin === id || pin === String(number)))?.id;
+/**
+ * The revisions that a CR may be pinned to. A pin is up to its author, who must not get back access that a later
+ * revision has withdrawn.
+ */
+export function pinnable(state: RolloutState, cr: KubeObject): StoredRevision[] {
+  const current = [revisionOfCr(state, cr), state.stable, targetOf(state)];
+  return state.revisions.filter(({ id, contents, grants }) => contents && (!grants || current.includes(id)));
+}
+
+/** Undefined unless the CR has a pin that names one of those. */
+export function pinnedRevision(state: RolloutState, cr: KubeObject): string | undefined {
+  const pin = pinOf(cr);
+  return pin && pinnable(state, cr).find(({ id, number }) => pin === id || pin === String(number))?.id;
 }
 
 /** The id of the revision that serves a CR. */

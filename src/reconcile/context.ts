@@ -50,7 +50,7 @@ export interface ReconcilerOptions extends Omit<Context, keyof LiveRevision> {
   readonly newest: LiveRevision;
   /** Undefined while the CR's revision isn't loaded. The same revision gives the same object. */
   revisionFor(cr: KubeObject): LiveRevision | undefined;
-  /** How a reconcile on the revision with this id has left a CR that lives. */
+  /** How a reconcile on the revision with this id has left a CR. */
   onReconciled(cr: KubeObject, revision: string, unreadiness: Unreadiness | undefined): void;
 }
 

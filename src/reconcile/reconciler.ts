@@ -121,7 +121,7 @@ export class Reconciler {
       return answerRequests(run, await publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) }))));
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
-    if (context.revision.manages && !cr.metadata.deletionTimestamp && !isSilent(report.error)) {
+    if (context.revision.manages && !isSilent(report.error)) {
       this.#options.onReconciled(run.writer.cr, context.id, unreadinessOf(run, report));
     }
     known.memory.lookups.mounts = run.lookups.mountsUsed;
@@ -236,7 +236,6 @@ export class Reconciler {
     try {
       return await forecast(startRun(context, cr, copy, signal, { meter }), options);
     } catch {
-      signal.throwIfAborted();
       return options.isTrial ? { ...UNKNOWN, trial: "done" } : UNKNOWN;
     }
   }

@@ -38,6 +38,10 @@ export function advance(state: RolloutState, members: readonly Member[], circums
   return new Stepper(state, members, circumstances).step();
 }
 
+function hasFailed({ standing }: Member): boolean {
+  return !!standing?.problem && (standing.problem.isStalled || standing.problem.reason.endsWith("Failed"));
+}
+
 class Stepper {
   readonly #fleet: Fleet;
   readonly #circumstances: Circumstances;
@@ -124,7 +128,9 @@ class Stepper {
     if (unsettled.length > 0) return { ...counts, phase: "progressing" };
     if (soakEndsAt) return { ...counts, phase: "soaking", soakEndsAt };
     if (pending.length > 0) return this.#beginWave(settings, pending, counts);
-    for (const member of behind) fleet.place(member, this.#target);
+    // A cleanup isn't switched half way, unless it has failed: the new revision may be what mends it.
+    const stuck = fleet.all.filter((member) => member.hold === "leaving" && !member.pin && hasFailed(member));
+    for (const member of [...behind, ...stuck]) fleet.place(member, this.#target);
     return this.#complete(counts);
   }
 

@@ -1,11 +1,13 @@
 // Drives one kind's rollout while this replica writes for it.
 import { formatDuration } from "../common/duration.ts";
+import { mayGrant } from "../compile/needs.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { conditionOf } from "../metadata/conditions.ts";
 import { isPaused } from "../metadata/requests.ts";
 import {
   crIdOf,
   PIN_ANNOTATION,
+  pinnable,
   pinnedRevision,
   pinOf,
   revisionIn,
@@ -69,7 +71,8 @@ export class Leader {
     const { entry } = own.revision;
     const now = clock.date().getTime();
     const createdAt = new Date(now).toISOString();
-    const arrival = { id: own.id, entry: entry.name, version: host.katalogVersion, createdAt, contents };
+    const grants = mayGrant(own.revision) || undefined;
+    const arrival = { id: own.id, entry: entry.name, version: host.katalogVersion, createdAt, grants, contents };
     const state = !before ? firstState(store.identity, arrival) : isOutdated ? before : withNewest(before, arrival);
     const members = [...crs.values()].map((cr) => this.#memberOf(cr, state));
     const lost = new Set(revisions.faults.keys());
@@ -111,7 +114,7 @@ export class Leader {
     const { host } = this.#options;
     const { labels, annotations } = cr.metadata;
     const isNew = takesStatus(host.kind()) && !annotations?.[host.marks.stateAnnotation] && !conditionOf(cr, "Ready");
-    const pin = host.own.revision.entry.rollout ? pinnedRevision(state, pinOf(cr)) : undefined;
+    const pin = host.own.revision.entry.rollout ? pinnedRevision(state, cr) : undefined;
     const about = { id: crIdOf(cr), key: keyOf(cr.metadata), labels, isNew, pin, hold: this.#holdOf(cr) };
     return { ...about, ...this.#observations.of(cr) };
   }
@@ -152,7 +155,7 @@ export class Leader {
     for (const cr of host.crs.values()) {
       const { standing } = this.#observations.of(cr);
       const key = keyOf(cr.metadata);
-      if (!standing || this.#holdOf(cr) === "leaving" || isPaused(cr)) continue;
+      if (!standing || host.isForeign(cr) || isPaused(cr)) continue;
       if (this.#lacksForecast(cr, state)) host.requeue(key);
       else if (standing.revision !== revisionOfCr(state, cr)) {
         host.requeue(key, this.#awaited.has(key) || pinOf(cr) ? "change" : "resync");
@@ -177,19 +180,22 @@ export class Leader {
 
   noteStanding(cr: KubeObject, revision: string, unreadiness: Unreadiness | undefined): void {
     const { host, store: { state }, wake } = this.#options;
+    if (host.crs.get(keyOf(cr.metadata))?.metadata.uid !== cr.metadata.uid) return;
     const before = this.#observations.of(cr).standing;
     this.#observations.noteStanding(cr, revision, unreadiness, host.clock.date().getTime());
     if (!state) return;
     const pin = host.own.revision.entry.rollout && pinOf(cr);
-    if (pin && !pinnedRevision(state, pin)) this.#warnOfPin(cr, state);
+    if (pin && !pinnedRevision(state, cr)) this.#warnOfPin(cr, state);
     if (revision !== revisionOfCr(state, cr) && !pin) host.requeue(keyOf(cr.metadata));
-    if (state.progress?.phase === "complete" || isSame(before, this.#observations.of(cr).standing)) return;
+    const isDone = state.progress?.phase === "complete" && (revision === targetOf(state) || !!pin);
+    if (isDone || isSame(before, this.#observations.of(cr).standing)) return;
     wake(unreadiness?.isStalled && state.watched.has(crIdOf(cr)) && !state.attempt?.halt ? "now" : "soon");
   }
 
   #warnOfPin(cr: KubeObject, state: RolloutState): void {
-    const stored = state.revisions.filter(({ contents }) => contents).map(({ number }) => number).join(", ");
-    const note = `${PIN_ANNOTATION} names no stored revision (${stored}), so it stays on revision ` +
+    const stored = pinnable(state, cr).map(({ number }) => number).join(", ");
+    const note =
+      `${PIN_ANNOTATION} names none of the revisions that it can be pinned to (${stored}), so it stays on revision ` +
       revisionIn(state, revisionOfCr(state, cr)).number;
     this.#options.host.events.record(cr, {
       type: "Warning",
@@ -225,6 +231,7 @@ export class Leader {
       isTrial: this.#toTry.delete(keyOf(cr.metadata)),
       keepsHookResult: revisions.get(present)?.hookDigest === target.hookDigest,
     });
+    if (!host.crs.get(keyOf(cr.metadata))) return;
     this.#observations.noteForecast(cr, target.id, forecast);
     if (!isSame(last, this.#observations.of(cr).forecast)) wake("soon");
   }

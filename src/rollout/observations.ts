@@ -41,8 +41,8 @@ export class Observations {
     known.standing = { revision, problem, isExcused: known.readyAt !== undefined && known.readyAt !== generation };
   }
 
-  noteForecast(cr: KubeObject, revision: string, forecast: Forecast | undefined): void {
-    this.#own(cr).forecast = forecast && { ...forecast, revision, generation: cr.metadata.generation };
+  noteForecast(cr: KubeObject, revision: string, forecast: Forecast): void {
+    this.#own(cr).forecast = { ...forecast, revision, generation: cr.metadata.generation };
   }
 
   noteUntouched(cr: KubeObject, revision: string | undefined): void {

@@ -94,7 +94,7 @@ export class Rollout {
     const state = this.#state;
     if (!state) return own;
     const pin = own.revision.entry.rollout ? pinOf(cr) : undefined;
-    const id = this.#turn?.leader.recalledTo(cr) ?? (pin && pinnedRevision(state, pin)) ?? revisionOfCr(state, cr);
+    const id = this.#turn?.leader.recalledTo(cr) ?? (pin && pinnedRevision(state, cr)) ?? revisionOfCr(state, cr);
     const [live, stable] = [this.#revisions.get(id), pin && this.#revisions.get(state.stable)];
     if (!live) return cr.metadata.deletionTimestamp ? own : undefined;
     return stable && id !== stable.id && id !== targetOf(state) ? this.#revisions.pinned(live, stable) : live;
@@ -128,7 +128,7 @@ export class Rollout {
       const live = cr && this.revisionFor(cr);
       if (live) leader?.noteStart(cr, live.id);
       else if (cr) this.#unserved.add(key);
-      const outcome = await reconcile();
+      const outcome = await reconcile().catch((error): Outcome => ({ result: "retry", error }));
       if (outcome.result !== "deferred") await leader?.afterReconcile(key, isResync, signal);
       return outcome;
     };
