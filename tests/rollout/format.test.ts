@@ -89,7 +89,10 @@ describe("a revision's id", () => {
   });
 
   it("changes with whatever changes how a CR is treated", async () => {
-    const edits = [["1.10", "1.1"], ["13", "14"], ["default: 2", "default: 3"], ["team-*", "*"], ["shared]", "other]"]];
+    const edits = [["1.10", "1.1"], ["13", "14"], ["default: 2", "default: 3"], ["team-*", "other-*"], [
+      "shared]",
+      "other]",
+    ]];
     const ids = await Promise.all(
       [...edits, ["kind: Base", "kind: Bass"]].map((edit) => idOf(KATALOG.replace(...edit))),
     );

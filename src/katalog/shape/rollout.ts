@@ -23,8 +23,8 @@ const waveText = z.string().superRefine((written, context) => {
 const matchLabels = z.record(z.string(), z.string().regex(LABEL_VALUE, "a label value"));
 
 const wave = z.union([
-  z.number().int().positive(),
   waveText,
+  z.number().int().positive(),
   z.strictObject({ matchLabels: matchLabels.describe("The labels of the wave's CRs") }).superRefine((wave, context) => {
     const keys = Object.keys(wave.matchLabels);
     const wrong = keys.find((key) => !LABEL_KEY.test(key));
