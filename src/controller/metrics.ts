@@ -3,9 +3,8 @@ import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-clie
 import { TRANSITIONS } from "../engine/lease-lock.ts";
 import type { RestartCause } from "../engine/watch-loop.ts";
 import type { Peer } from "./peers.ts";
-import { type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
-
-type Sample = [labels: LabelValues<string>, value: number | boolean];
+import { FAILURE_LABELS, failureLabels, ROLLOUT_GAUGES, type Sample } from "./rollout-metrics.ts";
+import { type MaySee, type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
 
 const RELOAD_RESULTS = ["applied", "unchanged", "refused"] as const;
 const RESTART_CAUSES: readonly RestartCause[] = ["timeout", "closed", "error", "expired"];
@@ -69,6 +68,20 @@ export class Metrics {
     ofEach("orkestra_operator_healthy", "1 while the entry is healthy or on standby", reported("healthy"));
     this.#gauge("orkestra_resources", "CRs by state", ["crd", "state"], () => controllers().flatMap(states));
     ofEach("orkestra_leader", "1 while this replica may write for the entry", ({ holdsLease }) => holdsLease);
+    for (const [name, { help, labels, read }] of Object.entries(ROLLOUT_GAUGES)) {
+      this.#gauge(
+        name,
+        help,
+        ["crd", ...labels],
+        () =>
+          controllers().filter(({ revision }) => revision.manages).flatMap((controller) => {
+            const report = controller.report();
+            return read(report.rollout ?? {}, report).map((
+              [own, value],
+            ): Sample => [{ crd: report.gvk, ...own }, value]);
+          }),
+      );
+    }
     this.#addProcessMetrics();
     startAtZero(this.#reloads, { result: RELOAD_RESULTS });
     startAtZero(this.transitions, { change: TRANSITIONS });
@@ -116,8 +129,32 @@ export class Metrics {
     this.#refusal = cause;
   }
 
-  async expose(): Promise<{ contentType: string; text: string }> {
-    return { contentType: this.#registry.contentType, text: await this.#registry.metrics() };
+  async expose(maySee?: MaySee): Promise<{ contentType: string; text: string }> {
+    const registry = Registry.merge([this.#registry, await this.#failuresFor(maySee)]);
+    return { contentType: this.#registry.contentType, text: await registry.metrics() };
+  }
+
+  /** Their labels depend on who asks, so each scrape has its own. */
+  async #failuresFor(maySee: MaySee | undefined): Promise<Registry> {
+    const registry = new Registry();
+    const help = "1 for what has halted a rollout, or had it undone";
+    const gauge = new Gauge({
+      name: "orkestra_rollout_failure",
+      help,
+      labelNames: FAILURE_LABELS,
+      registers: [registry],
+    });
+    await Promise.all(
+      this.controllers().map(async (controller) => {
+        const { name, gvk: crd, kind, endpoints } = controller;
+        const { rollout } = controller.report();
+        if (!rollout?.failure || !kind) return;
+        const isNamed = endpoints.enabled && endpoints.info && !!await maySee?.(name);
+        const resource = [kind.resource.plural, kind.resource.group].filter(Boolean).join(".");
+        gauge.set({ crd, resource, ...failureLabels(rollout.failure, rollout.phase, isNamed) }, 1);
+      }),
+    );
+    return registry;
   }
 
   /** prom-client's own set samples the event loop every 10 ms, which keeps an idle process busy. */

@@ -87,6 +87,8 @@ export interface Watched {
   readonly namespaces?: readonly string[];
 }
 
+export type MaySee = (entryName: string) => Promise<boolean>;
+
 export interface RuntimeView {
   readonly name: string;
   readonly leader: boolean;
@@ -95,5 +97,6 @@ export interface RuntimeView {
   readonly reloadReport?: ReloadReport;
   operators(): readonly OperatorView[];
   watchedBy(entryName: string): Watched;
-  metrics(): Promise<{ contentType: string; text: string }>;
+  /** `maySee` is asked about an entry before a series names one of its CRs. */
+  metrics(maySee?: MaySee): Promise<{ contentType: string; text: string }>;
 }

@@ -2,6 +2,7 @@
 import type { JsonObject } from "../common/json.ts";
 import { VERSION } from "../common/version.ts";
 import { CR_STATES, DEFAULT_PAGE, LARGEST_PAGE } from "../controller/details.ts";
+import { PHASES } from "../metadata/rollout.ts";
 
 const text = { type: "string" };
 const count = { type: "integer", minimum: 0 };
@@ -28,6 +29,7 @@ const health = {
   totalReconciles: count,
   errorRate: number,
   "lastError?": { type: ["string", "null"] },
+  "rollout?": ref("Rollout"),
 };
 const rates = { perSecond: number, p95Ms: number };
 const report = {
@@ -68,6 +70,43 @@ const SCHEMAS: JsonObject = {
   Error: objectOf({ error: text, "hint?": text }),
   Probe: objectOf({ status: oneOf("alive", "ready", "starting", "stopping") }),
   Health: objectOf(health),
+  Rollout: objectOf({
+    phase: oneOf(...PHASES),
+    needsAction: flag,
+    "message?": text,
+    "problem?": text,
+    "id?": text,
+    revision: count,
+    target: count,
+    stable: count,
+    total: count,
+    updated: count,
+    ready: count,
+    held: count,
+    "heldCrs?": listOf(text),
+    wave: count,
+    waves: count,
+    "soakEndsAt?": time,
+    "pausedBy?": oneOf("command", "katalog", "older replica"),
+    "undoneBy?": oneOf("command", "failure"),
+    "waitingFor?": objectOf({ cr: text, "child?": text, reason: text, message: text }),
+    "failure?": objectOf({
+      revision: count,
+      cause: oneOf("stalled", "timeout"),
+      reason: text,
+      at: time,
+      "childKind?": text,
+      "cr?": text,
+      "child?": text,
+      "message?": text,
+    }),
+    "deletions?": objectOf({
+      crs: count,
+      kinds: { type: "object", additionalProperties: count },
+      "isEstimate?": flag,
+      "children?": listOf(objectOf({ cr: text, kind: text, name: text, action: oneOf("delete", "recreate") })),
+    }),
+  }),
   Katalog: objectOf({
     name: text,
     healthy: flag,
@@ -99,6 +138,7 @@ const SCHEMAS: JsonObject = {
   Cr: objectOf({
     ...summary,
     "generation?": count,
+    "revision?": count,
     conditions: listOf(
       objectOf({ type: text, status: text, "reason?": text, "message?": text, "lastTransitionTime?": time }),
     ),
@@ -135,7 +175,8 @@ const TOKEN = {
   type: "http",
   scheme: "bearer",
   description: "A Kubernetes token that may list an entry's kind. Without one, a caller that is not on loopback gets " +
-    "no CR, and no reason, lastError, recentErrors, settings, sources or reload errors",
+    "no CR, and no reason, lastError, recentErrors, settings, sources or reload errors. Of a rollout it gets " +
+    "no name and no message",
 };
 const LISTING = { search: text, state: oneOf(...CR_STATES), offset: count };
 
@@ -188,7 +229,7 @@ export function openApiDocument(): JsonObject {
       ...Object.entries(query).map(([name, schema]) => ({ name, in: "query", schema })),
     ];
     // Loopback needs no token.
-    const security = path === "/" || path.startsWith("/katalog") ? [{ kubernetes: [] }, {}] : [];
+    const security = ["/", "/metrics"].includes(path) || path.startsWith("/katalog") ? [{ kubernetes: [] }, {}] : [];
     return [path, { get: { summary, parameters, responses, security } }];
   });
   const host = { default: "127.0.0.1:8443" };

@@ -5,13 +5,12 @@ import { formatAddress, type ListenAddress, listenOn } from "../common/listen.ts
 import type { Logger } from "../common/logger.ts";
 import { type Answer, jsonAnswer } from "./answer.ts";
 import { callerOf } from "./callers/caller.ts";
-import { PROBES } from "./probes.ts";
+import { type Probed, PROBES } from "./probes.ts";
 import type { Router } from "./router.ts";
-import type { Routed } from "./routes.ts";
 
 const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
-export interface OperationsOptions extends Routed {
+export interface OperationsOptions extends Probed {
   listen: ListenAddress;
   log: Logger;
   /** Callers on loopback need a token too. */
@@ -33,11 +32,12 @@ export async function serveOperations(options: OperationsOptions): Promise<Opera
       return jsonAnswer(405, { error: "These routes are read-only: use GET or HEAD" }, { allow: "GET, HEAD" });
     }
     if (!isValidPath(path)) return jsonAnswer(400, { error: "The path is malformed" });
+    const caller = callerOf(request, options);
     const probe = PROBES.get(path);
-    if (probe) return await probe(options);
+    if (probe) return await probe(options, caller);
     // oak costs megabytes, and most runtimes are only ever probed and scraped.
     router ??= import("./router.ts").then(({ createRouter }) => createRouter(options));
-    return await (await router)(target, callerOf(request, options));
+    return await (await router)(target, caller);
   }
 
   const server = createServer(async (request, response) => {

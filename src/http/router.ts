@@ -1,7 +1,8 @@
 import type * as Oak from "@oakserver/oak";
 import type { Answer } from "./answer.ts";
 import type { Caller } from "./callers/caller.ts";
-import { type Asked, noRoute, type Route, type Routed, routesOf } from "./routes.ts";
+import type { Probed } from "./probes.ts";
+import { type Asked, noRoute, type Route, routesOf } from "./routes.ts";
 
 /** oak's npm build names undici's Request, and uses the standard one. */
 type OakRequest = Request & Parameters<Oak.Application["handle"]>[0];
@@ -10,10 +11,10 @@ type Match = { route?: Route; params?: Asked["params"] };
 /** Answers a GET of a path and its query. The routes know the client only as `caller`, and see none of its headers. */
 export type Router = (target: string, caller: Caller) => Promise<Answer>;
 
-export async function createRouter(routed: Routed): Promise<Router> {
+export async function createRouter(probed: Probed): Promise<Router> {
   const oak = await importOak();
   const router = new oak.Router<Match>();
-  for (const [path, route] of routesOf(routed)) {
+  for (const [path, route] of routesOf(probed)) {
     router.get(path, ({ state, params }) => Object.assign(state, { route, params }));
   }
   return async (target, caller) => {

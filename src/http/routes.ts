@@ -3,15 +3,10 @@ import { CR_STATES, type CrQuery, LARGEST_PAGE } from "../controller/details.ts"
 import { infoOf, type OperatorView, type ReloadReport, type RuntimeView } from "../controller/view.ts";
 import { type Answer, jsonAnswer } from "./answer.ts";
 import type { Caller } from "./callers/caller.ts";
-import type { TokenReviewer, Verdict } from "./callers/token-reviewer.ts";
-import { fieldsFor, refusalOf, reloadFor } from "./callers/visibility.ts";
+import type { Verdict } from "./callers/token-reviewer.ts";
+import { fieldsFor, refusalOf, reloadFor, verdictOn } from "./callers/visibility.ts";
 import { openApiDocument, PATHS } from "./openapi.ts";
 import { type Probed, PROBES } from "./probes.ts";
-
-export interface Routed extends Probed {
-  /** Without it, no token is accepted. */
-  reviewer?: TokenReviewer;
-}
 
 export interface Asked {
   caller: Caller;
@@ -23,20 +18,13 @@ export type Route = (asked: Asked) => Answer | Promise<Answer>;
 type EntryRoute = (operator: OperatorView, verdict: Verdict, asked: Asked) => Answer | Promise<Answer>;
 
 /** By oak's pattern for the path. */
-export function routesOf(routed: Routed): [string, Route][] {
-  const { runtime, reviewer } = routed;
-
-  /** Whether the caller may see an entry's CRs. */
-  async function verdictOn(caller: Caller, entryName: string): Promise<Verdict> {
-    if (caller.kind === "local") return "allowed";
-    if (caller.kind === "anonymous") return "unauthenticated";
-    return await reviewer?.mayList(caller.token, runtime.watchedBy(entryName)) ?? "failed";
-  }
+export function routesOf(probed: Probed): [string, Route][] {
+  const { runtime } = probed;
 
   /** The verdict on each entry, by name, and as much of the reload report as the caller may see. */
   async function judgeAll(caller: Caller): Promise<{ verdicts: Map<string, Verdict>; reload?: ReloadReport }> {
     const names = runtime.operators().map(({ name }) => name);
-    const all = await Promise.all(names.map((name) => verdictOn(caller, name)));
+    const all = await Promise.all(names.map((name) => verdictOn(probed, caller, name)));
     const seesAll = caller.kind === "local" || (all.length > 0 && all.every((one) => one === "allowed"));
     const verdicts = new Map(names.map((name, at) => [name, all[at]!]));
     return { verdicts, reload: reloadFor(seesAll, runtime.reloadReport) };
@@ -48,7 +36,7 @@ export function routesOf(routed: Routed): [string, Route][] {
       const { crd = "" } = asked.params;
       const visible = runtime.operators().filter(({ endpoints }) => endpoints.enabled && endpoints[endpoint]);
       const operator = visible.find(({ name }) => name === crd);
-      if (operator) return await route(operator, await verdictOn(asked.caller, crd), asked);
+      if (operator) return await route(operator, await verdictOn(probed, asked.caller, crd), asked);
       const hint = suggestion(crd, visible.map(({ name }) => name));
       return jsonAnswer(404, { error: `No CRD entry named "${crd}"`, hint });
     };
@@ -73,7 +61,7 @@ export function routesOf(routed: Routed): [string, Route][] {
   return [
     ["/", dashboard],
     ["/openapi.json", () => jsonAnswer(200, openApiDocument())],
-    ...[...PROBES].map(([path, probe]): [string, Route] => [path, () => probe(routed)]),
+    ...[...PROBES].map(([path, probe]): [string, Route] => [path, ({ caller }) => probe(probed, caller)]),
     ["/katalog", overview],
     ["/katalog/:crd", ofEntry("info", showOperator)],
     ["/katalog/:crd/cr", ofEntry("info", listCrs)],
@@ -91,8 +79,8 @@ function showOperator(operator: OperatorView, verdict: Verdict): Answer {
 }
 
 function showHealth(operator: OperatorView, verdict: Verdict): Answer {
-  const { name, state, healthy, reason, totalReconciles, errorRate, lastError } = operator.report();
-  const health = { name, state, healthy, reason, totalReconciles, errorRate, lastError };
+  const { name, state, healthy, reason, totalReconciles, errorRate, lastError, rollout } = operator.report();
+  const health = { name, state, healthy, reason, totalReconciles, errorRate, lastError, rollout };
   return jsonAnswer(healthy ? 200 : 503, fieldsFor(verdict, health));
 }
 

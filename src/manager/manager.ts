@@ -7,7 +7,7 @@ import type { Revision } from "../compile/revision.ts";
 import { Controller } from "../controller/controller.ts";
 import { stopInOrder } from "../controller/peers.ts";
 import { createServices, type Services, type ServicesOptions } from "../controller/services.ts";
-import type { RefusalCause, ReloadReport, RuntimeView, Watched } from "../controller/view.ts";
+import type { MaySee, RefusalCause, ReloadReport, RuntimeView, Watched } from "../controller/view.ts";
 import { Election, type ElectionSettings, soleLeadership } from "../election/election.ts";
 import type { Rivals } from "../election/rivals.ts";
 import type { HookModule } from "../hooks/modules.ts";
@@ -317,7 +317,7 @@ export class Manager implements RuntimeView {
     return { group, plural, namespaces: kind?.resource.namespaced ? namespaces : undefined };
   }
 
-  metrics(): Promise<{ contentType: string; text: string }> {
-    return this.#services.metrics.expose();
+  metrics(maySee?: MaySee): Promise<{ contentType: string; text: string }> {
+    return this.#services.metrics.expose(maySee);
   }
 }

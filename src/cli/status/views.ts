@@ -1,5 +1,6 @@
 // The three levels of `ork status`, as text.
 import { formatAge } from "../../common/duration.ts";
+import { counted, someOf } from "../../common/numbers.ts";
 import {
   type Branch,
   branchesOf,
@@ -8,9 +9,11 @@ import {
   type CrReport,
   type CrSummary,
 } from "../../controller/details.ts";
+import { isUnfinished, rolloutFigures, rolloutState, unlisted } from "../../controller/rollout-view.ts";
 import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
 import { keyOf } from "../../kube/objects.ts";
+import type { RolloutReport } from "../../rollout/report.ts";
 
 /** `/katalog`. An entry that hides its information has only its name. */
 export type Overview = Pick<RuntimeView, "name" | "leader"> & {
@@ -21,10 +24,12 @@ export type Overview = Pick<RuntimeView, "name" | "leader"> & {
 
 type Row = readonly (string | number | undefined)[];
 
+const MOST_DELETIONS = 10;
+
 const COLORS: readonly [RegExp, number][] = [
   [/^(healthy|ready)$/, 32],
-  [/^(waiting|starting|reconciling|paused|deleting)$/, 33],
-  [/^(degraded|stalled|retrying|failed)$/, 31],
+  [/^(waiting|starting|reconciling|paused|deleting|checking|progressing|soaking|undoing|awaiting approval)$/, 33],
+  [/^(degraded|stalled|retrying|failed|halted|undone)$/, 31],
 ];
 
 function paint(state: string, color: boolean): string {
@@ -55,13 +60,57 @@ function countsOf({ counts }: Partial<OperatorInfo>): string {
     "none";
 }
 
+/** The rollout's message has a place of its own. */
+function reasonOf({ reason, rollout }: Partial<OperatorInfo>): string | undefined {
+  return reason && reason === rollout?.message ? `Its rollout is ${rolloutState(rollout)}` : reason;
+}
+
+/** A caller who may not see the CRs gets no message, so this says what the open fields do. */
+function briefOf(rollout: RolloutReport & { failure?: { childKind?: string } }): string {
+  const { message, target, failure, deletions } = rollout;
+  if (message) return message;
+  if (deletions) {
+    return `Revision ${target} would delete or recreate children of ${deletions.crs} CRs (${
+      Object.keys(deletions.kinds).join(", ")
+    })`;
+  }
+  if (!failure) return `Revision ${target}: ${rolloutFigures(rollout)}`;
+  const fault = failure.cause === "stalled" ? "stalled" : "was not Ready in time";
+  return `On revision ${failure.revision}, a CR ${fault}${
+    failure.childKind ? ` at its ${failure.childKind}` : ""
+  } (${failure.reason})`;
+}
+
+function rolloutLines({ rollout }: OperatorInfo, color: boolean): string[] {
+  if (!rollout) return [];
+  const { phase, revision, failure, waitingFor, deletions, heldCrs = [], held, problem } = rollout;
+  const problems = problem ? [`Revisions: ${harmless(problem)}`] : [];
+  if (!isUnfinished(rollout)) return [`Revision ${revision} is rolled out.`, ...problems];
+  const stopper = failure ?? waitingFor;
+  const children = deletions?.children?.slice(0, MOST_DELETIONS) ?? [];
+  const more = deletions ? unlisted({ ...deletions, children }) : 0;
+  const facts = [
+    ["Progress", phase === "complete" || phase === "checking" ? undefined : rolloutFigures(rollout)],
+    [failure ? "Stopped by" : "Waiting for", stopper?.cr],
+    ["Child", stopper?.child],
+    ["Paused or pinned", heldCrs.length > 0 ? someOf(heldCrs, heldCrs.length, held) : undefined],
+    ...children.map(({ action, kind, name, cr }) => [`Would ${action}`, `${kind} ${name} of ${cr}`]),
+    ["", more > 0 ? `and ${counted(more, "child", "children")} more` : undefined],
+  ].filter(([, value]) => value);
+  const title = `Rollout: ${paint(rolloutState(rollout), color)}`;
+  return [...problems, ...section(title, [harmless(briefOf(rollout)), ...table(facts)])];
+}
+
 export function overviewLines(overview: Overview, failing: (CrSummary & { crd: string })[], color: boolean): string[] {
   const { name, healthy, leader, crds, reload } = overview;
   const rows = crds.map((crd) => {
     const { perSecond, p95Ms } = crd.activity ?? {};
     const figures = [countsOf(crd), crd.queueDepth, perSecond?.toFixed(1), p95Ms ? `${p95Ms}ms` : "-"];
-    return [crd.name, crd.state, ...figures, crd.reason];
+    return [crd.name, crd.state, ...figures, reasonOf(crd)];
   });
+  const rollouts = crds.flatMap(({ name, rollout }) =>
+    rollout && isUnfinished(rollout) ? [[name, rolloutState(rollout), briefOf(rollout)]] : []
+  );
   const leaders = [...new Set(crds.flatMap(({ leader }) => leader ?? []))].join(", ");
   const role = (leader ? "" : ", on a standby") + (leaders && `, led by ${harmless(leaders)}`);
   const refusals = (reload?.refused?.errors ?? []).map(({ position, message }) => [position, message]);
@@ -70,12 +119,14 @@ export function overviewLines(overview: Overview, failing: (CrSummary & { crd: s
     "",
     ...table([["OPERATOR", "STATE", "RESOURCES", "QUEUE", "PER SECOND", "P95", "WHY"], ...rows], color),
     ...section("The latest Katalog was refused", table(refusals)),
+    ...section("Rollouts", table(rollouts, color)),
     ...section("Needs attention", table(failing.map((cr) => [cr.crd, keyOf(cr), cr.state, cr.message]), color, 2)),
   ];
 }
 
 export function operatorLines(operator: OperatorInfo, page: CrPage, color: boolean): string[] {
-  const { name, gvk, state, reason, conversion, queueDepth, workers, workersActive } = operator;
+  const { name, gvk, state, conversion, queueDepth, workers, workersActive } = operator;
+  const reason = reasonOf(operator);
   // The routes leave these two out while they cannot check a token.
   const { recentErrors = [], sources = [] } = operator;
   const rows = page.items.map((cr) => [keyOf(cr), cr.state, age(cr.createdAt), cr.message]);
@@ -85,6 +136,7 @@ export function operatorLines(operator: OperatorInfo, page: CrPage, color: boole
     `Resources: ${countsOf(operator)}. Queue: ${queueDepth}. Workers: ${workersActive} of ${workers} busy.`,
     `Sources: ${harmless(sources.join(", "))}`,
     ...conversion.enabled ? [`Conversions: ${conversion.success}, and ${conversion.failures} failed`] : [],
+    ...rolloutLines(operator, color),
     "",
     ...rows.length > 0 ? table([["NAME", "STATE", "AGE", "WHY"], ...rows], color) : ["No CRs"],
     ...more > 0 ? [`${more} more: narrow the list with --search, or raise --limit`] : [],
@@ -104,6 +156,7 @@ export function crLines(cr: CrReport, color: boolean): string[] {
   const history = cr.history.map(({ at, reason, message }) => [age(at), reason, message]);
   return [
     `${harmless(keyOf(cr))}: ${paint(cr.state, color)}${cr.message ? `. ${harmless(cr.message)}` : ""}`,
+    ...cr.revision ? [`Revision: ${cr.revision}`] : [],
     ...section("Children", table(rowsOf(branchesOf(cr.children), ""), color)),
     ...section("Conditions", table(conditions)),
     ...section("Recent changes and repairs", table(history)),

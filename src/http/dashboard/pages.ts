@@ -40,7 +40,8 @@ export async function pageFor(runtime: Shown, params: URLSearchParams): Promise<
   if (!key) return { template: "operator", title: crd, crumbs, data: operatorData(operator, params) };
   const cr = await operator.inspector.cr(key);
   if (!cr) return missing(`"${key}" does not exist, or "${crd}" doesn't watch it.`, crumbs);
-  const data = { cr, kind: operator.report().gvk.split("Kind=")[1], branches: branchesOf(cr.children) };
+  const { gvk, rollout } = operator.report();
+  const data = { crd, cr, rollout, kind: gvk.split("Kind=")[1], branches: branchesOf(cr.children) };
   return { template: "cr", title: key, crumbs: [...crumbs, { text: key, href: link({ crd, cr: key }) }], data };
 }
 

@@ -1,7 +1,9 @@
 // What the templates call to format values.
 import { formatAge } from "../../common/duration.ts";
 import { withCommas } from "../../common/numbers.ts";
+import { isUnfinished, rolloutFigures, rolloutState, unlisted } from "../../controller/rollout-view.ts";
 import { keyOf } from "../../kube/objects.ts";
+import type { RolloutReport } from "../../rollout/report.ts";
 import { segments, sparkline } from "./drawing.ts";
 
 const LONGEST_NAME = 48;
@@ -16,6 +18,11 @@ export const show = {
   link,
   segments,
   sparkline,
+  isUnfinished,
+  rolloutFigures,
+  rolloutState,
+  unlisted,
+  rolloutTone: ({ failure, phase }: RolloutReport) => failure ? "failed" : phase === "complete" ? "ready" : "waiting",
   key: keyOf,
   number: withCommas,
   rate: (value: number) => value.toFixed(value >= 100 ? 0 : value >= 1 || value === 0 ? 1 : 2),

@@ -48,6 +48,9 @@ main { display: grid; grid-template-columns: minmax(0, 1fr); gap: 16px; padding-
 .tiles b { display: block; font-size: 26px; line-height: 1.3; letter-spacing: -.02em }
 .tiles b small { margin-left: 4px; font-size: 13px; font-weight: 400; letter-spacing: 0; color: var(--dim) }
 .notice { padding: 12px 16px; border-left: 4px solid var(--tone); overflow-wrap: anywhere }
+.rollout > div { padding: 12px 16px; overflow-wrap: anywhere }
+.rollout > div.scroll { max-height: 320px; padding: 0 }
+.rollout > div + * { border-top: 1px solid var(--line) }
 .empty { padding: 28px 16px; text-align: center; color: var(--dim) }
 .badge { padding: 1px 9px 2px; border-radius: 99px; font-size: 12px; font-weight: 600; white-space: nowrap; color: var(--tone);
   background: color-mix(in srgb, var(--tone) 11%, transparent) }

@@ -30,6 +30,24 @@ const crRow = `<tr id="cr <%= it.crd %> <%= it.show.key(it.cr) %>">
 <small><%= [it.namesCrd && it.crd, it.cr.namespace].filter(Boolean).join(" · ") %></small></th>
 <td class="message"><%= it.cr.message ?? "" %></td><td class="number dim"><%= it.show.age(it.cr.createdAt) %></td></tr>`;
 
+const rollout =
+  `<% const { show, crd, rollout } = it; const { failure, deletions, waitingFor } = rollout; const state = show.rolloutState(rollout) %>
+<% const crLink = (cr) => show.link({ crd, cr }); const stopper = failure ?? waitingFor %>
+<section class="card rollout" id="rollout <%= crd %>"><h2>Rollout<% if (it.isBrief) { %> of <a href="<%= show.link({ crd }) %>"><%= crd %></a><% } %>
+  <span class="badge <%= show.rolloutTone(rollout) %>"><%= state %></span> <span class="dim">· revision <%= rollout.target %><%= rollout.stable === rollout.target ? "" : ", from " + rollout.stable %></span></h2>
+<div><p><%= rollout.message %></p>
+<% if (rollout.total > 0 && rollout.phase !== "complete") { %>
+  <svg class="bar" viewBox="0 0 <%= rollout.total %> 1" preserveAspectRatio="none" aria-hidden="true"><rect class="<%= rollout.phase === "halted" ? "stalled" : "reconciling" %>" width="<%= rollout.updated %>" height="1"/><rect class="ready" width="<%= rollout.ready %>" height="1"/></svg>
+  <small class="dim"><%= show.rolloutFigures(rollout) %></small><% } %></div>
+<% if (stopper || rollout.heldCrs?.length || rollout.problem) { %><dl>
+  <% if (stopper) { %><dt><%= failure ? "Stopped by" : "Waiting for" %></dt><dd><a href="<%= crLink(stopper.cr) %>"><%= stopper.cr %></a><% if (failure) { %> <span class="dim"><%= show.age(failure.at) %> ago</span><% } %></dd>
+  <% if (stopper.child) { %><dt>Child</dt><dd><%= stopper.child %></dd><% } %><dt>Reason</dt><dd><%= stopper.reason %></dd><% } %>
+  <% if (rollout.heldCrs?.length) { %><dt>Paused or pinned</dt><dd><% for (const cr of rollout.heldCrs) { %><a href="<%= crLink(cr) %>"><%= cr %></a> <% } %><%= rollout.held > rollout.heldCrs.length ? "and " + (rollout.held - rollout.heldCrs.length) + " more" : "" %></dd><% } %>
+  <% if (rollout.problem) { %><dt>Problem</dt><dd class="toned Warning"><%= rollout.problem %></dd><% } %></dl><% } %>
+<% if (deletions && !it.isBrief) { %><div class="scroll"><table><thead><tr><th>Awaits approval</th><th>Child</th><th>Of</th></tr></thead><tbody>
+  <% for (const child of deletions.children) { %><tr><td class="tight"><span class="badge Warning"><%= child.action %></span></td><td class="message"><span class="dim"><%= child.kind %></span> <%= child.name %></td><td><a href="<%= crLink(child.cr) %>"><%= child.cr %></a></td></tr><% } %>
+  <% const more = show.unlisted(deletions) %><% if (more > 0) { %><tr><td colspan="3" class="dim">and <%= show.number(more) %> more</td></tr><% } %></tbody></table></div><% } %></section>`;
+
 const overview = `<% const { show, operators, totals } = it %>
 <div class="title"><h1><%= it.name %></h1><%~ include("@badge", { state: it.state }) %></div>
 <% if (it.reload?.refused) { %><div class="card notice degraded"><b>The latest Katalog was refused, so the last good one is still running.</b>
@@ -40,6 +58,7 @@ const overview = `<% const { show, operators, totals } = it %>
   <div class="card"><span class="dim">Reconciles, last <%= it.window %></span><b><%= show.rate(totals.perSecond) %><small>a second</small></b><%~ include("@spark", { samples: totals.samples, field: "reconciles" }) %></div>
   <div class="card"><span class="dim">Slowest p95, last <%= it.window %></span><b><%= show.ms(totals.p95Ms) %></b><%~ include("@spark", { samples: totals.samples, field: "p95Ms" }) %></div>
 </div>
+<% for (const { name, rollout } of operators) { if (show.isUnfinished(rollout)) { %><%~ include("@rollout", { crd: name, rollout, isBrief: true }) %><% } } %>
 <% if (it.failing.length) { %><section class="card scroll" id="failing"><h2>Needs attention <span class="dim"><%= it.failing.length < totals.failing ? "· " + it.failing.length + " of " + show.number(totals.failing) : "" %></span></h2>
   <table><tbody><% for (const { crd, cr } of it.failing) { %><%~ include("@crRow", { crd, cr, namesCrd: true }) %><% } %></tbody></table></section><% } %>
 <section class="card scroll" id="operators"><h2>Operators</h2>
@@ -47,7 +66,7 @@ const overview = `<% const { show, operators, totals } = it %>
 <table><thead><tr><th>Operator</th><th>Health</th><th>Resources</th><th class="number">Queue</th><th class="number">Reconciles a second</th><th class="number">p95</th><% if (it.isSharded) { %><th>Leader</th><% } %></tr></thead><tbody>
 <% for (const operator of operators) { %><tr id="operator <%= operator.name %>">
   <th scope="row"><a href="<%= show.link({ crd: operator.name }) %>"><%= operator.name %></a><small><%= operator.gvk %></small></th>
-  <td><%~ include("@badge", { state: operator.state }) %><% if (operator.reason) { %><small class="message"><%= operator.reason %></small><% } %></td>
+  <td><%~ include("@badge", { state: operator.state }) %><% if (operator.reason && operator.reason !== operator.rollout?.message) { %><small class="message"><%= operator.reason %></small><% } %></td>
   <td><%~ include("@bar", { counts: operator.counts }) %></td><td class="number"><%= show.number(operator.queueDepth) %></td>
   <td class="number"><%~ include("@spark", { samples: operator.activity.samples, field: "reconciles" }) %><span class="rate"><%= show.rate(operator.activity.perSecond) %></span></td>
   <td class="number"><%= show.ms(operator.activity.p95Ms) %></td><% if (it.isSharded) { %><td><code><%= show.replica(operator.leader) %></code></td><% } %>
@@ -63,7 +82,8 @@ const overview = `<% const { show, operators, totals } = it %>
 
 const operator = `<% const { show, operator, page, query } = it; const { activity, conversion } = operator %>
 <div class="title"><h1><%= operator.name %></h1><%~ include("@badge", { state: operator.state }) %><p><code><%= operator.gvk %></code> <%= operator.description ?? "" %></p></div>
-<% if (operator.reason) { %><p class="card notice <%= operator.state %>"><%= operator.reason %></p><% } %>
+<% const { rollout, reason } = operator %><% if (reason && reason !== rollout?.message) { %><p class="card notice <%= operator.state %>"><%= reason %></p><% } %>
+<% if (show.isUnfinished(rollout) || rollout?.problem) { %><%~ include("@rollout", { crd: operator.name, rollout }) %><% } %>
 <div class="tiles" id="tiles">
   <div class="card"><span class="dim">Resources</span><b><%= show.number(operator.resourceCount) %></b><%~ include("@bar", { counts: operator.counts }) %></div>
   <div class="card"><span class="dim">Queue</span><b><%= show.number(operator.queueDepth) %></b><small class="dim"><%= operator.workersActive %> of <%= operator.workers %> workers busy</small></div>
@@ -84,6 +104,7 @@ const operator = `<% const { show, operator, page, query } = it; const { activit
 <div class="columns" id="details">
 <section class="card"><h2>Settings</h2><dl>
   <% for (const [name, value] of Object.entries(operator.settings)) { %><dt><%= name %></dt><dd><code><%= value %></code></dd><% } %>
+  <% if (rollout) { %><dt>Revision</dt><dd><%= rollout.revision %> <code class="dim"><%= rollout.id %></code></dd><% } %>
   <dt>Sources</dt><dd><% for (const source of operator.sources) { %><p><code><%= source %></code></p><% } %></dd>
   <% if (operator.leader) { %><dt>Leader</dt><dd><code><%= operator.leader %></code></dd><% } %></dl></section>
 <section class="card scroll"><h2>Recent errors</h2>
@@ -103,7 +124,8 @@ const branch = `<% for (const { child, below } of it.branches) { %><li id="child
 
 const cr = `<% const { show, cr } = it %>
 <div class="title"><h1><%= cr.name %></h1><%~ include("@badge", { state: cr.state }) %>
-  <p><%= [it.kind, cr.namespace && "in " + cr.namespace].filter(Boolean).join(" ") %> · <%= show.age(cr.createdAt) %> old</p></div>
+  <p><%= [it.kind, cr.namespace && "in " + cr.namespace].filter(Boolean).join(" ") %> · <%= show.age(cr.createdAt) %> old<% if (cr.revision) { %> · revision <%= cr.revision %><%= it.rollout && it.rollout.revision !== cr.revision ? ", while the Katalog's is " + it.rollout.revision : "" %><% } %></p></div>
+<% if (it.rollout?.failure?.cr === show.key(cr)) { %><p class="card notice degraded" id="stopper">It stopped <a href="<%= show.link({ crd: it.crd }) %>">the rollout of revision <%= it.rollout.failure.revision %></a>.</p><% } %>
 <% if (cr.message) { %><p class="card notice <%= cr.state %>"><b><%= cr.reason ?? "" %></b> <%= cr.message %></p><% } %>
 <div class="columns" id="details">
 <section class="card" id="children"><h2>Children <span class="dim">· each under the one that it comes after</span></h2>
@@ -121,4 +143,4 @@ const cr = `<% const { show, cr } = it %>
 const missing =
   `<section class="card empty"><h1>Not found</h1><p><%= it.message %></p><p><a href="<%= it.back %>">Go back</a></p></section>`;
 
-export const TEMPLATES = { layout, badge, bar, spark, crRow, overview, operator, branch, cr, missing };
+export const TEMPLATES = { layout, badge, bar, spark, crRow, rollout, overview, operator, branch, cr, missing };
