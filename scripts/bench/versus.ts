@@ -19,11 +19,15 @@ import { measureFleet, measureRate } from "./versus/fleet.ts";
 import { measureFloor } from "./versus/floor.ts";
 import { measureAddressed, measureHeadless } from "./versus/large.ts";
 import { measureHosted, measureSeparate } from "./versus/operators.ts";
+import { type Change, timeChange } from "./versus/rollout.ts";
 import { type Figures, type Side, SIDES, tabulate, type Trial } from "./versus/table.ts";
 import { measureWrites } from "./versus/writes.ts";
 
+type Measure = (arena: Arena, orkestra: Orkestra) => Promise<Figures>;
+
 interface Scenario {
-  orkestra(arena: Arena, orkestra: Orkestra): Promise<Figures>;
+  /** Several take turns, as the contenders do. */
+  orkestra: Measure | Measure[];
   go?(arena: Arena, go: Contender): Promise<Figures>;
   floor?(arena: Arena): Promise<Figures>;
   isComplete?: boolean;
@@ -35,12 +39,26 @@ interface Flags {
   rounds: number;
   only?: Side;
   churnMinutes: number;
+  rolloutCrs: number;
   case?: CaseName;
   profiles?: string;
 }
 
 function alike(measure: (arena: Arena, contender: Contender) => Promise<Figures>): Scenario {
   return { orkestra: measure, go: measure };
+}
+
+function changing(change: Change): Scenario {
+  return {
+    orkestra: [false, true].map((inWaves) => async (arena, orkestra) => ({
+      rolloutCrs: flags.rolloutCrs,
+      [`${change}${inWaves ? "InWaves" : "AtOnce"}Seconds`]: await timeChange(arena, orkestra, {
+        change,
+        inWaves,
+        count: flags.rolloutCrs,
+      }),
+    })),
+  };
 }
 
 const SCENARIOS: Record<string, Scenario> = {
@@ -56,6 +74,8 @@ const SCENARIOS: Record<string, Scenario> = {
   addresses: { orkestra: measureAddressed, rounds: () => 1 },
   writes: { ...alike(measureWrites), isComplete: true },
   operators: { orkestra: measureHosted, go: measureSeparate },
+  "rollout-pods": changing("pods"),
+  "rollout-config": changing("config"),
   churn: { orkestra: (arena, orkestra) => measureChurn(arena, orkestra, flags.churnMinutes), rounds: () => 1 },
 };
 
@@ -64,6 +84,7 @@ const command = new Command("deno task bench")
   .option("--rounds <number>", "trials of each contender", wholeNumber(1, 25), 3)
   .addOption(new Option("--only <contender>", "leave the others out").choices(SIDES))
   .option("--churn-minutes <number>", "how long the churn lasts", wholeNumber(1, 1440), 30)
+  .option("--rollout-crs <number>", "how many CRs a rollout reaches", wholeNumber(2, 10_000), 1000)
   .addOption(new Option("--case <name>", "the only one of neighbours to run").choices(Object.keys(CASES)))
   .option("--profiles <folder>", "where each Orkestra process leaves a CPU profile; it slows them down")
   .parse();
@@ -87,15 +108,16 @@ await runScript(async (signal) => {
     const go = needsGo ? await buildGoOperator(folder, signal) : undefined;
     console.log([describeMachine(), ...go ? [await runGo(["env", "GOVERSION"], signal)] : []].join(", "));
     for (const [name, scenario] of chosen) {
-      const measure = {
-        orkestra: (arena: Arena) => scenario.orkestra(arena, orkestra),
-        go: (arena: Arena) => scenario.go!(arena, go!),
-        floor: (arena: Arena) => scenario.floor!(arena),
+      const measures = {
+        orkestra: [scenario.orkestra].flat().map((measure) => (arena: Arena) => measure(arena, orkestra)),
+        go: [(arena: Arena) => scenario.go!(arena, go!)],
+        floor: [(arena: Arena) => scenario.floor!(arena)],
       };
+      const turns = sidesOf(scenario).flatMap((side) => measures[side].map((measure) => ({ side, measure })));
       for (let round = 0; round < (scenario.rounds?.(flags.rounds) ?? flags.rounds); round++) {
         // The order turns round, so that a machine that warms up or slows down favours nobody.
-        for (const side of round % 2 ? sidesOf(scenario).toReversed() : sidesOf(scenario)) {
-          const figures = await inArena({ signal, isComplete: scenario.isComplete }, measure[side]);
+        for (const { side, measure } of round % 2 ? turns.toReversed() : turns) {
+          const figures = await inArena({ signal, isComplete: scenario.isComplete }, measure);
           const words = Object.entries(figures).map(([figure, value]) => `${figure} ${Number(value.toFixed(2))}`);
           console.error(`${name} ${round + 1}, ${side}: ${words.join(", ")}`);
           trials.push({ side, figures });

@@ -27,6 +27,13 @@ describe("the benchmark's table", () => {
     assert.equal(rowOf("rate", { orkestra: [52], go: [49], floor: [60] }).met, "yes");
   });
 
+  it("holds a rollout to 1.3 times the time without one", () => {
+    const misses = (seconds) =>
+      tabulate([{ configAtOnceSeconds: 10 }, { configInWavesSeconds: seconds }, { podsAtOnceSeconds: 99 }]
+        .map((figures) => ({ side: "orkestra", figures }))).hasMiss;
+    assert.deepEqual([misses(13), misses(13.1)], [false, true]);
+  });
+
   it("never passes a target whose opponent was not measured", () => {
     assert.equal(rowOf("driftMs", { orkestra: [20] }).met, "unknown");
     assert.equal(rowOf("driftMs", { orkestra: [101] }).met, "**no**");

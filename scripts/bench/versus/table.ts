@@ -21,6 +21,11 @@ function atMost(limit: number, unit = ""): Row["target"] {
 const PEAK: Row = { label: "… at its peak", digits: 0 };
 const GROWTH: Row = { label: "… as a multiple of the first 1,000", digits: 1, target: atMost(12) };
 
+function inWaves(atOnce: string): Row {
+  const atMost = (median: Median) => [1.3 * median("orkestra", atOnce)];
+  return { label: "… in a rollout", digits: 1, target: { words: "≤ 1.3 × the row above", atMost } };
+}
+
 const ROWS = {
   rate: {
     label: "1,000 new CRs, per second",
@@ -72,6 +77,11 @@ const ROWS = {
   largePeakMb: PEAK,
   addressedSeconds: { label: "Time for 10,000 CRs whose Services get addresses, s", digits: 1 },
   addressedGrowth: GROWTH,
+  rolloutCrs: { label: "CRs that a changed Katalog reaches", digits: 0 },
+  podsAtOnceSeconds: { label: "A changed pod template with `rollout: false`, s", digits: 1 },
+  podsInWavesSeconds: inWaves("podsAtOnceSeconds"),
+  configAtOnceSeconds: { label: "A changed ConfigMap with `rollout: false`, s", digits: 1 },
+  configInWavesSeconds: inWaves("configAtOnceSeconds"),
   churnCrs: { label: "CRs replaced in churn", digits: 0 },
   churnHeapMb: { label: "Live heap at its end, MB", digits: 1 },
   churnHeapGrowthPercent: { label: "Heap growth after warm-up, %", digits: 1, target: atMost(3) },

@@ -19,7 +19,7 @@ export const SERVICES = resource("", "Service");
 export const REPLICAS = 2;
 export const SPEC = { image: "nginx:1.27", replicas: REPLICAS, port: 8080 };
 
-const REQUESTS_AT_ONCE = 8;
+export const REQUESTS_AT_ONCE = 8;
 const LONGEST_WAIT_MS = 15 * 60_000;
 
 export function namesOf(count: number, prefix = "site"): string[] {
@@ -44,13 +44,13 @@ export function createWebsite(
 }
 
 /** Writes the status that the Deployment controller would, once the pods are up. */
-export function rollOut({ client, signal }: Arena, name: string): Promise<KubeObject> {
+export function rollOut({ client, signal }: Arena, name: string, observedGeneration = 1): Promise<KubeObject> {
   const at = new Date().toISOString().replace(/\.\d+/, "");
   const condition = (type: string, reason: string, message: string) => (
     { type, status: "True", reason, message, lastUpdateTime: at, lastTransitionTime: at }
   );
   const status = {
-    observedGeneration: 1,
+    observedGeneration,
     replicas: REPLICAS,
     updatedReplicas: REPLICAS,
     readyReplicas: REPLICAS,
