@@ -27,11 +27,10 @@ export class Faults {
   }
 
   /** The first round is always finished, and always hits a leader for longer than its Lease. */
-  async run(durationMs: number, report: (fault: string) => void): Promise<void> {
-    const deadline = performance.now() + durationMs;
+  async run(stop: AbortSignal, report: (fault: string) => void): Promise<void> {
     for (let round = 0;; round++) {
       for (const kind of this.#random.shuffled(KINDS)) {
-        if (round > 0 && performance.now() >= deadline) return;
+        if (round > 0 && stop.aborted) return;
         const mayMiss = round > 0 && this.#random.percent(25);
         const holdMs = round > 0 ? this.#random.below(2 * LEASE_MS) : LEASE_MS + 1500;
         const order = this.#random.shuffled(this.#rig.replicas);
@@ -47,27 +46,30 @@ export class Faults {
   }
 
   async #inflict(kind: Kind, victim: Replica, holdMs: number): Promise<void> {
-    const from = Date.now();
     switch (kind) {
       case "kill":
       case "terminate":
-        await victim.stop(kind === "kill" ? "SIGKILL" : "SIGTERM");
-        return victim.start();
+        return victim.restart(kind === "kill" ? "SIGKILL" : "SIGTERM");
       case "pause":
-        victim.process?.signal("SIGSTOP");
-        await this.#wait(holdMs);
-        this.outages.push({ kind, replica: victim.name, from, to: Date.now() });
-        return victim.process?.signal("SIGCONT");
+        return victim.inTurn(async () => {
+          await this.#hold({ kind, replica: victim.name }, holdMs, () => victim.process?.signal("SIGSTOP"));
+          victim.process?.signal("SIGCONT");
+        });
       case "cut":
         return victim.relay.cut();
       case "silence":
-        victim.relay.setSilent(true);
-        await this.#wait(holdMs);
-        this.outages.push({ kind, replica: victim.name, from, to: Date.now() });
+        await this.#hold({ kind, replica: victim.name }, holdMs, () => victim.relay.setSilent(true));
         return victim.relay.setSilent(false);
       case "restart":
         return this.#rig.plane.restartApiServer();
     }
+  }
+
+  async #hold(outage: Pick<Outage, "kind" | "replica">, holdMs: number, begin: () => void): Promise<void> {
+    const from = Date.now();
+    begin();
+    await this.#wait(holdMs);
+    this.outages.push({ ...outage, from, to: Date.now() });
   }
 
   async #wait(ms: number): Promise<void> {

@@ -2,7 +2,6 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { type Client, listPages } from "../../src/kube/client.ts";
@@ -15,11 +14,10 @@ import { create, createAccount } from "../bench/support/accounts.ts";
 import { startOrk } from "../bench/support/ork-process.ts";
 import { resource } from "../bench/support/resources.ts";
 import { until } from "../bench/support/until.ts";
+import { KATALOG_TEXT } from "./editions.ts";
 import { ELSEWHERE, entryOf, HOME } from "./model.ts";
 import { startRelay } from "./relay.ts";
 import { Replica } from "./replica.ts";
-
-const KATALOG = fileURLToPath(new URL("katalog.yaml", import.meta.url));
 
 export interface Rig {
   plane: ControlPlane;
@@ -30,6 +28,8 @@ export interface Rig {
 
 export interface RigOptions {
   replicas: number;
+  /** The text that each starts with: katalog.yaml unless given. */
+  katalog?: string;
   /** For `ork run`. */
   args: readonly string[];
   signal: AbortSignal;
@@ -52,14 +52,17 @@ export async function withRig(options: RigOptions, use: (rig: Rig) => Promise<bo
       const token = await createAccount(client, { name, namespace: HOME });
       const relay = await startRelay(Number(new URL(plane.server).port));
       const kubeconfig = join(plane.directory, `${name}.kubeconfig`);
+      const file = join(logs, `${name}.yaml`);
+      await writeFile(file, options.katalog ?? KATALOG_TEXT);
       const args = [
-        `--file=${KATALOG}`,
+        `--file=${file}`,
         "--install-crds",
         "--leader-elect",
         `--lease-namespace=${HOME}`,
         ...options.args,
       ];
-      replicas.push(new Replica(name, relay, () => startOrk({ kubeconfig, args, logFile: join(logs, `${name}.log`) })));
+      const launch = () => startOrk({ kubeconfig, args, logFile: join(logs, `${name}.log`) });
+      replicas.push(new Replica(name, relay, launch, file));
       await writeFile(kubeconfig, kubeconfigText({ ...plane, server: relay.server }, token), { mode: 0o600 });
     }
     await Promise.all(replicas.map((replica) => replica.start()));

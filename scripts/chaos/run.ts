@@ -4,12 +4,15 @@ import type { Client } from "../../src/kube/client.ts";
 import { readWrites } from "../bench/support/audit-log.ts";
 import { describeMachine } from "../bench/support/statistics.ts";
 import { until } from "../bench/support/until.ts";
+import { FIRST_EDITION, katalogOf } from "./editions.ts";
 import { Faults, LEASE_ARGUMENTS } from "./faults.ts";
 import { idOf, ONCE_KINDS } from "./model.ts";
 import { Random } from "./random.ts";
+import { Releases } from "./releases.ts";
 import { listObjects, type Rig, withRig } from "./rig.ts";
 import { allHold, settle, type Verdicts } from "./settle.ts";
 import { fingerprintOf, madeTwice } from "./verify-objects.ts";
+import { checkRollouts } from "./verify-rollouts.ts";
 import { checkWriters } from "./verify-writers.ts";
 import { Workload } from "./workload.ts";
 
@@ -29,7 +32,7 @@ export function runChaos(options: ChaosOptions, signal: AbortSignal): Promise<bo
   const { seed, duration, crs, shard } = options;
   console.log(`Seed ${seed}: ${crs} CRs, 3 replicas, ${shard ? "sharded" : "one leader"}, ${formatDuration(duration)}`);
   const args = [...LEASE_ARGUMENTS, ...shard ? ["--shard"] : []];
-  return withRig({ replicas: 3, args, signal }, async (rig) => {
+  return withRig({ replicas: 3, katalog: katalogOf(FIRST_EDITION), args, signal }, async (rig) => {
     const verdicts = await disturbAndJudge(rig, options, signal);
     for (const [invariant, violations] of Object.entries(verdicts)) {
       console.log(violations.length === 0 ? `ok      ${invariant}` : `FAILED  ${invariant} (${violations.length})`);
@@ -46,21 +49,28 @@ async function disturbAndJudge(
 ): Promise<Verdicts> {
   const workload = new Workload(rig.client, new Random(seed, "workload"), signal);
   const faults = new Faults(rig, new Random(seed, "faults"), signal);
+  const releases = new Releases(rig, workload.model, new Random(seed, "releases"), signal);
   const sightings = new Map<string, Set<string>>();
   await workload.populate(crs);
 
   const began = performance.now();
   const calm = new AbortController();
+  const released = new AbortController();
+  const report = (event: string) => console.log(`${since(began).padStart(8)}  ${event}`);
   await Promise.all([
-    faults.run(duration, (fault) => console.log(`${since(began).padStart(8)}  ${fault}`)),
-    workload.churn(calm.signal),
-    keepSighting(rig.client, sightings, calm.signal),
-  ].map((work) => work.finally(() => calm.abort())));
+    releases.run(duration, report).finally(() => released.abort()),
+    ...[
+      faults.run(released.signal, report),
+      workload.churn(calm.signal),
+      keepSighting(rig.client, sightings, calm.signal),
+    ].map((work) => work.finally(() => calm.abort())),
+  ]);
   console.log(`Faults in ${since(began)}: ${listed(faults.counts)}`);
+  console.log(`Editions: ${listed(releases.counts)}`);
   console.log(`CRs: ${listed(workload.counts)}`);
 
   const ended = performance.now();
-  const { verdicts, objects } = await settle(rig, workload.model, signal);
+  const { verdicts, objects } = await settle(rig, workload.model, signal, releases.latest);
   console.log(
     `${allHold(verdicts) ? "Settled" : "Not settled"} after ${since(ended)}, with ${objects} CRs and children`,
   );
@@ -68,10 +78,14 @@ async function disturbAndJudge(
   await until("the once children", () => sight(rig.client, sightings), { signal });
   const writes = await readWrites(rig.plane.auditLog!);
   const { violations, ...counts } = checkWriters(writes, faults.outages);
-  console.log(`Audit log: ${listed(counts)}`);
+  const { pastWave, wrongEdition, ...stamps } = checkRollouts(writes, releases.history, faults.outages);
+  console.log(`Audit log: ${listed({ ...counts, ...stamps })}`);
   console.log(`Machine: ${describeMachine()}`);
   return {
     ...verdicts,
+    "No bad edition got past its wave": pastWave,
+    "Each CR was served by its own edition": wrongEdition,
+    "Each rollout ended, and no CR went unserved": releases.failures,
     "No once child was made twice": madeTwice(writes, sightings),
     "No two replicas wrote for one entry at once": violations,
     "No replica crashed or failed to shut down": rig.replicas.flatMap(({ mishaps }) => mishaps),

@@ -19,13 +19,14 @@ export async function settle(
   { client, plane }: Rig,
   model: Model,
   signal: AbortSignal,
+  edition?: number,
 ): Promise<{ verdicts: Verdicts; objects: number }> {
   const deadline = performance.now() + SETTLE_WITHIN_MS;
   for (;;) {
     const objects = await until("the cluster's objects", () => listObjects(client, ALL_KINDS), { signal });
     const verdicts = {
-      "Every child matches its template": mismatches(model, objects, await readWrites(plane.auditLog!)),
-      "Nothing is orphaned": orphans(model, objects),
+      "Every child matches its template": mismatches(model, objects, await readWrites(plane.auditLog!), edition),
+      "Nothing is orphaned": orphans(model, objects, edition),
       "Nothing is stuck on a finalizer": stuck(objects),
     };
     if (allHold(verdicts) || performance.now() > deadline) return { verdicts, objects: objects.length };

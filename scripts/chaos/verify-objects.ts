@@ -4,19 +4,24 @@ import { succeeded, type Write } from "../bench/support/audit-log.ts";
 import { contentOf, entryOf, expectedObjects, HOME, idOf, type Model, ONCE_KINDS } from "./model.ts";
 
 /** CRs and children that are missing or differ. A Job may be gone, as long as the audit log shows that it existed. */
-export function mismatches(model: Model, objects: readonly KubeObject[], writes: readonly Write[]): string[] {
+export function mismatches(
+  model: Model,
+  objects: readonly KubeObject[],
+  writes: readonly Write[],
+  edition?: number,
+): string[] {
   const live = new Map(objects.map((object) => [idOf(object), contentOf(object)]));
   const jobs = writes.filter((write) => write.resource === "jobs" && succeeded(write));
   const ran = new Set(jobs.map(({ name }) => `Job ${HOME}/${name}`));
-  return [...expectedObjects(model)].flatMap(([id, expected]) => {
+  return [...expectedObjects(model, edition)].flatMap(([id, expected]) => {
     const found = live.get(id);
     if (found === undefined) return ran.has(id) ? [] : [`${id} is missing`];
     return jsonEqual(found, expected) ? [] : [`${id} has ${canonicalJson(found)}, not ${canonicalJson(expected)}`];
   });
 }
 
-export function orphans(model: Model, objects: readonly KubeObject[]): string[] {
-  const expected = expectedObjects(model);
+export function orphans(model: Model, objects: readonly KubeObject[], edition?: number): string[] {
+  const expected = expectedObjects(model, edition);
   return objects.filter((object) => !object.metadata.deletionTimestamp && !expected.has(idOf(object)))
     .map((object) => `${idOf(object)} should not exist`);
 }

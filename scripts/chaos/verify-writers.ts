@@ -21,6 +21,13 @@ export interface WriterFindings {
 /** A request that a pause caught on its way out arrives as soon as the process runs again. */
 const FLUSH_MS = 500;
 
+/** The pause of its replica that may have caught a write on its way out. */
+export function pauseAround({ user, start, end }: Write, outages: readonly Outage[]): Outage | undefined {
+  return outages.findLast(({ kind, replica, from, to }) =>
+    kind === "pause" && replica === user && end >= from && start <= to + FLUSH_MS
+  );
+}
+
 /** Events are left out: they report on writes, and are sent later. */
 export function isForEntry({ user, resource, name }: Write): boolean {
   return user.startsWith("replica-") && resource !== "events" && !!entryOf(name);
@@ -33,19 +40,18 @@ export function isForEntry({ user, resource, name }: Write): boolean {
 export function checkWriters(writes: readonly Write[], outages: readonly Outage[]): WriterFindings {
   const findings: WriterFindings = { violations: [], writes: 0, takeovers: 0, excused: 0 };
   const firstSeen = new Map(writes.toReversed().map(({ name, start }) => [name, start]));
-  const outagesOf = (user: string, kind: Outage["kind"]) =>
-    outages.filter((outage) => outage.replica === user && outage.kind === kind);
 
-  function beganBeforePause({ user, name, start, end }: Write): boolean {
-    return outagesOf(user, "pause").some(({ from, to }) =>
-      end >= from && start <= to + FLUSH_MS && (firstSeen.get(ownerOf(name)!) ?? Infinity) <= from
-    );
+  function beganBeforePause(write: Write): boolean {
+    const pause = pauseAround(write, outages);
+    return !!pause && (firstSeen.get(ownerOf(write.name)!) ?? Infinity) <= pause.from;
   }
 
   /** The server waits for a dropped body until the connection closes, and then fails the request. */
   function lostItsBody(write: Write): boolean {
     return !succeeded(write) &&
-      outagesOf(write.user, "silence").some(({ from, to }) => write.end >= from && write.start <= to);
+      outages.some(({ kind, replica, from, to }) =>
+        kind === "silence" && replica === write.user && write.end >= from && write.start <= to
+      );
   }
 
   for (const entry of ENTRIES) {

@@ -2,13 +2,19 @@ import { sleep, systemClock } from "../../src/common/clock.ts";
 import type { Client } from "../../src/kube/client.ts";
 import { apiVersionOf } from "../../src/kube/objects.ts";
 import { until } from "../bench/support/until.ts";
-import { CR_KINDS, type EntryName, entryOf, HOME, type Model, type Spec } from "./model.ts";
+import { HARMED_RING } from "./editions.ts";
+import { CR_KINDS, type EntryName, entryOf, HOME, type Model, ringOf, type Spec } from "./model.ts";
 import type { Random } from "./random.ts";
 
 const PAGES = ["a", "b", "c"];
 const PAUSE_MS = 125;
 /** Tasks are the fewest, since each costs a pod. */
 const MIX: readonly EntryName[] = ["site", "vault", "site", "vault", "task"];
+
+/** Of the first ten CRs, one of each entry is in the harmed ring. Without it, a bad edition could harm nothing. */
+function isKept(name: string): boolean {
+  return /-\d$/.test(name) && ringOf(name) === HARMED_RING;
+}
 
 /** Creates, edits and deletes CRs, and remembers what should exist. Each change is repeated until it is confirmed. */
 export class Workload {
@@ -39,7 +45,7 @@ export class Workload {
     while (!stop.aborted) {
       // Changing the same CR again catches its last reconcile in flight.
       if (!this.#model.has(name) || this.#random.percent(70)) name = this.#random.pick([...this.#model.keys()]);
-      if (this.#random.percent(60)) {
+      if (this.#random.percent(60) || isKept(name)) {
         await this.#apply(name);
         this.counts.edited++;
       } else if (this.#model.size > least) await this.#delete(name);
@@ -59,7 +65,12 @@ export class Workload {
     const kind = CR_KINDS[entryOf(name)!];
     const spec: Spec = { revision: `r${Number(this.#model.get(name)?.revision.slice(1) ?? 0) + 1}` };
     if (kind === CR_KINDS.site) spec.pages = PAGES.filter(() => this.#random.percent(50));
-    const cr = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata: { name, namespace: HOME }, spec };
+    const cr = {
+      apiVersion: apiVersionOf(kind),
+      kind: kind.kind,
+      metadata: { name, namespace: HOME, labels: { ring: `${ringOf(name)}` } },
+      spec,
+    };
     await this.#confirm(name, () => this.#client.apply(kind, cr, { fieldManager: "chaos", force: true }));
     this.#model.set(name, spec);
   }

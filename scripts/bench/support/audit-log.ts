@@ -13,12 +13,14 @@ export interface Write {
   namespace?: string;
   name: string;
   code: number;
+  isDryRun: boolean;
   start: number;
   end: number;
 }
 
 interface AuditEvent {
   verb: string;
+  requestURI?: string;
   user: { username?: string };
   objectRef?: { resource: string; subresource?: string; namespace?: string; name?: string };
   responseStatus?: { code: number };
@@ -50,6 +52,7 @@ export async function readWrites(auditLog: string): Promise<Write[]> {
         namespace,
         name,
         code: event.responseStatus?.code ?? 0,
+        isDryRun: /[?&]dryRun=/.test(event.requestURI ?? ""),
         start: epochMs(event.requestReceivedTimestamp),
         end: epochMs(event.stageTimestamp),
       });
