@@ -262,9 +262,10 @@ export class Controller implements Peer {
     const health = this.health();
     const isFine = health.state === "healthy" || health.state === "standby";
     const rollout = this.#running?.rollout.report();
-    const ofRollout = this.#running?.rollout.problem ?? (rollout?.needsAction ? rollout.message : undefined);
+    // It comes last, since it has an alert of its own and must not hide another fault.
+    const stop = rollout?.needsAction ? rollout.message : undefined;
     // Not part of `health`, since they must not hold up the controllers that depend on this one.
-    const problem = isFine ? ofRollout ?? cluster?.problemOf(entry) : undefined;
+    const problem = isFine ? this.#running?.rollout.problem ?? cluster?.problemOf(entry) ?? stop : undefined;
     return {
       name: entry.name,
       description: entry.description,

@@ -75,12 +75,12 @@ it("a rollout that has stopped shows everywhere, with names only for those who m
   await checkRoutes();
   const cr = `${op.namespace}/private-1`;
   const { rollout: { failure }, reason } = await json("/katalog/app/health");
-  assert.deepEqual([failure.cr, failure.child], [cr, "ConfigMap private-1-taken"]);
+  assert.deepEqual([failure.cr, failure.child], [cr, `ConfigMap ${cr}-taken`]);
   assert.match(reason, /private-1 stalled.*private-1-taken/);
 
   const labels = `resource="apps.${op.group}",revision="3",outcome="halted",cause="stalled",` +
     `reason="${failure.reason}",kind="ConfigMap"`;
-  const [open, named] = [[`{${labels}} 1`], [`{${labels},cr="${cr}",child="ConfigMap private-1-taken"} 1`]];
+  const [open, named] = [[`{${labels}} 1`], [`{${labels},cr="${cr}",child="ConfigMap ${cr}-taken"} 1`]];
   const callers = [stranger, { ...stranger, token: "made-up" }, { ...stranger, token: cluster.adminToken }, undefined];
   assert.deepEqual(await Promise.all(callers.map((caller) => series("failure", caller))), [open, open, named, named]);
   for (const name of ["failed", "degrading"]) assert.deepEqual(await series(name), ["{} 1"]);
@@ -93,7 +93,7 @@ it("a rollout that has stopped shows everywhere, with names only for those who m
   assert.match(await read(`/?crd=app&cr=${cr}`), /revision 3<[^]*It stopped/);
   assert.match(await read(`/?crd=app&cr=${op.namespace}/private-2`), /revision 1, while the Katalog&#39;s is 3/);
   assert.match(await status({}), /Rollouts\n +app +halted +Revision 3 is halted at 1 of 6 CRs.*private-1-taken/);
-  assert.match(await status({ crd: "app" }), /Stopped by +\S+\/private-1\n +Child +ConfigMap private-1-taken/);
+  assert.match(await status({ crd: "app" }), /Stopped by +\S+\/private-1\n +Child +ConfigMap \S+\/private-1-taken/);
   assert.match(await status({ crd: "app", name: "private-2" }), /^Revision: 1$/m);
   assert.match(
     overviewLines(await json("/katalog", stranger), [], false).join("\n"),
