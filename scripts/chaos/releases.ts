@@ -102,7 +102,10 @@ export class Releases {
 
   /** Once it has halted, the CRs' edits and deletions must still be served, and their drift repaired. */
   async #followBad(release: Release, report: (event: string) => void): Promise<void> {
-    await this.#until(`edition ${release.number} to halt`, () => this.#hasHalted(release));
+    const outcomes = await this.#until(`edition ${release.number} to halt`, () => this.#outcomesOf(release));
+    if (outcomes.includes("complete")) {
+      throw new UserError(`Edition ${release.number} was rolled out, though it is bad`);
+    }
     release.haltedAt = Date.now();
     report(`edition ${release.number} has halted`);
     const stamps = await this.#until("the stamps", () => listObjects(this.#rig.client, [CONFIG_MAPS]));
@@ -118,15 +121,16 @@ export class Releases {
     await this.#untilServed();
   }
 
-  /** The runtime's own word only paces the run, and says from when new CRs must be spared. */
-  async #hasHalted({ number }: Release): Promise<boolean> {
-    let halted = 0;
+  /** Undefined until it has ended in every entry. This only paces the run, and says from when new CRs are spared. */
+  async #outcomesOf({ number }: Release): Promise<string[] | undefined> {
+    const outcomes: string[] = [];
     for await (const { items } of listPages(this.#rig.client, CONTROLLER_REVISIONS, { labelSelector: ROLLOUT_KEY })) {
       for (const state of items.map(rolloutIn)) {
-        if (state.attempt?.halt && revisionIn(state, state.attempt.target).version === versionOf(number)) halted++;
+        const { version, outcome } = revisionIn(state, state.newest);
+        if (version === versionOf(number) && (outcome === "halted" || outcome === "complete")) outcomes.push(outcome);
       }
     }
-    return halted === ENTRIES.length;
+    return outcomes.length === ENTRIES.length ? outcomes : undefined;
   }
 
   /** Waits until every change that has been made so far shows in the cluster, as the work of `edition` if given. */

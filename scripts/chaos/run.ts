@@ -1,12 +1,13 @@
 import { sleep, systemClock } from "../../src/common/clock.ts";
 import { formatDuration } from "../../src/common/duration.ts";
 import type { Client } from "../../src/kube/client.ts";
+import { hasCondition } from "../../src/metadata/conditions.ts";
 import { readWrites } from "../bench/support/audit-log.ts";
 import { describeMachine } from "../bench/support/statistics.ts";
 import { until } from "../bench/support/until.ts";
 import { FIRST_EDITION, katalogOf } from "./editions.ts";
 import { Faults, LEASE_ARGUMENTS } from "./faults.ts";
-import { idOf, ONCE_KINDS } from "./model.ts";
+import { CR_KINDS, idOf, ONCE_KINDS } from "./model.ts";
 import { Random } from "./random.ts";
 import { Releases } from "./releases.ts";
 import { listObjects, type Rig, withRig } from "./rig.ts";
@@ -52,6 +53,9 @@ async function disturbAndJudge(
   const releases = new Releases(rig, workload.model, new Random(seed, "releases"), signal);
   const sightings = new Map<string, Set<string>>();
   await workload.populate(crs);
+  const areReady = async () =>
+    (await listObjects(rig.client, Object.values(CR_KINDS))).every((cr) => hasCondition(cr, "Ready"));
+  await until("the CRs to be Ready", areReady, { intervalMs: 1000, timeoutMs: 120_000 + 100 * crs, signal });
 
   const began = performance.now();
   const calm = new AbortController();

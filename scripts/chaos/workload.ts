@@ -11,8 +11,11 @@ const PAUSE_MS = 125;
 /** Tasks are the fewest, since each costs a pod. */
 const MIX: readonly EntryName[] = ["site", "vault", "site", "vault", "task"];
 
-/** Of the first ten CRs, one of each entry is in the harmed ring. Without it, a bad edition could harm nothing. */
-function isKept(name: string): boolean {
+/**
+ * Of the first ten CRs, one of each entry is in the harmed ring. It is left alone, and so stays Ready: a wave that
+ * harms no Ready CR may go on.
+ */
+function isWitness(name: string): boolean {
   return /-\d$/.test(name) && ringOf(name) === HARMED_RING;
 }
 
@@ -44,8 +47,10 @@ export class Workload {
     let name = "";
     while (!stop.aborted) {
       // Changing the same CR again catches its last reconcile in flight.
-      if (!this.#model.has(name) || this.#random.percent(70)) name = this.#random.pick([...this.#model.keys()]);
-      if (this.#random.percent(60) || isKept(name)) {
+      if (!this.#model.has(name) || this.#random.percent(70)) {
+        name = this.#random.pick([...this.#model.keys()].filter((name) => !isWitness(name)));
+      }
+      if (this.#random.percent(60)) {
         await this.#apply(name);
         this.counts.edited++;
       } else if (this.#model.size > least) await this.#delete(name);
