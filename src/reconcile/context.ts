@@ -15,6 +15,8 @@ import type { Blocker } from "../render/progress.ts";
 /** What all reconciles of one controller share, for one revision. */
 export interface Context {
   readonly revision: Revision;
+  /** The Katalog's, where the CR may be on another. */
+  readonly newest?: LiveRevision;
   /** The Katalog's name. */
   readonly katalog: string;
   /** Set where writes are dry runs, which needs no record to be kept. */
@@ -46,7 +48,7 @@ export interface LiveRevision {
 }
 
 export interface ReconcilerOptions extends Omit<Context, keyof LiveRevision> {
-  /** The Katalog's. It serves where there is no CR. */
+  /** It also serves where there is no CR. */
   readonly newest: LiveRevision;
   /** Undefined while the CR's revision isn't loaded. The same revision gives the same object. */
   revisionFor(cr: KubeObject): LiveRevision | undefined;

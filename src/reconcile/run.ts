@@ -50,6 +50,7 @@ export function factsOf(run: Run): Facts {
   const { revision, hasHooks, marks, kind, cr, owner, state, mask } = writer;
   return {
     ...{ revision, hasHooks, marks, kind, cr, owner, state, mask, lookups },
+    newest: run.context.newest?.revision,
     record: records.record,
     hook: lastHookRun(run),
     world: lookups.world,

@@ -27,7 +27,10 @@ describe("watch events that come 5 s late", () => {
     await op.ready("a");
     await op.assertQuiet();
 
-    assert.deepEqual(["jobs", "secrets"].map((resource) => op.proxy.writes({ resource }).length), [1, 1]);
+    assert.deepEqual(
+      ["jobs", "secrets"].map((resource) => op.proxy.writes({ resource, namespace: op.namespace }).length),
+      [1, 1],
+    );
     assert.deepEqual((await op.get("Secret", "login")).data, data);
     const steps = op.proxy.writes({ subresource: "status", status: 200 }).map(({ body }) => condition(body, "Ready"))
       .map(({ observedGeneration, status }) => `${observedGeneration} ${status}`);

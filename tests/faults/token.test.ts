@@ -32,7 +32,7 @@ async function withTokenFile() {
       JSON.stringify({
         clusters: [{ name: "test", cluster: { server, "certificate-authority-data": btoa(caPem) } }],
         users: [{ name: "test", user: { tokenFile } }],
-        contexts: [{ name: "test", context: { cluster: "test", user: "test" } }],
+        contexts: [{ name: "test", context: { cluster: "test", user: "test", namespace } }],
         "current-context": "test",
       }),
     );

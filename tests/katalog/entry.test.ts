@@ -11,7 +11,8 @@ import { assertLines, inFolder, linesOf, parse, parseClean, withEntries, withEnt
 
 describe("an entry's settings", () => {
   it("have defaults, which a null leaves alone", async () => {
-    const { node: _, ...entry } = (await parseClean(withEntry("workers:", "queue: { backoff: ~ }", "x-a: 1"))).entry;
+    const { node: _, rollout: __, ...entry } =
+      (await parseClean(withEntry("workers:", "queue: { backoff: ~ }", "x-a: 1"))).entry;
     assert.deepEqual(entry, {
       name: "web",
       apiTypes: { kind: "Website" },

@@ -39,7 +39,8 @@ describe("a generated password", () => {
     const op = await operate(cluster, box);
     const runtimes = [op.runtime, (await op.start(op.entryFor(box), { alongside: true })).runtime];
     const bothResync = () => Promise.all(runtimes.map((runtime) => op.resyncs(3, runtime)));
-    const answers = () => op.proxy.writes({ resource: "secrets" }).map(({ status }) => status).sort();
+    const answers = () =>
+      op.proxy.writes({ resource: "secrets", namespace: op.namespace }).map(({ status }) => status).sort();
     await bothResync();
     const release = op.proxy.delayWatchEvents({ resource: "secrets" });
     op.proxy.resetMidReply({ verb: "patch", resource: "secrets" }, { times: 1 });
@@ -118,7 +119,10 @@ describe("late watch events", () => {
     await op.put("a", { edited: true });
     await op.ready("a");
     await op.resyncs(5);
-    assert.deepEqual(["jobs", "secrets"].map((resource) => op.proxy.writes({ resource }).length), [1, 1]);
+    assert.deepEqual(
+      ["jobs", "secrets"].map((resource) => op.proxy.writes({ resource, namespace: op.namespace }).length),
+      [1, 1],
+    );
     const history = op.proxy.writes({ subresource: "status", status: 200 }).map(({ body }) => condition(body, "Ready"));
     const steps = history.map(({ observedGeneration, status }) => `${observedGeneration} ${status}`);
     assert.deepEqual(steps, steps.toSorted());

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { condition } from "../support/operator.ts";
+import { condition, isForRollout } from "../support/operator.ts";
 import { assertLetGo, deletions, names, remove, running, settle, stalledBy } from "./lifecycle-support.ts";
 
 const cluster = await useCluster();
@@ -48,7 +48,9 @@ describe("deleting a CR", () => {
     const far = () =>
       Promise.all([op.get("Namespace", op.id), op.get("ClusterRole", op.id), op.get("Secret", "far", elsewhere)]);
     for (const { metadata } of await far()) assert.equal(metadata.ownerReferences, undefined);
-    const [first] = op.proxy.writes(({ resource }) => !["events", "controllerrevisions"].includes(resource));
+    const [first] = op.proxy.writes((request) =>
+      !["events", "controllerrevisions"].includes(request.resource) && !isForRollout(request)
+    );
     assert.deepEqual([first.resource, first.body.metadata.finalizers], ["apps", [op.finalizer]]);
     await op.delete("App", "app");
     // The namespace is empty, and its controller's queue is long while other tests run.

@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { RECORD_KEY } from "../../src/metadata/marks.ts";
 import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
-import { condition } from "../support/operator.ts";
+import { condition, isForRollout } from "../support/operator.ts";
 import { containersOf, operate } from "./children-support.ts";
 import { names, settle } from "./lifecycle-support.ts";
 
@@ -151,7 +151,7 @@ describe("a child that waits for another", () => {
     await untilSays(op, /reader is waiting for/);
     await op.delete("ConfigMap", "reader");
     await hasValue(op, "reader", "1");
-    assert.deepEqual(op.proxy.matching({ resource: "controllerrevisions" }), []);
+    assert.ok(op.proxy.matching({ resource: "controllerrevisions" }).every(isForRollout));
 
     const home = `${op.namespace}-home`;
     const namespaces = [{ ...GATE, name: home }];

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { eventually } from "../support/eventually.ts";
-import { useOperator } from "../support/operator.ts";
+import { isForRollout, useOperator } from "../support/operator.ts";
 
 /** A running operator for the kind App. `body` is the entry's YAML, or a function from the operator to that. */
 export async function running(cluster, body, { crd, resync, ...options } = {}) {
   const op = await useOperator(cluster, options);
   await op.crd("App", crd);
-  op.restart = (next) => op.start(op.entry(typeof next === "function" ? next(op) : next, "App", { resync }));
+  op.restart = (next, more) =>
+    op.start(op.entry(typeof next === "function" ? next(op) : next, "App", { resync }), more);
   await op.restart(body);
   return op;
 }
@@ -29,7 +30,11 @@ export async function names(op, kind, namespace) {
 
 /** The names that the runtime has asked to delete, in order. */
 export function deletions(op) {
-  return [...new Set(op.proxy.matching({ verb: "delete" }).map(({ name }) => name))];
+  return [
+    ...new Set(
+      op.proxy.matching({ verb: "delete" }).filter((request) => !isForRollout(request)).map(({ name }) => name),
+    ),
+  ];
 }
 
 export function stalledBy(op, name, reason) {

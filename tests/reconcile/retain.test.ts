@@ -63,7 +63,7 @@ describe("retain", () => {
     await op.stop();
     await op.put("skipped", { drop: true });
     await op.put("stalled", { n: "x" });
-    await op.restart(secret(`${plain}, retain: true`));
+    await op.restart(secret(`${plain}, retain: true`), { inWaves: true });
     await op.ready("skipped");
     await stalledBy(op, "stalled", "RenderFailed");
     await remove(op, "stalled");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { waitFor } from "../support/eventually.ts";
-import { condition, useOperator } from "../support/operator.ts";
+import { condition, isForRollout, useOperator } from "../support/operator.ts";
 
 const cluster = await useCluster();
 
@@ -40,7 +40,7 @@ describe("a Website", () => {
     assert.equal(deployment.metadata.ownerReferences[0].uid, cr.metadata.uid);
     assert.deepEqual(cr.metadata.finalizers, [op.finalizer]);
     assert.deepEqual(cr.status.conditions.map(({ type }) => type), ["Ready"]);
-    assert.ok(op.proxy.writes(({ resource }) => resource !== "events").length <= 5);
+    assert.ok(op.proxy.writes((request) => request.resource !== "events" && !isForRollout(request)).length <= 5);
     assert.match((await waitFor(async () => (await op.events("Created"))[0])).message, /Created Deployment/);
 
     await op.delete("App", "web");

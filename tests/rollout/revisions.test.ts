@@ -233,7 +233,7 @@ describe("replicas that are replaced one at a time", () => {
       let aheadMs = 0;
       const clock = { ...systemClock, now: () => systemClock.now() + aheadMs };
       const replica = (identity, value) =>
-        op.replica(identity, { entries: op.entry(body(value)), election: { ...PATIENT, shard }, clock });
+        op.replica(identity, { entries: op.entry(body(value)), election: { ...PATIENT, shard }, clock, inWaves: true });
       const reaches = ({ reports }, fields) =>
         eventually(() => assert.partialDeepStrictEqual(reports()[0].rollout, fields));
       const values = async () => (await op.list("ConfigMap")).flatMap(({ data }) => data.value ?? []);

@@ -31,7 +31,7 @@ export async function useFleet(cluster, count, { first = body("v1"), labels = ()
     op,
     names,
     entry: (text) => op.entry(text, "App", { resync: "0" }),
-    run: (text, more = {}) => op.start(fleet.entry(text), { ...options, ...more }),
+    run: (text, more = {}) => op.start(fleet.entry(text), { inWaves: true, ...options, ...more }),
 
     /** Waits until the rollout's report has these fields, and gives it. */
     reaches: (fields, runtime = op.runtime) =>

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { useOperator } from "../support/operator.ts";
+import { isForRollout, useOperator } from "../support/operator.ts";
 import { configMap, hasValue, inState, removeCrd } from "./support.ts";
 
 const cluster = await useCluster();
@@ -23,6 +23,6 @@ describe("an entry's CRD", () => {
       await removeCrd(op, "App");
       await op.gone("ConfigMap", "web");
     }
-    await eventually(() => op.proxy.openWatches().length === 0);
+    await eventually(() => op.proxy.openWatches().every(isForRollout));
   });
 });

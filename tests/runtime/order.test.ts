@@ -41,7 +41,7 @@ describe("dependsOn", () => {
   it("lets reconciles finish at shutdown, while what they depend on keeps working", async () => {
     const op = await useOperator(cluster);
     await Promise.all(["App", "Base", "Free"].map((kind) => op.crd(kind)));
-    const { open, intercept } = gate("app");
+    const { open, reached, intercept } = gate("app");
     const entries = [
       op.entry(`dependsOn: [base]\n${configMap()}`),
       op.entry(configMap(), "Base"),
@@ -49,7 +49,8 @@ describe("dependsOn", () => {
     ];
     const { runtime, stop } = await op.start(entries, { intercept });
     await op.put("web", { value: "a" });
-    await eventually(() => op.report("app").workersActive === 1);
+    await reached;
+    assert.equal(op.report("app").workersActive, 1);
 
     const stopped = stop();
     await inState(op, "free", "stopped");

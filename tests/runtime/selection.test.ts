@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { start } from "../../mod.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { katalogOf, useOperator } from "../support/operator.ts";
+import { isForRollout, katalogOf, useOperator } from "../support/operator.ts";
 import { configMap, hasValue, inState } from "./support.ts";
 
 const cluster = await useCluster();
@@ -53,7 +53,9 @@ describe("what an entry watches", () => {
     const expected = [op.namespace, second].flatMap((namespace) => [`${namespace}/in`, `${namespace}/out`]).sort();
     await eventually(async () => assert.deepEqual(await touched(), expected));
     assert.equal(op.report().resourceCount, 4);
-    const watched = op.proxy.matching({ verb: ["list", "watch"] }).map(({ namespace }) => namespace);
+    const watched = op.proxy.matching({ verb: ["list", "watch"] }).filter((request) => !isForRollout(request)).map((
+      { namespace },
+    ) => namespace);
     assert.deepEqual(new Set(watched), new Set([op.namespace, second]));
 
     const katalog = { text: katalogOf(op.entry(`namespace: ${third}`)) };

@@ -38,10 +38,12 @@ export function putMany(op, count, kind = "App") {
 export function gate(crd) {
   const { promise, resolve: open } = Promise.withResolvers();
   afterTest(open, { first: true });
+  const { promise: reached, resolve: reach } = Promise.withResolvers();
   return {
     open,
+    reached,
     async intercept(call, next) {
-      if (call.crd === crd) await promise;
+      if (call.crd === crd) await (reach(), promise);
       return next();
     },
   };

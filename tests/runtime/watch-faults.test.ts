@@ -48,6 +48,7 @@ describe("a fault in the watches", () => {
       assert.deepEqual(op.proxy.matching({ verb: "list" }).map(({ resource }) => resource).sort(), [
         "apps",
         "configmaps",
+        "controllerrevisions",
       ]);
     });
   }

@@ -50,6 +50,11 @@ export function dedent(text) {
   return lines.map((line) => line.slice(indent)).join("\n");
 }
 
+/** Whether a request is for the state of a rollout or for a revision, which are in the runtime's own namespace. */
+export function isForRollout({ path, body }) {
+  return /orkestra-rollout-|%2Frollout%3D/.test(`${path} ${body?.metadata?.name}`);
+}
+
 export function recordingLogger(records = [], fields = {}) {
   const at = (level) => (message, more) => void records.push({ level, message, ...fields, ...more });
   const levels = { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
@@ -138,14 +143,18 @@ export async function useOperator(cluster, { manualPods = false, token } = {}) {
       return `${head}\n${dedent(body)}`;
     },
 
-    /** Starts a runtime on entries or on a whole Katalog, and stops the one before. */
+    /**
+     * Starts a runtime on entries or on a whole Katalog, and stops the one before. Most tests need the next reconcile to
+     * be on these entries, so they get `rollout: false` unless they have a `rollout` or `inWaves` is set.
+     */
     async start(
       entries,
-      { directory, kubeconfig = proxy.kubeconfig, alongside = false, name = "test", ...options } = {},
+      { directory, kubeconfig = proxy.kubeconfig, alongside = false, name = "test", inWaves = false, ...options } = {},
     ) {
       if (!alongside) await op.stop();
       const text = /^apiVersion:/m.test([entries].flat()[0]) ? entries : katalogOf(...[entries].flat());
       const { katalog, revisions } = await compile(text, directory);
+      for (const entry of katalog.entries) if (!inWaves && !entry.node.entries.has("rollout")) entry.rollout = false;
       const connection = options.connection ?? await connect({ kubeconfig }, { clock: systemClock, log });
       const controller = new AbortController();
       const settings = { instance: id, clock: systemClock, log, metrics: new Metrics(), signal: controller.signal };

@@ -34,7 +34,7 @@ export function assertOnlyMarked(up, mayWait = []) {
   const existing = up.objects.map(wordsFor);
   const harmful = up.writes().filter(({ verb, resource, name, subresource, status, body }) =>
     status < 300 && !["controllerrevisions", "customresourcedefinitions"].includes(resource) &&
-    !body?.metadata?.name?.startsWith("orkestra-webhooks-") &&
+    !/^orkestra-(webhooks|rollout)-/.test(body?.metadata?.name ?? name) &&
     (verb !== "patch" || (body.kind && !existing.includes(wordsFor(body))) ||
       (subresource && !mayWait.includes(name) && body.status.conditions?.some(({ type }) => type === "Reconciling") &&
         !up.objects.some((object) => wordsFor(object) === wordsFor(body) && object.metadata.deletionTimestamp)))

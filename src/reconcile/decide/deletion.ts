@@ -10,7 +10,7 @@ import type { Facts, Parent } from "./facts.ts";
 import { mayBeOrphan, missedOrphaning } from "./orphaning.ts";
 import { findOwned } from "./owned.ts";
 import { couldRefer } from "./ownership.ts";
-import { type Declarations, declarationsOf, retainedAmong } from "./retention.ts";
+import { type Declarations, declarationsOf, retainedByEither } from "./retention.ts";
 import { fateOf, isIrreplaceable } from "./safety.ts";
 
 export interface Deletion {
@@ -25,7 +25,7 @@ export function sortChildren(facts: Facts, cr: KubeObject, wasOrphaning: boolean
   const declarations = declarationsOf(facts, cr);
   const { owned } = findOwned(facts, new Set(declarations.candidates.keys()));
   const regular = owned.filter((child) => declarations.candidates.has(child.key) || !isCleanupJob(facts, child));
-  const retained = retainedAmong(facts, regular, declarations);
+  const retained = retainedByEither(facts, regular, declarations);
   const isOrphaning = wasOrphaning || missedOrphaning(facts, regular.filter((child) => !retained.has(child)));
   const kept = new Set(regular.filter((child) => {
     const outlivesOwner = isOrphaning || retained.has(child) || mayBeOrphan(facts, child.live) ||

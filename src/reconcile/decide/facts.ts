@@ -29,6 +29,8 @@ export interface Parent {
 }
 
 export interface Facts extends Parent {
+  /** The Katalog's revision, which may not have reached the CR yet. */
+  readonly newest?: Revision;
   readonly record: CrRecord;
   /** The latest result of the hook. */
   readonly hook: HookRun;

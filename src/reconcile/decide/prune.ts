@@ -25,7 +25,7 @@ import { type Decision, type Facts, isHookSilent, orHeld, withState } from "./fa
 import { stateBeforePrune, withMade } from "./next-state.ts";
 import { findOwned, idOfOwned, undeclaredAmong } from "./owned.ts";
 import { hasOnlyAnchor, isOrphan } from "./ownership.ts";
-import { type Declarations, declarationsIn, retainedAmong } from "./retention.ts";
+import { type Declarations, declarationsIn, retainedByEither } from "./retention.ts";
 import {
   type Cause,
   type Fate,
@@ -62,7 +62,7 @@ export function decidePrune(facts: Facts, rendering: Rendering, results: readonl
     const causeOf = (child: Owned) =>
       isInDoubt || unreturned.has(child) ? "unknown" : causeIn(rendering, declarations, child);
     const wanted = wantedIn(known, rendering, results);
-    const retained = retainedAmong(facts, undeclared, declarations);
+    const retained = retainedByEither(facts, undeclared, declarations);
     const asked = askedFor(facts, rendering, declarations, undeclared);
     const made = new Set(known.state.made);
     const fates = new Map(undeclared.map((child) => {

@@ -1,10 +1,13 @@
 // Finds the children that are to outlive their CR.
+import { UserError } from "../../common/errors.ts";
 import { declaredKind } from "../../compile/child-declaration.ts";
-import { catchStall, Stall } from "../../expression/errors.ts";
+import type { Revision } from "../../compile/revision.ts";
+import { catchStall, recover, Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { groupKindOf, RETAIN_ANNOTATION } from "../../metadata/marks.ts";
 import type { Candidate } from "../../render/candidates.ts";
 import { isRetained } from "../../render/child.ts";
+import { runPipeline } from "../../render/pipeline.ts";
 import { type Resolution, resolveChildren } from "../../render/resolve.ts";
 import type { Owned } from "../change.ts";
 import type { Facts, Parent } from "./facts.ts";
@@ -22,8 +25,11 @@ export interface Declarations {
 export function declarationsOf({ revision, world }: Facts, cr: KubeObject): Declarations {
   const subject = { entry: revision.entry, cr, world };
   const resolved = catchStall(() => resolveChildren(revision, subject));
-  if (!(resolved instanceof Stall)) return declarationsIn(resolved.candidates);
-  return declarationsIn(new Map(revision.children.map((declaration) => [declaration, [{ declaration }]])));
+  return resolved instanceof Stall ? unnamedIn(revision) : declarationsIn(resolved.candidates);
+}
+
+function unnamedIn({ children }: Revision): Declarations {
+  return declarationsIn(new Map(children.map((declaration) => [declaration, [{ declaration }]])));
 }
 
 export function declarationsIn(candidates: Resolution["candidates"]): Declarations {
@@ -51,4 +57,18 @@ export function retainedAmong(
     if (declared) return isRetained(declared, isAdopted(parent, child.live, declared));
     return unnamedRetained.has(child.groupKind) && !markedKinds.has(child.groupKind);
   }));
+}
+
+/** The same, and also what the newest revision retains: a deletion can't be undone once the rollout has arrived. */
+export function retainedByEither(facts: Facts, owned: readonly Owned[], declarations: Declarations): Set<Owned> {
+  const { newest, revision, cr, world } = facts;
+  const retained = retainedAmong(facts, owned, declarations);
+  if (!newest || newest === revision || !newest.children.some(({ options }) => options.retain)) return retained;
+  // It may name a kind that can't be watched.
+  const coming = recover(
+    () => declarationsOf({ ...facts, revision: newest }, runPipeline(newest, cr, world).cr),
+    UserError,
+    () => unnamedIn(newest),
+  );
+  return retained.union(retainedAmong(facts, owned, coming));
 }

@@ -116,7 +116,7 @@ export async function startRuntime(world) {
   const find = (query) => Promise.resolve({ App: kind, Database: DATABASE }[query.kind] ?? findBuiltinKinds(query)[0]);
   const changes = new Changes(ignore);
   const controller = new Controller({
-    revisions: [{ revision, hooks: katalog.hook && hooksOf(world) }],
+    own: { id: "", revision, hooks: katalog.hook && hooksOf(world) },
     peers: () => [],
     services: {
       ...base,
@@ -128,7 +128,9 @@ export async function startRuntime(world) {
       events: { record: ignore },
       kinds: new KindCatalog({ ...base, discovery: { find } }),
       watches: new WatchPool({ ...base, marks, onRestart: ignore, onPresence: ignore }),
-      writers: { during: (_controller, _kind, pass) => pass(true) },
+      // With no rollout, every CR is on the Katalog's revision.
+      writers: { during: (_controller, _kind, pass) => pass(true), isChosen: () => false },
+      rollouts: { of: () => ({ listen: ignore }) },
       async intercept({ key, object, signal }, next) {
         passes.set(signal, { key, uid: object?.metadata.uid });
         const outcome = world.countPass()
