@@ -17,6 +17,7 @@ import { addPrune } from "./commands/prune.ts";
 import { addPush } from "./commands/push.ts";
 import { addRelease } from "./commands/release.ts";
 import { addRender } from "./commands/render.ts";
+import { addRollout } from "./commands/rollout.ts";
 import { addRun } from "./commands/run.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTest } from "./commands/test.ts";
@@ -33,6 +34,7 @@ const COMMANDS = [
   addTest,
   addRender,
   addPlan,
+  addRollout,
   addConvert,
   addEval,
   addCompose,

@@ -91,7 +91,7 @@ export function requireComplete(result: { failures: readonly Failure[]; interrup
   if (interrupted) throw new UserError("Interrupted. It is safe to run this again");
 }
 
-async function loadKatalogIfAny(
+export async function loadKatalogIfAny(
   flags: FileFlags & ClusterTarget & Pick<MaintenanceFlags, "needsValidKatalog">,
   terminal: Terminal,
 ): Promise<CompiledKatalog | undefined> {
@@ -104,7 +104,7 @@ async function loadKatalogIfAny(
   return undefined;
 }
 
-function logTo(terminal: Terminal): Logger {
+export function logTo(terminal: Pick<Terminal, "interactive" | "err" | "say">): Logger {
   const say = (level: string): Logger["info"] => (message, fields = {}) => {
     if (terminal.interactive) terminal.err.write(CLEAR_LINE);
     const details = Object.values(fields).join(", ");

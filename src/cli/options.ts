@@ -90,6 +90,12 @@ export function clusterOptions(): Option[] {
   ];
 }
 
+/** For the commands that look for a stored rollout. */
+export function runtimeNamespaceOption(): Option {
+  return new Option("--runtime-namespace <name>", "where the runtime runs and keeps its rollouts; otherwise anywhere")
+    .argParser(parseNamespace);
+}
+
 export function runAndDevOptions(): Option[] {
   return [
     fileOption(),

@@ -42,6 +42,10 @@ function hasFailed({ standing }: Member): boolean {
   return !!standing?.problem && (standing.problem.isStalled || standing.problem.reason.endsWith("Failed"));
 }
 
+export function settingsHashOf(settings: RolloutSettings | false): string {
+  return shortHash(canonicalJson(settings)).slice(0, 12);
+}
+
 class Stepper {
   readonly #fleet: Fleet;
   readonly #circumstances: Circumstances;
@@ -85,7 +89,7 @@ class Stepper {
 
   /** New settings are how Git says "try again". A CR that is still hurt halts the rollout anew. */
   #noteSettings(): void {
-    const settings = shortHash(canonicalJson(this.#circumstances.settings)).slice(0, 12);
+    const settings = settingsHashOf(this.#circumstances.settings);
     if (settings === this.#state.settings) return;
     if (this.#state.attempt) this.#changeAttempt({ halt: undefined });
     this.#change({ settings, undo: this.#state.undo?.failure ? undefined : this.#state.undo, progress: undefined });

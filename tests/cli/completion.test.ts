@@ -44,6 +44,8 @@ describe("ork completion", () => {
       ["ork run --admission --log-l", "--log-level"],
       ["ork completion ", "bash zsh fish"],
       ["ork help ini", "init"],
+      ["ork rollout ", "status history pause resume approve undo help"],
+      ["ork rollout status websites --time", "--timeout"],
     ]);
   });
 

@@ -38,7 +38,7 @@ function paint(state: string, color: boolean): string {
 }
 
 /** Every cell is made harmless here, since most hold text from CRs. With `color`, states in `stateColumn` get it. */
-function table(rows: readonly Row[], color = false, stateColumn = 1): string[] {
+export function table(rows: readonly Row[], color = false, stateColumn = 1): string[] {
   const cells = rows.map((row) => row.map((cell) => harmless(`${cell ?? ""}`)));
   const widths = cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0));
   const show = (cell: string, column: number) =>
