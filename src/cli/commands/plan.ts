@@ -2,13 +2,14 @@ import { type Command, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import { counted } from "../../common/numbers.ts";
 import type { MaintenanceFlags } from "../maintenance.ts";
-import { addOptions, examples, runAndDevOptions } from "../options.ts";
+import { addOptions, examples, runAndDevOptions, runtimeNamespaceOption } from "../options.ts";
 import type { Terminal } from "../terminal.ts";
 import { maintenanceOptions } from "./migrate.ts";
 
 interface PlanFlags extends MaintenanceFlags {
   instance: string;
   namespace?: string[];
+  runtimeNamespace?: string;
   exitCode?: boolean;
 }
 
@@ -26,6 +27,7 @@ export function addPlan(program: Command, terminal: Terminal): void {
   const options = [
     ...maintenanceOptions().filter((option) => option.name() !== "dry-run"),
     ...runAndDevOptions().filter((option) => option.name() in BORROWED),
+    runtimeNamespaceOption(),
     new Option("--exit-code", "exit with 3 if anything would change"),
   ];
   for (const option of options) {
@@ -57,10 +59,11 @@ async function run(flags: PlanFlags, terminal: Terminal): Promise<void> {
   const compiled = await compileKatalog(flags, diagnostics, flags);
   if (diagnostics.failed) terminal.report(diagnostics);
   const { client } = await connect(flags, { clock, log });
-  const { instance, namespace: namespaces, concurrency } = flags;
+  const { instance, namespace: namespaces, runtimeNamespace, concurrency } = flags;
+  const options = { client, clock, instance, namespaces, runtimeNamespace, concurrency };
   const result = await checkServed(compiled, { client, clock }, diagnostics).then(() => {
     terminal.report(diagnostics);
-    return preview(compiled.katalog, compiled.revisions, { client, clock, instance, namespaces, concurrency });
+    return preview(compiled.katalog, compiled.revisions, options);
   }).finally(() => client.close());
   terminal.out.write(
     flags.output ? formatData(result, flags.output) : formatPreview(result),

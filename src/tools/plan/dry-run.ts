@@ -6,10 +6,12 @@ import { netChanges, netResults, removalFailure, type Result } from "../../recon
 import type { Context } from "../../reconcile/context.ts";
 import { converge } from "../../reconcile/converge.ts";
 import { writeStatus } from "../../reconcile/cr/write-status.ts";
+import { type Forecast, forecast, UNKNOWN } from "../../reconcile/forecast.ts";
 import { newMemory } from "../../reconcile/memory/memory.ts";
 import { NOTHING } from "../../reconcile/report.ts";
-import { startRun } from "../../reconcile/run.ts";
+import { type Run, startRun } from "../../reconcile/run.ts";
 import { misspeltPause } from "../../render/paused.ts";
+import { unreadinessIn } from "../../rollout/observations.ts";
 import type { DryClient } from "./dry-client.ts";
 import { Explanation } from "./explain.ts";
 import type { Finding } from "./findings.ts";
@@ -17,21 +19,38 @@ import type { Finding } from "./findings.ts";
 /** The warnings that say something about the Katalog, rather than about a change that is listed anyway. */
 const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed"];
 
+type Shared = Omit<Context, "client" | "store" | "events">;
+
+function startDryRun(context: Omit<Context, "store">, cr: KubeObject, signal: AbortSignal): Run {
+  const { clock } = context;
+  const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
+  return startRun({ ...context, store, isDryRun: true }, cr, newMemory(clock), signal);
+}
+
+/** What a rollout would expect of the CR. If that fails, so does its dry run, which says why. */
+export async function dryForecast(
+  shared: Shared,
+  client: DryClient,
+  cr: KubeObject,
+  signal: AbortSignal,
+): Promise<Forecast> {
+  const run = startDryRun({ ...shared, client, events: { record() {} } }, cr, signal);
+  return await forecast(run, { isReady: !unreadinessIn(cr) }).catch(() => UNKNOWN);
+}
+
 export async function dryRun(
-  shared: Omit<Context, "client" | "store" | "events">,
+  shared: Shared,
   client: DryClient,
   cr: KubeObject,
   signal: AbortSignal,
 ): Promise<{ findings: Finding[]; warnings: Set<string> }> {
-  const { clock, cache } = shared;
   const warnings = new Set<string>();
   const events: Context["events"] = {
     record: (_, { reason, note }) => void (SHOWN_WARNINGS.includes(reason) && warnings.add(note)),
   };
   const misspelling = misspeltPause(cr);
   if (misspelling) warnings.add(misspelling);
-  const store = new Store({ scopes: [undefined], clock, trim: (object) => object, indexBy: () => undefined });
-  const run = startRun({ ...shared, client, store, events, isDryRun: true }, cr, newMemory(clock), signal);
+  const run = startDryRun({ ...shared, client, events }, cr, signal);
 
   let report = NOTHING;
   let failure: unknown;
@@ -50,7 +69,7 @@ export async function dryRun(
   } catch (error) {
     failure = error;
   }
-  cache.endReads(run.key);
+  shared.cache.endReads(run.key);
   signal.throwIfAborted();
 
   const explanation = new Explanation({

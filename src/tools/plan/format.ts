@@ -4,6 +4,7 @@ import { pluralOf as lowerCasePlural } from "../../katalog/schema/names.ts";
 import { MASK } from "../../metadata/mask.ts";
 import type { FieldChange } from "./fields.ts";
 import { type Action, ACTIONS, type Group } from "./findings.ts";
+import { rolloutLines } from "./format-rollout.ts";
 import type { Preview } from "./preview.ts";
 
 const MOST_NAMED = 3;
@@ -30,9 +31,12 @@ const WORDS: Readonly<
 
 export function formatPreview(preview: Preview): string {
   const notes = preview.notes.map((note) => `Note: ${note}`);
+  const changing = preview.groups.filter(({ owners, already }) => owners > 0 && !already).map(({ entry }) => entry);
+  const rollouts = preview.rollouts.map((plan) => rolloutLines(plan, changing.includes(plan.entry)));
   const blocks = [
     ...preview.groups.map(linesOf),
     ...notes.length > 0 ? [notes] : [],
+    ...rollouts.filter((lines) => lines.length > 0),
     [summaryOf(preview)],
   ];
   // Objects and refusals may hold anything, and mustn't steer the terminal or forge a line.

@@ -3,7 +3,6 @@ import { trimOwnership } from "../../cache/trim.ts";
 import { WatchPool } from "../../cache/watch-pool.ts";
 import type { Clock } from "../../common/clock.ts";
 import { silentLogger as log } from "../../common/logger.ts";
-import { someOf } from "../../common/numbers.ts";
 import { mapPooled } from "../../common/pool.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
@@ -11,7 +10,7 @@ import { KindCatalog } from "../../engine/kind-catalog.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import { type Client, listObjects, type Selection } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
-import { keyOf, type KubeObject } from "../../kube/objects.ts";
+import { keyOf, type KubeObject, resourceName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
 import { foreignFinalizers, hasOurFinalizer } from "../../metadata/finalizers.ts";
 import { groupKindOf, type Marks, marksOf } from "../../metadata/marks.ts";
@@ -21,16 +20,19 @@ import { KatalogClaims } from "../../reconcile/katalog-claims.ts";
 import { previewCrds } from "./crd-changes.ts";
 import { DryCache } from "./dry-cache.ts";
 import { DryClient } from "./dry-client.ts";
-import { dryRun } from "./dry-run.ts";
+import { dryForecast, dryRun } from "./dry-run.ts";
 import { finalizerChanges } from "./explain.ts";
 import { type Finding, type Group, groupFindings } from "./findings.ts";
 import { previewPolicies } from "./policy-changes.ts";
+import { type RolloutPlan, RolloutPlanner } from "./rollout.ts";
 
 export interface PreviewOptions {
   client: Client;
   clock: Clock;
   instance: string;
   namespaces?: readonly string[];
+  /** Where the runtime keeps its rollouts. Anywhere unless given. */
+  runtimeNamespace?: string;
   /** How many CRs are tried at once. */
   concurrency: number;
   signal?: AbortSignal;
@@ -42,6 +44,7 @@ export type Preview = {
   /** How many CRs were tried. */
   checked: number;
   groups: Group[];
+  rollouts: RolloutPlan[];
   notes: string[];
 };
 
@@ -67,6 +70,7 @@ class Previewer {
   readonly #kinds: KindCatalog;
   readonly #created = new Map<string, KubeObject>();
   readonly #notes = new Set<string>();
+  readonly #rollouts: RolloutPlan[] = [];
   #served: Served[] = [];
   #checked = 0;
 
@@ -99,7 +103,8 @@ class Previewer {
       const findings = await this.#previewEntry(writer, katalog.name);
       groups.push(...groupFindings(writer.revision.entry.name, writer.kind.resource.kind, findings));
     }
-    return { changes: groups.some(({ already }) => !already), checked: this.#checked, groups, notes: [...this.#notes] };
+    const changes = groups.some(({ already }) => !already);
+    return { changes, checked: this.#checked, groups, rollouts: this.#rollouts, notes: [...this.#notes] };
   }
 
   #writers(): Served[] {
@@ -131,19 +136,18 @@ class Previewer {
       return [{ action: "refuse", kind: cr.kind, name: key, owner: key, reason: "ManagedElsewhere", message }];
     });
     const claimed = crs.filter((cr) => claims.rivalFor(cr) === undefined);
-    const own = claimed.filter((cr) => !isPaused(cr));
-    const paused = claimed.filter(isPaused).map(({ metadata }) => keyOf(metadata)).sort();
-    if (paused.length > 0) {
-      this.#notes.add(`Paused objects of "${name}" are left out, and change once resumed: ${someOf(paused, 5)}`);
-    }
-    const findings = [...refusals, ...await this.#dryRunAll(served, own, katalog)];
+    const findings = [...refusals, ...await this.#dryRunAll(served, claimed, katalog)];
     return labelSelector || fieldSelector
       ? [...findings, ...await this.#departures(served, selected, claims)]
       : findings;
   }
 
-  async #dryRunAll({ revision, kind }: Served, crs: readonly KubeObject[], katalog: string): Promise<Finding[]> {
+  async #dryRunAll({ revision, kind }: Served, all: readonly KubeObject[], katalog: string): Promise<Finding[]> {
     const { clock, namespaces, concurrency } = this.#options;
+    const runtime = { ...this.#options, katalog };
+    const planner = await RolloutPlanner.open(this.#reader, revision, resourceName(kind.resource), runtime);
+    const crs = all.filter((cr) => !isPaused(cr) && !planner.isPinnedAway(cr));
+    for (const note of planner.notesOn(all)) this.#notes.add(note);
     const shared = { revision, clock, log, namespaces, marks: this.#marks, kinds: this.#kinds };
     const watches = new WatchPool({ ...shared, client: this.#reader, onRestart: ignore, onPresence: ignore });
     const listeners = { requeue: ignore, requeueAll: ignore, onChildGone: ignore, onState: ignore };
@@ -167,6 +171,10 @@ class Previewer {
     const findings: Finding[] = [];
     const warned = new Map<string, string[]>();
     try {
+      // The forecasts come first, since the dry runs leave their children in the cache.
+      const forecast = (cr: KubeObject) =>
+        dryForecast(context, new DryClient(this.#options.client, this.#marks), cr, this.#signal);
+      this.#rollouts.push(await planner.plan(all, (some) => mapPooled(some, concurrency, forecast)));
       await mapPooled(crs, concurrency, async (cr) => {
         const client = new DryClient(this.#options.client, this.#marks, this.#created);
         const result = await dryRun(context, client, cr, this.#signal);
