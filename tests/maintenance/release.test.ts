@@ -51,7 +51,10 @@ describe("ork release", () => {
     assert.deepEqual([code, released.length, terminating, restored], [0, 2, [`${kind.namespace}/doomed`], []]);
     assert.equal(await kind.get("v1", "doomed"), undefined);
     assert.deepEqual((await kind.get("v1", "kept")).metadata.finalizers, [FOREIGN, "example.test/late"]);
-    assert.deepEqual(kind.proxy.writes({ verb: "delete" }), []);
+    assert.deepEqual(kind.proxy.writes({ verb: "delete" }).map(({ resource }) => resource), [
+      "secrets",
+      "controllerrevisions",
+    ]);
   });
 
   it("warns of a running runtime, and opens admission once that has stopped", async () => {

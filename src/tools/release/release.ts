@@ -25,13 +25,14 @@ import { readState, withClaim } from "../../metadata/state.ts";
 import { RELEASE_MANAGER, releaseAdmission } from "./admission.ts";
 import { removeAnchors } from "./anchors.ts";
 import { type ConversionState, conversionStateOf, removeConversion } from "./conversion-settings.ts";
+import { type ReleaseOptions, removeRollouts, type RolloutChanges } from "./rollouts.ts";
 
 /** How long to wait before checking whether a runtime that is still running has put its finalizers back. */
 const RECHECK_AFTER_MS = 1000;
 /** The API server goes on calling a webhook for a moment after it is removed. */
 const ADMISSION_LAG = { attempts: 10, intervalMs: 200 };
 
-export type Release = {
+export type Release = RolloutChanges & {
   crd: string;
   instance: string;
   dryRun: boolean;
@@ -62,7 +63,7 @@ interface FinalizerRemoval extends Edit {
 export async function release(
   { crd, builtin }: FoundKind,
   conversion: Conversion | undefined,
-  options: InstanceEditOptions,
+  options: ReleaseOptions,
 ): Promise<Release> {
   const { client, clock, instance, namespaces, dryRun, signal } = options;
   const kind = crd ? crd.storage.resource : builtin;
@@ -86,6 +87,8 @@ export async function release(
     restored: [],
     otherInstances: {},
     conversion: crd ? conversionStateOf(crd) : "none",
+    rollouts: [],
+    rolloutsLeft: [],
   };
   const candidates = (crd ? servedOf(crd) : [builtin]).map((one) => bulkEditOf(one, crd, conversion, result, options));
   const { bulkEdit, total, edits } = await planAtAnyVersion(name, candidates, options);
@@ -101,8 +104,10 @@ export async function release(
   if (signal.aborted) return result;
   await checkWhatRemains(bulkEdit.resource, result, options);
   if (!dryRun) result.restored.push(...await releaseAdmission(kind, { ...options, dryRun: true }));
-  const isFree = !namespaces && Object.keys(result.otherInstances).length === 0 &&
-    result.failures.length + result.restored.length === 0;
+  const isReleased = result.failures.length + result.restored.length === 0;
+  // A runtime that still serves a CR needs to know which revision it is on.
+  if (isReleased) Object.assign(result, await removeRollouts(kind, options));
+  const isFree = isReleased && !namespaces && Object.keys(result.otherInstances).length === 0;
   if (crd && isFree && result.conversion === "unneeded") {
     result.conversion = dryRun ? "removed" : await removeConversion(crd, client);
   }
