@@ -19,7 +19,7 @@ import { Journal } from "./journal.ts";
 import { blockerOf, type Peer } from "./peers.ts";
 import { buildRunning, type Running, type RunningOptions } from "./running.ts";
 import type { Services } from "./services.ts";
-import { type ControllerState, healthOf } from "./state.ts";
+import { type ControllerState, healthOf, STARTING } from "./state.ts";
 import { type Health, NO_CONVERSION, type OperatorReport } from "./view.ts";
 
 const RECONCILE_TIMEOUT_MS = 5 * 60_000;
@@ -259,7 +259,7 @@ export class Controller implements Peer {
     const { entry } = this.revision;
     const { leadership, cluster } = this.#services;
     const { total, failures, active, lastError } = this.#journal;
-    const health = this.health();
+    const health = this.isWorking && this.#running!.rollout.isUnknown ? STARTING : this.health();
     const isFine = health.state === "healthy" || health.state === "standby";
     const rollout = this.#running?.rollout.report();
     // It comes last, since it has an alert of its own and must not hide another fault.

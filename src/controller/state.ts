@@ -32,7 +32,7 @@ interface Circumstances {
   journal: Pick<Journal, "failuresInARow" | "lastError">;
 }
 
-const STARTING: Health = { state: "starting", reason: "Its caches are not synced yet" };
+export const STARTING: Health = { state: "starting", reason: "Its caches are not synced yet" };
 
 export function healthOf(state: ControllerState, circumstances: Circumstances): Health {
   const { rival, kindProblem, leaseProblem } = circumstances;

@@ -145,6 +145,11 @@ export class Rollout {
     this.#turn?.leader.noteChange(before, after);
   }
 
+  /** Whether the state has yet to be read, or written for the first time. */
+  get isUnknown(): boolean {
+    return this.#host.isWriter() && !this.#store.state && !this.#error;
+  }
+
   get hookProblem(): string | undefined {
     return this.#revisions.all.map(({ hooks }) => hooks?.problem?.()).find(Boolean);
   }

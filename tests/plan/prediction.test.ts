@@ -3,7 +3,7 @@ import { describe, it } from "node:test";
 import { inFolder } from "../cli/ork.ts";
 import { assertLetGo } from "../reconcile/lifecycle-support.ts";
 import { useCluster } from "../support/cluster.ts";
-import { useOperator } from "../support/operator.ts";
+import { isForRollout, useOperator } from "../support/operator.ts";
 import { planOf } from "./support.ts";
 
 const cluster = await useCluster();
@@ -115,7 +115,8 @@ describe("a plan", () => {
       await op.ready(name);
     }
     const written = op.proxy.requests.slice(start)
-      .filter(({ method, resource, name }) => method !== "GET" && name && !["apps", "events"].includes(resource));
+      .filter(({ method, resource, name }) => method !== "GET" && name && !["apps", "events"].includes(resource))
+      .filter((request) => !isForRollout(request));
     assert.deepEqual(
       new Set(written.map(({ name }) => name)),
       new Set(plan.lines.map((line) => line.split(" ")[2])),

@@ -55,12 +55,13 @@ describe("a runtime without election, beside a leader", () => {
     const laptop = await op.replica("laptop", { ...LAPTOP, intercept });
     await op.put("a", { v: "1" });
     await entered.promise;
+    const written = laptop.proxy.writes().length;
     await op.foreignLeader(await cluster.namespace("elsewhere"));
     resumed.resolve();
     await eventually(() => laptop.working().length === 0);
     await op.pass(15_000 + HANDOVER_MS - 1);
     await laptop.flush();
-    assert.deepEqual([laptop.reports()[0].state, laptop.proxy.writes()], ["standby", []]);
+    assert.deepEqual([laptop.reports()[0].state, laptop.proxy.writes().slice(written)], ["standby", []]);
     await op.pass(LONGEST_HANDOVER_MS - HANDOVER_MS + 1);
     await op.until("ConfigMap", "a-app");
   });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
+import { isForRollout } from "../support/operator.ts";
 import { accountFor, childNamed, isWork, LEASE_VERBS, PATIENT, useReplicas } from "./support.ts";
 
 const cluster = await useCluster();
@@ -37,7 +38,7 @@ describe("several runtimes in one cluster", () => {
       await op.until("ConfigMap", "a-app", ({ data }) => data.v === namespace, namespace);
       await replica.is("healthy");
       const reached = replica.proxy.matching((request) =>
-        request.resource && request.resource !== "customresourcedefinitions"
+        request.resource && request.resource !== "customresourcedefinitions" && !isForRollout(request)
       );
       assert.deepEqual([...new Set(reached.map((request) => request.namespace))], [namespace]);
     }));

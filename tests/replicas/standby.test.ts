@@ -3,6 +3,7 @@ import { describe, it } from "node:test";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { postReview } from "../support/webhooks.ts";
+import { isForRollout } from "../support/operator.ts";
 import { useSites } from "../webhooks/support.ts";
 import { isWork, PATIENT, TIMINGS, useReplicas } from "./support.ts";
 
@@ -25,10 +26,10 @@ describe("a standby", () => {
     const seen = second.proxy.requests.length;
     await first.stop();
     await eventually(() => second.reports()[0].totalReconciles >= 3);
-    assert.deepEqual(
-      second.proxy.requests.slice(seen).filter(({ verb, resource }) => verb === "list" && resource !== "leases"),
-      [],
+    const lists = second.proxy.requests.slice(seen).filter(({ verb, resource }) =>
+      verb === "list" && resource !== "leases"
     );
+    assert.deepEqual(lists.map(isForRollout), [true]);
     assert.deepEqual(second.proxy.matching(isWork), []);
     assert.deepEqual([await first.changes("released"), await second.changes("acquired")], [1, 1]);
     await op.converges("2");

@@ -29,7 +29,9 @@ describe("a fault in the watches", () => {
   const expiries = {
     "an event": (proxy) => proxy.injectWatchError({}),
     "a status": (proxy) => {
-      for (const resource of ["apps", "configmaps"]) proxy.answer({ verb: "watch", resource }, 410, { times: 1 });
+      for (const resource of ["apps", "configmaps", "controllerrevisions"]) {
+        proxy.answer({ verb: "watch", resource }, 410, { times: 1 });
+      }
       proxy.endWatches({});
     },
   };

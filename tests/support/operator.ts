@@ -51,8 +51,8 @@ export function dedent(text) {
 }
 
 /** Whether a request is for the state of a rollout or for a revision, which are in the runtime's own namespace. */
-export function isForRollout({ path, body }) {
-  return /orkestra-rollout-|%2Frollout%3D/.test(`${path} ${body?.metadata?.name}`);
+export function isForRollout({ name, body, query }) {
+  return /^orkestra-rollout-/.test(name ?? body?.metadata?.name) || /\/rollout=/.test(query.labelSelector);
 }
 
 export function recordingLogger(records = [], fields = {}) {
