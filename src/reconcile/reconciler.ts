@@ -17,22 +17,20 @@ import { converge } from "./converge.ts";
 import { answerRequests, heedRequests } from "./cr/answer.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { endPause, holdPaused } from "./cr/pause.ts";
+import { Departures } from "./departures.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
 import { type Forecast, forecast, type ForecastOptions, UNKNOWN } from "./forecast.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
 import { KatalogClaims } from "./katalog-claims.ts";
-import { type Memory, newMemory } from "./memory/memory.ts";
+import { forAnotherRevision, type Memory, newMemory } from "./memory/memory.ts";
 import { CutShort } from "./render-meter.ts";
 import { failed, isSilent, NOTHING, publish, unreadinessOf } from "./report.ts";
 import { areSame, type Inputs, inputsOf, isRepeatable } from "./resync.ts";
 import { startRun } from "./run.ts";
-import { release, sweep } from "./sweep.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. A resync would only lose again. */
 const OUTDATED_RETRY_MS = 1_000;
-/** No watch shows a paused CR that has left the selection, so its resuming has to be polled for. */
-const LONGEST_DEPARTED_RECHECK_MS = 30_000;
 const INSPECTION_TIMEOUT_MS = 2_000;
 const DONE: Outcome = { result: "done" };
 
@@ -46,7 +44,9 @@ interface Occasion {
 
 interface Known {
   readonly uid: string | undefined;
-  readonly memory: Memory;
+  memory: Memory;
+  /** The id of the revision that last reconciled it. */
+  revision?: string;
   /** The inputs of the last reconcile that wrote nothing. A resync with the same inputs is skipped. */
   settledOn?: Inputs;
   /** The other Katalog that was last found to manage the CR. */
@@ -59,12 +59,9 @@ export class Reconciler {
   readonly #requeue: (key: string) => void;
   readonly #claims: KatalogClaims;
   readonly #expensive: ExpensiveRenders;
+  readonly #departures: Departures;
   readonly #contexts = new WeakMap<LiveRevision, Record<"writing" | "observing", LiveContext>>();
   readonly #known = new Map<string, Known>();
-  /** CRs that have left the cache with our finalizer on, and may merely have left the selection. */
-  readonly #departed = new Set<string>();
-  /** CRs that exist outside the selection, so that a change to one of their children costs no request. */
-  readonly #unselected = new Set<string>();
   /** The keys that are being reconciled, each with whether the watch has reported a change to it since. */
   readonly #running = new Map<string, boolean>();
   #inspections = 0;
@@ -74,15 +71,18 @@ export class Reconciler {
     this.#requeue = requeue;
     this.#claims = new KatalogClaims(options.katalog, options.marks);
     this.#expensive = new ExpensiveRenders(slowQueue);
+    this.#departures = new Departures(this.#context, this.#claims);
   }
 
   async reconcile(key: string, signal: AbortSignal, { mayWrite, isResync }: Occasion): Promise<Outcome> {
     const { store, cache } = this.#options;
     const cr = store.get(key);
-    const isDeparted = this.#departed.delete(key) && !cr;
     let isCutShort = false;
     try {
-      if (!cr) return await this.#reconcileAbsent(key, signal, { mayWrite, isDeparted });
+      if (!cr) {
+        this.forget(key);
+        return await this.#departures.reconcile(key, signal, mayWrite);
+      }
       if (mayWrite && this.#isAnothers(cr)) return DONE;
       const live = this.#options.revisionFor(cr);
       if (!live) return DONE;
@@ -91,7 +91,6 @@ export class Reconciler {
       isCutShort = error instanceof CutShort;
       if (error instanceof CutShort) return error.outcome;
       if (error instanceof Superseded) return DONE;
-      if (isDeparted) this.#departed.add(key);
       return isOutdated(error) || this.#isGone(key, error)
         ? { result: "requeue", afterMs: OUTDATED_RETRY_MS, isBackoff: true }
         : { result: "retry", error };
@@ -103,6 +102,8 @@ export class Reconciler {
 
   async #reconcileCr(context: LiveContext, cr: KubeObject, signal: AbortSignal, isResync: boolean): Promise<Outcome> {
     const known = this.#knownOf(cr);
+    if (known.revision && known.revision !== context.id) known.memory = forAnotherRevision(known.memory, context.clock);
+    known.revision = context.id;
     const key = keyOf(cr.metadata);
     const meter = this.#expensive.meterFor(key, context.clock);
     const run = startRun(context, cr, known.memory, signal, { meter: meter.charge });
@@ -142,24 +143,6 @@ export class Reconciler {
     if (isChangedByOthers) this.#requeue(key);
   }
 
-  async #reconcileAbsent(
-    key: string,
-    signal: AbortSignal,
-    { mayWrite, isDeparted }: { mayWrite: boolean; isDeparted: boolean },
-  ): Promise<Outcome> {
-    this.#known.delete(key);
-    if (isDeparted && mayWrite && await release(this.#context, key, this.#claims, signal) === "paused") {
-      this.#departed.add(key);
-      const { resyncMs } = this.#context.revision.entry;
-      return { result: "requeue", afterMs: Math.min(resyncMs || Infinity, LONGEST_DEPARTED_RECHECK_MS) };
-    }
-    const maySweep = mayWrite && !this.#claims.first;
-    const exists = maySweep && await sweep(this.#context, key, this.#unselected.has(key), signal);
-    if (exists && this.#isSelective) this.#unselected.add(key);
-    else this.#unselected.delete(key);
-    return DONE;
-  }
-
   /** Why nothing is written for this entry, if another Katalog was here first. */
   get problem(): string | undefined {
     const { first } = this.#claims;
@@ -170,7 +153,7 @@ export class Reconciler {
 
   /** To be told of every change that the watch reports. `cr` is undefined once it has gone. */
   noteClaim(key: string, cr: KubeObject | undefined): void {
-    this.#unselected.delete(key);
+    this.#departures.forget(key);
     if (cr) this.#claims.note(cr);
     else this.#claims.forget(key);
   }
@@ -186,10 +169,7 @@ export class Reconciler {
 
   /** Notes an object that is no longer in the cache. With a selector, it may have left the selection and still exist. */
   noteDeparture(cr: KubeObject): boolean {
-    const { manages, entry } = this.#context.revision;
-    const needsRelease = this.#isSelective && manages && this.#claims.isHeld(cr, entry.finalizers);
-    if (needsRelease) this.#departed.add(keyOf(cr.metadata));
-    return needsRelease;
+    return this.#departures.note(cr);
   }
 
   /** Notes a child's deletion. A Job may be cleaned up before any reconcile has seen how it ended. */
@@ -274,11 +254,6 @@ export class Reconciler {
       this.#contexts.set(live, { writing, observing: { ...writing, revision: { ...revision, manages: false } } });
     }
     return this.#contexts.get(live)!;
-  }
-
-  get #isSelective(): boolean {
-    const { labelSelector, fieldSelector } = this.#context.revision.entry;
-    return !!(labelSelector || fieldSelector);
   }
 
   #isAnothers(cr: KubeObject): boolean {

@@ -40,6 +40,11 @@ export function newMemory(clock: Clock): Memory {
   };
 }
 
+/** What happened to the CR and its children still holds. What the last revision ran into must not count against the next. */
+export function forAnotherRevision({ children, jobs, stored }: Memory, clock: Clock): Memory {
+  return { ...newMemory(clock), children, jobs, stored };
+}
+
 /** What the CR and its record last held, in case `kubectl replace` drops the one or someone deletes the other. */
 export interface LastStored {
   state?: string;
