@@ -37,7 +37,9 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "The rollout of {{ $labels.crd }} would take children from {{ $value }} CRs, and waits for approval. `ork rollout status` lists them"
+          summary: >-
+            The rollout of {{ $labels.crd }} would take children from {{ $value }} CRs, and waits for approval.
+            `ork rollout status {{ reReplaceAll ".*Kind=" "" $labels.crd }}` lists them
       - alert: OrkestraRolloutPaused
         expr: max by (crd) (orkestra_rollout_phase{phase="paused"}) == 1
         for: 24h
