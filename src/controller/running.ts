@@ -83,6 +83,7 @@ export function buildRunning(options: RunningOptions, { controller, journal, eve
     crs: store,
     others: () => peers().filter(({ name }) => name !== controller.name).map(({ revision }) => revision),
     isWriter: () => services.writers.isChosen(controller, groupKind) && !reconciler.problem,
+    isReplica: () => !!services.leadership.identity && !services.leadership.rival,
     asWriter: (work) => services.writers.during(controller, groupKind, work),
     isForeign: (cr) => reconciler.isForeign(cr),
     forecast: (...request) => reconciler.forecast(...request),

@@ -47,7 +47,10 @@ interface ElectionOptions extends ElectionSettings {
 }
 
 /** Who may write for an entry. */
-export type Leadership = Pick<Election, "leads" | "rival" | "termOf" | "holderOf" | "problemOf">;
+export type Leadership = Pick<Election, "leads" | "rival" | "termOf" | "holderOf" | "problemOf"> & {
+  /** Absent without an election. */
+  readonly identity?: string;
+};
 
 export function requireTerm(isHeld: boolean | undefined): void {
   if (!isHeld) throw new UserError("This replica no longer holds the Lease");

@@ -123,6 +123,8 @@ const stored = z.object({
     halt: failure.optional(),
   }).optional(),
   progress: progress.optional(),
+  /** Set by a leader that has an earlier revision, and cleared by a replica that has the newest. */
+  rollCall: z.boolean().optional(),
 
   /** From a revision's id, a space and flags to the ids of CRs, one after another. */
   crs: z.record(z.string(), z.string()),

@@ -23,6 +23,8 @@ export interface Host extends ClusterServices {
   others(): readonly Revision[];
   /** Whether this is the entry that writes for the kind, on whichever replica leads. */
   isWriter(): boolean;
+  /** Whether it takes part in an election, and doesn't stand by for another runtime. */
+  isReplica(): boolean;
   /** Runs `work`, and tells it whether the entry's turn to write has begun. */
   asWriter<T>(work: (mayWrite: boolean) => Promise<T>): Promise<T>;
   isForeign(cr: KubeObject): boolean;

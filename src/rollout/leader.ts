@@ -26,6 +26,7 @@ import type { Host } from "./host.ts";
 import { isTransient, type LiveRevisions } from "./live-revisions.ts";
 import { Observations, unreadinessIn } from "./observations.ts";
 import { pack } from "./revision-format.ts";
+import { ANSWER_WITHIN_MS, RollCall } from "./roll-call.ts";
 import type { RolloutStore } from "./store.ts";
 
 /** How long a replica whose Katalog has been superseded leads before it takes its own for the right one. */
@@ -44,6 +45,7 @@ interface LeaderOptions {
 export class Leader {
   readonly #options: LeaderOptions;
   readonly #observations = new Observations();
+  #rollCall: RollCall | undefined;
   #contents: StoredRevision["contents"];
   #awaited = new Map<string, "reconciled" | "ready">();
   #toTry = new Set<string>();
@@ -64,7 +66,8 @@ export class Leader {
     const { host, store, revisions } = this.#options;
     const { own, clock, crs, client } = host;
     const graceMs = this.#graceMs();
-    const isOutdated = graceMs > 0;
+    const call = this.#callRoll();
+    const isOutdated = graceMs > 0 || !!call;
     const contents = this.#contents = isOutdated ? undefined : this.#contents ?? await this.#ownContents(signal);
 
     const before = store.state;
@@ -79,9 +82,11 @@ export class Leader {
     const step = advance(state, members, { settings: entry.rollout, now, isOutdated, lost });
 
     this.#expect(state, step);
-    await store.save(step.state, client, signal).finally(() => this.#recalled = new Map());
+    await store.save({ ...step.state, rollCall: call?.asks || undefined }, client, signal).finally(() =>
+      this.#recalled = new Map()
+    );
     this.#tell(before, step.state);
-    return Math.min(step.dueAt - clock.date().getTime(), isOutdated ? graceMs : Infinity);
+    return Math.min(step.dueAt - clock.date().getTime(), isOutdated ? call?.dueMs ?? graceMs : Infinity);
   }
 
   /**
@@ -98,6 +103,20 @@ export class Leader {
     }
     this.#outdatedSince = isSuperseded() ? this.#outdatedSince ?? clock.now() : undefined;
     return (this.#outdatedSince ?? -Infinity) + OUTDATED_GRACE_MS - clock.now();
+  }
+
+  /** For a replica that started with an earlier revision, and so has not seen that one give way. */
+  #callRoll(): ReturnType<RollCall["next"]> {
+    const { host: { own, clock, log, isReplica }, store: { state, object, startedWith }, isSuperseded } = this.#options;
+    const isEarlier = state && state.newest !== own.id && state.revisions.some(({ id }) => id === own.id);
+    if (!isEarlier || !object || startedWith !== own || !isReplica() || isSuperseded()) return undefined;
+    if (!this.#rollCall) {
+      log.warn(
+        "This replica's Katalog is an earlier one. It is rolled out once no replica that has the newest " +
+          `has answered for ${formatDuration(ANSWER_WITHIN_MS)}`,
+      );
+    }
+    return (this.#rollCall ??= new RollCall()).next(state, clock.now());
   }
 
   /** What is stored already is used again, though the files may differ in their comments. */

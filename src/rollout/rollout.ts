@@ -68,6 +68,7 @@ export class Rollout {
   /** Follows the state until `signal` aborts. */
   async run(signal: AbortSignal): Promise<void> {
     if (!this.#host.own.revision.manages) return;
+    this.#store.startedWith ??= this.#host.own;
     this.#store.listen(() => this.wake(), signal);
     await this.#loop.run(signal);
     this.#cancelTimer?.();
@@ -186,7 +187,7 @@ export class Rollout {
       const dueMs = await this.#host.asWriter((mayWrite) => {
         if (mayWrite && term && !term.aborted && this.#host.isWriter()) return this.#lead(signal);
         this.#turn = undefined;
-        return this.#follow(stop).then(() => Infinity);
+        return this.#standBy(stop).then(() => Infinity);
       });
       this.#error = undefined;
       const isLacking = this.#revisions.faults.size > 0 || (this.#turn && this.#store.whyUnstored);
@@ -198,6 +199,13 @@ export class Rollout {
     } finally {
       this.#opening.announce();
     }
+  }
+
+  async #standBy(signal: AbortSignal): Promise<void> {
+    await this.#follow(signal);
+    const { own, isReplica } = this.#host;
+    const state = this.#state;
+    if (state?.rollCall && state.newest === own.id && isReplica()) await this.#store.answerRollCall(signal);
   }
 
   async #follow(signal: AbortSignal): Promise<void> {

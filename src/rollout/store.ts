@@ -70,6 +70,8 @@ export class RolloutStores {
 
 export class RolloutStore {
   readonly secrets = new RevisionSecrets();
+  /** The revision that the process started with, as opposed to one that a reload brought. */
+  startedWith: object | undefined;
   readonly #options: StoresOptions;
   readonly #resource: ApiResource;
   readonly #watch: Subscription;
@@ -165,6 +167,17 @@ export class RolloutStore {
     }
     if (!this.#object) this.#state = state;
     this.secrets.keepOnly(this.#state!.revisions);
+  }
+
+  /** The one write that needs no Lease. It changes nothing else, and fails if the state has moved on. */
+  async answerRollCall(signal: AbortSignal): Promise<void> {
+    const { client, scope } = this.#options;
+    if (!this.#object || this.#damage) return;
+    const annotations = { [ROLLOUT_KEY]: formatRollout({ ...this.#state!, rollCall: undefined }) };
+    const metadata = { annotations, resourceVersion: this.#object.metadata.resourceVersion };
+    const options = { fieldManager: marksOf(scope.instance).manager, signal };
+    this.#watch.informer.store.remember(await client.patch(RECORDS, this.#name, { metadata }, options));
+    this.#readCache();
   }
 
   /** A Secret exists before the state names it, and is named as garbage until it has gone. */

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { describe, it } from "node:test";
 import { start } from "../../mod.ts";
 import { systemClock } from "../../src/common/clock.ts";
-import { ROLLOUT_KEY } from "../../src/metadata/rollout.ts";
+import { ROLLOUT_KEY, rolloutIn } from "../../src/metadata/rollout.ts";
 import { approve } from "../../src/rollout/commands.ts";
 import { useFolder } from "../reload/support.ts";
 import { PATIENT, useReplicas } from "../replicas/support.ts";
@@ -265,4 +265,42 @@ describe("replicas that are replaced one at a time", () => {
       await op.ready("a");
     });
   }
+
+  it("keep the newest revision when an old one restarts and leads, until no new one is left", async () => {
+    const op = await useReplicas(cluster);
+    let aheadMs = 0;
+    const clock = { ...systemClock, now: () => systemClock.now() + aheadMs };
+    const replica = (identity, value) =>
+      op.replica(identity, { entries: op.entry(body(value)), election: PATIENT, clock, inWaves: true });
+    await op.put("a", { suffix: "" });
+    const first = await replica("old-1", "v1");
+    await op.ready("a");
+    await first.stop();
+    const leader = await replica("new-1", "v2");
+    await holds({ op }, "a", "v2");
+    const [standby, old] = [await replica("new-2", "v2"), await replica("old-1", "v1")];
+    await Promise.all([standby.is("standby"), old.is("standby")]);
+    const isAsking = async () =>
+      (await op.list("ControllerRevision"))
+        .some((object) => object.metadata.labels[ROLLOUT_KEY] && rolloutIn(object).rollCall);
+    function pass(ms) {
+      aheadMs += ms;
+      old.runtime.operators()[0].requeueAll();
+    }
+
+    // So that the old replica is the one to take over.
+    standby.proxy.delayWatchEvents({ resource: "leases" });
+    await leader.stop();
+    const answers = () => standby.proxy.writes(({ resource }) => resource === "controllerrevisions").length;
+    await eventually(async () => answers() > 0 && !await isAsking());
+    await op.put("a", { suffix: "!" });
+    await holds({ op }, "a", "v2!");
+
+    await standby.stop();
+    // Its watch may not have shown it the last answer yet.
+    await eventually(async () => await isAsking() || (pass(1000), false));
+    assert.equal(old.reports()[0].rollout.revision, 2);
+    pass(15_000);
+    await holds({ op }, "a", "v1!");
+  });
 });
