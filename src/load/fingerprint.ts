@@ -2,6 +2,7 @@ import { shortHash } from "../common/hash.ts";
 import { canonicalJson, type Json } from "../common/json.ts";
 import type { HookModule } from "../hooks/modules.ts";
 import { nodeAt, type SourceNode } from "../katalog/source.ts";
+import { isNull } from "../katalog/tree.ts";
 import type { Revision } from "../compile/revision.ts";
 
 /** The keys of another entry that decide whether its rules deny an object. */
@@ -24,6 +25,7 @@ export function fingerprintOf({ entry, cross, gates }: Revision, modules: readon
 }
 
 export function meaningOf(node: SourceNode): Json {
+  if (isNull(node)) return null;
   // `1.10` and `1.1` are one number, but a string field gets the text.
   if (node.kind === "scalar") return `${typeof node.value} ${node.value} ${node.text}`;
   if (node.kind === "list") return node.items.map(meaningOf);

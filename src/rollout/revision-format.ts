@@ -3,7 +3,7 @@ import type { Buffer } from "node:buffer";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { UserError } from "../common/errors.ts";
 import { shortHash } from "../common/hash.ts";
-import { canonicalJson, type JsonObject, parseJson, stringifyJson } from "../common/json.ts";
+import { canonicalJson, type JsonObject, parseJson, stringifyJson, withPath } from "../common/json.ts";
 import { compileAmong, type Revision } from "../compile/revision.ts";
 import type { HookModule } from "../hooks/modules.ts";
 import { Diagnostics, errorOf } from "../katalog/diagnostics.ts";
@@ -66,8 +66,13 @@ function meaningsOf({ node }: Entry, ...keys: string[]): JsonObject {
 
 /** The same for two versions of an entry that would treat every CR alike, wherever they were written. */
 export function revisionIdOf({ entry, cross }: Revision, modules: readonly HookModule[] = []): string {
-  return shortHash(canonicalJson([
+  // A bundle rewrites these two. The terms and the modules' sources stand for them.
+  const meanings = [["finalizers"], ["hooks", "module"]].reduce(
+    (all, path) => withPath(all, ["operatorBox", ...path], ""),
     meaningsOf(entry, "operatorBox", "validation", "mutation"),
+  );
+  return shortHash(canonicalJson([
+    meanings,
     termsOf(entry),
     entry.apiTypes.version ?? null,
     cross.map(({ kind }) => ({ ...kind })),

@@ -82,10 +82,10 @@ describe("a revision's id", () => {
   }
 
   it("is the same in every release, and whatever the settings and the comments are", async () => {
-    assert.equal(await idOf(KATALOG), "ced36023422b");
+    assert.equal(await idOf(KATALOG), "f83f911bc465");
     const settings =
       "      # note\n      workers: 9\n      rollout: false\n      labelSelector: a=b\n      validation:";
-    assert.equal(await idOf(KATALOG.replace("      validation:", settings)), "ced36023422b");
+    assert.equal(await idOf(KATALOG.replace("      validation:", settings)), "f83f911bc465");
   });
 
   it("changes with whatever changes how a CR is treated", async () => {
@@ -96,7 +96,7 @@ describe("a revision's id", () => {
     const ids = await Promise.all(
       [...edits, ["kind: Base", "kind: Bass"]].map((edit) => idOf(KATALOG.replace(...edit))),
     );
-    assert.equal(new Set([...ids, "ced36023422b"]).size, edits.length + 2);
+    assert.equal(new Set([...ids, "f83f911bc465"]).size, edits.length + 2);
   });
 });
 
