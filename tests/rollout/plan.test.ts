@@ -60,7 +60,7 @@ describe("the rollout that ork plan shows", () => {
 
     const same = await plan(fleet, bad);
     assert.deepEqual([same.stopped, same.waves.flat()], ["halted", ["app-00", "app-01", "app-03"]]);
-    assert.match(same.text, /This revision is halted, because \S+app-02 stalled/);
+    assert.match(same.text, /This revision is halted, because \S+app-02 stalled.*\n +Wave 2, /);
     assert.equal((await plan(fleet, body("refuse"))).stopped, undefined);
     assert.match(
       (await plan(fleet, body("v3", { rollout: false }))).text,

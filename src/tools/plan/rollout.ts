@@ -35,7 +35,8 @@ export type RolloutPlan = {
   /** Why no wave would start. */
   stopped?: "halted" | "undone" | "paused";
   failure?: Failure;
-  /** The CRs of each wave that is still to come. */
+  /** How many waves have been begun, and the CRs of each that is still to come. */
+  begun: number;
   waves: string[][];
   /** Those of them that an earlier revision has hurt. */
   hurt: string[];
@@ -118,7 +119,7 @@ export class RolloutPlanner {
     const isBehind = (cr: KubeObject) => !state || revisionOfCr(state, cr) !== id;
     const held = keysOf(crs.filter((cr) => this.isPinnedAway(cr) || (isPaused(cr) && isBehind(cr))));
     const revision = state && revisionIn(state, id).number;
-    const about = { entry, crd: this.#resource, id, revision, held, waves: [], hurt: [], isEstimate: false };
+    const about = { entry, crd: this.#resource, id, revision, held, begun: 0, waves: [], hurt: [], isEstimate: false };
     if (!settings || this.#atOnce) return { ...about, atOnce: this.#atOnce };
 
     const attempt = state?.attempt?.target === id ? state.attempt : undefined;
@@ -143,6 +144,7 @@ export class RolloutPlanner {
       ...about,
       stopped: isUndone ? "undone" : failure ? "halted" : isWaiting ? "paused" : undefined,
       failure,
+      begun: attempt?.begun ?? 0,
       waves: remainingWaves(settings.waves, candidates, position).map((wave) => wave.map(({ key }) => key)),
       hurt: keysOf(free.filter(isHurt)),
       approval: needingApproval(candidates, [...settings.allowDeleting, ...state?.approved ?? []], attempt?.unapproved),
