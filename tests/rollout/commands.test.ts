@@ -85,7 +85,7 @@ describe("ork rollout", () => {
   it("says how to choose among runtimes, and why it finds none", async () => {
     const fleet = await useFleet(cluster, 1);
     const { op } = fleet;
-    const { rollout, ork, proxy, crd } = await useOrk(cluster, fleet);
+    const { rollout, ork, file, proxy, crd } = await useOrk(cluster, fleet);
     await op.crd("Bot");
     await fleet.run(`labelSelector: team=other\n${body("v1")}`, { name: "other" });
     await fleet.reaches({ phase: "complete" });
@@ -105,10 +105,13 @@ describe("ork rollout", () => {
     assert.deepEqual(proxy.writes({}), []);
 
     proxy.answer(({ resource, namespace }) => /^(controllerrev|customresourcedef)/.test(resource) && !namespace, 403);
-    const [forbidden, narrow] = await Promise.all([
+    proxy.answer({ ...STATES, verb: "watch" }, 403, { message: "no watching" });
+    const [unwatchable, forbidden, narrow] = await Promise.all([
+      rollout("status", "--watch", "--runtime-namespace=default", file("next.yaml", body("v2"))),
       rollout("status"),
       rollout("history", "--katalog=test", "--runtime-namespace=default", "-o", "json"),
     ]);
+    assert.match(unwatchable.stderr, /^error: .*no watching.*\n$/);
     assert.match(forbidden.stderr, /may not list .* across the cluster.*--runtime-namespace/);
     assert.deepEqual([JSON.parse(narrow.stdout).crd, JSON.parse(narrow.stdout).revisions[0].crs], [crd, 1]);
   });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { ownNamespaceOf } from "../../src/tools/generate/bundle/namespace.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -46,12 +47,21 @@ describe("ork release", () => {
     await eventually(async () => assert.equal((await fleet.secrets()).length, 2));
   }
 
-  it("--to keeps a halt for a runtime that waits in another namespace, or hands nothing over", async () => {
+  it("--to keeps a halt for a bundle that waits in its own namespace, or hands nothing over", async () => {
     const { fleet, op, ork, crd, proxy } = await useHalted();
+    async function bundleOf(name) {
+      const namespace = ownNamespaceOf(name, op.instance);
+      await op.apply({ kind: "Namespace", metadata: { name: namespace } });
+      const { kubeconfig, stop } = await startFaultProxy(cluster, { namespace });
+      afterTest(stop);
+      return { name, kubeconfig };
+    }
+    await bundleOf("first");
+    const moved = await ork("release", crd, "--to=first", `--to-namespace=${ownNamespaceOf("first", op.instance)}`);
+    assert.match(moved.stdout, /Handed the rollout default\//);
+    proxy.requests.length = 0;
     const stored = [await fleet.stateObject(), ...await fleet.secrets()];
-    const elsewhere = await startFaultProxy(cluster, { namespace: op.namespace });
-    afterTest(() => elsewhere.stop());
-    const renamed = { name: "renamed", kubeconfig: elsewhere.kubeconfig };
+    const renamed = await bundleOf("renamed");
     await fleet.run(body("refuse"), renamed);
 
     const [dry, lost] = await Promise.all([
@@ -62,7 +72,7 @@ describe("ork release", () => {
     assert.match(lost.stderr, /so no object was handed over: The namespace "nowhere" doesn't exist/);
     assert.deepEqual(proxy.writes({}).map(({ status }) => status), [404]);
 
-    const { stdout, stderr } = await ork("release", crd, "--to=renamed", `--to-namespace=${op.namespace}`);
+    const { stdout, stderr } = await ork("release", crd, "--to=renamed");
     assert.match(stdout + stderr, /^Handed 3 of 3 objects .*\nHanded the rollout .*\n$/);
     await assertGone(op, stored);
     await assertStillHalted(fleet);

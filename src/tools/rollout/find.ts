@@ -90,7 +90,9 @@ export function chooseRollout(
 
 export function explainAbsence(objects: readonly KubeObject[], resource: string, runtime: Runtime): string {
   const others = readable(objects, resource);
-  if (others.length > 0) return `No rollout of ${resource} matches the flags. These do:${choicesOf(others)}`;
+  if (others.length > 0) {
+    return `No rollout of ${resource} matches the flags. Those that are stored take:${choicesOf(others)}`;
+  }
   const where = runtime.runtimeNamespace ? ` in the namespace "${runtime.runtimeNamespace}"` : "";
   return [
     `No rollout of ${resource} is stored${where}. The likely causes:`,
