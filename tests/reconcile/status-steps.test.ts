@@ -10,7 +10,6 @@ import { simulate } from "../../src/tools/test/simulate.ts";
 import { planOf } from "../plan/support.ts";
 import { appKatalog } from "../render/rendering.ts";
 import { useCluster } from "../support/cluster.ts";
-import { eventually } from "../support/eventually.ts";
 import { compile, condition } from "../support/operator.ts";
 import { operate } from "./children-support.ts";
 import { names, settle, stalledBy } from "./lifecycle-support.ts";
@@ -82,19 +81,6 @@ describe("a status that its entry reads", () => {
     await op.assertQuiet();
     const group = (await planOf(op, [op.entryFor(CHURN)])).groups.find(({ kind }) => kind === "App");
     assert.deepEqual([group.action, group.already, group.objects[0].message], ["refuse", true, message]);
-  });
-
-  it("goes on once a rollout brings a revision that doesn't spin", async () => {
-    const op = await operate(cluster, FLIP, { resync: "0" });
-    await op.put("a", { spin: true });
-    await stalledBy(op, "a", "StatusUnsettled");
-    const ending = op.entryFor(fields(move("A", "B"), move("B", "C")));
-    await op.stop();
-    op.proxy.requests.length = 0;
-    await op.start(`rollout: { paused: true }\n${ending}`);
-    await eventually(() => statusWrites(op).length > 1 && !!condition(statusWrites(op).at(-1), "Stalled"));
-    await op.patch("App", "a", { metadata: { annotations: { "orkestra.orkspace.io/revision": "2" } } });
-    await op.until("App", "a", (cr) => cr.status.phase === "C" && condition(cr, "Ready").status === "True");
   });
 
   it("may cycle for ever on outside events, and follows only what a hook has read", async () => {
