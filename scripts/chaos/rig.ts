@@ -1,8 +1,8 @@
 // A control plane with replicas of katalog.yaml that its audit log can tell apart.
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { systemClock } from "../../src/common/clock.ts";
+import { sleep, systemClock } from "../../src/common/clock.ts";
 import { silentLogger } from "../../src/common/logger.ts";
 import { type Client, listPages } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connect.ts";
@@ -13,11 +13,14 @@ import { startSandbox } from "../../src/tools/local-cluster/sandbox.ts";
 import { create, createAccount } from "../bench/support/accounts.ts";
 import { startOrk } from "../bench/support/ork-process.ts";
 import { resource } from "../bench/support/resources.ts";
+import type { ServerProcess } from "../bench/support/server-process.ts";
 import { until } from "../bench/support/until.ts";
 import { KATALOG_TEXT } from "./editions.ts";
 import { ELSEWHERE, entryOf, HOME } from "./model.ts";
 import { startRelay } from "./relay.ts";
 import { Replica } from "./replica.ts";
+
+const MOST_STARTS = 30;
 
 export interface Rig {
   plane: ControlPlane;
@@ -61,7 +64,7 @@ export async function withRig(options: RigOptions, use: (rig: Rig) => Promise<bo
         `--lease-namespace=${HOME}`,
         ...options.args,
       ];
-      const launch = () => startOrk({ kubeconfig, args, logFile: join(logs, `${name}.log`) });
+      const launch = () => startPatiently({ kubeconfig, args, logFile: join(logs, `${name}.log`) });
       replicas.push(new Replica(name, relay, launch, file));
       await writeFile(kubeconfig, kubeconfigText({ ...plane, server: relay.server }, token), { mode: 0o600 });
     }
@@ -74,6 +77,19 @@ export async function withRig(options: RigOptions, use: (rig: Rig) => Promise<bo
     await plane.stop();
     if (passed) await rm(logs, { recursive: true });
     else console.error(`The replicas' logs are in ${logs}`);
+  }
+}
+
+/** `ork run` exits if it starts while the API server is away, and a kubelet would start it again. */
+async function startPatiently(options: Parameters<typeof startOrk>[0]): Promise<ServerProcess> {
+  for (let starts = 1;; starts++) {
+    try {
+      return await startOrk(options);
+    } catch (error) {
+      const lastLine = (await readFile(options.logFile, "utf8")).trimEnd().split("\n").at(-1)!;
+      if (starts === MOST_STARTS || !/^error: .*the API server/i.test(lastLine)) throw error;
+    }
+    await sleep(systemClock, 1000);
   }
 }
 

@@ -50,10 +50,11 @@ export function checkRollouts(
       if (write.verb === "delete") deleted.add(write.name);
       else if (!createdAt.has(write.name)) createdAt.set(write.name, write.start);
     }
-    const stamp = isStamping(write) && !pauseAround(write, outages) && stampOf(write.name);
+    const stamp = isStamping(write) && stampOf(write.name);
     if (!stamp) continue;
     const { cr, edition } = stamp;
     const [before, release] = [serving.get(cr), releases[edition - 1]!];
+    if (before && edition < before.number && pauseAround(write, outages)) continue;
     const what = `${write.user} gave ${cr} edition ${edition} at ${new Date(write.start).toISOString()}`;
     serving.set(cr, release);
     if (edition > latest.number) latest = release;

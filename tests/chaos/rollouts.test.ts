@@ -75,6 +75,12 @@ describe("the chaos run's check of rollouts", () => {
     assert.deepEqual(judge(back, { outages: [{ kind: "pause", replica: "replica-2", from: 150, to: 890 }] }), []);
   });
 
+  it("excuses no other write for following a pause", () => {
+    const outages = [{ kind: "pause", replica: "replica-1", from: 1, to: 5 }];
+    assert.deepEqual(judge([], { outages }), []);
+    assert.equal(judge([stamp("site-2-e2", 120)], { outages }).length, 1);
+  });
+
   it("fails when there is nothing to judge", () => {
     assert.deepEqual(judge([], { opening: sound.slice(0, -2) }), [
       'The audit log has no write of edition 2 for "task" to judge',
