@@ -142,7 +142,9 @@ export class RolloutStore {
       for (const object of items) store.remember(object);
       this.#unstored = undefined;
     } catch (error) {
-      if (!hasCode(error, 403) || this.#object) throw error;
+      // An API server that is starting refuses everyone for a moment, so the watch must never have worked either.
+      const { synced, state } = this.#watch.informer;
+      if (!hasCode(error, 403) || this.#object || synced || state.phase !== "broken") throw error;
       this.#noteUnstored(error);
     }
     this.secrets.doubt();
