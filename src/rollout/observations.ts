@@ -14,6 +14,8 @@ interface Observation {
   standing?: Standing;
   /** The CR's generation when it was last Ready on that revision. */
   readyAt?: number;
+  /** What a child had failed with before the CR came to that revision, until the CR is Ready. */
+  inherited?: string;
   forecast?: Forecast & { readonly revision: string; readonly generation: number | undefined };
   untouchedOn?: string;
 }
@@ -34,10 +36,15 @@ export class Observations {
     const last = known.standing?.revision === revision ? known.standing : undefined;
     const { generation } = cr.metadata;
     known.readyAt = !unreadiness ? generation : last && known.readyAt;
+    const earlier = known.standing?.problem;
+    if (!last && earlier?.reason === "ChildFailed") known.inherited = earlier.message;
+    if (!unreadiness) known.inherited = undefined;
     if (!unreadiness) return void (known.standing = last && !last.problem ? last : { revision });
     // A failover doesn't give a CR more time.
     const since = last?.problem?.since ?? (known.standing ? now : unreadySince(cr, now));
-    const problem = { ...unreadiness, message: unreadiness.message.slice(0, LONGEST_MESSAGE).toWellFormed(), since };
+    const message = unreadiness.message.slice(0, LONGEST_MESSAGE).toWellFormed();
+    // A child that has been mended may go on telling of its failure for a while, as a Deployment does of its deadline.
+    const problem = { ...unreadiness, message, since, isStalled: unreadiness.isStalled && message !== known.inherited };
     known.standing = { revision, problem, isExcused: known.readyAt !== undefined && known.readyAt !== generation };
   }
 
