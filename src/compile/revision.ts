@@ -1,3 +1,4 @@
+import type { JsonObject } from "../common/json.ts";
 import { parseDuration } from "../common/duration.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "../conversion/conversion.ts";
@@ -36,6 +37,8 @@ export interface Revision {
   readonly reads: readonly Path[];
   /** Whether it has children, status or hooks. An empty block counts, since it prunes. Otherwise nothing is written. */
   readonly manages: boolean;
+  /** For a stored revision: the schema of the fields that its kind has lost since, whose defaults it still sees. */
+  readonly droppedFields?: JsonObject;
 }
 
 export interface Compiled {

@@ -85,6 +85,10 @@ export class Controller implements Peer {
     return this.#running?.rollout.revisionFor(cr)?.revision;
   }
 
+  isLoading(cr: KubeObject): boolean {
+    return !this.#stop.signal.aborted && (this.#running?.rollout.isLoading(cr) ?? !!this.served);
+  }
+
   async #run(abort: AbortSignal): Promise<void> {
     const { signal } = this.#stop;
     const { kinds, changes } = this.#services;

@@ -1,5 +1,6 @@
 // How the controllers of one manager depend on each other.
 import type { Revision } from "../compile/revision.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import type { Health, OperatorView } from "./view.ts";
@@ -16,6 +17,9 @@ export interface Peer extends OperatorView {
   readonly isWorking: boolean;
   readonly holdsLease: boolean;
   health(): Health;
+  revisionFor(cr: KubeObject): Revision | undefined;
+  /** Whether `revisionFor` can't answer yet. */
+  isLoading(cr: KubeObject): boolean;
   /** Reconciles every CR again in full, whether or not it has changed. */
   requeueAll(priority?: "resync"): void;
   /** Resolves when the reconciles in flight have finished. */

@@ -8,6 +8,7 @@ import { Rollout } from "../rollout/rollout.ts";
 import type { HeldEvents } from "./held-events.ts";
 import type { Journal } from "./journal.ts";
 import type { Peer } from "./peers.ts";
+import { revisionServing } from "./revision-serving.ts";
 import type { Services } from "./services.ts";
 import { Watches } from "./watches.ts";
 
@@ -60,6 +61,7 @@ export function buildRunning(options: RunningOptions, { controller, journal, eve
       newest: own,
       revisionFor: (cr) => rollout.revisionFor(cr),
       reportsStatus: (kind) => reportsStatus(peers(), kind),
+      revisionOfOther: (object) => revisionServing(object, peers, services),
       events: {
         record: (cr, event) => {
           journal.note(cr, event);

@@ -35,6 +35,8 @@ export interface Context {
   /** The entry's kind, with its present schema. */
   kind(): KindInfo;
   reportsStatus(kind: KindInfo): boolean;
+  /** The revision that serves a CR of any of the Katalog's kinds. Throws `NotLoaded` until that is known. */
+  revisionOfOther?(object: KubeObject): Revision | undefined;
   onDriftRepaired(kind: string): void;
   /** What the CR's status can't say: a blocker, null for ready, or undefined if there is nothing of the kind. */
   onUnwrittenStatus(key: string, blocker: Blocker | null | undefined): void;

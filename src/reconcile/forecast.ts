@@ -1,5 +1,6 @@
 // What another revision would do to a CR's children. It writes nothing.
 import { contains } from "../common/json.ts";
+import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import type { Deletion } from "../metadata/rollout.ts";
 import type { Child } from "../render/child.ts";
@@ -45,6 +46,16 @@ interface Outlook {
 /** For a CR whose forecast failed. */
 export const UNKNOWN: Forecast = { changes: true, deletions: [], trial: "due" };
 
+/** A trial that an outage has cut short says nothing of what would be deleted, so it throws and is made again. */
+export function failedForecast(error: unknown, { isTrial }: ForecastOptions): Forecast {
+  if (!isTrial) return UNKNOWN;
+  const isOutage = error instanceof ApiError
+    ? error.code >= 500 || hasCode(error, 409, 429)
+    : error instanceof ConnectionError;
+  if (isOutage) throw error;
+  return { ...UNKNOWN, trial: "done" };
+}
+
 /**
  * `run` is on the other revision. Its memory must be a copy, with the hook's last result only if that still holds. A
  * hook may act outside the cluster, so it is called only in a trial.
@@ -65,7 +76,11 @@ export async function forecast(run: Run, { isReady = false, isTrial }: ForecastO
     if (goal.is !== "converge") return { changes: first, harms: true };
     const { rendering } = goal;
     // A reconcile prunes only after its writes, so what it would prune then is asked for apart.
-    const pruned = decidePrune(withState(facts, stateBeforeWrites(facts, rendering)), rendering, []).changes;
+    // By then its new children exist, and a name that waits for one of them no longer spares a whole kind.
+    const isNamedLater = isReady && !lacksResult && rendering.unplaced.length > 0 &&
+      rendering.unplaced.every(({ waitingFor }) => waitingFor.includes(".children."));
+    const later = isNamedLater ? { ...rendering, sparedKinds: new Set<string>() } : rendering;
+    const pruned = decidePrune(withState(facts, stateBeforeWrites(facts, rendering)), later, []).changes;
     const changes = [...first.filter((change) => !isRemoval(change)), ...pruned].filter((change) => !isIdle(change));
     return { changes, rendering, harms: changes.length === 0 && wouldHarm(facts, rendering, isReady, run) };
   });

@@ -43,6 +43,7 @@ export function liveWorld({ context, parent, key, meter, goneJob }: Parts): Worl
     secrecy: { isSensitive: (value) => sensitivity.isSensitive(value), note: (result) => mask.addComputed(result) },
     findKind: (query) => cache.findKind(query),
     reportsStatus: (kind) => context.reportsStatus(kind),
+    gatesOver: (object) => context.revisionOfOther?.(object)?.gates,
 
     child({ resource }, name) {
       meter?.(STEPS_PER_CHILD);

@@ -20,7 +20,7 @@ import { endPause, holdPaused } from "./cr/pause.ts";
 import { Departures } from "./departures.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
-import { type Forecast, forecast, type ForecastOptions, UNKNOWN } from "./forecast.ts";
+import { failedForecast, type Forecast, forecast, type ForecastOptions } from "./forecast.ts";
 import { type ChildStanding, inspect } from "./inspect.ts";
 import { KatalogClaims } from "./katalog-claims.ts";
 import { forAnotherRevision, type Memory, newMemory } from "./memory/memory.ts";
@@ -215,8 +215,8 @@ export class Reconciler {
     const meter = options.isTrial ? undefined : this.#expensive.meterFor(keyOf(cr.metadata), context.clock).charge;
     try {
       return await forecast(startRun(context, cr, copy, signal, { meter }), options);
-    } catch {
-      return options.isTrial ? { ...UNKNOWN, trial: "done" } : UNKNOWN;
+    } catch (error) {
+      return failedForecast(error, options);
     }
   }
 

@@ -72,7 +72,9 @@ export function isDeniedToo(gates: readonly Gate[], earlier: KubeObject, object:
 }
 
 /** What other CRs may see of an object, if anything. */
-export function asAccepted(gates: readonly Gate[], object: KubeObject, world: World): KubeObject | undefined {
+export function asAccepted(known: readonly Gate[], object: KubeObject, world: World): KubeObject | undefined {
+  if (!denialOf(known, object, world)) return object;
+  const gates = world.gatesOver?.(object) ?? known;
   if (!denialOf(gates, object, world)) return object;
   const earlier = world.lastAccepted?.(object, world);
   return earlier && !isDeniedToo(gates, earlier, object, world) ? earlier : undefined;

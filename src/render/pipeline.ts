@@ -11,6 +11,7 @@ import { mutate } from "../compile/rules.ts";
 import { catchStall, Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { withDefaults } from "../schema/defaults.ts";
 import { Budget } from "../template/mod.ts";
 import { admit, isDeniedToo } from "./denials.ts";
 import { extrasOf } from "./hook-children.ts";
@@ -72,11 +73,13 @@ export function runPipeline(revision: Revision, cr: KubeObject, world: World, la
 }
 
 function applyRules(revision: Revision, cr: KubeObject, world: World, last: LastAccepted, warnings: string[]): Verdict {
-  const admitted = catchStall(() => admit(revision, cr, world, warnings));
+  const { droppedFields } = revision;
+  const whole = (object: KubeObject) => droppedFields ? withDefaults(object, droppedFields) as KubeObject : object;
+  const admitted = catchStall(() => admit(revision, whole(cr), world, warnings));
   if (!(admitted instanceof Stall)) return { verdict: "accepted", cr: admitted };
   const earlier = typeof last === "function" ? last() : last;
   const verdict = !earlier ? "denied" : isDeniedToo(revision.gates, earlier, cr, world) ? "frozen" : "reverted";
-  const seen = asSeenByTemplates(earlier ?? cr);
+  const seen = asSeenByTemplates(whole(earlier ?? cr));
   const mutated = catchStall(() => mutate(revision.rules, seen, world.kind.type, new Budget(world.meter)));
   return { verdict, cr: mutated instanceof Stall ? seen : mutated, denial: admitted };
 }

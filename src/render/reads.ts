@@ -26,6 +26,7 @@ export function recordingReads(world: World, reads: Read[]): World {
     now,
     child: (kind, name) => world.child(kind, name),
     reportsStatus: (kind) => world.reportsStatus(kind),
+    gatesOver: (object) => world.gatesOver?.(object),
     lastAccepted: (object, reader) => world.lastAccepted?.(object, reader),
     findKind(query) {
       const found = world.findKind(query);

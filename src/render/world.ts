@@ -1,4 +1,5 @@
 import type { Json } from "../common/json.ts";
+import type { Gate } from "../compile/rules.ts";
 import type { Converted } from "../conversion/converter.ts";
 import type { KindQuery } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectMeta, ObjectName } from "../kube/objects.ts";
@@ -38,6 +39,8 @@ export interface World {
   reportsStatus(kind: KindInfo): boolean;
   /** The same object in another version of its kind, where that can be known. */
   inVersion?(object: KubeObject, kind: KindInfo): KubeObject | undefined;
+  /** The gates of the revision that serves a CR, which a rollout may not have reached. */
+  gatesOver?(object: KubeObject): readonly Gate[] | undefined;
   /** A denied CR as its rules last accepted it, where that is known. Read through `reader`, which records the reads. */
   lastAccepted?(object: KubeObject, reader: Pick<World, "read">): KubeObject | undefined;
 }

@@ -1,3 +1,4 @@
+import type { Changes } from "../common/changes.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { EventRecorder } from "../engine/event-recorder.ts";
 import type { Store } from "../engine/store.ts";
@@ -13,6 +14,7 @@ export interface Host extends ClusterServices {
   /** The revision in this replica's Katalog. */
   readonly own: Serving;
   readonly katalogVersion?: string;
+  readonly changes: Changes;
   readonly marks: Marks;
   readonly crs: Store;
   readonly events: Pick<EventRecorder, "record">;

@@ -25,12 +25,25 @@ import { firstState, withNewest } from "./history.ts";
 import type { Host } from "./host.ts";
 import { isTransient, type LiveRevisions } from "./live-revisions.ts";
 import { Observations, unreadinessIn } from "./observations.ts";
-import { pack } from "./revision-format.ts";
+import { hasSchemaOf, pack } from "./revision-format.ts";
 import { ANSWER_WITHIN_MS, RollCall } from "./roll-call.ts";
 import type { RolloutStore } from "./store.ts";
 
 /** How long a replica whose Katalog has been superseded leads before it takes its own for the right one. */
 const OUTDATED_GRACE_MS = 5 * 60_000;
+
+/** Without a standing, a CR would hold up its wave for ever. */
+const NO_RESULT: Unreadiness = {
+  reason: "NotReconciled",
+  message: "No reconcile has come to an end: its writes meet conflicts, or middleware skips it",
+  isStalled: false,
+};
+
+interface Reconciled {
+  /** The id of the revision, if that is loaded. */
+  ranOn: string | undefined;
+  isResync: boolean;
+}
 
 interface LeaderOptions {
   host: Host;
@@ -126,7 +139,9 @@ export class Leader {
     const bytes = stored && await store.read(stored, signal).catch((error) => {
       if (signal.aborted || isTransient(error)) throw error;
     });
-    return store.secrets.add(bytes || pack(own, kind().resource.version, others().map(({ entry }) => entry)));
+    const { version } = kind().resource;
+    const isCurrent = bytes && hasSchemaOf(bytes, own.revision.entry, version);
+    return store.secrets.add(isCurrent ? bytes : pack(own, version, others().map(({ entry }) => entry)));
   }
 
   #memberOf(cr: KubeObject, state: RolloutState): Member {
@@ -198,14 +213,15 @@ export class Leader {
   }
 
   noteStanding(cr: KubeObject, revision: string, unreadiness: Unreadiness | undefined): void {
-    const { host, store: { state }, wake } = this.#options;
+    const { host, store: { state }, revisions, wake } = this.#options;
     if (host.crs.get(keyOf(cr.metadata))?.metadata.uid !== cr.metadata.uid) return;
     const before = this.#observations.of(cr).standing;
     this.#observations.noteStanding(cr, revision, unreadiness, host.clock.date().getTime());
     if (!state) return;
     const pin = host.own.revision.entry.rollout && pinOf(cr);
     if (pin && !pinnedRevision(state, cr)) this.#warnOfPin(cr, state);
-    if (revision !== revisionOfCr(state, cr) && !pin) host.requeue(keyOf(cr.metadata));
+    const due = revisions.get(this.recalledTo(cr) ?? revisionOfCr(state, cr));
+    if (due && due.id !== revision && !pin) host.requeue(keyOf(cr.metadata));
     const isDone = state.progress?.phase === "complete" && (revision === targetOf(state) || !!pin);
     if (isDone || isSame(before, this.#observations.of(cr).standing)) return;
     wake(unreadiness?.isStalled && state.watched.has(crIdOf(cr)) && !state.attempt?.halt ? "now" : "soon");
@@ -226,10 +242,12 @@ export class Leader {
   }
 
   /** Runs in the worker, after the reconcile, so that a forecast has the hook's last result and never overlaps a write. */
-  async afterReconcile(key: string, isResync: boolean, signal: AbortSignal): Promise<void> {
+  async afterReconcile(key: string, { ranOn, isResync }: Reconciled, signal: AbortSignal): Promise<void> {
     const { host, store: { state } } = this.#options;
     const cr = host.crs.get(key);
     if (!cr || !state) return;
+    const isInWave = ranOn === revisionOfCr(state, cr) && state.moved.has(crIdOf(cr)) && !this.#holdOf(cr);
+    if (isInWave && this.#observations.of(cr).standing?.revision !== ranOn) this.noteStanding(cr, ranOn, NO_RESULT);
     if (this.#isBehind(cr, state) && (!isResync || this.#lacksForecast(cr, state))) {
       await this.#forecast(cr, state, signal);
     }
@@ -245,11 +263,13 @@ export class Leader {
     if (this.#observations.of(cr).standing?.revision !== present) this.noteStanding(cr, present, unreadinessIn(cr));
     const { standing, forecast: last } = this.#observations.of(cr);
     if (last?.revision === target.id && last.trial === "done") return;
+    const isTrial = this.#toTry.has(keyOf(cr.metadata));
     const forecast = await host.forecast(cr, target, signal, {
       isReady: !standing?.problem,
-      isTrial: this.#toTry.delete(keyOf(cr.metadata)),
+      isTrial,
       keepsHookResult: revisions.get(present)?.hookDigest === target.hookDigest,
     });
+    if (isTrial) this.#toTry.delete(keyOf(cr.metadata));
     if (!host.crs.get(keyOf(cr.metadata))) return;
     this.#observations.noteForecast(cr, target.id, forecast);
     if (!isSame(last, this.#observations.of(cr).forecast)) wake("soon");

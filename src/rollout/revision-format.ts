@@ -3,8 +3,17 @@ import type { Buffer } from "node:buffer";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { UserError } from "../common/errors.ts";
 import { shortHash } from "../common/hash.ts";
-import { canonicalJson, type JsonObject, parseJson, stringifyJson, withPath } from "../common/json.ts";
+import {
+  canonicalJson,
+  type Json,
+  jsonEqual,
+  type JsonObject,
+  parseJson,
+  stringifyJson,
+  withPath,
+} from "../common/json.ts";
 import { compileAmong, type Revision } from "../compile/revision.ts";
+import { schemasOf } from "../conversion/schema.ts";
 import type { HookModule } from "../hooks/modules.ts";
 import { Diagnostics, errorOf } from "../katalog/diagnostics.ts";
 import type { Entry } from "../katalog/katalog.ts";
@@ -19,6 +28,7 @@ import {
   textAt,
 } from "../katalog/source.ts";
 import { meaningOf } from "../load/fingerprint.ts";
+import { droppedFrom } from "./dropped-defaults.ts";
 
 /** An entry, compiled, with the hook modules that it names. */
 export interface Definition {
@@ -45,6 +55,8 @@ type Packed = {
   files: { name: string; text: string }[];
   node: PackedNode;
   terms: Terms;
+  /** That version's OpenAPI schema, if the Katalog has it. Only its defaults are used. */
+  schema?: Json;
   /** The kinds of the entries that `cross` names. */
   kinds: Record<string, Entry["apiTypes"]>;
   /** The source, since compiled code is particular to a release. */
@@ -58,6 +70,19 @@ type Packed = {
 
 function termsOf({ finalizers, allowedNamespaces, restrictedNamespaces, offered }: Entry): Terms {
   return { finalizers, allowedNamespaces, restrictedNamespaces, offered: [...offered] };
+}
+
+function schemaOf({ crd }: Entry, version: string): Json | undefined {
+  return crd && schemasOf(crd).get(version);
+}
+
+function packedIn(bytes: Buffer): Packed {
+  return parseJson(gunzipSync(bytes).toString()) as Packed;
+}
+
+/** The schema may change while the revision stays the same. */
+export function hasSchemaOf(bytes: Buffer, entry: Entry, version: string): boolean {
+  return jsonEqual(packedIn(bytes).schema, schemaOf(entry, version));
 }
 
 function meaningsOf({ node }: Entry, ...keys: string[]): JsonObject {
@@ -108,6 +133,7 @@ export function pack({ revision: { entry }, modules }: Definition, version: stri
     files: [...files.keys()].map(({ name, text }) => ({ name, text })),
     node,
     terms: termsOf(entry),
+    schema: schemaOf(entry, version),
     kinds: Object.fromEntries(
       [...others, entry].filter(({ name }) => named.includes(name)).map(({ name, apiTypes }) => [name, apiTypes]),
     ),
@@ -126,7 +152,7 @@ export async function unpack(
   bytes: Buffer,
   { present, version, others }: { present: Entry; version: string; others: readonly Revision[] },
 ): Promise<Definition> {
-  const packed = parseJson(gunzipSync(bytes).toString()) as Packed;
+  const packed = packedIn(bytes);
   if (packed.v !== 1) throw new UserError("A later release stored it");
   if (packed.version !== version) throw new UserError(`It is for ${packed.version}, and ${version} is written now`);
   const files = packed.files.map((file) => ({ ...file, directory: "" }));
@@ -155,5 +181,5 @@ export async function unpack(
     if (compiled) modules.push({ ...module, code: compiled.code });
   }
   if (diagnostics.failed) throw errorOf(diagnostics.errors);
-  return { revision, modules };
+  return { revision: { ...revision, droppedFields: droppedFrom(packed.schema, schemaOf(present, version)) }, modules };
 }

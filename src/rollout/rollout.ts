@@ -101,6 +101,12 @@ export class Rollout {
     return stable && id !== stable.id && id !== targetOf(state) ? this.#revisions.pinned(live, stable) : live;
   }
 
+  /** Whether the state or the CR's revision is still being read. */
+  isLoading(cr: KubeObject): boolean {
+    if (!this.#host.isWriter() || this.#error) return false;
+    return !this.#store.isRead || (!this.revisionFor(cr) && this.#revisions.faults.size === 0);
+  }
+
   /** The number of the revision that a CR is on. */
   numberOf(cr: KubeObject): number | undefined {
     const state = this.#state;
@@ -130,7 +136,7 @@ export class Rollout {
       if (live) leader?.noteStart(cr, live.id);
       else if (cr) this.#unserved.add(key);
       const outcome = await reconcile().catch((error): Outcome => ({ result: "retry", error }));
-      if (outcome.result !== "deferred") await leader?.afterReconcile(key, isResync, signal);
+      if (outcome.result !== "deferred") await leader?.afterReconcile(key, { ranOn: live?.id, isResync }, signal);
       return outcome;
     };
     const done = work();
@@ -198,6 +204,7 @@ export class Rollout {
       throw error;
     } finally {
       this.#opening.announce();
+      this.#host.changes.announce();
     }
   }
 

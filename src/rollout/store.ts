@@ -1,5 +1,6 @@
 // Reads and writes the state of rollouts. Where the cluster won't take it, it is kept in memory.
 import type { Buffer } from "node:buffer";
+import { isFailing } from "../cache/object-cache.ts";
 import type { Subscription, WatchPool } from "../cache/watch-pool.ts";
 import type { Clock } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
@@ -93,6 +94,11 @@ export class RolloutStore {
 
   get state(): RolloutState | undefined {
     return this.#state;
+  }
+
+  /** Whether the watch has answered, if only with an error. */
+  get isRead(): boolean {
+    return this.#watch.usable || isFailing(this.#watch);
   }
 
   /** What holds the state. */
