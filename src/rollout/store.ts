@@ -150,7 +150,9 @@ export class RolloutStore {
     } catch (error) {
       // An API server that is starting refuses everyone for a moment, so the watch must never have worked either.
       const { synced, state } = this.#watch.informer;
-      if (!hasCode(error, 403) || this.#object || synced || state.phase !== "broken") throw error;
+      if (!hasCode(error, 403) || this.#object || synced || state.phase !== "broken" || !hasCode(state.error, 403)) {
+        throw error;
+      }
       this.#noteUnstored(error);
     }
     this.secrets.doubt();
