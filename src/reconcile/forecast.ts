@@ -1,15 +1,16 @@
 // What another revision would do to a CR's children. It writes nothing.
-import { contains } from "../common/json.ts";
+import type { JsonObject } from "../common/json.ts";
 import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import type { Deletion } from "../metadata/rollout.ts";
 import type { Child } from "../render/child.ts";
 import type { Rendering } from "../render/render.ts";
-import { statusReadsOf } from "../render/status-reads.ts";
+import { changedField, statusAfter, type StatusRead, statusReadsOf } from "../render/status-reads.ts";
 import { renderStatus, takesStatus } from "../render/status.ts";
 import { isRefusal } from "./api-errors.ts";
 import { type Change, isBlock, isRemoval } from "./change.ts";
 import { admit } from "./cr/admit.ts";
+import { ownedFields } from "./cr/write-status.ts";
 import { decide, goalFor } from "./decide/decide.ts";
 import { type Facts, withState } from "./decide/facts.ts";
 import { stateBeforeWrites } from "./decide/next-state.ts";
@@ -19,7 +20,7 @@ import { summarise } from "./decide/summary.ts";
 import { mayRecreate } from "./execute/recreating.ts";
 import { tryUpdate } from "./execute/update-child.ts";
 import { childrenForHook } from "./run-hook.ts";
-import { type Run, withFacts } from "./run.ts";
+import { type Run, startRun, withFacts } from "./run.ts";
 
 export interface Forecast {
   /** Whether a child would be written or removed, or the CR would no longer be Ready. */
@@ -40,8 +41,14 @@ export interface ForecastOptions {
 interface Outlook {
   readonly changes: readonly Change[];
   readonly rendering?: Rendering;
-  readonly harms: boolean;
+  /** It counts, though no child is known to change. */
+  readonly harms?: boolean;
+  /** Set where the revision would change a part of the status that it reads. */
+  readonly nextStatus?: JsonObject;
 }
+
+/** How far a state machine is followed while it writes no child. */
+const MOST_STEPS = 10;
 
 /** For a CR whose forecast failed. */
 export const UNKNOWN: Forecast = { changes: true, deletions: [], trial: "due" };
@@ -60,7 +67,8 @@ export function failedForecast(error: unknown, { isTrial }: ForecastOptions): Fo
  * `run` is on the other revision. Its memory must be a copy, with the hook's last result only if that still holds. A
  * hook may act outside the cluster, so it is called only in a trial.
  */
-export async function forecast(run: Run, { isReady = false, isTrial }: ForecastOptions): Promise<Forecast> {
+export async function forecast(run: Run, options: ForecastOptions, steps = 0): Promise<Forecast> {
+  const { isReady = false, isTrial } = options;
   const { writer, records, memory: { shown }, context: { hooks }, signal } = run;
   await writer.recogniseState();
   if (records.isKept) await records.read();
@@ -70,10 +78,10 @@ export async function forecast(run: Run, { isReady = false, isTrial }: ForecastO
     shown.hookOutput = await hooks?.reconcile(admission.cr, await childrenForHook(run), signal);
   }
 
-  const { changes, rendering, harms } = await withFacts(run, (facts): Outlook => {
+  const { changes, rendering, harms, nextStatus } = await withFacts(run, (facts): Outlook => {
     const goal = goalFor(admission, facts.hook, admission.render(facts.hook));
     const first = decide(facts, goal, []).changes;
-    if (goal.is !== "converge") return { changes: first, harms: true };
+    if (goal.is !== "converge") return { changes: first, harms: isReady };
     const { rendering } = goal;
     // A reconcile prunes only after its writes, so what it would prune then is asked for apart.
     // By then its new children exist, and a name that waits for one of them no longer spares a whole kind.
@@ -82,8 +90,13 @@ export async function forecast(run: Run, { isReady = false, isTrial }: ForecastO
     const later = isNamedLater ? { ...rendering, sparedKinds: new Set<string>() } : rendering;
     const pruned = decidePrune(withState(facts, stateBeforeWrites(facts, rendering)), later, []).changes;
     const changes = [...first.filter((change) => !isRemoval(change)), ...pruned].filter((change) => !isIdle(change));
-    return { changes, rendering, harms: changes.length === 0 && wouldHarm(facts, rendering, isReady, run) };
+    return { changes, rendering, ...changes.length === 0 && beyondChildren(facts, rendering, isReady, run) };
   });
+  if (nextStatus && steps < MOST_STEPS) {
+    const { context, memory, key, world: { meter } } = run;
+    const stepped = { ...writer.cr, status: nextStatus };
+    return await forecast(startRun(context, stepped, memory, signal, { key, meter }), options, steps + 1);
+  }
 
   const recreated = [];
   for (const child of rendering?.children ?? []) if (await wouldRecreate(run, child)) recreated.push(child);
@@ -93,7 +106,7 @@ export async function forecast(run: Run, { isReady = false, isTrial }: ForecastO
     ...recreated.map(({ kind: { resource }, name }) => ({ ...name, resource, action: "recreate" as const })),
   ].map(({ resource, name, action }) => ({ kind: resource.kind, name: writer.mask.text(name), action }));
   return {
-    changes: lacksResult || harms || !!admission.denial || changes.length > 0,
+    changes: lacksResult || harms || !!nextStatus || (isReady && !!admission.denial) || changes.length > 0,
     deletions,
     trial: isTrial
       ? "done"
@@ -111,14 +124,20 @@ function isIdle(change: Change): boolean {
     (change.is === "leave over" && isLeftOver(live));
 }
 
-/** For a CR whose children need no write now: whether it would stop being Ready, or they would need one later. */
-function wouldHarm(facts: Facts, rendering: Rendering, isReady: boolean, { context: { clock } }: Run): boolean {
-  const { revision, cr, kind } = facts;
+/** For a CR whose children need no write now: whether it would stop being Ready, or they may need one later. */
+function beyondChildren(facts: Facts, rendering: Rendering, isReady: boolean, run: Run): Omit<Outlook, "changes"> {
+  const { revision, cr, kind, state } = facts;
   const { blocker, blockers } = summarise(facts, rendering, []);
-  if (isReady ? blocker : blockers.values().some((one) => one?.reason === "Waiting")) return true;
-  const input = { declared: revision.status, cr, type: kind.type, scope: rendering.scope, now: clock.date() };
-  const { status: { conditions: _, ...fields }, blocker: fault } = renderStatus(input);
-  return !!fault || (takesStatus(kind) && statusReadsOf(revision).length > 0 && !contains(cr.status, fields));
+  const { status: ofHook, statusReads: hookReads = [] } = run.memory.shown.hookOutput ?? {};
+  const owned = ownedFields(run);
+  const base = ofHook ?? (state.hookStatus ? owned : {});
+  const input = { declared: revision.status, cr, type: kind.type, scope: rendering.scope, base, blocker };
+  const rendered = renderStatus({ ...input, now: run.context.clock.date() });
+  const next = statusAfter(cr.status, owned, rendered.status);
+  const changes = (reads: readonly StatusRead[]) => takesStatus(kind) && !!changedField(reads, cr.status, next, false);
+  if (changes(hookReads.map((path) => ({ path, isShallow: true })))) return { harms: true };
+  if (changes(statusReadsOf(revision))) return { nextStatus: next };
+  return { harms: isReady ? !!rendered.blocker : blockers.values().some((one) => one?.reason === "Waiting") };
 }
 
 /** Only the API server knows which fields are immutable, so it is asked by a dry run. */
