@@ -145,7 +145,11 @@ class Stepper {
     const { attempt, stable, undo: undone } = this.#state;
     if (attempt?.target === this.#target) {
       const failures = fleet.free.flatMap((member) => this.#failureOf(member, timeoutMs) ?? []);
-      const halt = attempt.halt ?? failures.find(({ cause }) => cause === "stalled") ?? failures[0];
+      // On the way back to a revision that has completed, there is nothing to decide once the CRs have recovered.
+      const isOver = attempt.target === stable &&
+        fleet.free.every((member) => !fleet.watched.has(member.id) || fleet.isWell(member));
+      const halt = (isOver ? undefined : attempt.halt) ?? failures.find(({ cause }) => cause === "stalled") ??
+        failures[0];
       this.#changeAttempt({ halt });
       if (attempt.target !== stable) this.#state = withOutcome(this.#state, attempt.target, halt && "halted");
       const mayUndo = !undone && stable !== attempt.target && !this.#circumstances.lost?.has(stable);

@@ -65,6 +65,8 @@ export class Leader {
   /** By CR id, the revisions of those that are being taken out of a wave, until the state says so. */
   #recalled: ReadonlyMap<string, string> = new Map();
   #outdatedSince: number | undefined;
+  /** The state before a save that failed. It may have landed all the same, and its news must not be lost. */
+  #untold: RolloutState | undefined;
 
   constructor(options: LeaderOptions) {
     this.#options = options;
@@ -95,10 +97,12 @@ export class Leader {
     const step = advance(state, members, { settings: entry.rollout, now, isOutdated, lost });
 
     this.#expect(state, step);
+    this.#untold ??= before;
     await store.save({ ...step.state, rollCall: call?.asks || undefined }, client, signal).finally(() =>
       this.#recalled = new Map()
     );
-    this.#tell(before, step.state);
+    this.#tell(this.#untold, step.state);
+    this.#untold = undefined;
     return Math.min(step.dueAt - clock.date().getTime(), isOutdated ? call?.dueMs ?? graceMs : Infinity);
   }
 

@@ -72,7 +72,7 @@ function describe(report: Omit<RolloutReport, "message">, command: (verb: string
     }
     case "halted":
       return `Revision ${target} is halted at ${reached}, because ${describeFailure(failure!)}. ` +
-        `Mend the Katalog, or run ${command(report.undoneBy ? "resume" : "undo")}`;
+        `Mend the Katalog, or run ${command(report.undoneBy || target === report.stable ? "resume" : "undo")}`;
     case "complete":
       return `Revision ${target} is rolled out${held > 0 ? `, but for ${counted(held, "paused or pinned CR")}` : ""}`;
   }

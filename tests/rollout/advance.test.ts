@@ -100,6 +100,19 @@ describe("a halt", () => {
     }
   });
 
+  it("of a revert ends when the hurt CR recovers", () => {
+    const sim = simulate(3).release("r2", stalls);
+    sim.settle();
+    let is = "waiting";
+    sim.release("r1", () => ({ is })).settle();
+    assert.match(sim.pass(10 * MINUTE).message, /^Revision 1 is halted.*rollout resume/);
+    sim.failOver();
+    sim.step();
+    assert.equal(sim.report.phase, "halted");
+    is = "ready";
+    assert.equal(sim.settle().phase, "complete");
+  });
+
   it("comes again after one more CR, if a bad revision is resumed", () => {
     const sim = simulate(100).release("r2", stalls);
     sim.settle();

@@ -75,6 +75,34 @@ describe("a wave", () => {
     const { failure } = await fleet.reaches({ phase: "halted", updated: 1 });
     assert.equal(failure.reason, "NotReconciled");
   });
+
+  it("tells of its halt though the answer to that write was lost", async () => {
+    const fleet = await useFleet(cluster, 2);
+    const isHalt = ({ verb, resource, body }) =>
+      verb === "patch" && resource === "controllerrevisions" && JSON.stringify(body).includes("halted");
+    fleet.op.proxy.resetMidReply(isHalt, { times: 1 });
+    await fleet.run(body("refuse"));
+    await eventually(async () => assert.equal((await fleet.op.events("RolloutHalted")).length, 1));
+  });
+});
+
+describe("a change to the status that an entry reads", () => {
+  it("counts only if a child follows from it, and needs approval if one goes", async () => {
+    const child =
+      `- { name: "{{ .metadata.name }}-x", when: [{ field: status.mode, notEquals: none }], data: { a: b } }`;
+    const rule = "validation: { rules: [{ field: spec.suffix, notEquals: x }] }";
+    const inMode = (mode) =>
+      body("v1", { child, more: `  status: { fields: [{ path: mode, value: ${mode} }] }\n${rule}` });
+    const fleet = await useFleet(cluster, 6, { first: inMode("one") });
+    await fleet.op.put("denied", { suffix: "x" });
+    await fleet.op.condition("denied", "Stalled");
+    await fleet.run(inMode("two"));
+    await fleet.reaches({ phase: "complete", revision: 2 });
+    assert.deepEqual(fleet.waves(), []);
+    await fleet.run(inMode("none"));
+    const { deletions } = await fleet.reaches({ phase: "awaitingApproval", updated: 0 });
+    assert.deepEqual(deletions.kinds, { ConfigMap: 6 });
+  });
 });
 
 describe("approval", () => {
