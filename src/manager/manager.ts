@@ -1,6 +1,7 @@
 import { Changes } from "../common/changes.ts";
 import { sleep, whenAborted } from "../common/clock.ts";
 import { messageOf, UserError } from "../common/errors.ts";
+import { jsonEqual } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
 import { VERSION } from "../common/version.ts";
 import type { Revision } from "../compile/revision.ts";
@@ -260,6 +261,11 @@ export class Manager implements RuntimeView {
     for (const controller of retired) {
       const warning = finalizerWarning(controller, this.#revisions, this.#services.marks);
       if (warning) this.#services.log.warn(warning, { crd: controller.name });
+    }
+    // A changed CRD closes its watches only a moment later, when those that would have told of it have been replaced.
+    for (const { kind, revision: { entry } } of retired) {
+      const { crd } = next.revisions.find((revision) => revision.entry.name === entry.name)?.entry ?? {};
+      if (kind && !jsonEqual(crd, entry.crd)) this.#services.kinds.refresh(kind.resource);
     }
     // The new ones start first, so that shared watches stay open. `Writers` lets them write once the old ones are done.
     const added = after.filter((controller) => !before.includes(controller));

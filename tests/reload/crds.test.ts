@@ -78,4 +78,24 @@ conversion:
     await eventually(async () => assert.deepEqual(await both(), ["Site?", "Shop!"]));
     assert.match((await run.overview()).reload.warnings[0], /no longer converts .*Shop/);
   });
+
+  it("runs a changed entry on the schema that it has just installed", async () => {
+    const op = await useOperator(cluster);
+    const katalog = (field) =>
+      katalogOf(op.entry(
+        `schema: { spec: { a: string }, status: { ${field}: string } }\n` +
+          `operatorBox: { status: { fields: [{ path: ${field}, value: here }] } }`,
+      ));
+    const resource = { group: op.group, version: "v1", kind: "App", plural: "apps", namespaced: true };
+    const metadata = { name: "x", namespace: op.namespace };
+    const has = (field) =>
+      eventually(async () => assert.equal((await op.client.get(resource, metadata)).status[field], "here"));
+    const folder = useFolder({ "katalog.yaml": katalog("first") });
+    const run = await runOrk(op, folder, ["--install-crds"]);
+    await eventually(() => op.client.create(resource, { apiVersion: `${op.group}/v1`, kind: "App", metadata }));
+    await has("first");
+    folder.save("katalog.yaml", katalog("second"));
+    run.hangUp();
+    await has("second");
+  });
 });
