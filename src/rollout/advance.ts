@@ -121,7 +121,7 @@ class Stepper {
       fleet.revisionOf(member) !== this.#target || (fleet.hurt.has(member.id) && !fleet.moved.has(member.id))
     );
     const unsettled = this.#unsettled();
-    const pending = this.#pendingAmong(behind);
+    const pending = this.#pendingAmong(behind, settings);
     const soakEndsAt = this.#soak(settings, unsettled.length === 0);
     const counts = this.#counts(settings, pending ?? [], unsettled);
     const total = pending ? counts.total : Math.max(last?.total ?? 0, counts.total);
@@ -200,7 +200,7 @@ class Stepper {
   }
 
   /** Those that have to go in a wave. Undefined until that is known of them all. */
-  #pendingAmong(behind: readonly Member[]): Pending[] | undefined {
+  #pendingAmong(behind: readonly Member[], { timeoutMs }: RolloutSettings): Pending[] | undefined {
     const fleet = this.#fleet;
     let isKnown = true;
     const pending = behind.flatMap((member): Pending[] => {
@@ -217,7 +217,18 @@ class Stepper {
       const health = fleet.hurt.has(id) ? "hurt" : standing.problem ? "broken" : "ready";
       return forecast.changes || health === "hurt" ? [{ member, key, labels, health, forecast }] : [];
     });
-    return isKnown ? pending : undefined;
+    return isKnown ? this.#withCanary(pending, timeoutMs) : undefined;
+  }
+
+  /** One commit may edit every spec along with the Katalog. A CR that is only busy with its edit then has to stand in. */
+  #withCanary(pending: Pending[], timeoutMs: number): Pending[] {
+    if (this.#position.isProven || pending.length < 2 || pending.some(({ health }) => health !== "broken")) {
+      return pending;
+    }
+    const canary = pending.find(({ member }) =>
+      member.isEdited && !hasFailed(member) && member.standing!.problem!.since + timeoutMs > this.#circumstances.now
+    );
+    return pending.map((one) => one === canary ? { ...one, health: "ready" } : one);
   }
 
   /** When the wave's soak ends, if it hasn't. */

@@ -18,6 +18,8 @@ export interface Member {
   /** `namespace/name` */
   readonly key: string;
   readonly labels?: Readonly<Record<string, string>>;
+  /** Its spec has changed since it was created. */
+  readonly isEdited?: boolean;
   /** It has never been reconciled, so it starts wherever new CRs do. */
   readonly isNew?: boolean;
   /** Why no rollout moves it. One that is being deleted, or is another Katalog's, is `leaving`. */

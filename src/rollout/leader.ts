@@ -1,5 +1,4 @@
 // Drives one kind's rollout while this replica writes for it.
-import { formatDuration } from "../common/duration.ts";
 import { mayGrant } from "../compile/needs.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { conditionOf } from "../metadata/conditions.ts";
@@ -25,12 +24,9 @@ import { firstState, withNewest } from "./history.ts";
 import type { Host } from "./host.ts";
 import { isTransient, type LiveRevisions } from "./live-revisions.ts";
 import { Observations, unreadinessIn } from "./observations.ts";
+import { Precedence } from "./precedence.ts";
 import { hasSchemaOf, pack } from "./revision-format.ts";
-import { ANSWER_WITHIN_MS, RollCall } from "./roll-call.ts";
 import type { RolloutStore } from "./store.ts";
-
-/** How long a replica whose Katalog has been superseded leads before it takes its own for the right one. */
-const OUTDATED_GRACE_MS = 5 * 60_000;
 
 /** Without a standing, a CR would hold up its wave for ever. */
 const NO_RESULT: Unreadiness = {
@@ -58,18 +54,18 @@ interface LeaderOptions {
 export class Leader {
   readonly #options: LeaderOptions;
   readonly #observations = new Observations();
-  #rollCall: RollCall | undefined;
+  readonly #precedence: Precedence;
   #contents: StoredRevision["contents"];
   #awaited = new Map<string, "reconciled" | "ready">();
   #toTry = new Set<string>();
   /** By CR id, the revisions of those that are being taken out of a wave, until the state says so. */
   #recalled: ReadonlyMap<string, string> = new Map();
-  #outdatedSince: number | undefined;
   /** The state before a save that failed. It may have landed all the same, and its news must not be lost. */
   #untold: RolloutState | undefined;
 
   constructor(options: LeaderOptions) {
     this.#options = options;
+    this.#precedence = new Precedence(options.host, options.store);
   }
 
   recalledTo(cr: KubeObject): string | undefined {
@@ -80,9 +76,8 @@ export class Leader {
   async step(signal: AbortSignal): Promise<number> {
     const { host, store, revisions } = this.#options;
     const { own, clock, crs, client } = host;
-    const graceMs = this.#graceMs();
-    const call = this.#callRoll();
-    const isOutdated = graceMs > 0 || !!call;
+    const wait = this.#precedence.waitFor(this.#options.isSuperseded());
+    const isOutdated = !!wait;
     const contents = this.#contents = isOutdated ? undefined : this.#contents ?? await this.#ownContents(signal);
 
     const before = store.state;
@@ -98,42 +93,10 @@ export class Leader {
 
     this.#expect(state, step);
     this.#untold ??= before;
-    await store.save({ ...step.state, rollCall: call?.asks || undefined }, client, signal).finally(() =>
-      this.#recalled = new Map()
-    );
+    await store.save({ ...step.state, rollCall: wait?.asks }, client, signal).finally(() => this.#recalled = new Map());
     this.#tell(this.#untold, step.state);
     this.#untold = undefined;
-    return Math.min(step.dueAt - clock.date().getTime(), isOutdated ? call?.dueMs ?? graceMs : Infinity);
-  }
-
-  /**
-   * During a rolling update an old replica may lead again, and must not roll everything back. But if it goes on leading,
-   * the update itself has been undone.
-   */
-  #graceMs(): number {
-    const { host: { clock, log }, isSuperseded } = this.#options;
-    if (isSuperseded() && this.#outdatedSince === undefined) {
-      log.warn(
-        "Another replica has a newer Katalog, so this one begins no wave. " +
-          `If it still leads in ${formatDuration(OUTDATED_GRACE_MS)}, its own Katalog is rolled out`,
-      );
-    }
-    this.#outdatedSince = isSuperseded() ? this.#outdatedSince ?? clock.now() : undefined;
-    return (this.#outdatedSince ?? -Infinity) + OUTDATED_GRACE_MS - clock.now();
-  }
-
-  /** For a replica that started with an earlier revision, and so has not seen that one give way. */
-  #callRoll(): ReturnType<RollCall["next"]> {
-    const { host: { own, clock, log, isReplica }, store: { state, object, startedWith }, isSuperseded } = this.#options;
-    const isEarlier = state && state.newest !== own.id && state.revisions.some(({ id }) => id === own.id);
-    if (!isEarlier || !object || startedWith !== own || !isReplica() || isSuperseded()) return undefined;
-    if (!this.#rollCall) {
-      log.warn(
-        "This replica's Katalog is an earlier one. It is rolled out once no replica that has the newest " +
-          `has answered for ${formatDuration(ANSWER_WITHIN_MS)}`,
-      );
-    }
-    return (this.#rollCall ??= new RollCall()).next(state, clock.now());
+    return Math.min(step.dueAt - clock.date().getTime(), wait?.dueMs ?? Infinity);
   }
 
   /** What is stored already is used again, though the files may differ in their comments. */
@@ -150,10 +113,18 @@ export class Leader {
 
   #memberOf(cr: KubeObject, state: RolloutState): Member {
     const { host } = this.#options;
-    const { labels, annotations } = cr.metadata;
+    const { labels, annotations, generation = 1 } = cr.metadata;
     const isNew = takesStatus(host.kind()) && !annotations?.[host.marks.stateAnnotation] && !conditionOf(cr, "Ready");
     const pin = host.own.revision.entry.rollout ? pinnedRevision(state, cr) : undefined;
-    const about = { id: crIdOf(cr), key: keyOf(cr.metadata), labels, isNew, pin, hold: this.#holdOf(cr) };
+    const about = {
+      id: crIdOf(cr),
+      key: keyOf(cr.metadata),
+      labels,
+      isNew,
+      isEdited: generation > 1,
+      pin,
+      hold: this.#holdOf(cr),
+    };
     return { ...about, ...this.#observations.of(cr) };
   }
 

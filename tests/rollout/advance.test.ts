@@ -41,6 +41,15 @@ describe("the waves", () => {
     assert.equal(sim.settle().phase, "complete");
   });
 
+  it("are tried on a CR that is busy with an edit, if none is Ready, but not on one that has long been unready", () => {
+    const edited = () => simulate(10, { describe: () => ({ isEdited: true }), first: hangs });
+    const busy = edited().release("r2", stalls);
+    assert.deepEqual([busy.settle().phase, busy.on("r2")], ["halted", [0]]);
+    const broken = edited();
+    broken.pass(10 * MINUTE);
+    assert.equal(broken.release("r2", stalls).settle().phase, "complete");
+  });
+
   it("count only the CRs that change, and keep the others on the old revision until the end", () => {
     const sim = simulate(100).release("r2", ({ key }) => key < "ns/cr-090" ? { changes: false } : { is: "waiting" });
     assert.deepEqual([sim.settle().total, sim.on("r2")], [10, [90]]);
