@@ -29,7 +29,7 @@ describe("ork release", () => {
     assert.equal(stored.length, 3);
     const [dry, partial] = await Promise.all([ork("release", crd, "--dry-run"), ork("release", crd, "-n", "default")]);
     assert.match(dry.stdout, /Would remove the rollout default\/orkestra-rollout-/);
-    assert.match(partial.stderr, /is left in place: It serves other namespaces too/);
+    assert.match(partial.stderr, /is left in place: Its runtime watches other namespaces too.*without --namespace/);
     assert.deepEqual(proxy.writes({}), []);
 
     proxy.answer({ resource: "secrets" }, 403, { times: 1 });

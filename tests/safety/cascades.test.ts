@@ -17,7 +17,8 @@ async function owning(box, childNamespace) {
   const op = await useOperator(cluster, { manualPods: true });
   const apiTypes = { group: "", version: "v1", kind: "Secret" };
   const entry = Object.entries({ name: "s", apiTypes, namespace: op.namespace, resync: "200ms", operatorBox: box });
-  op.run = () => op.start(entry.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n"));
+  const text = entry.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n");
+  op.run = () => op.start(text, { namespaces: childNamespace ? undefined : [op.namespace] });
   await op.run();
   await op.apply({ kind: "Secret", metadata: { name: "owner" } });
   await op.until("ConfigMap", "data", undefined, childNamespace);

@@ -88,6 +88,11 @@ it("the routes name a CR only to loopback, or to a token that may list its kind"
   });
   afterTest(() => runtime.stop(), { first: true });
   await Promise.all([op.put("private-app"), op.put("private-base", {}, { kind: "Base", labels: { a: "b" } })]);
+  // An entry that is starting answers 503 too, and is then healthy until its hook has failed.
+  await eventually(async () => {
+    const { crds } = await (await fetch(`${runtime.url}/katalog`)).json();
+    assert.deepEqual(crds.map(({ state }) => state), ["degraded", "degraded"]);
+  });
   folder.save("katalog.yaml", `${katalog}private-key: 1`);
   await assert.rejects(runtime.reload());
 

@@ -7,6 +7,8 @@ import { type RolloutState, secretNames } from "../../metadata/rollout.ts";
 import { SECRETS } from "../../rollout/revision-secrets.ts";
 import { isOfKind, listRollouts, overlap, readable, stateIn, type StoredRollout } from "../rollout/find.ts";
 
+const WIDER = "Its runtime watches other namespaces too. A release without --namespace removes it";
+
 export type ReleaseOptions = InstanceEditOptions & { runtimeNamespace?: string };
 
 export type RolloutChanges = {
@@ -29,7 +31,7 @@ export async function removeRollouts(kind: ApiResource, options: ReleaseOptions)
   }
   for (const found of readable(objects, resource).filter(({ state }) => isReached(state, options))) {
     const object = keyOf(found.object.metadata);
-    const reason = isCovered(found.state, options) ? await remove(found, options) : "It serves other namespaces too";
+    const reason = isCovered(found.state, options) ? await remove(found, options) : WIDER;
     if (reason) changes.rolloutsLeft.push({ object, reason });
     else changes.rollouts.push(object);
   }
