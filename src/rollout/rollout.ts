@@ -69,7 +69,8 @@ export class Rollout {
   async run(signal: AbortSignal): Promise<void> {
     if (!this.#host.own.revision.manages) return;
     this.#store.startedWith ??= this.#host.own;
-    this.#store.listen(() => this.wake(), signal);
+    // In a wave each step has new figures to save, so a step for each save would never rest.
+    this.#store.listen((isEcho) => this.wake(isEcho ? "soon" : "now"), signal);
     await this.#loop.run(signal);
     this.#cancelTimer?.();
     this.#revisions.keepOnly(new Set());

@@ -55,7 +55,7 @@ export class RolloutStores {
       {
         paths: [],
         onChange: (before, after) =>
-          this.#stores.get((after ?? before)!.metadata.labels![ROLLOUT_KIND_LABEL]!)?.announce(),
+          this.#stores.get((after ?? before)!.metadata.labels![ROLLOUT_KIND_LABEL]!)?.announce(after),
         onState: () => this.#stores.forEach((store) => store.announce()),
       },
     );
@@ -77,10 +77,12 @@ export class RolloutStore {
   readonly #resource: ApiResource;
   readonly #watch: Subscription;
   readonly #labels: Record<string, string>;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<(isEcho: boolean) => void>();
   #object: KubeObject | undefined;
   /** The last good one. It stays if its object is deleted, which the next save makes up for. */
   #state: RolloutState | undefined;
+  /** The text of the last save. */
+  #sent: string | undefined;
   #damage: unknown;
   #unstored: { why: string; at: number } | undefined;
 
@@ -123,15 +125,18 @@ export class RolloutStore {
     return !!this.#damage || (!!this.whyUnstored && clock.now() >= this.#unstored!.at + UNSTORED_RETRY_MS);
   }
 
-  listen(listener: () => void, signal: AbortSignal): void {
+  /** `isEcho` says that the news is only this replica's own save. */
+  listen(listener: (isEcho: boolean) => void, signal: AbortSignal): void {
     this.#listeners.add(listener);
     signal.addEventListener("abort", () => this.#listeners.delete(listener));
   }
 
   /** For when the watch has news. */
-  announce(): void {
+  announce(changed?: KubeObject): void {
     this.#readCache();
-    for (const listener of this.#listeners) listener();
+    const isEcho = !!this.#sent && changed?.metadata.annotations?.[ROLLOUT_KEY] === this.#sent;
+    this.#sent = isEcho ? this.#sent : undefined;
+    for (const listener of this.#listeners) listener(isEcho);
   }
 
   /** Asks the server, since a replica that begins to lead must not act on a state that the last leader has left behind. */
@@ -207,6 +212,7 @@ export class RolloutStore {
           'There are too many CRs to keep track of. Divide them by --instance, or set "rollout: false"',
         );
       }
+      this.#sent = text;
       const metadata = { annotations: { [ROLLOUT_KEY]: text }, resourceVersion: object?.metadata.resourceVersion };
       const fresh = { apiVersion: "apps/v1", kind: RECORDS.kind, data: {}, revision: 0 };
       object =

@@ -25,6 +25,19 @@ describe("a changed entry", () => {
     assert.deepEqual(writesSince(fleet, start).filter((write) => write.includes("/apps/")), []);
   });
 
+  it("is saved for each wave and every 2 s, and not as fast as the server takes it", async () => {
+    const fleet = await useFleet(cluster, 100);
+    const saves = () => fleet.op.proxy.writes({ resource: "controllerrevisions" }).length;
+    const [before, start] = [saves(), performance.now()];
+    await fleet.run(body("v2", { rollout: { waves: [1] } }));
+    await eventually(() => fleet.waves().length === 2);
+    // This causes a step within the wave, whose save must not cause the next.
+    const { name, namespace } = (await fleet.stateObject()).metadata;
+    await fleet.op.patch("ControllerRevision", name, { metadata: { annotations: { seen: "yes" } } }, { namespace });
+    await fleet.reaches({ phase: "complete", revision: 2, total: 100 });
+    assert.ok(saves() - before <= 8 + (performance.now() - start) / 2000, `${saves() - before} saves`);
+  });
+
   it("counts only the CRs whose children change, and writes nothing for the others", async () => {
     const fleet = await useFleet(cluster, 4, { labels: (index) => index > 1 ? { extra: "yes" } : {} });
     const start = fleet.op.proxy.requests.length;
