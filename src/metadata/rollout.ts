@@ -144,11 +144,13 @@ export type RolloutState = Omit<z.output<typeof stored>, "v" | "crs"> & {
   /** The CRs that `attempt` has moved, and those of them that were Ready before. */
   readonly moved: ReadonlySet<string>;
   readonly watched: ReadonlySet<string>;
+  /** The watched CRs that were Ready on the new revision, until their authors edited them. */
+  readonly excused: ReadonlySet<string>;
   /** The CRs that were Ready until a rollout reached them. They go first in the next. */
   readonly hurt: ReadonlySet<string>;
 };
 
-const FLAGS = { m: "moved", w: "watched", h: "hurt" } as const;
+const FLAGS = { m: "moved", w: "watched", e: "excused", h: "hurt" } as const;
 
 /** The last 48 bits of its uid, which are random. */
 export function crIdOf({ metadata: { uid = "" } }: KubeObject): string {
@@ -209,7 +211,12 @@ export function rolloutIn(object: KubeObject): RolloutState {
   }
   const { v: _, crs: __, ...rest } = data;
   const placements = new Map<string, string>();
-  const sets = { moved: new Set<string>(), watched: new Set<string>(), hurt: new Set<string>() };
+  const sets = {
+    moved: new Set<string>(),
+    watched: new Set<string>(),
+    excused: new Set<string>(),
+    hurt: new Set<string>(),
+  };
   for (const { key: [revision, flags = ""], list } of groups) {
     const flagged = Object.entries(FLAGS).filter(([flag]) => flags.includes(flag)).map(([, name]) => sets[name]);
     for (let at = 0; at < list.length; at += ID_LENGTH) {
@@ -222,7 +229,7 @@ export function rolloutIn(object: KubeObject): RolloutState {
 }
 
 export function formatRollout(state: RolloutState): string {
-  const { placements, moved, watched, hurt, ...rest } = state;
+  const { placements, moved, watched, excused: _, hurt, ...rest } = state;
   const flags = Object.entries(FLAGS);
   const groupOf = (id: string) =>
     `${placements.get(id) ?? ""} ${flags.map(([flag, name]) => state[name].has(id) ? flag : "").join("")}`;

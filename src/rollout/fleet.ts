@@ -42,6 +42,7 @@ export class Fleet {
   readonly moved: Set<string>;
   readonly watched: Set<string>;
   readonly hurt: Set<string>;
+  readonly #excused: Set<string>;
   readonly #revisions = new Map<string, string>();
 
   constructor(state: RolloutState, members: readonly Member[]) {
@@ -55,6 +56,13 @@ export class Fleet {
     this.moved = present(state.moved);
     this.watched = present(state.watched);
     this.hurt = present(state.hurt);
+    // Only the leader that saw the edit knows of it, so the state has to tell the next.
+    const excused = this.all.filter((member) => {
+      const standing = this.standingOf(member);
+      const isEdited = standing?.isExcused || state.excused.has(member.id);
+      return this.watched.has(member.id) && isEdited && (!standing || standing.problem);
+    });
+    this.#excused = new Set(excused.map(({ id }) => id));
   }
 
   revisionOf({ id }: Member): string {
@@ -68,7 +76,7 @@ export class Fleet {
 
   isWell(member: Member): boolean {
     const standing = this.standingOf(member);
-    return !!standing && (!standing.problem || !!standing.isExcused);
+    return !!standing && (!standing.problem || !!standing.isExcused || this.#excused.has(member.id));
   }
 
   place({ id }: Member, revision: string): void {
@@ -82,9 +90,9 @@ export class Fleet {
   }
 
   /** For the state, when new CRs are to start on `fallback`. */
-  lists(fallback: string): Pick<RolloutState, "default" | "placements" | "moved" | "watched" | "hurt"> {
+  lists(fallback: string): Pick<RolloutState, "default" | "placements" | "moved" | "watched" | "excused" | "hurt"> {
     const { moved, watched, hurt } = this;
     const placements = new Map([...this.#revisions].filter(([, revision]) => revision !== fallback));
-    return { default: fallback, placements, moved, watched, hurt };
+    return { default: fallback, placements, moved, watched, excused: this.#excused.intersection(watched), hurt };
   }
 }

@@ -20,6 +20,7 @@ export function firstState(identity: Identity, revision: Arrival): RolloutState 
     placements: new Map(),
     moved: new Set(),
     watched: new Set(),
+    excused: new Set(),
     hurt: new Set(),
   };
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { rolloutIn } from "../../src/metadata/rollout.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, condition, katalogOf, useOperator } from "../support/operator.ts";
@@ -130,5 +131,21 @@ describe("approval", () => {
     await fleet.run(body("v1", { child }));
     const { deletions } = await fleet.reaches({ phase: "awaitingApproval", updated: 0 });
     assert.deepEqual(deletions.kinds, { ConfigMap: 6 });
+  });
+});
+
+describe("a CR that its author breaks once it has been Ready on the new revision", () => {
+  it("doesn't halt the rollout under the next leader either", async () => {
+    const child = `- { name: "{{ .metadata.name }}-x", data: { "key{{ .spec.suffix }}": a } }`;
+    const fleet = await useFleet(cluster, 3, { first: body("v1", { child }) });
+    await fleet.run(body("v2", { child, rollout: { soak: "1h" } }));
+    await fleet.reaches({ phase: "soaking", updated: 1 });
+    await fleet.op.put("app-00", { suffix: " is invalid" });
+    await fleet.op.until("App", "app-00", (cr) => condition(cr, "Stalled")?.status === "True");
+    await eventually(async () => rolloutIn(await fleet.stateObject()).excused.size === 1);
+
+    await fleet.run(body("v2", { child }));
+    await fleet.reaches({ phase: "complete", revision: 2, total: 3 });
+    assert.deepEqual(await fleet.notReady(), ["app-00"]);
   });
 });
