@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../../src/common/errors.ts";
 import { someOf } from "../../src/common/numbers.ts";
 import { listPages } from "../../src/kube/client.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { revisionIn, ROLLOUT_KEY, rolloutIn } from "../../src/metadata/rollout.ts";
+import { revisionIn, ROLLOUT_KEY, rolloutIn, type RolloutState } from "../../src/metadata/rollout.ts";
 import { resource } from "../bench/support/resources.ts";
 import { until } from "../bench/support/until.ts";
 import { type Edition, FIRST_EDITION, katalogOf, versionOf } from "./editions.ts";
@@ -124,13 +124,23 @@ export class Releases {
   /** Undefined until it has ended in every entry. This only paces the run, and says from when new CRs are spared. */
   async #outcomesOf({ number }: Release): Promise<string[] | undefined> {
     const outcomes: string[] = [];
-    for await (const { items } of listPages(this.#rig.client, CONTROLLER_REVISIONS, { labelSelector: ROLLOUT_KEY })) {
-      for (const state of items.map(rolloutIn)) {
-        const { version, outcome } = revisionIn(state, state.newest);
-        if (version === versionOf(number) && (outcome === "halted" || outcome === "complete")) outcomes.push(outcome);
-      }
+    for (const state of await this.#states()) {
+      const { version, outcome } = revisionIn(state, state.newest);
+      if (version === versionOf(number) && (outcome === "halted" || outcome === "complete")) outcomes.push(outcome);
     }
     return outcomes.length === ENTRIES.length ? outcomes : undefined;
+  }
+
+  /** What the rollouts say that they are waiting for, to explain a failure. */
+  async #holdUps(): Promise<string[]> {
+    return (await this.#states()).flatMap(({ progress }) =>
+      progress?.waitingFor ? [`A wave waits for ${progress.waitingFor.cr}: ${progress.waitingFor.message}`] : []
+    );
+  }
+
+  async #states(): Promise<RolloutState[]> {
+    const pages = listPages(this.#rig.client, CONTROLLER_REVISIONS, { labelSelector: ROLLOUT_KEY });
+    return (await Array.fromAsync(pages)).flatMap(({ items }) => items.map(rolloutIn));
   }
 
   /** Waits until every change that has been made so far shows in the cluster, as the work of `edition` if given. */
@@ -142,7 +152,7 @@ export class Releases {
     await this.#until(`the CRs to be served after edition ${this.latest}`, async () => {
       const living = new Map([...asked].filter(([name]) => this.#model.has(name)));
       const left = unserved({ living, deleted, edition }, await listObjects(this.#rig.client, kinds));
-      if (left.length > 0) throw new Error(someOf(left, 5));
+      if (left.length > 0) throw new Error([someOf(left, 5), ...await this.#holdUps()].join(". "));
       return true;
     });
   }

@@ -38,7 +38,10 @@ export interface ControlPlane extends Access {
   auditLog?: string;
   /** Resolves, with the reason, only if a program dies unasked. `stop` must still be called. */
   exited: Promise<string>;
-  /** Kills the API server and starts it again, with the same address and data. */
+  /**
+   * Kills the API server and starts it again, with the same address and data. The controller manager is restarted too,
+   * since its watches would back off for up to a minute, and so might miss every stretch between frequent restarts.
+   */
   restartApiServer(): Promise<void>;
   stop(): Promise<void>;
 }
@@ -109,9 +112,10 @@ async function launch(
   let apiServer = run("kube-apiserver", apiServerArguments(ports, auditLog));
   await untilServed("kube-apiserver", "/readyz", signal);
   await untilServed("kube-apiserver", "/api/v1/namespaces/default", signal);
+  let manager: RunningProgram | undefined;
   if (controllers) {
     progress?.("Starting kube-controller-manager");
-    run("kube-controller-manager", CONTROLLER_MANAGER_ARGUMENTS);
+    manager = run("kube-controller-manager", CONTROLLER_MANAGER_ARGUMENTS);
     // Pods are refused until the controllers have made this account.
     await untilServed("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default", signal);
   }
@@ -124,9 +128,10 @@ async function launch(
     auditLog: auditLog ? join(directory, AUDIT_LOG_FILE) : undefined,
     exited: exited.promise,
     async restartApiServer() {
-      await apiServer.kill();
+      await Promise.all([manager?.kill(), apiServer.kill()]);
       apiServer = run("kube-apiserver", apiServerArguments(ports, auditLog));
       await untilServed("kube-apiserver", "/readyz");
+      manager &&= run("kube-controller-manager", CONTROLLER_MANAGER_ARGUMENTS);
     },
     stop() {
       down.abort(new UserError("The local control plane was stopped"));
