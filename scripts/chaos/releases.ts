@@ -2,10 +2,9 @@
 import { sleep, systemClock } from "../../src/common/clock.ts";
 import { messageOf, UserError } from "../../src/common/errors.ts";
 import { someOf } from "../../src/common/numbers.ts";
-import { listPages } from "../../src/kube/client.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { revisionIn, ROLLOUT_KEY, rolloutIn, type RolloutState } from "../../src/metadata/rollout.ts";
-import { resource } from "../bench/support/resources.ts";
+import { revisionIn, rolloutIn, type RolloutState } from "../../src/metadata/rollout.ts";
+import { listRollouts } from "../../src/tools/rollout/find.ts";
 import { until } from "../bench/support/until.ts";
 import { type Edition, FIRST_EDITION, katalogOf, versionOf } from "./editions.ts";
 import { CONFIG_MAPS, CR_KINDS, ENTRIES, entryOf, type Model, stampOf } from "./model.ts";
@@ -13,7 +12,6 @@ import type { Random } from "./random.ts";
 import { listObjects, type Rig } from "./rig.ts";
 import { type Release, unserved } from "./verify-rollouts.ts";
 
-const CONTROLLER_REVISIONS = resource("apps", "ControllerRevision");
 const FAULTS = [undefined, "stall", "hang"] as const;
 const DELIVERIES = ["reload", "restart", "replace"] as const;
 type Delivery = typeof DELIVERIES[number];
@@ -139,8 +137,7 @@ export class Releases {
   }
 
   async #states(): Promise<RolloutState[]> {
-    const pages = listPages(this.#rig.client, CONTROLLER_REVISIONS, { labelSelector: ROLLOUT_KEY });
-    return (await Array.fromAsync(pages)).flatMap(({ items }) => items.map(rolloutIn));
+    return (await listRollouts(this.#rig.client, undefined)).map(rolloutIn);
   }
 
   /** Waits until every change that has been made so far shows in the cluster, as the work of `edition` if given. */
