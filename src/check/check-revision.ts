@@ -66,6 +66,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
     checkValue(matchLabels, mapOf(STRING), selecting);
   }
   for (const child of children) checkChild(child, findKind, context);
+  checkGuard({ when: revision.deleteWhen, anyOf: [] }, { ...context, decidesExistence: true });
   checkStatus(revision, kind, { ...context, lenient: true });
   checkScale(revision, { ...context, lenient: true });
 }

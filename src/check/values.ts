@@ -1,7 +1,7 @@
 // Checks the values, conditions and loops of a Katalog against the shapes in scope.
 import type { Place } from "../expression/errors.ts";
 import type { Condition, Guard, Loop, MapValue, Path, Templated, Value } from "../expression/expression.ts";
-import { ANY, type FieldType, INTEGER, listOf, typeOfKey } from "../kube/field-type.ts";
+import { ANY, type FieldType, INTEGER, listOf, STRING, typeOfKey } from "../kube/field-type.ts";
 import { shapedAs } from "../schema/coerce.ts";
 import { listWith } from "./calls.ts";
 import { type CheckContext, report, withPresent } from "./context.ts";
@@ -139,9 +139,11 @@ export function checkGuard({ when, anyOf }: Guard, context: CheckContext): Check
 }
 
 /** Returns the optional fields that must be there if the condition holds. */
-export function checkCondition({ subject, tests }: Condition, outer: CheckContext): readonly string[] {
+export function checkCondition(condition: Condition, outer: CheckContext): readonly string[] {
+  const { subject, tests, lasting, isNegated } = condition;
   const context = { ...outer, lenient: true };
   for (const { operand } of tests) checkValue(operand, ANY, context);
+  checkValue(lasting?.duration, STRING, context);
   const checker = subject.kind === "template" ? new TemplateChecker(subject, context) : undefined;
   const shape = checker ? checker.check() : checkValue(subject, ANY, context);
   const needsValue = tests.length === 0 || tests.some(({ operator, operand }) => {
@@ -149,5 +151,5 @@ export function checkCondition({ subject, tests }: Condition, outer: CheckContex
     const isEmpty = operand?.kind === "literal" && operand.value === "";
     return PASS_WHEN_MISSING.includes(operator) === (isReversed || isEmpty);
   });
-  return needsValue ? checker?.proven() ?? shape.optional : [];
+  return needsValue && !isNegated ? checker?.proven() ?? shape.optional : [];
 }

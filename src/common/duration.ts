@@ -1,10 +1,11 @@
-const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
+const GO_UNIT_MS = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
+const UNIT_MS: Record<string, number> = { ...GO_UNIT_MS, d: 864e5, y: 365 * 864e5 };
 const LONGEST_MS = 2 ** 63 / 1e6;
 
-/** Milliseconds in a Go duration such as `1m30s`, or undefined if the text isn't one or is negative. */
+/** Milliseconds in a Go duration such as `1m30s`, with `d` and `y` too. Undefined if it isn't one or is negative. */
 export function parseDuration(text: string): number | undefined {
   if (text === "0") return 0;
-  const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/y;
+  const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h|d|y)/y;
   let total = 0;
   do {
     const match = term.exec(text);

@@ -4,8 +4,9 @@ import { type ChildDeclaration, declaredKind, declaresKind } from "./child-decla
 import type { Revision } from "./revision.ts";
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
-export function needsRecords({ children, onDelete, entry, isGated }: Revision, hasOwnHooks = false): boolean {
-  return hasOwnHooks || isGated || !!entry.hooks || onDelete.jobs.length > 0 ||
+export function needsRecords(revision: Revision, hasOwnHooks = false): boolean {
+  const { children, onDelete, entry, isGated, hasLasting } = revision;
+  return hasOwnHooks || isGated || hasLasting || !!entry.hooks || onDelete.jobs.length > 0 ||
     children.some((child) =>
       declaresKind(child, JOB) || !declaredKind(child) || child.after.length > 0 ||
       (declaresKind(child, NAMESPACE) && mayBeUnready(child))

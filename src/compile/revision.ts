@@ -3,7 +3,7 @@ import { parseDuration } from "../common/duration.ts";
 import { suggestion } from "../common/suggest.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { Compiler } from "../expression/compiler.ts";
-import { literalText, partOf, type Path, readsOf, type Value } from "../expression/expression.ts";
+import { type Condition, literalText, partOf, type Path, readsOf, type Value } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Entry, Katalog } from "../katalog/katalog.ts";
 import { entriesAt, flagAt, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
@@ -28,6 +28,10 @@ export interface Revision {
   readonly order: readonly LinkedChild[];
   readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
   readonly status: DeclaredStatus;
+  /** The CR is deleted once these all hold, if there are any. */
+  readonly deleteWhen: readonly Condition[];
+  /** Whether any condition has `for`. */
+  readonly hasLasting: boolean;
   readonly rules: Rules;
   /** The entries with `deny` rules for its own kind, in any version, or for a kind that it reads. */
   readonly gates: readonly Gate[];
@@ -48,6 +52,7 @@ export interface Compiled {
 
 type Ungated = Omit<Revision, "gates" | "isGated">;
 
+const MANAGING = ["onCreate", "onReconcile", "onDelete", "status", "deleteWhen"];
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
@@ -90,13 +95,14 @@ function compileRevision(
   // With `default: false`, the templates are switched off.
   const box = flagAt(entry.node, "operatorBox", "default") === false ? undefined : nodeAt(entry.node, "operatorBox");
   const vars = compileVariables(box, compiler);
-  const ruleCompiler = compiler.apart();
+  const ruleCompiler = compiler.apart().timeless("A rule");
   const rules = compileRules(entry.node, ruleCompiler);
   const cross = compileCross(box, entries, compiler);
   const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
   const { children, order } = linkChildren(declared, diagnostics);
   const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
   const status = compileStatus(box, compiler);
+  const deleteWhen = box ? compiler.conditions(box, "deleteWhen", "operatorBox") : [];
   const all = [...children, ...jobs];
   const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
   checkReads(compiler, children, cross, hasHooks);
@@ -111,9 +117,15 @@ function compileRevision(
     order,
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
     status,
+    deleteWhen,
+    hasLasting: compiler.hasLasting,
     rules,
-    reads: [...readsOf(vars.map(({ value }) => value), cross), ...all.flatMap(childReads), ...statusReads(status)],
-    manages: ["onCreate", "onReconcile", "onDelete", "status"].some((section) => nodeAt(box, section)) || hasHooks,
+    reads: [
+      ...readsOf(vars.map(({ value }) => value), cross, deleteWhen),
+      ...all.flatMap(childReads),
+      ...statusReads(status),
+    ],
+    manages: MANAGING.some((section) => nodeAt(box, section)) || hasHooks,
   };
 }
 

@@ -85,7 +85,7 @@ function storageVersionOf(sections: readonly SourceNode[], diagnostics: Diagnost
 }
 
 function compilePaths(sections: readonly SourceNode[], diagnostics: Diagnostics): ConversionPath[] {
-  const compiler = new Compiler(diagnostics);
+  const compiler = new Compiler(diagnostics).timeless("A conversion");
   const paths: ConversionPath[] = [];
   for (const node of sections.flatMap((section) => itemsAt(section, "paths"))) {
     const [from, to] = [textAt(node, "from"), textAt(node, "to")];

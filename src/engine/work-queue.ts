@@ -87,14 +87,15 @@ export class WorkQueue {
     else this.add(key);
   }
 
-  retry(key: string): void {
+  /** `latestMs` cuts the backoff short, for a key that has something to do by then anyway. */
+  retry(key: string, latestMs = Infinity): void {
     if (this.#closed) return;
     const { clock, backoff } = this.#options;
     // A key that timed out may stay active, but has no worker, so it no longer counts as a running retry.
     this.#activeFor.retry.delete(key);
     const failures = this.#failures.get(key) ?? 0;
     this.#failures.set(key, failures + 1);
-    this.#delay(key, backoffMs({ ...backoff, jitter: JITTER }, failures, clock.random()), true);
+    this.#delay(key, Math.min(backoffMs({ ...backoff, jitter: JITTER }, failures, clock.random()), latestMs), true);
   }
 
   succeed(key: string): void {

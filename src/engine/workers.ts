@@ -10,7 +10,8 @@ export type Outcome =
   | { result: "requeue"; afterMs: number; isBackoff?: boolean }
   /** Neither a success nor a failure. The handler has seen to it that the key comes back. */
   | { result: "deferred" }
-  | { result: "retry"; error: unknown };
+  /** The backoff ends after `latestMs`, if not sooner. */
+  | { result: "retry"; error: unknown; latestMs?: number };
 
 export interface WorkersOptions {
   queue: WorkQueue;
@@ -74,7 +75,7 @@ async function runOne(options: WorkersOptions, key: string, aborted: AbortSignal
   aborted.removeEventListener("abort", cancel);
 
   if (!outcome) queue.add(key);
-  else if (outcome.result === "retry") queue.retry(key);
+  else if (outcome.result === "retry") queue.retry(key, outcome.latestMs);
   else if (outcome.result !== "deferred") {
     queue.succeed(key);
     if (outcome.result === "requeue") queue.addAfter(key, outcome.afterMs, outcome.isBackoff);

@@ -1,18 +1,23 @@
 import { parseFieldPath } from "../common/field-path.ts";
-import { isObject, type Json } from "../common/json.ts";
+import { canonicalJson, isObject, type Json } from "../common/json.ts";
 import { suggestion } from "../common/suggest.ts";
+import { conform } from "../katalog/conform.ts";
 import { type Diagnostics, originWithin } from "../katalog/diagnostics.ts";
+import { CLOCKS, conditionShape } from "../katalog/shape/conditions.ts";
 import {
   entriesAt,
+  flagAt,
   itemsOf,
   nodeAt,
   type Origin,
   type ScalarNode,
   type SourceNode,
   textAt,
+  toJson,
 } from "../katalog/source.ts";
-import { scalar } from "../katalog/tree.ts";
+import { scalar, withoutKeys } from "../katalog/tree.ts";
 import { compileRegex, RANDOM_FUNCTIONS, TemplateError } from "../template/mod.ts";
+import { checkTimeCalls, checkTimeCondition } from "./check-time.ts";
 import { isOperator, OPERATOR_NAMES, takesOperand } from "./conditions.ts";
 import { type Place, recover } from "./errors.ts";
 import {
@@ -27,6 +32,7 @@ import {
   type Value,
 } from "./expression.ts";
 import { compileKatalogTemplate } from "./functions.ts";
+import { TIME_FUNCTIONS } from "./time.ts";
 
 const RESERVED_NAMES = "apiVersion kind metadata spec status vars children cross hook self index".split(" ");
 
@@ -42,7 +48,13 @@ interface Context {
   /** What the loop behind each name reads. */
   readonly loopNames: ReadonlyMap<string, readonly Path[]>;
   readonly mentions: Mention[];
-  readonly allowsRandom: boolean;
+  /** Every condition with `for`. */
+  readonly lasting: Condition[];
+  /** What may differ each time that a value is rendered. */
+  readonly allowsRandom?: boolean;
+  readonly allowsNow?: boolean;
+  /** Set where the time is no input, with the words for that place. */
+  readonly timeless?: string;
 }
 
 /** Compiles the values and conditions of one entry. Mistakes go to `diagnostics`, and compiling carries on. */
@@ -52,11 +64,16 @@ export class Compiler {
 
   constructor(diagnostics: Diagnostics, context?: Context) {
     this.diagnostics = diagnostics;
-    this.#context = context ?? { variables: new Map(), loopNames: new Map(), mentions: [], allowsRandom: false };
+    this.#context = context ?? { variables: new Map(), loopNames: new Map(), mentions: [], lasting: [] };
   }
 
   get mentions(): readonly Mention[] {
     return this.#context.mentions;
+  }
+
+  /** Whether any condition has `for`, whose start must be recorded. */
+  get hasLasting(): boolean {
+    return this.#context.lasting.length > 0;
   }
 
   /** A compiler that knows the same variables and keeps its own `mentions`. */
@@ -66,7 +83,17 @@ export class Compiler {
 
   /** A compiler for the body of a child that is rendered only once. */
   withRandom(): Compiler {
-    return new Compiler(this.diagnostics, { ...this.#context, allowsRandom: true });
+    return new Compiler(this.diagnostics, { ...this.#context, allowsRandom: true, allowsNow: true });
+  }
+
+  /** A compiler for what is rendered once, but must come out the same but for the time if that is repeated. */
+  withNow(): Compiler {
+    return new Compiler(this.diagnostics, { ...this.#context, allowsNow: true });
+  }
+
+  /** A compiler for what nothing would evaluate again as time passes. `subject` begins a sentence. */
+  timeless(subject: string): Compiler {
+    return new Compiler(this.diagnostics, { ...this.#context, timeless: subject });
   }
 
   /** A compiler for what is rendered once for each element of `loop`. */
@@ -130,16 +157,26 @@ export class Compiler {
       const subject = this.value(node, field);
       return { ...place, subject, tests: [], reads: subject.reads };
     }
-    const subjectNode = nodeAt(node, "field");
+    const clock = CLOCKS.find((key) => nodeAt(node, key));
+    const subjectNode = nodeAt(node, clock ?? "field");
     if (!subjectNode || node.kind !== "map") return undefined;
-    const subject = this.lookup(subjectNode, `${field}.field`);
+    const subject = clock ? this.value(subjectNode, `${field}.${clock}`) : this.lookup(subjectNode, `${field}.field`);
     const tests = [...node.entries.keys()].filter(isOperator).map((key) => this.#test(node, key, key, field));
     const operator = textAt(node, "operator");
     if (operator && isOperator(operator)) tests.push(this.#test(node, operator, "value", field));
-    if (!operator && tests.length === 0) {
+    const duration = this.valueAt(node, "for", field);
+    if (!operator && tests.length === 0 && !clock && !duration && !nodeAt(node, "negate")) {
       this.diagnostics.error(node.origin, "The condition has no operator", 'Add one, such as "equals" or "exists"');
     }
-    return { ...place, subject, tests, reads: readsOf(subject, tests.map((test) => test.operand)) };
+    if (clock || duration) {
+      checkTimeCondition(node, this.diagnostics);
+      this.#refuseIfTimeless(node.origin, clock ?? "for");
+    }
+    const lasting = duration && { duration, key: canonicalJson(toJson(withoutKeys(node, (key) => key === "for"))) };
+    const reads = readsOf(subject, duration, tests.map((test) => test.operand));
+    const condition = { ...place, subject, tests, clock, isNegated: flagAt(node, "negate"), lasting, reads };
+    if (lasting) this.#context.lasting.push(condition);
+    return condition;
   }
 
   loop(parent: SourceNode, key: string, parentField: string): Loop | undefined {
@@ -170,7 +207,22 @@ export class Compiler {
       const hint = 'Use it only in the contents of a child that has "once: true"';
       this.diagnostics.error(node.origin, `"${random}" would give a new value on every reconcile`, hint);
     }
+    if (template.calls.has("now") && !this.#context.allowsNow) {
+      const hint =
+        'Use it only in the contents of a "once" child or of a step. Elsewhere, use "olderThan" or "nextCron"';
+      this.diagnostics.error(node.origin, '"now" would give a new value on every reconcile', hint);
+    }
+    const timed = [...template.calls].find((name) => Object.hasOwn(TIME_FUNCTIONS, name));
+    if (timed) {
+      checkTimeCalls(template, node, this.diagnostics);
+      this.#refuseIfTimeless(node.origin, timed);
+    }
     return { kind: "template", template, node, ...place, ...this.#resolve(template.reads, node.origin) };
+  }
+
+  #refuseIfTimeless(origin: Origin, word: string): void {
+    const { timeless } = this.#context;
+    if (timeless) this.diagnostics.error(origin, `${timeless} can't depend on the time, so it can't use "${word}"`);
   }
 
   #map(node: SourceNode, field: string, isListItem: boolean): MapValue {
@@ -196,7 +248,11 @@ export class Compiler {
     if (loop) this.#checkKeys(loop, ["field", "as"]);
     for (const condition of itemsOf(nodeAt(node, "$when"))) {
       if (condition.kind === "scalar") continue;
-      this.#checkKeys(condition, ["field", "operator", "value", ...OPERATOR_NAMES]);
+      if (CLOCKS.some((key) => nodeAt(condition, key))) {
+        conform(conditionShape, condition, "A condition", this.diagnostics);
+        continue;
+      }
+      this.#checkKeys(condition, ["field", "operator", "value", "negate", "for", ...OPERATOR_NAMES]);
       const operator = textAt(condition, "operator");
       if (operator && !isOperator(operator)) {
         const hint = suggestion(operator, OPERATOR_NAMES);

@@ -1,11 +1,13 @@
+import { UserError } from "../common/errors.ts";
 import { startsWith } from "../common/field-path.ts";
-import { entriesOf, getPath, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
+import { shortHash } from "../common/hash.ts";
+import { canonicalJson, entriesOf, getPath, isObject, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { ANY, type FieldType, listOf, STRING, typeOfKey } from "../kube/field-type.ts";
 import { coerce, shapedAs, TypeMismatch } from "../schema/coerce.ts";
 import { type Budget, keysOf, MissingValueError, TemplateError, truthOf } from "../template/mod.ts";
 import { type AccessLimits, checkField, checkItems, checkLeftOut, checkResult, limitsAccess } from "./access-limits.ts";
 import { comparesText, passes } from "./conditions.ts";
-import { AwaitsHook, Pending, type Place, RenderError } from "./errors.ts";
+import { AwaitsHook, Pending, type Place, recover, RenderError } from "./errors.ts";
 import {
   type Condition,
   type Guard,
@@ -18,6 +20,7 @@ import {
   type Templated,
   type Value,
 } from "./expression.ts";
+import { clockOf, readDuration, TIME_CONDITIONS } from "./time.ts";
 
 export interface Scope {
   /** What templates see as `.`. */
@@ -216,8 +219,27 @@ export function iterate({ over, as }: Loop, scope: Scope): JsonObject[] {
   return elements.map((element, index) => ({ ...as && { [as]: element.item }, ...element, index }));
 }
 
-export function holds(condition: Condition, scope: Scope): boolean {
-  return failedTest(condition, scope) === undefined;
+export function holds(condition: Condition, outer: Scope): boolean {
+  const { clock, isNegated = false, lasting, subject } = condition;
+  if (!clock && !lasting) return !failedTest(condition, outer) !== isNegated;
+  const scope = leniently(outer);
+  const { budget, data: { item = null, self } } = scope;
+  const isMet = clock
+    ? placing(subject, () => TIME_CONDITIONS[clock](evaluate(subject, ANY, scope) ?? null, budget))
+    : !failedTest(condition, scope);
+  if (!lasting) return isMet !== isNegated;
+  const ms = placing(lasting.duration, () => readDuration(evaluateText(lasting.duration, scope)));
+  // Each element of a loop has its own time.
+  const element = [item, self].map((one) => getPath(one, ["metadata", "name"]) ?? one ?? null);
+  const key = shortHash(lasting.key + canonicalJson(element)).slice(0, 12);
+  return clockOf(budget).timeline.hasHeld(key, isMet !== isNegated, ms);
+}
+
+/** Gives a fault in reading a value the place of that value. */
+export function placing<T>(place: Place, read: () => T): T {
+  return recover(read, UserError, (error) => {
+    throw error instanceof RenderError ? error : new RenderError(place, error.message);
+  });
 }
 
 export interface FailedTest {
@@ -251,6 +273,10 @@ function operandType(subject: Json, operator: string, operand: Value | undefined
 
 /** The conditions that keep a guard from holding. Empty if it holds. */
 export function unmetConditions({ when, anyOf }: Guard, scope: Scope): Condition[] {
+  // These count their time even while another condition settles the matter.
+  for (const some of [when, anyOf]) {
+    for (const condition of some) if (condition.lasting) recover(() => holds(condition, scope), RenderError, () => {});
+  }
   // Later conditions may rely on earlier ones, but a false one about other objects mustn't hide one about the CR.
   const failed: Condition[] = [];
   for (const condition of when) {

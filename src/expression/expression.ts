@@ -52,6 +52,11 @@ export interface Condition extends Located {
   readonly subject: Value;
   /** All must hold. With none, the subject is judged by Go's truth. */
   readonly tests: readonly { readonly operator: string; readonly operand?: Value }[];
+  /** For a condition on the time: which one. Its subject is then the window or the days. */
+  readonly clock?: "time" | "dayOfWeek";
+  readonly isNegated?: boolean;
+  /** `for`. The key is the same for the same condition in any revision, so that an edit elsewhere resets nothing. */
+  readonly lasting?: { readonly duration: Value; readonly key: string };
 }
 
 /** `when` and `anyOf`. */

@@ -4,7 +4,7 @@ import { hasCondition } from "../metadata/conditions.ts";
 import { fitLabel } from "../metadata/names.ts";
 import { type Reporting, unreadiness } from "../metadata/readiness.ts";
 import {
-  Budget,
+  type Budget,
   compileTemplate,
   COPY,
   fixed,
@@ -16,14 +16,10 @@ import {
   variadic,
 } from "../template/mod.ts";
 import { labelSelector } from "./label-selector.ts";
+import { RenderBudget } from "./render-budget.ts";
+import { TIME_FUNCTIONS, unixTime } from "./time.ts";
 
 const MATCHING = { item: 10, character: 0.5, writes: true };
-
-/** A render's budget is all that a function is given, so it also carries what `isReady` must know of kinds. */
-export class RenderBudget extends Budget {
-  /** By `apiVersion kind`, for the kinds of the children and of what `cross` reads. */
-  readonly reporting = new Map<string, Reporting>();
-}
 
 export function reportingFor({ apiVersion, kind }: KubeObject, budget: Budget): Reporting | undefined {
   return budget instanceof RenderBudget ? budget.reporting.get(`${apiVersion} ${kind}`) : undefined;
@@ -106,6 +102,8 @@ export const STATUS_FUNCTIONS: ReadonlySet<string> = new Set(
   Object.keys(KUBERNETES_FUNCTIONS).filter((name) => name !== "dnsName" && name !== "resourceExists"),
 );
 
+const KATALOG_FUNCTIONS: Functions = { ...KUBERNETES_FUNCTIONS, ...TIME_FUNCTIONS, unixTime };
+
 export function compileKatalogTemplate(source: string): Template {
-  return compileTemplate(source, { functions: KUBERNETES_FUNCTIONS });
+  return compileTemplate(source, { functions: KATALOG_FUNCTIONS });
 }

@@ -46,6 +46,7 @@ export async function checkEntry(
     fieldSelector: settings.fieldSelector || undefined,
     workers: settings.workers,
     resyncMs: parseDuration(settings.resync)!,
+    timeZone: settings.timeZone,
     queue: queueSettings(settings.queue),
     dependsOn: dependencies(settings.dependsOn),
     allowedNamespaces: settings.allowedNamespaces === undefined ? undefined : [settings.allowedNamespaces].flat(),

@@ -29,6 +29,8 @@ export interface Entry {
   workers: number;
   /** 0 switches resyncs off. */
   resyncMs: number;
+  /** UTC unless given. */
+  timeZone?: string;
   queue: QueueSettings;
   dependsOn: Dependency[];
   allowedNamespaces?: string[];

@@ -35,6 +35,8 @@ export type CrRecord = {
   readonly accepted?: string;
   /** By id, for the children that have existed and can be held up by others. */
   readonly applied?: Readonly<Record<string, Applied>>;
+  /** When each condition with `for` began to hold, in milliseconds since 1970. */
+  readonly since?: Readonly<Record<string, number>>;
 };
 
 export const NO_RECORD: CrRecord = { jobs: {} };
@@ -46,7 +48,7 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
   const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
-  const { uid, jobs, cleaned, skipped, deletion, accepted, applied } = jsonObjectIn(text) ?? {};
+  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, since } = jsonObjectIn(text) ?? {};
   return {
     uid,
     jobs: readJobs(jobs),
@@ -57,6 +59,7 @@ export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unkn
     applied: isObject(applied)
       ? Object.fromEntries(entriesOf(applied).map(([id, entry]) => [id, appliedIn(entry)]))
       : undefined,
+    since: isObject(since) ? Object.fromEntries(entriesOf(since).map(([key, time]) => [key, Number(time)])) : undefined,
   };
 }
 

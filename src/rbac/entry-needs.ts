@@ -60,13 +60,14 @@ function at({ origin }: Pick<ChildDeclaration, "origin">, context: Context): Con
   return { ...context, cause: { ...context.cause, origin } };
 }
 
-function ownNeeds({ manages }: Revision, kind: Kind, hasChildren: boolean, context: Context): Need[] {
+function ownNeeds({ manages, deleteWhen }: Revision, kind: Kind, hasChildren: boolean, context: Context): Need[] {
   const { cause } = context;
   const reach = kind.namespaced ? context.crNamespaces : undefined;
   const subresource = (name: string) => ({ group: kind.group, resource: `${kind.plural}/${name}` });
   const writesStatus = manages && kind.hasStatus && !isBuiltinGroup(kind.group);
   return [
     ...needs(manages ? ["get", ...WATCH, "patch"] : WATCH, targetOf(kind), reach, cause),
+    ...deleteWhen.length > 0 ? needs(["delete"], targetOf(kind), reach, cause) : [],
     ...writesStatus ? needs(["patch"], subresource("status"), reach, cause) : [],
     // A child's owner reference sets blockOwnerDeletion, which some clusters allow only with this.
     ...hasChildren ? needs(["update"], subresource("finalizers"), reach, cause) : [],

@@ -9,8 +9,10 @@ import { isOfRemovals, type Result } from "./change.ts";
 import { circumstancesOf } from "./circumstances.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
 import { Superseded } from "./cr/cr-writer.ts";
+import { expire } from "./cr/expire.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
 import { goalFor } from "./decide/decide.ts";
+import { isExpired } from "./decide/expiry.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
 import { CutShort } from "./render-meter.ts";
@@ -81,6 +83,7 @@ async function bringInLine(
   const { blockers, blocker, pruned } = await withFacts(run, (facts) => summarise(facts, goal.rendering, results));
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
+  if (!denial && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};
   const circumstances = statusReadsOf(writer.revision, hookReads).length > 0
     ? circumstancesOf(writer.cr, children, reads, results)

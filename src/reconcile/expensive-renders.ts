@@ -149,11 +149,13 @@ export class ExpensiveRenders {
 }
 
 function failureOf(
-  { run: { writer: { cr }, lookups }, hookCall }: Attempt,
+  { run: { writer: { cr }, lookups, world }, hookCall }: Attempt,
   inputs: Inputs,
   report: Report,
 ): Failure | undefined {
-  if (report.error || report.recheckMs !== undefined || cr.metadata.deletionTimestamp) return undefined;
+  if (report.error || (report.recheckMs ?? world.timeline.next) !== undefined || cr.metadata.deletionTimestamp) {
+    return undefined;
+  }
   const isInStatus = !report.stall && conditionOf(cr, "Ready")?.reason === "RenderFailed";
   if (!report.stall && !isInStatus) return undefined;
   return { inputs, reads: [...report.reads, ...lookups.reads], hookOutput: hookCall?.output, isInStatus };

@@ -1,9 +1,10 @@
 import { Sensitivity } from "../compile/sensitivity.ts";
+import { Timeline } from "../expression/timeline.ts";
 import { ApiError } from "../kube/errors.ts";
 import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
 import { groupKindOf, JOB } from "../metadata/marks.ts";
-import { recordIn, recordName, RECORDS } from "../metadata/record.ts";
+import { type CrRecord, recordIn, recordName, RECORDS } from "../metadata/record.ts";
 import { readState } from "../metadata/state.ts";
 import type { World } from "../render/world.ts";
 import type { Meter } from "../template/budget.ts";
@@ -19,6 +20,8 @@ interface Parts {
   /** A change to what is read requeues this key. */
   readonly key: string;
   readonly meter?: Meter;
+  /** The CR's, as it now stands. */
+  record(): CrRecord;
   /** Stands in for a Job that has been cleaned up. */
   goneJob(name: ObjectName): KubeObject | undefined;
 }
@@ -27,7 +30,7 @@ interface Parts {
 const STEPS_PER_CHILD = 250;
 
 /** The World of one CR, from the caches. One that isn't filled yet throws `NotLoaded`. */
-export function liveWorld({ context, parent, key, meter, goneJob }: Parts): World {
+export function liveWorld({ context, parent, key, meter, record, goneJob }: Parts): World {
   const { cache } = context;
   const { marks, kind, mask, owner } = parent;
   const sensitivity = Sensitivity.of(parent.revision);
@@ -39,6 +42,7 @@ export function liveWorld({ context, parent, key, meter, goneJob }: Parts): Worl
     meter,
     read,
     namespaces: context.namespaces,
+    timeline: new Timeline(context.clock.date().getTime(), () => record().since),
     now: () => context.clock.date().getTime(),
     secrecy: { isSensitive: (value) => sensitivity.isSensitive(value), note: (result) => mask.addComputed(result) },
     findKind: (query) => cache.findKind(query),

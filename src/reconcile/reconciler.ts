@@ -17,6 +17,7 @@ import { converge } from "./converge.ts";
 import { answerRequests, heedRequests } from "./cr/answer.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { endPause, holdPaused } from "./cr/pause.ts";
+import { recordTimes } from "./cr/times.ts";
 import { Departures } from "./departures.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
@@ -49,6 +50,8 @@ interface Known {
   revision?: string;
   /** The inputs of the last reconcile that wrote nothing. A resync with the same inputs is skipped. */
   settledOn?: Inputs;
+  /** When its answers next change by the clock alone. */
+  wakeAt?: number;
   /** The other Katalog that was last found to manage the CR. */
   rival?: string;
 }
@@ -89,11 +92,7 @@ export class Reconciler {
       return await this.#reconcileCr(this.#contextsOf(live)[mayWrite ? "writing" : "observing"], cr, signal, isResync);
     } catch (error) {
       isCutShort = error instanceof CutShort;
-      if (error instanceof CutShort) return error.outcome;
-      if (error instanceof Superseded) return DONE;
-      return isOutdated(error) || this.#isGone(key, error)
-        ? { result: "requeue", afterMs: OUTDATED_RETRY_MS, isBackoff: true }
-        : { result: "retry", error };
+      return error instanceof CutShort ? error.outcome : this.#outcomeOf(key, error);
     } finally {
       // What the last whole reconcile read must go on being watched.
       if (!isCutShort) cache.endReads(key);
@@ -108,7 +107,9 @@ export class Reconciler {
     const meter = this.#expensive.meterFor(key, context.clock);
     const run = startRun(context, cr, known.memory, signal, { meter: meter.charge });
     const inputs = inputsOf(run);
-    if (isResync && areSame(known.settledOn, inputs)) return DONE;
+    const { timeline } = run.world;
+    // A timer doesn't follow a wall clock that is set forward.
+    if (isResync && areSame(known.settledOn, inputs) && timeline.now < (known.wakeAt ?? Infinity)) return DONE;
     known.settledOn = undefined;
 
     this.#running.set(key, false);
@@ -119,7 +120,8 @@ export class Reconciler {
     heedRequests(run);
     const report = await this.#expensive.attempt(run, { meter, inputs, isResync }, async () => {
       const work = endPause(run).then(() => cr.metadata.deletionTimestamp ? finalize(run) : converge(run));
-      return answerRequests(run, await publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) }))));
+      const report = await publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) })));
+      return answerRequests(run, await recordTimes(run, report));
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
     if (context.revision.manages && !isSilent(report.error)) {
@@ -128,10 +130,20 @@ export class Reconciler {
     known.memory.lookups.mounts = run.lookups.mountsUsed;
     // A step of the status doesn't wait for the backoff of a child that keeps failing.
     if (report.error && report.recheckMs === 0) this.#requeue(key);
-    if (report.error) throw masked(report.error, run.writer.mask);
+    known.wakeAt = timeline.next;
+    const wakeMs = timeline.next && Math.max(1, timeline.next - context.clock.date().getTime());
+    if (report.error instanceof CutShort) throw report.error;
+    if (report.error) return this.#outcomeOf(key, masked(report.error, run.writer.mask), wakeMs);
     if (isRepeatable(run, report, inputs)) known.settledOn = inputs;
-    const afterMs = soonest(report.recheckMs, report.hookRecheckMs);
+    const afterMs = soonest(report.recheckMs, report.hookRecheckMs, wakeMs);
     return afterMs === undefined ? DONE : { result: "requeue", afterMs };
+  }
+
+  #outcomeOf(key: string, error: unknown, latestMs?: number): Outcome {
+    if (error instanceof Superseded) return DONE;
+    return isOutdated(error) || this.#isGone(key, error)
+      ? { result: "requeue", afterMs: OUTDATED_RETRY_MS, isBackoff: true }
+      : { result: "retry", error, latestMs };
   }
 
   #finished(key: string, before: KubeObject, after: KubeObject): void {

@@ -38,7 +38,7 @@ export function startRun(
   const records = new RecordKeeper(context, writer, memory.stored, signal);
   const reporter = new Reporter(context, writer);
   const goneJob = (name: ObjectName) => memory.jobs.standIn(writer, records.record, name);
-  const world = liveWorld({ context, parent: writer, key, meter, goneJob });
+  const world = liveWorld({ context, parent: writer, key, meter, record: () => records.record, goneJob });
   const lookups = new LiveLookups({ context, parent: writer, world, reporter, past: memory.lookups });
   const anchor = new Anchor({ client: context.client, signal, writer, records, reporter, refusals: memory.refusals });
   return { context, signal, key, memory, writer, records, reporter, world, lookups, anchor };

@@ -6,6 +6,7 @@ import { chooseWriter } from "../compile/writer.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { convertOffline } from "../conversion/offline.ts";
 import { schemasOf } from "../conversion/schema.ts";
+import { Timeline } from "../expression/timeline.ts";
 import { pluralOf } from "../katalog/schema/names.ts";
 import { flagAt } from "../katalog/source.ts";
 import type { KindQuery } from "../kube/builtin-kinds.ts";
@@ -41,7 +42,7 @@ export class OfflineCluster implements ApiServer {
   }
 
   /** What the pipeline needs for a CR as it is written. Only `observed` exists in the World. */
-  prepare(cr: KubeObject, observed: readonly KubeObject[]): { revision: Revision; world: World } {
+  prepare(cr: KubeObject, observed: readonly KubeObject[], now = Date.now()): { revision: Revision; world: World } {
     const revision = this.revisionFor(cr) ?? this.#refuse(cr);
     const { group, version } = splitApiVersion(cr.apiVersion);
     const kind = this.#findKind({ group, version: revision.entry.apiTypes.version ?? version, kind: cr.kind });
@@ -54,6 +55,7 @@ export class OfflineCluster implements ApiServer {
     const world: World = {
       marks: marksOf(DEFAULT_INSTANCE),
       kind,
+      timeline: new Timeline(now),
       apiServer: this,
       findKind: (query) => this.#findKind(query),
       child: (kind, name) => stored(kind).find((object) => matchesQuery(object, name)),

@@ -16,7 +16,7 @@ export type Read =
 
 /** `world`, adding whatever is read through it to `reads`. */
 export function recordingReads(world: World, reads: Read[]): World {
-  const { marks, kind, namespaces, meter, secrecy, now } = world;
+  const { marks, kind, namespaces, meter, secrecy, now, timeline } = world;
   return {
     marks,
     kind,
@@ -24,6 +24,7 @@ export function recordingReads(world: World, reads: Read[]): World {
     meter,
     secrecy,
     now,
+    timeline,
     child: (kind, name) => world.child(kind, name),
     reportsStatus: (kind) => world.reportsStatus(kind),
     gatesOver: (object) => world.gatesOver?.(object),

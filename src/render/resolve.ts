@@ -6,7 +6,7 @@ import type { Revision } from "../compile/revision.ts";
 import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
 import { isLivePath, type Templated } from "../expression/expression.ts";
-import { RenderBudget } from "../expression/functions.ts";
+import { RenderBudget } from "../expression/render-budget.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
 import { apiVersionOf } from "../kube/objects.ts";
@@ -37,7 +37,7 @@ export interface Extras {
 
 export function resolveChildren(revision: Revision, subject: Subject, extras: Extras = {}): Resolution {
   const { world } = subject;
-  const budget = new RenderBudget(world.meter);
+  const budget = new RenderBudget(world, revision.entry.timeZone);
   const vars: JsonObject = {};
   const cross: JsonObject = {};
   const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};

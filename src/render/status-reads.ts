@@ -26,9 +26,9 @@ const readsByRevision = new WeakMap<Revision, readonly StatusRead[]>();
 /** `ofHook` are the paths that the hook touched in its last call. */
 export function statusReadsOf(revision: Revision, ofHook: readonly Path[] = []): readonly StatusRead[] {
   if (!readsByRevision.has(revision)) {
-    const { vars, cross, children, status, rules: { mutations, validations } } = revision;
+    const { vars, cross, children, status, deleteWhen, rules: { mutations, validations } } = revision;
     const paths = [
-      readsOf(vars.map(({ value }) => value), cross),
+      readsOf(vars.map(({ value }) => value), cross, deleteWhen),
       children.flatMap(childReads),
       statusReads(status),
       mutations.flatMap(({ value, guard }) => [...value.reads, ...guardReads(guard)]),

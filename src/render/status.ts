@@ -1,4 +1,5 @@
 // Works out the part of a CR's status that the runtime writes.
+import { formatTime } from "../common/calendar.ts";
 import {
   asObject,
   entriesOf,
@@ -143,7 +144,7 @@ function stamp(condition: Condition, cr: KubeObject, now: Date): JsonObject {
     ...condition,
     message: condition.message.slice(0, LONGEST_MESSAGE).toWellFormed(),
     observedGeneration: cr.metadata.generation,
-    lastTransitionTime: since ?? now.toISOString().replace(/\.\d+Z$/, "Z"),
+    lastTransitionTime: since ?? formatTime(now.getTime()),
   };
 }
 

@@ -6,6 +6,7 @@ import type { KubeObject, ObjectMeta, ObjectName } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Meter } from "../template/mod.ts";
 import type { Secrecy } from "../expression/evaluate.ts";
+import type { Timeline } from "../expression/timeline.ts";
 import { KEY_PREFIX, type Marks } from "../metadata/marks.ts";
 
 export interface ObjectQuery {
@@ -25,6 +26,7 @@ export interface World {
   readonly meter?: Meter;
   /** Set where a render's messages are shown to people who may not read Secrets. */
   readonly secrecy?: Secrecy;
+  readonly timeline: Timeline;
   /** The time, in milliseconds since 1970. Without it, whatever fails after a while has failed. */
   now?(): number;
   /** Set where the CR comes from a file, so that no real server has defaulted, checked or converted it. */

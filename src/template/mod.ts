@@ -2,6 +2,7 @@
 export { Budget, type Meter } from "./budget.ts";
 export { COPY, keysOf, measure, SCAN } from "./costs.ts";
 export { MissingValueError, TemplateError } from "./errors.ts";
+export { DAYS, readSchedule } from "./functions/cron.ts";
 export { RANDOM_FUNCTIONS } from "./functions/random.ts";
 export { compileRegex } from "./regex/compile.ts";
 export { matchesRegex } from "./regex/match.ts";

@@ -32,11 +32,16 @@ function fits(text: string, { least, most, names = [] }: Field): boolean {
   });
 }
 
+/** Kubernetes knows neither days nor years. */
+function isGoDuration(text: string): boolean {
+  return !/[dy]/.test(text) && parseDuration(text) !== undefined;
+}
+
 function problemOf(schedule: string): string | undefined {
   if (schedule.includes("TZ")) return 'the time zone belongs in "timeZone"';
   if (schedule.startsWith("@")) {
     const interval = /^@every [-+]?(.*)$/s.exec(schedule)?.[1];
-    const isKnown = interval === undefined ? MACROS.includes(schedule) : parseDuration(interval) !== undefined;
+    const isKnown = interval === undefined ? MACROS.includes(schedule) : isGoDuration(interval);
     return isKnown || hasHole(schedule) ? undefined : `use ${MACROS.join(", ")}, or @every with a duration such as 90m`;
   }
   const words = schedule.split(/[\s\x85]+/).filter(Boolean);
@@ -50,7 +55,7 @@ function problemOf(schedule: string): string | undefined {
     const isAfter = last >= 0 && at > last;
     if (first >= 0 && at >= first && !isAfter) continue;
     // What follows a hole may also be the interval of "@every".
-    if (isAfter && at === words.length - 1 && parseDuration(word) !== undefined) continue;
+    if (isAfter && at === words.length - 1 && isGoDuration(word)) continue;
     const field = FIELDS[isAfter ? at - words.length + FIELDS.length : at]!;
     if (!fits(word, field)) return `its ${field.name} is "${word}", and that goes from ${field.least} to ${field.most}`;
   }

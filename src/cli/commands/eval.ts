@@ -15,13 +15,15 @@ export function addEval(program: Command, terminal: Terminal): void {
 async function evaluate(source: string, dataFile: string | undefined, terminal: Terminal): Promise<void> {
   const { readData } = await import("../../katalog/objects.ts");
   const { compileKatalogTemplate } = await import("../../expression/functions.ts");
-  const { Budget, TemplateError } = await import("../../template/mod.ts");
+  const { RenderBudget } = await import("../../expression/render-budget.ts");
+  const { Timeline } = await import("../../expression/timeline.ts");
+  const { TemplateError } = await import("../../template/mod.ts");
   const diagnostics = new Diagnostics();
   const data = dataFile === undefined ? {} : await readData(dataFile, diagnostics);
   let text = "";
   try {
     const template = compileKatalogTemplate(source);
-    if (!diagnostics.failed) text = template.text(data, new Budget());
+    if (!diagnostics.failed) text = template.text(data, new RenderBudget({ timeline: new Timeline(Date.now()) }));
   } catch (error) {
     if (!(error instanceof TemplateError)) throw error;
     diagnostics.error({ file: { name: "template", text: source, directory: "" }, offset: error.offset }, error.message);

@@ -58,6 +58,41 @@ const template = z.string().superRefine((value, context) => {
   refuse(context, "a template or a comparison", 'Write "{{ .spec.enabled }}", or {field: spec.tier, equals: pro}');
 });
 
-export const conditions = oneOrMany(z.union([template, z.strictObject(comparison).superRefine(checkComparison)]));
+/** The keys of the conditions that are about the time, and so have no `field`. */
+export const CLOCKS = ["time", "dayOfWeek"] as const;
+
+function needsAKey(map: object, context: z.RefinementCtx): void {
+  if (Object.keys(map).length === 0) refuse(context, "An empty map would always hold");
+}
+
+export const conditionShape = z.strictObject({
+  ...comparison,
+  field: comparison.field.optional().describe(comparison.field.description!),
+  time: z.strictObject({
+    after: text.optional().describe('When the window opens, such as "09:00"; midnight unless set'),
+    before: text.optional().describe('When it closes, such as "18:00"; midnight unless set'),
+  }).superRefine(needsAKey).optional().describe("The time of day is in this window, in the entry's time zone"),
+  dayOfWeek: z.strictObject({
+    weekday: z.boolean().optional().describe("It is Monday to Friday"),
+    weekend: z.boolean().optional().describe("It is Saturday or Sunday"),
+    in: oneOrMany(text).optional().describe("It is one of these days, such as Mon"),
+    notIn: oneOrMany(text).optional().describe("It is none of these days"),
+  }).superRefine(needsAKey).optional().describe("The day of the week, in the entry's time zone"),
+  negate: z.boolean().optional().describe("Turn the condition round"),
+  for: text.optional().describe("It must have held this long without a break, such as 2m"),
+}).superRefine((condition: Record<string, unknown>, context) => {
+  const { negate, for: duration, ...test } = condition;
+  const [key, other] = Object.keys(test).sort((a, b) => Number(isClock(b)) - Number(isClock(a)));
+  if (key && isClock(key)) {
+    if (other) refuse(context, `Field "${key}" cannot be used together with "${other}"`, "Make two conditions", other);
+  } else if (test.field === undefined) refuse(context, 'A condition needs "field", "time" or "dayOfWeek"');
+  else if (other || (negate ?? duration) === undefined) checkComparison(test, context);
+});
+
+function isClock(key: string): boolean {
+  return CLOCKS.some((clock) => clock === key);
+}
+
+export const conditions = oneOrMany(z.union([template, conditionShape]));
 export const when = conditions.optional().describe("Conditions that must all hold");
 export const anyOf = conditions.optional().describe("Conditions of which one must hold");

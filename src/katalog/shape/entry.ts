@@ -68,6 +68,7 @@ export const entrySettings = z.object({
   fieldSelector: fieldSelector.optional().describe("Watch only CRs with these fields, as in `--field-selector`"),
   workers: wholeNumber(1, 1000).default(3).describe("How many CRs are reconciled at once"),
   resync: duration.default("30s").describe("How often every CR is reconciled again; 0 for never"),
+  timeZone: values.timeZone.optional().describe("The IANA time zone of windows and schedules; UTC unless set"),
   queue: queue.prefault({}).describe("Depth, retries and rate of the work queue"),
   rollout: rollout.default(true).describe("How a change reaches the CRs; false gives it to all of them at once"),
   dependsOn: dependsOn.optional().describe("Entries that must be started, or healthy, before this one starts"),

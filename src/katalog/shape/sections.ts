@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { childBlock, deleteBlock } from "./children.ts";
-import { anyOf, checkComparison, comparison, when } from "./conditions.ts";
+import { anyOf, checkComparison, comparison, conditions, when } from "./conditions.ts";
 import { hooks } from "./hooks.ts";
 import { finalizerName, oneOrMany, refuse, text } from "./values.ts";
 
@@ -48,6 +48,7 @@ export const operatorBox = z.strictObject({
   onCreate: childBlock.optional().describe("Children that are created whenever they are absent"),
   onReconcile: childBlock.optional().describe("Children that are also kept equal to their templates"),
   onDelete: deleteBlock.optional().describe("What runs before a CR goes"),
+  deleteWhen: conditions.optional().describe("The CR is deleted once these all hold"),
   status: status.optional().describe("What is written to the CR's status"),
   cross: z.array(crossRead).optional().describe("Other objects that templates read as `.cross`"),
   hooks: hooks.optional().describe("A TypeScript or JavaScript module that runs for each CR"),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { offsetAt } from "../../common/calendar.ts";
 import { parseDuration } from "../../common/duration.ts";
 import { withCommas } from "../../common/numbers.ts";
 
@@ -21,11 +22,19 @@ export const text = z.string().min(1, "some text");
 
 export const duration = z.string().superRefine((value, context) => {
   if (parseDuration(value) !== undefined) return;
-  const hint = /^[\d.]+$/.test(value) ? `Add a unit: ${value}s` : "The units are ms, s, m and h, with no spaces";
+  const hint = /^[\d.]+$/.test(value) ? `Add a unit: ${value}s` : "The units are ms, s, m, h, d and y, with no spaces";
   refuse(context, "a duration such as 30s or 1h30m", hint);
 });
 
 export const positiveDuration = duration.refine((value) => parseDuration(value) !== 0, "longer than zero");
+
+export const timeZone = z.string().superRefine((value, context) => {
+  try {
+    offsetAt(value, 0);
+  } catch {
+    refuse(context, "a time zone such as Europe/Berlin or UTC");
+  }
+});
 
 const DNS_LABEL = "[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?";
 const DNS_SUBDOMAIN = `(?=[^/]{1,253}(?:/|$))${DNS_LABEL}(?:\\.${DNS_LABEL})*`;

@@ -23,6 +23,7 @@ export class RecordKeeper {
   readonly #stored: LastStored;
   readonly #signal: AbortSignal;
   #record = NO_RECORD;
+  #isRead = false;
 
   constructor(context: Context, writer: CrWriter, stored: LastStored, signal: AbortSignal) {
     this.#context = context;
@@ -39,6 +40,10 @@ export class RecordKeeper {
   get isKept(): boolean {
     const { revision, hasHooks, state } = this.#writer;
     return needsRecords(revision, hasHooks) || !!state.recorded;
+  }
+
+  get isRead(): boolean {
+    return this.#isRead;
   }
 
   get isForbidden(): boolean {
@@ -62,6 +67,7 @@ export class RecordKeeper {
     else if (this.#stored.record) this.#record = this.#stored.record;
     else if (object && isDetached(object) && state.origin !== undefined) this.#record = asRestored(cr, object);
     else this.#record = hasContent && !state.recorded && await this.#mayMigrate() ? inState : NO_RECORD;
+    this.#isRead = true;
   }
 
   /** Reads the record of a CR that lives, and warns if there can be none. It exists only once it has been saved. */

@@ -1,12 +1,14 @@
+import type { Schedule } from "../../common/calendar.ts";
 import { UserError } from "../../common/errors.ts";
 import { getKey, isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { nearest } from "../../common/suggest.ts";
+import type { Budget } from "../budget.ts";
 import { measure, type Pass } from "../costs.ts";
 import { fixed, type Functions, type TemplateFunction } from "../signature.ts";
 import { typeName } from "../values.ts";
 
 const MONTHS = "January February March April May June July August September October November December".split(" ");
-const DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
+export const DAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
 
 interface Field {
   readonly key: string;
@@ -128,12 +130,46 @@ function describe(schedule: Json): string {
 /** The price of reading a schedule. It is high because every few characters can be a separate value. */
 const READING: Pass = { item: 1, character: 12, writes: false };
 
+function payToRead(schedule: Json, budget: Budget): void {
+  budget.step(100);
+  measure(schedule, budget, READING);
+}
+
 function ofSchedule(body: (schedule: Json) => Json): TemplateFunction {
-  return fixed(["present"], (schedule, budget) => {
-    budget.step(100);
-    measure(schedule, budget, READING);
-    return body(schedule);
-  });
+  return fixed(["present"], (schedule, budget) => (payToRead(schedule, budget), body(schedule)));
+}
+
+/** The values that a valid field names, ascending. */
+function valuesOf(text: string, field: Field): number[] {
+  const values = new Set<number>();
+  for (const part of text.split(",")) {
+    const [range = "", stride] = part.split("/");
+    const [first = field.min, last = stride || /[*?]/.test(range) ? field.max : first] = /[*?]/.test(range)
+      ? []
+      : range.split("-").map((word) => numberOf(word, field));
+    for (let value = first; value <= last; value += Number(stride ?? 1)) values.add(value);
+  }
+  return [...values].sort((a, b) => a - b);
+}
+
+export function readSchedule(schedule: Json, budget: Budget): Schedule {
+  payToRead(schedule, budget);
+  const texts = textOf(schedule).split(" ");
+  // Sunday is only 0 by now, so a stride must not reach 7.
+  const [minutes, hours, days, months, weekdays] = FIELDS.map((field, at) =>
+    valuesOf(texts[at]!, field === DAY_OF_WEEK ? { ...field, max: 6 } : field)
+  ) as [number[], number[], number[], number[], number[]];
+  // As in Kubernetes, a schedule that limits both kinds of day takes either.
+  const takesEither = ![texts[2], texts[4]].some((text) => /(^|,)[*?](\/0*1)?(,|$)/.test(text!));
+  return {
+    times: hours.flatMap((hour) => minutes.map((minute) => hour * 60 + minute)),
+    isRhythm: /^[*?]/.test(texts[1]!),
+    isOn(day) {
+      const matches = [days.includes(day.getUTCDate()), weekdays.includes(day.getUTCDay())];
+      return months.includes(day.getUTCMonth() + 1) &&
+        (takesEither ? matches.includes(true) : !matches.includes(false));
+    },
+  };
 }
 
 export const CRON: Functions = {

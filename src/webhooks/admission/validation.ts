@@ -1,4 +1,5 @@
 // What /validate says of a change.
+import { Timeline } from "../../expression/timeline.ts";
 import { getKey } from "../../common/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { runPipeline } from "../../render/pipeline.ts";
@@ -32,7 +33,14 @@ export function judge(
   if (denials.length > 0) return { denials, warnings };
 
   for (const { revision, kind, writes, cr } of views) {
-    const world: World = { ...surroundings, kind, child: () => undefined, read: () => [], reportsStatus: () => false };
+    const world: World = {
+      ...surroundings,
+      kind,
+      timeline: new Timeline(Date.now()),
+      child: () => undefined,
+      read: () => [],
+      reportsStatus: () => false,
+    };
     const admission = runPipeline(revision, cr, world);
     warnings.push(...admission.warnings);
     if (admission.denial) denials.push(admission.denial.message);
