@@ -211,7 +211,9 @@ export class ObjectCache {
   read(reader: string, resource: ApiResource, query: ObjectQuery): KubeObject[] {
     const store = this.referenced(reader, resource, query);
     if (!store) return [];
-    const candidates = query.name === undefined
+    const candidates = query.controller
+      ? store.indexed(query.controller.uid)
+      : query.name === undefined
       ? [...store.values()]
       : [store.get(keyOf({ ...query, name: query.name }))];
     return candidates.filter((object): object is KubeObject => !!object && matchesQuery(object, query));
@@ -223,8 +225,10 @@ export class ObjectCache {
     if (!spec) return undefined;
     const watch = keyOfWatch(spec);
     if (!this.#references.has(watch)) {
-      const onChange = (before: KubeObject | undefined, after: KubeObject | undefined) =>
-        this.#readers.of(watch, (after ?? before)!.metadata).forEach((key) => this.#options.requeue(key));
+      // A pod that changes hands concerns both workloads.
+      const onChange = (...versions: (KubeObject | undefined)[]) =>
+        new Set(versions.flatMap((object) => object ? this.#readers.of(watch, object) : []))
+          .forEach((key) => this.#options.requeue(key));
       const onRecovery = () => this.#readers.all(watch).forEach((key) => this.#options.requeue(key));
       this.#references.set(watch, this.#subscribe(spec, { paths: [], onChange }, onRecovery));
     }
@@ -240,6 +244,15 @@ export class ObjectCache {
   /** Built-in kinds are watched object by object, so that reading one Secret doesn't cache them all. */
   #referenceSpec(resource: ApiResource, query: ObjectQuery): WatchSpec | undefined {
     const { namespaces: ours } = this.#options;
+    if (query.controller) {
+      return {
+        resource,
+        ofChildren: false,
+        ofControlled: true,
+        namespaces: ours,
+        labelSelector: query.controller.label,
+      };
+    }
     const selection = selectionFor(resource, query, ours);
     if (!selection || isBuiltinGroup(resource.group)) return selection && { resource, ofChildren: false, ...selection };
     const isOutside = ours && query.namespace && !ours.includes(query.namespace);

@@ -1,4 +1,5 @@
-import type { ObjectName } from "../kube/objects.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { controllerUid } from "../metadata/controlled.ts";
 import type { ObjectQuery } from "../render/world.ts";
 
 interface Interest {
@@ -7,8 +8,8 @@ interface Interest {
   isFresh: boolean;
 }
 
-function topicOf({ namespace = "*", name = "*" }: ObjectQuery): string {
-  return `${namespace}/${name}`;
+function topicOf({ namespace = "*", name = "*", controller }: ObjectQuery): string {
+  return controller ? controller.uid : `${namespace}/${name}`;
 }
 
 /** Which CRs read which watched objects. */
@@ -29,11 +30,10 @@ export class Readers {
     this.#byReader.set(reader, interests.set(`${watch} ${topic}`, { watch, topic, isFresh: true }));
   }
 
-  of(watch: string, { namespace, name }: ObjectName): string[] {
-    const topics = this.#byWatch.get(watch);
-    return [{ namespace, name }, { namespace }, { name }, {}].flatMap((
-      query,
-    ) => [...topics?.get(topicOf(query)) ?? []]);
+  of(watch: string, object: KubeObject): string[] {
+    const { namespace, name } = object.metadata;
+    const topics = [...[{ namespace, name }, { namespace }, { name }, {}].map(topicOf), controllerUid(object) ?? ""];
+    return topics.flatMap((topic) => [...this.#byWatch.get(watch)?.get(topic) ?? []]);
   }
 
   all(watch: string): string[] {

@@ -1,11 +1,12 @@
 // Cuts cached objects down to what is read.
-import { asObject, getPath, withPath } from "../common/json.ts";
+import { asObject, getKey, getPath, withPath } from "../common/json.ts";
 import { declaredKind } from "../compile/child-declaration.ts";
 import { suppliersOf } from "../compile/child-graph.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { Path } from "../expression/expression.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../kube/objects.ts";
+import { SELECTOR } from "../metadata/controlled.ts";
 import { conditionFieldsOf, markEmptiedMaps } from "../metadata/field-set.ts";
 import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
 import { SELECTED_INSTANCE } from "../render/child.ts";
@@ -63,13 +64,23 @@ export function trimOwnership(object: KubeObject, manager?: string): KubeObject 
   };
 }
 
+/** A pod as templates see it. Of a ReplicaSet or a Job above one, only what leads to its pods. */
+export function trimControlled({ apiVersion, kind, metadata, spec, status }: KubeObject): KubeObject {
+  const { name, namespace, uid, resourceVersion, ownerReferences } = metadata;
+  const identity = { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, ownerReferences } };
+  if (kind !== "Pod") return { ...identity, spec: { selector: getKey(spec, "selector") } };
+  const { labels, creationTimestamp, deletionTimestamp } = metadata;
+  const shown = { ...identity.metadata, labels, creationTimestamp, deletionTimestamp };
+  return { ...identity, metadata: shown, spec: { nodeName: getKey(spec, "nodeName") }, status };
+}
+
 /** The paths that a revision reads from its children of one kind. */
 export function pathsRead(revision: Revision, groupKind: string): readonly Path[] {
   const ofKind = revision.children.filter((child) => {
     const kind = declaredKind(child);
     return !kind || groupKindOf(kind) === groupKind;
   });
-  const paths: Path[] = [];
+  const paths: Path[] = ofKind.some(({ showsPods }) => showsPods) ? [SELECTOR, ["spec", "nodeName"]] : [];
   for (const [root, key, ...below] of revision.reads) {
     if (root === undefined) return WHOLE;
     if (root === "self" && ofKind.some(({ readyWhen }) => readyWhen.length > 0)) {

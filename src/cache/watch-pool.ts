@@ -6,13 +6,16 @@ import type { RestartCause } from "../engine/watch-loop.ts";
 import type { Path } from "../expression/expression.ts";
 import type { Client } from "../kube/client.ts";
 import { type ApiResource, apiVersionOf, type KubeObject } from "../kube/objects.ts";
+import { controllerUid } from "../metadata/controlled.ts";
 import { type Marks, OWNER_KEY } from "../metadata/marks.ts";
-import { trimChild, trimOwnership } from "./trim.ts";
+import { trimChild, trimControlled, trimOwnership } from "./trim.ts";
 
 export interface WatchSpec {
   readonly resource: ApiResource;
   /** Children are indexed by owner and trimmed to what their subscribers read. */
   readonly ofChildren: boolean;
+  /** Set for pods and what stands between them and a workload, which are indexed by their controller's uid. */
+  readonly ofControlled?: boolean;
   readonly namespaces?: readonly string[];
   readonly labelSelector?: string;
   readonly fieldSelector?: string;
@@ -55,8 +58,9 @@ interface WatchPoolOptions {
   onPresence(resource: ApiResource): void;
 }
 
-export function keyOfWatch({ resource, ofChildren, namespaces, labelSelector, fieldSelector }: WatchSpec): string {
-  return JSON.stringify([keyOfResource(resource), ofChildren, namespaces, labelSelector, fieldSelector]);
+export function keyOfWatch(spec: WatchSpec): string {
+  const { resource, ofChildren, ofControlled, namespaces, labelSelector, fieldSelector } = spec;
+  return JSON.stringify([keyOfResource(resource), ofChildren, ofControlled, namespaces, labelSelector, fieldSelector]);
 }
 
 /** A CRD may come back with another plural or scope, and then needs another watch. */
@@ -107,13 +111,15 @@ export class WatchPool {
     const { client, clock, log, marks, onWatch, onRestart, onPresence } = this.#options;
     onWatch?.(spec.resource);
     let wasMissing = false;
+    const trimOther = spec.ofControlled ? trimControlled : trimOwnership;
+    const indexOther = spec.ofControlled ? controllerUid : () => undefined;
     const informer: Informer = new Informer({
       ...spec,
       client,
       clock,
       log,
-      trim: (object) => spec.ofChildren ? trimChild(object, shared.paths, marks) : trimOwnership(object),
-      indexBy: (object) => spec.ofChildren ? object.metadata.labels?.[OWNER_KEY] : undefined,
+      trim: (object) => spec.ofChildren ? trimChild(object, shared.paths, marks) : trimOther(object),
+      indexBy: (object) => spec.ofChildren ? object.metadata.labels?.[OWNER_KEY] : indexOther(object),
       onChange: (before, after) => shared.subscribers.forEach((subscriber) => subscriber.onChange(before, after)),
       onRestart: (cause) => onRestart(spec.resource, cause),
       onState: ({ phase }) => {
