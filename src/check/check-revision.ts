@@ -18,6 +18,7 @@ import { existenceReads, identityOf } from "./child-existence.ts";
 import type { CheckContext } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import { describeKind } from "./kinds.ts";
+import { withPodsShape } from "./pods.ts";
 import { checkScale } from "./scale.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
@@ -120,8 +121,13 @@ function typeOfChild(child: LinkedChild, findKind: FindKind): FieldType {
 }
 
 /** Another object, or a list or a map of them. */
-function shapeOfOthers(type: FieldType, name: string, collect?: (type: FieldType) => FieldType): Shape {
-  const one = { ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true };
+function shapeOfOthers(
+  type: FieldType,
+  name: string,
+  of: { kind?: string; showsPods?: boolean },
+  collect?: (type: FieldType) => FieldType,
+): Shape {
+  const one = withPodsShape({ ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true }, of);
   return collect ? { ...shapeOf(collect(type), name), element: one } : one;
 }
 
@@ -132,8 +138,11 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
       const isPlural = key !== kind?.kind.toLowerCase() || key === findKind(kind)?.resource.plural;
       const isList = child.forEach || child.toNamespaces;
       const collect = child.id === key ? isList && listOf : isPlural ? mapOf : undefined;
-      const shape = shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, collect);
-      return [`${!!collect} ${kind && describeKind(kind)}`, shape] as const;
+      const shape = shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, {
+        ...kind,
+        showsPods: child.showsPods,
+      }, collect);
+      return [`${!!collect} ${child.showsPods} ${kind && describeKind(kind)}`, shape] as const;
     });
     return [key, oneOf([...new Map(shapes).values()])];
   });
@@ -143,7 +152,7 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
 
 function shapeOfCross({ cross }: Revision, findKind: FindKind): Shape {
   const members = cross.map(({ as, kind, matchLabels }) =>
-    [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, matchLabels && listOf)] as const
+    [as, shapeOfOthers(findKind(kind)?.type ?? ANY, `.cross.${as}`, kind, matchLabels && listOf)] as const
   );
   return withMembers(shapeOf(mapOf(ANY), ".cross"), Object.fromEntries(members));
 }
@@ -168,7 +177,8 @@ function checkChild(child: LinkedChild, findKind: FindKind, outer: CheckContext)
     const hint = 'Add "| default …", or make it required';
     diagnostics.warning(value?.origin, `${name} is optional, but ${value?.field} is required`, hint);
   }
-  const withSelf = { ...context, root: withMembers(context.root, { self: shapeOfOthers(type, ".self") }) };
+  const self = shapeOfOthers(type, ".self", { ...kind, showsPods: child.showsPods });
+  const withSelf = { ...context, root: withMembers(context.root, { self }) };
   for (const condition of child.readyWhen) checkCondition(condition, withSelf);
   for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, context);
 }

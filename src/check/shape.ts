@@ -18,6 +18,8 @@ export interface Shape {
   readonly choices?: readonly Shape[];
   /** A child, or what `cross` reads. Whoever writes its status may be newer than its schema here. */
   readonly isOtherObject?: boolean;
+  /** Such an object without `enrich: [pods]`. */
+  readonly lacksPods?: boolean;
   /** Set where the schema may be incomplete, so that an unknown field needn't be a mistake. */
   readonly leniency?: Leniency;
 }

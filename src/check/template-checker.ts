@@ -1,11 +1,13 @@
 // Follows one template's syntax tree with shapes in place of values.
 import type { Templated } from "../expression/expression.ts";
+import { ENRICH_HINT, POD_FUNCTIONS } from "../expression/pod-functions.ts";
 import { originWithin } from "../katalog/diagnostics.ts";
 import { BOOLEAN, type FieldType, INTEGER, STRING } from "../kube/field-type.ts";
 import type { Call, Control, Expression, Statement } from "../template/mod.ts";
 import { literalKey, resultOf } from "./calls.ts";
 import { type CheckContext, report, withPresent } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
+import { lacksPods } from "./pods.ts";
 import { describeType, elementOf, indexOf, type Leniency, oneOf, type Shape, shapeOf, UNKNOWN } from "./shape.ts";
 
 interface Frame {
@@ -168,6 +170,10 @@ export class TemplateChecker {
     const [first = UNKNOWN] = args;
     const last = args.at(-1) ?? UNKNOWN;
     if (COMPARISONS.has(name)) this.#checkComparison(call, first, last);
+    if (Object.hasOwn(POD_FUNCTIONS, name) && lacksPods(last)) {
+      const origin = originWithin(this.#value.node, call.offset);
+      this.#context.diagnostics.error(origin, `"${name}" can't see the pods of ${last.name}`, ENRICH_HINT);
+    }
     if (name === "index" || name === "get") return this.#lookUp(first, call.args.slice(1), frame);
     if (name === "include") this.#definition(literalKey(call.args[0]), args[1] ?? UNKNOWN, frame);
     // These are made for keys that may be absent, as where one template serves several versions.

@@ -33,6 +33,8 @@ export interface Form {
   readonly body: Value;
   readonly shorthand?: Shorthand & { readonly type: FieldType };
   readonly patch?: Value;
+  /** Templates see it with its pods. */
+  readonly showsPods?: boolean;
 }
 
 /** When it exists, and how it is kept. */

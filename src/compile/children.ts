@@ -18,6 +18,7 @@ import {
   declaresKind,
   type Form,
 } from "./child-declaration.ts";
+import { showsPods } from "./enrich.ts";
 import { SHORTHANDS } from "./shorthands/mod.ts";
 import type { Shorthand } from "./shorthands/shorthand.ts";
 
@@ -32,7 +33,11 @@ export function compileBlock(box: SourceNode | undefined, block: Block, compiler
       return [];
     }
     return itemsAt(value).flatMap((item, index) =>
-      item.kind === "map" ? compileChild(item, list, `${block}.${list}[${index}]`, block, compiler) : []
+      item.kind !== "map"
+        ? []
+        : compileChild(item, list, `${block}.${list}[${index}]`, block, compiler).map((child) => (
+          { ...child, showsPods: showsPods(item, block === "onDelete" ? undefined : box, child, compiler.diagnostics) }
+        ))
     );
   });
 }

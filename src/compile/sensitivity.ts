@@ -64,7 +64,7 @@ export class Sensitivity {
     // An undeclared key is for a kind that a template or a hook chooses, which may be a Secret.
     if (key !== undefined && named.length === 0) return true;
     return (key === undefined ? children : named).some((child) =>
-      mayBeSecret(declaredKind(child)) || (this.#tainted.has(child) && path[2] !== "status")
+      mayBeSecret(declaredKind(child)) || (this.#tainted.has(child) && path[2] !== "status" && path[2] !== "pods")
     );
   }
 }

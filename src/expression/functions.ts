@@ -18,6 +18,7 @@ import {
 import { labelSelector } from "./label-selector.ts";
 import { RenderBudget } from "./render-budget.ts";
 import { TIME_FUNCTIONS, unixTime } from "./time.ts";
+import { POD_FUNCTIONS } from "./pod-functions.ts";
 
 const MATCHING = { item: 10, character: 0.5, writes: true };
 
@@ -85,6 +86,7 @@ export const KUBERNETES_FUNCTIONS: Functions = {
   isReady: fixed(["any"], isReady),
   readyReplicas: fixed(["any"], readyReplicas),
   allReplicasReady: fixed(["any"], allReplicasReady),
+  ...POD_FUNCTIONS,
   resourceExists: fixed(["any"], (object) => isObject(object)),
   phase: fixed(["any"], (object) => getPath(object, ["status", "phase"]) ?? ""),
   jobSucceeded: fixed(["any"], (job, budget) => isInCondition(job, "Complete", budget)),

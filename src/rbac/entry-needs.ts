@@ -13,6 +13,7 @@ import { CLAIM_TEMPLATES } from "../render/desired.ts";
 import { escalationNeeds } from "./escalation.ts";
 import type { Kind, ResolveKind } from "./kinds.ts";
 import { type Cause, type Need, needs, type Reach, type Target, targetOf, WATCH } from "./needs.ts";
+import { podNeeds } from "./pod-needs.ts";
 
 export const EVENTS: Target = { group: "events.k8s.io", resource: "events" };
 const CLAIMS: Target = { group: "", resource: "persistentvolumeclaims" };
@@ -94,6 +95,7 @@ function childNeeds(child: ChildDeclaration, siblings: readonly ChildDeclaration
   return [
     ...needs(CHILD_VERBS, targetOf(kind), reach, cause),
     ...schemaNeeds(kind, context),
+    ...podNeeds(child, reach, cause),
     ...child.source ? readNeeds(kind, child.source, context) : [],
     ...escalationNeeds(child, siblings, { reach: kind.namespaced && written ? [written] : reach, cause, diagnostics }),
   ];

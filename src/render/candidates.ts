@@ -14,6 +14,7 @@ import { fitName, nameProblem } from "../metadata/names.ts";
 import { MAX_CHILDREN } from "../metadata/state.ts";
 import { missingListOf } from "./certainty.ts";
 import { isFixed, namespaceError } from "./namespace-rules.ts";
+import { withPods } from "./pods.ts";
 import type { World } from "./world.ts";
 
 export interface Target {
@@ -31,6 +32,8 @@ export interface Candidate {
   /** What `forEach` adds to the scope. */
   readonly bindings?: JsonObject;
   readonly target?: Target;
+  /** The live object with its pods, where the declaration asks for them. */
+  readonly enriched?: KubeObject;
   /** Why there is no target, or why it may not be used. It matters only if the candidate isn't skipped. */
   readonly obstacle?: Pending | RenderError;
   /** What the target would be, where a condition on a hook that has not run decides whether there is one. */
@@ -122,7 +125,9 @@ function elementCandidates(candidate: Candidate, scope: Scope, subject: Subject)
     return namespaces.map((namespace) => {
       const target = { kind, groupKind, name: { name, namespace }, key: childKey(groupKind, { name, namespace }) };
       const obstacle = placementProblem(declaration, target, subject);
-      return { ...candidate, groupKind, obstacle, target: { ...target, live: subject.world.child(kind, target.name) } };
+      const live = subject.world.child(kind, target.name);
+      const enriched = live && declaration.showsPods ? withPods(live, subject.world) : undefined;
+      return { ...candidate, groupKind, obstacle, enriched, target: { ...target, live } };
     });
   } catch (error) {
     return [{ ...candidate, obstacle: asObstacle(error), groupKind: literalGroupKind(declaration) }];

@@ -16,6 +16,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import { DEFAULT_INSTANCE, groupKindOf, groupKindOfObject, marksOf, SECRET } from "../metadata/marks.ts";
 import { withoutStringData } from "./manifest.ts";
 import { describe } from "./child.ts";
+import { simulatedPods } from "./pods.ts";
 import type { Rendering } from "./render.ts";
 import { type ApiServer, matchesQuery, type World } from "./world.ts";
 
@@ -60,6 +61,7 @@ export class OfflineCluster implements ApiServer {
       findKind: (query) => this.#findKind(query),
       child: (kind, name) => stored(kind).find((object) => matchesQuery(object, name)),
       read: (kind, query) => stored(kind).filter((object) => matchesQuery(object, query)),
+      podsOf: simulatedPods,
       reportsStatus: ({ resource: { group, kind } }) =>
         this.#ofKind({ group, kind }).some(({ manages, entry }) => manages && entry.crd),
       inVersion: (object, { resource }) => this.convert(object, resource.version).object,

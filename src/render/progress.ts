@@ -89,7 +89,9 @@ function unreadinessOf(child: Child, scope: Scope, world: World): Unready | unde
   if (!candidate || isLeaving(live)) return unready;
   const { readyWhen } = candidate.declaration;
   if (reliesOnReport(readsOf(readyWhen)) && hasOldReport(live, reporting)) return unready;
-  const withSelf = bind(scopeOf(candidate, scope), { self: live });
+  const withSelf = bind(scopeOf(candidate, scope), {
+    self: candidate.enriched ? { ...live, pods: candidate.enriched.pods } : live,
+  });
   const unmet = readyWhen.find((condition) => !holds(condition, withSelf));
   if (!unmet) return undefined;
   return unready?.failed || unready?.failsAt ? unready : { why: `does not meet ${unmet.field} yet` };

@@ -25,6 +25,7 @@ export function recordingReads(world: World, reads: Read[]): World {
     secrecy,
     now,
     timeline,
+    podsOf: world.podsOf,
     child: (kind, name) => world.child(kind, name),
     reportsStatus: (kind) => world.reportsStatus(kind),
     gatesOver: (object) => world.gatesOver?.(object),

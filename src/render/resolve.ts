@@ -109,15 +109,21 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
 function childrenInScope(declared: readonly LinkedChild[], candidates: Resolution["candidates"]): JsonObject {
   const byKind: JsonObject = {};
   const byId: JsonObject = {};
+  // Where both blocks declare a child, either may ask for its pods.
+  const enriched = new Map(
+    declared.filter(({ showsPods }) => showsPods).flatMap((child) => candidates.get(child) ?? [])
+      .map(({ target, enriched }) => [target?.key, enriched]),
+  );
   for (const child of declared) {
     const found: Json[] = [];
     for (const { target } of candidates.get(child) ?? []) {
       if (!target?.live) continue;
+      const live = enriched.get(target.key) ?? target.live;
       const { kind, plural } = target.kind.resource;
       if (!getKey(byKind, plural)) setKey(byKind, plural, {});
-      setKey(asObject(byKind[plural]), target.name.name, target.live);
-      if (kind.toLowerCase() !== plural) setKey(byKind, kind.toLowerCase(), target.live);
-      found.push(target.live);
+      setKey(asObject(byKind[plural]), target.name.name, live);
+      if (kind.toLowerCase() !== plural) setKey(byKind, kind.toLowerCase(), live);
+      found.push(live);
     }
     if (!child.id) continue;
     const shown = child.forEach || child.toNamespaces ? found : found[0];

@@ -13,6 +13,8 @@ export interface ObjectQuery {
   namespace?: string;
   name?: string;
   labels?: Record<string, string>;
+  /** The object that controls them, and the key of a label that they all have. Only a cluster can answer this. */
+  controller?: { uid: string; label?: string };
 }
 
 /** What a render may know of the cluster, for one CR. It is backed by caches, or offline by files. */
@@ -37,6 +39,8 @@ export interface World {
   child(kind: KindInfo, name: ObjectName): KubeObject | undefined;
   /** Objects that belong to someone else. */
   read(kind: KindInfo, query: ObjectQuery): KubeObject[];
+  /** Set where no controller makes a workload's pods. */
+  podsOf?(workload: KubeObject): KubeObject[];
   /** Whether this runtime writes the kind's status, so that an object with none isn't ready yet. */
   reportsStatus(kind: KindInfo): boolean;
   /** The same object in another version of its kind, where that can be known. */

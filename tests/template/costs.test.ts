@@ -39,7 +39,7 @@ const LEAST_PRICES = [
     0.5,
     `lt, le, gt, ge, toBool, compact, chunk, pick, omit, pluck, set, unset, keys, values, range, merge, mergeOverwrite, repeat,
     dir, splitList, replace, trimAll, indent, nindent, isReady, allReplicasReady, labelSelector, a typed result, conversion to strings,
-    conversion to lists, conversion to labels`,
+    conversion to lists, conversion to labels, podCount, readyPodCount, hasCrashingPod`,
   ],
   [
     1.5,

@@ -3,6 +3,8 @@ import { userMaps } from "../conform.ts";
 import { anyOf, conditions, when } from "./conditions.ts";
 import { oneOrMany, positiveDuration, text } from "./values.ts";
 
+export const enrich = oneOrMany(z.enum(["pods"])).optional();
+
 const options = {
   id: text.optional().describe("The child's name in `.children.<id>` and in `after`"),
   when,
@@ -14,6 +16,7 @@ const options = {
   optional: z.boolean().optional().describe("Skip the child while its kind is not installed"),
   after: oneOrMany(text).optional().describe("Ids of the children that must be ready before this one is written"),
   readyWhen: conditions.optional().describe("Conditions on `.self` that replace the built-in readiness rules"),
+  enrich: enrich.describe("`[pods]` shows a workload's pods to templates, as `.children.<id>.pods`"),
   once: z.boolean().optional().describe("Create the child once and never update it"),
   retain: z.boolean().optional().describe(
     "Keep the child when it is no longer declared or the CR is deleted; the default for an adopted object",

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { childBlock, deleteBlock } from "./children.ts";
 import { anyOf, checkComparison, comparison, conditions, when } from "./conditions.ts";
+import { childBlock, deleteBlock, enrich } from "./children.ts";
 import { hooks } from "./hooks.ts";
 import { finalizerName, oneOrMany, refuse, text } from "./values.ts";
 
@@ -45,6 +45,7 @@ export const operatorBox = z.strictObject({
   default: z.boolean().optional().describe("Run the built-in reconciler; true unless set"),
   vars: z.record(z.string(), z.unknown()).optional().describe("Named values, evaluated in order and read as `.vars`"),
   finalizers: finalizers.optional().describe("More finalizer names, or false to go without any"),
+  enrich: enrich.describe("`[pods]` shows the pods of every workload to templates"),
   onCreate: childBlock.optional().describe("Children that are created whenever they are absent"),
   onReconcile: childBlock.optional().describe("Children that are also kept equal to their templates"),
   onDelete: deleteBlock.optional().describe("What runs before a CR goes"),

@@ -17,6 +17,7 @@ export function respellEntry(entry: Editor): void {
     entry.each(path, refuseUnsupported);
     entry.dissolve(path, RECONCILER_KEYS);
   }
+  entry.move("enrich", "operatorBox.enrich");
   entry.dissolve("operatorBox.emit", { status: "operatorBox.status" });
   entry.dissolve("operatorBox.runtime", {
     finalizers: "operatorBox.finalizers",
