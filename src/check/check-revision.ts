@@ -21,6 +21,7 @@ import { describeKind } from "./kinds.ts";
 import { withPodsShape } from "./pods.ts";
 import { checkScale } from "./scale.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
+import { checkSignalTypes } from "./signals.ts";
 import { checkCondition, checkGuard, checkLoop, checkPath, checkValue } from "./values.ts";
 
 export interface Schemas {
@@ -69,6 +70,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
   for (const child of children) checkChild(child, findKind, context);
   checkGuard({ when: revision.deleteWhen, anyOf: [] }, { ...context, decidesExistence: true });
   checkStatus(revision, kind, { ...context, lenient: true });
+  checkSignalTypes(revision.signals, { ...context, lenient: true });
   checkScale(revision, { ...context, lenient: true });
 }
 

@@ -7,6 +7,7 @@ import type { Revision } from "./revision.ts";
 export function needsRecords(revision: Revision, hasOwnHooks = false): boolean {
   const { children, onDelete, entry, isGated, hasLasting } = revision;
   return hasOwnHooks || isGated || hasLasting || !!entry.hooks || onDelete.jobs.length > 0 ||
+    revision.signals.events.length > 0 ||
     children.some((child) =>
       declaresKind(child, JOB) || !declaredKind(child) || child.after.length > 0 ||
       (declaresKind(child, NAMESPACE) && mayBeUnready(child))

@@ -14,6 +14,7 @@ import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
+import { compileSignals, signalReads, type Signals } from "./signals.ts";
 import { compileStatus, type DeclaredStatus, statusReads } from "./status.ts";
 import { checkWriters } from "./writer.ts";
 
@@ -28,6 +29,7 @@ export interface Revision {
   readonly order: readonly LinkedChild[];
   readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
   readonly status: DeclaredStatus;
+  readonly signals: Signals;
   /** The CR is deleted once these all hold, if there are any. */
   readonly deleteWhen: readonly Condition[];
   /** Whether any condition has `for`. */
@@ -52,7 +54,7 @@ export interface Compiled {
 
 type Ungated = Omit<Revision, "gates" | "isGated">;
 
-const MANAGING = ["onCreate", "onReconcile", "onDelete", "status", "deleteWhen"];
+const MANAGING = ["onCreate", "onReconcile", "onDelete", "status", "events", "deleteWhen"];
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
@@ -102,6 +104,7 @@ function compileRevision(
   const { children, order } = linkChildren(declared, diagnostics);
   const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
   const status = compileStatus(box, compiler);
+  const signals = compileSignals(box, compiler);
   const deleteWhen = box ? compiler.conditions(box, "deleteWhen", "operatorBox") : [];
   const all = [...children, ...jobs];
   const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
@@ -117,6 +120,7 @@ function compileRevision(
     order,
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
     status,
+    signals,
     deleteWhen,
     hasLasting: compiler.hasLasting,
     rules,
@@ -124,6 +128,7 @@ function compileRevision(
       ...readsOf(vars.map(({ value }) => value), cross, deleteWhen),
       ...all.flatMap(childReads),
       ...statusReads(status),
+      ...signalReads(signals),
     ],
     manages: MANAGING.some((section) => nodeAt(box, section)) || hasHooks,
   };

@@ -13,6 +13,7 @@ import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import { takesStatus } from "../render/status.ts";
+import type { Measured } from "./cr-metrics.ts";
 import { HeldEvents } from "./held-events.ts";
 import { Inspector } from "./inspector.ts";
 import { Journal } from "./journal.ts";
@@ -242,6 +243,10 @@ export class Controller implements Peer {
     const isNewError = this.#journal.count(key, error, durationMs, cr?.metadata.generation);
     if (isNewError) this.#log.error(`Cannot reconcile ${key}: ${error}`);
     this.#services.metrics.countReconcile(this.gvk, error !== undefined, durationMs);
+  }
+
+  measured(): Measured[] {
+    return [...this.#journal.measured.values()];
   }
 
   health(): Health {

@@ -5,6 +5,7 @@ import { MessageLimit } from "../engine/message-limit.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Blocker } from "../render/progress.ts";
 import { Activity } from "./activity.ts";
+import type { Measured } from "./cr-metrics.ts";
 import type { HistoryItem, OperatorDetails } from "./details.ts";
 
 const MOST_ERRORS = 20;
@@ -24,6 +25,8 @@ export class Journal {
   readonly retrying = new Map<string, { message: string; limit: MessageLimit }>();
   /** By key: what a status would say, for objects that get none. Null means ready. */
   readonly unwritten = new Map<string, Blocker | null>();
+  /** By key: the series of the entry's own metrics. */
+  readonly measured = new Map<string, Measured>();
   readonly #clock: Clock;
   readonly #errors = new Ring<OperatorDetails["recentErrors"][number]>(MOST_ERRORS);
   readonly #history = new Ring<HistoryItem & { uid: string | undefined }>(MOST_HISTORY);
@@ -63,12 +66,14 @@ export class Journal {
   forget(key: string): void {
     this.retrying.delete(key);
     this.unwritten.delete(key);
+    this.measured.delete(key);
   }
 
   /** For when the workers stop: another replica may take over, and this would go out of date. */
   forgetObjects(): void {
     this.retrying.clear();
     this.unwritten.clear();
+    this.measured.clear();
     this.failuresInARow = 0;
   }
 

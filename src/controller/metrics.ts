@@ -2,6 +2,7 @@ import process from "node:process";
 import { Counter, Gauge, Histogram, type LabelValues, Registry } from "prom-client";
 import { TRANSITIONS } from "../engine/lease-lock.ts";
 import type { RestartCause } from "../engine/watch-loop.ts";
+import { addCrMetrics } from "./cr-metrics.ts";
 import type { Peer } from "./peers.ts";
 import { FAILURE_LABELS, failureLabels, ROLLOUT_GAUGES, type Sample } from "./rollout-metrics.ts";
 import { type MaySee, type OperatorReport, REFUSAL_CAUSES, type RefusalCause } from "./view.ts";
@@ -129,8 +130,9 @@ export class Metrics {
     this.#refusal = cause;
   }
 
-  async expose(maySee?: MaySee): Promise<{ contentType: string; text: string }> {
+  async expose(maySee?: MaySee, now = Date.now()): Promise<{ contentType: string; text: string }> {
     const registry = Registry.merge([this.#registry, await this.#failuresFor(maySee)]);
+    await addCrMetrics(registry, this.controllers(), { maySee, now });
     return { contentType: this.#registry.contentType, text: await registry.metrics() };
   }
 

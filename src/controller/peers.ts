@@ -3,6 +3,7 @@ import type { Revision } from "../compile/revision.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
+import type { Measured } from "./cr-metrics.ts";
 import type { Health, OperatorView } from "./view.ts";
 
 /** A controller, as the other controllers and the shared services see it. */
@@ -17,6 +18,7 @@ export interface Peer extends OperatorView {
   readonly isWorking: boolean;
   readonly holdsLease: boolean;
   health(): Health;
+  measured(): Measured[];
   revisionFor(cr: KubeObject): Revision | undefined;
   /** Whether `revisionFor` can't answer yet. */
   isLoading(cr: KubeObject): boolean;

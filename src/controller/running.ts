@@ -1,4 +1,5 @@
 // Connects the parts that a controller has while its kind is served.
+import { keyOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import { reportsStatus } from "../reconcile/coverage.ts";
@@ -72,6 +73,12 @@ export function buildRunning(options: RunningOptions, { controller, journal, eve
       onUnwrittenStatus(key, blocker) {
         if (blocker !== undefined && store.get(key)) journal.unwritten.set(key, blocker);
         else journal.unwritten.delete(key);
+      },
+      onMeasured({ metadata }, series) {
+        const [key, createdAt = ""] = [keyOf(metadata), metadata.creationTimestamp];
+        const isThere = store.get(key)?.metadata.uid === metadata.uid;
+        if (series.length > 0 && isThere) journal.measured.set(key, { createdAt, series });
+        else journal.measured.delete(key);
       },
       onReconciled: (...outcome) => rollout.noteStanding(...outcome),
     },

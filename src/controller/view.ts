@@ -66,7 +66,7 @@ export type ReloadReport = {
 
 export interface OperatorView {
   readonly name: string;
-  readonly endpoints: { enabled: boolean; health: boolean; info: boolean };
+  readonly endpoints: { enabled: boolean; health: boolean; info: boolean; publicMetrics: boolean };
   report(): OperatorReport;
   readonly inspector: {
     details(): OperatorDetails;

@@ -53,6 +53,7 @@ interface Context {
   /** What may differ each time that a value is rendered. */
   readonly allowsRandom?: boolean;
   readonly allowsNow?: boolean;
+  readonly allowsAges?: boolean;
   /** Set where the time is no input, with the words for that place. */
   readonly timeless?: string;
 }
@@ -89,6 +90,11 @@ export class Compiler {
   /** A compiler for what is rendered once, but must come out the same but for the time if that is repeated. */
   withNow(): Compiler {
     return new Compiler(this.diagnostics, { ...this.#context, allowsNow: true });
+  }
+
+  /** A compiler for what is worked out again whenever it is asked for. */
+  withAges(): Compiler {
+    return new Compiler(this.diagnostics, { ...this.#context, allowsAges: true });
   }
 
   /** A compiler for what nothing would evaluate again as time passes. `subject` begins a sentence. */
@@ -211,6 +217,10 @@ export class Compiler {
       const hint =
         'Use it only in the contents of a "once" child or of a step. Elsewhere, use "olderThan" or "nextCron"';
       this.diagnostics.error(node.origin, '"now" would give a new value on every reconcile', hint);
+    }
+    if (template.calls.has("secondsSince") && !this.#context.allowsAges) {
+      const hint = 'Use it only in the value of a metric. Elsewhere, use "olderThan"';
+      this.diagnostics.error(node.origin, '"secondsSince" would give a new value on every reconcile', hint);
     }
     const timed = [...template.calls].find((name) => Object.hasOwn(TIME_FUNCTIONS, name));
     if (timed) {

@@ -100,6 +100,12 @@ export const TIME_FUNCTIONS: Functions = {
   }),
   // It is allowed only where it is evaluated once, so it asks for no other look.
   now: fixed([], (budget) => (budget.step(20), formatTime(clockOf(budget).timeline.now))),
+  // Nor does this: it is allowed only in a metric, which is worked out at each scrape.
+  secondsSince: fixed(["any"], (time, budget) => {
+    budget.step(20);
+    const instant = readTime(time);
+    return instant === undefined ? null : Math.floor((clockOf(budget).timeline.now - instant) / 1000);
+  }),
 };
 
 export const unixTime = fixed(["any"], (time, budget) => {

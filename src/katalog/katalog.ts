@@ -39,7 +39,7 @@ export interface Entry {
   offered: readonly string[];
   /** Undefined if nothing is protected. */
   protection?: Protection;
-  endpoints: { enabled: boolean; health: boolean; info: boolean };
+  endpoints: { enabled: boolean; health: boolean; info: boolean; publicMetrics: boolean };
   /** Extra finalizer names, or false to go without any. */
   finalizers: string[] | false;
   hooks?: HookSettings;

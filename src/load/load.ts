@@ -1,6 +1,7 @@
 import process from "node:process";
 import { checkKatalog } from "../check/mod.ts";
 import { unlessAborted } from "../common/clock.ts";
+import { checkSignals } from "../compile/check-signals.ts";
 import { compileRevisions, type Revision } from "../compile/revision.ts";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
 import { checkHooks, importsOfModule } from "../hooks/modules.ts";
@@ -57,6 +58,7 @@ export async function loadUnchecked(
   const composed = await composeKatalog(sources, options, diagnostics);
   const { katalog } = composed;
   const revisions = compileRevisions(katalog, diagnostics);
+  checkSignals(revisions, diagnostics);
   const conversions = compileConversions(katalog, diagnostics);
   await checkHooks(katalog, diagnostics);
   return { ...composed, revisions, conversions };

@@ -324,6 +324,6 @@ export class Manager implements RuntimeView {
   }
 
   metrics(maySee?: MaySee): Promise<{ contentType: string; text: string }> {
-    return this.#services.metrics.expose(maySee);
+    return this.#services.metrics.expose(maySee, this.#services.clock.date().getTime());
   }
 }

@@ -35,6 +35,8 @@ export type CrRecord = {
   readonly accepted?: string;
   /** By id, for the children that have existed and can be held up by others. */
   readonly applied?: Readonly<Record<string, Applied>>;
+  /** The declared Events whose conditions hold. */
+  readonly events?: string[];
   /** When each condition with `for` began to hold, in milliseconds since 1970. */
   readonly since?: Readonly<Record<string, number>>;
 };
@@ -48,7 +50,7 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
   const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
-  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, since } = jsonObjectIn(text) ?? {};
+  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, events, since } = jsonObjectIn(text) ?? {};
   return {
     uid,
     jobs: readJobs(jobs),
@@ -59,6 +61,7 @@ export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unkn
     applied: isObject(applied)
       ? Object.fromEntries(entriesOf(applied).map(([id, entry]) => [id, appliedIn(entry)]))
       : undefined,
+    events: Array.isArray(events) ? events.map(String) : undefined,
     since: isObject(since) ? Object.fromEntries(entriesOf(since).map(([key, time]) => [key, Number(time)])) : undefined,
   };
 }

@@ -10,6 +10,7 @@ import type { Client } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import type { Marks } from "../metadata/marks.ts";
+import type { Series } from "../render/metrics.ts";
 import type { Blocker } from "../render/progress.ts";
 
 /** What all reconciles of one controller share, for one revision. */
@@ -38,6 +39,8 @@ export interface Context {
   /** The revision that serves a CR of any of the Katalog's kinds. Throws `NotLoaded` until that is known. */
   revisionOfOther?(object: KubeObject): Revision | undefined;
   onDriftRepaired(kind: string): void;
+  /** Replaces the series of the entry's own metrics for a CR. */
+  onMeasured?(cr: KubeObject, series: readonly Series[]): void;
   /** What the CR's status can't say: a blocker, null for ready, or undefined if there is nothing of the kind. */
   onUnwrittenStatus(key: string, blocker: Blocker | null | undefined): void;
 }

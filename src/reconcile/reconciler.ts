@@ -1,6 +1,7 @@
 // What a worker calls with a key from the queue. It picks the kind of reconcile, and turns its report into an outcome.
 import { messageOf, UserError } from "../common/errors.ts";
 import { silentLogger } from "../common/logger.ts";
+import { NO_SIGNALS } from "../compile/signals.ts";
 import type { SlowQueue } from "../engine/slow-lane.ts";
 import type { Outcome } from "../engine/workers.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -29,6 +30,7 @@ import { CutShort } from "./render-meter.ts";
 import { failed, isSilent, NOTHING, publish, unreadinessOf } from "./report.ts";
 import { areSame, type Inputs, inputsOf, isRepeatable } from "./resync.ts";
 import { startRun } from "./run.ts";
+import { exportMetrics, sendSignals } from "./signals.ts";
 
 /** After losing a race, the watch normally requeues the CR well before this. A resync would only lose again. */
 const OUTDATED_RETRY_MS = 1_000;
@@ -115,13 +117,15 @@ export class Reconciler {
     this.#running.set(key, false);
     if (context.revision.manages && isPaused(cr)) {
       await holdPaused(run).finally(() => this.#finished(key, cr, run.writer.cr));
-      return DONE;
+      if (context.revision.signals.metrics.length === 0) return DONE;
+      await this.#expensive.attempt(run, { meter, inputs, isResync }, () => exportMetrics(run).then(() => NOTHING));
+      return timeline.next ? { result: "requeue", afterMs: timeline.next - timeline.now } : DONE;
     }
     heedRequests(run);
     const report = await this.#expensive.attempt(run, { meter, inputs, isResync }, async () => {
       const work = endPause(run).then(() => cr.metadata.deletionTimestamp ? finalize(run) : converge(run));
       const report = await publish(run, await work.catch((error) => ({ ...NOTHING, ...failed(error) })));
-      return answerRequests(run, await recordTimes(run, report));
+      return answerRequests(run, await recordTimes(run, await sendSignals(run, report)));
     }).finally(() => this.#finished(key, cr, run.writer.cr));
 
     if (context.revision.manages && !isSilent(report.error)) {
@@ -263,7 +267,9 @@ export class Reconciler {
     if (!this.#contexts.has(live)) {
       const { revision } = live;
       const writing = { ...this.#options, ...live, hooks: live.hooks && this.#expensive.wrap(live.hooks) };
-      this.#contexts.set(live, { writing, observing: { ...writing, revision: { ...revision, manages: false } } });
+      // An entry that leaves the writing to another version's leaves it the series too.
+      const observed = { ...revision, manages: false, signals: revision.manages ? NO_SIGNALS : revision.signals };
+      this.#contexts.set(live, { writing, observing: { ...writing, revision: observed } });
     }
     return this.#contexts.get(live)!;
   }
@@ -278,6 +284,7 @@ export class Reconciler {
     // The entry's health says it where all of them are another's.
     if (known.rival !== rival && !this.#claims.first) log.warn(message, { object: key });
     known.rival = rival;
+    this.#options.onMeasured?.(cr, []);
     known.settledOn = known.memory.stored.state = undefined;
     onUnwrittenStatus(key, { reason: "ManagedElsewhere", message, stalled: true });
     return true;

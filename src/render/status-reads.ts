@@ -11,6 +11,7 @@ import {
 } from "../common/json.ts";
 import { childReads } from "../compile/child-graph.ts";
 import type { Revision } from "../compile/revision.ts";
+import { signalReads } from "../compile/signals.ts";
 import { OWN_CONDITIONS, statusReads } from "../compile/status.ts";
 import { guardReads, type Path, readsOf } from "../expression/expression.ts";
 
@@ -31,6 +32,7 @@ export function statusReadsOf(revision: Revision, ofHook: readonly Path[] = []):
       readsOf(vars.map(({ value }) => value), cross, deleteWhen),
       children.flatMap(childReads),
       statusReads(status),
+      signalReads(revision.signals),
       mutations.flatMap(({ value, guard }) => [...value.reads, ...guardReads(guard)]),
       validations.flatMap(({ condition, message, guard }) => [...readsOf(condition, message), ...guardReads(guard)]),
     ].flat().filter(([root = "status"]) => root === "status");

@@ -35,6 +35,7 @@ export function addRender(program: Command, terminal: Terminal): void {
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
   const { runPipeline } = await import("../../render/pipeline.ts");
+  const { notesOnSignals } = await import("../../render/signal-notes.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
@@ -62,7 +63,8 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
       for (const warning of admission.warnings) note(object, `Warning: ${warning}`);
       const { rendering, stall } = admission.render({ is: "not run" });
       if (stall) throw stall;
-      for (const text of notesOn(rendering)) note(object, text);
+      const notes = [...notesOn(rendering), ...notesOnSignals(revision.signals, rendering.scope, world.timeline.now)];
+      for (const text of notes) note(object, text);
       return rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;

@@ -81,6 +81,7 @@ export const entrySettings = z.object({
     enabled: z.boolean().default(true).describe("False hides all of the entry's routes"),
     health: z.boolean().default(true).describe("False hides the health route"),
     info: z.boolean().default(true).describe("False hides the information route"),
+    publicMetrics: z.boolean().default(false).describe("True gives anyone the entry's own metrics, which name its CRs"),
   }).prefault({}).describe("Which routes show this entry"),
 });
 

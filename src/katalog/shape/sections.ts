@@ -2,6 +2,7 @@ import * as z from "zod";
 import { anyOf, checkComparison, comparison, conditions, when } from "./conditions.ts";
 import { childBlock, deleteBlock, enrich } from "./children.ts";
 import { hooks } from "./hooks.ts";
+import { events, metrics } from "./signals.ts";
 import { finalizerName, oneOrMany, refuse, text } from "./values.ts";
 
 export const finalizers = z.union([z.boolean(), oneOrMany(finalizerName)]);
@@ -51,6 +52,8 @@ export const operatorBox = z.strictObject({
   onDelete: deleteBlock.optional().describe("What runs before a CR goes"),
   deleteWhen: conditions.optional().describe("The CR is deleted once these all hold"),
   status: status.optional().describe("What is written to the CR's status"),
+  metrics: metrics.optional().describe("Gauges for Prometheus, with a series for each CR"),
+  events: events.optional().describe("Events that are recorded when their conditions turn true"),
   cross: z.array(crossRead).optional().describe("Other objects that templates read as `.cross`"),
   hooks: hooks.optional().describe("A TypeScript or JavaScript module that runs for each CR"),
 });

@@ -10,6 +10,9 @@ import { type Forecast, forecast, UNKNOWN } from "../../reconcile/forecast.ts";
 import { newMemory } from "../../reconcile/memory/memory.ts";
 import { NOTHING } from "../../reconcile/report.ts";
 import { type Run, startRun } from "../../reconcile/run.ts";
+import { recordEvents } from "../../reconcile/signals.ts";
+import { describeEvent } from "../../render/events.ts";
+import { measure } from "../../render/metrics.ts";
 import { misspeltPause } from "../../render/paused.ts";
 import { unreadinessIn } from "../../rollout/observations.ts";
 import type { DryClient } from "./dry-client.ts";
@@ -17,7 +20,7 @@ import { Explanation } from "./explain.ts";
 import type { Finding } from "./findings.ts";
 
 /** The warnings that say something about the Katalog, rather than about a change that is listed anyway. */
-const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed"];
+const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed", "EventFailed"];
 
 type Shared = Omit<Context, "client" | "store" | "events">;
 
@@ -43,7 +46,8 @@ export async function dryRun(
   client: DryClient,
   cr: KubeObject,
   signal: AbortSignal,
-): Promise<{ findings: Finding[]; warnings: Set<string> }> {
+): Promise<{ findings: Finding[]; warnings: Set<string>; signals: string[] }> {
+  const signals: string[] = [];
   const warnings = new Set<string>();
   const events: Context["events"] = {
     record: (_, { reason, note }) => void (SHOWN_WARNINGS.includes(reason) && warnings.add(note)),
@@ -66,6 +70,14 @@ export async function dryRun(
       isMoving = !!findings?.scope && !failure && !denial && !run.writer.hasHooks &&
         await writeStatus(run, findings) === 0;
     }
+    const scope = report.findings?.scope;
+    if (scope) {
+      const { series, faults } = measure(shared.revision.signals.metrics, scope);
+      const { mask } = run.writer;
+      for (const { message } of faults) warnings.add(mask.text(message));
+      signals.push(...series.map(({ metric }) => `would have the metric ${metric.name}`));
+      signals.push(...(await recordEvents(run, scope)).map((event) => `would get ${mask.text(describeEvent(event))}`));
+    }
   } catch (error) {
     failure = error;
   }
@@ -80,5 +92,5 @@ export async function dryRun(
     stall: report.denial ?? report.stall,
     failure: failure ? messageOf(failure) : undefined,
   });
-  return { findings: explanation.findings(), warnings };
+  return { findings: explanation.findings(), warnings, signals };
 }

@@ -169,7 +169,7 @@ class Previewer {
       onUnwrittenStatus: ignore,
     };
     const findings: Finding[] = [];
-    const warned = new Map<string, string[]>();
+    const noted = new Map<string, string[]>();
     try {
       // The forecasts come first, since the dry runs leave their children in the cache.
       const forecast = (cr: KubeObject) =>
@@ -179,15 +179,17 @@ class Previewer {
         const client = new DryClient(this.#options.client, this.#marks, this.#created);
         const result = await dryRun(context, client, cr, this.#signal);
         findings.push(...result.findings);
-        for (const warning of result.warnings) warned.set(warning, [...warned.get(warning) ?? [], keyOf(cr.metadata)]);
+        for (const text of [...[...result.warnings].map((text) => `would get a warning: ${text}`), ...result.signals]) {
+          noted.set(text, [...noted.get(text) ?? [], keyOf(cr.metadata)]);
+        }
       });
     } finally {
       cache.stop();
     }
     this.#checked += crs.length;
-    for (const [warning, keys] of warned) {
+    for (const [text, keys] of noted) {
       const more = keys.length > 1 ? ` and ${keys.length - 1} more` : "";
-      this.#notes.add(`${kind.resource.kind} ${keys.sort()[0]}${more} would get a warning: ${warning}`);
+      this.#notes.add(`${kind.resource.kind} ${keys.sort()[0]}${more} ${text}`);
     }
     return findings;
   }
