@@ -43,8 +43,7 @@ interface Mention {
 }
 
 interface Context {
-  /** What each variable reads. */
-  readonly variables: Map<string, readonly Path[]>;
+  readonly variables: Map<string, Value>;
   /** What the loop behind each name reads. */
   readonly loopNames: ReadonlyMap<string, readonly Path[]>;
   readonly mentions: Mention[];
@@ -113,7 +112,11 @@ export class Compiler {
   }
 
   declareVariable(name: string, value: Value): void {
-    this.#context.variables.set(name, value.reads);
+    this.#context.variables.set(name, value);
+  }
+
+  variable(name: string): Value | undefined {
+    return this.#context.variables.get(name);
   }
 
   valueAt(parent: SourceNode | undefined, key: string, parentField: string): Value | undefined {
@@ -291,12 +294,12 @@ export class Compiler {
 
   #variableReads(name: string | undefined, origin: Origin): readonly Path[] {
     const { variables } = this.#context;
-    if (name === undefined) return [...variables.values()].flat();
+    if (name === undefined) return readsOf([...variables.values()]);
     if (!variables.has(name)) {
       const hint = suggestion(name, variables.keys()) ?? 'Declare it in "operatorBox.vars"';
       this.diagnostics.error(origin, `No variable "${name}" is declared before this point`, hint);
     }
-    return variables.get(name) ?? [];
+    return variables.get(name)?.reads ?? [];
   }
 
   #reporting<T>(originOf: (offset: number) => Origin, compile: () => T): T | undefined {

@@ -7,6 +7,7 @@ import {
   type Budget,
   compileTemplate,
   COPY,
+  type Escape,
   fixed,
   type Functions,
   measure,
@@ -106,6 +107,6 @@ export const STATUS_FUNCTIONS: ReadonlySet<string> = new Set(
 
 const KATALOG_FUNCTIONS: Functions = { ...KUBERNETES_FUNCTIONS, ...TIME_FUNCTIONS, unixTime };
 
-export function compileKatalogTemplate(source: string): Template {
-  return compileTemplate(source, { functions: KATALOG_FUNCTIONS });
+export function compileKatalogTemplate(source: string, escape?: Escape): Template {
+  return compileTemplate(source, { functions: KATALOG_FUNCTIONS, escape });
 }

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { Agent, type ClientRequestArgs, type IncomingMessage, request as startRequest } from "node:http";
 import type { Socket } from "node:net";
 import process from "node:process";
-import { codeOf, UserError } from "../common/errors.ts";
+import { codeOf, messageOf, UserError } from "../common/errors.ts";
 import { VERSION } from "../common/version.ts";
 import type { Environment } from "./access.ts";
 import { dial } from "./dial.ts";
@@ -15,6 +15,17 @@ const MOST_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const LONGEST_HEAD = 256 * 1024;
 
+const UNTRUSTED = "the server's TLS certificate is not trusted, has expired or is another host's";
+const NETWORK_CAUSES: [pattern: RegExp, cause: string, transient: boolean][] = [
+  [/^ECONNREFUSED/, "the connection was refused", true],
+  [/^(?:ENOTFOUND|EAI_AGAIN)/, "the host name could not be resolved", true],
+  [/^ the proxy answered "40[37]/, "the proxy refused the request or its credentials", false],
+  [/^ the (?:proxy|SOCKS)/, "the proxy did not connect to the server", true],
+  [/certificate|CERT_|_CERT\b|^INVALID_(?:CA|PURPOSE)/i, UNTRUSTED, false],
+  [/ERR_SSL|^EPROTO|corrupt message/i, "the server does not speak TLS", false],
+  [/^ETIMEDOUT/, "the connection timed out", true],
+];
+
 export interface WebRequest {
   signal: AbortSignal;
   method?: string;
@@ -24,6 +35,8 @@ export interface WebRequest {
   authorization?: string;
   /** Gives a redirect as the reply, for a body that holds a secret. */
   staysPut?: boolean;
+  /** Refuses a redirect to another scheme, host or port. */
+  staysOnOrigin?: boolean;
   /** Where proxy settings come from: the process's environment unless given. */
   env?: Environment;
   onRedirect?(): void;
@@ -65,6 +78,7 @@ export async function openUrl(url: URL, request: WebRequest): Promise<WebReply> 
     if (!next || !/^https?:$/.test(next.protocol)) {
       throw new UserError("it redirects to something that is not an http(s) URL");
     }
+    if (request.staysOnOrigin && next.origin !== url.origin) throw new UserError("it redirects to another server");
     next.username = next.password = "";
     if (next.origin !== url.origin) request = { ...request, authorization: undefined };
     if (statusCode === 303 && request.method !== "HEAD") request = { ...request, method: "GET", body: undefined };
@@ -104,8 +118,16 @@ async function exchange(url: URL, request: WebRequest): Promise<IncomingMessage>
     return (await once(sent.end(body), "response"))[0];
   } catch (error) {
     signal.throwIfAborted();
-    const wasStale = sent.reusedSocket && codeOf(error) === "ECONNRESET" && method !== "POST";
+    const wasStale = sent.reusedSocket && codeOf(error) === "ECONNRESET" && method !== "POST" && method !== "PATCH";
     if (wasStale) return await exchange(url, request);
     throw error;
   }
+}
+
+/** Why a request failed, in words that repeat nothing of the URL or of what a server said. */
+export function explainFailure(error: unknown): { cause: string; transient: boolean } {
+  const text = `${codeOf(error) ?? ""} ${messageOf(error)}`;
+  const [, cause = "the connection failed or broke off", transient = true] =
+    NETWORK_CAUSES.find(([pattern]) => pattern.test(text)) ?? [];
+  return { cause, transient };
 }

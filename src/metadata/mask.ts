@@ -94,6 +94,13 @@ export class Mask {
   }
 }
 
+/** Masks only whole values, for data that must stay as it is otherwise. */
+export function withoutSecrets(text: string, secrets: readonly string[]): string {
+  const forms = secrets.filter(({ length }) => length >= SHORTEST_SOUGHT).flatMap(formsOf);
+  return forms.flatMap((form) => [form, form.replaceAll("/", "\\/")])
+    .reduce((masked, form) => masked.replaceAll(form, MASK), text);
+}
+
 /** The ways in which a server, a parser or a hook may repeat a value. */
 function formsOf(value: string): string[] {
   const text = value.trim();

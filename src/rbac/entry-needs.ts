@@ -1,5 +1,6 @@
 // What one operator asks of the API server.
 import { type ChildDeclaration, declaredKind, declaresKind } from "../compile/child-declaration.ts";
+import type { HttpCall } from "../compile/http/call.ts";
 import { hasCleanup, needsRecords } from "../compile/needs.ts";
 import type { Revision } from "../compile/revision.ts";
 import { literalText, partOf, type Value } from "../expression/expression.ts";
@@ -124,6 +125,12 @@ function recordNeeds(revision: Revision, kind: Kind, { crNamespaces, resolve, ca
     // A Role can grant this for its own namespace.
     ...hasCleanup(revision) ? needs(["get"], { group: "", resource: "namespaces" }, reach, cause) : [],
   ];
+}
+
+/** The Secret that holds a call's token is watched, like one that `cross` reads. */
+export function callNeeds({ auth }: HttpCall, context: Context): Need[] {
+  const kind = auth?.secretRef && context.resolve({ group: "", kind: "Secret" }, auth.origin);
+  return kind ? readNeeds(kind, auth.secretRef, at(auth, context)) : [];
 }
 
 /** What reading another object needs. A built-in kind is watched by name, and any other kind in all the runtime's namespaces. */

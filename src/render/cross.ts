@@ -61,7 +61,7 @@ export function sourceOf({ declaration, target }: Candidate, scope: Scope, subje
 }
 
 /** The namespace to read from, once the namespace rules have allowed it. */
-function sourceNamespace(
+export function sourceNamespace(
   kind: KindInfo,
   declared: Value | undefined,
   place: Place,
@@ -81,7 +81,7 @@ function sourceNamespace(
 }
 
 /** `declared` is what gave the name. */
-function readOne(kind: KindInfo, wanted: ObjectName, declared: Value, reader: Subject): KubeObject | undefined {
+export function readOne(kind: KindInfo, wanted: ObjectName, declared: Value, reader: Subject): KubeObject | undefined {
   const { name, namespace } = wanted;
   if (kind.resource.namespaced && !namespace) {
     throw new RenderError(declared, `Name the namespace of the ${kind.resource.kind}: a cluster-scoped CR has none`);

@@ -1,5 +1,5 @@
 import { UserError } from "../common/errors.ts";
-import { isObject } from "../common/json.ts";
+import { isObject, type Json } from "../common/json.ts";
 import { nearest } from "../common/suggest.ts";
 import type { Budget } from "./budget.ts";
 import { TemplateError } from "./errors.ts";
@@ -27,7 +27,20 @@ export interface Variable {
 }
 
 /** What compiling one template body needs. */
+/** What one action is about to print. */
+export interface Output {
+  readonly expression: Expression;
+  readonly value: Json;
+  readonly text: string;
+  /** All that the template has printed so far. */
+  readonly before: string;
+}
+
+/** Gives the text to print in its place. */
+export type Escape = (output: Output, budget: Budget) => string;
+
 export interface Unit {
+  readonly escape?: Escape;
   readonly source: string;
   readonly tree: Tree;
   readonly functions: ReadonlyMap<string, TemplateFunction>;

@@ -3,6 +3,8 @@ export { Budget, type Meter } from "./budget.ts";
 export { COPY, keysOf, measure, SCAN } from "./costs.ts";
 export { MissingValueError, TemplateError } from "./errors.ts";
 export { DAYS, readSchedule } from "./functions/cron.ts";
+export type { Escape, Output } from "./expressions.ts";
+export { fromJson } from "./functions/from-json.ts";
 export { RANDOM_FUNCTIONS } from "./functions/random.ts";
 export { compileRegex } from "./regex/compile.ts";
 export { matchesRegex } from "./regex/match.ts";

@@ -43,7 +43,11 @@ function compileStatement(node: Statement, scope: Scope<Variable>, unit: Unit): 
     case "output": {
       const { evaluate, site } = compileExpression(node.value, scope, unit, scope.depth);
       return (dot, frame) => {
-        const text = printValue(present(evaluate(dot, frame), site), frame.budget);
+        const value = present(evaluate(dot, frame), site);
+        let text = printValue(value, frame.budget);
+        if (unit.escape) {
+          text = unit.escape({ expression: node.value, value, text, before: frame.output }, frame.budget);
+        }
         write(frame, text, Buffer.byteLength(text));
       };
     }

@@ -2,7 +2,7 @@ import type { Json } from "../common/json.ts";
 import type { Budget } from "./budget.ts";
 import { measure } from "./costs.ts";
 import { TemplateError } from "./errors.ts";
-import { compileExpression, type Frame, placed, type Unit, type Variable } from "./expressions.ts";
+import { compileExpression, type Escape, type Frame, placed, type Unit, type Variable } from "./expressions.ts";
 import { FUNCTIONS } from "./functions/mod.ts";
 import { Missing, orNull, type Value } from "./missing.ts";
 import { parse } from "./parser.ts";
@@ -29,7 +29,7 @@ export interface Template {
 /** Calls of named templates and the blocks around those calls count together, since they share one stack. */
 const MAX_CALL_DEPTH = 500;
 
-export function compileTemplate(source: string, options: { functions?: Functions } = {}): Template {
+export function compileTemplate(source: string, options: { functions?: Functions; escape?: Escape } = {}): Template {
   const tree = parse(source);
   const definitions = new Map<string, Execute>();
   const functions = functionsFor(tree, options.functions ?? {});
@@ -48,7 +48,7 @@ export function compileTemplate(source: string, options: { functions?: Functions
   function start(dot: Path | undefined): [Scope<Variable>, Unit] {
     const scope = new Scope<Variable>(dot);
     scope.declare("$", { slot: 0, path: tree.reassigned.has("$") ? undefined : dot });
-    return [scope, { source, tree, functions, invoke, slots: 1 }];
+    return [scope, { source, tree, functions, invoke, escape: options.escape, slots: 1 }];
   }
 
   for (const [name, body] of tree.definitions) definitions.set(name, compileBlock(body, ...start(undefined)));

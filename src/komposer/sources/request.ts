@@ -6,28 +6,17 @@ import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { systemClock } from "../../common/clock.ts";
 import { formatDuration, parseDuration } from "../../common/duration.ts";
-import { codeOf, messageOf, UserError } from "../../common/errors.ts";
+import { codeOf, UserError } from "../../common/errors.ts";
 import { MIB } from "../../common/numbers.ts";
 import { quote } from "../../katalog/diagnostics.ts";
 import type { Environment } from "../../kube/access.ts";
 import { basicAuthorization } from "../../kube/credentials.ts";
 import { isExposed, PLAIN_HTTP } from "../../kube/proxy-settings.ts";
-import { openUrl, type WebRequest } from "../../kube/web.ts";
+import { explainFailure, openUrl, type WebRequest } from "../../kube/web.ts";
 import { type Credentials, largerThan, SourceError } from "./download.ts";
 import { hasDigest } from "./oci/manifest.ts";
 
 const DEFAULT_TIMEOUT = "15s";
-
-const UNTRUSTED = "the server's TLS certificate is not trusted, has expired or is another host's";
-const NETWORK_CAUSES: [pattern: RegExp, cause: string, transient: boolean][] = [
-  [/^ECONNREFUSED/, "the connection was refused", true],
-  [/^(?:ENOTFOUND|EAI_AGAIN)/, "the host name could not be resolved", true],
-  [/^ the proxy answered "40[37]/, "the proxy refused the request or its credentials", false],
-  [/^ the (?:proxy|SOCKS)/, "the proxy did not connect to the server", true],
-  [/certificate|CERT_|_CERT\b|^INVALID_(?:CA|PURPOSE)/i, UNTRUSTED, false],
-  [/ERR_SSL|^EPROTO|corrupt message/i, "the server does not speak TLS", false],
-  [/^ETIMEDOUT/, "the connection timed out", true],
-];
 
 export interface RequestOptions extends Omit<WebRequest, "authorization" | "onRedirect"> {
   /** The most bytes of body to accept, counted after decompression. */
@@ -146,8 +135,6 @@ async function readBody(response: IncomingMessage, limit: number, expectProgress
 }
 
 function networkError(error: unknown): SourceError {
-  const text = `${codeOf(error) ?? ""} ${messageOf(error)}`;
-  const [, cause = "the connection failed or broke off", transient = true] =
-    NETWORK_CAUSES.find(([pattern]) => pattern.test(text)) ?? [];
+  const { cause, transient } = explainFailure(error);
   return new SourceError(cause, { transient });
 }
