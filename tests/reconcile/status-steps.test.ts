@@ -40,7 +40,8 @@ const CHURN = {
 async function simulated(box, more = {}) {
   const compiled = { conversions: [], ...await compile(appKatalog(JSON.stringify(box))) };
   const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "a" }, spec: { spin: true } };
-  return simulate(compiled, { cr, observed: [], ...more.before && { before: { cr, observed: [] } } }, compiled);
+  const situation = { cr, observed: [], now: 0, steps: [] };
+  return simulate(compiled, { ...situation, before: more.before ? situation : undefined }, compiled).next().value;
 }
 
 const statusWrites = (op) => op.proxy.writes({ subresource: "status", status: 200 }).map(({ body }) => body);
@@ -55,7 +56,7 @@ describe("a status that its entry reads", () => {
       { action, name },
     ) => [action, name.split("/")[1]]);
     assert.deepEqual(planned, [["create", "final"]]);
-    const tested = (await simulated(CHAIN)).changes().map(({ is, child }) => [is, child.name.name]);
+    const tested = (await simulated(CHAIN)).changes.map(({ is, child }) => [is, child.name.name]);
     assert.deepEqual(tested, planned);
 
     op.proxy.requests.length = 0;

@@ -1,4 +1,5 @@
 // One CR's children in memory. It runs the reconciler's own `decide`, and carries the changes out on plain objects.
+import { formatTime } from "../../common/calendar.ts";
 import { asObject, getKey, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import type { Revision } from "../../compile/revision.ts";
@@ -14,7 +15,7 @@ import {
   RETAIN_ANNOTATION,
 } from "../../metadata/marks.ts";
 import { Mask } from "../../metadata/mask.ts";
-import { NO_RECORD } from "../../metadata/record.ts";
+import { type CrRecord, NO_RECORD } from "../../metadata/record.ts";
 import { hasReference } from "../../metadata/references.ts";
 import { NO_STATE } from "../../metadata/state.ts";
 import {
@@ -61,6 +62,20 @@ const POD_COUNTS = ["replicas", "readyReplicas", "updatedReplicas", "availableRe
 export class FakeCluster {
   readonly #children = new Map<string, { kind: KindInfo; live: KubeObject; settledAt?: string }>();
   #state = NO_STATE;
+  record: CrRecord = NO_RECORD;
+
+  copy(): FakeCluster {
+    const copy = new FakeCluster();
+    for (const [key, child] of this.#children) copy.#children.set(key, { ...child });
+    [copy.#state, copy.record] = [this.#state, this.record];
+    return copy;
+  }
+
+  /** The moment's World with the children, where nothing is reconciled. */
+  look(moment: Moment): World {
+    this.#observe(moment, false);
+    return this.#facts(moment).world;
+  }
 
   /** One reconcile. With `allReady`, every child is ready as soon as it is written. */
   reconcile(moment: Moment, allReady: boolean): Rounds<ReturnType<typeof goalFor>> & { facts: Facts } {
@@ -112,9 +127,7 @@ export class FakeCluster {
     allReady: boolean,
     render: (facts: Facts) => G,
   ): Rounds<G> & { facts: Facts } {
-    for (const child of this.#children.values()) {
-      child.live = asObserved(child.live, moment.world, child.kind, allReady);
-    }
+    this.#observe(moment, allReady);
     const results: Result[] = [];
     let goal = render(this.#facts(moment));
     for (;;) {
@@ -129,6 +142,10 @@ export class FakeCluster {
       }
       if (changes.some(isWrite)) goal = render(this.#facts(moment));
     }
+  }
+
+  #observe({ world }: Moment, allReady: boolean): void {
+    for (const child of this.#children.values()) child.live = asObserved(child.live, world, child.kind, allReady);
   }
 
   #remove({ is, key }: Removal): void {
@@ -149,10 +166,11 @@ export class FakeCluster {
       Object.entries({ ...owned.labels, ...stamps }).filter(([, value]) => value !== undefined),
     );
     const managedFields = [{ manager: facts.marks.manager, operation: "Apply", fieldsV1: OWNS_HASH }];
+    const creationTimestamp = live?.metadata.creationTimestamp ?? formatTime(observed.timeline.now);
     const written = {
       ...content,
       status: live?.status,
-      metadata: { ...owned, labels, uid: key, generation, managedFields },
+      metadata: { ...owned, labels, uid: key, generation, creationTimestamp, managedFields },
     };
     const stored = asObserved(written as KubeObject, observed, kind, allReady);
     // No server has listed the fields that we own, so their absence mustn't count as drift.
@@ -172,7 +190,7 @@ export class FakeCluster {
       ...{ revision, cr, hook, marks: world.marks, kind: world.kind, owner: ownerOf(cr), mask: new Mask() },
       hasHooks: !!revision.entry.hooks || (hook.is === "ran" && !!hook.output.resources),
       state: this.#state,
-      record: NO_RECORD,
+      record: this.record,
       world: { ...world, child: ({ resource }, name) => find(groupKindOf(resource), name) },
       mayAnchor: false,
       recentFight: () => undefined,

@@ -3,7 +3,7 @@ import { asObject } from "../../common/json.ts";
 import { itemsAt, nodeAt, type SourceNode, toJson } from "../../katalog/source.ts";
 import { type Change, isBlock, isRemoval } from "../../reconcile/change.ts";
 import { diffOf, type Failure, matches, pairUp } from "./match.ts";
-import type { Outcome } from "./simulate.ts";
+import type { Outcome } from "./outcome.ts";
 
 /** By the key in `expect`: whether a change belongs in that list. */
 type Lists = Readonly<Record<string, (change: Change) => boolean>>;
@@ -22,14 +22,19 @@ const OF_RECONCILE: Lists = {
 };
 const OF_DELETION: Lists = { created: OF_RECONCILE.created!, deleted: OF_RECONCILE.pruned!, kept: isKept };
 
-export function judgeChanges(expect: SourceNode, outcome: Outcome): Failure[] {
+export function judgeChanges(expect: SourceNode | undefined, outcome: Outcome): Failure[] {
   return [
-    ...judgeLists(expect, OF_RECONCILE, outcome.changes, ""),
+    ...judgeLists(expect, OF_RECONCILE, () => outcome.changes, ""),
     ...judgeLists(nodeAt(expect, "onDelete"), OF_DELETION, outcome.deletion, "When the CR is deleted, "),
   ];
 }
 
-function judgeLists(node: SourceNode | undefined, lists: Lists, changesOf: () => Change[], lead: string): Failure[] {
+function judgeLists(
+  node: SourceNode | undefined,
+  lists: Lists,
+  changesOf: () => readonly Change[],
+  lead: string,
+): Failure[] {
   const given = Object.keys(lists).filter((list) => nodeAt(node, list));
   if (given.length === 0) return [];
   // A child that is written twice counts once, and one that is new isn't also updated.

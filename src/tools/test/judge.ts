@@ -10,14 +10,15 @@ import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
 import { conditionOf } from "../../metadata/conditions.ts";
 import { judgeChanges } from "./judge-changes.ts";
+import { judgeDeletion, judgeEvents, judgeMetrics } from "./judge-signals.ts";
 import { closest, diffOf, type Failure, firstDifference, matches, pairUp, project } from "./match.ts";
-import type { Outcome } from "./simulate.ts";
-import type { Case } from "./suite.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Step } from "./suite.ts";
 
 /** Judges everything but the snapshot. */
-export function judge(compiled: CompiledKatalog, test: Case, outcome: Outcome): Failure[] {
+export function judge(compiled: CompiledKatalog, test: Step, outcome: Outcome): Failure[] {
   const { expect } = test;
-  const denial = judgeDenial(test, outcome);
+  const denial = judgeDeletion(test, outcome) ?? judgeDenial(test, outcome);
   // Every other expectation would fail for the same cause.
   if (denial) return [denial];
   return [
@@ -25,12 +26,14 @@ export function judge(compiled: CompiledKatalog, test: Case, outcome: Outcome): 
     ...itemsAt(expect, "absent").flatMap((node) => judgeAbsence(node, compiled, outcome)),
     ...judgeChanges(expect, outcome),
     ...judgeStatus(nodeAt(expect, "status"), outcome),
+    ...judgeMetrics(nodeAt(expect, "metrics"), compiled, outcome),
+    ...judgeEvents(nodeAt(expect, "events"), outcome),
     ...judgeWarnings(nodeAt(expect, "warnings"), outcome),
     ...judgeConversion(nodeAt(expect, "converted"), compiled, test.cr),
   ];
 }
 
-function judgeDenial({ expect, origin: caseOrigin, hook }: Case, { stall }: Outcome): Failure | undefined {
+function judgeDenial({ expect, origin: caseOrigin, hook }: Step, { stall }: Outcome): Failure | undefined {
   const node = nodeAt(expect, "denied");
   const expected = node ? toJson(node) : false;
   const origin = node?.origin ?? caseOrigin;

@@ -95,14 +95,22 @@ function katalogOf(
   return undefined;
 }
 
+/** It ends at the first step that fails, since the later ones build on that. */
 function runCase(compiled: CompiledKatalog, test: Case, earlier = compiled): { failures: Failure[]; snapshot?: Json } {
-  try {
-    const outcome = simulate(compiled, test, earlier);
-    return { failures: judge(compiled, test, outcome), snapshot: snapshotOf(outcome) };
-  } catch (error) {
-    if (!(error instanceof UserError)) throw error;
-    return { failures: [{ origin: test.origin, message: error.message }] };
+  const outcomes = simulate(compiled, test, earlier);
+  let snapshot: Json | undefined;
+  for (const step of [test, ...test.steps]) {
+    try {
+      const outcome = outcomes.next().value!;
+      const failures = judge(compiled, step, outcome);
+      if (failures.length > 0) return { failures };
+      snapshot ??= snapshotOf(outcome);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      return { failures: [{ origin: step.origin, message: error.message }] };
+    }
   }
+  return { failures: [], snapshot };
 }
 
 function judgeSnapshot(origin: Origin, path: string, stored: Json | undefined, actual: Json | undefined): Failure[] {

@@ -7,7 +7,7 @@ import { toYamlText } from "../../common/yaml.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import { readData } from "../../katalog/objects.ts";
 import type { Failure } from "./match.ts";
-import type { Outcome } from "./simulate.ts";
+import type { Outcome } from "./outcome.ts";
 
 const HEADER = "# Written by `ork test --update`.\n";
 

@@ -3,7 +3,10 @@ import type { JsonObject } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import { catchStall, Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import type { CrRecord } from "../../metadata/record.ts";
+import { isExpired } from "../../reconcile/decide/expiry.ts";
 import { StatusSteps } from "../../reconcile/memory/status-steps.ts";
+import { judgeEvents, type NewEvent } from "../../render/events.ts";
 import { runPipeline } from "../../render/pipeline.ts";
 import { type Blocker, blockerOfStall } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
@@ -28,16 +31,21 @@ export interface Rest {
   readonly status: JsonObject;
   /** A denial, or a fault in rendering or in the status. */
   readonly stall?: Blocker;
+  /** The whole status, with what others wrote. */
+  readonly stored: JsonObject;
+  readonly record: CrRecord;
+  /** Of all the steps. */
+  readonly events: readonly NewEvent[];
+  readonly isExpired: boolean;
 }
 
-export const NOW = new Date("2000-01-01T00:00:00Z");
-
-export function stepUntilRest(first: Moment, reconcile: (moment: Moment) => Progress | Stall): Rest {
-  const { revision, revision: { status: declared }, world: { kind }, hook } = first;
+export function stepUntilRest(first: Moment, record: CrRecord, reconcile: (moment: Moment) => Progress | Stall): Rest {
+  const { revision, revision: { status: declared }, world: { kind, timeline }, hook } = first;
   const isStored = !(first.admission.denial instanceof SchemaRefusal);
   const reads = isStored && takesStatus(kind) ? statusReadsOf(revision) : [];
   const hookStatus = hook.is === "ran" ? hook.output.status : undefined;
   const steps = new StatusSteps({ now: () => 0 });
+  const events: NewEvent[] = [];
   for (let moment = first;;) {
     const { denial, stored: cr } = moment.admission;
     const progress = catchStall(() => reconcile(moment));
@@ -45,15 +53,29 @@ export function stepUntilRest(first: Moment, reconcile: (moment: Moment) => Prog
     const given = fault ? blockerOfStall(fault) : done?.blocker;
     const owned = mergeOver(declaredFieldsOf(cr, declared), hookStatus ?? {});
     const { status, blocker, taken } = steps.render({
-      ...{ declared, cr, type: kind.type, now: NOW, blocker: given, reads, owned },
+      ...{ declared, cr, type: kind.type, now: new Date(timeline.now), blocker: given, reads, owned },
       scope: done?.rendering.scope,
       leftOver: done?.leftOver,
       base: done && hookStatus,
       circumstances: { versions: new Map(), hasPruned: !!done?.hasPruned },
     });
     const stored = statusAfter(cr.status, owned, status);
-    if (taken(stored) !== 0) {
-      return { moment, progress, status, stall: fault || blocker !== given ? blocker : undefined };
+    const scope = done?.rendering.scope;
+    const hasExpired = !!scope && !denial && isExpired(revision, scope);
+    if (scope && !hasExpired) {
+      const { holding, turnedTrue, faults } = judgeEvents(revision.signals.events, scope, record.events ?? []);
+      record = { ...record, events: holding };
+      events.push(...turnedTrue);
+      for (const { message } of faults) {
+        if (!events.some((told) => told.message === message)) {
+          events.push({ type: "Warning", reason: "EventFailed", message });
+        }
+      }
+    }
+    if (hasExpired || taken(stored) !== 0) {
+      record = { ...record, since: timeline.heldSince(!!scope) };
+      const stall = fault || blocker !== given ? blocker : undefined;
+      return { moment, progress, status, stall, stored, record, events, isExpired: hasExpired };
     }
     moment = withStatus(moment, stored);
   }

@@ -1,6 +1,11 @@
 // Reads a test file.
 import * as z from "zod";
+import { formatTime } from "../../common/calendar.ts";
+import { UserError } from "../../common/errors.ts";
 import { asObject, type JsonObject } from "../../common/json.ts";
+import { mergeOver } from "../../common/merge.ts";
+import { recover } from "../../expression/errors.ts";
+import { readDuration, readTime } from "../../expression/time.ts";
 import { conform } from "../../katalog/conform.ts";
 import { type Diagnostics, quote } from "../../katalog/diagnostics.ts";
 import { readReferenced, readSource } from "../../katalog/files.ts";
@@ -24,14 +29,23 @@ export interface Situation {
   readonly observed: readonly KubeObject[];
   /** What stands in for the hook's result. */
   readonly hook?: { values?: JsonObject; resources?: JsonObject[]; status?: JsonObject };
+  /** In milliseconds since 1970. */
+  readonly now: number;
+  /** What a step lays over the status that the CR has come to. */
+  readonly statusPatch?: JsonObject;
 }
 
-export interface Case extends Situation {
-  readonly name: string;
+export interface Step extends Situation {
   readonly origin: Origin;
+  readonly expect?: SourceNode;
+}
+
+export interface Case extends Step {
+  readonly name: string;
   /** What it doesn't give is the same as in the case. */
   readonly before?: Situation & { readonly katalog?: ScalarNode };
-  readonly expect: SourceNode;
+  /** What one doesn't give is the same as in the one before. */
+  readonly steps: readonly Step[];
 }
 
 export interface Suite {
@@ -43,6 +57,8 @@ export interface Suite {
 function oneOrMany(item: z.ZodType): z.ZodType {
   return z.union([item, z.array(item)]);
 }
+
+const DEFAULT_TIME = Date.UTC(2000, 0, 1);
 
 const TEXT = z.string().min(1, "some text");
 const MAP = z.record(z.string(), z.unknown());
@@ -58,6 +74,7 @@ const OBJECT_OR_PATH = z.union([
 
 const SITUATION = {
   cr: OBJECT_OR_PATH,
+  now: TEXT.optional(),
   observed: oneOrMany(OBJECT_OR_PATH).optional(),
   hook: z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() })
     .optional(),
@@ -73,6 +90,12 @@ const EXPECT = z.strictObject({
   status: MAP.optional(),
   denied: z.union([z.boolean(), TEXT]).optional(),
   warnings: oneOrMany(TEXT).optional(),
+  deleted: z.boolean().optional(),
+  metrics: MAP.optional(),
+  events: z.array(
+    z.strictObject({ reason: TEXT, type: z.enum(["Normal", "Warning"]).optional(), message: TEXT.optional() }),
+  )
+    .optional(),
   converted: MAP.optional(),
   snapshot: z.boolean().optional(),
   created: CHANGES,
@@ -83,13 +106,21 @@ const EXPECT = z.strictObject({
   onDelete: z.strictObject({ created: CHANGES, deleted: CHANGES, kept: CHANGES }).optional(),
 });
 
+const ANY_OF = `Give any of ${Object.keys(EXPECT.shape).join(", ")}`;
+
 const SUITE = z.strictObject({
   katalog: TEXT.optional(),
   cases: z.array(z.strictObject({
     name: TEXT,
     ...SITUATION,
     before: z.strictObject({ ...SITUATION, cr: OBJECT_OR_PATH.optional(), katalog: TEXT.optional() }).optional(),
-    expect: EXPECT.describe(`any of ${Object.keys(EXPECT.shape).join(", ")}`),
+    expect: EXPECT.optional(),
+    steps: z.array(z.strictObject({
+      ...SITUATION,
+      cr: OBJECT_OR_PATH.optional(),
+      patch: MAP.optional(),
+      expect: EXPECT.omit({ snapshot: true }).optional(),
+    })).optional(),
   })),
 });
 
@@ -116,9 +147,15 @@ export async function readSuite(path: string, diagnostics: Diagnostics): Promise
 }
 
 async function readCase(node: SourceNode, name: string, diagnostics: Diagnostics): Promise<Case> {
-  const [expect, earlier] = [nodeAt(node, "expect")!, nodeAt(node, "before")];
-  const now = { observed: [], ...await readSituation(node, diagnostics) } as Situation;
-  checkExpectations(expect, diagnostics);
+  const [expect, earlier] = [nodeAt(node, "expect"), nodeAt(node, "before")];
+  const start = timeOf(earlier, DEFAULT_TIME, diagnostics);
+  const time = timeOf(node, start, diagnostics);
+  const own = { observed: [], ...await readSituation(node, diagnostics), now: time } as Situation;
+  const expectations = [node, ...itemsAt(node, "steps")].flatMap((part) => nodeAt(part, "expect") ?? []);
+  if (expectations.length === 0) {
+    diagnostics.error(node.origin, 'A case needs "expect", in itself or in a step', ANY_OF);
+  }
+  for (const one of expectations) checkExpectations(one, diagnostics);
   for (const list of earlier ? [] : ["pruned", "kept"].flatMap((key) => nodeAt(expect, key) ?? [])) {
     diagnostics.error(
       list.origin,
@@ -127,12 +164,58 @@ async function readCase(node: SourceNode, name: string, diagnostics: Diagnostics
     );
   }
   const katalog = nodeAt(earlier, "katalog") as ScalarNode | undefined;
-  const before = earlier && { ...now, ...await readSituation(earlier, diagnostics), katalog };
-  if (!diagnostics.failed && before && identityOf(before.cr) !== identityOf(now.cr)) {
-    const hint = "Give both the same kind, name and namespace";
-    diagnostics.error(earlier.origin, 'The CR of "before" is another object than that of the case', hint);
+  const isEarlier = nodeAt(earlier, "now") || textAt(node, "now")?.startsWith("+");
+  const before = earlier &&
+    { ...own, ...await readSituation(earlier, diagnostics), now: isEarlier ? start : time, katalog };
+  if (before) checkFollows(before, own, { at: earlier, subject: '"before"' }, diagnostics);
+  const steps: Step[] = [];
+  for (const item of diagnostics.failed ? [] : itemsAt(node, "steps")) {
+    steps.push(await readStep(item, steps.at(-1) ?? own, diagnostics));
   }
-  return { ...now, name, origin: node.origin, before, expect };
+  return { ...own, name, origin: node.origin, before, expect, steps };
+}
+
+async function readStep(node: SourceNode, last: Situation, diagnostics: Diagnostics): Promise<Step> {
+  const { cr = { ...last.cr, status: undefined }, ...given } = await readSituation(node, diagnostics);
+  const { status, ...patch } = asObject(nodeAt(node, "patch") && toJson(nodeAt(node, "patch")!));
+  const step = {
+    ...last,
+    ...given,
+    cr: mergeOver(cr, patch) as KubeObject,
+    statusPatch: status === undefined ? undefined : asObject(status),
+    now: timeOf(node, last.now, diagnostics),
+    origin: node.origin,
+    expect: nodeAt(node, "expect"),
+  };
+  checkFollows(last, step, { at: node, subject: "this step" }, diagnostics);
+  return step;
+}
+
+/** `now` is a time, or with "+" a duration after `last`. */
+function timeOf(parent: SourceNode | undefined, last: number, diagnostics: Diagnostics): number {
+  const text = textAt(parent, "now");
+  if (!text) return last;
+  return recover(() => text.startsWith("+") ? last + readDuration(text.slice(1)) : readTime(text)!, UserError, () => {
+    const message = `Expected a time such as 2030-01-31T09:00:00Z, or a duration such as +5m, got ${quote(text)}`;
+    diagnostics.error(nodeAt(parent, "now")!.origin, message);
+    return last;
+  });
+}
+
+function checkFollows(
+  first: Situation,
+  second: Situation,
+  { at: { origin }, subject }: { at: SourceNode; subject: string },
+  diagnostics: Diagnostics,
+): void {
+  if (diagnostics.failed) return;
+  if (identityOf(first.cr) !== identityOf(second.cr)) {
+    const hint = "Give both the same kind, name and namespace";
+    diagnostics.error(origin, `The CR of ${subject} is another object than that of the case`, hint);
+  }
+  if (second.now < first.now) {
+    diagnostics.error(origin, `The time goes back, from ${formatTime(first.now)} to ${formatTime(second.now)}`);
+  }
 }
 
 function identityOf(cr: KubeObject): string {
@@ -169,11 +252,17 @@ function checkExpectations(expect: SourceNode, diagnostics: Diagnostics): void {
   if (converted && !textAt(converted, "to")) {
     diagnostics.error(converted.origin, 'Field "converted" needs "to"', "to: the version to convert to");
   }
-  const { absent, status, snapshot, converted: conversion, onDelete, ...others } = asObject(toJson(expect));
-  const fields = Object.keys({ ...asObject(status), ...asObject(conversion), ...asObject(onDelete), ...others }).filter(
+  const { absent, status, snapshot, converted: conversion, onDelete, metrics, ...others } = asObject(toJson(expect));
+  const fields = Object.keys({
+    ...asObject(status),
+    ...asObject(conversion),
+    ...asObject(onDelete),
+    ...asObject(metrics),
+    ...others,
+  }).filter(
     (key) => key !== "to",
   );
   if (fields.length === 0 && !snapshot && !(Array.isArray(absent) && absent.length > 0)) {
-    diagnostics.error(expect.origin, "The case expects nothing", `Give any of ${Object.keys(EXPECT.shape).join(", ")}`);
+    diagnostics.error(expect.origin, "The case expects nothing", ANY_OF);
   }
 }
