@@ -21,6 +21,8 @@ export interface Outcome {
   readonly warnings: readonly string[];
   /** A denial, or a fault in rendering. */
   readonly stall?: Blocker;
+  /** Unset where there were no children to render, or a stall came first. */
+  readonly isRendered?: boolean;
   /** When `deleteWhen` deleted the CR, if it did. */
   readonly deletedAt?: number;
   /** By name, for those that have a series. */
@@ -53,7 +55,7 @@ export function outcomeOf({ moment, progress, status, stall, events, isExpired }
   if (progress instanceof Stall) return outcome;
   const { rendering, manifests: children } = progress;
   const rest = isExpired ? { deletedAt: moment.world.timeline.now } : metricsIn(moment, rendering.scope);
-  return { ...outcome, children, notes: notesOn(rendering), ...rest };
+  return { ...outcome, isRendered: true, children, notes: notesOn(rendering), ...rest };
 }
 
 export function metricsIn({ revision, world }: Moment, scope?: Scope): Pick<Outcome, "metrics" | "metricFaults"> {

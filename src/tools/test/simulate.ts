@@ -44,7 +44,7 @@ function* play(compiled: Compiled, test: Case, earlier: Compiled): Generator<Out
   const { before, steps } = test;
   const [story, scene] = [new Story((before ?? test).now), { ...test, compiled }];
   const start = before && story.play({ ...before, compiled: earlier, allReady: true });
-  if (start?.stall && !start.children.length) {
+  if (start?.stall && !start.isRendered) {
     throw new UserError(`The CR of "before" has no children: ${start.stall.message}`);
   }
   // A CR that was paused from the start has had nothing made for it.

@@ -71,7 +71,15 @@ export class Story {
     // What the schema refuses is never stored, so the earlier CR stays.
     const earlier = this.#scene && { ...this.#scene, now: scene.now, allReady: scene.allReady };
     const outcome = earlier ? this.#store(earlier, this.momentOf(earlier)) : NO_OUTCOME;
-    return { ...outcome, children: [], notes: [], status: undefined, warnings, stall: blockerOfStall(denial) };
+    return {
+      ...outcome,
+      isRendered: false,
+      children: [],
+      notes: [],
+      status: undefined,
+      warnings,
+      stall: blockerOfStall(denial),
+    };
   }
 
   /** Makes the declared children that the scene observes exist, and be up to date. */
