@@ -11,6 +11,7 @@ import type { Conversion } from "../conversion/conversion.ts";
 import { schemasOf } from "../conversion/schema.ts";
 import { guardReads, isUnguarded, partOf, type Path } from "../expression/expression.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
+import type { Origin } from "../katalog/source.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/field-type.ts";
 import { asResource, type KindInfo } from "../kube/openapi.ts";
@@ -18,6 +19,7 @@ import { existenceReads, identityOf } from "./child-existence.ts";
 import type { CheckContext } from "./context.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import { describeKind } from "./kinds.ts";
+import { checkOperation, shapeOfOperations, type Siblings } from "./operations.ts";
 import { withPodsShape } from "./pods.ts";
 import { checkScale } from "./scale.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
@@ -55,6 +57,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
     children: shapeOfChildren(revision, findKind),
     cross: shapeOfCross(revision, findKind),
     hook: UNKNOWN,
+    operations: shapeOfOperations(revision, root.type),
     vars: shapeOf(mapOf(ANY), ".vars"),
   };
   let context: CheckContext = { ...admitted, root: withMembers(admitted.root, members) };
@@ -69,6 +72,13 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
   }
   for (const child of children) checkChild(child, findKind, context);
   checkGuard({ when: revision.deleteWhen, anyOf: [] }, { ...context, decidesExistence: true });
+  const siblings: Siblings = {
+    checkChild: (child, context) => checkChild(child, findKind, context),
+    typeOf: (child) => typeOfChild(child, findKind),
+    statusType: (path, origin) => statusType(path, origin, kind, diagnostics),
+  };
+  for (const operation of revision.operations) checkOperation(operation, revision, siblings, context);
+  if (revision.operations[0]) statusType(["operations"], revision.operations[0].origin, kind, diagnostics);
   checkStatus(revision, kind, { ...context, lenient: true });
   checkSignalTypes(revision.signals, { ...context, lenient: true });
   checkScale(revision, { ...context, lenient: true });
@@ -185,23 +195,37 @@ function checkChild(child: LinkedChild, findKind: FindKind, outer: CheckContext)
   for (const path of child.options.ignore) checkPath(path, shapeOf(type, kind?.kind), child, context);
 }
 
+function hasWrittenStatus(kind: KindInfo | undefined): boolean {
+  return !kind || (kind.resource.hasStatus && !isBuiltinGroup(kind.resource.group));
+}
+
+/** Warns of a field that the CRD has no room for. */
+function statusType(
+  path: Path,
+  origin: Origin,
+  kind: KindInfo | undefined,
+  diagnostics: Diagnostics,
+): FieldType | undefined {
+  const type = typeAt(kind?.type ?? ANY, ["status", ...path]);
+  if (type || !hasWrittenStatus(kind)) return type;
+  const parent = typeAt(kind!.type, ["status", ...path.slice(0, -1)]);
+  const hint = parent?.type === "object" ? suggestion(path.at(-1)!, parent.fields.keys()) : undefined;
+  diagnostics.warning(origin, `The CRD has no field status.${path.join(".")}, so it would be pruned`, hint);
+  return undefined;
+}
+
 function checkStatus({ status, entry }: Revision, kind: KindInfo | undefined, context: CheckContext): void {
   const { diagnostics } = context;
   const first = status.fields[0] ?? status.conditions[0];
   const isBuiltin = !!kind && isBuiltinGroup(kind.resource.group);
-  const isWritten = !kind || (kind.resource.hasStatus && !isBuiltin);
-  if (first && !isWritten) {
+  if (first && !hasWrittenStatus(kind)) {
     const why = isBuiltin ? "it is a built-in kind" : "its CRD has no status subresource";
     diagnostics.warning(first.origin, `The status of ${entry.apiTypes.kind} is never written: ${why}`);
   }
   for (const { path, value, guard, origin } of status.fields) {
-    const type = typeAt(kind?.type ?? ANY, ["status", ...path]);
+    const type = statusType(path, origin, kind, diagnostics);
     checkValue(value, type ?? ANY, checkGuard(guard, context));
     if (type) checkLiterals(value, type, diagnostics);
-    if (type || !isWritten) continue;
-    const parent = typeAt(kind!.type, ["status", ...path.slice(0, -1)]);
-    const hint = parent?.type === "object" ? suggestion(path.at(-1)!, parent.fields.keys()) : undefined;
-    diagnostics.warning(origin, `The CRD has no field status.${path.join(".")}, so it would be pruned`, hint);
   }
   for (const { guard, reason, message } of status.conditions) {
     const guarded = checkGuard(guard, context);

@@ -1,5 +1,6 @@
 import { nearest } from "../common/suggest.ts";
 import { declaredKind } from "../compile/child-declaration.ts";
+import { everyChild } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import { type Origin, originOfKey } from "../katalog/source.ts";
@@ -11,10 +12,10 @@ const RETIRED_GROUPS = ["extensions"];
 
 /** Every kind whose schema the checks of an entry would use. */
 export function kindsNamed(revision: Revision): { query: KindQuery; origin: Origin; isOptional?: boolean }[] {
-  const { entry: { apiTypes, node }, children, onDelete, cross } = revision;
+  const { entry: { apiTypes, node }, cross } = revision;
   return [
     { query: apiTypes, origin: originOfKey(node, "apiTypes") },
-    ...[...children, ...onDelete.jobs].flatMap((child) => {
+    ...everyChild(revision).flatMap((child) => {
       const query = declaredKind(child);
       return query ? [{ query, origin: child.kind!.origin, isOptional: child.optional }] : [];
     }),

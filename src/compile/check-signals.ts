@@ -1,5 +1,5 @@
 // Refuses metrics that would collide on /metrics, and metrics and Events that could show a Secret's value.
-import { type Path, type Templated, templatesIn } from "../expression/expression.ts";
+import { type Path, type Templated, templatesIn, type Value } from "../expression/expression.ts";
 import { STATUS_FUNCTIONS } from "../expression/functions.ts";
 import { type Diagnostics, locate } from "../katalog/diagnostics.ts";
 import { readsOf } from "../template/reads.ts";
@@ -41,11 +41,18 @@ function takeTurns(a: Revision, b: Revision): boolean {
 function checkSecrets(revision: Revision, diagnostics: Diagnostics): void {
   const { metrics, events } = revision.signals;
   const shown = [...metrics.flatMap(({ value, labels }) => [value, labels]), ...events.map(({ message }) => message)];
-  for (const value of shown.flatMap(templatesIn)) {
-    if (!Sensitivity.of(revision).isSensitive({ ...value, reads: contentReads(value) })) continue;
+  for (const value of secretsShownBy(shown, revision)) {
     const hint = "Read only a Secret's name, and of a child that is made from one only its status";
     diagnostics.error(value.origin, `${value.field} reads a Secret, and metrics and Events aren't kept secret`, hint);
   }
+}
+
+/** The parts of these values that could give a Secret's contents. */
+export function secretsShownBy(values: readonly (Value | undefined)[], revision: Revision): Value[] {
+  const parts = values.flatMap((value): Value[] => value?.kind === "path" ? [value] : templatesIn(value));
+  return parts.filter((part) =>
+    Sensitivity.of(revision).isSensitive(part.kind === "template" ? { ...part, reads: contentReads(part) } : part)
+  );
 }
 
 /** What the template reads, but for the objects of which it only asks how they stand. */

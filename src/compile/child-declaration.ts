@@ -5,7 +5,7 @@ import { splitApiVersion } from "../kube/objects.ts";
 import { groupKindOf } from "../metadata/marks.ts";
 import type { Shorthand } from "./shorthands/shorthand.ts";
 
-export type Block = "onCreate" | "onReconcile" | "onDelete" | "hook";
+export type Block = "onCreate" | "onReconcile" | "onDelete" | "operation" | "hook";
 
 export interface ChildOptions {
   readonly reconcile: boolean;

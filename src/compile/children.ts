@@ -42,7 +42,7 @@ export function compileBlock(box: SourceNode | undefined, block: Block, compiler
   });
 }
 
-function compileChild(
+export function compileChild(
   node: MapNode,
   list: string,
   field: string,

@@ -1,13 +1,14 @@
 // What an entry needs the runtime to keep for each of its CRs.
 import { grantsAccess, groupKindOf, JOB, NAMESPACE } from "../metadata/marks.ts";
 import { type ChildDeclaration, declaredKind, declaresKind } from "./child-declaration.ts";
+import { everyChild } from "./operations/operation.ts";
 import type { Revision } from "./revision.ts";
 
 /** Whether every CR of the entry has a record. Others get one with a child that can't refer to them. */
 export function needsRecords(revision: Revision, hasOwnHooks = false): boolean {
   const { children, onDelete, entry, isGated, hasLasting } = revision;
   return hasOwnHooks || isGated || hasLasting || !!entry.hooks || onDelete.jobs.length > 0 ||
-    revision.signals.events.length > 0 ||
+    revision.signals.events.length + revision.operations.length > 0 ||
     children.some((child) =>
       declaresKind(child, JOB) || !declaredKind(child) || child.after.length > 0 ||
       (declaresKind(child, NAMESPACE) && mayBeUnready(child))
@@ -20,8 +21,8 @@ export function mayBeUnready({ after, readyWhen }: ChildDeclaration): boolean {
 }
 
 /** Whether something must run before the children of a deleted CR go. */
-export function hasCleanup({ entry, onDelete }: Revision, hasOwnHooks = false): boolean {
-  return entry.finalizers !== false && (onDelete.jobs.length > 0 || !!entry.hooks || hasOwnHooks);
+export function hasCleanup({ entry, onDelete, operations }: Revision, hasOwnHooks = false): boolean {
+  return entry.finalizers !== false && (onDelete.jobs.length + operations.length > 0 || !!entry.hooks || hasOwnHooks);
 }
 
 /** Whether it declares a role or a binding, or a child whose kind a template decides. */
@@ -30,6 +31,6 @@ export function mayGrant({ children }: Revision): boolean {
 }
 
 /** The kinds of children that the entry names outright. */
-export function declaredKinds({ children, onDelete }: Revision): { group: string; version: string; kind: string }[] {
-  return [...children, ...onDelete.jobs].flatMap((child) => declaredKind(child) ?? []);
+export function declaredKinds(revision: Revision): { group: string; version: string; kind: string }[] {
+  return everyChild(revision).flatMap((child) => declaredKind(child) ?? []);
 }

@@ -13,6 +13,9 @@ import { compileBlock } from "./children.ts";
 import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
+import { checkOperations } from "./operations/check.ts";
+import { compileOperations } from "./operations/compile.ts";
+import { everyChild, type Operation, operationReads } from "./operations/operation.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
 import { compileSignals, signalReads, type Signals } from "./signals.ts";
 import { compileStatus, type DeclaredStatus, statusReads } from "./status.ts";
@@ -28,6 +31,7 @@ export interface Revision {
   /** `children`, each after those that it waits for or reads. */
   readonly order: readonly LinkedChild[];
   readonly onDelete: { readonly jobs: readonly LinkedChild[]; readonly timeoutMs: number };
+  readonly operations: readonly Operation[];
   readonly status: DeclaredStatus;
   readonly signals: Signals;
   /** The CR is deleted once these all hold, if there are any. */
@@ -54,7 +58,7 @@ export interface Compiled {
 
 type Ungated = Omit<Revision, "gates" | "isGated">;
 
-const MANAGING = ["onCreate", "onReconcile", "onDelete", "status", "events", "deleteWhen"];
+const MANAGING = ["onCreate", "onReconcile", "onDelete", "operations", "status", "events", "deleteWhen"];
 const DEFAULT_DELETE_TIMEOUT_MS = 5 * 60_000;
 
 export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Revision[] {
@@ -62,6 +66,7 @@ export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Re
   const alone = katalog.entries.map((entry) => compileRevision(entry, entries, diagnostics));
   const revisions = alone.map(gating(alone));
   checkWriters(revisions, diagnostics);
+  for (const revision of revisions) checkOperations(revision, diagnostics);
   return revisions;
 }
 
@@ -103,6 +108,7 @@ function compileRevision(
   const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
   const { children, order } = linkChildren(declared, diagnostics);
   const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
+  const operations = compileOperations(box, compiler);
   const status = compileStatus(box, compiler);
   const signals = compileSignals(box, compiler);
   const deleteWhen = box ? compiler.conditions(box, "deleteWhen", "operatorBox") : [];
@@ -110,7 +116,7 @@ function compileRevision(
   const hasHooks = !!nodeAt(entry.node, "operatorBox", "hooks");
   checkReads(compiler, children, cross, hasHooks);
   checkRuleReads(ruleCompiler);
-  checkRequiredFields(all, diagnostics);
+  checkRequiredFields(everyChild({ children, onDelete: { jobs }, operations }), diagnostics);
   checkPolicies(entry, all, diagnostics);
   return {
     entry,
@@ -119,6 +125,7 @@ function compileRevision(
     children,
     order,
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
+    operations,
     status,
     signals,
     deleteWhen,
@@ -127,6 +134,7 @@ function compileRevision(
     reads: [
       ...readsOf(vars.map(({ value }) => value), cross, deleteWhen),
       ...all.flatMap(childReads),
+      ...operations.flatMap(operationReads),
       ...statusReads(status),
       ...signalReads(signals),
     ],

@@ -25,13 +25,21 @@ export interface StatusCondition extends Place {
 export const LEFT_OVER = "LeftOver";
 export const OWN_CONDITIONS = ["Ready", "Reconciling", "Stalled", LEFT_OVER];
 
+/** Only an entry with operations has it. */
+export const OPERATION_FAILED = "OperationFailed";
+
+/** A path of the status may be written with `status.` or without. */
+export function belowStatus(path: Path): Path {
+  return path[0] === "status" && path.length > 1 ? path.slice(1) : path;
+}
+
 export function compileStatus(box: SourceNode | undefined, compiler: Compiler): DeclaredStatus {
   const { diagnostics } = compiler;
   const fields = itemsAt(box, "status", "fields").flatMap((node, index) => {
     const pathNode = nodeAt(node, "path");
     const written = pathNode && compiler.path(pathNode);
     if (!written) return [];
-    const path = written[0] === "status" && written.length > 1 ? written.slice(1) : written;
+    const path = belowStatus(written);
     if (path[0] === "conditions") {
       diagnostics.error(pathNode.origin, "Conditions can't be set as fields", 'Use "status.conditions"');
     }

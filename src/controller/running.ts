@@ -10,6 +10,7 @@ import type { HeldEvents } from "./held-events.ts";
 import type { Journal } from "./journal.ts";
 import type { Peer } from "./peers.ts";
 import { revisionServing } from "./revision-serving.ts";
+import { runsIn } from "./runs.ts";
 import type { Services } from "./services.ts";
 import { Watches } from "./watches.ts";
 
@@ -95,6 +96,7 @@ export function buildRunning(options: RunningOptions, { controller, journal, eve
     isReplica: () => !!services.leadership.identity && !services.leadership.rival,
     asWriter: (work) => services.writers.during(controller, groupKind, work),
     isForeign: (cr) => reconciler.isForeign(cr),
+    runs: runsIn(cache, services.marks),
     forecast: (...request) => reconciler.forecast(...request),
     requeue: (key, priority) => controller.isWorking && queue.add(key, priority),
     onRevisions: (all) => cache.setRevisions(all),

@@ -1,7 +1,7 @@
 // Keeps the Secrets' values that one reconcile has handled out of every text that leaves it. Each CR has its own mask: a
 // shared one would let a tenant garble others' messages, or test guesses at their Secrets.
 import { Buffer } from "node:buffer";
-import { asObject, getKey, isObject, type Json } from "../common/json.ts";
+import { asObject, entriesOf, getKey, isObject, type Json } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
 
 export const MASK = "(masked)";
@@ -81,6 +81,14 @@ export class Mask {
     for (let at = 0; at < text.length; at++) masked += !hidden[at] ? text[at] : hidden[at - 1] ? "" : MASK;
     return masked.replaceAll(`"${MASK}"`, MASK);
   };
+
+  /** The value with each secret in it masked. */
+  value(value: Json): Json {
+    if (Array.isArray(value)) return value.map((item) => this.value(item));
+    if (isObject(value)) return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, this.value(item)]));
+    if (typeof value === "string" && value.length <= LONGEST_TEXT) return this.text(value);
+    return typeof value !== "boolean" && this.covers(value) ? MASK : value;
+  }
 
   #sought(): string[] {
     if (this.#forms) return this.#forms;

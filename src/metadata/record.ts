@@ -1,7 +1,7 @@
 // What the runtime must trust about a CR. It is kept in a ControllerRevision beside the CR: every cluster has that
 // kind, it suits a CR with any schema or none, and Kubernetes' `edit` and `admin` roles can't write it.
 import { shortHash } from "../common/hash.ts";
-import { asObject, entriesOf, isObject, type Json, jsonObjectIn } from "../common/json.ts";
+import { asObject, entriesOf, isObject, type Json, type JsonObject, jsonObjectIn } from "../common/json.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
 import type { KubeObject, ObjectName } from "../kube/objects.ts";
 import { type JobRecords, readJobs } from "./job-records.ts";
@@ -37,6 +37,8 @@ export type CrRecord = {
   readonly applied?: Readonly<Record<string, Applied>>;
   /** The declared Events whose conditions hold. */
   readonly events?: string[];
+  /** Read it with `ledgerIn`. */
+  readonly operations?: JsonObject;
   /** When each condition with `for` began to hold, in milliseconds since 1970. */
   readonly since?: Readonly<Record<string, number>>;
 };
@@ -50,7 +52,8 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
   const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
-  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, events, since } = jsonObjectIn(text) ?? {};
+  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, events, operations, since } = jsonObjectIn(text) ??
+    {};
   return {
     uid,
     jobs: readJobs(jobs),
@@ -62,6 +65,7 @@ export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unkn
       ? Object.fromEntries(entriesOf(applied).map(([id, entry]) => [id, appliedIn(entry)]))
       : undefined,
     events: Array.isArray(events) ? events.map(String) : undefined,
+    operations: isObject(operations) ? operations : undefined,
     since: isObject(since) ? Object.fromEntries(entriesOf(since).map(([key, time]) => [key, Number(time)])) : undefined,
   };
 }

@@ -65,7 +65,7 @@ const progress = z.object({
   /** From 1, and 0 before the first. */
   wave: z.number(),
   waves: z.number(),
-  /** The CRs that stay on another revision, since they are paused or pinned, and the first few of them. */
+  /** The CRs that stay on another revision, since they are paused, pinned or running an operation, and the first few of them. */
   held: z.number(),
   heldCrs: z.array(z.string()).optional(),
   waitingFor: unreadyCr.optional(),

@@ -2,6 +2,7 @@
 import { type ChildDeclaration, declaredKind, declaresKind } from "../compile/child-declaration.ts";
 import type { HttpCall } from "../compile/http/call.ts";
 import { hasCleanup, needsRecords } from "../compile/needs.ts";
+import { everyChild, stepsOf } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import { literalText, partOf, type Value } from "../expression/expression.ts";
 import { type Diagnostics, quote } from "../katalog/diagnostics.ts";
@@ -17,6 +18,7 @@ import { type Cause, type Need, needs, type Reach, type Target, targetOf, WATCH 
 import { podNeeds } from "./pod-needs.ts";
 
 export const EVENTS: Target = { group: "events.k8s.io", resource: "events" };
+const PODS: Target = { group: "", resource: "pods" };
 const CLAIMS: Target = { group: "", resource: "persistentvolumeclaims" };
 /** Changing a child's owner references also takes `delete`. */
 const CHILD_VERBS = ["get", ...WATCH, "create", "patch", "delete"];
@@ -44,12 +46,17 @@ export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
   const kind = outer.resolve(apiTypes, origin);
   const crNamespaces = namespace && kind?.namespaced !== false ? [namespace] : outer.reach;
   const context = { ...outer, crNamespaces, cause: { reason: `entry ${quote(name)}`, origin } };
-  const children = [...revision.children, ...revision.onDelete.jobs];
+  const children = everyChild(revision);
   if (hooks) outer.diagnostics.warning(hooks.origin, "No rule covers kinds that only the hook returns", OWN_RULES);
   return [
     ...kind ? ownNeeds(revision, kind, children.length > 0 || !!hooks, context) : [],
     ...children.flatMap((child) => childNeeds(child, children, at(child, context))),
     ...claimNeeds(revision.children, context),
+    // A Job's termination message is in its pod.
+    ...stepsOf(revision.operations, "job").flatMap((step) =>
+      needs(["list"], PODS, outer.reach, at(step, context).cause)
+    ),
+    ...stepsOf(revision.operations, "http").flatMap(({ call }) => callNeeds(call, context)),
     ...kind ? recordNeeds(revision, kind, context) : [],
     ...revision.cross.flatMap((read) => {
       const kind = context.resolve(read.kind, read.origin);

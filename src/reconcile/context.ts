@@ -15,6 +15,8 @@ import type { Blocker } from "../render/progress.ts";
 
 /** What all reconciles of one controller share, for one revision. */
 export interface Context {
+  /** The revision's, where it may be stored. */
+  readonly id?: string;
   readonly revision: Revision;
   /** The Katalog's, where the CR may be on another. */
   readonly newest?: LiveRevision;

@@ -5,7 +5,7 @@ import type { Admission } from "../render/pipeline.ts";
 import { blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { statusReadsOf } from "../render/status-reads.ts";
-import { isOfRemovals, type Result } from "./change.ts";
+import { isOfRemovals, netResults, type Result } from "./change.ts";
 import { circumstancesOf } from "./circumstances.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
 import { Superseded } from "./cr/cr-writer.ts";
@@ -15,6 +15,7 @@ import { goalFor } from "./decide/decide.ts";
 import { isExpired } from "./decide/expiry.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
+import { abandonIfAsked, operate, type Pass } from "./operations/operate.ts";
 import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
@@ -37,6 +38,8 @@ export async function converge(run: Run): Promise<Report> {
     if (error instanceof Superseded || error instanceof CutShort) throw error;
     // Access that has been withdrawn must go, whatever else has failed.
     await runRounds(run, () => ({ is: "revoke", cr: admission.cr }), results);
+    // A run can still be abandoned.
+    if (run.records.isRead) await abandonIfAsked(run, admission);
     report = unconverged(results, admission.reads, error instanceof Stall ? admission.denial ?? error : error);
   }
   return { ...report, hookRecheckMs: output?.requeueAfterMs };
@@ -72,18 +75,30 @@ async function bringInLine(
   const { writer, memory } = run;
   const { denial } = admission;
   let reads: readonly Read[] = [];
-  const { goal } = await runRounds(run, ({ hook }) => {
-    const rendered = admission.render(hook);
-    reads = rendered.reads;
-    return goalFor(admission, hook, rendered);
-  }, results);
+  let goal!: ReturnType<typeof goalFor>;
+  const passes: Result[][] = [];
+  async function pass(): Promise<Pass> {
+    // Each pass decides afresh, since a step may want a child written again.
+    const own: Result[] = [];
+    passes.push(own);
+    ({ goal } = await runRounds(run, (facts) => {
+      const rendered = admission.render(facts.hook);
+      reads = rendered.reads;
+      return goalFor(admission, facts, rendered);
+    }, own).finally(() => results.splice(0, Infinity, ...netResults(passes))));
+    return { rendering: goal.is === "converge" ? goal.rendering : undefined, results: own };
+  }
+  const operated = await operate(run, admission, await pass(), pass);
   if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
 
-  const { children, scope } = goal.rendering;
-  const { blockers, blocker, pruned } = await withFacts(run, (facts) => summarise(facts, goal.rendering, results));
+  const { rendering, rendering: { children, scope } } = goal;
+  const { blockers, blocker, pruned, operations } = await withFacts(
+    run,
+    (facts) => summarise(facts, rendering, results, operated.waitingFor),
+  );
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
-  if (!denial && isExpired(writer.revision, scope)) await expire(run);
+  if (!denial && !run.records.ledger.run && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};
   const circumstances = statusReadsOf(writer.revision, hookReads).length > 0
     ? circumstancesOf(writer.cr, children, reads, results)
@@ -91,6 +106,7 @@ async function bringInLine(
   const findings = {
     scope,
     pruned,
+    operations,
     blocker: denial ? blockerOfStall(denial) : blocker,
     hookStatus,
     hookReads,
@@ -104,7 +120,11 @@ async function bringInLine(
     denial,
     findings,
     error: errorIn(results),
-    recheckMs: soonest(recheckIn(results), ...blockers.values().map((blocker) => blocker?.recheckMs)),
+    recheckMs: soonest(
+      operated.recheckMs,
+      recheckIn(results),
+      ...blockers.values().map((blocker) => blocker?.recheckMs),
+    ),
   };
 }
 

@@ -7,6 +7,7 @@ import { cleanUp } from "./cleanup.ts";
 import { admit } from "./cr/admit.ts";
 import { remainingOf, sortChildren } from "./decide/deletion.ts";
 import { hasExposedChild } from "./decide/orphaning.ts";
+import { windDown } from "./operations/wind-down.ts";
 import { errorIn, failed, NOTHING, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
 import { type Run, withFacts } from "./run.ts";
@@ -21,6 +22,8 @@ export async function finalize(run: Run): Promise<Report> {
   const admission = await admit(run);
   const { cr, reads } = admission;
 
+  const running = await windDown(run, admission);
+  if (running) return running;
   const cleanup = await cleanUp(run, admission);
   if (cleanup) {
     // Cleanup may need the CR's access, but one that is stuck mustn't keep what has been withdrawn.

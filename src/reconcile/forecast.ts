@@ -1,6 +1,7 @@
 // What another revision would do to a CR's children. It writes nothing.
 import type { JsonObject } from "../common/json.ts";
 import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
+import { ledgerIn, standingIn } from "../metadata/ledger.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import type { Deletion } from "../metadata/rollout.ts";
 import type { Child } from "../render/child.ts";
@@ -79,7 +80,7 @@ export async function forecast(run: Run, options: ForecastOptions, steps = 0): P
   }
 
   const { changes, rendering, harms, nextStatus } = await withFacts(run, (facts): Outlook => {
-    const goal = goalFor(admission, facts.hook, admission.render(facts.hook));
+    const goal = goalFor(admission, facts, admission.render(facts.hook));
     const first = decide(facts, goal, []).changes;
     if (goal.is !== "converge") return { changes: first, harms: isReady };
     const { rendering } = goal;
@@ -127,7 +128,11 @@ function isIdle(change: Change): boolean {
 /** For a CR whose children need no write now: whether it would stop being Ready, or they may need one later. */
 function beyondChildren(facts: Facts, rendering: Rendering, isReady: boolean, run: Run): Omit<Outlook, "changes"> {
   const { revision, cr, kind, state } = facts;
-  const { blocker, blockers } = summarise(facts, rendering, []);
+  const { blocker, blockers, operations } = summarise(facts, rendering, []);
+  // A run that the revision would start is tried on a few CRs first, like any change to a child.
+  if (operations?.due.some(({ operation }) => !standingIn(ledgerIn(facts.record), operation.name).due)) {
+    return { harms: true };
+  }
   const { status: ofHook, statusReads: hookReads = [] } = run.memory.shown.hookOutput ?? {};
   const owned = ownedFields(run);
   const base = ofHook ?? (state.hookStatus ? owned : {});

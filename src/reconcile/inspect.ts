@@ -6,6 +6,7 @@ import { describe } from "../render/child.ts";
 import type { Rendering } from "../render/render.ts";
 import { failuresIn, type Owned, type Result } from "./change.ts";
 import { admit } from "./cr/admit.ts";
+import { goalFor } from "./decide/decide.ts";
 import { cachedOwned } from "./decide/owned.ts";
 import { declarationsOf } from "./decide/retention.ts";
 import { isLeftOver } from "./decide/safety.ts";
@@ -85,7 +86,8 @@ async function renderingOf(run: Run): Promise<Rendering | undefined> {
     return await withFacts(run, (facts) => {
       const isUseful = admission.verdict !== "denied" && !cr.metadata.deletionTimestamp &&
         (!hasHooks || facts.hook.is === "ran");
-      if (isUseful) return admission.render(facts.hook).rendering;
+      const goal = isUseful && goalFor(admission, facts, admission.render(facts.hook));
+      if (goal) return goal.is === "revoke" ? undefined : goal.rendering;
       // This shows the mask the Secrets that the children were made from.
       declarationsOf(facts, admission.cr);
     });

@@ -3,6 +3,7 @@ import { Timeline } from "../expression/timeline.ts";
 import { ApiError } from "../kube/errors.ts";
 import { ANY } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+import { ledgerIn } from "../metadata/ledger.ts";
 import { groupKindOf, JOB } from "../metadata/marks.ts";
 import { type CrRecord, recordIn, recordName, RECORDS } from "../metadata/record.ts";
 import { readState } from "../metadata/state.ts";
@@ -43,6 +44,7 @@ export function liveWorld({ context, parent, key, meter, record, goneJob }: Part
     read,
     namespaces: context.namespaces,
     timeline: new Timeline(context.clock.date().getTime(), () => record().since),
+    ledger: () => ledgerIn(record()),
     now: () => context.clock.date().getTime(),
     secrecy: { isSensitive: (value) => sensitivity.isSensitive(value), note: (result) => mask.addComputed(result) },
     findKind: (query) => cache.findKind(query),

@@ -248,7 +248,7 @@ export class Reconciler {
   /** Makes each object's next reconcile a whole one, even if it is only a resync. */
   doubtAll(): void {
     for (const known of this.#known.values()) {
-      known.settledOn = undefined;
+      known.settledOn = known.memory.stored.isRecordCurrent = undefined;
       this.#expensive.doubt(known.memory);
     }
   }

@@ -2,7 +2,7 @@
 import { jsonEqual } from "../common/json.ts";
 import { hasReference } from "../metadata/references.ts";
 import type { Child } from "../render/child.ts";
-import { failuresIn, isWrite, type Result } from "./change.ts";
+import { type Change, failuresIn, isBlock, isWrite, type Result } from "./change.ts";
 import { protect } from "./cr/cr-writer.ts";
 import { endRequestsOfNewJobs } from "./cr/remake.ts";
 import { decide, type Goal } from "./decide/decide.ts";
@@ -10,6 +10,7 @@ import type { Facts } from "./decide/facts.ts";
 import { appliedAmong, toRecord } from "./decide/last-applied.ts";
 import { couldRefer } from "./decide/ownership.ts";
 import { execute } from "./execute/execute.ts";
+import { outlookOf } from "./operations/triggers.ts";
 import { factsOf, type Run, withFacts } from "./run.ts";
 
 export interface Rounds<G extends Goal> {
@@ -28,7 +29,7 @@ export async function runRounds<G extends Goal>(
   results: Result[] = [],
 ): Promise<Rounds<G>> {
   const { writer, memory } = run;
-  let goal = await withFacts(run, render);
+  let goal = await nextGoal(run, render);
   for (;;) {
     const children = "rendering" in goal ? goal.rendering.children : undefined;
     for (const { desired } of children ?? []) if (desired) writer.mask.note(desired.manifest);
@@ -40,13 +41,14 @@ export async function runRounds<G extends Goal>(
     if (children && !writesChildren) await recordChildren(run, children);
     await saveIntent(run, goal);
     if (changes.length === 0) break;
+    if (!changes.every(isIdle)) await run.records.confirmCurrent();
     await endRequestsOfNewJobs(writer, changes);
 
     results.push(...await execute(run, changes));
     run.signal.throwIfAborted();
     if (!writesChildren) continue;
     run.lookups.forgetObjects();
-    goal = await withFacts(run, render);
+    goal = await nextGoal(run, render);
   }
   if ("rendering" in goal) {
     memory.children.keepOnly(goal.rendering.children);
@@ -55,12 +57,26 @@ export async function runRounds<G extends Goal>(
   return { goal, results };
 }
 
+/** What triggers have seen is on record before a child is made from it, or a change during an outage would go unseen. */
+async function nextGoal<G extends Goal>(run: Run, render: (facts: Facts) => G): Promise<G> {
+  const { writer: { revision }, records } = run;
+  const goal = await withFacts(run, render);
+  if (goal.is !== "converge" || (revision.operations.length === 0 && !records.record.operations)) return goal;
+  const { ledger } = await withFacts(run, (facts) => outlookOf(facts, goal.rendering));
+  return await records.saveLedger(ledger) ? withFacts(run, render) : goal;
+}
+
+function isIdle(change: Change): boolean {
+  return isBlock(change) || change.is === "keep";
+}
+
 /** Notes how each Job stands and what each ordered child was last given, in one write if either has changed. */
 async function recordChildren(run: Run, children: readonly Child[]): Promise<void> {
   const { writer, records, memory } = run;
   const facts = factsOf(run);
   const remembered = appliedAmong(facts, children);
-  const applied = writer.cr.metadata.deletionTimestamp ? undefined : toRecord(facts, children, remembered);
+  const isOver = writer.cr.metadata.deletionTimestamp && !records.ledger.run;
+  const applied = isOver ? undefined : toRecord(facts, children, remembered);
   for (const [key, applied] of remembered) memory.children.note(key, { applied });
   if (!records.isKept) return;
   await memory.jobs.record(writer.cr, children, records.record.jobs, (jobs) => records.save({ jobs, applied }));

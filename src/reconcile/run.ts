@@ -1,5 +1,6 @@
 import { whenLoaded } from "../cache/not-loaded.ts";
 import { keyOf, type KubeObject, type ObjectName } from "../kube/objects.ts";
+import type { Answer } from "../metadata/requests.ts";
 import type { HookRun } from "../render/pipeline.ts";
 import type { World } from "../render/world.ts";
 import type { Meter } from "../template/budget.ts";
@@ -25,6 +26,8 @@ export interface Run {
   readonly world: World;
   readonly lookups: LiveLookups;
   readonly anchor: Anchor;
+  /** What came of each request for an operation, by its key. */
+  readonly answers: Map<string, Partial<Answer>>;
 }
 
 export function startRun(
@@ -41,7 +44,7 @@ export function startRun(
   const world = liveWorld({ context, parent: writer, key, meter, record: () => records.record, goneJob });
   const lookups = new LiveLookups({ context, parent: writer, world, reporter, past: memory.lookups });
   const anchor = new Anchor({ client: context.client, signal, writer, records, reporter, refusals: memory.refusals });
-  return { context, signal, key, memory, writer, records, reporter, world, lookups, anchor };
+  return { context, signal, key, memory, writer, records, reporter, world, lookups, anchor, answers: new Map() };
 }
 
 /** What `decide` may know, as things stand. */

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../common/json.ts";
 import type { ChildOptions } from "../compile/child-declaration.ts";
 import { keyOf } from "../kube/objects.ts";
 import { INSTANCE_LABEL } from "../metadata/marks.ts";
@@ -14,6 +15,9 @@ export interface Child extends Target {
   readonly ownership: Ownership;
   /** Absent while it waits for a value, and for a `once` child that exists. */
   readonly desired?: Desired;
+  /** What `set` steps lay over it, and its manifest without them. */
+  readonly patches?: readonly JsonObject[];
+  readonly unpatched?: Desired;
   readonly waitingFor?: string;
   /** What it waits for is a hook that has not run. */
   readonly awaitsHook?: boolean;

@@ -19,7 +19,7 @@ export interface PodSelection {
 }
 
 /** A declared namespace counts as the CR's before it exists. That is safe, since a policy waits for its namespace. */
-export function podSelectionOf(cr: KubeObject, candidates: Candidate[], hasCleanupJobs: boolean): PodSelection {
+export function podSelectionOf(cr: KubeObject, candidates: Candidate[], hasOtherJobs: boolean): PodSelection {
   const made = candidates.filter(({ groupKind, target }) =>
     groupKind === NAMESPACE && !target?.live?.metadata.labels?.[ADOPTED_LABEL]
   );
@@ -27,7 +27,7 @@ export function podSelectionOf(cr: KubeObject, candidates: Candidate[], hasClean
     isUsed: candidates.some(({ groupKind, declaration, target }) =>
       groupKind === NETWORK_POLICY && lacksPodSelector(declaration) && !(target && keepsItsSelector({ target }))
     ),
-    hasOtherPods: hasCleanupJobs ||
+    hasOtherPods: hasOtherJobs ||
       candidates.some(({ groupKind, declaration }) => POD_OF_KIND.has(groupKind) && !declaration.shorthand?.isWorkload),
     ownNamespaces: new Set([
       ...made.flatMap(({ target }) => target?.name.name ?? []),

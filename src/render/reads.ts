@@ -25,6 +25,8 @@ export function recordingReads(world: World, reads: Read[]): World {
     secrecy,
     now,
     timeline,
+    ledger: world.ledger,
+    showsSettled: world.showsSettled,
     podsOf: world.podsOf,
     child: (kind, name) => world.child(kind, name),
     reportsStatus: (kind) => world.reportsStatus(kind),

@@ -2,11 +2,13 @@
 import { topologicalOrder } from "../common/graph.ts";
 import { declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
 import type { LinkedChild } from "../compile/child-graph.ts";
+import { everyChild } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
-import { AwaitsHook, RenderError } from "../expression/errors.ts";
+import { constant } from "../expression/compiler.ts";
+import { AwaitsHook, Pending, RenderError } from "../expression/errors.ts";
 import { mayBeUnknown, type Scope } from "../expression/evaluate.ts";
 import { readsOf } from "../expression/expression.ts";
-import type { KubeObject } from "../kube/objects.ts";
+import { type KubeObject, nameOfKey } from "../kube/objects.ts";
 import { JOB, NAMESPACE } from "../metadata/marks.ts";
 import { buildChildren, waitOf } from "./build-children.ts";
 import {
@@ -20,6 +22,7 @@ import {
 } from "./candidates.ts";
 import { awaitsReport, isCrossKnown } from "./certainty.ts";
 import { type Child, describe } from "./child.ts";
+import { ledgerOf } from "./operations/scope.ts";
 import { podSelectionOf } from "./pod-selection.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
 import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
@@ -47,6 +50,8 @@ export interface Rendering {
   readonly sparedKinds: ReadonlySet<string>;
   /** Only in a rendering of `onDelete` Jobs: the CR's other children. */
   readonly others: readonly Candidate[];
+  /** The keys of the steps' Jobs that are to stay. */
+  readonly stepJobs: ReadonlySet<string>;
 }
 
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
@@ -70,6 +75,26 @@ export function renderCleanup(revision: Revision, cr: KubeObject, world: World):
     candidate.target?.live || !isSwitchedOff(candidate, scope)
   );
   return renderCandidates(revision, { scope, candidates, crossReads }, subject, others);
+}
+
+/** Renders a step's Job under `name`, beside the children in `rendering`. Throws `Pending` while it lacks a value. */
+export function renderStepJob(
+  revision: Revision,
+  { job, name, scope }: { job: LinkedChild; name: string; scope: Scope },
+  subject: Subject,
+  rendering: Rendering,
+): Child {
+  const named = { ...job, name: constant(name, job) };
+  const candidates = new Map([[named, candidatesOf(named, scope, subject)]]);
+  const others = rendering.children.flatMap(({ candidates }) => candidates);
+  const { children: [child], unplaced } = renderCandidates(
+    revision,
+    { ...rendering, scope, candidates },
+    subject,
+    others,
+  );
+  if (!child || child.waitingFor) throw new Pending((child ?? unplaced[0])?.waitingFor);
+  return child;
 }
 
 function renderCandidates(
@@ -121,7 +146,7 @@ function renderCandidates(
   // Skipped children count, so that a changed condition relabels no pods. A skipped namespace isn't the CR's, though.
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
-  const podSelection = podSelectionOf(subject.cr, family, revision.onDelete.jobs.length > 0);
+  const podSelection = podSelectionOf(subject.cr, family, everyChild(revision).length > revision.children.length);
   const built = buildChildren([...groups.values()], { leftAlone, undecided, podSelection }, scope, subject);
   const children = built.map((child): Child => {
     const declarations = child.candidates.map(({ declaration }) => declaration);
@@ -130,7 +155,9 @@ function renderCandidates(
     const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs));
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
-  return { ...resolved, children: inOrder(children), unplaced, spared, sparedKinds, others };
+  const jobs = Object.values(ledgerOf(subject.world).standings).flatMap(({ jobs = [] }) => jobs);
+  const stepJobs = new Set(jobs.map((job) => childKey(JOB, nameOfKey(job))));
+  return { ...resolved, children: inOrder(children), unplaced, spared, sparedKinds, others, stepJobs };
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Its live children must not be pruned. */

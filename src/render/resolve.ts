@@ -16,6 +16,7 @@ import { type Candidate, candidatesOf, checkCount, type Subject } from "./candid
 import { isCertain } from "./certainty.ts";
 import { type CrossResult, readCross } from "./cross.ts";
 import { hookDependence } from "./hook-dependence.ts";
+import { withOperations } from "./operations/scope.ts";
 import { type Read, recordingReads } from "./reads.ts";
 
 export interface Resolution {
@@ -41,7 +42,7 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
   const vars: JsonObject = {};
   const cross: JsonObject = {};
   const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};
-  const data: JsonObject = { ...subject.cr, vars, children: {}, cross, hook };
+  const data: JsonObject = { ...withOperations(revision, subject.cr, world), vars, children: {}, cross, hook };
   const leftOut = new Set<Templated>();
   const { secrecy } = world;
   const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;

@@ -1,4 +1,5 @@
 // Which parts of its own status an entry reads, and whether a write changes any of them.
+import { startsWith } from "../common/field-path.ts";
 import {
   asList,
   asObject,
@@ -10,6 +11,7 @@ import {
   type JsonObject,
 } from "../common/json.ts";
 import { childReads } from "../compile/child-graph.ts";
+import { operationReads, statusPathsOf } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import { signalReads } from "../compile/signals.ts";
 import { OWN_CONDITIONS, statusReads } from "../compile/status.ts";
@@ -32,11 +34,15 @@ export function statusReadsOf(revision: Revision, ofHook: readonly Path[] = []):
       readsOf(vars.map(({ value }) => value), cross, deleteWhen),
       children.flatMap(childReads),
       statusReads(status),
+      revision.operations.flatMap(operationReads),
       signalReads(revision.signals),
       mutations.flatMap(({ value, guard }) => [...value.reads, ...guardReads(guard)]),
       validations.flatMap(({ condition, message, guard }) => [...readsOf(condition, message), ...guardReads(guard)]),
     ].flat().filter(([root = "status"]) => root === "status");
-    readsByRevision.set(revision, paths.map((path) => ({ path: path.slice(1) })));
+    // Templates get what a step sets from the CR's record, and so needn't wait for the status.
+    const recorded = statusPathsOf(revision.operations);
+    const reads = paths.map((path) => ({ path: path.slice(1) }));
+    readsByRevision.set(revision, reads.filter(({ path }) => !recorded.some((field) => startsWith(path, field))));
   }
   const declared = readsByRevision.get(revision)!;
   return ofHook.length === 0 ? declared : [...declared, ...ofHook.map((path) => ({ path, isShallow: true }))];

@@ -11,7 +11,7 @@ import {
   withPath,
 } from "../common/json.ts";
 import { mergeOver } from "../common/merge.ts";
-import { type DeclaredStatus, LEFT_OVER, type StatusCondition } from "../compile/status.ts";
+import { type DeclaredStatus, LEFT_OVER, OPERATION_FAILED, type StatusCondition } from "../compile/status.ts";
 import { AwaitsHook, RenderError } from "../expression/errors.ts";
 import { evaluate, evaluateText, leniently, type Scope, unmetConditions } from "../expression/evaluate.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
@@ -32,11 +32,20 @@ export interface StatusInput {
   readonly blocker?: Blocker;
   /** Says what is left over, if anything is. */
   readonly leftOver?: string;
+  readonly operations?: OperationsInStatus;
   /** Fields from a hook, under the declared ones. */
   readonly base?: JsonObject;
   readonly now: Date;
   /** Takes secrets out of a message. */
   readonly mask?: (message: string) => string;
+}
+
+export interface OperationsInStatus {
+  /** The fields that come from the CR's record, whatever is there now, and their values. */
+  readonly paths: readonly (readonly string[])[];
+  readonly fields: JsonObject;
+  /** Says which operations have failed, if any has. */
+  readonly failure?: string;
 }
 
 interface RenderedStatus {
@@ -77,6 +86,8 @@ export function renderStatus(input: StatusInput): RenderedStatus {
 
   // Apply removes what it isn't sent again, so each field starts from its present value.
   let status = mergeOver(declaredFieldsOf(cr, input.declared), input.base ?? {});
+  const { operations } = input;
+  if (operations) status = mergeOver(operations.paths.reduce(without, status), operations.fields);
   for (const { path, value, guard } of fields) {
     status = attempt((scope) => {
       if (unmetConditions(guard, scope).length > 0) return status;
@@ -93,7 +104,7 @@ export function renderStatus(input: StatusInput): RenderedStatus {
   const notPaused = misspelling && { type: PAUSED, status: "False", reason: MISSPELT_REASON, message: misspelling };
   function blockedBy(blocker: Blocker | undefined): JsonObject {
     const own = [...ownConditions(blocker), ...leftOver ? [leftOver] : [], ...notPaused ? [notPaused] : []];
-    const conditions = [...own.map(stamped), ...declared];
+    const conditions = [...[...own, ...operations ? [failureCondition(operations)] : []].map(stamped), ...declared];
     return asObject(type && holdable({ ...status, observedGeneration: cr.metadata.generation, conditions }, type));
   }
   return { status: blockedBy(blocker), blocker, blockedBy };
@@ -126,6 +137,11 @@ function ownConditions(blocker: Blocker | undefined): Condition[] {
     { type: "Ready", status: "False", reason, message },
     { type: stalled ? "Stalled" : "Reconciling", status: "True", reason, message },
   ];
+}
+
+function failureCondition({ failure }: OperationsInStatus): Condition {
+  const [status, reason] = failure ? ["True", "StepFailed"] : ["False", "NoFailure"];
+  return { type: OPERATION_FAILED, status, reason, message: failure ?? "" };
 }
 
 /** True by the last variant that applies. The declared reason and message describe it being true. */

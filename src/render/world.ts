@@ -7,6 +7,7 @@ import type { KindInfo } from "../kube/openapi.ts";
 import type { Meter } from "../template/mod.ts";
 import type { Secrecy } from "../expression/evaluate.ts";
 import type { Timeline } from "../expression/timeline.ts";
+import type { Ledger } from "../metadata/ledger.ts";
 import { KEY_PREFIX, type Marks } from "../metadata/marks.ts";
 
 export interface ObjectQuery {
@@ -29,6 +30,10 @@ export interface World {
   /** Set where a render's messages are shown to people who may not read Secrets. */
   readonly secrecy?: Secrecy;
   readonly timeline: Timeline;
+  /** Where the CR's operations stand. Without it, none has ever run. */
+  ledger?(): Ledger;
+  /** Has templates see each field whose change is waiting as it was before. */
+  readonly showsSettled?: boolean;
   /** The time, in milliseconds since 1970. Without it, whatever fails after a while has failed. */
   now?(): number;
   /** Set where the CR comes from a file, so that no real server has defaulted, checked or converted it. */

@@ -6,7 +6,7 @@ import { readRollout } from "../katalog/rollout.ts";
 import { type Failure, type Progress, revisionIn, type RolloutState, targetOf } from "../metadata/rollout.ts";
 import { UNKNOWN } from "../reconcile/forecast.ts";
 import { undo, withOutcome } from "./commands.ts";
-import { Fleet, type Member } from "./fleet.ts";
+import { Fleet, isOperating, type Member } from "./fleet.ts";
 import { tidied } from "./history.ts";
 import { type Candidate, needingApproval, nextWave, type Position, remainingWaves, unapprovedOf } from "./waves.ts";
 
@@ -96,7 +96,7 @@ class Stepper {
   }
 
   #atOnce(): Progress {
-    const moving = this.#fleet.all.filter((member) => this.#fleet.revisionOf(member) !== this.#target);
+    const moving = this.#fleet.all.filter((member) => !member.pin && this.#fleet.revisionOf(member) !== this.#target);
     for (const member of moving) this.#fleet.place(member, this.#target);
     this.#fleet.hurt.clear();
     return this.#complete({ total: moving.length, waves: Math.min(moving.length, 1) });
@@ -167,7 +167,7 @@ class Stepper {
   #failureOf(member: Member, timeoutMs: number): Failure | undefined {
     const fleet = this.#fleet;
     const problem = fleet.watched.has(member.id) && !fleet.isWell(member) && fleet.standingOf(member)?.problem;
-    if (!problem) return undefined;
+    if (!problem || isOperating(problem)) return undefined;
     const { isStalled, since, ...about } = problem;
     const { target, waveStartedAt } = this.#state.attempt!;
     const deadline = Math.max(since, Date.parse(waveStartedAt)) + timeoutMs;

@@ -12,6 +12,11 @@ export interface Standing {
   readonly isExcused?: boolean;
 }
 
+/** An operation has its own timeouts, and may wait for a window, so it doesn't use up its wave's time. */
+export function isOperating(problem: Standing["problem"]): boolean {
+  return problem?.reason === "OperationWaiting" || problem?.reason === "OperationRunning";
+}
+
 export interface Member {
   /** Its `crIdOf`. */
   readonly id: string;
@@ -23,8 +28,8 @@ export interface Member {
   /** It has never been reconciled, so it starts wherever new CRs do. */
   readonly isNew?: boolean;
   /** Why no rollout moves it. One that is being deleted, or is another Katalog's, is `leaving`. */
-  readonly hold?: "paused" | "pinned" | "leaving";
-  /** The id of the revision that its pin names. */
+  readonly hold?: "paused" | "pinned" | "operating" | "leaving";
+  /** The id of the revision that its pin names, or that its run of an operation began with. */
   readonly pin?: string;
   /** Absent until this leader has reconciled it. */
   readonly standing?: Standing;

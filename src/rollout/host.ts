@@ -20,6 +20,8 @@ export interface Host extends ClusterServices {
   readonly events: Pick<EventRecorder, "record">;
   readonly startHooks: StartHooks;
   readonly forecast: Reconciler["forecast"];
+  /** The runs of operations. None is known before `load`. */
+  readonly runs: { load(signal: AbortSignal): Promise<void>; revisionOf(cr: KubeObject): string | undefined };
   kind(): KindInfo;
   /** The Katalog's other entries. */
   others(): readonly Revision[];

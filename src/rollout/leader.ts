@@ -58,6 +58,8 @@ export class Leader {
   #contents: StoredRevision["contents"];
   #awaited = new Map<string, "reconciled" | "ready">();
   #toTry = new Set<string>();
+  /** The keys of the CRs that the last step left behind for their runs. */
+  #operating = new Set<string>();
   /** By CR id, the revisions of those that are being taken out of a wave, until the state says so. */
   #recalled: ReadonlyMap<string, string> = new Map();
   /** The state before a save that failed. It may have landed all the same, and its news must not be lost. */
@@ -88,6 +90,7 @@ export class Leader {
     const arrival = { id: own.id, entry: entry.name, version: host.katalogVersion, createdAt, grants, contents };
     const state = !before ? firstState(store.identity, arrival) : isOutdated ? before : withNewest(before, arrival);
     const members = [...crs.values()].map((cr) => this.#memberOf(cr, state));
+    this.#operating = new Set(members.filter(({ hold }) => hold === "operating").map(({ key }) => key));
     const lost = new Set(revisions.faults.keys());
     const step = advance(state, members, { settings: entry.rollout, now, isOutdated, lost });
 
@@ -115,7 +118,7 @@ export class Leader {
     const { host } = this.#options;
     const { labels, annotations, generation = 1 } = cr.metadata;
     const isNew = takesStatus(host.kind()) && !annotations?.[host.marks.stateAnnotation] && !conditionOf(cr, "Ready");
-    const pin = host.own.revision.entry.rollout ? pinnedRevision(state, cr) : undefined;
+    const pin = this.#runOf(cr, state) ?? (host.own.revision.entry.rollout ? pinnedRevision(state, cr) : undefined);
     const about = {
       id: crIdOf(cr),
       key: keyOf(cr.metadata),
@@ -123,14 +126,21 @@ export class Leader {
       isNew,
       isEdited: generation > 1,
       pin,
-      hold: this.#holdOf(cr),
+      hold: this.#holdOf(cr, state),
     };
     return { ...about, ...this.#observations.of(cr) };
   }
 
-  #holdOf(cr: KubeObject): Member["hold"] {
+  /** The revision that its run of an operation began with, and has to end on. */
+  #runOf(cr: KubeObject, state: RolloutState): string | undefined {
+    return this.#options.revisions.kept(state, this.#options.host.runs.revisionOf(cr));
+  }
+
+  #holdOf(cr: KubeObject, state: RolloutState): Member["hold"] {
     if (cr.metadata.deletionTimestamp || this.#options.host.isForeign(cr)) return "leaving";
-    return isPaused(cr) ? "paused" : pinOf(cr) ? "pinned" : undefined;
+    if (isPaused(cr) || pinOf(cr)) return isPaused(cr) ? "paused" : "pinned";
+    // A run on the target is part of what its wave is judged by.
+    return (this.#runOf(cr, state) ?? targetOf(state)) !== targetOf(state) ? "operating" : undefined;
   }
 
   /** Comes before the step is saved, since workers may see it from then on. */
@@ -174,7 +184,7 @@ export class Leader {
 
   #isBehind(cr: KubeObject, state: RolloutState): boolean {
     const target = targetOf(state);
-    return revisionOfCr(state, cr) !== target && !this.#holdOf(cr) && !!this.#options.revisions.get(target);
+    return revisionOfCr(state, cr) !== target && !this.#holdOf(cr, state) && !!this.#options.revisions.get(target);
   }
 
   #lacksForecast(cr: KubeObject, state: RolloutState): boolean {
@@ -196,7 +206,7 @@ export class Leader {
     const pin = host.own.revision.entry.rollout && pinOf(cr);
     if (pin && !pinnedRevision(state, cr)) this.#warnOfPin(cr, state);
     const due = revisions.get(this.recalledTo(cr) ?? revisionOfCr(state, cr));
-    if (due && due.id !== revision && !pin) host.requeue(keyOf(cr.metadata));
+    if (due && due.id !== revision && !pin && !this.#runOf(cr, state)) host.requeue(keyOf(cr.metadata));
     const isDone = state.progress?.phase === "complete" && (revision === targetOf(state) || !!pin);
     if (isDone || isSame(before, this.#observations.of(cr).standing)) return;
     wake(unreadiness?.isStalled && state.watched.has(crIdOf(cr)) && !state.attempt?.halt ? "now" : "soon");
@@ -221,7 +231,8 @@ export class Leader {
     const { host, store: { state } } = this.#options;
     const cr = host.crs.get(key);
     if (!cr || !state) return;
-    const isInWave = ranOn === revisionOfCr(state, cr) && state.moved.has(crIdOf(cr)) && !this.#holdOf(cr);
+    if ((this.#holdOf(cr, state) === "operating") !== this.#operating.has(key)) this.#options.wake("now");
+    const isInWave = ranOn === revisionOfCr(state, cr) && state.moved.has(crIdOf(cr)) && !this.#holdOf(cr, state);
     if (isInWave && this.#observations.of(cr).standing?.revision !== ranOn) this.noteStanding(cr, ranOn, NO_RESULT);
     if (this.#isBehind(cr, state) && (!isResync || this.#lacksForecast(cr, state))) {
       await this.#forecast(cr, state, signal);
@@ -254,8 +265,9 @@ export class Leader {
   noteChange(before: KubeObject | undefined, after: KubeObject | undefined): void {
     const { store: { state }, wake } = this.#options;
     if (before && before.metadata.uid !== after?.metadata.uid) this.#observations.forget(before);
-    const [was, is] = [before, after].map((cr) => cr && `${this.#holdOf(cr)} ${pinOf(cr)}`);
-    if (was === is || !state) return;
+    if (!state) return;
+    const [was, is] = [before, after].map((cr) => cr && `${this.#holdOf(cr, state)} ${pinOf(cr)}`);
+    if (was === is) return;
     const cr = (after ?? before)!;
     if (pinOf(cr) || (after && before && !after.metadata.deletionTimestamp)) wake("now");
     else if (state.placements.has(crIdOf(cr)) || state.moved.has(crIdOf(cr))) wake("soon");

@@ -57,6 +57,12 @@ export class LiveRevisions {
     return this.#faults;
   }
 
+  /** The id, if that revision is loaded or may yet be. */
+  kept(state: RolloutState, id: string | undefined): string | undefined {
+    const isStored = state.revisions.some((revision) => revision.id === id && revision.contents);
+    return id && (this.get(id) || (isStored && !this.#faults.has(id))) && revisionIn(state, id) ? id : undefined;
+  }
+
   /** A pin is up to the CR's author, so it must not be a way round the rules and the namespaces of `stable`. */
   pinned(live: Serving, stable: Serving): Serving {
     const known = this.#pinned.get(live);

@@ -4,7 +4,7 @@ import type { KubeObject } from "../kube/objects.ts";
 import { conditionOf, hasCondition } from "../metadata/conditions.ts";
 import type { Forecast } from "../reconcile/forecast.ts";
 import type { Unreadiness } from "../reconcile/context.ts";
-import type { Member, Standing } from "./fleet.ts";
+import { isOperating, type Member, type Standing } from "./fleet.ts";
 
 const LONGEST_MESSAGE = 1000;
 /** A condition's time is cut to whole seconds. */
@@ -41,7 +41,8 @@ export class Observations {
     if (!unreadiness) known.inherited = undefined;
     if (!unreadiness) return void (known.standing = last && !last.problem ? last : { revision });
     // A failover doesn't give a CR more time.
-    const since = last?.problem?.since ?? (known.standing ? now : unreadySince(cr, now));
+    const since = (isOperating(last?.problem) ? undefined : last?.problem?.since) ??
+      (known.standing ? now : unreadySince(cr, now));
     const message = unreadiness.message.slice(0, LONGEST_MESSAGE).toWellFormed();
     // A child that has been mended may go on telling of its failure for a while, as a Deployment does of its deadline.
     const problem = { ...unreadiness, message, since, isStalled: unreadiness.isStalled && message !== known.inherited };

@@ -96,8 +96,10 @@ export class Rollout {
     const state = this.#state;
     if (!state) return own;
     const pin = own.revision.entry.rollout ? pinOf(cr) : undefined;
-    const id = this.#turn?.leader.recalledTo(cr) ?? (pin && pinnedRevision(state, cr)) ?? revisionOfCr(state, cr);
-    const [live, stable] = [this.#revisions.get(id), pin && this.#revisions.get(state.stable)];
+    const running = this.#revisions.kept(state, this.#host.runs.revisionOf(cr));
+    const id = running ?? this.#turn?.leader.recalledTo(cr) ?? (pin && pinnedRevision(state, cr)) ??
+      revisionOfCr(state, cr);
+    const [live, stable] = [this.#revisions.get(id), (pin ?? running) && this.#revisions.get(state.stable)];
     if (!live) return cr.metadata.deletionTimestamp ? own : undefined;
     return stable && id !== stable.id && id !== targetOf(state) ? this.#revisions.pinned(live, stable) : live;
   }
@@ -243,6 +245,7 @@ export class Rollout {
     // A write that fails may have landed all the same.
     turn.isFresh = false;
     try {
+      if (this.#revisions.all.some(({ revision }) => revision.operations.length > 0)) await host.runs.load(signal);
       const dueMs = await turn.leader.step(signal);
       turn.isFresh = true;
       await this.#follow(signal);

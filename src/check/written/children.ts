@@ -2,6 +2,7 @@
 import { getPath, type JsonObject, withPath } from "../../common/json.ts";
 import { declaredKind } from "../../compile/child-declaration.ts";
 import type { LinkedChild } from "../../compile/child-graph.ts";
+import { everyChild } from "../../compile/operations/operation.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { recover, RenderError } from "../../expression/errors.ts";
 import { isUnguarded, type MapValue, partOf, type Path, type Value } from "../../expression/expression.ts";
@@ -25,17 +26,17 @@ export interface Kinds {
 }
 
 export function checkChildren(revision: Revision, kinds: Kinds, diagnostics: Diagnostics): void {
-  const { entry, children, onDelete } = revision;
+  const { entry, children } = revision;
   const byKind = Map.groupBy(children, (child) => declaredKind(child)?.kind);
   const mayHave = (kind: string) => !!entry.hooks || byKind.has(kind) || byKind.has(undefined);
   const always = childrenOfEveryCr(revision);
   checkPlaces(revision, always, kinds, diagnostics);
-  for (const child of [...children, ...onDelete.jobs]) {
+  for (const child of everyChild(revision)) {
     const query = declaredKind(child);
     const ofKind = query ? [byKind.get(query.kind) ?? [], byKind.get(undefined) ?? []] : [children];
     // The two blocks are merged where they render one object.
     const isTwin = (other: LinkedChild) => other.block !== child.block && mayShareName(child, other);
-    const twins = child.block === "onDelete" ? [] : ofKind.flatMap((others) => others.filter(isTwin));
+    const twins = !children.includes(child) ? [] : ofKind.flatMap((others) => others.filter(isTwin));
     const identity = identityOf(child);
     const isPair = twins.length === 1 && !!identity && identity === identityOf(twins[0]!) &&
       always.has(child) && always.has(twins[0]!);
@@ -56,9 +57,9 @@ export function checkChildren(revision: Revision, kinds: Kinds, diagnostics: Dia
 }
 
 /** A child that reads a conditional one may be skipped along with it. */
-function childrenOfEveryCr({ order, onDelete }: Revision): ReadonlySet<LinkedChild> {
+function childrenOfEveryCr(revision: Revision): ReadonlySet<LinkedChild> {
   const always = new Set<LinkedChild>();
-  for (const child of [...order, ...onDelete.jobs]) {
+  for (const child of everyChild({ ...revision, children: revision.order })) {
     const { guard, forEach, optional, toNamespaces, inputs } = child;
     const isAlways = isUnguarded(guard) && !forEach && !optional && toNamespaces?.kind !== "template";
     if (isAlways && inputs.every((input) => always.has(input))) always.add(child);
@@ -68,20 +69,20 @@ function childrenOfEveryCr({ order, onDelete }: Revision): ReadonlySet<LinkedChi
 
 /** Each child needs a name and a namespace, and no other in its block may have both. */
 function checkPlaces(
-  { entry, children, onDelete }: Revision,
+  revision: Revision,
   always: ReadonlySet<LinkedChild>,
   kinds: Kinds,
   diagnostics: Diagnostics,
 ): void {
-  const isClusterScoped = kinds.find(entry.apiTypes)?.resource.namespaced === false;
+  const isClusterScoped = kinds.find(revision.entry.apiTypes)?.resource.namespaced === false;
   const taken = new Map<string, LinkedChild>();
-  for (const child of [...children, ...onDelete.jobs]) {
+  for (const child of everyChild(revision)) {
     const findings = nameFindings(child);
     const query = declaredKind(child);
     if (isClusterScoped && query && kinds.find(query)?.resource.namespaced && !child.namespace && !child.toNamespaces) {
       findings.push({ place: () => child, problem: 'needs a "namespace", since a cluster-scoped CR has none' });
     }
-    const identity = always.has(child) && identityOf(child);
+    const identity = always.has(child) && child.block !== "operation" && identityOf(child);
     const first = identity && taken.get(child.block + identity);
     if (identity && !first) taken.set(child.block + identity, child);
     if (first) {

@@ -1,4 +1,4 @@
-// `pause`, `resume`, `reconcile` and `rerun`: the commands on one CR.
+// `pause`, `resume`, `reconcile`, `rerun` and `operate`: the commands on one CR.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UserError } from "../../common/errors.ts";
 import { harmless } from "../../katalog/diagnostics.ts";
@@ -23,7 +23,7 @@ const ANSWER_MS = 30_000;
 
 export function addOneCrCommands(program: Command, terminal: Terminal): void {
   function add(name: string, description: string, work: (target: Target, command: Command) => Promise<void>): Command {
-    const asks = name === "reconcile" || name === "rerun";
+    const asks = name !== "pause" && name !== "resume";
     const instance = runtimeOptions({ instance: "the runtime to ask, if several manage the CR" });
     const command = addOptions(katalogCommand(program, name), [
       new Option("-n, --namespace <name>", "the CR's namespace, in place of NAMESPACE/").argParser(parseNamespace),
@@ -46,6 +46,33 @@ export function addOneCrCommands(program: Command, terminal: Terminal): void {
     .argument("<child>", "the Job's id in the Katalog, or its name")
     .option("--all", "run every Job of an id that has forEach")
     .addHelpText("after", examples("ork rerun databases shop/orders migrate"));
+  const operate = add("operate", "Run, retry or abandon one of a CR's operations", async (target, command) => {
+    await (await import("../operate.ts")).operate(target, command, terminal);
+  }).argument("<operation>", "the operation's name in the Katalog");
+  const actions = {
+    retry: "run a failed operation again, with the same parameters",
+    abandon: "stop its run, or drop its failure or its wait",
+    skip: "count a change or a rotation as done, without running it",
+  };
+  addOptions(operate, [
+    new Option("--set <name=value>", "a parameter for its steps; may be repeated").conflicts(Object.keys(actions))
+      .argParser((text, earlier: string[] = []) => [...earlier, parseAssignment(text)]),
+    ...Object.entries(actions).map(([action, description]) =>
+      new Option(`--${action}`, description).conflicts(Object.keys(actions).filter((other) => other !== action))
+    ),
+    new Option("--wait", "wait for the run to end, and fail if it does; for an hour unless --timeout is given"),
+  ]).addHelpText(
+    "after",
+    examples(
+      "ork operate postgres shop/db backup --set label=first --wait",
+      "ork operate postgres shop/db upgrade --retry",
+    ),
+  );
+}
+
+function parseAssignment(text: string): string {
+  if (text.indexOf("=") < 1) throw new InvalidArgumentError("Use NAME=VALUE");
+  return text;
 }
 
 function parseName(text: string): ObjectName {

@@ -1,7 +1,7 @@
 import { asList, asObject, getKey, type JsonObject, withPath } from "../../common/json.ts";
 import { type Diagnostics, quote } from "../diagnostics.ts";
 import type { Entry } from "../katalog.ts";
-import { itemsAt, nodeAt, type SourceNode, textAt } from "../source.ts";
+import { entriesAt, itemsAt, nodeAt, type Origin, type SourceNode, textAt } from "../source.ts";
 import { parseFieldPath } from "../../common/field-path.ts";
 import { isOpen, OPEN, schemaOfKey } from "./values.ts";
 
@@ -28,6 +28,12 @@ const OWN_FIELDS: JsonObject = {
   },
 };
 
+const RUNS: JsonObject = {
+  type: "object",
+  description: "The current, waiting and recent runs of operations",
+  [OPEN]: true,
+};
+
 /**
  * The declared status, with room for all that the runtime writes. `siblings` are all the entries of the kind:
  * whichever of them writes a field, it is stored and read in every version.
@@ -51,21 +57,21 @@ export function statusSchema(
   }
 
   const base = declared ?? { type: "object", ...(siblings.some(({ hooks }) => hooks) && { [OPEN]: true }) };
+  const hasOperations = siblings.some(({ node }) => itemsAt(node, "operatorBox", "operations").length > 0);
   let status: JsonObject = {
     ...base,
     // Without a status, tools that follow kstatus would take a new CR for ready.
     default: { ...asObject(base.default), observedGeneration: UNOBSERVED },
-    properties: { ...asObject(base.properties), ...OWN_FIELDS },
+    properties: { ...asObject(base.properties), ...OWN_FIELDS, ...hasOperations && { operations: RUNS } },
   };
   for (const writer of siblings) {
-    for (const field of itemsAt(writer.node, "operatorBox", "status", "fields")) {
-      const text = textAt(field, "path")!;
-      const keys = statusPathOf(field);
+    for (const { text, origin } of pathsWrittenBy(writer)) {
+      const keys = keysOf(text);
       const widened = withRoomFor(status, keys);
       if (widened) status = widened;
       else if (writer === entry && keys[0] !== "conditions") {
         const message = `The status schema cannot hold ${quote(text)}: a field on the way is not an object`;
-        diagnostics.error(nodeAt(field, "path")?.origin, message, 'Change the path, or the field in "schema.status"');
+        diagnostics.error(origin, message, 'Change the path, or the field in "schema.status"');
       }
     }
   }
@@ -74,7 +80,25 @@ export function statusSchema(
 
 /** Where an item of `status.fields` writes, below `status`. */
 export function statusPathOf(field: SourceNode): string[] {
-  const keys = parseFieldPath(textAt(field, "path")!) ?? [];
+  return keysOf(textAt(field, "path")!);
+}
+
+/** By `status.fields`, and by `status` steps. */
+function pathsWrittenBy({ node }: Entry): { text: string; origin: Origin }[] {
+  const steps = itemsAt(node, "operatorBox", "operations")
+    .flatMap((operation) => [...itemsAt(operation, "steps"), ...itemsAt(operation, "onFailure")]);
+  return [
+    ...itemsAt(node, "operatorBox", "status", "fields")
+      .map((field) => ({ text: textAt(field, "path")!, origin: nodeAt(field, "path")!.origin })),
+    ...steps.flatMap((step) => [...entriesAt(step, "status")]).map(([text, { keyOrigin }]) => ({
+      text,
+      origin: keyOrigin,
+    })),
+  ];
+}
+
+function keysOf(path: string): string[] {
+  const keys = parseFieldPath(path) ?? [];
   return keys[0] === "status" && keys.length > 1 ? keys.slice(1) : keys;
 }
 

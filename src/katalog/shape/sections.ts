@@ -2,6 +2,7 @@ import * as z from "zod";
 import { anyOf, checkComparison, comparison, conditions, when } from "./conditions.ts";
 import { childBlock, deleteBlock, enrich } from "./children.ts";
 import { hooks } from "./hooks.ts";
+import { operation } from "./operations.ts";
 import { events, metrics } from "./signals.ts";
 import { finalizerName, oneOrMany, refuse, text } from "./values.ts";
 
@@ -50,6 +51,9 @@ export const operatorBox = z.strictObject({
   onCreate: childBlock.optional().describe("Children that are created whenever they are absent"),
   onReconcile: childBlock.optional().describe("Children that are also kept equal to their templates"),
   onDelete: deleteBlock.optional().describe("What runs before a CR goes"),
+  operations: z.array(operation).max(50, "at most 50 operations").optional().describe(
+    "Runbooks, whose steps run in order",
+  ),
   deleteWhen: conditions.optional().describe("The CR is deleted once these all hold"),
   status: status.optional().describe("What is written to the CR's status"),
   metrics: metrics.optional().describe("Gauges for Prometheus, with a series for each CR"),

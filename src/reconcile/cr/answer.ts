@@ -1,18 +1,15 @@
-// Answers the requests that `ork reconcile` and `ork rerun` leave on a CR.
+// Answers the requests that `ork reconcile`, `ork rerun` and `ork operate` leave on a CR.
 import { messageOf } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { type Answer, requestsIn } from "../../metadata/requests.ts";
+import { type Answer, requestsFor } from "../../metadata/requests.ts";
 import { isSilent, type Report } from "../report.ts";
 import type { Run } from "../run.ts";
 import { jobsToRerun } from "./rerun.ts";
 
-/** In one reconcile. A CR's author can write any number. */
-const MOST_REQUESTS = 10;
 const LONGEST_MESSAGE = 4096;
 
-function requestsTo({ writer: { cr, marks, revision } }: Run): ReturnType<typeof requestsIn> {
-  if (!revision.manages) return [];
-  return requestsIn(cr).filter(({ instance = marks.instance }) => instance === marks.instance).slice(0, MOST_REQUESTS);
+function requestsTo({ writer: { cr, marks, revision } }: Run): ReturnType<typeof requestsFor> {
+  return revision.manages ? requestsFor(cr, marks) : [];
 }
 
 /** Has a reconcile that was asked for try whatever it would put off. Each request is good for one such try. */
@@ -37,8 +34,12 @@ export async function answerRequests(run: Run, report: Report): Promise<Report> 
   try {
     const standing = standingOf(run, report);
     const answers: Record<string, string> = {};
-    for (const { key, instance, child } of requests.filter(({ answer }) => !answer)) {
-      const answer = { ...standing, ...child !== undefined && await jobsToRerun(run, report, child) };
+    for (const { key, instance, child, order } of requests.filter(({ answer }) => !answer)) {
+      const answer = {
+        ...standing,
+        ...child !== undefined && await jobsToRerun(run, report, child),
+        ...order !== undefined && (run.answers.get(key) ?? { refusal: standing.message ?? "It was not taken" }),
+      };
       const [message, refusal] = [answer.message, answer.refusal]
         .map((text) => text && writer.mask.text(text).slice(0, LONGEST_MESSAGE).toWellFormed());
       answers[key] = stringifyJson({ instance, answer: { ...answer, message, refusal } });

@@ -142,7 +142,8 @@ export class CrWriter implements Parent {
 export async function protect(writer: CrWriter, children: readonly Child[]): Promise<void> {
   const { revision, hasHooks, cr, marks, state, kind } = writer;
   const present = cr.metadata.finalizers ?? [];
-  const needsOurs = revision.onDelete.jobs.length > 0 || hasHooks || present.includes(marks.finalizer) ||
+  const needsOurs = revision.onDelete.jobs.length + revision.operations.length > 0 || hasHooks ||
+    present.includes(marks.finalizer) ||
     (isBuiltinGroup(kind.resource.group)
       ? children.some(({ ownership }) => !ownership.reference)
       : revision.children.length > 0);

@@ -1,10 +1,11 @@
 import { whenLoaded } from "../../cache/not-loaded.ts";
 import { UserError } from "../../common/errors.ts";
-import { canonicalJson } from "../../common/json.ts";
+import { canonicalJson, jsonEqual } from "../../common/json.ts";
 import { needsRecords } from "../../compile/needs.ts";
 import type { Store } from "../../engine/store.ts";
-import { hasCode } from "../../kube/errors.ts";
+import { ApiError, hasCode } from "../../kube/errors.ts";
 import { keyOf, type KubeObject, nameOfKey, resourceName } from "../../kube/objects.ts";
+import { type Ledger, ledgerIn, restoredLedger } from "../../metadata/ledger.ts";
 import { OWNER_KEY, parseOwnerWords, RECORD_KEY } from "../../metadata/marks.ts";
 import { type CrRecord, isDetached, NO_RECORD, recordIn, recordName, RECORDS } from "../../metadata/record.ts";
 import { isNamespaceTerminating } from "../api-errors.ts";
@@ -24,6 +25,8 @@ export class RecordKeeper {
   readonly #signal: AbortSignal;
   #record = NO_RECORD;
   #isRead = false;
+  /** The text of the stored record that `#record` goes back to. */
+  #basis: string | undefined;
 
   constructor(context: Context, writer: CrWriter, stored: LastStored, signal: AbortSignal) {
     this.#context = context;
@@ -34,6 +37,10 @@ export class RecordKeeper {
 
   get record(): CrRecord {
     return this.#record;
+  }
+
+  get ledger(): Ledger {
+    return ledgerIn(this.#record);
   }
 
   /** Whether this CR has a record, or is to have one. */
@@ -55,12 +62,13 @@ export class RecordKeeper {
     const { cr, state, revision, hasHooks } = this.#writer;
     const store = await this.#store();
     const inState = { jobs: state.jobs, cleaned: state.cleaned === cr.metadata.uid || undefined };
-    if (!store && state.recorded && needsRecords(revision, hasHooks)) {
+    if (!store && (revision.operations.length > 0 || (state.recorded && needsRecords(revision, hasHooks)))) {
       throw new UserError(`Cannot read its record: ${LACK}`);
     }
     this.#stored.isRecordForbidden = !store;
     const object = store?.get(keyOf(recordName(this.#writer)));
     const { uid, ...found } = recordIn(object);
+    this.#basis = textIn(object);
     const hasContent = inState.cleaned || Object.keys(inState.jobs).length > 0;
     if (!store) this.#record = inState;
     else if (uid === cr.metadata.uid) this.#record = this.#stored.record = found;
@@ -90,6 +98,28 @@ export class RecordKeeper {
       writer.stage({ recorded: true, jobs: {}, cleaned: undefined });
     }
     this.#record = record;
+  }
+
+  /** Returns whether it differed. */
+  async saveLedger(ledger: Ledger): Promise<boolean> {
+    if (jsonEqual(ledger, this.ledger)) return false;
+    await this.save({ operations: ledger });
+    return true;
+  }
+
+  /**
+   * For before acting on an operation's progress. A new leader's cache may lack the last leader's final step, and it
+   * would then undo a `set`. After one look at the server, every later write is our own.
+   */
+  async confirmCurrent(): Promise<void> {
+    if (this.#stored.isRecordCurrent || !this.#record.operations || this.#context.isDryRun) return;
+    this.#refuseUnlessBasis(await this.fetch());
+    this.#stored.isRecordCurrent = true;
+  }
+
+  #refuseUnlessBasis(object: KubeObject | undefined): void {
+    if (!object || !this.#isRead || textIn(object) === this.#basis) return;
+    throw new ApiError(409, `The record of ${keyOf(this.#writer.cr.metadata)} changed while it was being reconciled`);
   }
 
   /** Notes whether a deleted CR orphans its children or takes them along. */
@@ -144,6 +174,7 @@ export class RecordKeeper {
     const isReferring = live?.metadata.ownerReferences?.[0]?.uid === uid;
     const isCurrent = live?.metadata.annotations?.[RECORD_KEY] === text && !!live.metadata.labels?.[RECORD_KEY];
     if (isCurrent && isReferring === !record.deletion) return;
+    this.#refuseUnlessBasis(live);
     if (!record.deletion && !isReferring && (live || this.#stored.record)) await this.#writer.confirmAlive();
 
     const reference = { apiVersion: cr.apiVersion, kind: cr.kind, name: cr.metadata.name, uid, controller: true };
@@ -165,6 +196,8 @@ export class RecordKeeper {
       store.remember(
         await (live ? client.patch(RECORDS, name, patch, options) : client.create(RECORDS, object, options)),
       );
+      this.#basis = text;
+      this.#stored.isRecordCurrent = true;
     } catch (error) {
       // No Job can start there either, and the CR must be free to go.
       if (isNamespaceTerminating(error)) return;
@@ -176,13 +209,19 @@ export class RecordKeeper {
   }
 }
 
-/** A restored CR keeps its Jobs that succeeded, since their work is in the data that came back with it. */
+function textIn(object: KubeObject | undefined): string | undefined {
+  return object?.metadata.annotations?.[RECORD_KEY];
+}
+
+/** A restored CR keeps its Jobs and runs that succeeded, since their work is in the data that came back with it. */
 function asRestored(cr: KubeObject, object: KubeObject): CrRecord {
   const origin = parseOwnerWords(object.metadata.annotations?.[OWNER_KEY] ?? "");
-  const done = Object.entries(recordIn(object).jobs).filter(([, { result }]) => result === "succeeded");
+  const record = recordIn(object);
+  const done = Object.entries(record.jobs).filter(([, { result }]) => result === "succeeded");
   const moved = (key: string) => {
     const { name, namespace } = nameOfKey(key);
     return namespace === origin.namespace ? keyOf({ name, namespace: cr.metadata.namespace }) : key;
   };
-  return { jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])) };
+  const operations = record.operations && restoredLedger(ledgerIn(record));
+  return { operations, jobs: Object.fromEntries(done.map(([key, job]) => [moved(key), job])) };
 }

@@ -24,6 +24,7 @@ import { renderStatus, takesStatus } from "../../render/status.ts";
 import type { Circumstances } from "../circumstances.ts";
 import { remakeCommand, requestsOf } from "../decide/remake-requests.ts";
 import { isFailure } from "../memory/failure-messages.ts";
+import { operationsInStatus, type OperationsSummary } from "../operations/summary.ts";
 import type { Run } from "../run.ts";
 import { foreignConditions } from "./foreign-conditions.ts";
 
@@ -35,6 +36,7 @@ export interface Findings {
   readonly hookReads?: readonly Path[];
   /** Set where anything reads the status. */
   readonly circumstances?: Circumstances;
+  readonly operations?: OperationsSummary;
   /** Absent where the reconcile didn't get as far as pruning. */
   readonly pruned?: { readonly leftOver?: string };
 }
@@ -53,7 +55,18 @@ export async function writeStatus(run: Run, findings: Findings): Promise<number 
   // What the hook wrote stays through a reconcile that didn't get as far, and through a result without `status`.
   const base = findings.hookStatus ?? (findings.scope && !writer.state.hookStatus ? {} : ownedFields(run));
   const leftOver = findings.pruned ? findings.pruned.leftOver : conditionOf(cr, LEFT_OVER)?.message?.toString();
-  const input = { declared: revision.status, cr, type: kind.type, now: clock.date(), leftOver, mask: mask.text };
+  const operations = run.records.isRead
+    ? operationsInStatus(writer, run.records.ledger, findings.operations)
+    : undefined;
+  const input = {
+    declared: revision.status,
+    cr,
+    type: kind.type,
+    now: clock.date(),
+    leftOver,
+    operations,
+    mask: mask.text,
+  };
   const reads = takesStatus(kind) && !cr.metadata.deletionTimestamp ? statusReadsOf(revision, findings.hookReads) : [];
   const { scope, circumstances } = findings;
   const owned = reads.length > 0 ? ownedFields(run) : {};

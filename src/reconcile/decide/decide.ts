@@ -3,7 +3,7 @@ import type { Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { HASH_ANNOTATION, JOB } from "../../metadata/marks.ts";
 import { grantsIn } from "../../render/grants.ts";
-import type { Admission, HookRun, Rendered } from "../../render/pipeline.ts";
+import type { Admission, Rendered } from "../../render/pipeline.ts";
 import type { Child } from "../../render/child.ts";
 import type { Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
@@ -12,6 +12,7 @@ import { decideAdoptions, NO_ADOPTIONS } from "./adoption.ts";
 import { decideAfterWrites, decideWrites } from "./children.ts";
 import { decideDeletion, type Deletion } from "./deletion.ts";
 import { type Decision, type Facts, withState } from "./facts.ts";
+import { underOperations } from "./holds.ts";
 import { stateBeforeWrites } from "./next-state.ts";
 import { decidePrune, hasPruned, stateAfterPrune } from "./prune.ts";
 import { decideRevocations, grantsOf, mayHaveGrants } from "./revoke.ts";
@@ -25,19 +26,20 @@ export type Goal =
   | { readonly is: "repair"; readonly rendering: Rendering }
   /** There is no rendering, so only access is taken away: what `cr` is no longer given, or all of it without a `cr`. */
   | { readonly is: "revoke"; readonly cr?: KubeObject; readonly stall?: Stall }
-  /** The CR is being deleted. First its `onDelete` Jobs run, and then its children go. */
-  | { readonly is: "clean up"; readonly rendering: Rendering }
+  /** The CR is being deleted. First a run that is under way ends, then its `onDelete` Jobs run, and then its children go. */
+  | { readonly is: "wind down" | "clean up"; readonly rendering: Rendering }
   | ({ readonly is: "delete" } & Deletion);
 
 /** For a CR that isn't being deleted. */
 export function goalFor(
   { verdict, cr, render }: Admission,
-  hook: HookRun,
-  { rendering, stall }: Rendered,
+  facts: Facts,
+  { rendering: declared, stall }: Rendered,
 ): Goal & { is: "converge" | "repair" | "revoke" } {
-  if (!rendering) return { is: "revoke", cr, stall };
-  if (verdict === "frozen") return { is: "repair", rendering };
-  return { is: "converge", rendering, renderIn: (world) => render(hook, world) };
+  if (!declared) return { is: "revoke", cr, stall };
+  const renderIn = (world: World) => render(facts.hook, world);
+  const rendering = underOperations(facts, declared, renderIn);
+  return verdict === "frozen" ? { is: "repair", rendering } : { is: "converge", rendering, renderIn };
 }
 
 /** `results` has what came of the earlier decisions of this reconcile. Call it until it returns no changes. */
@@ -49,6 +51,11 @@ export function decide(facts: Facts, goal: Goal, results: readonly Result[]): De
   }
   const { rendering } = goal;
   if (goal.is === "clean up") return { changes: decideWrites(facts, rendering, results, () => true) };
+  if (goal.is === "wind down") {
+    return {
+      changes: decideWrites(facts, rendering, results, ({ live }) => !!live).filter(({ is }) => is === "update"),
+    };
+  }
   if (hasPruned(results)) {
     return { changes: [], state: stateAfterPrune(facts, rendering, results, facts.lookups.labelled().unknown) };
   }

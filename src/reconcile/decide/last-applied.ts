@@ -1,9 +1,11 @@
-// A child that waits for others is still repaired, but only to what it was last given. This keeps track of what that was.
+// A child that waits for others, or that an operation holds, is still repaired, but only to what it was last given.
+// This keeps track of what that was.
 import { Buffer } from "node:buffer";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { shortHash } from "../../common/hash.ts";
 import { asObject, canonicalJson, parseJson, withPath } from "../../common/json.ts";
 import { mayBeUnready } from "../../compile/needs.ts";
+import { stepsOf } from "../../compile/operations/operation.ts";
 import { Sensitivity } from "../../compile/sensitivity.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { KubeObject } from "../../kube/objects.ts";
@@ -21,6 +23,7 @@ import type { Applied, CrRecord } from "../../metadata/record.ts";
 import { idOf, LONGEST_COPY } from "../../metadata/state.ts";
 import { desiredOf } from "../../render/desired.ts";
 import type { Child } from "../../render/child.ts";
+import { hasId, unpatchedHash, withManifest } from "../../render/operations/sets.ts";
 import { hashOfEntry } from "./asked-for.ts";
 import { differenceOf } from "./drift.ts";
 import type { Facts } from "./facts.ts";
@@ -31,10 +34,16 @@ import { unapplied } from "./unapplied.ts";
 const MOST_STORED_BYTES = 64 * 1024;
 const HASH_PATH = ["metadata", "annotations", HASH_ANNOTATION];
 
-/** Whether a sibling can hold it up. A Job runs once, and has a record of its own. */
-function isOrdered({ groupKind, after, candidates }: Child): boolean {
+function mayBeHeld({ revision }: Facts, child: Child): boolean {
+  return revision.operations.some(({ holds }) => hasId(child, holds));
+}
+
+/** Whether a sibling or an operation can hold it up. A Job runs once, and has a record of its own. */
+function isOrdered(facts: Facts, child: Child): boolean {
+  const { groupKind, after, candidates } = child;
   return groupKind !== JOB &&
-    (after.length > 0 || candidates.some(({ declaration }) => declaration.suppliers.length > 0));
+    (after.length > 0 || mayBeHeld(facts, child) ||
+      candidates.some(({ declaration }) => declaration.suppliers.length > 0));
 }
 
 /** Another replica may have written the child since we did, so the record has the last word. */
@@ -43,11 +52,15 @@ function lastAppliedOf({ cr, record, history }: Facts, { key, groupKind, name }:
   return stored && stored.hash !== remembered?.hash ? stored : remembered ?? stored;
 }
 
-/** Undefined if someone else has removed or replaced it. */
+export function hasBeenApplied(facts: Facts, child: Child): boolean {
+  return !!lastAppliedOf(facts, child);
+}
+
+/** Without any patches of `set` steps. Undefined if someone else has removed or replaced it. */
 function hashIn({ marks }: Facts, live: KubeObject | undefined): string | undefined {
   const hash = live?.metadata.annotations?.[HASH_ANNOTATION];
   const fields = asObject(live && applyEntryOf(live, marks.manager)?.fieldsV1);
-  return hash && lostFields(fields, withPath({}, HASH_PATH, hash)).length === 0 ? hash : undefined;
+  return hash && lostFields(fields, withPath({}, HASH_PATH, hash)).length === 0 ? unpatchedHash(hash) : undefined;
 }
 
 function fieldsIn({ marks }: Facts, live: KubeObject): string {
@@ -77,7 +90,7 @@ function originOfSecrets({ cr: { metadata }, revision }: Facts): string {
 /** What each child that can be held up was last given, by key. For when this reconcile's writes are over. */
 export function appliedAmong(facts: Facts, children: readonly Child[]): Map<string, Applied> {
   return new Map(
-    children.filter(isOrdered).flatMap((child) => {
+    children.filter((child) => isOrdered(facts, child)).flatMap((child) => {
       const applied = appliedNow(facts, child);
       return applied ? [[child.key, applied]] : [];
     }),
@@ -89,7 +102,7 @@ function appliedNow(facts: Facts, child: Child): Applied | undefined {
   const last = lastAppliedOf(facts, child);
   const liveHash = hashIn(facts, live);
   if (!live || !liveHash) return last;
-  const isCurrent = desired ? desired.hash === liveHash : options.once && !unapplied(child);
+  const isCurrent = desired ? (child.unpatched ?? desired).hash === liveHash : options.once && !unapplied(child);
   const isHidden = hidesHash(facts, child);
   const hash = !isHidden ? liveHash : isCurrent ? originOfSecrets(facts) : "";
   const known: Applied = last?.hash === hash || (isHidden && !isCurrent) ? { ...last, hash } : { hash };
@@ -98,8 +111,9 @@ function appliedNow(facts: Facts, child: Child): Applied | undefined {
   const hasDrifted = differenceOf(facts.marks, live, desired, facts.history.settledAt(key));
   return {
     hash,
-    fields: hasDrifted ? known.fields : fieldsIn(facts, live),
-    manifest: known.manifest ?? (mayBeCopied(facts, child) ? packed(child, desired.manifest) : undefined),
+    fields: hasDrifted || child.patches ? known.fields : fieldsIn(facts, live),
+    manifest: known.manifest ??
+      (mayBeCopied(facts, child) ? packed(child, (child.unpatched ?? desired).manifest) : undefined),
   };
 }
 
@@ -129,13 +143,18 @@ export function toRecord(
     groupKind === NAMESPACE && candidates.some(({ declaration }) => mayBeUnready(declaration))
   );
   let room = MOST_STORED_BYTES;
-  const entries = children.flatMap((child) => {
+  // A patch can't be taken off a held child without its manifest, so those go first, and wherever the child is.
+  const setIds = stepsOf(facts.revision.operations, "set").map(({ child }) => child);
+  const isNeeded = (child: Child) => mayBeHeld(facts, child) && hasId(child, setIds);
+  const entries = children.toSorted((a, b) => Number(isNeeded(b)) - Number(isNeeded(a))).flatMap((child) => {
     const { key, groupKind, name, candidates, after, waitingFor } = child;
     const entry = applied.get(key);
-    const mayWait = waitingFor || candidates.some(({ declaration }) => declaration.after.length > 0) ||
+    const mayWait = waitingFor || mayBeHeld(facts, child) || candidates.some(({ declaration }) =>
+      declaration.after.length > 0
+    ) ||
       slowHomes.some((home) => after.includes(home.key));
     if (!entry || !mayWait) return [];
-    const fits = isBesideRecord(facts, child) && (room -= entry.manifest?.length ?? 0) >= 0;
+    const fits = (isBesideRecord(facts, child) || isNeeded(child)) && (room -= entry.manifest?.length ?? 0) >= 0;
     return [[idOf(facts.cr, groupKind, name), fits ? entry : { ...entry, manifest: undefined }] as const];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
@@ -143,20 +162,21 @@ export function toRecord(
 
 /** The child with the manifest that it was last given. Undefined if it has had none, or that is no longer known. */
 export function asLastApplied(facts: Facts, child: Child): Child | undefined {
-  if (!isOrdered(child) || child.awaitsHook) return undefined;
-  const { live, desired, ownership, options, fixesClaims } = child;
+  if (!isOrdered(facts, child) || child.awaitsHook) return undefined;
+  const { live, ownership, options, fixesClaims } = child;
+  const desired = child.unpatched ?? child.desired;
   const last = lastAppliedOf(facts, child);
   const hash = hashIn(facts, live) ?? last?.hash;
   if (desired && (hash === desired.hash || (hash === originOfSecrets(facts) && hidesHash(facts, child)))) return child;
   if (!last?.manifest || !options.reconcile) return undefined;
   const manifest = parseJson(inflateRawSync(Buffer.from(last.manifest, "base64")).toString()) as KubeObject;
   const earlier = desiredOf(manifest, ownership, options, fixesClaims);
-  return earlier.hash === hash ? { ...child, desired: earlier } : undefined;
+  return earlier.hash === hash ? withManifest(child, earlier) : undefined;
 }
 
 /** What has happened to a child that waits, and that repairs have left as it is. */
 export function damageTo(facts: Facts, child: Child): "is gone" | "has drifted" | undefined {
-  const last = isOrdered(child) ? lastAppliedOf(facts, child) : undefined;
+  const last = isOrdered(facts, child) ? lastAppliedOf(facts, child) : undefined;
   if (!child.live) return last && "is gone";
   const hasChanged = last?.fields && last.fields !== fieldsIn(facts, child.live);
   return hasChanged && !asLastApplied(facts, child) ? "has drifted" : undefined;

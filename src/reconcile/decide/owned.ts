@@ -38,9 +38,9 @@ function oursAmong(parent: Parent, found: readonly Labelled[], declared: Declare
   return [...owned.values()];
 }
 
-export function undeclaredAmong(owned: readonly Owned[], { children }: Rendering): Owned[] {
+export function undeclaredAmong(owned: readonly Owned[], { children, stepJobs }: Rendering): Owned[] {
   const declared = new Set(children.map(({ key }) => key));
-  return owned.filter(({ key }) => !declared.has(key));
+  return owned.filter(({ key }) => !declared.has(key) && !stepJobs.has(key));
 }
 
 /** Its id in the CR's state. */

@@ -8,6 +8,7 @@ import { assess, type Blocker, blockerOfUnready, mainBlocker } from "../../rende
 import type { Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
 import { failuresIn, isRemoval, type Owned, removalFailure, type Result } from "../change.ts";
+import { type OperationsSummary, summariseOperations } from "../operations/summary.ts";
 import type { Facts, Parent } from "./facts.ts";
 import { damageTo } from "./last-applied.ts";
 import { isLeftOver, isRunning } from "./safety.ts";
@@ -19,11 +20,25 @@ export interface Summary {
   readonly blockers: ReadonlyMap<string, Blocker | undefined>;
   /** The one that the status names. */
   readonly blocker?: Blocker;
+  readonly operations?: OperationsSummary;
   /** Absent where pruning failed. */
   readonly pruned?: { readonly leftOver?: string };
 }
 
-export function summarise(facts: Facts, rendering: Rendering, results: readonly Result[]): Summary {
+/** `waitingFor` is what a run's step waits for. */
+export function summarise(
+  facts: Facts,
+  rendering: Rendering,
+  results: readonly Result[],
+  waitingFor?: string,
+): Summary {
+  const summary = summariseChildren(facts, rendering, results);
+  if (facts.revision.operations.length === 0) return summary;
+  const operations = summariseOperations(facts, rendering, waitingFor);
+  return { ...summary, operations, blocker: mainBlocker([operations.blocker, summary.blocker]) };
+}
+
+function summariseChildren(facts: Facts, rendering: Rendering, results: readonly Result[]): Summary {
   const { world } = facts;
   const blockers = assess(rendering, world, failuresIn(results));
   const own = withDamage(facts, rendering, blockers);

@@ -51,6 +51,8 @@ export interface LastStored {
   record?: CrRecord;
   /** The CR as its rules last accepted it. */
   accepted?: KubeObject;
+  /** The server has shown that the cache has all that an earlier leader recorded. */
+  isRecordCurrent?: boolean;
   /** The runtime isn't permitted to read records. */
   isRecordForbidden?: boolean;
   /** The CR is being deleted with `--cascade=orphan`, which shows only for a moment. */

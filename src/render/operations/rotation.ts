@@ -1,7 +1,10 @@
 // What a CR's operations ask of a Secret that rotates.
 import type { Revision } from "../../compile/revision.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { standingIn } from "../../metadata/ledger.ts";
+import { rotationsOf } from "../../metadata/rotation.ts";
 import type { World } from "../world.ts";
+import { ledgerOf, settledValue } from "./scope.ts";
 
 export interface RotationDemand {
   /** An operation on the last rotation has yet to succeed, so the previous values stay. */
@@ -13,6 +16,15 @@ export interface RotationDemand {
 }
 
 /** `secret` is the live object of the child with that id. */
-export function rotationDemand(_revision: Revision, _world: World, _id: string, _secret: KubeObject): RotationDemand {
-  return { isAwaited: false, isRequested: false, isBarred: false };
+export function rotationDemand({ operations }: Revision, world: World, id: string, secret: KubeObject): RotationDemand {
+  const ledger = ledgerOf(world);
+  const following = operations.filter(({ trigger }) => trigger?.is === "rotation" && trigger.id === id);
+  const isAwaited = following.some((operation) =>
+    ledger.run?.operation === operation.name || settledValue(operation, ledger) !== rotationsOf(secret)
+  );
+  return {
+    isAwaited,
+    isRequested: !isAwaited && following.some(({ name }) => standingIn(ledger, name).request),
+    isBarred: !!ledger.run,
+  };
 }

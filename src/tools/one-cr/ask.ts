@@ -5,13 +5,13 @@ import { UserError } from "../../common/errors.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { ignoring } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { type Answer, commandOn, isPaused, REQUEST_PREFIX, requestsIn } from "../../metadata/requests.ts";
+import { type Answer, commandOn, isPaused, type Request, REQUEST_PREFIX, requestsIn } from "../../metadata/requests.ts";
 import { describeCr, follow, instancesOf, type Target, WRITING } from "./target.ts";
 
 export class Unanswered extends UserError {}
 
 /** A request that isn't answered is taken back, so that nothing comes of it later. */
-export async function ask(target: Target, child?: string): Promise<Answer | "gone"> {
+export async function ask(target: Target, request: Omit<Request, "instance"> = {}): Promise<Answer | "gone"> {
   const { client, kind: { resource }, cr, cr: { metadata }, instance } = target;
   if (isPaused(cr)) throw pausedError(target);
   const instances = instancesOf(cr);
@@ -21,7 +21,7 @@ export async function ask(target: Target, child?: string): Promise<Answer | "gon
   const key = REQUEST_PREFIX + randomUUID().slice(0, 8);
   const annotate = (value: string | null) =>
     client.patch(resource, metadata, { metadata: { uid: metadata.uid, annotations: { [key]: value } } }, WRITING);
-  const object = await annotate(stringifyJson({ instance, child }));
+  const object = await annotate(stringifyJson({ instance, ...request }));
   let answer: Answer | undefined;
   // It waits for the annotation to go too, so that the command leaves the CR as it found it.
   function endIn(cr: KubeObject | undefined): "gone" | "paused" | "removed" | undefined {

@@ -48,7 +48,7 @@ export async function rerun(target: Target, word: string, all: boolean): Promise
 }
 
 async function jobsFor(target: Target, word: string, all: boolean): Promise<EndedJob[]> {
-  const answer = await ask(target, word);
+  const answer = await ask(target, { child: word });
   const subject = describeCr(target.cr);
   if (answer === "gone") throw new UserError(`${subject} has been deleted`);
   if (answer.refusal) throw new UserError(`Cannot run a Job of ${subject} again. ${answer.refusal}`);

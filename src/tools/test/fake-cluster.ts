@@ -80,7 +80,7 @@ export class FakeCluster {
   /** One reconcile. With `allReady`, every child is ready as soon as it is written. */
   reconcile(moment: Moment, allReady: boolean): Rounds<ReturnType<typeof goalFor>> & { facts: Facts } {
     const { admission, hook } = moment;
-    return this.#runRounds(moment, allReady, ({ world }) => goalFor(admission, hook, admission.render(hook, world)));
+    return this.#runRounds(moment, allReady, (facts) => goalFor(admission, facts, admission.render(hook, facts.world)));
   }
 
   /** Deletes the CR once it is ready. Its `onDelete` Jobs succeed, and each child goes at once. */
