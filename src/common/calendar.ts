@@ -20,6 +20,21 @@ export function formatTime(instant: number): string {
   return new Date(instant).toISOString().replace(/\.\d+Z$/, "Z");
 }
 
+const RFC_3339 = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/i;
+
+/** Undefined unless the text is a time in RFC 3339. */
+export function parseTime(text: string): number | undefined {
+  const [, day] = RFC_3339.exec(text) ?? [];
+  const instant = Date.parse(text);
+  // `Date.parse` takes the 31st of February for a day in March.
+  return day && !Number.isNaN(instant) && formatTime(Date.parse(day)).startsWith(day) ? instant : undefined;
+}
+
+/** The milliseconds since midnight, also before 1970. */
+export function timeOfDay(wallTime: number): number {
+  return (wallTime % DAY_MS + DAY_MS) % DAY_MS;
+}
+
 const formats = new RecentMap<Intl.DateTimeFormat>(100);
 
 /** Throws a `RangeError` for a zone that isn't known. */
@@ -50,12 +65,12 @@ export function wallTimeAt(timeZone: string, instant: number): Date {
 
 /** When the clock next shows this many minutes past midnight, or jumps, if that comes first. */
 export function nextTimeOfDay(timeZone: string, after: number, minutes: number): number {
-  const waitMs = (minutes * MINUTE_MS - wallTimeAt(timeZone, after).getTime() % DAY_MS + DAY_MS) % DAY_MS || DAY_MS;
+  const waitMs = timeOfDay(minutes * MINUTE_MS - wallTimeAt(timeZone, after).getTime()) || DAY_MS;
   return jumpBetween(timeZone, after, after + waitMs) ?? after + waitMs;
 }
 
 function firstWallTime({ times, isOn }: Schedule, from: number): number | undefined {
-  const today = from - from % DAY_MS;
+  const today = from - timeOfDay(from);
   for (let day = today; day < today + MOST_DAYS_AHEAD * DAY_MS; day += DAY_MS) {
     const time = isOn(new Date(day)) ? times.find((minutes) => day + minutes * MINUTE_MS >= from) : undefined;
     if (time !== undefined) return day + time * MINUTE_MS;

@@ -26,9 +26,15 @@ export interface DeclaredEvent extends Place {
   readonly guard: Guard;
 }
 
+const MOST = { metrics: 20, events: 50 };
+
 export const NO_SIGNALS: Signals = { metrics: [], events: [] };
 
 export function compileSignals(box: SourceNode | undefined, compiler: Compiler): Signals {
+  for (const [key, most] of Object.entries(MOST)) {
+    const { length, [most]: surplus } = itemsAt(box, key);
+    if (surplus) compiler.diagnostics.error(surplus.origin, `An entry takes at most ${most} ${key}, got ${length}`);
+  }
   return { metrics: compileMetrics(box, compiler), events: compileEvents(box, compiler) };
 }
 

@@ -40,6 +40,8 @@ export interface Scope {
   readonly needsHook?: (reads: readonly Path[]) => boolean;
   /** The names under `.cross` of which it isn't known what they are. Any other that is missing does not exist. */
   readonly unknownCross?: ReadonlySet<string>;
+  /** Not all objects have been looked up yet, so a false condition is no break in a `for`. */
+  readonly isProvisional?: boolean;
 }
 
 export interface Secrecy {
@@ -232,7 +234,9 @@ export function holds(condition: Condition, outer: Scope): boolean {
   // Each element of a loop has its own time.
   const element = [item, self].map((one) => getPath(one, ["metadata", "name"]) ?? one ?? null);
   const key = shortHash(lasting.key + canonicalJson(element)).slice(0, 12);
-  return clockOf(budget).timeline.hasHeld(key, isMet !== isNegated, ms);
+  const { timeline } = clockOf(budget);
+  if (outer.isProvisional) return isMet !== isNegated && timeline.wouldHaveHeld(key, ms);
+  return timeline.hasHeld(key, isMet !== isNegated, ms);
 }
 
 /** Gives a fault in reading a value the place of that value. */

@@ -14,4 +14,11 @@ export class RenderBudget extends Budget {
     this.timeline = timeline;
     this.timeZone = timeZone;
   }
+
+  /** A fresh budget that knows the same, on another timeline. */
+  on(timeline: Timeline, meter?: Meter): RenderBudget {
+    const other = new RenderBudget({ meter, timeline }, this.timeZone);
+    for (const [kind, how] of this.reporting) other.reporting.set(kind, how);
+    return other;
+  }
 }

@@ -1,5 +1,13 @@
 // The functions and conditions that depend on the time. Each tells the timeline when its answer next changes.
-import { DAY_MS, formatTime, MINUTE_MS, nextInSchedule, nextTimeOfDay, wallTimeAt } from "../common/calendar.ts";
+import {
+  formatTime,
+  MINUTE_MS,
+  nextInSchedule,
+  nextTimeOfDay,
+  parseTime,
+  timeOfDay,
+  wallTimeAt,
+} from "../common/calendar.ts";
 import { parseDuration } from "../common/duration.ts";
 import { UserError } from "../common/errors.ts";
 import { asObject, type Json } from "../common/json.ts";
@@ -8,7 +16,6 @@ import { RenderBudget } from "./render-budget.ts";
 
 /** Asking for a zone's offset is slow. */
 const STEPS_PER_LOOK = 100;
-const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/i;
 const LONGEST_TEXT = 64;
 
 export function clockOf(budget: Budget): RenderBudget {
@@ -23,8 +30,8 @@ function short(value: Json | undefined): string {
 /** Undefined for a time that is missing. */
 export function readTime(time: Json): number | undefined {
   if (time === null || time === "") return undefined;
-  const instant = RFC_3339.test(short(time)) ? Date.parse(short(time)) : NaN;
-  if (Number.isNaN(instant)) throw new UserError("Expected a time such as 2030-01-31T09:00:00Z");
+  const instant = parseTime(short(time));
+  if (instant === undefined) throw new UserError("Expected a time such as 2030-01-31T09:00:00Z");
   return instant;
 }
 
@@ -54,7 +61,7 @@ function isInWindow(after: number, before: number, budget: Budget): boolean {
   const { timeline, timeZone } = clockOf(budget);
   if (after === before) return true;
   budget.step(4 * STEPS_PER_LOOK);
-  const minutes = wallTimeAt(timeZone, timeline.now).getTime() % DAY_MS / MINUTE_MS;
+  const minutes = timeOfDay(wallTimeAt(timeZone, timeline.now).getTime()) / MINUTE_MS;
   const isOpen = after < before ? minutes >= after && minutes < before : minutes >= after || minutes < before;
   timeline.wakeAt(nextTimeOfDay(timeZone, timeline.now, isOpen ? before : after));
   return isOpen;

@@ -7,11 +7,13 @@ export class Timeline {
   readonly now: number;
   readonly #recorded: () => HeldSince | undefined;
   #next: number | undefined;
+  /** The start of a condition that is first seen to hold. */
+  #newSince: number;
   /** Undefined stands for a condition that was found not to hold. */
   #judged: Map<string, number | undefined> | undefined;
 
   constructor(now: number, recorded: () => HeldSince | undefined = () => undefined) {
-    this.now = now;
+    this.now = this.#newSince = now;
     this.#recorded = recorded;
   }
 
@@ -30,11 +32,26 @@ export class Timeline {
     return instant <= this.now;
   }
 
+  /** The same moment, on which a `for` that has no recorded start counts as over. Nothing on it shows on this one. */
+  withoutNewWaits(): Timeline {
+    const ahead = new Timeline(this.now, this.#recorded);
+    ahead.#newSince = -Infinity;
+    return ahead;
+  }
+
+  /** As `hasHeld`, for a value that may yet be corrected. It notes nothing. */
+  wouldHaveHeld(key: string, ms: number): boolean {
+    return this.#startOf(key) + ms <= this.now;
+  }
+
+  #startOf(key: string): number {
+    return (this.#judged?.has(key) ? this.#judged.get(key) : this.#recorded()?.[key]) ?? this.#newSince;
+  }
+
   /** Notes whether a condition holds now, and says whether it has for `ms`. */
   hasHeld(key: string, holds: boolean, ms: number): boolean {
-    const judged = this.#judged ??= new Map();
-    const since = holds ? (judged.has(key) ? judged.get(key) : this.#recorded()?.[key]) ?? this.now : undefined;
-    judged.set(key, since);
+    const since = holds ? this.#startOf(key) : undefined;
+    (this.#judged ??= new Map()).set(key, since);
     return since !== undefined && this.hasReached(since + ms);
   }
 

@@ -24,6 +24,7 @@ export const REASONS = [
   "OperationRunning",
   "OperationWaiting",
   "ReconcileFailed",
+  "RecordForbidden",
   "Refused",
   "RenderFailed",
   "StatusUnsettled",

@@ -11,6 +11,7 @@ import { admit, keepAccepted } from "./cr/admit.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { expire } from "./cr/expire.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
+import { requireTimes } from "./cr/times.ts";
 import { goalFor } from "./decide/decide.ts";
 import { isExpired } from "./decide/expiry.ts";
 import { summarise } from "./decide/summary.ts";
@@ -32,6 +33,7 @@ export async function converge(run: Run): Promise<Report> {
   let output: HookOutput | undefined;
   let report: Report;
   try {
+    requireTimes(run);
     if (admission.verdict === "accepted" || admission.verdict === "reverted") output = await runHook(run, admission.cr);
     report = await bringInLine(run, admission, output, results);
   } catch (error) {

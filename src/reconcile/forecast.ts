@@ -13,6 +13,7 @@ import { type Change, isBlock, isRemoval } from "./change.ts";
 import { admit } from "./cr/admit.ts";
 import { ownedFields } from "./cr/write-status.ts";
 import { decide, goalFor } from "./decide/decide.ts";
+import { wouldExpire } from "./decide/expiry.ts";
 import { type Facts, withState } from "./decide/facts.ts";
 import { stateBeforeWrites } from "./decide/next-state.ts";
 import { decidePrune } from "./decide/prune.ts";
@@ -24,7 +25,7 @@ import { childrenForHook } from "./run-hook.ts";
 import { type Run, startRun, withFacts } from "./run.ts";
 
 export interface Forecast {
-  /** Whether a child would be written or removed, or the CR would no longer be Ready. */
+  /** Whether a child would be written or removed, or the CR would be deleted or no longer Ready. */
   readonly changes: boolean;
   readonly deletions: readonly Omit<Deletion, "cr">[];
   /** A trial is due where the hook has changed, or something failed. It is made just before the CR's wave. */
@@ -102,12 +103,14 @@ export async function forecast(run: Run, options: ForecastOptions, steps = 0): P
   const recreated = [];
   for (const child of rendering?.children ?? []) if (await wouldRecreate(run, child)) recreated.push(child);
   const deleted = changes.filter(isRemoval).filter(({ is }) => is === "prune" || is === "keep");
+  const expires = !!rendering && !admission.denial && wouldExpire(writer.revision, rendering.scope);
   const deletions = [
+    ...expires ? [{ ...writer.cr.metadata, resource: writer.kind.resource, action: "delete" as const }] : [],
     ...deleted.map(({ object: { resource, live } }) => ({ ...live.metadata, resource, action: "delete" as const })),
     ...recreated.map(({ kind: { resource }, name }) => ({ ...name, resource, action: "recreate" as const })),
   ].map(({ resource, name, action }) => ({ kind: resource.kind, name: writer.mask.text(name), action }));
   return {
-    changes: lacksResult || harms || !!nextStatus || (isReady && !!admission.denial) || changes.length > 0,
+    changes: lacksResult || expires || harms || !!nextStatus || (isReady && !!admission.denial) || changes.length > 0,
     deletions,
     trial: isTrial
       ? "done"

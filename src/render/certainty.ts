@@ -57,7 +57,8 @@ export function isDecisive(condition: Condition, scope: Scope): boolean {
 function wantsAbsence(condition: Condition, path: Path, scope: Scope): boolean {
   if (path.length !== 2) return false;
   const data = withPath(scope.data, path, Array.isArray(getPath(scope.data, path)) ? [] : undefined);
-  return recover(() => holds(condition, { ...scope, data }), RenderError, () => false);
+  // Without its `for`, whose time must not start on what is only supposed.
+  return recover(() => holds({ ...condition, lasting: undefined }, { ...scope, data }), RenderError, () => false);
 }
 
 function mayReadStatus({ subject, tests }: Condition, path: Path): boolean {

@@ -5,7 +5,6 @@ import type { DeclaredMetric } from "../compile/signals.ts";
 import { AwaitsHook, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, leniently, type Scope } from "../expression/evaluate.ts";
 import type { Value } from "../expression/expression.ts";
-import { RenderBudget } from "../expression/render-budget.ts";
 import { clockOf } from "../expression/time.ts";
 import { Timeline } from "../expression/timeline.ts";
 import { ANY, mapOf, STRING } from "../kube/field-type.ts";
@@ -51,14 +50,13 @@ function valueOf(value: Value, scope: Scope, mask: Mask | undefined): Series["va
   if (value.kind !== "template" || !value.template.calls.has("secondsSince")) {
     return number === undefined ? undefined : () => number;
   }
-  const [{ data }, { reporting, timeline, timeZone }] = [scope, clockOf(scope.budget)];
-  function ageAt(now: number): number | undefined {
-    const budget = new RenderBudget({ meter: limitedMeter(), timeline: new Timeline(now) }, timeZone);
-    for (const [kind, how] of reporting) budget.reporting.set(kind, how);
-    return numberOf(value, { data, budget, lenient: true });
-  }
+  // A copy, since the render's own budget would keep its whole reconcile in memory.
+  const [{ data }, own] = [scope, clockOf(scope.budget)];
+  const budget = own.on(new Timeline(own.timeline.now));
+  const ageAt = (now: number) =>
+    numberOf(value, { data, budget: budget.on(new Timeline(now), limitedMeter()), lenient: true });
   // A fault is told now, since a scrape has nobody to tell.
-  if (ageAt(timeline.now) === undefined) return undefined;
+  if (ageAt(budget.timeline.now) === undefined) return undefined;
   return (now) => recover(() => ageAt(now), RenderError, () => undefined);
 }
 

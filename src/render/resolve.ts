@@ -64,7 +64,11 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
     for (const { name, value } of variables) {
       delete vars[name];
       try {
-        const result = evaluate(value, ANY, { ...scope, onLeftOut: (part) => isFinal && leftOut.add(part) });
+        const result = evaluate(value, ANY, {
+          ...scope,
+          isProvisional: !isFinal,
+          onLeftOut: (part) => isFinal && leftOut.add(part),
+        });
         if (result !== undefined) setKey(vars, name, result);
       } catch (error) {
         // The variable stays missing, so whatever prints it waits.

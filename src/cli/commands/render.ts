@@ -1,4 +1,5 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { parseTime } from "../../common/calendar.ts";
 import { UserError } from "../../common/errors.ts";
 import { Diagnostics } from "../../katalog/diagnostics.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
@@ -17,6 +18,7 @@ import type { Terminal } from "../terminal.ts";
 interface RenderFlags extends PrintFlags {
   cr: string[];
   observed?: string[];
+  now?: number;
 }
 
 export function addRender(program: Command, terminal: Terminal): void {
@@ -24,6 +26,7 @@ export function addRender(program: Command, terminal: Terminal): void {
     .description("Print the children of each CR, without a cluster")
     .addOption(crOption())
     .addOption(repeatable("--observed <path>", "a file of live objects, for templates that read them"))
+    .option("--now <time>", "the time to render at, such as 2030-01-31T09:00:00Z", parseNow)
     .addOption(outputOption("YAML documents, or a JSON List").default("yaml"))
     .addHelpText("after", examples("ork render --cr cr.yaml", "kubectl get websites -o yaml | ork render --cr -"))
     .action((flags: RenderFlags, command: Command) => {
@@ -32,10 +35,16 @@ export function addRender(program: Command, terminal: Terminal): void {
     });
 }
 
+function parseNow(text: string): number {
+  const time = parseTime(text);
+  if (time === undefined) throw new InvalidArgumentError("Expected a time such as 2030-01-31T09:00:00Z.");
+  return time;
+}
+
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
   const { runPipeline } = await import("../../render/pipeline.ts");
-  const { notesOnSignals } = await import("../../render/signal-notes.ts");
+  const { notesBeyondChildren } = await import("../render-notes.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
@@ -58,12 +67,12 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const failures = new Diagnostics();
   const manifests = crs.flatMap(({ object, node }) => {
     try {
-      const { revision, world } = cluster.prepare(object, observed);
+      const { revision, world } = cluster.prepare(object, observed, flags.now);
       const admission = runPipeline(revision, object, world);
       for (const warning of admission.warnings) note(object, `Warning: ${warning}`);
       const { rendering, stall } = admission.render({ is: "not run" });
       if (stall) throw stall;
-      const notes = [...notesOn(rendering), ...notesOnSignals(revision.signals, rendering.scope, world.timeline.now)];
+      const notes = [...notesOn(rendering), ...notesBeyondChildren(revision, rendering.scope)];
       for (const text of notes) note(object, text);
       return rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
     } catch (error) {

@@ -2,9 +2,7 @@ import * as z from "zod";
 import { anyOf, when } from "./conditions.ts";
 import { refuse, text } from "./values.ts";
 
-const MOST_METRICS = 20;
 const MOST_LABELS = 8;
-const MOST_EVENTS = 50;
 
 const NAME = /^[A-Za-z][A-Za-z0-9_]{0,127}$/;
 const NAME_RULE = 'at most 128 letters, digits and "_", with a letter first';
@@ -20,28 +18,30 @@ const metricName = z.string().regex(NAME, NAME_RULE).superRefine((name, context)
   refuse(context, message, "Begin the name with that of your kind, as in website_ready_replicas");
 });
 
-const labels = z.record(z.string(), z.string()).superRefine((labels, context) => {
+function checkLabels({ labels = {} }: { labels?: Record<string, string> }, context: z.RefinementCtx): void {
   const names = Object.keys(labels);
-  if (names.length > MOST_LABELS) refuse(context, `A metric takes at most ${MOST_LABELS} labels, got ${names.length}`);
-  for (const name of names) {
-    if (!NAME.test(name)) refuse(context, `A label's name must be ${NAME_RULE}, got "${name}"`, undefined, name);
-    if (name !== "namespace" && name !== "name") continue;
-    refuse(context, `The label "${name}" is set by the runtime, from the CR`, "Remove it, or pick another name", name);
+  if (names.length > MOST_LABELS) {
+    refuse(context, `A metric takes at most ${MOST_LABELS} labels, got ${names.length}`, undefined, "labels");
   }
-});
-
-function atMost(most: number, what: string): (items: unknown[], context: z.RefinementCtx) => void {
-  return ({ length }, context) => {
-    if (length > most) refuse(context, `An entry takes at most ${most} ${what}, got ${length}`);
-  };
+  for (const name of names) {
+    if (!NAME.test(name)) {
+      refuse(context, `A label's name must be ${NAME_RULE}, got "${name}"`, undefined, "labels", name);
+    } else if (name === "namespace" || name === "name") {
+      refuse(context, `The label "${name}" is set by the runtime, from the CR`, "Pick another name", "labels", name);
+    }
+  }
 }
 
-export const metrics = z.array(z.strictObject({
-  name: metricName.describe("The gauge's name in Prometheus"),
-  help: text.optional().describe("What it measures"),
-  value: z.union([z.string(), z.number(), z.boolean()]).describe("A number or a template; nil gives no series"),
-  labels: labels.optional().describe("Labels beside `namespace` and `name`; each may be a template"),
-})).superRefine(atMost(MOST_METRICS, "metrics"));
+export const metrics = z.array(
+  z.strictObject({
+    name: metricName.describe("The gauge's name in Prometheus"),
+    help: text.optional().describe("What it measures"),
+    value: z.union([z.string(), z.number(), z.boolean()]).describe("A number or a template; nil gives no series"),
+    labels: z.record(z.string(), z.string()).optional().describe(
+      "Labels beside `namespace` and `name`; each may be a template",
+    ),
+  }).superRefine(checkLabels),
+);
 
 export const events = z.array(
   z.strictObject({
@@ -55,4 +55,4 @@ export const events = z.array(
     if ([when, anyOf].flat().length > 0) return;
     refuse(context, 'An Event needs "when" or "anyOf"', "It is recorded when they turn true");
   }),
-).superRefine(atMost(MOST_EVENTS, "Events"));
+);

@@ -15,7 +15,7 @@ import type { Reporter } from "../reporter.ts";
 import type { CrWriter } from "./cr-writer.ts";
 import { wasServed, wroteState } from "./provenance.ts";
 
-const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork generate rbac" grants`;
+export const LACK = `it needs list and watch on ${resourceName(RECORDS)}, which "ork generate rbac" grants`;
 
 /** Reads and writes a CR's record during one reconcile. Without permission for records, the CR's state stands in. */
 export class RecordKeeper {

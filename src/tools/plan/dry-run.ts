@@ -1,11 +1,14 @@
 // Reconciles one CR with a client that changes nothing, until its status is at rest, and returns the changes as findings.
 import { messageOf } from "../../common/errors.ts";
+import type { Revision } from "../../compile/revision.ts";
 import { Store } from "../../engine/store.ts";
-import type { KubeObject } from "../../kube/objects.ts";
+import { locate } from "../../katalog/diagnostics.ts";
+import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import { netChanges, netResults, removalFailure, type Result } from "../../reconcile/change.ts";
 import type { Context } from "../../reconcile/context.ts";
 import { converge } from "../../reconcile/converge.ts";
 import { writeStatus } from "../../reconcile/cr/write-status.ts";
+import { wouldExpire } from "../../reconcile/decide/expiry.ts";
 import { type Forecast, forecast, UNKNOWN } from "../../reconcile/forecast.ts";
 import { newMemory } from "../../reconcile/memory/memory.ts";
 import { NOTHING } from "../../reconcile/report.ts";
@@ -58,6 +61,7 @@ export async function dryRun(
 
   let report = NOTHING;
   let failure: unknown;
+  let expires = false;
   const steps: (readonly Result[])[] = [];
   try {
     for (let isMoving = true; isMoving;) {
@@ -67,11 +71,12 @@ export async function dryRun(
       if (!report.blockers || removalFailure(report.results)) failure = report.error;
       // Any part of the status may come from the hook, which hasn't run.
       const { findings, denial } = report;
-      isMoving = !!findings?.scope && !failure && !denial && !run.writer.hasHooks &&
+      expires = !!findings?.scope && !denial && wouldExpire(shared.revision, findings.scope);
+      isMoving = !!findings?.scope && !expires && !failure && !denial && !run.writer.hasHooks &&
         await writeStatus(run, findings) === 0;
     }
     const scope = report.findings?.scope;
-    if (scope) {
+    if (scope && !expires) {
       const { series, faults } = measure(shared.revision.signals.metrics, scope);
       const { mask } = run.writer;
       for (const { message } of faults) warnings.add(mask.text(message));
@@ -83,6 +88,7 @@ export async function dryRun(
   }
   shared.cache.endReads(run.key);
   signal.throwIfAborted();
+  if (expires) return { findings: [expiryOf(cr, shared.revision)], warnings, signals };
 
   const explanation = new Explanation({
     cr,
@@ -93,4 +99,11 @@ export async function dryRun(
     failure: failure ? messageOf(failure) : undefined,
   });
   return { findings: explanation.findings(), warnings, signals };
+}
+
+/** Whatever else would change goes with the CR. */
+function expiryOf({ kind, metadata }: KubeObject, { deleteWhen }: Revision): Finding {
+  const wait = deleteWhen.some(({ lasting }) => lasting) ? ', or will once a new "for" has passed' : "";
+  const message = `deleteWhen (${locate(deleteWhen[0]!.origin)}) holds${wait}. Its children go as on any deletion`;
+  return { action: "delete", kind, name: keyOf(metadata), owner: keyOf(metadata), message };
 }

@@ -7,6 +7,7 @@ import type { FieldChange } from "./fields.ts";
 export const ACTIONS = [
   "fail",
   "refuse",
+  "delete",
   "recreate",
   "prune",
   "left-over",
