@@ -9,6 +9,7 @@ import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../ku
 import { SELECTOR } from "../metadata/controlled.ts";
 import { conditionFieldsOf, markEmptiedMaps } from "../metadata/field-set.ts";
 import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
+import { RESTART_PATH } from "../metadata/rotation.ts";
 import { SELECTED_INSTANCE } from "../render/child.ts";
 import { outlineOf } from "./outline.ts";
 
@@ -81,6 +82,9 @@ export function pathsRead(revision: Revision, groupKind: string): readonly Path[
     return !kind || groupKindOf(kind) === groupKind;
   });
   const paths: Path[] = ofKind.some(({ showsPods }) => showsPods) ? [SELECTOR, ["spec", "nodeName"]] : [];
+  const watched = revision.children.flatMap(({ watched }) => watched ?? []);
+  if (ofKind.some((child) => child.tls || watched.includes(child))) return WHOLE;
+  if (ofKind.some(({ watched }) => watched?.length)) paths.push(RESTART_PATH);
   for (const [root, key, ...below] of revision.reads) {
     if (root === undefined) return WHOLE;
     if (root === "self" && ofKind.some(({ readyWhen }) => readyWhen.length > 0)) {

@@ -21,6 +21,7 @@ import { fieldOf, isMistake } from "./fields.ts";
 import { describeKind } from "./kinds.ts";
 import { checkOperation, shapeOfOperations, type Siblings } from "./operations.ts";
 import { withPodsShape } from "./pods.ts";
+import { contextOfContents, withRotationShape } from "./rotation.ts";
 import { checkScale } from "./scale.ts";
 import { oneOf, type Shape, shapeOf, UNKNOWN, withMembers } from "./shape.ts";
 import { checkSignalTypes } from "./signals.ts";
@@ -136,10 +137,11 @@ function typeOfChild(child: LinkedChild, findKind: FindKind): FieldType {
 function shapeOfOthers(
   type: FieldType,
   name: string,
-  of: { kind?: string; showsPods?: boolean },
+  of: { kind?: string; showsPods?: boolean; ages?: boolean },
   collect?: (type: FieldType) => FieldType,
 ): Shape {
-  const one = withPodsShape({ ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true }, of);
+  const plain = { ...shapeOf(type, collect ? `${name}[]` : name), isOtherObject: true };
+  const one = withRotationShape(withPodsShape(plain, of), of);
   return collect ? { ...shapeOf(collect(type), name), element: one } : one;
 }
 
@@ -153,6 +155,7 @@ function shapeOfChildren({ children }: Revision, findKind: FindKind): Shape {
       const shape = shapeOfOthers(typeOfChild(child, findKind), `.children.${key}`, {
         ...kind,
         showsPods: child.showsPods,
+        ages: child.ages && child.id === key,
       }, collect);
       return [`${!!collect} ${child.showsPods} ${kind && describeKind(kind)}`, shape] as const;
     });
@@ -180,8 +183,9 @@ function checkChild(child: LinkedChild, findKind: FindKind, outer: CheckContext)
   const type = typeOfChild(child, findKind);
   if (!child.shorthand) checkLiterals(child.body, type, diagnostics, true);
   checkLiterals(child.patch, type, diagnostics, true);
-  checkValue(child.body, child.shorthand?.type ?? type, context);
-  checkValue(child.patch, type, context);
+  checkValue(child.body, child.shorthand?.type ?? type, contextOfContents(child, context));
+  checkValue(child.patch, type, contextOfContents(child, context));
+  checkValue(child.rotateAfter, STRING, context);
   for (const field of child.shorthand?.required ?? []) {
     const value = partOf(child.body, [field]);
     const { name, optional } = checkValue(value, ANY, context);

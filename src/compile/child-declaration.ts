@@ -18,7 +18,7 @@ export interface ChildOptions {
 }
 
 /** One declaration of a child. With `forEach` or `toNamespaces` it yields several. */
-export type ChildDeclaration = Place & Form & Behaviour;
+export type ChildDeclaration = Place & Form & Behaviour & Aging;
 
 /** Which object it is, and what is in it. */
 export interface Form {
@@ -47,6 +47,17 @@ export interface Behaviour {
   readonly after: readonly Value[];
   readonly readyWhen: readonly Condition[];
   readonly options: ChildOptions;
+}
+
+/** What `rotateAfter`, `tls` and `restartOn` add. */
+export interface Aging {
+  /** It is a Secret that can be rotated: one with `once` or `tls`. */
+  readonly ages?: boolean;
+  readonly rotateAfter?: Value;
+  readonly tls?: Value;
+  /** It holds the authority of the declaration that follows it. */
+  readonly isAuthority?: boolean;
+  readonly restartOn?: readonly Value[];
 }
 
 /** The kind, where no template decides it. */

@@ -14,6 +14,10 @@ export interface LinkedChild extends ChildDeclaration {
   readonly suppliers: readonly (readonly LinkedChild[])[];
   /** Every declaration that it reads, in conditions too. */
   readonly inputs: readonly LinkedChild[];
+  /** Those in `restartOn`. */
+  readonly watched?: readonly LinkedChild[];
+  /** The one that signs its `tls`. */
+  readonly authority?: LinkedChild;
 }
 
 export function identityReads(child: ChildDeclaration): Path[] {
@@ -25,13 +29,13 @@ function contentReads(child: ChildDeclaration): Path[] {
 }
 
 export function childReads(child: ChildDeclaration): Path[] {
-  return [...contentReads(child), ...guardReads(child.guard), ...readsOf(child.readyWhen)];
+  return [...contentReads(child), ...guardReads(child.guard), ...readsOf(child.readyWhen, child.rotateAfter)];
 }
 
 /** The keys under which a declaration's kind appears in `.children`: singular, then plural. */
 function kindKeys(child: ChildDeclaration): string[] {
   const kind = declaredKind(child);
-  if (!kind) return [];
+  if (!kind || child.isAuthority) return [];
   return [kind.kind.toLowerCase(), findBuiltinKinds(kind)[0]?.resource.plural ?? pluralOf(kind.kind)];
 }
 
@@ -59,37 +63,45 @@ export function linkChildren(
     awaited: [] as LinkedChild[],
     suppliers: [] as LinkedChild[][],
     inputs: [] as LinkedChild[],
+    watched: [] as LinkedChild[],
+    authority: undefined as LinkedChild | undefined,
   }));
   const hardEdges = new Map<LinkedChild, LinkedChild[]>();
-  for (const child of children) {
+  for (const [index, child] of children.entries()) {
     const twin = children.find((other) => other.id === child.id && other.block === child.block);
     if (child.id && twin !== child) {
       diagnostics.error(child.origin, `The id "${child.id}" is also used by ${twin?.field}`);
     }
     const others = (key: string) =>
       suppliersOf(key, children).filter((other) => other !== child && !(child.id && other.id === child.id));
-    child.awaited = awaitedBy(child, children, diagnostics);
+    child.authority = child.tls && children[index - 1];
+    child.awaited = awaitedBy(child, children, diagnostics).concat(child.authority ?? []);
+    child.watched = awaitedBy({ after: child.restartOn ?? [] }, children, diagnostics);
     const contentKeys = keysRead(contentReads(child));
     child.suppliers = contentKeys.map(others).filter((group) => group.length > 0);
     const keys = keysRead([...contentReads(child), ...guardReads(child.guard)]);
     child.inputs = keys.flatMap(others);
     const named = child.inputs.filter((other) => other.id && keys.includes(other.id));
     const sole = contentKeys.filter((key) => suppliersOf(key, children).length === 1).flatMap(others);
-    hardEdges.set(child, [...child.awaited, ...named, ...sole]);
+    hardEdges.set(child, [...child.awaited, ...child.watched, ...named, ...sole]);
   }
   const { order, cycle } = topologicalOrder<LinkedChild>(children, (child) => hardEdges.get(child)!);
   if (cycle) {
     const names = cycle.map((child) => child.id ?? child.field).join(" → ");
-    const hint = 'Remove one "after" or .children read';
+    const hint = 'Remove one "after", "restartOn" or .children read';
     diagnostics.error(cycle[0]!.origin, `Children wait for each other: ${names}`, hint);
     return { children, order: children };
   }
   // A kind key may stand for several children, so it orders them only where that makes no cycle.
-  const soft = topologicalOrder<LinkedChild>(children, (child) => [...child.awaited, ...child.inputs]);
+  const soft = topologicalOrder<LinkedChild>(children, (child) => [...hardEdges.get(child)!, ...child.inputs]);
   return { children, order: soft.order ?? order };
 }
 
-export function awaitedBy({ after }: Behaviour, children: LinkedChild[], diagnostics: Diagnostics): LinkedChild[] {
+export function awaitedBy(
+  { after }: Pick<Behaviour, "after">,
+  children: LinkedChild[],
+  diagnostics: Diagnostics,
+): LinkedChild[] {
   return after.flatMap((value) => {
     const id = literalText(value) ?? "";
     const found = children.filter((other) => other.id === id);

@@ -9,6 +9,7 @@ import { withoutKeys } from "../katalog/tree.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { ANY, type FieldType, listOf, mapOf, objectOf, STRING } from "../kube/field-type.ts";
 import { JOB } from "../metadata/marks.ts";
+import { withAging } from "./aging.ts";
 import { checkLiterals, checkWrittenMetadata, IDENTITY_PATHS } from "./check-literals.ts";
 import {
   type Behaviour,
@@ -64,7 +65,7 @@ export function compileChild(
     const origin = nodeAt(node, "reconcile")?.origin;
     if (origin) compiler.diagnostics.warning(origin, `${what} is never updated, so "reconcile" has no effect`);
   }
-  return [{ field, origin: node.origin, ...behaviour, ...form }];
+  return withAging({ field, origin: node.origin, ...behaviour, ...form }, node, inner);
 }
 
 export function compileBehaviour(node: MapNode, field: string, block: Block, compiler: Compiler): Behaviour {
@@ -116,7 +117,8 @@ function forContents(node: MapNode, compiler: Compiler): Compiler {
 }
 
 function compileShorthand(node: MapNode, field: string, shorthand: Shorthand, compiler: Compiler): Form {
-  const body = forContents(node, compiler);
+  // A Secret with `tls` is updated, whatever `once` says.
+  const body = nodeAt(node, "tls") && shorthand.kind === "Secret" ? compiler : forContents(node, compiler);
   const fields = shorthandFields(shorthand);
   reportUnknownKeys(node, [...Object.keys(fields), ...COMMON_KEYS], compiler.diagnostics);
   const place = { field, origin: node.origin };

@@ -63,6 +63,7 @@ export class Sensitivity {
     const named = key === undefined ? [] : suppliersOf(key, children);
     // An undeclared key is for a kind that a template or a hook chooses, which may be a Secret.
     if (key !== undefined && named.length === 0) return true;
+    if (path[2] === "rotation" && named.every(({ ages, id }) => ages && id === key)) return false;
     return (key === undefined ? children : named).some((child) =>
       mayBeSecret(declaredKind(child)) || (this.#tainted.has(child) && path[2] !== "status" && path[2] !== "pods")
     );

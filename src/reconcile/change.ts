@@ -1,6 +1,6 @@
 // What a reconcile can do, as data. `decide` returns changes, `execute` sends them, and `ork plan` and `ork test` show
 // them.
-import type { Json } from "../common/json.ts";
+import type { Json, JsonObject } from "../common/json.ts";
 import { someOf } from "../common/numbers.ts";
 import type { ApiResource, KubeObject } from "../kube/objects.ts";
 import type { Desired } from "../render/desired.ts";
@@ -29,6 +29,8 @@ export type Write =
     | { readonly is: "create"; readonly desired: Desired }
     | { readonly is: "update"; readonly live: KubeObject; readonly desired: Desired; readonly drift?: string }
     | { readonly is: "recreate"; readonly live: KubeObject; readonly desired: Desired }
+    /** Begins or ends a Secret's rotation. */
+    | { readonly is: "rotate"; readonly patch: JsonObject; readonly begins: boolean }
     /** `live` has the child's name, and the cache didn't show it. */
     | {
       readonly is: "adopt";
@@ -107,7 +109,7 @@ export type Answer =
 
 export type Result = Answer & { readonly change: Change };
 
-const WRITES = new Set<string>(["create", "update", "recreate", "adopt", "repair ownership", "look for"]);
+const WRITES = new Set<string>(["create", "update", "recreate", "rotate", "adopt", "repair ownership", "look for"]);
 
 export function isWrite(change: Change): change is Write {
   return WRITES.has(change.is);

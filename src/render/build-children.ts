@@ -19,6 +19,7 @@ import { inheriting } from "./adopted/mod.ts";
 import type { Sibling } from "./adopted/siblings.ts";
 import type { Candidate, Subject, Target } from "./candidates.ts";
 import { type Child, describe, isRetained, SELECTED_INSTANCE } from "./child.ts";
+import { type Contents, contentsOf, type Declared, type Setting } from "./contents.ts";
 import { desiredOf, FOR_CONTENTS, ownershipFor } from "./desired.ts";
 import { renderManifest } from "./manifest.ts";
 import type { PodSelection } from "./pod-selection.ts";
@@ -31,11 +32,12 @@ interface Others {
   /** Named or switched by a hook that has not run. */
   readonly undecided: readonly Candidate[];
   readonly podSelection: PodSelection;
+  readonly setting: Setting;
 }
 
 export function buildChildren(
   groups: Candidate[][],
-  { leftAlone, undecided, podSelection }: Others,
+  { leftAlone, undecided, podSelection, setting }: Others,
   scope: Scope,
   subject: Subject,
 ): Omit<Child, "after" | "inputs">[] {
@@ -59,18 +61,21 @@ export function buildChildren(
     const near = selecting.filter((sibling) => sibling.namespace === namespace);
     return String((near.find((sibling) => sibling.name === name) ?? near[0])?.selected ?? owner.hash);
   }
-  const rendered = groups.map((candidates) => {
+  const rendered = groups.map((candidates): Declared & Contents & { wait?: ReturnType<typeof waitOf> } => {
     const target = candidates[0]!.target!;
     const options = optionsOf(candidates, target);
-    if (options.once && target.live) return { candidates, target, options };
-    try {
+    const declared = { candidates, target, options };
+    function render(scope: Scope): KubeObject {
       // Both blocks may declare one child. If one declaration waits for the hook, the other alone would be wrong.
       if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
       const around = { subject, ownerHash: instanceFor(target), siblings, possibleSiblings, podSelection };
-      return { candidates, target, options, manifest: renderManifest(candidates, target, scope, around) };
+      return renderManifest(candidates, target, scope, around);
+    }
+    try {
+      return { ...declared, ...contentsOf(declared, scope, setting, render) };
     } catch (error) {
       if (!(error instanceof Pending)) throw error;
-      return { candidates, target, options, wait: waitOf(error) };
+      return { ...declared, wait: waitOf(error) };
     }
   });
   const autoscaled = new Set([
@@ -91,7 +96,7 @@ export function buildChildren(
   const renderedKeys = new Set(groups.map(([first]) => first!.target!.key));
   const stillThere = leftAlone.filter(({ target }) => target.live && !renderedKeys.has(target.key));
   const manifests = inheriting([...rendered, ...stillThere], podSelection.isUsed, world.marks.manager);
-  return rendered.map(({ candidates, target, options: declared, wait }, index) => {
+  return rendered.map(({ candidates, target, options: declared, wait, rotation, certificate, restart }, index) => {
     const manifest = manifests[index];
     const options = autoscaled.has(describe(target))
       ? { ...declared, ignore: [...declared.ignore, target.kind.replicasPath ?? ["spec", "replicas"]] }
@@ -103,7 +108,8 @@ export function buildChildren(
     const desired = manifest && desiredOf(manifest, ownership, options, fixesClaims);
     const isFixed = !options.reconcile && target.groupKind !== JOB;
     const specInputs = isFixed ? specInputsOf(candidates, options.ignore, scope, budget) : undefined;
-    return { ...target, candidates, options, ownership, desired, ...wait, specInputs, fixesClaims };
+    const aging = { rotation, certificate, restart };
+    return { ...target, candidates, options, ownership, desired, ...wait, ...aging, specInputs, fixesClaims };
   });
 }
 

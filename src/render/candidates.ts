@@ -9,8 +9,10 @@ import type { Entry } from "../katalog/katalog.ts";
 import { listOf, STRING } from "../kube/field-type.ts";
 import { keyOf, type KubeObject, type ObjectName, splitApiVersion } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
+import { authorityName } from "../metadata/certificate.ts";
 import { groupKindOf, NAMESPACE } from "../metadata/marks.ts";
 import { fitName, nameProblem } from "../metadata/names.ts";
+import { withRotation } from "../metadata/rotation.ts";
 import { MAX_CHILDREN } from "../metadata/state.ts";
 import { missingListOf } from "./certainty.ts";
 import { isFixed, namespaceError } from "./namespace-rules.ts";
@@ -32,7 +34,7 @@ export interface Candidate {
   /** What `forEach` adds to the scope. */
   readonly bindings?: JsonObject;
   readonly target?: Target;
-  /** The live object with its pods, where the declaration asks for them. */
+  /** The live object with its pods or its rotation, where it has those. */
   readonly enriched?: KubeObject;
   /** Why there is no target, or why it may not be used. It matters only if the candidate isn't skipped. */
   readonly obstacle?: Pending | RenderError;
@@ -119,19 +121,24 @@ function elementCandidates(candidate: Candidate, scope: Scope, subject: Subject)
   try {
     const kind = kindOf(declaration, scope, subject.world);
     const groupKind = groupKindOf(kind.resource);
-    const name = nameOf(declaration, kind, scope, subject);
+    const declared = nameOf(declaration, kind, scope, subject);
+    const name = declaration.isAuthority ? authorityName(declared) : declared;
     const namespaces = namespacesOf(declaration, kind, scope, subject.cr);
     checkCount(namespaces.length, declaration);
     return namespaces.map((namespace) => {
       const target = { kind, groupKind, name: { name, namespace }, key: childKey(groupKind, { name, namespace }) };
       const obstacle = placementProblem(declaration, target, subject);
       const live = subject.world.child(kind, target.name);
-      const enriched = live && declaration.showsPods ? withPods(live, subject.world) : undefined;
+      const enriched = live && enrich(declaration, live, subject.world);
       return { ...candidate, groupKind, obstacle, enriched, target: { ...target, live } };
     });
   } catch (error) {
     return [{ ...candidate, obstacle: asObstacle(error), groupKind: literalGroupKind(declaration) }];
   }
+}
+
+function enrich({ showsPods, ages, id }: LinkedChild, live: KubeObject, world: World): KubeObject | undefined {
+  return ages && id ? withRotation(live) : showsPods ? withPods(live, world) : undefined;
 }
 
 function kindOf(declaration: LinkedChild, scope: Scope, world: World): KindInfo {

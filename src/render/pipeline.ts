@@ -90,7 +90,7 @@ function renderAdmitted(revision: Revision, admitted: Verdict, world: World, hoo
     const extras: Extras = hook.is === "ran"
       ? extrasOf(revision, hook.output)
       : { awaitsHook: !!revision.entry.hooks || hook.mayExist };
-    return render(revision, admitted.cr, recordingReads(world, reads), extras);
+    return render(revision, admitted.cr, recordingReads(world, reads), { ...extras, isDenied: !!admitted.denial });
   });
   return result instanceof Stall ? { reads, stall: result } : { reads, rendering: result };
 }

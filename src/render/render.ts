@@ -25,6 +25,7 @@ import { type Child, describe } from "./child.ts";
 import { ledgerOf } from "./operations/scope.ts";
 import { podSelectionOf } from "./pod-selection.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
+import { targetsAmong } from "./restarts.ts";
 import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
 import type { World } from "./world.ts";
 
@@ -57,7 +58,7 @@ export interface Rendering {
 /** Renders a CR that `admit` returned. Any failure is a `Stall`, and then nothing at all is to be written. */
 export function render(revision: Revision, cr: KubeObject, world: World, extras?: Extras): Rendering {
   const subject = { entry: revision.entry, cr, world };
-  return renderCandidates(revision, resolveChildren(revision, subject, extras), subject);
+  return renderCandidates(revision, resolveChildren(revision, subject, extras), subject, [], extras?.isDenied);
 }
 
 /** Renders the `onDelete` Jobs, which see the same data as the children did. */
@@ -102,6 +103,7 @@ function renderCandidates(
   resolved: Resolution,
   subject: Subject,
   others: readonly Candidate[] = [],
+  isDenied = false,
 ): Rendering {
   const { scope, candidates } = resolved;
   const skips = findSkips(candidates, scope);
@@ -147,12 +149,14 @@ function renderCandidates(
   const family = [...candidates.values(), others].flat()
     .filter((candidate) => candidate.groupKind !== NAMESPACE || candidate.target?.live || !skips.has(candidate));
   const podSelection = podSelectionOf(subject.cr, family, everyChild(revision).length > revision.children.length);
-  const built = buildChildren([...groups.values()], { leftAlone, undecided, podSelection }, scope, subject);
+  const isHalted = isDenied || !!subject.cr.metadata.deletionTimestamp;
+  const setting = { revision, world: subject.world, isHalted, targetsOf: targetsAmong(candidates, skips) };
+  const built = buildChildren([...groups.values()], { leftAlone, undecided, podSelection, setting }, scope, subject);
   const children = built.map((child): Child => {
     const declarations = child.candidates.map(({ declaration }) => declaration);
     const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
     const after = keysOf(declarations.flatMap(({ awaited }) => awaited)).concat(groups.has(namespace) ? namespace : []);
-    const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs));
+    const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs)).concat(child.restart?.keys ?? []);
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
   const jobs = Object.values(ledgerOf(subject.world).standings).flatMap(({ jobs = [] }) => jobs);

@@ -34,6 +34,8 @@ export interface Extras {
   readonly children?: readonly LinkedChild[];
   /** There is a hook, and it has not run. */
   readonly awaitsHook?: boolean;
+  /** An earlier spec stands in for the CR's. */
+  readonly isDenied?: boolean;
 }
 
 export function resolveChildren(revision: Revision, subject: Subject, extras: Extras = {}): Resolution {
@@ -116,10 +118,10 @@ function childrenInScope(declared: readonly LinkedChild[], candidates: Resolutio
   const byId: JsonObject = {};
   // Where both blocks declare a child, either may ask for its pods.
   const enriched = new Map(
-    declared.filter(({ showsPods }) => showsPods).flatMap((child) => candidates.get(child) ?? [])
+    declared.filter(({ showsPods, ages }) => showsPods || ages).flatMap((child) => candidates.get(child) ?? [])
       .map(({ target, enriched }) => [target?.key, enriched]),
   );
-  for (const child of declared) {
+  for (const child of declared.filter(({ isAuthority }) => !isAuthority)) {
     const found: Json[] = [];
     for (const { target } of candidates.get(child) ?? []) {
       if (!target?.live) continue;

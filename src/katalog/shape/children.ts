@@ -18,6 +18,8 @@ const options = {
   readyWhen: conditions.optional().describe("Conditions on `.self` that replace the built-in readiness rules"),
   enrich: enrich.describe("`[pods]` shows a workload's pods to templates, as `.children.<id>.pods`"),
   once: z.boolean().optional().describe("Create the child once and never update it"),
+  rotateAfter: text.optional().describe("Gives a `once` Secret new values when it is this old, such as `90d`"),
+  restartOn: oneOrMany(text).optional().describe("Ids of the children whose changes roll this workload"),
   retain: z.boolean().optional().describe(
     "Keep the child when it is no longer declared or the CR is deleted; the default for an adopted object",
   ),

@@ -12,6 +12,7 @@ import { differenceOf, explainDrift } from "./drift.ts";
 import { type Facts, orHeld } from "./facts.ts";
 import { asLastApplied } from "./last-applied.ts";
 import { hasOwnership } from "./ownership.ts";
+import { decideRotation } from "./rotation.ts";
 import { isAdopted, isStamped } from "./stamps.ts";
 import { unapplied } from "./unapplied.ts";
 
@@ -29,7 +30,8 @@ export function decideWrites(
   const failures = failuresIn(results);
   const tried = Map.groupBy(results.filter(({ change }) => isWrite(change)), ({ change }) => change.key);
   const changeFor = (child: Child, mayChange: boolean) =>
-    nextChange(facts, child, mayChange, tried.get(child.key)?.at(-1));
+    nextChange(facts, child, mayChange, tried.get(child.key)?.at(-1)) ??
+      (mayChange ? decideRotation(facts, rendering, child, tried.get(child.key) ?? []) : undefined);
 
   const due = rendering.children.filter((child) => !failures.has(child.key) && changeFor(child, true));
   const valueless = rendering.children.filter(({ key, waitingFor }) => waitingFor && !failures.has(key));
@@ -53,7 +55,9 @@ export function decideWrites(
       ![...child.inputs, ...absent.namedBy(child).map(({ key }) => key)].some((key) => pending.has(key))
     );
     const next = (independent.length > 0 ? independent : possible)
-      .filter(({ child }) => mayWrite(child) && hasTriesLeft(child, tried.get(child.key) ?? []));
+      .filter(({ child, change }) =>
+        mayWrite(child) && (change.is === "rotate" || hasTriesLeft(child, tried.get(child.key) ?? []))
+      );
     return flatMapLoaded(next, ({ child, change }) => {
       const refusal = absent.refusalOf(child);
       return refusal.length > 0 ? refusal : [change];

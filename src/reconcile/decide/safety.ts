@@ -135,7 +135,8 @@ export function mustBeRestored({ groupKind, options, fixesClaims }: Child): bool
 export function isGenerated({ groupKind, options, candidates }: Child): boolean {
   return options.once && groupKind !== JOB &&
     candidates.some(({ declaration }) =>
-      declaration.block === "hook" || callsRandom(declaration.body) || callsRandom(declaration.patch)
+      declaration.block === "hook" || declaration.isAuthority || callsRandom(declaration.body) ||
+      callsRandom(declaration.patch)
     );
 }
 

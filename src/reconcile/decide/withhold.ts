@@ -1,10 +1,11 @@
 // Keeps a missing child from being made anew where that would cost data.
 import { firstLoaded, flatMapLoaded } from "../../cache/not-loaded.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { ISSUED_ANNOTATION } from "../../metadata/certificate.ts";
 import { CLAIM, OWNER_KEY } from "../../metadata/marks.ts";
 import { idOf, type State } from "../../metadata/state.ts";
 import type { Blocker } from "../../render/progress.ts";
-import { type Child, describe } from "../../render/child.ts";
+import { type Child, describe, isAuthority } from "../../render/child.ts";
 import type { Rendering } from "../../render/render.ts";
 import { block, failuresIn, type Result } from "../change.ts";
 import { claimsOfSet, describeClaim } from "./claims.ts";
@@ -72,13 +73,22 @@ function awaitRestore(
 }
 
 function lostValue(facts: Facts, child: Child, children: readonly Child[]): Blocker | undefined {
-  const holder = findHolder(facts, child, children);
+  const holder = isAuthority(child) ? issuedBy(child, children) : findHolder(facts, child, children);
   if (!holder || exists(facts, child)) return undefined;
   const message =
     `${describe(child)} held a generated value and is gone, but ${holder} may have been set up with it. ` +
     `Put it back, with the annotation ${OWNER_KEY}=${facts.owner.words}. ` +
     `Or, to give this ${facts.cr.kind} a new value, run: ${remakeCommand(facts, child.name.name)}`;
   return { reason: "GeneratedValueLost", message };
+}
+
+/** Clients that trust the authority would refuse the next certificate. */
+function issuedBy({ key }: Child, children: readonly Child[]): string | undefined {
+  const issued = children.find(({ certificate, live }) =>
+    certificate?.authority.key === key && live?.metadata.annotations?.[ISSUED_ANNOTATION] &&
+    !live.metadata.deletionTimestamp
+  );
+  return issued && describe(issued);
 }
 
 function exists({ lookups }: Facts, { kind, name }: Child): boolean {

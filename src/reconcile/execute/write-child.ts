@@ -10,6 +10,7 @@ import { hasOwnership } from "../decide/ownership.ts";
 import type { Run } from "../run.ts";
 import { adopt } from "./adopt.ts";
 import { checkCreatable } from "./creatable.ts";
+import { withKeys } from "./issue.ts";
 import { mayRecreate, wayOut } from "./recreating.ts";
 import { setOwnership, stamped } from "./set-ownership.ts";
 import { acceptApplied, updateChild } from "./update-child.ts";
@@ -46,6 +47,8 @@ function send(run: Run, change: Write): Promise<Answer> {
       return update(run, change);
     case "recreate":
       return recreate(run, change);
+    case "rotate":
+      return rotate(run, change);
     case "adopt":
       return takeOver(run, change);
     case "repair ownership":
@@ -62,10 +65,12 @@ async function create(run: Run, child: Child, desired: Desired, replaced?: KubeO
   const { isTaken, wasDeleted } = children.of(key);
   let existing = isTaken ? await client.get(resource, name, { signal }) : undefined;
   if (!existing) {
+    const filled = await withKeys(run, child, desired, replaced);
+    if (!("desired" in filled)) return { is: "blocked", blocker: filled };
     try {
       // No live object has this version, so the apply can only create; it can't merge into a user's object.
       const manifest = withPath(
-        await stamped(run, child, desired.manifest, replaced),
+        await stamped(run, child, filled.desired.manifest, replaced),
         ["metadata", "resourceVersion"],
         "1",
       );
@@ -83,15 +88,29 @@ async function create(run: Run, child: Child, desired: Desired, replaced?: KubeO
 }
 
 async function update(run: Run, { child, live, desired, drift }: Write & { is: "update" }): Promise<Answer> {
+  const filled = await withKeys(run, child, desired, live);
+  if (!("desired" in filled)) return { is: "blocked", blocker: filled };
   try {
-    if (!await updateChild(run, child, live, desired)) return DONE;
+    if (!await updateChild(run, child, live, filled.desired)) return DONE;
   } catch (error) {
     if (mayRecreate(child, error, !!drift)) return { is: "immutable" };
     throw error;
   }
   if (drift) noteRepair(run, child);
   if (drift) run.reporter.changed("DriftRepaired", `Repaired ${describe(child)}, which had ${drift}`);
+  else if (filled.isIssued) run.reporter.changed("Renewed", `Renewed the certificate in ${describe(child)}`);
   else run.reporter.changed("Updated", `Updated ${describe(child)}`);
+  return DONE;
+}
+
+async function rotate(run: Run, { child, patch, begins, reason }: Write & { is: "rotate" }): Promise<Answer> {
+  const { context: { client, cache, isDryRun }, writer, reporter } = run;
+  const { resource } = child.kind;
+  // The server forgets a dry run, so the end would hide the beginning.
+  if (isDryRun && !begins) return DONE;
+  cache.remember(resource, await client.patch(resource, child.name, patch, writer.writing));
+  if (begins) reporter.changed("Rotated", `Rotated ${describe(child)}, because ${reason}`);
+  else reporter.changed("RotationEnded", `Removed the previous values from ${describe(child)}`);
   return DONE;
 }
 

@@ -14,6 +14,7 @@ import {
   explainUndeclared,
   isBlock,
   isRemoval,
+  isWrite,
   type Removal,
 } from "../../reconcile/change.ts";
 import type { Parent } from "../../reconcile/decide/facts.ts";
@@ -102,6 +103,10 @@ export class Explanation {
     if (has("recreate")) return { action: "recreate", ...about, fields };
     const adoption = changes.find((change) => change.is === "adopt");
     if (adoption) return { action: "adopt", ...about, fields, message: explainUndeclared("It", adoption.undeclared) };
+    const rotation = changes.find((change) => isWrite(change) && change.child.rotation?.is === "due");
+    if (rotation) {
+      return { action: "change", ...about, fields, message: `It gets new values, because ${rotation.reason}` };
+    }
     if (fields.length > 0) return { action: "change", ...about, fields };
     const [oldHash, newHash] = [before, after].map(({ metadata }) => metadata.annotations?.[HASH_ANNOTATION]);
     if (oldHash === newHash) return undefined;

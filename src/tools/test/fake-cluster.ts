@@ -42,6 +42,7 @@ import { withOwnership } from "../../render/desired.ts";
 import type { Admission, HookRun } from "../../render/pipeline.ts";
 import { renderCleanup } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
+import { afterWrite } from "./fake-secrets.ts";
 
 /** A CR at one moment, with the entry that serves it and what it can see. */
 export interface Moment {
@@ -157,11 +158,11 @@ export class FakeCluster {
   #write(facts: Facts, change: Write, observed: World, allReady: boolean): void {
     const { child, child: { key, kind, live, ownership } } = change;
     const desired = "desired" in change ? change.desired : undefined;
-    const { metadata, ...content } = desired?.manifest ?? live!;
+    const { metadata, ...content } = afterWrite(change, observed.timeline.now);
     const generation = (live?.metadata.generation ?? 0) + (desired ? 1 : 0);
     const unowned = withPath({ ...metadata, ownerReferences: [] }, ["annotations", RETAIN_ANNOTATION], undefined);
     const owned = withOwnership(unowned, ownership);
-    const stamps = stampsOf(facts, child, live, desired?.hash);
+    const stamps = stampsOf(facts, child, change.is === "rotate" ? { ...live!, metadata } : live, desired?.hash);
     const labels = Object.fromEntries(
       Object.entries({ ...owned.labels, ...stamps }).filter(([, value]) => value !== undefined),
     );

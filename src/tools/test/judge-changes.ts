@@ -15,7 +15,7 @@ const isHeld = (change: Change) =>
 
 const OF_RECONCILE: Lists = {
   created: ({ is }) => is === "create",
-  updated: ({ is }) => is === "update" || is === "repair ownership" || is === "grow claim",
+  updated: ({ is }) => is === "update" || is === "rotate" || is === "repair ownership" || is === "grow claim",
   pruned: ({ is }) => is === "prune",
   held: isHeld,
   kept: isKept,

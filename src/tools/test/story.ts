@@ -21,6 +21,7 @@ import { blockerOfStall } from "../../render/progress.ts";
 import { pausedCondition } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
+import { asRotated } from "./fake-secrets.ts";
 import { manifestsOf, metricsIn, NO_OUTCOME, type Outcome, outcomeOf } from "./outcome.ts";
 import { type Rest, stepUntilRest, withStatus } from "./steps.ts";
 import type { Situation } from "./suite.ts";
@@ -152,7 +153,10 @@ export class Story {
       const { rendering } = goal;
       const { blockers, blocker, pruned } = summarise(facts, rendering, results);
       this.#blockers = blockers;
-      for (const { change } of results) if (change.is === "create") this.#made.set(change.key, change.desired);
+      for (const { change } of results) {
+        const made = change.is === "rotate" ? asRotated(change, this.#made.get(change.key)) : change.is === "create" && change.desired;
+        if (made) this.#made.set(change.key, made);
+      }
       const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? this.#made.get(key)));
       return { rendering, manifests, blocker, leftOver: pruned?.leftOver, hasPruned: results.some(isGone) };
     });
