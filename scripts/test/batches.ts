@@ -15,6 +15,7 @@ export const RUNTIME_DEPENDENT: readonly string[] = [
   "tests/kube/transport.test.ts",
   "tests/kube/trust.test.ts",
   "tests/sandbox/certificates.test.ts",
+  "tests/secrets/certificates.test.ts",
   // HTTP servers
   "tests/dashboard/routes.test.ts",
   "tests/server",

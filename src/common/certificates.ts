@@ -63,6 +63,9 @@ export async function issueCertificate(authority: CertificateAndKey, request: Le
       ...(hosts.length > 0 ? [new x509.SubjectAlternativeNameExtension(hosts)] : []),
     ],
   });
+  if (!await certificate.verify({ publicKey: issuer.publicKey, signatureOnly: true })) {
+    throw new Error("Cannot issue a certificate: the authority's key is not that of its certificate");
+  }
   return await asPem(certificate, keys);
 }
 

@@ -12,6 +12,7 @@ export const EXPIRES_AT_ANNOTATION = `${KEY_PREFIX}expires-at`;
 
 export const CERTIFICATE_KEYS = ["tls.crt", "tls.key", "ca.crt"];
 export const AUTHORITY_KEYS = ["ca.crt", "ca.key"];
+export const AUTHORITY_SUFFIX = "-ca";
 
 export const MOST_HOSTS = 100;
 export const LONGEST_NAME = 253;
@@ -21,7 +22,7 @@ export const SHORTEST_LIFE_MS = 3_000;
 const HOST = /^(\*\.)?(\w([-\w]{0,61}\w)?\.)*\w([-\w]{0,61}\w)?$/;
 
 export function authorityName(secretName: string): string {
-  return fitName(`${secretName}-ca`, SECRET);
+  return fitName(secretName + AUTHORITY_SUFFIX, SECRET);
 }
 
 export function isHost(name: string): boolean {

@@ -1,6 +1,7 @@
 // What the Katalog alone tells of which object a child is.
 import { type ChildDeclaration, declaredKind, literalGroupKind } from "../../compile/child-declaration.ts";
 import { literalText, type Value } from "../../expression/expression.ts";
+import { AUTHORITY_SUFFIX } from "../../metadata/certificate.ts";
 import { NAMESPACE } from "../../metadata/marks.ts";
 import { nameProblem } from "../../metadata/names.ts";
 import { HOLE, mayBeEqual, mayPass, skeletonOf } from "./draft.ts";
@@ -27,8 +28,9 @@ function sourceOf(value: Value | undefined): string | undefined {
   return value?.kind === "template" ? value.node.text : literalText(value);
 }
 
-function nameOf({ name, shorthand }: ChildDeclaration): string {
-  return sourceOf(name) ?? `{{ .metadata.name }}${shorthand?.suffix ?? ""}`;
+function nameOf({ name, shorthand, isAuthority }: ChildDeclaration): string {
+  const declared = sourceOf(name) ?? `{{ .metadata.name }}${shorthand?.suffix ?? ""}`;
+  return isAuthority ? declared + AUTHORITY_SUFFIX : declared;
 }
 
 /** Equal for children that are one object whenever both are there. */

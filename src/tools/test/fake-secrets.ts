@@ -14,7 +14,8 @@ export function afterWrite(change: Write, now: number): KubeObject {
   const { manifest } = change.desired;
   if (!certificate) return manifest;
   const [old, wanted] = [live?.metadata.annotations, manifest.metadata.annotations];
-  const isKept = !rotation && [CERTIFICATE_ANNOTATION, AUTHORITY_ANNOTATION].every((key) => old?.[key] === wanted?.[key]);
+  const isKept = !rotation &&
+    [CERTIFICATE_ANNOTATION, AUTHORITY_ANNOTATION].every((key) => old?.[key] === wanted?.[key]);
   const annotations = { ...isKept ? old : issueMarks(certificate, now, live), ...wanted };
   return { ...manifest, metadata: { ...manifest.metadata, annotations } };
 }

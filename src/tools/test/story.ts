@@ -154,7 +154,9 @@ export class Story {
       const { blockers, blocker, pruned } = summarise(facts, rendering, results);
       this.#blockers = blockers;
       for (const { change } of results) {
-        const made = change.is === "rotate" ? asRotated(change, this.#made.get(change.key)) : change.is === "create" && change.desired;
+        const made = change.is === "rotate"
+          ? asRotated(change, this.#made.get(change.key))
+          : change.is === "create" && change.desired;
         if (made) this.#made.set(change.key, made);
       }
       const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? this.#made.get(key)));
