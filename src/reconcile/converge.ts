@@ -14,6 +14,7 @@ import { forgetRequestedJobs } from "./cr/remake.ts";
 import { requireTimes } from "./cr/times.ts";
 import { goalFor } from "./decide/decide.ts";
 import { isExpired } from "./decide/expiry.ts";
+import { overdueRotations } from "./decide/rotation.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
 import { abandonIfAsked, operate, type Pass } from "./operations/operate.ts";
@@ -100,6 +101,9 @@ async function bringInLine(
   );
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
   rememberForInspection(memory, results);
+  for (const text of overdueRotations(rendering, run.world)) {
+    run.reporter.warn("RotationOverdue", text, { once: true });
+  }
   if (!denial && !run.records.ledger.run && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};
   const circumstances = statusReadsOf(writer.revision, hookReads).length > 0

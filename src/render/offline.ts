@@ -102,7 +102,7 @@ export class OfflineCluster implements ApiServer {
   }
 }
 
-/** Why declared children have no manifest. */
+/** Why declared children have no manifest, or not all of it. */
 export function notesOn({ children, unplaced }: Rendering): string[] {
   const needsHook = (label: string) => `${label} needs values from the hook, which runs only in a cluster`;
   const notes = [
@@ -115,6 +115,9 @@ export function notesOn({ children, unplaced }: Rendering): string[] {
       const why = child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once";
       return `${describe(child)} ${why}`;
     }),
+    ...children.filter(({ certificate }) => certificate).map((child) =>
+      `${describe(child)} and its authority get their keys only in a cluster`
+    ),
   ];
   return [...new Set(notes)];
 }

@@ -14,8 +14,8 @@ import type { World } from "./world.ts";
 export type Rotation =
   /** Its manifest has the new values. `reason` completes "because …". */
   | { readonly is: "due"; readonly reason: string }
-  /** Only workloads may still need its previous values. */
-  | { readonly is: "ending" };
+  /** Only workloads may still need its previous values. The next rotation may be waiting for that. */
+  | { readonly is: "ending"; readonly holdsUpNext: boolean };
 
 /** What a rotation depends on beside its Secret. */
 export interface Circumstances {
@@ -45,7 +45,9 @@ export function rotationOf(
   const { isAwaited, isRequested, isBarred } = declaration.id
     ? rotationDemand(revision, world, declaration.id, live)
     : NO_DEMAND;
-  if (hasPrevious(live)) return isAwaited ? undefined : { is: "ending" };
+  if (hasPrevious(live)) {
+    return isAwaited ? undefined : { is: "ending", holdsUpNext: isRequested || hasAged(live, longestMs, world) };
+  }
   if (isBarred || isAwaited) return undefined;
   if (isRequested) return REQUESTED;
   return hasAged(live, longestMs, world) ? { is: "due", reason: 'it is older than its "rotateAfter"' } : undefined;

@@ -65,6 +65,7 @@ describe("rotateAfter", () => {
     await op.put("a", { rotateAfter: "1d", other: 2 });
     await op.ready("a");
     assert.deepEqual(valuesOf(await op.get("Secret", "password")), { password, ...rest });
+    await eventually(async () => assert.match((await op.events("RotationOverdue"))[0].message, /reach StatefulSet/));
 
     await op.put("a", { rotateAfter: "90d" });
     await op.ready("a");

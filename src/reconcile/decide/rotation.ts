@@ -17,6 +17,7 @@ import type { Desired } from "../../render/desired.ts";
 import { assess } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
 import { inputsLabel } from "../../render/spec-inputs.ts";
+import type { World } from "../../render/world.ts";
 import { block, type Change, type Result } from "../change.ts";
 import type { Facts } from "./facts.ts";
 
@@ -37,7 +38,7 @@ export function decideRotation(
   const begins = rotation.is === "due";
   if (tried.some(({ change }) => change.is === "rotate" && change.begins === begins)) return undefined;
   if (begins) return desired && begin(facts, child, desired, rotation.reason);
-  if (!hasSpread(facts, rendering, child)) return undefined;
+  if (laggardOf(child, rendering, facts.world)) return undefined;
   const patch = {
     metadata: { resourceVersion: live.metadata.resourceVersion, annotations: { [PREVIOUS_ANNOTATION]: null } },
     data: Object.fromEntries(previousKeysOf(live).map((key) => [key, null])),
@@ -79,17 +80,26 @@ function isAtSameStep(whole: KubeObject, cached: KubeObject): boolean {
     !hasPrevious(whole);
 }
 
-/** Whether the new values have reached every pod that restarts on the Secret, or on a child that reads it. */
-function hasSpread({ world }: Facts, rendering: Rendering, secret: Child): boolean {
+/** A message for each rotation that is due, and can't begin. The CR may be ready all the while. */
+export function overdueRotations(rendering: Rendering, world: World): string[] {
+  return rendering.children.flatMap((child) => {
+    const laggard = child.rotation?.is === "ending" && child.rotation.holdsUpNext && laggardOf(child, rendering, world);
+    return laggard ? `${describe(child)} is due to be rotated, but its last values have yet to reach ${laggard}` : [];
+  });
+}
+
+/** What keeps the new values from every pod that restarts on the Secret, or on a child that reads it. */
+function laggardOf(secret: Child, rendering: Rendering, world: World): string | undefined {
   const { children, unplaced, candidates } = rendering;
-  const restarting = [...candidates.keys()].filter(({ watched }) => watched?.length);
-  if (restarting.length === 0) return true;
+  const restarting = new Set([...candidates.keys()].filter(({ watched }) => watched?.length).map(({ field }) => field));
+  if (restarting.size === 0) return undefined;
   // What a workload restarts on is known only once it is rendered.
-  const isUnknown = unplaced.some(({ key }) => restarting.some(({ field }) => field === key)) ||
-    children.some(({ live, restart, candidates }) =>
-      live && !restart && candidates.some(({ declaration }) => declaration.watched?.length)
-    );
-  if (isUnknown) return false;
+  const unnamed = unplaced.find(({ key }) => restarting.has(key));
+  if (unnamed) return unnamed.field;
+  const unrendered = children.find(({ live, restart, candidates }) =>
+    live && !restart && candidates.some(({ declaration }) => restarting.has(declaration.field))
+  );
+  if (unrendered) return describe(unrendered);
 
   const reached = new Set([secret]);
   for (const { key } of reached) {
@@ -97,11 +107,12 @@ function hasSpread({ world }: Facts, rendering: Rendering, secret: Child): boole
   }
   const keys = new Set([...reached].map(({ key }) => key));
   const workloads = children.filter(({ live, restart }) => live && restart?.keys.some((key) => keys.has(key)));
-  if (workloads.length === 0) return true;
+  if (workloads.length === 0) return undefined;
   const blockers = assess(rendering, world);
   const isBehind = ({ options, desired, live }: Child) =>
     options.reconcile && (!desired || desired.hash !== live?.metadata.annotations?.[HASH_ANNOTATION]);
-  return ![...reached].some(isBehind) && workloads.every((child) => !blockers.get(child.key) && hasRolled(child));
+  const laggard = [...reached].find(isBehind) ?? workloads.find((one) => blockers.get(one.key) || !hasRolled(one));
+  return laggard && describe(laggard);
 }
 
 /** Neither a `readyWhen` nor a StatefulSet's own rule need ask that no old pod is left. */

@@ -57,6 +57,7 @@ const DESCRIPTIONS: Readonly<Record<string, string>> = {
   maxUnavailable: "How many pods may be down, as a number or a percentage",
 
   data: "Keys and their values, as plain text",
+  "secrets.tls": "Issues a certificate for `commonName` and `dnsNames`, and renews it after two thirds of `validFor`",
   "secrets.type": "The Secret's type, such as Opaque or kubernetes.io/tls",
   fromConfigMap: "A ConfigMap to copy; `data` goes over the copy",
   fromSecret: "A Secret to copy; `data` goes over the copy",
