@@ -30,7 +30,6 @@ interface Aging {
   readonly rotateAfter?: Value;
 }
 
-const NO_DEMAND = { isAwaited: false, isRequested: false, isBarred: false };
 const REQUESTED: Rotation = { is: "due", reason: "its operation was requested" };
 
 /** For a `once` Secret. */
@@ -42,9 +41,7 @@ export function rotationOf(
 ): Rotation | undefined {
   const longestMs = longestAgeOf(declaration, scope);
   if (!live?.metadata.uid || isHalted) return undefined;
-  const { isAwaited, isRequested, isBarred } = declaration.id
-    ? rotationDemand(revision, world, declaration.id, live)
-    : NO_DEMAND;
+  const { isAwaited, isRequested, isBarred } = rotationDemand(revision, world, declaration.id ?? "", live);
   if (hasPrevious(live)) {
     return isAwaited ? undefined : { is: "ending", holdsUpNext: isRequested || hasAged(live, longestMs, world) };
   }
@@ -63,7 +60,7 @@ export function renewalOf(
 ): Rotation | undefined {
   const longestMs = Math.min(longestAgeOf(declaration, scope), lifeMs * 2 / 3);
   if (!live) return undefined;
-  const { isRequested, isBarred } = declaration.id ? rotationDemand(revision, world, declaration.id, live) : NO_DEMAND;
+  const { isRequested, isBarred } = rotationDemand(revision, world, declaration.id ?? "", live);
   if (isRequested && !isBarred && !isHalted) return REQUESTED;
   const isDue = hasAged(live, isBarred ? lifeMs * 5 / 6 : longestMs, world);
   return isDue ? { is: "due", reason: "its certificate is due for renewal" } : undefined;

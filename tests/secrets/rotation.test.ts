@@ -174,6 +174,63 @@ describe("rotateAfter", () => {
   });
 });
 
+describe("a rotation with an operation", () => {
+  const body = (operations) => `
+    operatorBox:
+      onReconcile:
+        secrets:
+          - id: next
+            name: next
+            once: true
+            rotateAfter: "{{ .spec.rotateAfter }}"
+            data: { password: "{{ randomAlphanumeric 32 }}" }
+          - { id: published, name: published, data: { password: "{{ .children.next.data.password | b64dec }}" } }
+          - { id: cert, name: cert, tls: { commonName: db, validFor: 600d } }
+        deployments: [{ name: web, image: a, restartOn: [published] }]
+      operations: ${operations}`;
+  const ROTATE = `[{ name: rotate, trigger: { rotation: next }, holds: [published],
+        steps: [{ name: learnt, until: ["{{ eq .spec.learnt .operation.to }}"], timeout: 9000h }] }]`;
+  const passwordsOf = async (op, name) => valuesOf(await op.get("Secret", name));
+  const running = (op) => op.until("App", "a", ({ status }) => !!status.operations?.current);
+
+  it("publishes the password once the operation has set it, even where both are new to an old Secret", async () => {
+    const op = await useAging(cluster);
+    await op.run(body("[]"));
+    await op.put("a", { learnt: 0 });
+    await op.ready("a");
+    const { password: old } = await passwordsOf(op, "published");
+    await op.stop();
+    await op.leap(10 * DAY);
+    await op.put("a", { learnt: 0, rotateAfter: "9d" });
+    await op.run(body(ROTATE));
+    await running(op);
+    const { password, "password.previous": previous } = await passwordsOf(op, "next");
+    assert.deepEqual([previous, await passwordsOf(op, "published")], [old, { password: old }]);
+
+    await op.put("a", { learnt: 1, rotateAfter: "9d" });
+    await op.until("Secret", "next", ({ data }) => !data["password.previous"]);
+    assert.deepEqual([await passwordsOf(op, "next"), await passwordsOf(op, "published")], [{ password }, { password }]);
+    assert.equal((await op.list("ReplicaSet")).length, 2);
+  });
+
+  it("rotates on request, and puts off a renewal only until five sixths of the life", async () => {
+    const op = await useAging(cluster);
+    await op.run(body(ROTATE));
+    await op.put("a", { learnt: 0 });
+    await op.ready("a");
+    await op.leap(390 * DAY);
+    await op.patch("App", "a", { metadata: { annotations: { [`${PREFIX}operate`]: "rotate" } } });
+    await running(op);
+    await op.leap(100 * DAY);
+    await op.put("a", { learnt: 0, other: 1 });
+    await op.until("App", "a", ({ status }) => status.observedGeneration === 2);
+    assert.equal(countOf(await op.get("Secret", "cert")), 0);
+    await op.leap(10 * DAY);
+    await op.until("Secret", "cert", (secret) => countOf(secret) === 1);
+    assert.equal(countOf(await op.get("Secret", "next")), 1);
+  });
+});
+
 describe("restartOn", () => {
   it("rolls a workload once for each change of content, and not for metadata or repaired drift", async () => {
     const op = await useAging(cluster);
