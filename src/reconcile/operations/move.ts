@@ -29,6 +29,8 @@ export interface Situation {
 export interface Move {
   readonly ledger: Ledger;
   readonly news?: readonly News[];
+  /** The name of the step whose attempt begins with this move. */
+  readonly began?: string;
   readonly task?: Task;
   /** Set where nothing more can be done now. Otherwise the children are brought in line, and the next move follows. */
   readonly rest?: Rest;

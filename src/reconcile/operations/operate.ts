@@ -80,8 +80,9 @@ async function recordOrders(run: Run, situationIn: (facts: Facts) => Situation):
   return asked.length > move.refusals.size;
 }
 
-async function commit({ records, reporter }: Run, { ledger, news = [] }: Move): Promise<void> {
+async function commit({ records, reporter }: Run, { ledger, news = [], began }: Move): Promise<void> {
   await records.saveLedger(ledger);
+  if (began) reporter.changed("StepStarted", `Began step "${began}" of "${ledger.run!.operation}"`);
   for (const { reason, note, isWarning } of news) {
     if (isWarning) reporter.warn(reason, note);
     else reporter.changed(reason, note);

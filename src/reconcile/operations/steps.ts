@@ -26,13 +26,14 @@ export function takeStep(attempt: Attempt): Move {
     return { ledger, rest: { waitingFor: `${formatTime(at.notBefore)}, to try again` } };
   }
   const begun = attempt.with({ since: at.since ?? now });
+  const began = at.since === undefined ? attempt.step.name : undefined;
   try {
     if (forEach && !at.items) return listElements(begun);
     const isItsTurn = at.since === undefined && !at.failures;
     if (isItsTurn && unmetConditions(guard, attempt.scope).length > 0) return attempt.succeeds({ skipped: true });
-    return act(begun);
+    return { ...act(begun), began };
   } catch (error) {
-    if (error instanceof Pending) return begun.waitsFor(error.message);
+    if (error instanceof Pending) return { ...begun.waitsFor(error.message), began };
     if (error instanceof RenderError) return attempt.givesUp(error.message);
     throw error;
   }

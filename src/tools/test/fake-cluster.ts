@@ -1,11 +1,12 @@
 // One CR's children in memory. It runs the reconciler's own `decide`, and carries the changes out on plain objects.
 import { formatTime } from "../../common/calendar.ts";
-import { asObject, getKey, withPath } from "../../common/json.ts";
+import { asObject, getKey, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { ANY } from "../../kube/field-type.ts";
 import type { KubeObject, ObjectName } from "../../kube/objects.ts";
 import type { KindInfo } from "../../kube/openapi.ts";
+import { ledgerIn } from "../../metadata/ledger.ts";
 import {
   CLAIM,
   groupKindOf,
@@ -32,12 +33,15 @@ import { decide, type Goal, goalFor } from "../../reconcile/decide/decide.ts";
 import { isCleanupBarred, sortChildren } from "../../reconcile/decide/deletion.ts";
 import { settledHash } from "../../reconcile/decide/drift.ts";
 import type { Facts } from "../../reconcile/decide/facts.ts";
+import { appliedAmong, toRecord } from "../../reconcile/decide/last-applied.ts";
 import { cachedOwned } from "../../reconcile/decide/owned.ts";
 import { mountsOf } from "../../reconcile/decide/safety.ts";
 import { stampsOf } from "../../reconcile/decide/stamps.ts";
 import { decideSweep } from "../../reconcile/decide/strays.ts";
+import { outlookOf } from "../../reconcile/operations/triggers.ts";
 import type { Rounds } from "../../reconcile/rounds.ts";
 import { childKey } from "../../render/candidates.ts";
+import type { Child } from "../../render/child.ts";
 import { withOwnership } from "../../render/desired.ts";
 import type { Admission, HookRun } from "../../render/pipeline.ts";
 import { renderCleanup } from "../../render/render.ts";
@@ -75,13 +79,39 @@ export class FakeCluster {
   /** The moment's World with the children, where nothing is reconciled. */
   look(moment: Moment): World {
     this.#observe(moment, false);
-    return this.#facts(moment).world;
+    return this.factsOf(moment).world;
   }
 
   /** One reconcile. With `allReady`, every child is ready as soon as it is written. */
   reconcile(moment: Moment, allReady: boolean): Rounds<ReturnType<typeof goalFor>> & { facts: Facts } {
     const { admission, hook } = moment;
-    return this.#runRounds(moment, allReady, (facts) => goalFor(admission, facts, admission.render(hook, facts.world)));
+    const render = (facts: Facts) => goalFor(admission, facts, admission.render(hook, facts.world));
+    const rounds = this.#runRounds(moment, allReady, (facts) => {
+      const goal = render(facts);
+      if (goal.is !== "converge" || facts.revision.operations.length === 0) return goal;
+      this.record = { ...this.record, operations: outlookOf(facts, goal.rendering).ledger };
+      return render(this.factsOf(moment));
+    });
+    const { goal, facts } = rounds;
+    const children = goal.is === "revoke" ? undefined : goal.rendering.children;
+    if (children) this.record = { ...this.record, applied: toRecord(facts, children, appliedAmong(facts, children)) };
+    return rounds;
+  }
+
+  /** Makes a step's Job. */
+  create(moment: Moment, child: Child): Result {
+    const change: Write = { is: "create", key: child.key, child, desired: child.desired!, reason: "a step runs it" };
+    this.#write(this.factsOf(moment), change, moment.world, false);
+    return { is: "done", change };
+  }
+
+  setStatus(key: string, status: JsonObject): void {
+    const child = this.#children.get(key);
+    if (child) child.live = { ...child.live, status };
+  }
+
+  forget(key: string): void {
+    this.#children.delete(key);
   }
 
   /** Deletes the CR once it is ready. Its `onDelete` Jobs succeed, and each child goes at once. */
@@ -113,7 +143,7 @@ export class FakeCluster {
 
   /** Without a finalizer, Kubernetes takes what refers to the CR, and the runtime sweeps up the rest. */
   #collect(moment: Moment): Change[] {
-    const facts = this.#facts(moment);
+    const facts = this.factsOf(moment);
     const owned = cachedOwned(facts);
     const swept = decideSweep(facts, owned, undefined);
     return owned.map((object) => {
@@ -130,9 +160,9 @@ export class FakeCluster {
   ): Rounds<G> & { facts: Facts } {
     this.#observe(moment, allReady);
     const results: Result[] = [];
-    let goal = render(this.#facts(moment));
+    let goal = render(this.factsOf(moment));
     for (;;) {
-      const facts = this.#facts(moment);
+      const facts = this.factsOf(moment);
       const { changes, state } = decide(facts, goal, results);
       this.#state = { ...this.#state, ...state };
       if (changes.length === 0) return { goal, results, facts };
@@ -141,7 +171,7 @@ export class FakeCluster {
         else if (isWrite(change)) this.#write(facts, change, moment.world, allReady);
         results.push(isBlock(change) ? { is: "blocked", blocker: change.blocker, change } : { is: "done", change });
       }
-      if (changes.some(isWrite)) goal = render(this.#facts(moment));
+      if (changes.some(isWrite)) goal = render(this.factsOf(moment));
     }
   }
 
@@ -179,7 +209,7 @@ export class FakeCluster {
     this.#children.set(key, { kind, live: stored, settledAt });
   }
 
-  #facts({ revision, admission: { stored: cr }, world, hook }: Moment): Facts {
+  factsOf({ revision, admission: { stored: cr }, world, hook }: Moment): Facts {
     const find = (groupKind: string, name: ObjectName) => this.#children.get(childKey(groupKind, name))?.live;
     const cached = () =>
       [...this.#children.values()].map(({ kind, live }) => ({
@@ -192,7 +222,11 @@ export class FakeCluster {
       hasHooks: !!revision.entry.hooks || (hook.is === "ran" && !!hook.output.resources),
       state: this.#state,
       record: this.record,
-      world: { ...world, child: ({ resource }, name) => find(groupKindOf(resource), name) },
+      world: {
+        ...world,
+        ledger: () => ledgerIn(this.record),
+        child: ({ resource }, name) => find(groupKindOf(resource), name),
+      },
       mayAnchor: false,
       recentFight: () => undefined,
       history: {

@@ -28,6 +28,7 @@ export function judge(compiled: CompiledKatalog, test: Step, outcome: Outcome): 
     ...judgeStatus(nodeAt(expect, "status"), outcome),
     ...judgeMetrics(nodeAt(expect, "metrics"), compiled, outcome),
     ...judgeEvents(nodeAt(expect, "events"), outcome),
+    ...judgeSteps(nodeAt(expect, "ran"), outcome),
     ...judgeWarnings(nodeAt(expect, "warnings"), outcome),
     ...judgeConversion(nodeAt(expect, "converted"), compiled, test.cr),
   ];
@@ -112,6 +113,13 @@ function judgeStatus(node: SourceNode | undefined, { status }: Outcome): Failure
   const ready = conditionOf({ status }, "Ready");
   const hint = ready?.status === "False" ? `The CR is not ready: ${ready.message}` : undefined;
   return node ? compare("The status", node, toJson(node), status).map((failure) => ({ ...failure, hint })) : [];
+}
+
+function judgeSteps(list: SourceNode | undefined, { ran, status }: Outcome): Failure[] {
+  const hint = getPath(status, ["operations", "current", "message"])?.toString();
+  return list
+    ? compare("The list of steps that ran", list, toJson(list), [...ran]).map((one) => ({ ...one, hint }))
+    : [];
 }
 
 function judgeWarnings(list: SourceNode | undefined, { warnings }: Outcome): Failure[] {

@@ -29,7 +29,8 @@ export interface Outcome {
   readonly metrics: JsonObject;
   /** Why declared metrics aren't among them. */
   readonly metricFaults: readonly string[];
-  /** These two have all that happened since the outcome before. */
+  /** These three have all that happened since the outcome before. `ran` has a step's name for each attempt. */
+  readonly ran: readonly string[];
   readonly events: readonly NewEvent[];
   readonly changes: readonly Change[];
   /** What deleting the CR would do once it is ready. */
@@ -44,6 +45,7 @@ export const NO_OUTCOME: Outcome = {
   warnings: [],
   metrics: {},
   metricFaults: [],
+  ran: [],
   events: [],
   changes: [],
   deletion: () => [],

@@ -54,7 +54,9 @@ function* play(compiled: Compiled, test: Case, earlier: Compiled): Generator<Out
   const isReconciled = first?.revision.manages && !isPaused(test.cr) &&
     !(first.admission.denial instanceof SchemaRefusal);
   const { changes, deletion } = outcome;
-  yield isReconciled && steps.length === 0 ? { ...outcomeOf(restAmongObserved(first)), changes, deletion } : outcome;
+  yield isReconciled && steps.length + first.revision.operations.length === 0
+    ? { ...outcomeOf(restAmongObserved(first)), changes, deletion }
+    : outcome;
   for (const step of steps) yield story.play({ ...step, compiled });
 }
 

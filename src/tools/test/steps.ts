@@ -1,5 +1,5 @@
 // Reconciles a case's CR again for as long as that changes a part of its status that the entry reads.
-import type { JsonObject } from "../../common/json.ts";
+import { getPath, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import { catchStall, Stall } from "../../expression/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
@@ -11,7 +11,7 @@ import { runPipeline } from "../../render/pipeline.ts";
 import { type Blocker, blockerOfStall } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
 import { statusAfter, statusReadsOf } from "../../render/status-reads.ts";
-import { declaredFieldsOf, takesStatus } from "../../render/status.ts";
+import { declaredFieldsOf, type OperationsInStatus, takesStatus } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
 import type { Moment } from "./fake-cluster.ts";
 
@@ -22,6 +22,8 @@ export interface Progress {
   readonly blocker?: Blocker;
   readonly leftOver?: string;
   readonly hasPruned?: boolean;
+  readonly operations?: OperationsInStatus;
+  readonly isOperating?: boolean;
 }
 
 /** What the last reconcile found. */
@@ -51,17 +53,21 @@ export function stepUntilRest(first: Moment, record: CrRecord, reconcile: (momen
     const progress = catchStall(() => reconcile(moment));
     const [fault, done] = progress instanceof Stall ? [denial ?? progress, undefined] : [denial, progress];
     const given = fault ? blockerOfStall(fault) : done?.blocker;
-    const owned = mergeOver(declaredFieldsOf(cr, declared), hookStatus ?? {});
+    const owned = (done?.operations?.paths ?? []).reduce(
+      (owned, path) => withPath(owned, path, getPath(cr.status, path)),
+      mergeOver(declaredFieldsOf(cr, declared), hookStatus ?? {}),
+    );
     const { status, blocker, taken } = steps.render({
       ...{ declared, cr, type: kind.type, now: new Date(timeline.now), blocker: given, reads, owned },
       scope: done?.rendering.scope,
       leftOver: done?.leftOver,
+      operations: done?.operations,
       base: done && hookStatus,
       circumstances: { versions: new Map(), hasPruned: !!done?.hasPruned },
     });
     const stored = statusAfter(cr.status, owned, status);
     const scope = done?.rendering.scope;
-    const hasExpired = !!scope && !denial && isExpired(revision, scope);
+    const hasExpired = !!scope && !denial && !done.isOperating && isExpired(revision, scope);
     if (scope && !hasExpired) {
       const { holding, turnedTrue, faults } = judgeEvents(revision.signals.events, scope, record.events ?? []);
       record = { ...record, events: holding };
@@ -74,7 +80,7 @@ export function stepUntilRest(first: Moment, record: CrRecord, reconcile: (momen
     }
     if (hasExpired || taken(stored) !== 0) {
       record = { ...record, since: timeline.heldSince(!!scope) };
-      const stall = fault || blocker !== given ? blocker : undefined;
+      const stall = fault || blocker !== given || given?.reason === "RenderFailed" ? blocker : undefined;
       return { moment, progress, status, stall, stored, record, events, isExpired: hasExpired };
     }
     moment = withStatus(moment, stored);

@@ -1,7 +1,7 @@
 // One CR through the situations of a case, in order. Between two of them, it is reconciled whenever its timer is due.
 import { formatTime } from "../../common/calendar.ts";
 import { UserError } from "../../common/errors.ts";
-import { asObject, jsonEqual, type JsonObject } from "../../common/json.ts";
+import { asObject, jsonEqual, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
 import { withCommas } from "../../common/numbers.ts";
 import type { Compiled } from "../../compile/revision.ts";
@@ -9,9 +9,11 @@ import { Stall } from "../../expression/errors.ts";
 import { Timeline } from "../../expression/timeline.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { conditionsOf } from "../../metadata/conditions.ts";
+import { OPERATE_ANNOTATION } from "../../metadata/operate.ts";
 import { isPaused } from "../../metadata/requests.ts";
 import { isGone, netChanges, netResults, type Result } from "../../reconcile/change.ts";
 import { summarise, type Summary } from "../../reconcile/decide/summary.ts";
+import { operationsInStatus } from "../../reconcile/operations/summary.ts";
 import type { Desired } from "../../render/desired.ts";
 import type { NewEvent } from "../../render/events.ts";
 import { OfflineCluster } from "../../render/offline.ts";
@@ -21,6 +23,7 @@ import { blockerOfStall } from "../../render/progress.ts";
 import { pausedCondition } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
+import { FakeOperations } from "./fake-operations.ts";
 import { asRotated } from "./fake-secrets.ts";
 import { manifestsOf, metricsIn, NO_OUTCOME, type Outcome, outcomeOf } from "./outcome.ts";
 import { type Rest, stepUntilRest, withStatus } from "./steps.ts";
@@ -38,6 +41,7 @@ const MOST_WAKES = 2000;
 
 export class Story {
   readonly #cluster = new FakeCluster();
+  readonly #operations = new FakeOperations(this.#cluster);
   readonly #createdAt: string;
   #generation = 1;
   /** The last that the API server stored. */
@@ -66,7 +70,9 @@ export class Story {
     [this.#results, this.#events, this.#made] = [[], [], new Map()];
     this.#waitUntil(scene.now);
     if (this.#deletedAt !== undefined) return this.#outcome();
+    if (scene.operate !== undefined) this.#operations.forgetRequests();
     const moment = this.momentOf(scene);
+    if (!this.#scene) this.#operations.assumeStatus(moment);
     const { denial, warnings } = moment.admission;
     if (!(denial instanceof SchemaRefusal)) return this.#store(scene, moment);
     // What the schema refuses is never stored, so the earlier CR stays.
@@ -87,14 +93,16 @@ export class Story {
   assumeObserved(scene: Scene): void {
     const moment = this.momentOf(scene);
     if (!moment.revision.manages || isPaused(scene.cr)) return;
+    this.#operations.assumeStatus(moment);
     this.#cluster.reconcile(moment, true);
     this.#cluster.keepObserved(moment);
   }
 
   /** How the scene's CR would be seen if it came next. */
-  momentOf({ compiled, cr, observed, hook, now, statusPatch }: Scene): Moment {
+  momentOf({ compiled, cr, observed, hook, now, statusPatch, operate }: Scene): Moment {
     const identity = { uid: UID, generation: this.#generationOf(cr), creationTimestamp: this.#createdAt };
-    const written = { ...cr, metadata: { ...identity, ...cr.metadata } };
+    const stored = { ...cr, metadata: { ...identity, ...cr.metadata } };
+    const written = operate ? withPath(stored, ["metadata", "annotations", OPERATE_ANNOTATION], operate) : stored;
     const { revision, world: offline } = new OfflineCluster(compiled).prepare(written, observed, now);
     const world = { ...offline, timeline: new Timeline(now, () => this.#cluster.record.since) };
     const accepted = revision.isGated ? this.#accepted : undefined;
@@ -124,14 +132,14 @@ export class Story {
       if (wakes === MOST_WAKES) {
         throw new UserError(`The CR wakes over ${withCommas(MOST_WAKES)} times by ${formatTime(time)}: take less time`);
       }
-      this.#reconcile(this.momentOf({ ...this.#scene, now: this.#wakeAt }), !!this.#scene.allReady);
+      this.#reconcile(this.momentOf({ ...this.#scene, now: this.#wakeAt }), this.#scene);
     }
   }
 
   #store(scene: Scene, moment: Moment): Outcome {
     const { revision, admission: { stored, denial, warnings }, world } = moment;
     this.#generation = this.#generationOf(scene.cr);
-    this.#scene = { ...scene, cr: { ...scene.cr, status: undefined }, statusPatch: undefined };
+    this.#scene = { ...scene, cr: { ...scene.cr, status: undefined }, statusPatch: undefined, operate: undefined };
     this.#status = stored.status === undefined ? undefined : asObject(stored.status);
     this.#wakeAt = undefined;
     if (revision.manages && isPaused(scene.cr)) return this.#whilePaused(moment);
@@ -140,30 +148,38 @@ export class Story {
       const metrics = metricsIn(moment, moment.admission.render(moment.hook, world).rendering?.scope);
       return { ...NO_OUTCOME, ...metrics, warnings, stall: denial && blockerOfStall(denial) };
     }
-    this.#reconcile(moment, !!scene.allReady);
+    this.#reconcile(moment, scene);
     return this.#outcome();
   }
 
-  #reconcile(first: Moment, allReady: boolean): void {
+  #reconcile(first: Moment, scene: Scene): void {
     const cluster = this.#cluster;
     const rest = this.#rest = stepUntilRest(first, cluster.record, (moment) => {
-      const { goal, results, facts } = cluster.reconcile(moment, allReady);
-      this.#results.push(results);
+      const earlier = this.#results.length;
+      const { goal, results, facts, waitingFor } = this.#operations.reconcile(moment, scene, this.#results);
       if (goal.is === "revoke") return goal.stall!;
       const { rendering } = goal;
-      const { blockers, blocker, pruned } = summarise(facts, rendering, results);
+      const { blockers, blocker, pruned, operations } = summarise(facts, rendering, results, waitingFor);
       this.#blockers = blockers;
-      for (const { change } of results) {
+      for (const { change } of this.#results.slice(earlier).flat()) {
         const made = change.is === "rotate"
           ? asRotated(change, this.#made.get(change.key))
           : change.is === "create" && change.desired;
         if (made) this.#made.set(change.key, made);
       }
-      const manifests = manifestsOf(rendering.children.map(({ key, desired }) => desired ?? this.#made.get(key)));
-      return { rendering, manifests, blocker, leftOver: pruned?.leftOver, hasPruned: results.some(isGone) };
+      const manifests = manifestsOf([
+        ...rendering.children.map(({ key, desired }) => desired ?? this.#made.get(key)),
+        ...[...this.#made].filter(([key]) => rendering.stepJobs.has(key)).map(([, job]) => job),
+      ]);
+      const { ledger } = this.#operations;
+      return {
+        ...{ rendering, manifests, blocker, leftOver: pruned?.leftOver, hasPruned: results.some(isGone) },
+        operations: operationsInStatus(facts, ledger, operations),
+        isOperating: !!ledger.run,
+      };
     });
     const { timeline } = first.world;
-    cluster.record = rest.record;
+    cluster.record = { ...cluster.record, events: rest.record.events, since: rest.record.since };
     this.#events.push(...rest.events);
     this.#status = rest.stored;
     this.#wakeAt = rest.isExpired ? undefined : timeline.next;
@@ -177,7 +193,15 @@ export class Story {
       ? netChanges(results)
       : netChanges(results, progress.rendering.children, this.#blockers);
     const cluster = this.#cluster.copy();
-    return { ...outcomeOf({ ...this.#rest!, events: this.#events }), changes, deletion: () => cluster.delete(moment) };
+    const outcome = outcomeOf({ ...this.#rest!, events: this.#events });
+    const [ran, refusals] = [this.#operations.ran.splice(0), this.#operations.refusals.splice(0)];
+    return {
+      ...outcome,
+      warnings: [...outcome.warnings, ...refusals],
+      ran,
+      changes,
+      deletion: () => cluster.delete(moment),
+    };
   }
 
   /** The children and the status stay as they were. */

@@ -31,6 +31,10 @@ export interface Situation {
   readonly hook?: { values?: JsonObject; resources?: JsonObject[]; status?: JsonObject };
   /** In milliseconds since 1970. */
   readonly now: number;
+  /** How the Jobs and calls of operations end, by the step's name. */
+  readonly results?: JsonObject;
+  /** A request for an operation, as the annotation has it. */
+  readonly operate?: string;
   /** What a step lays over the status that the CR has come to. */
   readonly statusPatch?: JsonObject;
 }
@@ -72,7 +76,19 @@ const OBJECT_OR_PATH = z.union([
   TEXT,
 ]);
 
+const RESULT = z.union([
+  z.enum(["succeeded", "failed", "running"]),
+  z.strictObject({
+    failed: z.boolean().optional(),
+    message: z.unknown().optional(),
+    status: z.number().optional(),
+    body: z.unknown().optional(),
+  }),
+]);
+
 const SITUATION = {
+  operate: TEXT.optional(),
+  results: z.record(z.string(), oneOrMany(RESULT)).optional(),
   cr: OBJECT_OR_PATH,
   now: TEXT.optional(),
   observed: oneOrMany(OBJECT_OR_PATH).optional(),
@@ -91,6 +107,7 @@ const EXPECT = z.strictObject({
   denied: z.union([z.boolean(), TEXT]).optional(),
   warnings: oneOrMany(TEXT).optional(),
   deleted: z.boolean().optional(),
+  ran: z.array(TEXT).optional(),
   metrics: MAP.optional(),
   events: z.array(
     z.strictObject({ reason: TEXT, type: z.enum(["Normal", "Warning"]).optional(), message: TEXT.optional() }),
@@ -166,7 +183,13 @@ async function readCase(node: SourceNode, name: string, diagnostics: Diagnostics
   const katalog = nodeAt(earlier, "katalog") as ScalarNode | undefined;
   const isEarlier = nodeAt(earlier, "now") || textAt(node, "now")?.startsWith("+");
   const before = earlier &&
-    { ...own, ...await readSituation(earlier, diagnostics), now: isEarlier ? start : time, katalog };
+    {
+      ...own,
+      results: undefined,
+      ...await readSituation(earlier, diagnostics),
+      now: isEarlier ? start : time,
+      katalog,
+    };
   if (before) checkFollows(before, own, { at: earlier, subject: '"before"' }, diagnostics);
   const steps: Step[] = [];
   for (const item of diagnostics.failed ? [] : itemsAt(node, "steps")) {
@@ -181,6 +204,7 @@ async function readStep(node: SourceNode, last: Situation, diagnostics: Diagnost
   const step = {
     ...last,
     ...given,
+    results: { ...last.results, ...given.results },
     cr: mergeOver(cr, patch) as KubeObject,
     statusPatch: status === undefined ? undefined : asObject(status),
     now: timeOf(node, last.now, diagnostics),
@@ -233,6 +257,8 @@ async function readSituation(node: SourceNode, diagnostics: Diagnostics): Promis
     ...cr && { cr: crs[0] },
     ...nodeAt(node, "observed") && { observed },
     ...hook && { hook: asObject(toJson(hook)) },
+    ...nodeAt(node, "results") && { results: asObject(toJson(nodeAt(node, "results")!)) },
+    operate: textAt(node, "operate"),
   };
 }
 
