@@ -155,7 +155,10 @@ function renderCandidates(
   const children = built.map((child): Child => {
     const declarations = child.candidates.map(({ declaration }) => declaration);
     const namespace = childKey(NAMESPACE, { name: child.name.namespace ?? "" });
-    const after = keysOf(declarations.flatMap(({ awaited }) => awaited)).concat(groups.has(namespace) ? namespace : []);
+    const after = keysOf(declarations.flatMap(({ awaited }) => awaited)).concat(
+      groups.has(namespace) ? namespace : [],
+      child.restart?.missing ?? [],
+    );
     const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs)).concat(child.restart?.keys ?? []);
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });

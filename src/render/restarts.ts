@@ -13,6 +13,8 @@ export interface Restart {
   readonly mark: string;
   /** The keys of the children that it stands for. */
   readonly keys: readonly string[];
+  /** Those that don't exist yet. A workload that was written before them would roll again as they came. */
+  readonly missing: readonly string[];
 }
 
 /** The children of a declaration, without those that are skipped. Undefined while one can't be named. */
@@ -41,18 +43,23 @@ export function restartOf(
   const present = new URLSearchParams(asText(getPath(live, RESTART_PATH)));
   const mark = new URLSearchParams();
   const keys: string[] = [];
+  const missing: string[] = [];
   for (const [id, declarations] of Map.groupBy(watched, ({ id }) => id!)) {
     const found = declarations.map(targetsOf);
     const targets = namedIn(manifest, [...new Map(found.flatMap((all) => all ?? []).map((t) => [t.key, t])).values()]);
     keys.push(...targets.map(({ key }) => key));
-    // Pods that were restarted for a child that is missing couldn't start.
-    const digest = found.includes(undefined) || targets.some(({ live }) => !live)
+    const absent = [
+      ...declarations.filter((_, index) => !found[index]).map(({ field }) => field),
+      ...targets.filter(({ live }) => !live).map(({ key }) => key),
+    ];
+    missing.push(...absent);
+    const digest = absent.length > 0
       ? present.get(id) ?? NOT_THERE
       : shortHash(targets.map((target) => keyed(target, namespace)).sort().join()).slice(0, DIGITS);
     mark.set(id, digest);
   }
   mark.sort();
-  return { mark: mark.toString(), keys };
+  return { mark: mark.toString(), keys, missing };
 }
 
 function namedIn(manifest: KubeObject, targets: Target[]): Target[] {

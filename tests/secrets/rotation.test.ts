@@ -158,12 +158,12 @@ describe("rotateAfter", () => {
     await op.run(entry());
     await op.put("a", { rotateAfter: "9d" });
     await settled(op, 0);
-    await eventually(async () => (await op.events("Created")).length === 1);
-    const { totalReconciles } = op.report();
+    await op.run(entry());
+    await eventually(() => op.report().totalReconciles === 1);
     op.proxy.requests.length = 0;
     await op.leap(8 * DAY);
-    assert.equal(op.report().totalReconciles, totalReconciles);
-    assert.deepEqual(op.proxy.requests.filter(({ resource }) => resource === "secrets"), []);
+    assert.equal(op.report().totalReconciles, 1);
+    assert.deepEqual(op.proxy.requests.filter(({ resource, query }) => resource === "secrets" && !query.watch), []);
 
     const before = await op.get("Secret", "password");
     const plan = await planOf(op, op.entryOf(entry({ rotateAfter: "rotateAfter: 7d" })), { clock: op.clock });
