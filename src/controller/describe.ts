@@ -1,6 +1,6 @@
 // Turns cached CRs and an entry's settings into what is shown of them.
 import { formatDuration } from "../common/duration.ts";
-import { asList, asObject, getKey, type Json } from "../common/json.ts";
+import { asList, asObject, getKey, getPath, type Json } from "../common/json.ts";
 import type { Entry } from "../katalog/katalog.ts";
 import type { SourceNode } from "../katalog/source.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
@@ -30,7 +30,8 @@ export function summaryOf(cr: KubeObject, journal: Journal, hasOurStatus: boolea
   const key = keyOf(cr.metadata);
   const error = journal.retrying.get(key)?.message;
   const progress = hasOurStatus && !journal.unwritten.has(key) ? fromConditions(cr) : fromJournal(journal, key);
-  const identity = { name, namespace, createdAt };
+  const operation = textOf(getPath(cr.status, ["operations", "current", "name"]));
+  const identity = { name, namespace, createdAt, ...operation && { operation } };
   if (error) return { ...identity, state: "retrying", reason: "ReconcileFailed", message: error };
   const isDeleting = deletionTimestamp && progress.state !== "stalled" && progress.state !== "retrying";
   return { ...identity, ...progress, ...isDeleting && { state: "deleting" } };

@@ -1,5 +1,6 @@
 // What the routes, the dashboard and `ork status` show of an operator's CRs. None of it holds an object's data.
 import type { ChildStanding } from "../reconcile/inspect.ts";
+import type { Runs } from "../reconcile/operations/runs.ts";
 
 /** Worst first, which is the order of lists. `observed` is for objects whose status the runtime doesn't write. */
 export const CR_STATES = ["stalled", "retrying", "paused", "deleting", "reconciling", "ready", "observed"] as const;
@@ -13,8 +14,15 @@ export type CrSummary = {
   /** Why it isn't ready. */
   reason?: string;
   message?: string;
+  /** The operation that is running, by its status. */
+  operation?: string;
   createdAt?: string;
 };
+
+/** Why it isn't ready, or else what it is busy with. */
+export function noteOn({ message, operation }: CrSummary): string | undefined {
+  return message ?? (operation && `The operation "${operation}" is running`);
+}
 
 export const DEFAULT_PAGE = 100;
 export const LARGEST_PAGE = 1000;
@@ -49,6 +57,8 @@ export type CrReport = CrSummary & {
   conditions: { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }[];
   /** In dependency order. */
   children: ChildReport[];
+  /** Absent until an operation has been due. */
+  operations?: Runs;
   /** What this replica has lately done to it or found wrong with it, newest first. */
   history: HistoryItem[];
 };
@@ -82,4 +92,20 @@ export function branchesOf(children: readonly ChildReport[]): Branch[] {
     placed.set(child.key, branch);
   }
   return roots;
+}
+
+export type RunLine = { title: string; state: string; at?: string; message?: string };
+
+/** What waits, what runs and what has run, as one list. */
+export function listRuns({ operations: { current, waiting = [], recent = [] } = {} }: CrReport): RunLine[] {
+  const begun = [...current ? [{ ...current, result: "Running", endedAt: current.startedAt }] : [], ...recent];
+  return [
+    ...waiting.map(({ name, trigger, message }) => ({ title: `${name} (${trigger})`, state: "Waiting", message })),
+    ...begun.map(({ name, run, trigger, result, endedAt, step, message }) => ({
+      title: `${name} (run ${run}, ${trigger})`,
+      state: result,
+      at: endedAt,
+      message: [step && `Step "${step}"`, message].filter(Boolean).join(": "),
+    })),
+  ];
 }

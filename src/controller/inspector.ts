@@ -42,12 +42,21 @@ export class Inspector {
     const running = this.#options.running();
     const cr = running?.watches.informer.store.get(key);
     if (!running || !cr) return undefined;
-    const children = (await running.reconciler.inspect(cr))
+    const { children: standings, operations } = await running.reconciler.inspect(cr);
+    const children = standings
       .map(({ groupKind, ...child }) => ({ ...child, crd: groupKind && this.#entryShowing(groupKind) }));
     const summary = this.#pausedSummary(cr) ?? summaryOf(cr, journal, this.#hasOurStatus);
     const { generation } = cr.metadata;
     const revision = running.rollout.numberOf(cr);
-    return { ...summary, generation, revision, conditions: conditionsOf(cr), children, history: journal.historyOf(cr) };
+    return {
+      ...summary,
+      generation,
+      revision,
+      conditions: conditionsOf(cr),
+      children,
+      operations,
+      history: journal.historyOf(cr),
+    };
   }
 
   /** Whether some controller writes the conditions of these CRs. */

@@ -53,7 +53,11 @@ const report = {
   }),
   counts: objectOf(Object.fromEntries(CR_STATES.map((state) => [state, count]))),
 };
+const due = { name: text, trigger: oneOf("change", "schedule", "when", "rotation", "request"), "message?": text };
+const begun = { ...due, run: count, startedAt: time, "step?": text };
+
 const summary = {
+  "operation?": text,
   name: text,
   "namespace?": text,
   state: oneOf(...CR_STATES),
@@ -152,6 +156,11 @@ const SCHEMAS: JsonObject = {
       after: listOf(text),
       "crd?": text,
     })),
+    "operations?": objectOf({
+      "current?": objectOf({ ...begun, "attempt?": count, "failedStep?": text }),
+      "waiting?": listOf(objectOf(due)),
+      "recent?": listOf(objectOf({ ...begun, endedAt: time, result: oneOf("Succeeded", "Failed", "Abandoned") })),
+    }),
     history: listOf(objectOf({ at: time, type: oneOf("Normal", "Warning"), reason: text, message: text })),
   }),
 };

@@ -100,7 +100,7 @@ async function bringInLine(
     (facts) => summarise(facts, rendering, results, operated.waitingFor),
   );
   if (goal.is === "repair") return { ...unconverged(results, reads, denial), children, blockers };
-  rememberForInspection(memory, results);
+  rememberForInspection(memory, results, operations);
   for (const text of overdueRotations(rendering, run.world)) {
     run.reporter.warn("RotationOverdue", text, { once: true });
   }

@@ -11,6 +11,7 @@ import { cachedOwned } from "./decide/owned.ts";
 import { declarationsOf } from "./decide/retention.ts";
 import { isLeftOver } from "./decide/safety.ts";
 import type { Memory } from "./memory/memory.ts";
+import { type Runs, runsOf, type Waits } from "./operations/runs.ts";
 import { factsOf, type Run, withFacts } from "./run.ts";
 
 export type ChildStanding = {
@@ -30,7 +31,17 @@ export type ChildStanding = {
   after: string[];
 };
 
-export async function inspect(run: Run): Promise<ChildStanding[]> {
+export interface Inspection {
+  children: ChildStanding[];
+  operations?: Runs;
+}
+
+export async function inspect(run: Run): Promise<Inspection> {
+  const children = await maskedStandings(run);
+  return { children, operations: runsOf(run.writer, run.records.ledger, run.memory.shown.operations) };
+}
+
+async function maskedStandings(run: Run): Promise<ChildStanding[]> {
   const standings = await standingsOf(run);
   const masked = run.writer.mask.text;
   // A key holds a name, which may come from a Secret, and must stay unique.
@@ -68,12 +79,15 @@ async function standingsOf(run: Run): Promise<ChildStanding[]> {
     ...standingOf(blockers.get(key), field),
     after: [],
   }));
-  const undeclared = owned.filter(({ key }) => !blockers.has(key)).map((child): ChildStanding => ({
+  const stepJobs = owned.filter(({ key }) => rendering.stepJobs.has(key)).map(asFound);
+  const undeclared = owned.filter(({ key }) => !blockers.has(key) && !rendering.stepJobs.has(key)).map((
+    child,
+  ): ChildStanding => ({
     ...asFound(child),
     state: "undeclared",
     message: whyKept(run, child),
   }));
-  return [...unplaced, ...declared, ...undeclared];
+  return [...unplaced, ...declared, ...stepJobs, ...undeclared];
 }
 
 /** Undefined where the declarations say nothing useful, and then the children are shown as they are found. */
@@ -99,11 +113,12 @@ async function renderingOf(run: Run): Promise<Rendering | undefined> {
 }
 
 /** Keeps what only a reconcile that tries the writes can know. */
-export function rememberForInspection({ shown }: Memory, results: readonly Result[]): void {
+export function rememberForInspection({ shown }: Memory, results: readonly Result[], operations?: Waits): void {
   const failures = failuresIn(results);
   const waits = results.flatMap(({ change }) =>
     change.is === "keep" && change.until ? [[change.key, change.until] as const] : []
   );
+  shown.operations = operations?.waitingFor || operations?.due.length ? operations : undefined;
   shown.failures = failures.size > 0 ? failures : undefined;
   shown.waits = waits.length > 0 ? new Map(waits) : undefined;
 }

@@ -23,7 +23,7 @@ import { Departures } from "./departures.ts";
 import { ExpensiveRenders } from "./expensive-renders.ts";
 import { finalize } from "./finalize.ts";
 import { failedForecast, type Forecast, forecast, type ForecastOptions } from "./forecast.ts";
-import { type ChildStanding, inspect } from "./inspect.ts";
+import { inspect, type Inspection } from "./inspect.ts";
 import { KatalogClaims } from "./katalog-claims.ts";
 import { forAnotherRevision, type Memory, newMemory } from "./memory/memory.ts";
 import { CutShort } from "./render-meter.ts";
@@ -205,7 +205,7 @@ export class Reconciler {
   }
 
   /** It reads under a key of its own, and on a copy of what it would change, so a reconcile under way notices nothing. */
-  async inspect(cr: KubeObject): Promise<ChildStanding[]> {
+  async inspect(cr: KubeObject): Promise<Inspection> {
     const { cache, clock, revisionFor, newest } = this.#options;
     const known = this.#known.get(keyOf(cr.metadata));
     const memory = known && known.uid === cr.metadata.uid ? known.memory : newMemory(clock);

@@ -1,20 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { Diagnostics, locate } from "../../src/katalog/diagnostics.ts";
-import { load } from "../../src/load/load.ts";
 import { inFolder, ork } from "../cli/ork.ts";
 import { appKatalog } from "../render/rendering.ts";
-
-/** Each error, with the text from where it points. */
-async function errorsOf(box, entry) {
-  const text = appKatalog(box, entry);
-  const diagnostics = new Diagnostics();
-  await load([{ name: "k", text, directory: "." }], {}, diagnostics);
-  return diagnostics.errors.map(({ origin, message }) => {
-    const [, line, column] = locate(origin).split(":");
-    return { message, at: text.split("\n")[line - 1].slice(column - 1) };
-  });
-}
+import { errorsOf } from "./support.ts";
 
 const times = (length, item) => Array.from({ length }, (_, n) => item(n)).join(", ");
 const when = (condition) => `deleteWhen: [${condition}]`;

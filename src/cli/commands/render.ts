@@ -44,7 +44,7 @@ function parseNow(text: string): number {
 async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
   const { runPipeline } = await import("../../render/pipeline.ts");
-  const { notesBeyondChildren } = await import("../render-notes.ts");
+  const { notesBeyondChildren, notesOnOperations } = await import("../render-notes.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
@@ -70,9 +70,14 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
       const { revision, world } = cluster.prepare(object, observed, flags.now);
       const admission = runPipeline(revision, object, world);
       for (const warning of admission.warnings) note(object, `Warning: ${warning}`);
-      const { rendering, stall } = admission.render({ is: "not run" });
+      const hook = { is: "not run" } as const;
+      const { rendering, stall } = admission.render(hook);
       if (stall) throw stall;
-      const notes = [...notesOn(rendering), ...notesBeyondChildren(revision, rendering.scope)];
+      const notes = [
+        ...notesOn(rendering),
+        ...notesOnOperations({ revision, world, admission, hook }, rendering),
+        ...notesBeyondChildren(revision, rendering.scope),
+      ];
       for (const text of notes) note(object, text);
       return rendering.children.flatMap(({ desired }) => desired?.manifest ?? []);
     } catch (error) {

@@ -8,6 +8,8 @@ import {
   type CrPage,
   type CrReport,
   type CrSummary,
+  listRuns,
+  noteOn,
 } from "../../controller/details.ts";
 import { isUnfinished, rolloutFigures, rolloutState, unlisted } from "../../controller/rollout-view.ts";
 import type { OperatorInfo, ReloadReport, RuntimeView } from "../../controller/view.ts";
@@ -129,7 +131,7 @@ export function operatorLines(operator: OperatorInfo, page: CrPage, color: boole
   const reason = reasonOf(operator);
   // The routes leave these two out while they cannot check a token.
   const { recentErrors = [], sources = [] } = operator;
-  const rows = page.items.map((cr) => [keyOf(cr), cr.state, age(cr.createdAt), cr.message]);
+  const rows = page.items.map((cr) => [keyOf(cr), cr.state, age(cr.createdAt), noteOn(cr)]);
   const more = page.total - page.items.length;
   return [
     `${harmless(`${name} (${gvk})`)}: ${paint(state, color)}${reason ? `. ${harmless(reason)}` : ""}`,
@@ -142,6 +144,10 @@ export function operatorLines(operator: OperatorInfo, page: CrPage, color: boole
     ...more > 0 ? [`${more} more: narrow the list with --search, or raise --limit`] : [],
     ...section("Recent errors", table(recentErrors.map(({ at, object, message }) => [age(at), object, message]))),
   ];
+}
+
+function runRows(cr: CrReport): Row[] {
+  return listRuns(cr).map(({ title, state, at, message }) => [title, state, age(at), message]);
 }
 
 export function crLines(cr: CrReport, color: boolean): string[] {
@@ -158,6 +164,7 @@ export function crLines(cr: CrReport, color: boolean): string[] {
     `${harmless(keyOf(cr))}: ${paint(cr.state, color)}${cr.message ? `. ${harmless(cr.message)}` : ""}`,
     ...cr.revision ? [`Revision: ${cr.revision}`] : [],
     ...section("Children", table(rowsOf(branchesOf(cr.children), ""), color)),
+    ...section("Operations", table(runRows(cr))),
     ...section("Conditions", table(conditions)),
     ...section("Recent changes and repairs", table(history)),
   ];

@@ -67,10 +67,13 @@ function checkTrigger({ trigger }: Operation, revision: Revision, diagnostics: D
     }
   }
   if (trigger?.is !== "rotation") return;
-  const rotates = (child: LinkedChild) =>
-    declaresKind(child, SECRET) && child.options.once && !child.forEach && !child.toNamespaces;
+  const rotates = (child: LinkedChild) => child.ages && !child.forEach && !child.toNamespaces;
   if (childrenWith(trigger.id, trigger.origin, revision, diagnostics).every(rotates)) return;
-  diagnostics.error(trigger.origin, `"${trigger.id}" can't be rotated`, 'Name a single Secret that has "once: true"');
+  diagnostics.error(
+    trigger.origin,
+    `"${trigger.id}" can't be rotated`,
+    'Name a single Secret that has "once: true" or "tls"',
+  );
 }
 
 /** These are kept in the CR's record, and some are in its status too. */

@@ -1,6 +1,6 @@
 // Gathers what each page shows.
 import { formatDuration } from "../../common/duration.ts";
-import { type ActivitySample, branchesOf, type Counts, CR_STATES } from "../../controller/details.ts";
+import { type ActivitySample, branchesOf, type Counts, CR_STATES, listRuns } from "../../controller/details.ts";
 import {
   infoOf,
   type OperatorInfo,
@@ -41,7 +41,7 @@ export async function pageFor(runtime: Shown, params: URLSearchParams): Promise<
   const cr = await operator.inspector.cr(key);
   if (!cr) return missing(`"${key}" does not exist, or "${crd}" doesn't watch it.`, crumbs);
   const { gvk, rollout } = operator.report();
-  const data = { crd, cr, rollout, kind: gvk.split("Kind=")[1], branches: branchesOf(cr.children) };
+  const data = { crd, cr, rollout, kind: gvk.split("Kind=")[1], branches: branchesOf(cr.children), runs: listRuns(cr) };
   return { template: "cr", title: key, crumbs: [...crumbs, { text: key, href: link({ crd, cr: key }) }], data };
 }
 

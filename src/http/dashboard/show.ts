@@ -1,6 +1,7 @@
 // What the templates call to format values.
 import { formatAge } from "../../common/duration.ts";
 import { withCommas } from "../../common/numbers.ts";
+import { noteOn } from "../../controller/details.ts";
 import { isUnfinished, rolloutFigures, rolloutState, unlisted } from "../../controller/rollout-view.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { RolloutReport } from "../../rollout/report.ts";
@@ -24,6 +25,7 @@ export const show = {
   unlisted,
   rolloutTone: ({ failure, phase }: RolloutReport) => failure ? "failed" : phase === "complete" ? "ready" : "waiting",
   key: keyOf,
+  note: noteOn,
   number: withCommas,
   rate: (value: number) => value.toFixed(value >= 100 ? 0 : value >= 1 || value === 0 ? 1 : 2),
   ms: (ms: number) =>

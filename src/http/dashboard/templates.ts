@@ -28,7 +28,7 @@ const crRow = `<tr id="cr <%= it.crd %> <%= it.show.key(it.cr) %>">
 <td class="tight"><%~ include("@badge", { state: it.cr.state }) %></td>
 <th scope="row" class="tight"><a href="<%= it.show.link({ crd: it.crd, cr: it.show.key(it.cr) }) %>"><%= it.show.clip(it.cr.name) %></a>
 <small><%= [it.namesCrd && it.crd, it.cr.namespace].filter(Boolean).join(" · ") %></small></th>
-<td class="message"><%= it.cr.message ?? "" %></td><td class="number dim"><%= it.show.age(it.cr.createdAt) %></td></tr>`;
+<td class="message"><%= it.show.note(it.cr) ?? "" %></td><td class="number dim"><%= it.show.age(it.cr.createdAt) %></td></tr>`;
 
 const rollout =
   `<% const { show, crd, rollout } = it; const { failure, deletions, waitingFor } = rollout; const state = show.rolloutState(rollout) %>
@@ -135,6 +135,9 @@ const cr = `<% const { show, cr } = it %>
   <% for (const condition of cr.conditions) { %><tr><th scope="row"><%= condition.type %><small><%= condition.status %></small></th>
   <td class="message"><%= condition.reason ?? "" %><small><%= condition.message ?? "" %></small></td><td class="number dim"><%= show.age(condition.lastTransitionTime) %></td></tr><% } %></tbody></table><% } %></section>
 </div>
+<% if (it.runs.length) { %><section class="card scroll" id="operations"><h2>Operations</h2><table><tbody>
+  <% for (const run of it.runs) { %><tr><th scope="row"><%= run.title %></th><td class="tight"><span class="badge <%= run.state === "Failed" ? "Warning" : "Normal" %>"><%= run.state %></span></td>
+  <td class="message"><%= run.message ?? "" %></td><td class="number dim"><%= run.at ? show.age(run.at) + " ago" : "" %></td></tr><% } %></tbody></table></section><% } %>
 <section class="card scroll" id="history"><h2>Recent changes and repairs</h2>
   <% if (!cr.history.length) { %><p class="empty">This replica has done nothing to it lately. <code>kubectl events</code> may know more.</p><% } else { %><table><tbody>
   <% for (const event of cr.history) { %><tr><td class="tight"><span class="badge <%= event.reason === "DriftRepaired" ? "Warning" : event.type %>"><%= event.reason %></span></td>

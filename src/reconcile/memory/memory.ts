@@ -3,6 +3,7 @@ import type { HookOutput } from "../../hooks/runner.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { CrRecord } from "../../metadata/record.ts";
 import type { Blocker } from "../../render/progress.ts";
+import type { Waits } from "../operations/runs.ts";
 import { ChildHistory } from "./child-history.ts";
 import { FailureMessages } from "./failure-messages.ts";
 import { Fights } from "./fights.ts";
@@ -75,4 +76,5 @@ export interface LastShown {
   /** By key: the children that couldn't be written, and what each replaced child waits for. */
   failures?: ReadonlyMap<string, Blocker>;
   waits?: ReadonlyMap<string, string>;
+  operations?: Waits;
 }

@@ -6,13 +6,12 @@ import { HASH_ANNOTATION } from "../../metadata/marks.ts";
 import { type Child, describe } from "../../render/child.ts";
 import { hasId, hasItsPatches } from "../../render/operations/sets.ts";
 import { failuresIn } from "../change.ts";
-import { isUnsettled, presentValue } from "../decide/holds.ts";
 import { Attempt, ending, failed } from "./attempt.ts";
 import { hasEnded, jobOf } from "./job-step.ts";
 import type { Move, Situation } from "./move.ts";
 import { takeStep } from "./steps.ts";
 import { answered, outlookOf } from "./triggers.ts";
-import { describeFailure, describeRun } from "./words.ts";
+import { describeCause, describeFailure } from "./words.ts";
 
 const MOST_RECENT = 10;
 /** For a stopped Job's pods to go, and for the children to be written at the end. Other operations wait meanwhile. */
@@ -44,12 +43,10 @@ function start({ facts, ledger, admission, rendering, revisionId }: Situation): 
   const mayStart = rendering && !admission.denial && !facts.cr.metadata.deletionTimestamp;
   const next = mayStart && outlookOf(facts, rendering).due.find(({ obstacle }) => !obstacle);
   if (!next) return { ledger, rest: {} };
-  const { operation, operation: { name, digest }, cause } = next;
+  const { operation, operation: { name, digest }, cause, from, to } = next;
   const standing = standingIn(ledger, name);
-  const to = presentValue(operation, rendering);
   const run: OperationRun = {
-    ...{ operation: name, number: ledger.count + 1, trigger: cause, revision: revisionId, digest, to },
-    from: isUnsettled(facts, operation, rendering) ? standing.value : to,
+    ...{ operation: name, number: ledger.count + 1, trigger: cause, revision: revisionId, digest, from, to },
     startedAt: facts.world.timeline.now,
     parameters: standing.request?.parameters ?? {},
     ...{ phase: "steps", at: { step: 0 }, results: {}, sets: [] },
@@ -57,7 +54,7 @@ function start({ facts, ledger, admission, rendering, revisionId }: Situation): 
   const begun = { ...answered(facts, operation, rendering.scope, standing), jobs: undefined };
   return {
     ledger: { ...withStanding(ledger, name, begun), run, count: run.number },
-    news: [{ reason: "OperationStarted", note: `Started ${describeRun(run, standing.subject)}` }],
+    news: [{ reason: "OperationStarted", note: `Started run ${run.number} of "${name}", ${describeCause(next)}` }],
   };
 }
 

@@ -31,6 +31,9 @@ export interface Outlook {
 export interface Due {
   readonly operation: Operation;
   readonly cause: Cause;
+  /** For a `change` or `rotation` trigger. */
+  readonly from?: Json;
+  readonly to?: Json;
   /** Completes "is waiting for …". Absent if it may start. */
   readonly obstacle?: string;
 }
@@ -46,7 +49,14 @@ export function outlookOf(facts: Facts, rendering: Rendering): Outlook {
       () => {
         const standing = standings[operation.name] = judge(facts, operation, rendering, before);
         const obstacle = obstacleTo(facts, operation, standing, rendering, before);
-        if (standing.due) due.push({ operation, cause: standing.due, obstacle });
+        if (!standing.due) return;
+        due.push({
+          operation,
+          cause: standing.due,
+          obstacle,
+          from: standing.value,
+          to: presentValue(operation, rendering),
+        });
       },
       RenderError,
       (fault) => faults.push(fault),

@@ -1,6 +1,7 @@
 // Puts runs into words.
 import { type Json, jsonEqual, stringifyJson } from "../../common/json.ts";
-import type { OperationRun } from "../../metadata/ledger.ts";
+import { type Operation, subjectOf } from "../../compile/operations/operation.ts";
+import type { Due } from "./triggers.ts";
 
 const LONGEST_VALUE = 60;
 
@@ -9,19 +10,24 @@ function short(value: Json | undefined): string {
   return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE).toWellFormed()}…` : text;
 }
 
-/** Such as `spec.version from "16" to "17"`. */
-export function describeChange(subject: string, from: Json | undefined, to: Json | undefined): string {
-  return subject.startsWith("the Secret")
-    ? `rotation ${to} of ${subject}`
-    : `${subject} from ${short(from)} to ${short(to)}`;
+/** Such as `the change of spec.version from "16" to "17"`. */
+export function describeChange(operation: Operation, from: Json | undefined, to: Json | undefined): string {
+  return operation.trigger?.is === "rotation"
+    ? `rotation ${to} of ${subjectOf(operation)}`
+    : `the change of ${subjectOf(operation)} from ${short(from)} to ${short(to)}`;
 }
 
-export function describeRun({ operation, number, trigger, from, to }: OperationRun, subject?: string): string {
-  const causes = { request: "on request", schedule: "on its schedule", when: "since its trigger holds" };
-  const cause = subject && !jsonEqual(from, to)
-    ? `for ${describeChange(subject, from, to)}`
-    : causes[trigger as keyof typeof causes];
-  return `run ${number} of "${operation}", ${cause}`;
+export function describeCause({ operation, cause, from, to }: Due): string {
+  if (to !== undefined && !jsonEqual(from, to)) return `for ${describeChange(operation, from, to)}`;
+  return cause === "schedule" ? "on its schedule" : cause === "when" ? "since its trigger holds" : "on request";
+}
+
+export function describeDue(due: Due): string {
+  const { operation: { name, steps }, obstacle } = due;
+  const wait = obstacle ? `, after waiting for ${obstacle}` : "";
+  return `the operation "${name}", ${describeCause(due)}${wait}. Its steps: ${
+    steps.map(({ name }) => name).join(", ")
+  }`;
 }
 
 export function describeFailure(operation: string, { step, error }: { step?: string; error: string }): string {

@@ -21,6 +21,7 @@ import { unreadinessIn } from "../../rollout/observations.ts";
 import type { DryClient } from "./dry-client.ts";
 import { Explanation } from "./explain.ts";
 import type { Finding } from "./findings.ts";
+import { operationFindings } from "./operations.ts";
 
 /** The warnings that say something about the Katalog, rather than about a change that is listed anyway. */
 const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed", "EventFailed"];
@@ -98,7 +99,10 @@ export async function dryRun(
     stall: report.denial ?? report.stall,
     failure: failure ? messageOf(failure) : undefined,
   });
-  return { findings: explanation.findings(), warnings, signals };
+  const { run: running } = run.records.ledger;
+  if (running) signals.push(`is running "${running.operation}", and stays on its revision until that ends`);
+  const due = report.denial ? [] : report.findings?.operations?.due ?? [];
+  return { findings: [...explanation.findings(), ...operationFindings(cr, due, run.writer.mask)], warnings, signals };
 }
 
 /** Whatever else would change goes with the CR. */

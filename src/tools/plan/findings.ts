@@ -8,6 +8,7 @@ export const ACTIONS = [
   "fail",
   "refuse",
   "delete",
+  "operate",
   "recreate",
   "prune",
   "left-over",

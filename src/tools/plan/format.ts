@@ -20,6 +20,7 @@ const WORDS: Readonly<
   fail: { sign: "?", verb: "cannot plan", total: "not planned" },
   refuse: { sign: "!", verb: "refuse", total: "refused" },
   delete: { sign: "×", verb: "delete", total: "to delete" },
+  operate: { sign: "*", verb: "operate on", total: "to operate on" },
   recreate: { sign: "±", verb: "recreate", total: "to recreate" },
   prune: { sign: "-", verb: "prune", total: "to prune" },
   "left-over": { sign: "=", verb: "leave over", total: "left over" },

@@ -50,6 +50,15 @@ export function childDefinitions(options: JsonObject): JsonObject {
   for (const [list, shorthand] of SHORTHANDS) {
     const fields = Object.entries(shorthandFields(shorthand))
       .map(([key, type]) => [key, { description: describeField(list, key), ...types.of(type, key) }]);
+    if (list === "jobs") {
+      const properties = { ...Object.fromEntries(fields), name: undefined, patch: common.patch };
+      definitions.stepJob = {
+        type: "object",
+        properties,
+        patternProperties: SCRATCH_KEYS,
+        additionalProperties: false,
+      };
+    }
     const needs = shorthand.required ? `; each needs ${shorthand.required.join(" and ")}` : "";
     addList(list, `Children of the kind ${shorthand.kind}, in short form${needs}`, Object.fromEntries(fields));
   }

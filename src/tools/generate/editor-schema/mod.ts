@@ -4,6 +4,7 @@ import { childBlock, deleteBlock } from "../../../katalog/shape/children.ts";
 import { conditions } from "../../../katalog/shape/conditions.ts";
 import { documentShape } from "../../../katalog/shape/document.ts";
 import { entryShape } from "../../../katalog/shape/entry.ts";
+import { step, stepJob } from "../../../katalog/shape/operations.ts";
 import { childDefinitions } from "./children.ts";
 import { fromShape, reference } from "./shapes.ts";
 
@@ -13,6 +14,8 @@ const SHARED = new Map<z.core.$ZodType, string>([
   [childBlock, "children"],
   [deleteBlock, "onDelete"],
   [conditions, "conditions"],
+  [step, "step"],
+  [stepJob, "stepJob"],
 ]);
 
 /** The JSON Schema of a Katalog or Komposer, on one line: only programs read it, and people commit it. */
@@ -29,6 +32,7 @@ function editorSchema(): JsonObject {
     entry: fromShape(entryShape, SHARED),
     conditions: fromShape(conditions, SHARED, { whole: true }),
     onDelete: withPath(fromShape(deleteBlock, SHARED), ["properties", "jobs"], jobs),
+    step: fromShape(step, SHARED, { whole: true }),
     ...childDefinitions(asObject(child.properties)),
   };
   return {
