@@ -46,7 +46,7 @@ export async function issueCertificate(authority: CertificateAndKey, request: Le
   const issuer = new x509.X509Certificate(authority.certificatePem);
   const issuerKey = x509.PemConverter.decodeFirst(authority.keyPem);
   const usages = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
-  const hosts = (request.hosts ?? []).map((value) => ({ type: isIP(value) ? "ip" as const : "dns" as const, value }));
+  const hosts = (request.hosts ?? []).map(alternativeName);
   const certificate = await x509.X509CertificateGenerator.create({
     subject: new x509.Name([{ CN: [{ utf8String: request.commonName }] }]),
     issuer: issuer.subjectName,
@@ -74,6 +74,12 @@ export async function mayServe(certificatePem: string): Promise<boolean> {
   const x509 = await loadX509();
   const extension = new x509.X509Certificate(certificatePem).getExtension(x509.ExtendedKeyUsageExtension);
   return extension?.usages.some((usage) => usage === x509.ExtendedKeyUsage.serverAuth || usage === ANY_USAGE) ?? true;
+}
+
+function alternativeName(host: string): { type: "ip" | "dns"; value: string } {
+  // The library misreads an IPv6 address that ends in dotted digits, and a URL spells those in hex.
+  const value = isIP(host) === 6 ? new URL(`http://[${host}]`).hostname.slice(1, -1) : host;
+  return { type: isIP(host) ? "ip" : "dns", value };
 }
 
 async function loadX509(): Promise<typeof import("@peculiar/x509")> {

@@ -1,4 +1,7 @@
+import "reflect-metadata";
+import * as x509 from "@peculiar/x509";
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { describe, it } from "node:test";
@@ -67,6 +70,24 @@ describe("tls", () => {
     await handshake(await renewed(op, 2), ca, "db.other.svc");
     await op.delete("Secret", "cert");
     await handshake(await renewed(op, 0), ca, "db.other.svc");
+  });
+
+  it("keeps names and addresses as they are written", async () => {
+    const op = await useAging(cluster);
+    const addresses = ["::", "::1", "fe80::", "2001:DB8::8:1", "::ffff:10.1.2.3", "1:2:3:4:5:6:7:8"];
+    const tls = JSON.stringify({ commonName: "#a+O=ü", dnsNames: addresses });
+    await op.run(`operatorBox: { onCreate: { secrets: [{ name: cert, tls: ${tls} }] } }`);
+    const { subjectName, extensions } = new x509.X509Certificate(valuesOf(await put(op))["tls.crt"]);
+    assert.deepEqual([subjectName.getField("CN"), subjectName.getField("O")], [["#a+O=ü"], []]);
+    const encoded = Buffer.from(extensions.find(({ type }) => type === "2.5.29.17").value).toString("hex");
+    assert.deepEqual(encoded.match(/(?<=8710).{32}/g).toSorted(), [
+      "00000000000000000000000000000000",
+      "00000000000000000000000000000001",
+      "00000000000000000000ffff0a010203",
+      "00010002000300040005000600070008",
+      "20010db8000000000000000000080001",
+      "fe800000000000000000000000000000",
+    ]);
   });
 
   it("renews at two thirds of its life, even for a denied CR, and only once from a stale cache", async () => {
