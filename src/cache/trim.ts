@@ -2,13 +2,14 @@
 import { asObject, getKey, getPath, withPath } from "../common/json.ts";
 import { declaredKind } from "../compile/child-declaration.ts";
 import { suppliersOf } from "../compile/child-graph.ts";
+import { stepsOf } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import type { Path } from "../expression/expression.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { type KubeObject, type ManagedFieldsEntry, splitApiVersion } from "../kube/objects.ts";
 import { SELECTOR } from "../metadata/controlled.ts";
 import { conditionFieldsOf, markEmptiedMaps } from "../metadata/field-set.ts";
-import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks } from "../metadata/marks.ts";
+import { ADOPTED_LABEL, CLAIM_POLICY, groupKindOf, type Marks, SECRET } from "../metadata/marks.ts";
 import { RESTART_PATH } from "../metadata/rotation.ts";
 import { SELECTED_INSTANCE } from "../render/child.ts";
 import { outlineOf } from "./outline.ts";
@@ -85,6 +86,8 @@ export function pathsRead(revision: Revision, groupKind: string): readonly Path[
   const watched = revision.children.flatMap(({ watched }) => watched ?? []);
   if (ofKind.some((child) => child.tls || watched.includes(child))) return WHOLE;
   if (ofKind.some(({ watched }) => watched?.length)) paths.push(RESTART_PATH);
+  // A step's Job may repeat a value in its message, and only a known one can be masked.
+  if (groupKind === SECRET && stepsOf(revision.operations, "job").length > 0) paths.push(["data"]);
   for (const [root, key, ...below] of revision.reads) {
     if (root === undefined) return WHOLE;
     if (root === "self" && ofKind.some(({ readyWhen }) => readyWhen.length > 0)) {

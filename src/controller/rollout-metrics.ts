@@ -30,7 +30,7 @@ export const ROLLOUT_GAUGES: Record<string, RolloutGauge> = {
     read: ({ revision, target, stable }) => byLabel("role", { newest: revision, target, stable }),
   },
   orkestra_rollout_resources: {
-    help: "CRs that the rollout changes, has updated, no longer waits for, and leaves out as paused or pinned",
+    help: "CRs that the rollout changes, has updated, no longer waits for, and holds back",
     labels: ["state"],
     read: ({ total, updated, ready, held }) => byLabel("state", { changing: total, updated, ready, held }),
   },

@@ -19,7 +19,7 @@ export function rolloutFigures({ wave, waves, total, updated, ready, held }: Pro
     ...wave > 0 ? [`wave ${wave} of ${waves}`] : [],
     `${withCommas(updated)} of ${withCommas(total)} updated`,
     `${withCommas(ready)} ready`,
-    ...held > 0 ? [`${withCommas(held)} paused or pinned`] : [],
+    ...held > 0 ? [`${withCommas(held)} held back`] : [],
   ].join(", ");
 }
 

@@ -14,7 +14,8 @@ export const userMaps = z.registry();
  * Checks a tree against a schema, and returns the part of it that is valid, with positions kept.
  *
  * Null and scratch keys are dropped, scalars take the type that the schema wants, and a lone item becomes a list
- * where the schema allows either. A scalar schema's error message completes the sentence "… must be".
+ * where the schema allows either. A scalar schema's error message completes the sentence "… must be", and a list's,
+ * which is about its length, "… must have".
  */
 export function conform(
   schema: Schema,
@@ -47,6 +48,8 @@ export function conform(
     }
     return { ...node, entries };
   } else if (node.kind === "list" && shape instanceof z.ZodArray) {
+    const [issue] = issuesOfChecks(shape, node.items);
+    if (issue) return void report.error(node.origin, `${subject} must have ${issue.message}`);
     const item = `An item of ${subject.replace(/^Field /, "")}`;
     return list(node.origin, node.items.flatMap((child) => conform(shape.element, child, item, report) ?? []));
   } else if (node.kind === "scalar" && node.value === null && shape instanceof z.ZodNull) {
@@ -95,12 +98,16 @@ function conformObject(schema: z.ZodObject, node: MapNode, subject: string, repo
   const result = { ...node, entries };
   if (!schema.def.checks?.length) return result;
   // Only rules over several keys remain. They would mislead if one of those keys has been dropped as faulty.
-  const issues = z.unknown().check(...schema.def.checks as z.core.$ZodCheck<unknown>[])
-    .safeParse(toJson(result)).error?.issues ?? [];
+  const issues = issuesOfChecks(schema, toJson(result));
   for (const issue of faulty.size > 0 ? [] : issues) {
     report.error((nodeAt(result, ...issue.path.map(String)) ?? node).origin, issue.message, hintOf(issue));
   }
   return issues.length > 0 ? undefined : result;
+}
+
+/** What a map's or a list's own rules say of it, without those of its parts. */
+function issuesOfChecks({ def: { checks } }: z.ZodObject | z.ZodArray, value: unknown): z.core.$ZodIssue[] {
+  return checks && z.unknown().check(...checks as z.core.$ZodCheck<unknown>[]).safeParse(value).error?.issues || [];
 }
 
 function unwrap(schema: Schema): Schema {

@@ -41,7 +41,7 @@ export async function runRounds<G extends Goal>(
     if (children && !writesChildren) await recordChildren(run, children);
     await saveIntent(run, goal);
     if (changes.length === 0) break;
-    if (!changes.every(isIdle)) await run.records.confirmCurrent();
+    if (!changes.every(sendsNothing)) await run.records.confirmCurrent();
     await endRequestsOfNewJobs(writer, changes);
 
     results.push(...await execute(run, changes));
@@ -66,7 +66,7 @@ async function nextGoal<G extends Goal>(run: Run, render: (facts: Facts) => G): 
   return await records.saveLedger(ledger) ? withFacts(run, render) : goal;
 }
 
-function isIdle(change: Change): boolean {
+function sendsNothing(change: Change): boolean {
   return isBlock(change) || change.is === "keep";
 }
 

@@ -74,7 +74,7 @@ function describe(report: Omit<RolloutReport, "message">, command: (verb: string
       return `Revision ${target} is halted at ${reached}, because ${describeFailure(failure!)}. ` +
         `Mend the Katalog, or run ${command(report.undoneBy || target === report.stable ? "resume" : "undo")}`;
     case "complete":
-      return `Revision ${target} is rolled out${held > 0 ? `, but for ${counted(held, "paused or pinned CR")}` : ""}`;
+      return `Revision ${target} is rolled out${held > 0 ? `, but for ${counted(held, "CR")} held back` : ""}`;
   }
 }
 

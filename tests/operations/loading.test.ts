@@ -20,6 +20,7 @@ describe("loading refuses", () => {
   for (
     const [box, at, message] of [
       [operation("", ""), "[]", /at least one step/],
+      [operation("", Array(101).fill("{}")), "[{}", /"steps" must have at most 100 steps/],
       [operation("", `${WAIT}, ${WAIT}`), "{ name: wait", /Another step is also named "wait"/],
       [
         `operations: [{ name: go, steps: [${WAIT}] }, { name: go, steps: [${WAIT}] }]`,
@@ -27,7 +28,7 @@ describe("loading refuses", () => {
         /Another operation/,
       ],
       [`operations: [{ name: "a b", steps: [${WAIT}] }]`, '"a b"', /a name of at most 40/],
-      [operation("trigger: { change: spec.a, rotation: key }"), "rotation", /can't have both/],
+      [operation("trigger: { change: spec.a, rotation: key }"), "key }", /can't have both/],
       [operation("trigger: { change: status.phase }"), "status.phase", /what a CR's author writes/],
       [operation("trigger: { schedule: often }"), "often", /often/],
       [operation("trigger: { rotation: fixed }"), "fixed", /can't be rotated/],
@@ -61,7 +62,7 @@ describe("loading refuses", () => {
       [`${step("status: { a: b }")}\nstatus: { fields: [{ path: a, value: c }] }`, "b }", /is also set at/],
     ]
   ) {
-    it(box, async () => {
+    it(box.slice(0, 160), async () => {
       const errors = await errorsOf(CHILDREN + box);
       assert.equal(errors.length, 1, JSON.stringify(errors));
       assert.match(errors[0].message, message);

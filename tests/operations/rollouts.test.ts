@@ -3,6 +3,7 @@ import { describe, it } from "node:test";
 import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
+import { isForRollout } from "../support/operator.ts";
 import { job, runbook, useRunbook } from "./support.ts";
 
 const cluster = await useCluster();
@@ -34,7 +35,7 @@ describe("a run and a new Katalog", () => {
   }
 
   it("that starts runs is shown by plan, waits for the first without a timeout, and halts if that fails", async () => {
-    const entry = "rollout: { timeout: 1ms, waves: [{ count: 1 }] }";
+    const entry = "rollout: { timeout: 1ms, waves: [1] }";
     const book = await useRunbook(cluster, version(1, entry));
     const { op } = book;
     await op.put("b", { version: "1" });
@@ -62,7 +63,9 @@ describe("a run and a new Katalog", () => {
     const { op } = book;
     await op.put("a", { version: "2" });
     await book.atStep("one");
-    await book.run(version(2), { ownNamespace: op.namespace });
+    await op.stop();
+    op.proxy.answer(isForRollout, 403);
+    await book.run(version(2));
     await book.end("one");
     assert.match((await book.ended(1)).message, /the revision that it began with wasn't kept/);
     assert.deepEqual([(await book.jobs()).length, await book.server()], [1, { image: "db1:1", state: "up" }]);

@@ -20,7 +20,7 @@ describe("a run", () => {
     const book = await useRunbook(cluster, runbook(UPGRADE));
     const { op } = book;
     const { proxy } = await useAccount(cluster, op, await compileAll(katalogOf(book.entry())));
-    await book.run(undefined, { kubeconfig: proxy.kubeconfig, ownNamespace: op.namespace });
+    await book.run(undefined, { kubeconfig: proxy.kubeconfig });
     await op.put("a", { version: "2" });
     await book.atStep("dump");
     assert.deepEqual(await book.server(), { image: "db:1", state: "up" });
@@ -112,7 +112,7 @@ describe("a run", () => {
 
     const isList = ({ verb, resource, query }) =>
       verb === "list" && resource === "controllerrevisions" && !/rollout/.test(query.labelSelector);
-    const { resourceVersion } = await op.client.list(await op.resourceOf("ControllerRevision"), { limit: 1 });
+    const { resourceVersion } = record.metadata;
     const body = {
       apiVersion: "apps/v1",
       kind: "ControllerRevisionList",
@@ -120,9 +120,11 @@ describe("a run", () => {
       items: [record],
     };
     op.proxy.answer(isList, 200, { body: JSON.stringify(body), times: 1 });
+    const catchUp = op.proxy.delayWatchEvents({ resource: "controllerrevisions" });
     op.proxy.requests.length = 0;
     await book.run();
     await eventually(() => op.proxy.matching({ verb: "get", name: record.metadata.name }).length > 0);
+    catchUp();
     await book.end("load");
     await book.ended(1);
     assert.equal(op.proxy.writes({ resource: "configmaps" }).length, 1);

@@ -28,7 +28,7 @@ describe("ork rollout", () => {
     assert.match(text.stdout, /^\[\+{10}-{20}\] 0\/3 ready, wave 1\/3, halted$/m);
     assert.match(
       text.stdout,
-      /Stopped by: +\S+\/app-00\n.*\n +Child: +ConfigMap \S*app-00\n +Paused or pinned: +\S+app-03/,
+      /Stopped by: +\S+\/app-00\n.*\n +Child: +ConfigMap \S*app-00\n +Held back: +\S+app-03/,
     );
     assert.equal(JSON.parse(watched.stdout).failure.cr, `${op.namespace}/app-00`);
     assert.match(other.stdout, /^The runtime has not yet loaded this Katalog's revision/);

@@ -17,7 +17,7 @@ export function statusLines(status: Status): string[] {
   const facts = [
     ...blocker ? [[failure ? "Stopped by:" : "Waiting for:", blocker.cr], ["Reason:", blocker.reason]] : [],
     ...blocker?.child ? [["Child:", blocker.child]] : [],
-    ...held > 0 ? [["Paused or pinned:", someOf(heldCrs, Math.min(heldCrs.length, MOST_NAMED), held)]] : [],
+    ...held > 0 ? [["Held back:", someOf(heldCrs, Math.min(heldCrs.length, MOST_NAMED), held)]] : [],
   ];
   const lines = [
     `${crd}, revision ${revision} (${id})`,

@@ -12,12 +12,9 @@ export function requireTimes({ records, writer }: Run): void {
 
 /** Records when each condition with `for` began to hold. It comes last, since the status has such conditions too. */
 export async function recordTimes({ records, world, writer, signal }: Run, report: Report): Promise<Report> {
-  if (
-    !records.isRead || records.isForbidden || isSilent(report.error) || signal.aborted ||
-    writer.cr.metadata.deletionTimestamp
-  ) {
-    return report;
-  }
+  if (!records.isRead || records.isForbidden || isSilent(report.error) || signal.aborted) return report;
+  // Of a deleted CR, only a run that has yet to end waits for anything.
+  if (writer.cr.metadata.deletionTimestamp && !records.record.operations?.run) return report;
   const since = world.timeline.heldSince(!!report.findings?.scope);
   if (jsonEqual(since, records.record.since)) return report;
   return await records.save({ since }).then(() => report, (error) => ({ ...report, error: report.error ?? error }));
