@@ -17,6 +17,7 @@ import { ANY, type FieldType, listOf, mapOf, STRING, typeAt } from "../kube/fiel
 import { asResource, type KindInfo } from "../kube/openapi.ts";
 import { existenceReads, identityOf } from "./child-existence.ts";
 import type { CheckContext } from "./context.ts";
+import { checkCalls, shapeOfAnswers } from "./external.ts";
 import { fieldOf, isMistake } from "./fields.ts";
 import { describeKind } from "./kinds.ts";
 import { checkOperation, shapeOfOperations, type Siblings } from "./operations.ts";
@@ -57,6 +58,7 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
   const members = {
     children: shapeOfChildren(revision, findKind),
     cross: shapeOfCross(revision, findKind),
+    external: shapeOfAnswers(revision.calls),
     hook: UNKNOWN,
     operations: shapeOfOperations(revision, root.type),
     vars: shapeOf(mapOf(ANY), ".vars"),
@@ -71,7 +73,8 @@ export function checkRevision(revision: Revision, { findKind, servedType }: Sche
     for (const value of [name, namespace]) checkValue(value, STRING, selecting);
     checkValue(matchLabels, mapOf(STRING), selecting);
   }
-  for (const child of children) checkChild(child, findKind, context);
+  for (const child of [...children, ...revision.patches]) checkChild(child, findKind, context);
+  checkCalls(revision.calls, context);
   checkGuard({ when: revision.deleteWhen, anyOf: [] }, { ...context, decidesExistence: true });
   const siblings: Siblings = {
     checkChild: (child, context) => checkChild(child, findKind, context),

@@ -15,7 +15,7 @@ export function kindsNamed(revision: Revision): { query: KindQuery; origin: Orig
   const { entry: { apiTypes, node }, cross } = revision;
   return [
     { query: apiTypes, origin: originOfKey(node, "apiTypes") },
-    ...everyChild(revision).flatMap((child) => {
+    ...[...everyChild(revision), ...revision.patches].flatMap((child) => {
       const query = declaredKind(child);
       return query ? [{ query, origin: child.kind!.origin, isOptional: child.optional }] : [];
     }),

@@ -57,6 +57,8 @@ function keysRead(reads: readonly Path[]): string[] {
 export function linkChildren(
   declared: readonly ChildDeclaration[],
   diagnostics: Diagnostics,
+  /** The keys of `.children` that a child depends on by way of calls. */
+  behindCalls: (child: ChildDeclaration) => readonly string[] = () => [],
 ): { children: LinkedChild[]; order: LinkedChild[] } {
   const children = declared.map((child) => ({
     ...child,
@@ -83,7 +85,9 @@ export function linkChildren(
     child.inputs = keys.flatMap(others);
     const named = child.inputs.filter((other) => other.id && keys.includes(other.id));
     const sole = contentKeys.filter((key) => suppliersOf(key, children).length === 1).flatMap(others);
-    hardEdges.set(child, [...child.awaited, ...child.watched, ...named, ...sole]);
+    const asked = behindCalls(declared[index]!).flatMap(others);
+    child.inputs.push(...asked);
+    hardEdges.set(child, [...child.awaited, ...child.watched, ...named, ...sole, ...asked]);
   }
   const { order, cycle } = topologicalOrder<LinkedChild>(children, (child) => hardEdges.get(child)!);
   if (cycle) {

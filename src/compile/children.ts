@@ -3,7 +3,7 @@ import { startsWith } from "../common/field-path.ts";
 import { suggestion } from "../common/suggest.ts";
 import { type Compiler, constant, reportUnknownKeys } from "../expression/compiler.ts";
 import { partOf, type Path, type Value } from "../expression/expression.ts";
-import { CHILD_OPTIONS } from "../katalog/shape/children.ts";
+import { CHILD_OPTIONS, OTHER_LISTS } from "../katalog/shape/children.ts";
 import { entriesAt, flagAt, itemsAt, type MapNode, nodeAt, type SourceNode, textAt } from "../katalog/source.ts";
 import { withoutKeys } from "../katalog/tree.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
@@ -27,9 +27,9 @@ const COMMON_KEYS = ["patch", ...CHILD_OPTIONS];
 
 export function compileBlock(box: SourceNode | undefined, block: Block, compiler: Compiler): ChildDeclaration[] {
   return [...entriesAt(box, block)].flatMap(([list, { keyOrigin, value }]) => {
-    if (block === "onDelete" && list !== "jobs") return [];
+    if (block === "onDelete" ? list !== "jobs" : OTHER_LISTS.includes(list)) return [];
     if (list !== "resources" && list !== "custom" && !SHORTHANDS.has(list)) {
-      const hint = suggestion(list, [...SHORTHANDS.keys(), "resources", "custom"]);
+      const hint = suggestion(list, [...SHORTHANDS.keys(), "resources", "custom", ...OTHER_LISTS]);
       compiler.diagnostics.error(keyOrigin, `Unknown list of children "${list}"`, hint);
       return [];
     }

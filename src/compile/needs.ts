@@ -8,7 +8,8 @@ import type { Revision } from "./revision.ts";
 export function needsRecords(revision: Revision, hasOwnHooks = false): boolean {
   const { children, onDelete, entry, isGated, hasLasting } = revision;
   return hasOwnHooks || isGated || hasLasting || !!entry.hooks || onDelete.jobs.length > 0 ||
-    revision.signals.events.length + revision.operations.length > 0 ||
+    revision.signals.events.length + revision.operations.length + revision.patches.length > 0 ||
+    revision.calls.some(({ isRecorded, isOnDelete }) => isRecorded || isOnDelete) ||
     children.some((child) =>
       declaresKind(child, JOB) || !declaredKind(child) || child.after.length > 0 ||
       (declaresKind(child, NAMESPACE) && mayBeUnready(child))
@@ -21,8 +22,14 @@ export function mayBeUnready({ after, readyWhen }: ChildDeclaration): boolean {
 }
 
 /** Whether something must run before the children of a deleted CR go. */
-export function hasCleanup({ entry, onDelete, operations }: Revision, hasOwnHooks = false): boolean {
-  return entry.finalizers !== false && (onDelete.jobs.length + operations.length > 0 || !!entry.hooks || hasOwnHooks);
+export function hasCleanup(revision: Revision, hasOwnHooks = false): boolean {
+  const { entry, operations } = revision;
+  return entry.finalizers !== false &&
+    (usesOnDelete(revision) || operations.length > 0 || !!entry.hooks || hasOwnHooks);
+}
+
+export function usesOnDelete({ onDelete, calls }: Revision): boolean {
+  return onDelete.jobs.length > 0 || calls.some(({ isOnDelete }) => isOnDelete);
 }
 
 /** Whether it declares a role or a binding, or a child whose kind a template decides. */

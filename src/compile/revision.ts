@@ -11,11 +11,13 @@ import { declaredKind } from "./child-declaration.ts";
 import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } from "./child-graph.ts";
 import { compileBlock } from "./children.ts";
 import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
+import { checkCallReads, compileCalls, type ExternalCall, inputsOfCalls } from "./external.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { checkOperations } from "./operations/check.ts";
 import { compileOperations } from "./operations/compile.ts";
 import { everyChild, type Operation, operationReads } from "./operations/operation.ts";
+import { compilePatches, type DeclaredPatch } from "./patches.ts";
 import { compileRules, type Gate, type Rules } from "./rules.ts";
 import { compileSignals, signalReads, type Signals } from "./signals.ts";
 import { compileStatus, type DeclaredStatus, statusReads } from "./status.ts";
@@ -26,6 +28,8 @@ export interface Revision {
   readonly entry: Entry;
   readonly vars: readonly { readonly name: string; readonly value: Value }[];
   readonly cross: readonly CrossRead[];
+  readonly calls: readonly ExternalCall[];
+  readonly patches: readonly DeclaredPatch[];
   /** As declared. */
   readonly children: readonly LinkedChild[];
   /** `children`, each after those that it waits for or reads. */
@@ -106,9 +110,16 @@ function compileRevision(
   const rules = compileRules(entry.node, ruleCompiler);
   const cross = compileCross(box, entries, compiler);
   const declared = [...compileBlock(box, "onCreate", compiler), ...compileBlock(box, "onReconcile", compiler)];
-  const { children, order } = linkChildren(declared, diagnostics);
   const jobs = linkChildren(compileBlock(box, "onDelete", compiler), diagnostics).order;
   const operations = compileOperations(box, compiler);
+  const around = { cross, children: declared, cleanupJobs: jobs };
+  const calls = compileCalls(box, entry, around, compiler);
+  const patches = compilePatches(box, entry, compiler);
+  const { children, order } = linkChildren(
+    declared,
+    diagnostics,
+    (one) => inputsOfCalls(one, calls, around, diagnostics),
+  );
   const status = compileStatus(box, compiler);
   const signals = compileSignals(box, compiler);
   const deleteWhen = box ? compiler.conditions(box, "deleteWhen", "operatorBox") : [];
@@ -118,10 +129,12 @@ function compileRevision(
   checkRuleReads(ruleCompiler);
   checkRequiredFields(everyChild({ children, onDelete: { jobs }, operations }), diagnostics);
   checkPolicies(entry, all, diagnostics);
-  return {
+  const revision: Ungated = {
     entry,
     vars,
     cross,
+    calls,
+    patches,
     children,
     order,
     onDelete: { jobs, timeoutMs: parseDuration(textAt(box, "onDelete", "timeout") ?? "") ?? DEFAULT_DELETE_TIMEOUT_MS },
@@ -132,14 +145,16 @@ function compileRevision(
     hasLasting: compiler.hasLasting,
     rules,
     reads: [
-      ...readsOf(vars.map(({ value }) => value), cross, deleteWhen),
-      ...all.flatMap(childReads),
+      ...readsOf(vars.map(({ value }) => value), cross, calls, deleteWhen),
+      ...[...all, ...patches].flatMap(childReads),
       ...operations.flatMap(operationReads),
       ...statusReads(status),
       ...signalReads(signals),
     ],
     manages: MANAGING.some((section) => nodeAt(box, section)) || hasHooks,
   };
+  checkCallReads(box, revision, compiler);
+  return revision;
 }
 
 function compileVariables(box: SourceNode | undefined, compiler: Compiler): Revision["vars"] {
@@ -167,7 +182,7 @@ function checkReads(compiler: Compiler, children: LinkedChild[], cross: CrossRea
 
 function checkRuleReads({ mentions, diagnostics }: Compiler): void {
   for (const { origin, path: [root = ""] } of mentions) {
-    if (!["children", "cross", "vars", "hook"].includes(root)) continue;
+    if (!["children", "cross", "external", "vars", "hook"].includes(root)) continue;
     diagnostics.error(origin, `A rule sees only the object itself, so it can't read ".${root}"`);
   }
 }

@@ -50,11 +50,18 @@ export class Sensitivity {
     return reads.some((path) => this.#leadsToSecret(path));
   }
 
+  /** A call reads only earlier ones, so this ends. */
+  #mayBeEchoed(name: string | undefined): boolean {
+    return this.#revision.calls.some((call) => (name ?? call.name) === call.name && this.#readsSecret(call.reads));
+  }
+
   #leadsToSecret(path: Path): boolean {
     if (path.at(-2) === "metadata" && PUBLIC_METADATA.includes(path.at(-1)!)) return false;
     const [root, key] = path;
     const { children, cross } = this.#revision;
-    if (root === undefined) return this.#isOfSecrets || this.#readsSecret([["cross"], ["children"]]);
+    if (root === undefined) return this.#isOfSecrets || this.#readsSecret([["cross"], ["children"], ["external"]]);
+    // A server may repeat what it was sent.
+    if (root === "external") return path[2] !== "status" && path[2] !== "error" && this.#mayBeEchoed(key);
     if (root === "cross") return cross.some(({ as, kind }) => (key ?? as) === as && mayBeSecret(kind));
     if (root !== "children") {
       return this.#isOfSecrets &&

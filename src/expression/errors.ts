@@ -12,6 +12,8 @@ export interface Place {
 /** A CR can't progress until it or the Katalog changes. `reason` goes in its `Stalled` condition. */
 export class Stall extends UserError {
   readonly reason: Reason;
+  /** Set where a timer tries again, so that the CR isn't shown as stalled. */
+  readonly mayPass: boolean = false;
 
   constructor(reason: Reason, message: string) {
     super(message);
@@ -33,10 +35,12 @@ export class RenderError extends Stall {
 /** A value from another object isn't there yet. That is waiting, not failure. */
 export class Pending extends Error {}
 
-/** A value depends on a hook that has not run, so not even its `default` applies. */
+export const HOOK_VALUES = "values from the hook";
+
+/** A value depends on a hook that has not run or a call that has no answer, so not even its `default` applies. */
 export class AwaitsHook extends Pending {
-  constructor() {
-    super("values from the hook");
+  constructor(what = HOOK_VALUES) {
+    super(what);
   }
 }
 

@@ -36,8 +36,10 @@ export interface Scope {
   readonly leftOut?: ReadonlySet<Templated>;
   readonly onLeftOut?: (value: Templated) => void;
   readonly secrecy?: Secrecy;
-  /** Set while a hook has not run. A value with such reads throws `AwaitsHook`, even in a lenient scope. */
-  readonly needsHook?: (reads: readonly Path[]) => boolean;
+  /** Says what reads wait for, while a hook has not run or a call has no answer. They throw even in a lenient scope. */
+  readonly needsHook?: (reads: readonly Path[]) => string | undefined;
+  /** The names under `.external` of the calls that have failed, or that are skipped only for now. */
+  readonly doubtedCalls?: ReadonlySet<string>;
   /** The names under `.cross` of which it isn't known what they are. Any other that is missing does not exist. */
   readonly unknownCross?: ReadonlySet<string>;
   /** Not all objects have been looked up yet, so a false condition is no break in a `for`. */
@@ -71,7 +73,7 @@ export function evaluate(value: Value | undefined, type: FieldType, scope: Scope
         if (value.text !== undefined) scope.budget.output(value.text.length);
         return type.type === "string" && value.text !== undefined ? value.text : coerce(value.value, type);
       case "path":
-        if (scope.needsHook?.(value.reads)) throw new AwaitsHook();
+        awaitHook(value, scope);
         return coerce(getPath(scope.data, value.path) ?? missing(value, scope), type, scope.budget) ?? undefined;
       case "template":
         return coerce(run(value, type, scope), type, scope.budget) ?? undefined;
@@ -96,8 +98,13 @@ function located(error: unknown, value: Place & { reads: readonly Path[] }): unk
   return new RenderError(place, error.explain(!value.reads.some(isLivePath)));
 }
 
+function awaitHook({ reads }: Value, { needsHook }: Scope): void {
+  const awaited = needsHook?.(reads);
+  if (awaited) throw new AwaitsHook(awaited);
+}
+
 function run(value: Templated, type: FieldType, scope: Scope): Json {
-  if (scope.needsHook?.(value.reads)) throw new AwaitsHook();
+  awaitHook(value, scope);
   const { limits, secrecy } = scope;
   const whole = secrecy?.isSensitive(value) ? executeSecretly(value, scope, secrecy) : execute(value, scope);
   const result = getPath(whole, value.pick ?? []) ?? null;

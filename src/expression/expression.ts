@@ -70,9 +70,9 @@ export interface Loop {
   readonly as?: string;
 }
 
-/** Whether a path leads into other objects, whose values may come and go. */
+/** Whether a path leads into other objects or the answers of calls, whose values may come and go. */
 export function isLivePath(path: Path): boolean {
-  return path.length === 0 || path[0] === "children" || path[0] === "cross";
+  return path.length === 0 || path[0] === "children" || path[0] === "cross" || path[0] === "external";
 }
 
 type Reader = Pick<Located, "reads"> | undefined;

@@ -1,7 +1,7 @@
 // An entry's children as they are written, for comparing two versions of it.
 import { canonicalJson } from "../common/json.ts";
 import { quote } from "./diagnostics.ts";
-import { BLOCKS } from "./shape/children.ts";
+import { BLOCKS, OTHER_LISTS } from "./shape/children.ts";
 import { entriesAt, itemsAt, nodeAt, type SourceNode, textAt, toJson } from "./source.ts";
 
 interface DeclaredChild {
@@ -12,7 +12,9 @@ interface DeclaredChild {
 
 export function declaredChildren(entry: SourceNode): DeclaredChild[] {
   return BLOCKS.flatMap((block) => [...entriesAt(entry, "operatorBox", block)]).flatMap(([list, { value }]) =>
-    itemsAt(value).filter(({ kind }) => kind === "map").map((node) => ({ list, node }))
+    OTHER_LISTS.includes(list)
+      ? []
+      : itemsAt(value).filter(({ kind }) => kind === "map").map((node) => ({ list, node }))
   );
 }
 

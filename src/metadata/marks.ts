@@ -74,7 +74,7 @@ export function groupKindOf({ group, kind }: { group: string; kind: string }): s
   return `${group}/${kind}`;
 }
 
-export function groupKindOfObject({ apiVersion, kind }: KubeObject): string {
+export function groupKindOfObject({ apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">): string {
   return groupKindOf({ group: splitApiVersion(apiVersion).group, kind });
 }
 

@@ -1,6 +1,7 @@
 /** Why a CR isn't ready. A condition with another reason is taken for another operator's, so none may be dropped. */
 export const REASONS = [
   "AwaitingRestore",
+  "CallFailed",
   "ChildFailed",
   "ChildNotReady",
   "ClaimNotResized",

@@ -20,6 +20,26 @@ export type Applied = {
   readonly manifest?: string;
 };
 
+/** A call that has an effect. */
+export type RecordedCall = {
+  /** A digest. */
+  readonly request: string;
+  /** Its `Idempotency-Key`. */
+  readonly key: string;
+  /** Set once it has succeeded. */
+  readonly status?: number;
+};
+
+/** An object that may have fields of the CR's patches. */
+export type Patched = {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace?: string;
+  /** A digest of the object's uid and of what it was given. Absent while that is being changed. */
+  readonly hash?: string;
+};
+
 export type CrRecord = {
   readonly jobs: JobRecords;
   /** The `onDelete` Jobs and the `finalize` hook are done. */
@@ -39,6 +59,10 @@ export type CrRecord = {
   readonly events?: string[];
   /** Read it with `ledgerIn`. */
   readonly operations?: JsonObject;
+  /** By name. */
+  readonly calls?: Readonly<Record<string, RecordedCall>>;
+  /** By the object's key. */
+  readonly patched?: Readonly<Record<string, Patched>>;
   /** When each condition with `for` began to hold, in milliseconds since 1970. */
   readonly since?: Readonly<Record<string, number>>;
 };
@@ -52,8 +76,8 @@ export function recordName({ cr, marks }: { cr: KubeObject; marks: Marks }): Obj
 
 export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unknown } {
   const text = object?.metadata.annotations?.[RECORD_KEY] ?? "{}";
-  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, events, operations, since } = jsonObjectIn(text) ??
-    {};
+  const { uid, jobs, cleaned, skipped, deletion, accepted, applied, events, operations, calls, patched, since } =
+    jsonObjectIn(text) ?? {};
   return {
     uid,
     jobs: readJobs(jobs),
@@ -64,6 +88,8 @@ export function recordIn(object: KubeObject | undefined): CrRecord & { uid: unkn
     applied: isObject(applied)
       ? Object.fromEntries(entriesOf(applied).map(([id, entry]) => [id, appliedIn(entry)]))
       : undefined,
+    calls: isObject(calls) ? calls as CrRecord["calls"] : undefined,
+    patched: isObject(patched) ? patched as CrRecord["patched"] : undefined,
     events: Array.isArray(events) ? events.map(String) : undefined,
     operations: isObject(operations) ? operations : undefined,
     since: isObject(since) ? Object.fromEntries(entriesOf(since).map(([key, time]) => [key, Number(time)])) : undefined,

@@ -57,6 +57,8 @@ export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
       needs(["list"], PODS, outer.reach, at(step, context).cause)
     ),
     ...stepsOf(revision.operations, "http").flatMap(({ call }) => callNeeds(call, context)),
+    ...revision.calls.flatMap((call) => callNeeds(call, context)),
+    ...revision.patches.flatMap((patch) => patchNeeds(patch, at(patch, context))),
     ...kind ? recordNeeds(revision, kind, context) : [],
     ...revision.cross.flatMap((read) => {
       const kind = context.resolve(read.kind, read.origin);
@@ -131,6 +133,26 @@ function recordNeeds(revision: Revision, kind: Kind, { crNamespaces, resolve, ca
     ...hasRecords ? needs(CHILD_VERBS, targetOf(RECORDS), reach, cause) : [],
     // A Role can grant this for its own namespace.
     ...hasCleanup(revision) ? needs(["get"], { group: "", resource: "namespaces" }, reach, cause) : [],
+  ];
+}
+
+/** Without `create` and `delete`, and for the object's name alone where that is written out. */
+function patchNeeds(patch: ChildDeclaration, context: Context): Need[] {
+  const { resolve, cause, diagnostics } = context;
+  const kind = resolve(declaredKind(patch)!, patch.origin);
+  if (!kind) return [];
+  const reads = readNeeds(kind, patch, context);
+  const written = kind.namespaced ? literalText(patch.namespace) : undefined;
+  const reach = written
+    ? [written]
+    : kind.namespaced
+    ? patch.namespace ? context.reach : context.crNamespaces
+    : undefined;
+  return [
+    ...reads,
+    ...needs(["get", "patch"], targetOf(kind, literalText(patch.name)), reach, cause),
+    ...schemaNeeds(kind, context),
+    ...escalationNeeds(patch, [], { reach, cause, diagnostics }),
   ];
 }
 

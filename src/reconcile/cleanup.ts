@@ -1,6 +1,8 @@
-// What must succeed before a deleted CR's children go: its `onDelete` Jobs, then its `finalize` hook.
+// What must succeed before a deleted CR's children go: its `onDelete` calls and Jobs, then its `finalize` hook.
 import { formatDuration } from "../common/duration.ts";
+import { usesOnDelete } from "../compile/needs.ts";
 import { Stall } from "../expression/errors.ts";
+import { builtinResource } from "../kube/builtin-kinds.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { commandOn } from "../metadata/requests.ts";
 import type { Admission } from "../render/pipeline.ts";
@@ -22,9 +24,10 @@ const NAMESPACE_RECHECK_MS = 15_000;
 export async function cleanUp(run: Run, admission: Admission): Promise<Blocker | undefined> {
   const { cr, denial } = admission;
   const { context: { revision, hooks }, records, reporter, signal } = run;
-  if (records.record.cleaned || (revision.onDelete.jobs.length === 0 && !hooks)) return undefined;
+  if (records.record.cleaned || (!usesOnDelete(revision) && !hooks)) return undefined;
   const isBarred = isCleanupBarred(revision, admission);
-  const blocker = isBarred ? denial : revision.onDelete.jobs.length > 0 ? await runJobs(run, cr) : undefined;
+  if (!isBarred) run.caller.allow(({ isForCleanup }) => isForCleanup);
+  const blocker = isBarred ? denial : usesOnDelete(revision) ? await runJobs(run, cr) : undefined;
   // For these two faults the CR would wait forever, and often it is deleted because of them.
   if (blocker && !isBarred && !isMisdirection(blocker)) return blocker;
 
@@ -44,7 +47,8 @@ async function runJobs(run: Run, cr: KubeObject): Promise<Blocker | undefined> {
   const hasJob = blocker?.reason === "ChildNotReady" || blocker?.reason === "ChildFailed";
   if (!blocker || (!hasJob && await isInTerminatingNamespace(run))) {
     if (blockers.length > 0) {
-      run.reporter.warn("CleanupSkipped", "The onDelete Jobs could not run, because the namespace is being deleted");
+      const what = run.context.revision.onDelete.jobs.length > 0 ? "Jobs" : "calls";
+      run.reporter.warn("CleanupSkipped", `The onDelete ${what} could not run, because the namespace is being deleted`);
     }
     return undefined;
   }
@@ -101,6 +105,11 @@ async function forgetEarlierRuns({ records, writer }: Run, { children }: Renderi
 /** Asks by a dry run, which needs no permission to read namespaces. The server checks this before the object. */
 async function isInTerminatingNamespace({ context, writer, signal }: Run): Promise<boolean> {
   const { namespace } = writer.cr.metadata;
+  if (namespace && context.revision.onDelete.jobs.length === 0) {
+    // An entry with no Jobs may not make one, even in a dry run.
+    const found = await context.client.get(builtinResource("Namespace"), { name: namespace }, { signal });
+    return !!found?.metadata.deletionTimestamp;
+  }
   const jobs = await context.kinds.load({ group: "batch", version: "v1", kind: "Job" }, signal);
   if (!namespace || !jobs) return false;
   const probe = { apiVersion: "batch/v1", kind: "Job", metadata: { name: "orkestra-probe", namespace } };

@@ -2,13 +2,13 @@
 import { Stall } from "../expression/errors.ts";
 import type { HookOutput } from "../hooks/runner.ts";
 import type { Admission } from "../render/pipeline.ts";
-import { blockerOfStall, soonest } from "../render/progress.ts";
+import { blockerOfStall, mainBlocker, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { statusReadsOf } from "../render/status-reads.ts";
 import { isOfRemovals, netResults, type Result } from "./change.ts";
 import { circumstancesOf } from "./circumstances.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
-import { Superseded } from "./cr/cr-writer.ts";
+import { protect, Superseded } from "./cr/cr-writer.ts";
 import { expire } from "./cr/expire.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
 import { requireTimes } from "./cr/times.ts";
@@ -18,6 +18,7 @@ import { overdueRotations } from "./decide/rotation.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
 import { abandonIfAsked, operate, type Pass } from "./operations/operate.ts";
+import { keepPatches, standingOf } from "./patches/patches.ts";
 import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
@@ -35,7 +36,10 @@ export async function converge(run: Run): Promise<Report> {
   let report: Report;
   try {
     requireTimes(run);
-    if (admission.verdict === "accepted" || admission.verdict === "reverted") output = await runHook(run, admission.cr);
+    if (admission.verdict === "accepted" || admission.verdict === "reverted") {
+      await allowCalls(run);
+      output = await runHook(run, admission.cr);
+    }
     report = await bringInLine(run, admission, output, results);
   } catch (error) {
     if (error instanceof Superseded || error instanceof CutShort) throw error;
@@ -61,6 +65,12 @@ async function open(run: Run): Promise<Admission> {
     await forgetRequestedJobs(run);
   }
   return admission;
+}
+
+/** What a call registers, one in `onDelete` may have to take back, so the finalizer comes first. */
+async function allowCalls({ writer, caller }: Run): Promise<void> {
+  if (writer.revision.calls.some(({ isOnDelete }) => isOnDelete)) await protect(writer, []);
+  caller.allow(({ isOnDelete }) => !isOnDelete);
 }
 
 async function admitAndWarn(run: Run): Promise<Admission> {
@@ -104,6 +114,8 @@ async function bringInLine(
   for (const text of overdueRotations(rendering, run.world)) {
     run.reporter.warn("RotationOverdue", text, { once: true });
   }
+  const patches = await keepPatches(run, rendering.patches);
+  const ofPatches = standingOf(patches);
   if (!denial && !run.records.ledger.run && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};
   const circumstances = statusReadsOf(writer.revision, hookReads).length > 0
@@ -113,7 +125,7 @@ async function bringInLine(
     scope,
     pruned,
     operations,
-    blocker: denial ? blockerOfStall(denial) : blocker,
+    blocker: denial ? blockerOfStall(denial) : mainBlocker([blocker, ofPatches.blocker]),
     hookStatus,
     hookReads,
     circumstances,
@@ -122,13 +134,16 @@ async function bringInLine(
     results,
     reads,
     children,
+    calls: rendering.calls,
+    patches,
     blockers,
     denial,
     findings,
-    error: errorIn(results),
+    error: errorIn(results) ?? ofPatches.error,
     recheckMs: soonest(
-      operated.recheckMs,
       recheckIn(results),
+      ofPatches.recheckMs,
+      operated.recheckMs,
       ...blockers.values().map((blocker) => blocker?.recheckMs),
     ),
   };

@@ -8,6 +8,7 @@ import { admit } from "./cr/admit.ts";
 import { remainingOf, sortChildren } from "./decide/deletion.ts";
 import { hasExposedChild } from "./decide/orphaning.ts";
 import { windDown } from "./operations/wind-down.ts";
+import { standingOf, takeOffPatches } from "./patches/patches.ts";
 import { errorIn, failed, NOTHING, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
 import { type Run, withFacts } from "./run.ts";
@@ -30,6 +31,10 @@ export async function finalize(run: Run): Promise<Report> {
     const { results } = cleanup.stalled ? await runRounds(run, () => ({ is: "revoke", cr })) : NOTHING;
     return waitingFor(cleanup, results, reads);
   }
+
+  // A patch may point at a child, so it goes first.
+  const { blocker, error, recheckMs } = standingOf(stored.isOrphaning ? [] : await takeOffPatches(run, cr));
+  if (blocker) return { ...NOTHING, reads, findings: { blocker }, error, recheckMs };
 
   const { goal, results } = await runRounds(run, (facts) => {
     const deletion = sortChildren(facts, cr, !!stored.isOrphaning);

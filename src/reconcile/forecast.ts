@@ -1,9 +1,11 @@
 // What another revision would do to a CR's children. It writes nothing.
 import type { JsonObject } from "../common/json.ts";
+import { isReadOnly } from "../compile/external.ts";
 import { ApiError, ConnectionError, hasCode } from "../kube/errors.ts";
 import { ledgerIn, standingIn } from "../metadata/ledger.ts";
 import { HASH_ANNOTATION } from "../metadata/marks.ts";
 import type { Deletion } from "../metadata/rollout.ts";
+import { lacksAnswer } from "../render/calls.ts";
 import type { Child } from "../render/child.ts";
 import type { Rendering } from "../render/render.ts";
 import { changedField, statusAfter, type StatusRead, statusReadsOf } from "../render/status-reads.ts";
@@ -21,6 +23,7 @@ import { isLeftOver } from "./decide/safety.ts";
 import { summarise } from "./decide/summary.ts";
 import { mayRecreate } from "./execute/recreating.ts";
 import { tryUpdate } from "./execute/update-child.ts";
+import { changesPatches } from "./patches/patches.ts";
 import { childrenForHook } from "./run-hook.ts";
 import { type Run, startRun, withFacts } from "./run.ts";
 
@@ -76,7 +79,9 @@ export async function forecast(run: Run, options: ForecastOptions, steps = 0): P
   if (records.isKept) await records.read();
   const admission = await admit(run);
   const lacksResult = writer.hasHooks && !shown.hookOutput;
-  if (lacksResult && isTrial && (admission.verdict === "accepted" || admission.verdict === "reverted")) {
+  const mayAsk = isTrial && (admission.verdict === "accepted" || admission.verdict === "reverted");
+  if (mayAsk) run.caller.allow((call) => isReadOnly(call) && !call.isOnDelete);
+  if (lacksResult && mayAsk) {
     shown.hookOutput = await hooks?.reconcile(admission.cr, await childrenForHook(run), signal);
   }
 
@@ -109,14 +114,13 @@ export async function forecast(run: Run, options: ForecastOptions, steps = 0): P
     ...deleted.map(({ object: { resource, live } }) => ({ ...live.metadata, resource, action: "delete" as const })),
     ...recreated.map(({ kind: { resource }, name }) => ({ ...name, resource, action: "recreate" as const })),
   ].map(({ resource, name, action }) => ({ kind: resource.kind, name: writer.mask.text(name), action }));
+  const isOpen = lacksResult || (!!rendering && lacksAnswer(rendering));
   return {
-    changes: lacksResult || expires || harms || !!nextStatus || (isReady && !!admission.denial) || changes.length > 0,
+    changes: isOpen || expires || (!!rendering && changesPatches(records.record, rendering.patches)) || harms ||
+      !!nextStatus ||
+      (isReady && !!admission.denial) || changes.length > 0,
     deletions,
-    trial: isTrial
-      ? "done"
-      : lacksResult || changes.some((change) => isBlock(change) && change.error)
-      ? "due"
-      : undefined,
+    trial: isTrial ? "done" : isOpen || changes.some((change) => isBlock(change) && change.error) ? "due" : undefined,
   };
 }
 

@@ -1,6 +1,7 @@
 // How a CR's children stand, from the caches alone. It writes nothing, so it works on a standby too.
 import { UserError } from "../common/errors.ts";
 import { unreadiness } from "../metadata/readiness.ts";
+import { lacksAnswer } from "../render/calls.ts";
 import { assess, type Blocker } from "../render/progress.ts";
 import { describe } from "../render/child.ts";
 import type { Rendering } from "../render/render.ts";
@@ -101,7 +102,8 @@ async function renderingOf(run: Run): Promise<Rendering | undefined> {
       const isUseful = admission.verdict !== "denied" && !cr.metadata.deletionTimestamp &&
         (!hasHooks || facts.hook.is === "ran");
       const goal = isUseful && goalFor(admission, facts, admission.render(facts.hook));
-      if (goal) return goal.is === "revoke" ? undefined : goal.rendering;
+      // Only the replica that makes the calls has their answers.
+      if (goal) return goal.is === "revoke" || lacksAnswer(goal.rendering) ? undefined : goal.rendering;
       // This shows the mask the Secrets that the children were made from.
       declarationsOf(facts, admission.cr);
     });

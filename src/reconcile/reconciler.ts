@@ -226,6 +226,7 @@ export class Reconciler {
     const { memory } = this.#knownOf(cr);
     const shown = { hookOutput: options.keepsHookResult ? memory.shown.hookOutput : undefined };
     const copy = { ...memory, stored: { ...memory.stored }, lookups: { ...memory.lookups }, shown };
+    copy.answers = memory.answers.successes();
     const context = { ...this.#options, ...live, log: silentLogger, events: { record() {} } };
     // An expensive render is put off until the trial, where it holds up others once.
     const meter = options.isTrial ? undefined : this.#expensive.meterFor(keyOf(cr.metadata), context.clock).charge;

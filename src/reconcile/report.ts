@@ -1,6 +1,7 @@
 // What came of one reconcile, and how the CR's owner is told of it.
 import { messageOf } from "../common/errors.ts";
 import { RenderError, Stall } from "../expression/errors.ts";
+import type { CallOutcome } from "../render/calls.ts";
 import { type Blocker, blockerOfStall, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { type Child, describe } from "../render/child.ts";
@@ -10,6 +11,7 @@ import type { Unreadiness } from "./context.ts";
 import { Superseded } from "./cr/cr-writer.ts";
 import { endRequests } from "./cr/remake.ts";
 import { type Findings, writeStatus } from "./cr/write-status.ts";
+import type { PatchResult } from "./patches/patches.ts";
 import { CutShort } from "./render-meter.ts";
 import type { Run } from "./run.ts";
 
@@ -22,6 +24,8 @@ export interface Report {
   readonly findings?: Findings;
   /** Where the CR could be rendered: its children, and what keeps each from being ready. */
   readonly children?: readonly Child[];
+  readonly calls?: readonly CallOutcome[];
+  readonly patches?: readonly PatchResult[];
   readonly blockers?: ReadonlyMap<string, Blocker | undefined>;
   /** Why the last accepted spec was used in place of the CR's own. */
   readonly denial?: Stall;

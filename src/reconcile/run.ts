@@ -9,6 +9,7 @@ import { CrWriter } from "./cr/cr-writer.ts";
 import { RecordKeeper } from "./cr/record-keeper.ts";
 import type { Facts } from "./decide/facts.ts";
 import { Anchor } from "./execute/anchor.ts";
+import { Caller } from "./external/caller.ts";
 import { LiveLookups } from "./live-lookups.ts";
 import { liveWorld } from "./live-world.ts";
 import type { Memory } from "./memory/memory.ts";
@@ -28,6 +29,7 @@ export interface Run {
   readonly anchor: Anchor;
   /** What came of each request for an operation, by its key. */
   readonly answers: Map<string, Partial<Answer>>;
+  readonly caller: Caller;
 }
 
 export function startRun(
@@ -42,9 +44,24 @@ export function startRun(
   const reporter = new Reporter(context, writer);
   const goneJob = (name: ObjectName) => memory.jobs.standIn(writer, records.record, name);
   const world = liveWorld({ context, parent: writer, key, meter, record: () => records.record, goneJob });
+  const caller = new Caller({ context, writer, records, answers: memory.answers, timeline: world.timeline });
+  world.answerTo = (question) => caller.answerTo(question);
   const lookups = new LiveLookups({ context, parent: writer, world, reporter, past: memory.lookups });
   const anchor = new Anchor({ client: context.client, signal, writer, records, reporter, refusals: memory.refusals });
-  return { context, signal, key, memory, writer, records, reporter, world, lookups, anchor, answers: new Map() };
+  return {
+    context,
+    signal,
+    key,
+    memory,
+    writer,
+    records,
+    reporter,
+    world,
+    lookups,
+    anchor,
+    caller,
+    answers: new Map(),
+  };
 }
 
 /** What `decide` may know, as things stand. */

@@ -1,4 +1,5 @@
 // Cleans up after a CR that the cache no longer has: it has gone without our cleanup, or has left the selection.
+import { UserError } from "../common/errors.ts";
 import { apiVersionOf, nameOfKey } from "../kube/objects.ts";
 import { selectorOfName } from "../kube/paths.ts";
 import { foreignFinalizers } from "../metadata/finalizers.ts";
@@ -13,6 +14,7 @@ import { decideSweep, straysAmong } from "./decide/strays.ts";
 import { execute } from "./execute/execute.ts";
 import type { KatalogClaims } from "./katalog-claims.ts";
 import { newMemory } from "./memory/memory.ts";
+import { standingOf, takeOffPatches } from "./patches/patches.ts";
 import { throwFirstError } from "./report.ts";
 import { runRounds } from "./rounds.ts";
 import { factsOf, startRun, withFacts } from "./run.ts";
@@ -41,7 +43,7 @@ export async function sweep(context: Context, key: string, didExist: boolean, si
   return false;
 }
 
-/** A CR that left the selection keeps its children, but nothing would ever remove our finalizer, claim or grants. */
+/** A CR that left the selection keeps its children, but nothing would ever remove our finalizer, claim, grants or patches. */
 export async function release(
   context: Context,
   key: string,
@@ -57,6 +59,9 @@ export async function release(
   if (await exists(context, key, entry, signal)) return;
   const run = startRun(context, cr, newMemory(clock), signal);
   throwFirstError((await runRounds(run, () => ({ is: "revoke" }))).results);
+  if (run.records.isKept) await run.records.read();
+  const { blocker } = standingOf(await takeOffPatches(run));
+  if (blocker) throw new UserError(run.writer.mask.text(blocker.message));
   const { resourceVersion } = (hasStalePaused(cr) ? await withPaused(run, undefined) : cr).metadata;
 
   const finalizers = foreignFinalizers(cr, marks, entry.finalizers);

@@ -67,7 +67,8 @@ export function buildChildren(
     const declared = { candidates, target, options };
     function render(scope: Scope): KubeObject {
       // Both blocks may declare one child. If one declaration waits for the hook, the other alone would be wrong.
-      if (possibleTargets.some(({ key }) => key === target.key)) throw new AwaitsHook();
+      const twin = undecided.find(({ possibleTarget }) => possibleTarget?.key === target.key);
+      if (twin) throw twin.obstacle;
       const around = { subject, ownerHash: instanceFor(target), siblings, possibleSiblings, podSelection };
       return renderManifest(candidates, target, scope, around);
     }

@@ -70,9 +70,14 @@ export function scopeOf(candidate: Candidate, scope: Scope): Scope {
 
 export function candidatesOf(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {
   const candidates = namedCandidates(declaration, scope, subject);
-  if (!scope.needsHook?.(guardReads(declaration.guard))) return candidates;
+  const awaited = scope.needsHook?.(guardReads(declaration.guard));
+  if (!awaited) return candidates;
   // The child may turn out to be skipped, so neither its name nor a fault in it counts yet.
-  return candidates.map(({ target, ...rest }) => ({ ...rest, possibleTarget: target, obstacle: new AwaitsHook() }));
+  return candidates.map(({ target, ...rest }) => ({
+    ...rest,
+    possibleTarget: target,
+    obstacle: new AwaitsHook(awaited),
+  }));
 }
 
 function namedCandidates(declaration: LinkedChild, scope: Scope, subject: Subject): Candidate[] {

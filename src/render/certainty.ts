@@ -20,6 +20,10 @@ export function isCrossKnown([, key]: Path, { unknownCross }: Scope): boolean {
 export function isCertain(path: Path, scope: Scope): boolean {
   const { data } = scope;
   if (!mayBeUnknown(path, data)) return true;
+  // A field that an answer lacks may be one that the server has left out by mistake.
+  if (path[0] === "external") {
+    return !isInDoubt(path, scope) && (getPath(data, path) !== undefined || !getPath(data, path.slice(0, 2)));
+  }
   const isCross = path[0] === "cross";
   if (isCross ? !isCrossKnown(path, scope) : path[0] !== "children") return false;
   if (getPath(data, path) !== undefined) return true;
@@ -43,6 +47,7 @@ export function awaitsReport(path: Path, { data, budget }: Scope): boolean {
 export function isDecisive(condition: Condition, scope: Scope): boolean {
   return condition.reads.every((path) => {
     if (!mayBeUnknown(path, scope.data)) return true;
+    if (path[0] === "external") return !isInDoubt(path, scope);
     if (path[0] !== "cross" || !isCrossKnown(path, scope)) return false;
     const found = [getPath(scope.data, path.slice(0, 2)) ?? []].flat().filter(isKubeObject);
     if (found.length === 0) return true;
@@ -78,4 +83,14 @@ export function missingListOf(over: Value, scope: Scope): Path | undefined {
   const [path, ...others] = over.reads.filter(([root]) => root !== "vars");
   if (!path || others.length > 0 || over.kind === "list") return undefined;
   return getPath(scope.data, path) === undefined && isCertain(path, scope) ? path : undefined;
+}
+
+/** Whether a path leads into the answer of a call, and what is there, or isn't, may be a passing state. */
+export function isInDoubt([root, name, part]: Path, { data, doubtedCalls, needsHook }: Scope): boolean {
+  if (root !== "external" && root !== undefined) return false;
+  if (name === undefined) return !!doubtedCalls?.size;
+  const answer = getPath(data, ["external", name]);
+  // A proxy's error page may come with any status.
+  const isNotJson = part === "json" && !!answer && getPath(answer, ["json"]) === undefined;
+  return isNotJson || !!doubtedCalls?.has(name) || !!needsHook?.([["external", name]]);
 }

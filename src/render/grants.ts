@@ -1,7 +1,7 @@
 // Works out which roles and bindings a CR still has a right to. When in doubt they are revoked, unlike other children,
 // because they hold no data and one that lingers is a risk.
 import { declaredKind, literalGroupKind } from "../compile/child-declaration.ts";
-import { childReads, type LinkedChild } from "../compile/child-graph.ts";
+import { childReads, identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import type { Revision } from "../compile/revision.ts";
 import { catchStall, Stall } from "../expression/errors.ts";
 import type { Scope } from "../expression/evaluate.ts";
@@ -9,6 +9,7 @@ import { partOf, type Path } from "../expression/expression.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { grantsAccess, isRole } from "../metadata/marks.ts";
 import { type Candidate, scopeOf } from "./candidates.ts";
+import { isInDoubt } from "./certainty.ts";
 import type { Child } from "./child.ts";
 import { render, type Rendering } from "./render.ts";
 import type { Extras } from "./resolve.ts";
@@ -32,7 +33,11 @@ export function grantsIn(...renderings: Rendering[]): Grants {
       !candidate.target && unplaced.some(({ key }) => key === candidate.declaration.field) && isGiven(candidate, scope)
     )
   );
-  return { children, unnamedKinds: new Set(unnamed.map(({ groupKind }) => groupKind)) };
+  const doubted = renderings.flatMap(({ candidates, scope }) =>
+    [...candidates.keys()].filter((child) => identityReads(child).some((path) => isInDoubt(path, scope)))
+  );
+  const unnamedKinds = new Set([...unnamed.map(({ groupKind }) => groupKind), ...doubted.map(literalGroupKind)]);
+  return { children, unnamedKinds };
 }
 
 /**
@@ -42,7 +47,7 @@ export function grantsIn(...renderings: Rendering[]): Grants {
 export function grantsApart(revision: Revision, cr: KubeObject, world: World, values: Extras["values"]): Grants {
   const declared = revision.children.filter((child) => !declaredKind(child) || grantsAccess(literalGroupKind(child)));
   return grantsIn(...declared.flatMap((child) => {
-    const rendering = catchStall(() => render(revisionFor(child, revision), cr, world, { values }));
+    const rendering = catchStall(() => render(revisionFor(child, revision), cr, world, { values, calls: [] }));
     return rendering instanceof Stall ? [] : rendering;
   }));
 }
@@ -51,7 +56,7 @@ function isGiven(candidate: Candidate, outer: Scope): boolean {
   const { declaration, isWholeLoop } = candidate;
   const scope = scopeOf(candidate, outer);
   const isKnown = ({ reads }: { reads: readonly Path[] }) =>
-    scope.data.hook !== undefined || !reads.some(([root]) => root === "hook");
+    !reads.some((path) => path[0] === "hook" ? scope.data.hook === undefined : isInDoubt(path, scope));
   const failed = isWholeLoop ? [] : conditionsAgainst(declaration, scope);
   if (failed.length > 0 && failed.every(isKnown)) return false;
   // A missing `cross` value revokes the access. A missing sibling doesn't, since it will be created again.
@@ -78,6 +83,7 @@ function revisionFor(child: LinkedChild, revision: Revision): Revision {
   for (const read of revision.cross.toReversed()) if (isRead("cross", read.as)) reads.push(...read.reads);
   return {
     ...revision,
+    patches: [],
     vars: revision.vars.filter(({ name }) => isRead("vars", name)),
     cross: revision.cross.filter(({ as }) => isRead("cross", as)),
     children: revision.children.filter((other) => needed.has(other)),

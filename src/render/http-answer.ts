@@ -1,10 +1,33 @@
-// What came of an HTTP call, as templates see it.
+// An HTTP call as plain data: what is sent, and what comes of it as templates see it.
 import { STATUS_CODES } from "node:http";
 import { UserError } from "../common/errors.ts";
 import type { Json } from "../common/json.ts";
+import type { ExternalCall } from "../compile/external.ts";
 import type { HttpCall } from "../compile/http/call.ts";
-import { recover } from "../expression/errors.ts";
+import { type Pending, recover } from "../expression/errors.ts";
 import { Budget, fromJson } from "../template/mod.ts";
+
+/** It has no credential from `auth`, but a template may have put a Secret's value in any part of it. */
+export type HttpRequest = {
+  readonly method: string;
+  readonly url: string;
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string;
+};
+
+/** A token, or the environment variable that has it. */
+export type Credential = { readonly token: string; readonly env?: undefined } | { readonly env: string };
+
+/** What a render asks of its World. */
+export interface Question {
+  readonly call: ExternalCall;
+  readonly request: HttpRequest;
+  /** `Pending` says which Secret is missing. */
+  readonly credential?: Credential | Pending;
+  /** Nothing is to be sent for it. */
+  readonly isLook: boolean;
+}
 
 export type HttpAnswer = {
   /** Zero where there was no answer. */

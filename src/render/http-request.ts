@@ -9,22 +9,23 @@ import { evaluate, evaluateText, type Scope } from "../expression/evaluate.ts";
 import type { Value } from "../expression/expression.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
-import { keyOf } from "../kube/objects.ts";
+import { keyOf, type ObjectName } from "../kube/objects.ts";
+import { SECRET } from "../metadata/marks.ts";
 import { printValue } from "../template/mod.ts";
-import type { Subject } from "./candidates.ts";
+import { childKey, type Subject } from "./candidates.ts";
 import { readOne, sourceNamespace } from "./cross.ts";
+import type { Credential, HttpRequest } from "./http-answer.ts";
 
-/** It has no credential from `auth`, but a template may have put a Secret's value in any part of it. */
-export type HttpRequest = {
-  readonly method: string;
-  readonly url: string;
-  /** By lower-case name. */
-  readonly headers: Readonly<Record<string, string>>;
-  readonly body?: string;
-};
+/** The Secret that has a call's token isn't there, or lacks the key. */
+export class SecretMissing extends Pending {
+  /** As a child's. */
+  readonly key: string;
 
-/** A token, or the environment variable that has it. */
-export type Credential = { readonly token: string; readonly env?: undefined } | { readonly env: string };
+  constructor(name: ObjectName, key?: string) {
+    super(`the ${key ? `key "${key}" of the ` : ""}Secret ${keyOf(name)}`);
+    this.key = childKey(SECRET, name);
+  }
+}
 
 const LONGEST_HEADER = 8192;
 const SECRETS = findBuiltinKinds({ kind: "Secret" })[0]!;
@@ -81,9 +82,8 @@ export function credentialFor({ auth }: HttpCall, scope: Scope, subject: Subject
   if (!name) throw new RenderError(secretRef.name, "The Secret has no name");
   const namespace = sourceNamespace(SECRETS, secretRef.namespace, auth, scope, subject);
   const secret = readOne(SECRETS, { name, namespace }, secretRef.name, subject);
-  const words = `Secret ${keyOf({ name, namespace })}`;
-  if (!secret) throw new Pending(words);
+  if (!secret) throw new SecretMissing({ name, namespace });
   const token = Buffer.from(asText(getKey(secret.data, secretRef.key)), "base64").toString().trim();
-  if (!token) throw new Pending(`the key "${secretRef.key}" in ${words}`);
+  if (!token) throw new SecretMissing({ name, namespace }, secretRef.key);
   return { token };
 }

@@ -79,6 +79,17 @@ export function renderManifest(
   return withPodSelection(normalise(patched, target), target, around.ownerHash, around.podSelection);
 }
 
+/** The fields that a patch sets. A null in it is left out, as in any manifest. */
+export function renderPartial(candidate: Candidate, scope: Scope): KubeObject {
+  const target = candidate.target!;
+  const type = target.kind.type.type === "any" ? UNTYPED_MANIFEST : target.kind.type;
+  const limits = accessLimitsOf(target.groupKind, false);
+  return normalise(
+    asObject(evaluate(candidate.declaration.body, type, { ...scopeOf(candidate, scope), limits })),
+    target,
+  );
+}
+
 function expandShorthand(
   candidates: readonly Candidate[],
   fields: JsonObject,

@@ -6,6 +6,7 @@ import { chooseWriter } from "../compile/writer.ts";
 import type { Conversion } from "../conversion/conversion.ts";
 import { convertOffline } from "../conversion/offline.ts";
 import { schemasOf } from "../conversion/schema.ts";
+import { HOOK_VALUES } from "../expression/errors.ts";
 import { Timeline } from "../expression/timeline.ts";
 import { pluralOf } from "../katalog/schema/names.ts";
 import { flagAt } from "../katalog/source.ts";
@@ -104,14 +105,15 @@ export class OfflineCluster implements ApiServer {
 
 /** Why declared children have no manifest, or not all of it. */
 export function notesOn({ children, unplaced }: Rendering): string[] {
-  const needsHook = (label: string) => `${label} needs values from the hook, which runs only in a cluster`;
+  const needsHook = (label: string, what = HOOK_VALUES) =>
+    `${label} needs ${what}, which ${what === HOOK_VALUES ? "runs" : "comes"} only in a cluster`;
   const notes = [
     ...unplaced.map(({ field, waitingFor, awaitsHook }) =>
-      awaitsHook ? needsHook(field) : `${field} is waiting for ${waitingFor}`
+      awaitsHook ? needsHook(field, waitingFor) : `${field} is waiting for ${waitingFor}`
     ),
     ...children.filter(({ desired }) => !desired).map((child) => {
       const { id, field } = child.candidates[0]!.declaration;
-      if (child.awaitsHook) return needsHook(id ?? field);
+      if (child.awaitsHook) return needsHook(id ?? field, child.waitingFor);
       const why = child.waitingFor ? `is waiting for ${child.waitingFor}` : "exists, and is made only once";
       return `${describe(child)} ${why}`;
     }),

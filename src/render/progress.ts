@@ -1,6 +1,6 @@
 // Works out which children are ready, and what blocks the others.
 import { startsWith } from "../common/field-path.ts";
-import { AwaitsHook, type Stall } from "../expression/errors.ts";
+import type { Stall } from "../expression/errors.ts";
 import { bind, holds, type Scope } from "../expression/evaluate.ts";
 import { type Path, readsOf } from "../expression/expression.ts";
 import type { Unready } from "../metadata/conditions.ts";
@@ -64,9 +64,8 @@ function ownBlocker(child: Child, scope: Scope, world: World): Blocker | undefin
     return waiting(describe(child), child.waitingFor, child.awaitsHook);
   }
   const readiness = child.candidates.flatMap(({ declaration }) => declaration.readyWhen);
-  if (child.live && readiness.some(({ reads }) => scope.needsHook?.(reads))) {
-    return waiting(describe(child), new AwaitsHook().message, true);
-  }
+  const awaited = child.live && scope.needsHook?.(readsOf(readiness));
+  if (awaited) return waiting(describe(child), awaited, true);
   const unready = unreadinessOf(child, scope, world);
   return unready && blockerOfUnready(describe(child), unready, world);
 }
@@ -111,8 +110,8 @@ export function mainBlocker(blockers: Iterable<Blocker | undefined>): Blocker | 
     all.find(({ reason }) => reason !== "Waiting") ?? all[0];
 }
 
-export function blockerOfStall({ reason, message }: Stall): Blocker {
-  return { reason, message, stalled: true };
+export function blockerOfStall({ reason, message, mayPass }: Stall): Blocker {
+  return { reason, message, stalled: !mayPass };
 }
 
 /** The earliest of the times after which something wants another look, if any does. */

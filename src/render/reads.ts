@@ -29,6 +29,7 @@ export function recordingReads(world: World, reads: Read[]): World {
     showsSettled: world.showsSettled,
     podsOf: world.podsOf,
     child: (kind, name) => world.child(kind, name),
+    answerTo: (question) => world.answerTo?.(question),
     reportsStatus: (kind) => world.reportsStatus(kind),
     gatesOver: (object) => world.gatesOver?.(object),
     lastAccepted: (object, reader) => world.lastAccepted?.(object, reader),

@@ -1,7 +1,7 @@
 // A pure function from a revision, a CR and what is known of the cluster to the children that should exist.
 import { topologicalOrder } from "../common/graph.ts";
 import { declaresKind, literalGroupKind } from "../compile/child-declaration.ts";
-import type { LinkedChild } from "../compile/child-graph.ts";
+import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import { everyChild } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import { constant } from "../expression/compiler.ts";
@@ -11,6 +11,7 @@ import { readsOf } from "../expression/expression.ts";
 import { type KubeObject, nameOfKey } from "../kube/objects.ts";
 import { JOB, NAMESPACE } from "../metadata/marks.ts";
 import { buildChildren, waitOf } from "./build-children.ts";
+import { callsAwaited } from "./calls.ts";
 import {
   type Candidate,
   candidatesOf,
@@ -20,16 +21,17 @@ import {
   type Subject,
   type Target,
 } from "./candidates.ts";
-import { awaitsReport, isCrossKnown } from "./certainty.ts";
+import { awaitsReport, isCertain, isCrossKnown, isInDoubt } from "./certainty.ts";
 import { type Child, describe } from "./child.ts";
 import { ledgerOf } from "./operations/scope.ts";
+import { type Patches, renderPatches } from "./patches.ts";
 import { podSelectionOf } from "./pod-selection.ts";
 import { type Extras, type Resolution, resolveChildren } from "./resolve.ts";
 import { targetsAmong } from "./restarts.ts";
 import { findSkips, isSwitchedOff, type Skip } from "./skipping.ts";
 import type { World } from "./world.ts";
 
-/** A declaration that can't be named yet, or that a hook which has not run may switch off. */
+/** A declaration that can't be named yet or that a hook which has not run may switch off, or a call or a patch that waits. */
 interface Unplaced {
   readonly key: string;
   readonly field: string;
@@ -42,6 +44,8 @@ export interface Rendering {
   /** Every element of every declaration, skipped or not. */
   readonly candidates: Resolution["candidates"];
   readonly crossReads: Resolution["crossReads"];
+  readonly calls: Resolution["calls"];
+  readonly patches: Patches;
   /** In dependency order. Skipped children aren't here. */
   readonly children: readonly Child[];
   readonly unplaced: readonly Unplaced[];
@@ -65,7 +69,8 @@ export function render(revision: Revision, cr: KubeObject, world: World, extras?
 export function renderCleanup(revision: Revision, cr: KubeObject, world: World): Rendering {
   const namesCollide = revision.children.some((child) => declaresKind(child, JOB) && !child.name);
   const subject = { entry: revision.entry, cr, world };
-  const { scope, candidates: regular, crossReads } = resolveChildren(revision, subject);
+  const resolved = resolveChildren(revision, subject, { calls: revision.calls.filter((call) => call.isForCleanup) });
+  const { scope, candidates: regular } = resolved;
   const jobSubject = { ...subject, infix: namesCollide ? "-cleanup" : "" };
   const candidates = new Map(revision.onDelete.jobs.map((job) => [job, candidatesOf(job, scope, jobSubject)]));
   const taken = new Set([...regular.values()].flat().map(({ target }) => target?.key));
@@ -75,7 +80,7 @@ export function renderCleanup(revision: Revision, cr: KubeObject, world: World):
   const others = [...regular.values()].flat().filter((candidate) =>
     candidate.target?.live || !isSwitchedOff(candidate, scope)
   );
-  return renderCandidates(revision, { scope, candidates, crossReads }, subject, others);
+  return renderCandidates({ ...revision, patches: [] }, { ...resolved, candidates }, subject, others);
 }
 
 /** Renders a step's Job under `name`, beside the children in `rendering`. Throws `Pending` while it lacks a value. */
@@ -89,8 +94,8 @@ export function renderStepJob(
   const candidates = new Map([[named, candidatesOf(named, scope, subject)]]);
   const others = rendering.children.flatMap(({ candidates }) => candidates);
   const { children: [child], unplaced } = renderCandidates(
-    revision,
-    { ...rendering, scope, candidates },
+    { ...revision, patches: [] },
+    { ...rendering, scope, candidates, calls: [] },
     subject,
     others,
   );
@@ -106,9 +111,10 @@ function renderCandidates(
   isDenied = false,
 ): Rendering {
   const { scope, candidates } = resolved;
+  const unplaced: Unplaced[] = callsAwaited(resolved.calls, candidates)
+    .map(({ call, wait }) => ({ key: call.field, field: `The call "${call.name}"`, ...waitOf(wait) }));
   const skips = findSkips(candidates, scope);
   const groups = new Map<string, Candidate[]>();
-  const unplaced: Unplaced[] = [];
   const undecided: Candidate[] = [];
   const spared = new Set<string>();
   const sparedKinds = new Set<string>();
@@ -132,7 +138,9 @@ function renderCandidates(
     else if (!(obstacle instanceof KindMissing) || candidate.groupKind) sparedKinds.add(candidate.groupKind ?? "*");
   }
   for (const declaration of candidates.keys()) {
-    if (mayLackElements(declaration, resolved, skips)) {
+    if (
+      mayLackElements(declaration, resolved, skips) || identityReads(declaration).some((path) => isInDoubt(path, scope))
+    ) {
       sparedKinds.add(literalGroupKind(declaration) ?? "*");
     }
   }
@@ -162,9 +170,11 @@ function renderCandidates(
     const inputs = keysOf(declarations.flatMap(({ inputs }) => inputs)).concat(child.restart?.keys ?? []);
     return { ...child, after: after.filter((key) => key !== child.key), inputs };
   });
+  const patches = renderPatches(revision.patches, scope, subject, groups);
+  for (const { field, wait } of patches.waits) unplaced.push({ key: field, field, ...waitOf(wait) });
   const jobs = Object.values(ledgerOf(subject.world).standings).flatMap(({ jobs = [] }) => jobs);
   const stepJobs = new Set(jobs.map((job) => childKey(JOB, nameOfKey(job))));
-  return { ...resolved, children: inOrder(children), unplaced, spared, sparedKinds, others, stepJobs };
+  return { ...resolved, children: inOrder(children), patches, unplaced, spared, sparedKinds, others, stepJobs };
 }
 
 /** Whether a declaration loops over other objects that aren't all there. Its live children must not be pruned. */
@@ -173,6 +183,7 @@ function mayLackElements(declaration: LinkedChild, resolved: Resolution, skips: 
   const reads = readsOf(declaration.forEach?.over, declaration.toNamespaces);
   return reads.filter((path) => mayBeUnknown(path, scope.data)).some((path) => {
     if (path[0] === "hook" || awaitsReport(path, scope)) return true;
+    if (path[0] === "external") return !isCertain(path, scope);
     if (path[0] === "cross") return !isCrossKnown(path, scope);
     return declaration.inputs.flatMap((input) => candidates.get(input) ?? []).some((candidate) =>
       !skips.has(candidate) && !candidate.target?.live

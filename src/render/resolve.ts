@@ -2,6 +2,7 @@
 import { asObject, getKey, type Json, type JsonObject, setKey } from "../common/json.ts";
 import { identityReads, type LinkedChild } from "../compile/child-graph.ts";
 import type { CrossRead } from "../compile/cross.ts";
+import type { ExternalCall } from "../compile/external.ts";
 import type { Revision } from "../compile/revision.ts";
 import { AwaitsHook, Pending, recover, RenderError } from "../expression/errors.ts";
 import { evaluate, type Scope } from "../expression/evaluate.ts";
@@ -12,6 +13,7 @@ import { ANY } from "../kube/field-type.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { KindInfo } from "../kube/openapi.ts";
 import { reportingOf } from "../metadata/readiness.ts";
+import { type CallOutcome, Calls } from "./calls.ts";
 import { type Candidate, candidatesOf, checkCount, type Subject } from "./candidates.ts";
 import { isCertain } from "./certainty.ts";
 import { type CrossResult, readCross } from "./cross.ts";
@@ -25,6 +27,8 @@ export interface Resolution {
   readonly candidates: ReadonlyMap<LinkedChild, readonly Candidate[]>;
   /** What `cross` asked of the World. */
   readonly crossReads: readonly Read[];
+  /** Those whose conditions hold, in order. */
+  readonly calls: readonly CallOutcome[];
 }
 
 /** What a hook adds to a render. */
@@ -36,6 +40,10 @@ export interface Extras {
   readonly awaitsHook?: boolean;
   /** An earlier spec stands in for the CR's. */
   readonly isDenied?: boolean;
+  /** Which calls are of interest: those outside `onDelete`, unless given. The rest have no answer. */
+  readonly calls?: readonly ExternalCall[];
+  /** Only the answers that are known already count, and nothing is sent. */
+  readonly isLook?: boolean;
 }
 
 export function resolveChildren(revision: Revision, subject: Subject, extras: Extras = {}): Resolution {
@@ -45,11 +53,14 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
   const cross: JsonObject = {};
   const hook = extras.values === null || extras.awaitsHook ? undefined : extras.values ?? {};
   const data: JsonObject = { ...withOperations(revision, subject.cr, world), vars, children: {}, cross, hook };
+  const wanted = extras.calls ?? revision.calls.filter(({ isOnDelete }) => !isOnDelete);
+  const calls = new Calls(extras.calls ? revision.calls : wanted, wanted, revision.children);
+  if (revision.calls.length > 0) data.external = calls.answers;
   const leftOut = new Set<Templated>();
   const { secrecy } = world;
-  const needsHook = extras.awaitsHook ? hookDependence(revision) : undefined;
+  const dependence = () => hookDependence(revision, !!extras.awaitsHook, calls.unanswered);
   const unknownCross = new Set(revision.cross.map(({ as }) => as));
-  const scope = { data, budget, leftOut, secrecy, needsHook, unknownCross };
+  const scope = { data, budget, leftOut, secrecy, needsHook: dependence(), unknownCross, doubtedCalls: calls.doubted };
   const crossReads: Read[] = [];
   const reader = revision.cross.length > 0 ? { ...subject, world: recordingReads(world, crossReads) } : subject;
   const candidates = new Map<LinkedChild, Candidate[]>();
@@ -98,19 +109,28 @@ export function resolveChildren(revision: Revision, subject: Subject, extras: Ex
     readAll(revision.cross.filter(({ reads }) => reads.some(isLivePath)));
     evaluateVariables(liveVars, isFinal);
   }
+  function decideCalls(named?: Resolution["candidates"]): void {
+    while (calls.isDue(named)) {
+      refresh(false);
+      calls.decideNext(scope, subject, !!extras.isLook);
+      scope.needsHook = dependence();
+    }
+  }
 
   evaluateVariables(revision.vars.filter((variable) => !liveVars.includes(variable)), true);
   readAll(revision.cross.filter(({ reads }) => !reads.some(isLivePath)));
   let count = 0;
   for (const child of [...revision.order, ...extras.children ?? []]) {
+    decideCalls(candidates);
     if (identityReads(child).some(isLivePath)) refresh(false);
     const found = candidatesOf(child, scope, subject);
     checkCount(count += found.length, child);
     candidates.set(child, found);
     for (const { target } of found) noteKind(target?.kind);
   }
+  decideCalls();
   if (revision.reads.some(isLivePath)) refresh(true);
-  return { scope, candidates, crossReads };
+  return { scope, candidates, crossReads, calls: calls.outcomes };
 }
 
 function childrenInScope(declared: readonly LinkedChild[], candidates: Resolution["candidates"]): JsonObject {

@@ -32,7 +32,8 @@ export function statusReadsOf(revision: Revision, ofHook: readonly Path[] = []):
     const { vars, cross, children, status, deleteWhen, rules: { mutations, validations } } = revision;
     const paths = [
       readsOf(vars.map(({ value }) => value), cross, deleteWhen),
-      children.flatMap(childReads),
+      [...children, ...revision.patches].flatMap(childReads),
+      readsOf(revision.calls),
       statusReads(status),
       revision.operations.flatMap(operationReads),
       signalReads(revision.signals),

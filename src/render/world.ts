@@ -9,6 +9,7 @@ import type { Secrecy } from "../expression/evaluate.ts";
 import type { Timeline } from "../expression/timeline.ts";
 import type { Ledger } from "../metadata/ledger.ts";
 import { KEY_PREFIX, type Marks } from "../metadata/marks.ts";
+import type { HttpAnswer, Question } from "./http-answer.ts";
 
 export interface ObjectQuery {
   namespace?: string;
@@ -46,6 +47,8 @@ export interface World {
   read(kind: KindInfo, query: ObjectQuery): KubeObject[];
   /** Set where no controller makes a workload's pods. */
   podsOf?(workload: KubeObject): KubeObject[];
+  /** Undefined for a call that this World doesn't make. It may throw `Pending`. */
+  answerTo?(question: Question): HttpAnswer | undefined;
   /** Whether this runtime writes the kind's status, so that an object with none isn't ready yet. */
   reportsStatus(kind: KindInfo): boolean;
   /** The same object in another version of its kind, where that can be known. */

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { userMaps } from "../conform.ts";
 import { anyOf, conditions, when } from "./conditions.ts";
+import { externalCalls } from "./http.ts";
 import { oneOrMany, positiveDuration, text } from "./values.ts";
 
 export const enrich = oneOrMany(z.enum(["pods"])).optional();
@@ -37,11 +38,27 @@ const children = z.array(z.looseObject(options));
 const inlineManifest = z.looseObject(options);
 userMaps.add(inlineManifest);
 
+export const inlinePatch = z.looseObject({
+  when,
+  anyOf,
+  forEach: options.forEach.describe("Makes one patch for each element of a list or entry of a map"),
+  optional: z.boolean().optional().describe("The CR is ready without it while the object doesn't exist"),
+  force: z.boolean().optional().describe("Replace values that another writer has set, and put them back afterwards"),
+});
+userMaps.add(inlinePatch);
+
+export const PATCH_OPTIONS: readonly string[] = Object.keys(inlinePatch.shape);
+/** The lists in a block that hold no children. */
+export const OTHER_LISTS: readonly string[] = ["external", "patches"];
+
 export const childBlock = z.object({
+  external: externalCalls,
+  patches: z.array(inlinePatch).optional().describe("Partial manifests that set fields on objects that others own"),
   custom: z.array(inlineManifest).optional().describe("Manifests written inline, with the options beside their keys"),
 }).catchall(children);
 
 export const deleteBlock = z.strictObject({
+  external: externalCalls.describe("HTTP calls that must succeed before the Jobs start and the CR goes"),
   jobs: children.optional().describe("Jobs that must succeed before the CR goes"),
   timeout: positiveDuration.optional().describe("How long the Jobs may take; 5m unless set"),
 });

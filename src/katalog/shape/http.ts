@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { parseDuration } from "../../common/duration.ts";
+import { anyOf, when } from "./conditions.ts";
 import { oneOrMany, positiveDuration, refuse, text, wholeNumber } from "./values.ts";
 
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -29,3 +30,15 @@ export const httpCall = z.strictObject({
     .describe("How long the call may take; 10s unless set"),
   expectedStatus: oneOrMany(wholeNumber(200, 599)).optional().describe("The statuses that count; any 2xx unless set"),
 });
+
+export const externalCall = z.strictObject({
+  name: z.string().regex(/^[A-Za-z][\w-]*$/, "a name such as healthCheck").describe("The name under `.external`"),
+  ...httpCall.shape,
+  continueOnError: z.boolean().optional().describe("Go on after a failure, which templates see as `error`"),
+  cacheFor: positiveDuration.refine((value) => (parseDuration(value) || 1000) >= 1000, "at least 1s").optional()
+    .describe("How long an answer holds before the same request is sent again"),
+  when,
+  anyOf,
+});
+
+export const externalCalls = z.array(externalCall).optional().describe("HTTP calls that templates read as `.external`");

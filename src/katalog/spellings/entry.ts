@@ -63,7 +63,6 @@ function respellBox(box: Editor): void {
   refuseUnsupported(box);
   for (const name of BLOCKS) {
     box.each(name, (block) => {
-      block.refuse(EXTERNAL, "external");
       block.refuse(MOTIFS, "motif", "motifs");
       block.eachValue(respellChild);
     });
@@ -78,7 +77,8 @@ function respellBox(box: Editor): void {
 
 function respellChild(child: Editor, list: string): void {
   respellGuard(child);
-  if (list !== "custom") return mapPairs(child, "labels", "annotations");
+  if (list === "external") return;
+  if (list !== "custom" && list !== "patches") return mapPairs(child, "labels", "annotations");
   child.ignore("the API server says what a kind is like", "hasStatus", "metadata.namespaced");
   mapPairs(child, "metadata.labels", "metadata.annotations");
 }

@@ -9,8 +9,8 @@ export const GO_CONSTRUCTOR = {
 };
 
 export const EXTERNAL = {
-  message: 'Calls declared with "external" are not supported',
-  hint: 'Make the call in a hook ("hooks: {module: ./hooks.ts}"), and read the values that it returns as .hook.<key>',
+  message: 'Calls declared with "external" belong in a block',
+  hint: 'Move the list into "operatorBox.onReconcile"',
 };
 
 export const MOTIFS = {

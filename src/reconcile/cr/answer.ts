@@ -19,6 +19,8 @@ export function heedRequests(run: Run): void {
   const isNew = keys.some((key) => !stored.heeded?.includes(key));
   stored.heeded = keys.length > 0 ? keys : undefined;
   if (!isNew) return;
+  run.memory.answers.doubt();
+  run.memory.patches.tryAgain();
   refusals.clear();
   fights.allowRepairs();
   messages.clear();

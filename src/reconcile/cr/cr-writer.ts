@@ -1,4 +1,5 @@
 import { jsonEqual } from "../../common/json.ts";
+import { usesOnDelete } from "../../compile/needs.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { isBuiltinGroup } from "../../kube/builtin-kinds.ts";
 import type { WriteOptions } from "../../kube/client.ts";
@@ -142,7 +143,7 @@ export class CrWriter implements Parent {
 export async function protect(writer: CrWriter, children: readonly Child[]): Promise<void> {
   const { revision, hasHooks, cr, marks, state, kind } = writer;
   const present = cr.metadata.finalizers ?? [];
-  const needsOurs = revision.onDelete.jobs.length + revision.operations.length > 0 || hasHooks ||
+  const needsOurs = usesOnDelete(revision) || revision.patches.length + revision.operations.length > 0 || hasHooks ||
     present.includes(marks.finalizer) ||
     (isBuiltinGroup(kind.resource.group)
       ? children.some(({ ownership }) => !ownership.reference)

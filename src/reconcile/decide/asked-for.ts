@@ -26,7 +26,8 @@ function digest(text: string): string {
 
 /** A variable's own reads are among `reads` too. */
 function isUpToTheCr(reads: readonly Path[]): boolean {
-  return reads.length > 0 && reads.every(([root = ""]) => !["", "children", "cross", "hook", "status"].includes(root));
+  return reads.length > 0 &&
+    reads.every(([root = ""]) => !["", "children", "cross", "external", "hook", "status"].includes(root));
 }
 
 /** Identifies a loop's element, whatever its child is named. */

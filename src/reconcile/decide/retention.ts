@@ -24,7 +24,7 @@ export interface Declarations {
 /** Works on a CR that can't be rendered too, and then knows less. `cr` is the copy that was admitted. */
 export function declarationsOf({ revision, world }: Facts, cr: KubeObject): Declarations {
   const subject = { entry: revision.entry, cr, world };
-  const resolved = catchStall(() => resolveChildren(revision, subject));
+  const resolved = catchStall(() => resolveChildren(revision, subject, { isLook: true }));
   return resolved instanceof Stall ? unnamedIn(revision) : declarationsIn(resolved.candidates);
 }
 

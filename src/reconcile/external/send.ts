@@ -10,8 +10,7 @@ import type { HttpCall } from "../../compile/http/call.ts";
 import type { Environment } from "../../kube/access.ts";
 import { explainFailure, openUrl } from "../../kube/web.ts";
 import { withoutSecrets } from "../../metadata/mask.ts";
-import { answerOf, failureOf, type HttpAnswer } from "../../render/http-answer.ts";
-import type { Credential, HttpRequest } from "../../render/http-request.ts";
+import { answerOf, type Credential, failureOf, type HttpAnswer, type HttpRequest } from "../../render/http-answer.ts";
 
 export interface SendOptions {
   readonly clock: Clock;

@@ -1,8 +1,9 @@
 // A circuit breaker for each child, so that a fight with another controller can't flood the API server.
 import { backoffMs } from "../../common/backoff.ts";
 import type { Clock } from "../../common/clock.ts";
+import type { Target } from "../../render/candidates.ts";
 import type { Blocker } from "../../render/progress.ts";
-import { type Child, describe } from "../../render/child.ts";
+import { describe } from "../../render/child.ts";
 
 const MOST_REPAIRS = 10;
 const WINDOW_MS = 30_000;
@@ -31,7 +32,7 @@ export class Fights {
   }
 
   /** Why the child is not to be repaired just now, if it isn't. `symptom` says what keeps happening to it. */
-  pause(child: Child, symptom: string): Blocker | undefined {
+  pause(child: Target, symptom: string): Blocker | undefined {
     const fight = this.#fights?.get(child.key);
     if (!fight || (!fight.backoff && this.#recent(fight).length < MOST_REPAIRS)) return undefined;
     const message = `Repairs are backing off, because ${describe(child)} ${symptom}`;
@@ -61,7 +62,7 @@ export class Fights {
   }
 
   /** Ends the fights over children that are no longer declared, and those whose last repair has lasted. */
-  end(children: readonly Child[], failures: ReadonlyMap<string, Blocker>): void {
+  end(children: readonly { key: string }[], failures: ReadonlyMap<string, Blocker>): void {
     for (const [key, fight] of this.#fights ?? []) {
       const hasLasted = !failures.has(key) && this.#quietMs(fight) >= WINDOW_MS;
       if (hasLasted || !children.some((child) => child.key === key)) this.#fights!.delete(key);

@@ -4,10 +4,12 @@ import type { KubeObject } from "../../kube/objects.ts";
 import type { CrRecord } from "../../metadata/record.ts";
 import type { Blocker } from "../../render/progress.ts";
 import type { Waits } from "../operations/runs.ts";
+import { Answers } from "./answers.ts";
 import { ChildHistory } from "./child-history.ts";
 import { FailureMessages } from "./failure-messages.ts";
 import { Fights } from "./fights.ts";
 import { JobHistory } from "./job-history.ts";
+import { PatchHistory } from "./patch-history.ts";
 import { Refusals } from "./refusals.ts";
 import { StatusSteps } from "./status-steps.ts";
 
@@ -16,9 +18,11 @@ import { StatusSteps } from "./status-steps.ts";
  * Losing it never harms a child. Each part belongs to one mechanism, and makes its maps only when it needs them.
  */
 export interface Memory {
+  readonly answers: Answers;
   readonly children: ChildHistory;
   readonly jobs: JobHistory;
   readonly fights: Fights;
+  readonly patches: PatchHistory;
   readonly refusals: Refusals;
   readonly messages: FailureMessages;
   readonly steps: StatusSteps;
@@ -29,9 +33,11 @@ export interface Memory {
 
 export function newMemory(clock: Clock): Memory {
   return {
+    answers: new Answers(),
     children: new ChildHistory(),
     jobs: new JobHistory(),
     fights: new Fights(clock),
+    patches: new PatchHistory(clock),
     refusals: new Refusals(clock),
     messages: new FailureMessages(clock),
     steps: new StatusSteps(clock),
@@ -42,8 +48,8 @@ export function newMemory(clock: Clock): Memory {
 }
 
 /** What happened to the CR and its children still holds. What the last revision ran into must not count against the next. */
-export function forAnotherRevision({ children, jobs, stored }: Memory, clock: Clock): Memory {
-  return { ...newMemory(clock), children, jobs, stored };
+export function forAnotherRevision({ answers, children, jobs, stored }: Memory, clock: Clock): Memory {
+  return { ...newMemory(clock), answers: answers.successes(), children, jobs, stored };
 }
 
 /** What the CR and its record last held, in case `kubectl replace` drops the one or someone deletes the other. */

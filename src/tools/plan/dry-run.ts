@@ -4,13 +4,14 @@ import type { Revision } from "../../compile/revision.ts";
 import { Store } from "../../engine/store.ts";
 import { locate } from "../../katalog/diagnostics.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
-import { netChanges, netResults, removalFailure, type Result } from "../../reconcile/change.ts";
+import { block, netChanges, netResults, removalFailure, type Result } from "../../reconcile/change.ts";
 import type { Context } from "../../reconcile/context.ts";
 import { converge } from "../../reconcile/converge.ts";
 import { writeStatus } from "../../reconcile/cr/write-status.ts";
 import { wouldExpire } from "../../reconcile/decide/expiry.ts";
 import { type Forecast, forecast, UNKNOWN } from "../../reconcile/forecast.ts";
 import { newMemory } from "../../reconcile/memory/memory.ts";
+import type { PatchResult } from "../../reconcile/patches/patches.ts";
 import { NOTHING } from "../../reconcile/report.ts";
 import { type Run, startRun } from "../../reconcile/run.ts";
 import { recordEvents } from "../../reconcile/signals.ts";
@@ -22,6 +23,7 @@ import type { DryClient } from "./dry-client.ts";
 import { Explanation } from "./explain.ts";
 import type { Finding } from "./findings.ts";
 import { operationFindings } from "./operations.ts";
+import { findingsOfPatches } from "./patches.ts";
 
 /** The warnings that say something about the Katalog, rather than about a change that is listed anyway. */
 const SHOWN_WARNINGS = ["ValidationWarning", "PruneFailed", "EventFailed"];
@@ -64,16 +66,19 @@ export async function dryRun(
   let failure: unknown;
   let expires = false;
   const steps: (readonly Result[])[] = [];
+  const patched: PatchResult[] = [];
   try {
     for (let isMoving = true; isMoving;) {
       report = await converge(run);
       steps.push(report.results);
+      patched.push(...report.patches ?? []);
       // A child that failed is among the changes.
       if (!report.blockers || removalFailure(report.results)) failure = report.error;
-      // Any part of the status may come from the hook, which hasn't run.
+      // Any part of the status may come from the hook or a call, and neither is run.
       const { findings, denial } = report;
       expires = !!findings?.scope && !denial && wouldExpire(shared.revision, findings.scope);
-      isMoving = !!findings?.scope && !expires && !failure && !denial && !run.writer.hasHooks &&
+      isMoving = !!findings?.scope && !findings.scope.needsHook && !expires && !failure && !denial &&
+        !run.writer.hasHooks &&
         await writeStatus(run, findings) === 0;
     }
     const scope = report.findings?.scope;
@@ -81,6 +86,11 @@ export async function dryRun(
       const { series, faults } = measure(shared.revision.signals.metrics, scope);
       const { mask } = run.writer;
       for (const { message } of faults) warnings.add(mask.text(message));
+      for (const { call: { name, method, server }, answer } of report.calls ?? []) {
+        if (!answer) {
+          signals.push(`would make the call "${name}", a ${method} to ${server}. What depends on it is left out`);
+        }
+      }
       signals.push(...series.map(({ metric }) => `would have the metric ${metric.name}`));
       signals.push(...(await recordEvents(run, scope)).map((event) => `would get ${mask.text(describeEvent(event))}`));
     }
@@ -94,7 +104,11 @@ export async function dryRun(
   const explanation = new Explanation({
     cr,
     parent: run.writer,
-    changes: netChanges(netResults(steps), report.children, report.blockers),
+    changes: [
+      ...netChanges(netResults(steps), report.children, report.blockers),
+      ...report.patches?.flatMap(({ key, blocker }) => blocker ? block(key, blocker) : []) ?? [],
+    ],
+    others: findingsOfPatches(patched, run.writer.mask),
     effects: client.effects,
     stall: report.denial ?? report.stall,
     failure: failure ? messageOf(failure) : undefined,

@@ -36,6 +36,8 @@ interface Evidence {
   readonly changes: readonly Change[];
   /** What the server made of each object's writes, which gives the fields that differ. */
   readonly effects: readonly Effect[];
+  /** About objects that are no children. */
+  readonly others: readonly Finding[];
   readonly stall?: Stall;
   readonly failure?: string;
 }
@@ -57,6 +59,7 @@ export class Explanation {
       // An object may be written twice, and is shown once.
       ...[...Map.groupBy(changes.filter((change) => !isBlock(change)), objectOf)]
         .flatMap(([key, ofObject]) => this.#ofObject(ofObject, written.get(key)?.[0]) ?? []),
+      ...this.#evidence.others,
       ...changes.filter(isBlock).flatMap((change) => change.blocker.awaitsHook ? [] : this.#ofBlock(change)),
     ];
     if (stall) findings.push(this.#ofStall(stall));

@@ -2,6 +2,7 @@
 import { formatTime } from "../../common/calendar.ts";
 import { asObject, getKey, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
+import { usesOnDelete } from "../../compile/needs.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { ANY } from "../../kube/field-type.ts";
 import type { KubeObject, ObjectName } from "../../kube/objects.ts";
@@ -120,7 +121,7 @@ export class FakeCluster {
     this.reconcile(moment, true);
     if (revision.entry.finalizers === false) return this.#collect(moment);
     const skipped = isCleanupBarred(revision, admission) &&
-      (revision.onDelete.jobs.length > 0 || !!revision.entry.hooks);
+      (usesOnDelete(revision) || !!revision.entry.hooks);
     const jobs = skipped ? [] : this.#runRounds(moment, true, ({ world }) => (
       { is: "clean up", rendering: renderCleanup(revision, admission.cr, world) }
     )).results;

@@ -9,6 +9,7 @@ import { itemsAt, nodeAt, type SourceNode, textAt, toJson } from "../../katalog/
 import { type KubeObject, splitApiVersion } from "../../kube/objects.ts";
 import type { CompiledKatalog } from "../../load/load.ts";
 import { conditionOf } from "../../metadata/conditions.ts";
+import { judgeReach } from "./calls.ts";
 import { judgeChanges } from "./judge-changes.ts";
 import { judgeDeletion, judgeEvents, judgeMetrics } from "./judge-signals.ts";
 import { closest, diffOf, type Failure, firstDifference, matches, pairUp, project } from "./match.ts";
@@ -25,6 +26,7 @@ export function judge(compiled: CompiledKatalog, test: Step, outcome: Outcome): 
     ...judgeChildren(nodeAt(expect, "children"), outcome),
     ...itemsAt(expect, "absent").flatMap((node) => judgeAbsence(node, compiled, outcome)),
     ...judgeChanges(expect, outcome),
+    ...judgeReach(expect, outcome.reach),
     ...judgeStatus(nodeAt(expect, "status"), outcome),
     ...judgeMetrics(nodeAt(expect, "metrics"), compiled, outcome),
     ...judgeEvents(nodeAt(expect, "events"), outcome),
@@ -43,6 +45,8 @@ function judgeDenial({ expect, origin: caseOrigin, hook }: Step, { stall }: Outc
     if (stall.message.includes(expected)) return undefined;
     return { origin, message: "The CR was denied for another reason", diff: diffOf(expected, stall.message) };
   }
+  // The case has given that answer itself.
+  if (stall.reason === "CallFailed" && !expected) return undefined;
   // A broken template must not pass for a rule at work.
   if (stall.reason === "RenderFailed" || stall.reason === "StatusUnsettled") {
     const needsHook = !hook && stall.message.includes(".hook");

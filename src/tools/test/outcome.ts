@@ -10,11 +10,13 @@ import type { NewEvent } from "../../render/events.ts";
 import { measure } from "../../render/metrics.ts";
 import { notesOn } from "../../render/offline.ts";
 import type { Blocker } from "../../render/progress.ts";
+import { type Reach, reachOf } from "./calls.ts";
 import type { Moment } from "./fake-cluster.ts";
 import type { Rest } from "./steps.ts";
 
 export interface Outcome {
   readonly children: KubeObject[];
+  readonly reach: Reach;
   /** Why declared children aren't among `children`. */
   readonly notes: string[];
   readonly status?: JsonObject;
@@ -41,6 +43,7 @@ export const HASH_PATH = ["metadata", "annotations", HASH_ANNOTATION];
 
 export const NO_OUTCOME: Outcome = {
   children: [],
+  reach: { calls: [], patches: [] },
   notes: [],
   warnings: [],
   metrics: {},
@@ -57,7 +60,7 @@ export function outcomeOf({ moment, progress, status, stall, events, isExpired }
   if (progress instanceof Stall) return outcome;
   const { rendering, manifests: children } = progress;
   const rest = isExpired ? { deletedAt: moment.world.timeline.now } : metricsIn(moment, rendering.scope);
-  return { ...outcome, isRendered: true, children, notes: notesOn(rendering), ...rest };
+  return { ...outcome, isRendered: true, children, reach: reachOf(rendering), notes: notesOn(rendering), ...rest };
 }
 
 export function metricsIn({ revision, world }: Moment, scope?: Scope): Pick<Outcome, "metrics" | "metricFaults"> {

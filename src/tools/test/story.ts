@@ -22,6 +22,7 @@ import { runPipeline } from "../../render/pipeline.ts";
 import { blockerOfStall } from "../../render/progress.ts";
 import { pausedCondition } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
+import { answering } from "./calls.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
 import { FakeOperations } from "./fake-operations.ts";
 import { asRotated } from "./fake-secrets.ts";
@@ -99,12 +100,13 @@ export class Story {
   }
 
   /** How the scene's CR would be seen if it came next. */
-  momentOf({ compiled, cr, observed, hook, now, statusPatch, operate }: Scene): Moment {
+  momentOf({ compiled, cr, observed, hook, external, now, statusPatch, operate }: Scene): Moment {
     const identity = { uid: UID, generation: this.#generationOf(cr), creationTimestamp: this.#createdAt };
     const stored = { ...cr, metadata: { ...identity, ...cr.metadata } };
     const written = operate ? withPath(stored, ["metadata", "annotations", OPERATE_ANNOTATION], operate) : stored;
     const { revision, world: offline } = new OfflineCluster(compiled).prepare(written, observed, now);
-    const world = { ...offline, timeline: new Timeline(now, () => this.#cluster.record.since) };
+    const answerTo = answering(revision, external, compiled.revisions);
+    const world = { ...offline, answerTo, timeline: new Timeline(now, () => this.#cluster.record.since) };
     const accepted = revision.isGated ? this.#accepted : undefined;
     const admission = runPipeline(revision, written, world, accepted);
     // A case states all that happened, so one without `hook` has a hook whose values are empty.

@@ -23,12 +23,15 @@ import { parseDocuments } from "../../katalog/yaml.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { groupKindOfObject } from "../../metadata/marks.ts";
 import { childKey } from "../../render/candidates.ts";
+import { ANSWERS } from "./calls.ts";
 
 export interface Situation {
   readonly cr: KubeObject;
   readonly observed: readonly KubeObject[];
   /** What stands in for the hook's result. */
   readonly hook?: { values?: JsonObject; resources?: JsonObject[]; status?: JsonObject };
+  /** By the name of the call. */
+  readonly external?: JsonObject;
   /** In milliseconds since 1970. */
   readonly now: number;
   /** How the Jobs and calls of operations end, by the step's name. */
@@ -91,6 +94,7 @@ const SITUATION = {
   results: z.record(z.string(), oneOrMany(RESULT)).optional(),
   cr: OBJECT_OR_PATH,
   now: TEXT.optional(),
+  external: ANSWERS.optional(),
   observed: oneOrMany(OBJECT_OR_PATH).optional(),
   hook: z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() })
     .optional(),
@@ -113,6 +117,8 @@ const EXPECT = z.strictObject({
     z.strictObject({ reason: TEXT, type: z.enum(["Normal", "Warning"]).optional(), message: TEXT.optional() }),
   )
     .optional(),
+  calls: z.array(MAP).optional(),
+  patches: z.array(MAP).optional(),
   converted: MAP.optional(),
   snapshot: z.boolean().optional(),
   created: CHANGES,
@@ -248,7 +254,7 @@ function identityOf(cr: KubeObject): string {
 
 /** Only the parts that `node` gives. */
 async function readSituation(node: SourceNode, diagnostics: Diagnostics): Promise<Partial<Situation>> {
-  const [cr, hook] = [nodeAt(node, "cr"), nodeAt(node, "hook")];
+  const [cr, hook, external] = ["cr", "hook", "external"].map((key) => nodeAt(node, key));
   const crs = cr ? await objectsOf(cr, diagnostics) : [];
   if (crs.length > 1) diagnostics.error(cr!.origin, `A case takes one CR, but this file has ${crs.length} objects`);
   const observed: KubeObject[] = [];
@@ -259,6 +265,7 @@ async function readSituation(node: SourceNode, diagnostics: Diagnostics): Promis
     ...hook && { hook: asObject(toJson(hook)) },
     ...nodeAt(node, "results") && { results: asObject(toJson(nodeAt(node, "results")!)) },
     operate: textAt(node, "operate"),
+    ...external && { external: asObject(toJson(external)) },
   };
 }
 

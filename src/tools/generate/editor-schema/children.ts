@@ -21,7 +21,7 @@ const MANIFEST_KEYS: JsonObject = {
 };
 
 /** `children`, which is a block such as `onCreate`, and all that it refers to. `options` are those of every child. */
-export function childDefinitions(options: JsonObject): JsonObject {
+export function childDefinitions(options: JsonObject, otherLists: JsonObject): JsonObject {
   const definitions: JsonObject = {};
   const types = new TypeSchemas(definitions);
   const common: JsonObject = {
@@ -33,7 +33,7 @@ export function childDefinitions(options: JsonObject): JsonObject {
     common[key] = { description: asObject(option).description, ...reference(`option.${key}`) };
   }
 
-  const lists: JsonObject = {};
+  const lists = { ...otherLists };
   function addList(name: string, description: string, fields: JsonObject, additionalProperties = false): void {
     const properties = { ...fields, ...common };
     const items = {

@@ -28,12 +28,13 @@ function editorSchema(): JsonObject {
   const document = fromShape(documentShape, SHARED);
   const child = fromShape(childBlock.shape.custom.unwrap().element, SHARED);
   const jobs = { description: deleteBlock.shape.jobs.description, ...reference("jobs") };
+  const { external, patches } = asObject(fromShape(childBlock, SHARED).properties);
   const definitions: JsonObject = {
     entry: fromShape(entryShape, SHARED),
     conditions: fromShape(conditions, SHARED, { whole: true }),
     onDelete: withPath(fromShape(deleteBlock, SHARED), ["properties", "jobs"], jobs),
     step: fromShape(step, SHARED, { whole: true }),
-    ...childDefinitions(asObject(child.properties)),
+    ...childDefinitions(asObject(child.properties), { external, patches }),
   };
   return {
     $schema: "http://json-schema.org/draft-07/schema#",

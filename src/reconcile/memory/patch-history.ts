@@ -1,0 +1,58 @@
+import type { Clock } from "../../common/clock.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { Blocker } from "../../render/progress.ts";
+import { Fights } from "./fights.ts";
+
+/** How a patch stood on one version of its object. */
+interface Standing {
+  readonly hash: string;
+  readonly resourceVersion: string | undefined;
+  /** Its fields, as the server stores them. */
+  readonly part?: JsonObject;
+  readonly blocker?: Blocker;
+}
+
+/** One CR's patches, by their objects' keys, so that those at rest cost no request. */
+export class PatchHistory {
+  readonly fights: Fights;
+  /** Someone has asked for a reconcile, in which `force` takes a field again. */
+  mayRetake = false;
+  #standings: Map<string, Standing> | undefined;
+  /** Of the CR, at each patch's last write. */
+  #generations: Map<string, number | undefined> | undefined;
+
+  constructor(clock: Clock) {
+    this.fights = new Fights(clock);
+  }
+
+  lastOf(key: string, hash: string): Standing | undefined {
+    const standing = this.#standings?.get(key);
+    return standing?.hash === hash ? standing : undefined;
+  }
+
+  note(key: string, standing: Standing): void {
+    (this.#standings ??= new Map()).set(key, standing);
+  }
+
+  /** A write that no edit has asked for may be part of a fight, or of a loop. */
+  noteWrite(key: string, generation: number | undefined): void {
+    const generations = this.#generations ??= new Map();
+    if (generations.has(key) && generations.get(key) === generation) this.fights.noteRepair(key);
+    generations.set(key, generation);
+  }
+
+  tryAgain(): void {
+    this.#standings = undefined;
+    this.mayRetake = true;
+    this.fights.allowRepairs();
+  }
+
+  keepOnly(wanted: readonly { key: string }[], results: readonly { key: string; blocker?: Blocker }[]): void {
+    const keys = new Set(wanted.map(({ key }) => key));
+    for (const map of [this.#standings, this.#generations]) {
+      for (const key of map?.keys() ?? []) if (!keys.has(key)) map!.delete(key);
+    }
+    this.fights.end(wanted, new Map(results.flatMap(({ key, blocker }) => blocker ? [[key, blocker]] : [])));
+    this.mayRetake = false;
+  }
+}
