@@ -18,7 +18,7 @@ import { overdueRotations } from "./decide/rotation.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
 import { abandonIfAsked, operate, type Pass } from "./operations/operate.ts";
-import { keepPatches, standingOf } from "./patches/patches.ts";
+import { keepPatches, type PatchResult, standingOf } from "./patches/patches.ts";
 import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
@@ -90,6 +90,7 @@ async function bringInLine(
   let reads: readonly Read[] = [];
   let goal!: ReturnType<typeof goalFor>;
   const passes: Result[][] = [];
+  let patches: PatchResult[] = [];
   async function pass(): Promise<Pass> {
     // Each pass decides afresh, since a step may want a child written again.
     const own: Result[] = [];
@@ -99,6 +100,7 @@ async function bringInLine(
       reads = rendered.reads;
       return goalFor(admission, facts, rendered);
     }, own).finally(() => results.splice(0, Infinity, ...netResults(passes))));
+    if (goal.is === "converge") patches = await keepPatches(run, goal.rendering.patches, patches);
     return { rendering: goal.is === "converge" ? goal.rendering : undefined, results: own };
   }
   const operated = await operate(run, admission, await pass(), pass);
@@ -114,7 +116,6 @@ async function bringInLine(
   for (const text of overdueRotations(rendering, run.world)) {
     run.reporter.warn("RotationOverdue", text, { once: true });
   }
-  const patches = await keepPatches(run, rendering.patches);
   const ofPatches = standingOf(patches);
   if (!denial && !run.records.ledger.run && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};

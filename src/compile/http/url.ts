@@ -21,8 +21,8 @@ export function compileUrl(
   // Its template is faulty, which has been reported.
   if (value.kind === "literal" && value.value === null) return undefined;
   const source = withBase(node.text, compiler);
-  const [, start, next] = /^(https?:\/\/[^/?#\\{\s]+)([/?]|$)?/i.exec(source) ?? [];
-  const url = start && next !== undefined ? URL.parse(start) : undefined;
+  const [start] = /^https?:\/\/[^/?#\\{\s]+(?=[/?]|$)/i.exec(source) ?? [];
+  const url = start ? URL.parse(start) : undefined;
   if (!url && source.includes("{{")) {
     const message = "The scheme and the host of a URL must be plain text, so that no CR can choose them";
     diagnostics.error(node.origin, message, 'Write it like "https://api.example.com/sites/{{ .metadata.name }}"');

@@ -4,7 +4,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import type { Ledger } from "../../metadata/ledger.ts";
 import type { Child } from "../../render/child.ts";
 import type { HttpAnswer } from "../../render/http-answer.ts";
-import type { Credential, HttpRequest } from "../../render/http-request.ts";
+import type { Credential, HttpRequest } from "../../render/http-answer.ts";
 import type { Admission } from "../../render/pipeline.ts";
 import type { Rendering } from "../../render/render.ts";
 import type { Result } from "../change.ts";

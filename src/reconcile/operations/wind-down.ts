@@ -15,6 +15,9 @@ export async function windDown(run: Run, admission: Admission): Promise<Report |
   let last: Pass = { results: [] };
   async function pass(): Promise<Pass> {
     if (!records.ledger.run) return last;
+    if (admission.verdict === "accepted" || admission.verdict === "reverted") {
+      run.caller.allow((call) => !call.isOnDelete);
+    }
     const { goal, results } = await runRounds(run, (facts) => {
       const goal = goalFor(admission, facts, admission.render(facts.hook));
       return goal.is === "converge"

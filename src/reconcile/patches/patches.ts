@@ -57,7 +57,8 @@ export function changesPatches(record: CrRecord, patches: Patches): boolean {
     );
 }
 
-export async function keepPatches(run: Run, patches: Patches): Promise<PatchResult[]> {
+/** `earlier` is from the same reconcile. Its writes stay in the result, and its failures are tried again. */
+export async function keepPatches(run: Run, patches: Patches, earlier: readonly PatchResult[]): Promise<PatchResult[]> {
   const { records, memory } = run;
   if (patches.wanted.length === 0 && !records.record.patched) return [];
   const results: PatchResult[] = [];
@@ -69,7 +70,7 @@ export async function keepPatches(run: Run, patches: Patches): Promise<PatchResu
   }
   for (const [key, object] of unwantedIn(records.record, patches)) results.push(await takeOff(run, key, object));
   memory.patches.keepOnly(patches.wanted, results);
-  return results;
+  return [...earlier.flatMap(({ key, rewritten }) => rewritten ? [{ key, rewritten }] : []), ...results];
 }
 
 /** For a CR that is going, or that has left the selection. `cr` is as its templates see it. */
