@@ -45,6 +45,7 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
   const { notesOn, OfflineCluster } = await import("../../render/offline.ts");
   const { runPipeline } = await import("../../render/pipeline.ts");
   const { notesBeyondChildren, notesOnOperations } = await import("../render-notes.ts");
+  const { notesOnCalls, notesOnPatches } = await import("../../render/call-notes.ts");
   const { compileKatalog, readAllObjects } = await import("../inputs.ts");
   const diagnostics = new Diagnostics();
   const compiled = await compileKatalog(flags, diagnostics);
@@ -74,6 +75,8 @@ async function render(flags: RenderFlags, terminal: Terminal): Promise<void> {
       const { rendering, stall } = admission.render(hook);
       if (stall) throw stall;
       const notes = [
+        ...notesOnCalls(rendering),
+        ...notesOnPatches(rendering),
         ...notesOn(rendering),
         ...notesOnOperations({ revision, world, admission, hook }, rendering),
         ...notesBeyondChildren(revision, rendering.scope),
