@@ -132,7 +132,8 @@ function displaced(
   trial: KubeObject,
   fields: readonly Steps[],
 ): string | undefined {
-  const taken = new Set(fields.map((steps) => steps.join("\n")));
+  // Who applies an empty map owns it until it gets its first key, and loses nothing by that.
+  const taken = new Set(fields.flatMap((steps) => steps.map((_, last) => steps.slice(0, last + 1).join("\n"))));
   for (const entry of others) {
     const after = trial.metadata.managedFields?.find((other) => isSameWriter(entry, other));
     const lost = fieldsIn(entry.fieldsV1).find((steps) => !owns(after, steps) && !taken.has(steps.join("\n")));
