@@ -242,6 +242,12 @@ test("a patch goes when its CR leaves the selection or has lost its record, and 
   }
   await op.patch("App", "leaves", { metadata: { labels: { ignored: "yes" } } });
   await op.delete("App", "orphans", { propagation: "Orphan" });
+  // The garbage collector takes up to half a minute to hear of a new kind.
+  await eventually(async () => {
+    const { resourceVersion, finalizers } = (await op.get("App", "orphans"))?.metadata ?? {};
+    const metadata = { resourceVersion, finalizers: finalizers?.filter((name) => name !== "orphan") };
+    if (finalizers) await op.patch("App", "orphans", { metadata });
+  });
   await op.gone("App", "orphans");
   await has(op, { lost: "x", orphans: "x" });
   await op.stop();

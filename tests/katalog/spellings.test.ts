@@ -99,7 +99,7 @@ describe("other spellings", () => {
       const [text, pattern] of [
         [withEntry("reconciler: { hooks: { location: a/b, function: C } }"), /Hooks written in Go.*module/],
         [withEntry("operatorBox: { reconciler: { constructor: { location: a } } }"), /in Go.*default: false/],
-        [withEntry(child("url: a", "external")), /"external" are not supported.*hook/],
+        [withEntry("operatorBox: { external: [{ url: a }] }"), /"external" belong in a block.*onReconcile/],
         [withEntry("imports: [{ motif: a }]"), /Motifs.*Komposer/],
         [HEADER.replace("Katalog", "Motif"), /^k:2:7 error: Motifs/],
       ]
