@@ -14,7 +14,6 @@ import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
 import { checkCallReads, compileCalls, type ExternalCall, inputsOfCalls } from "./external.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
-import { checkOperations } from "./operations/check.ts";
 import { compileOperations } from "./operations/compile.ts";
 import { everyChild, type Operation, operationReads } from "./operations/operation.ts";
 import { compilePatches, type DeclaredPatch } from "./patches.ts";
@@ -70,7 +69,6 @@ export function compileRevisions(katalog: Katalog, diagnostics: Diagnostics): Re
   const alone = katalog.entries.map((entry) => compileRevision(entry, entries, diagnostics));
   const revisions = alone.map(gating(alone));
   checkWriters(revisions, diagnostics);
-  for (const revision of revisions) checkOperations(revision, diagnostics);
   return revisions;
 }
 

@@ -2,6 +2,7 @@ import process from "node:process";
 import { checkKatalog } from "../check/mod.ts";
 import { unlessAborted } from "../common/clock.ts";
 import { checkSignals } from "../compile/check-signals.ts";
+import { checkOperations } from "../compile/operations/check.ts";
 import { compileRevisions, type Revision } from "../compile/revision.ts";
 import { compileConversions, type Conversion } from "../conversion/conversion.ts";
 import { checkHooks, importsOfModule } from "../hooks/modules.ts";
@@ -59,6 +60,7 @@ export async function loadUnchecked(
   const { katalog } = composed;
   const revisions = compileRevisions(katalog, diagnostics);
   checkSignals(revisions, diagnostics);
+  for (const revision of revisions) checkOperations(revision, diagnostics);
   const conversions = compileConversions(katalog, diagnostics);
   await checkHooks(katalog, diagnostics);
   return { ...composed, revisions, conversions };

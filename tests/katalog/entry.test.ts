@@ -23,7 +23,7 @@ describe("an entry's settings", () => {
       dependsOn: [],
       restrictedNamespaces: [],
       offered: [],
-      endpoints: { enabled: true, health: true, info: true },
+      endpoints: { enabled: true, health: true, info: true, publicMetrics: false },
       finalizers: [],
     });
   });
@@ -47,7 +47,7 @@ describe("an entry's settings", () => {
     assert.deepEqual([entry.queue.maxDepth, entry.queue.rateLimit], [9, { qps: 2.5, burst: 3 }]);
     assert.deepEqual(entry.allowedNamespaces, ["team-*"]);
     assert.deepEqual(entry.offered, ["shared/pull-*", "Secret/*/ca.crt"]);
-    assert.deepEqual(entry.endpoints, { enabled: true, health: false, info: false });
+    assert.deepEqual(entry.endpoints, { enabled: true, health: false, info: false, publicMetrics: false });
     assert.deepEqual(entry.finalizers, ["example.com/a", "example.com/b"]);
     assert.equal((await parseClean(withEntry("operatorBox: { finalizers: no }"))).entry.finalizers, false);
   });
