@@ -157,7 +157,7 @@ export class Compiler {
   }
 
   condition(node: SourceNode, field: string): Condition | undefined {
-    const place = { field, origin: node.origin };
+    const place = { field, origin: node.origin, written: node };
     if (node.kind === "scalar") {
       if (typeof node.value === "string" && !node.value.includes("{{")) {
         const hint = `Write "{{ .${node.text} }}", or {field: ${node.text}, equals: …}`;

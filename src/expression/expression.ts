@@ -1,6 +1,6 @@
 // The compiled form of everything in a Katalog that is evaluated against a CR.
 import type { Json } from "../common/json.ts";
-import type { ScalarNode } from "../katalog/source.ts";
+import type { ScalarNode, SourceNode } from "../katalog/source.ts";
 import { RANDOM_FUNCTIONS, type Template } from "../template/mod.ts";
 import type { Place } from "./errors.ts";
 
@@ -49,6 +49,7 @@ export interface MapValue extends Located {
 }
 
 export interface Condition extends Located {
+  readonly written: SourceNode;
   readonly subject: Value;
   /** All must hold. With none, the subject is judged by Go's truth. */
   readonly tests: readonly { readonly operator: string; readonly operand?: Value }[];

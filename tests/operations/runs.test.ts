@@ -167,6 +167,24 @@ describe("a run", () => {
     assert.deepEqual([await book.jobs(), await book.server()], [[], undefined]);
   });
 
+  it("quotes what it waits for, and counts a for though its CR has been deleted", async () => {
+    const clock = calendarClock("2030-01-01T00:00:00Z");
+    const steps = `[${job("one")}, { name: calm, until: [{ field: spec.version, equals: "2", for: 5m }] }]`;
+    const book = await useRunbook(cluster, runbook(steps), { clock });
+    const { op } = book;
+    await op.put("a", { version: "2" });
+    await book.atStep("one");
+    await op.delete("App", "a");
+    await book.end("one");
+    assert.match(
+      (await book.atStep("calm")).status.operations.current.message,
+      /^Waiting for the condition { field: spec.version, equals: "2", for: 5m } \(katalog.yaml:\d+:\d+\)$/,
+    );
+    await eventually(() => clock.timersAt("2030-01-01T00:05:00Z") === 1);
+    await clock.advance(5 * 60_000);
+    await op.gone("App", "a");
+  });
+
   it("takes no step while its CR is paused, and counts one that succeeded meanwhile however late", async () => {
     const clock = calendarClock(Date.now());
     const steps = `[${job("one", "", "timeout: 1m")}, ${job("two", "", "timeout: 1m")}]`;

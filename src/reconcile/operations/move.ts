@@ -1,7 +1,9 @@
 // What the pure part of an operation is given, and what it asks for. The reconciler and `ork test` each carry it out.
+import type { Json } from "../../common/json.ts";
 import type { HttpCall } from "../../compile/http/call.ts";
+import type { Operation } from "../../compile/operations/operation.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import type { Ledger } from "../../metadata/ledger.ts";
+import type { Cause, Ledger } from "../../metadata/ledger.ts";
 import type { Child } from "../../render/child.ts";
 import type { Credential, HttpAnswer, HttpRequest } from "../../render/http-answer.ts";
 import type { Admission } from "../../render/pipeline.ts";
@@ -22,6 +24,16 @@ export interface Situation {
   readonly isSimulated?: boolean;
   /** A few letters that nobody can foresee, so that nobody can make a step's Job before the runtime does. */
   nonce(): string;
+}
+
+export interface Due {
+  readonly operation: Operation;
+  readonly cause: Cause;
+  /** For a `change` or `rotation` trigger. */
+  readonly from?: Json;
+  readonly to?: Json;
+  /** Completes "is waiting for …". Absent if it may start. */
+  readonly obstacle?: string;
 }
 
 /** The ledger is stored first, then the news is told, and then the task is done. */

@@ -2,7 +2,7 @@
 import { formatTime } from "../../common/calendar.ts";
 import type { Cause, Ledger, PastRun } from "../../metadata/ledger.ts";
 import type { Parent } from "../decide/facts.ts";
-import type { Due } from "./triggers.ts";
+import type { Due } from "./move.ts";
 
 type About = { name: string; trigger: Cause; message?: string };
 type Begun = About & { run: number; startedAt: string; step?: string };

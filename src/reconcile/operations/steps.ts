@@ -16,7 +16,7 @@ import { failuresIn } from "../change.ts";
 import type { Attempt } from "./attempt.ts";
 import { runJob } from "./job-step.ts";
 import type { Move } from "./move.ts";
-import { describeCondition } from "./triggers.ts";
+import { describeCondition } from "./words.ts";
 
 const MOST_ELEMENTS = 100;
 

@@ -8,8 +8,9 @@ import type { Rendering } from "../../render/render.ts";
 import type { OperationsInStatus } from "../../render/status.ts";
 import type { Facts, Parent } from "../decide/facts.ts";
 import { isUnsettled, presentValue } from "../decide/holds.ts";
+import type { Due } from "./move.ts";
 import { runsOf, stepOf, type Waits } from "./runs.ts";
-import { type Due, outlookOf } from "./triggers.ts";
+import { outlookOf } from "./triggers.ts";
 import { describeChange, describeFailure } from "./words.ts";
 
 export interface OperationsSummary extends Waits {

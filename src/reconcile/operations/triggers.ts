@@ -5,14 +5,15 @@ import { AwaitsHook, recover, RenderError } from "../../expression/errors.ts";
 import { evaluate, leniently, placing, type Scope, unmetConditions } from "../../expression/evaluate.ts";
 import type { Condition, Guard } from "../../expression/expression.ts";
 import { nextScheduled } from "../../expression/time.ts";
-import { locate } from "../../katalog/diagnostics.ts";
 import { ANY } from "../../kube/field-type.ts";
-import { type Cause, type Ledger, ledgerIn, type Standing, standingIn } from "../../metadata/ledger.ts";
+import { type Ledger, ledgerIn, type Standing, standingIn } from "../../metadata/ledger.ts";
 import { hasPrevious } from "../../metadata/rotation.ts";
 import { hasId } from "../../render/operations/sets.ts";
 import type { Rendering } from "../../render/render.ts";
 import type { Facts } from "../decide/facts.ts";
 import { isUnsettled, presentValue } from "../decide/holds.ts";
+import type { Due } from "./move.ts";
+import { describeCondition } from "./words.ts";
 
 /** The record holds it three times during a run. */
 const LONGEST_VALUE = 8192;
@@ -26,16 +27,6 @@ export interface Outlook {
   readonly due: readonly Due[];
   /** Triggers that can't be judged. */
   readonly faults: readonly RenderError[];
-}
-
-export interface Due {
-  readonly operation: Operation;
-  readonly cause: Cause;
-  /** For a `change` or `rotation` trigger. */
-  readonly from?: Json;
-  readonly to?: Json;
-  /** Completes "is waiting for …". Absent if it may start. */
-  readonly obstacle?: string;
 }
 
 export function outlookOf(facts: Facts, rendering: Rendering): Outlook {
@@ -134,10 +125,6 @@ function scheduleOf(
 
 function unmet(guard: Guard, scope: Scope): readonly Condition[] {
   return recover(() => unmetConditions(guard, scope), AwaitsHook, () => [...guard.when, ...guard.anyOf]);
-}
-
-export function describeCondition({ field, origin }: Condition): string {
-  return `${field} (${locate(origin)})`;
 }
 
 function obstacleTo(

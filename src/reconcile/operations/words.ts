@@ -1,13 +1,28 @@
 // Puts runs into words.
+import { stringify } from "yaml";
 import { type Json, jsonEqual, stringifyJson } from "../../common/json.ts";
 import { type Operation, subjectOf } from "../../compile/operations/operation.ts";
-import type { Due } from "./triggers.ts";
+import type { Condition } from "../../expression/expression.ts";
+import { locate } from "../../katalog/diagnostics.ts";
+import { toJson } from "../../katalog/source.ts";
+import type { Due } from "./move.ts";
 
 const LONGEST_VALUE = 60;
+const LONGEST_CONDITION = 200;
+
+function cut(text: string, longest: number): string {
+  return text.length > longest ? `${text.slice(0, longest).toWellFormed()}…` : text;
+}
 
 function short(value: Json | undefined): string {
-  const text = value === undefined || value === null ? "nothing" : stringifyJson(value);
-  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE).toWellFormed()}…` : text;
+  return value === undefined || value === null ? "nothing" : cut(stringifyJson(value), LONGEST_VALUE);
+}
+
+/** It is quoted, since whoever reads a CR's status may not have the Katalog. */
+export function describeCondition({ written, origin }: Condition): string {
+  const value = toJson(written);
+  const text = typeof value === "string" ? value : stringify(value, { collectionStyle: "flow", lineWidth: 0 });
+  return `the condition ${cut(text.trim().replace(/\s+/g, " "), LONGEST_CONDITION)} (${locate(origin)})`;
 }
 
 /** Such as `the change of spec.version from "16" to "17"`. */

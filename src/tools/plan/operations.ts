@@ -2,7 +2,7 @@
 import { asList, getKey, getPath } from "../../common/json.ts";
 import { keyOf, type KubeObject } from "../../kube/objects.ts";
 import type { Mask } from "../../metadata/mask.ts";
-import type { Due } from "../../reconcile/operations/triggers.ts";
+import type { Due } from "../../reconcile/operations/move.ts";
 import { describeDue } from "../../reconcile/operations/words.ts";
 import type { Finding } from "./findings.ts";
 

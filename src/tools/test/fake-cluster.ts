@@ -140,6 +140,7 @@ export class FakeCluster {
       else this.#children.delete(key);
     }
     this.#state = { ...this.#state, made: [] };
+    this.record = { ...this.record, applied: undefined };
   }
 
   /** Without a finalizer, Kubernetes takes what refers to the CR, and the runtime sweeps up the rest. */
