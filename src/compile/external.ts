@@ -23,6 +23,8 @@ export interface ExternalCall extends HttpCall {
   readonly followsSpec: boolean;
   /** It has an effect, so the record keeps it from being repeated. */
   readonly isRecorded: boolean;
+  /** It is recorded, and once it has succeeded no other request takes its place. */
+  readonly isOnce: boolean;
   readonly isOnDelete: boolean;
   /** It is made for a CR that is being deleted: it is in `onDelete`, or something there depends on it. */
   readonly isForCleanup: boolean;
@@ -53,6 +55,8 @@ export function compileCalls(
   compiler: Compiler,
 ): ExternalCall[] {
   const { diagnostics } = compiler;
+  // The default resync only checks the caches, and mustn't have every CR poll a server.
+  const askedResyncMs = textAt(entry.node, "resync") ? entry.resyncMs : 0;
   const calls = BLOCKS.flatMap((block) =>
     itemsAt(box, block, "external").flatMap((node, index) => {
       const field = `${block}.external[${index}]`;
@@ -61,14 +65,16 @@ export function compileCalls(
       if (!call) return [];
       const cacheForMs = parseDuration(textAt(node, "cacheFor") ?? "");
       const followsSpec = cacheForMs === undefined && block === "onReconcile" && isReadOnly(call);
+      const isRecorded = cacheForMs === undefined && (!isReadOnly(call) || block === "onDelete");
       return [{
         ...call,
         name: textAt(node, "name")!,
         guard,
         continuesOnError: !!flagAt(node, "continueOnError"),
-        keepMs: Math.max(cacheForMs ?? (followsSpec && entry.resyncMs || Infinity), SHORTEST_KEEP_MS),
+        keepMs: Math.max(cacheForMs ?? (followsSpec && askedResyncMs || Infinity), SHORTEST_KEEP_MS),
         followsSpec,
-        isRecorded: cacheForMs === undefined && (!isReadOnly(call) || block === "onDelete"),
+        isRecorded,
+        isOnce: isRecorded && block === "onCreate",
         isOnDelete: block === "onDelete",
         reads: [...call.reads, ...guardReads(guard)],
       }];

@@ -28,6 +28,8 @@ export type RecordedCall = {
   readonly key: string;
   /** Set once it has succeeded. */
   readonly status?: number;
+  /** The part of the answer that the entry reads, where that may be kept. */
+  readonly fields?: JsonObject;
 };
 
 /** An object that may have fields of the CR's patches. */

@@ -100,7 +100,7 @@ async function bringInLine(
       reads = rendered.reads;
       return goalFor(admission, facts, rendered);
     }, own).finally(() => results.splice(0, Infinity, ...netResults(passes))));
-    if (goal.is === "converge") patches = await keepPatches(run, goal.rendering.patches, patches);
+    if (goal.is === "converge") patches = await keepPatches(run, goal.rendering, patches);
     return { rendering: goal.is === "converge" ? goal.rendering : undefined, results: own };
   }
   const operated = await operate(run, admission, await pass(), pass);

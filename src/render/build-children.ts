@@ -3,11 +3,12 @@ import { getKey, getPath } from "../common/json.ts";
 import type { ChildOptions } from "../compile/child-declaration.ts";
 import { AwaitsHook, Pending } from "../expression/errors.ts";
 import type { Scope } from "../expression/evaluate.ts";
-import { literalText } from "../expression/expression.ts";
+import { literalText, readsOf } from "../expression/expression.ts";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import {
   ADOPTED_LABEL,
   grantsAccess,
+  HASH_ANNOTATION,
   JOB,
   NAMESPACE,
   ownerOf,
@@ -18,9 +19,10 @@ import { Budget } from "../template/mod.ts";
 import { inheriting } from "./adopted/mod.ts";
 import type { Sibling } from "./adopted/siblings.ts";
 import type { Candidate, Subject, Target } from "./candidates.ts";
+import { awaitedSuccess } from "./certainty.ts";
 import { type Child, describe, isRetained, SELECTED_INSTANCE } from "./child.ts";
 import { type Contents, contentsOf, type Declared, type Setting } from "./contents.ts";
-import { desiredOf, FOR_CONTENTS, ownershipFor } from "./desired.ts";
+import { type Desired, desiredOf, FOR_CONTENTS, ownershipFor } from "./desired.ts";
 import { renderManifest } from "./manifest.ts";
 import type { PodSelection } from "./pod-selection.ts";
 import { specInputsOf } from "./spec-inputs.ts";
@@ -107,11 +109,22 @@ export function buildChildren(
     const ownership = ownershipFor(target, { retain, referenced }, { cr, owner, marks: world.marks });
     const fixesClaims = target.groupKind === STATEFUL_SET;
     const desired = manifest && desiredOf(manifest, ownership, options, fixesClaims);
+    const doubt = desired && doubtOver({ candidates, target, options }, desired, scope);
     const isFixed = !options.reconcile && target.groupKind !== JOB;
     const specInputs = isFixed ? specInputsOf(candidates, options.ignore, scope, budget) : undefined;
-    const aging = { rotation, certificate, restart };
-    return { ...target, candidates, options, ownership, desired, ...wait, ...aging, specInputs, fixesClaims };
+    const contents = doubt ? waitOf(doubt) : { desired, ...wait, rotation, certificate, restart };
+    return { ...target, candidates, options, ownership, ...contents, specInputs, fixesClaims };
   });
+}
+
+/** What a failed call leaves of a manifest will do for a new child, unless that is made for good. It replaces nothing. */
+function doubtOver({ candidates, target, options }: Declared, { hash }: Desired, scope: Scope): Pending | undefined {
+  if (scope.data.external === undefined) return undefined;
+  const isAtStake = target.live
+    ? (options.reconcile || options.once) && target.live.metadata.annotations?.[HASH_ANNOTATION] !== hash
+    : options.once && target.groupKind !== JOB;
+  const contents = candidates.flatMap(({ declaration: { body, patch } }) => readsOf(body, patch));
+  return isAtStake ? awaitedSuccess(contents, scope) : undefined;
 }
 
 function optionsOf(candidates: readonly Candidate[], target: Target): ChildOptions {

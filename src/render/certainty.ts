@@ -1,5 +1,6 @@
 // Tells what is known of other objects from what merely isn't there yet. Only the first may cost a child.
 import { entriesOf, getPath, isObject, withPath } from "../common/json.ts";
+import { Pending } from "../expression/errors.ts";
 import { recover, RenderError } from "../expression/errors.ts";
 import { holds, mayBeUnknown, type Scope } from "../expression/evaluate.ts";
 import type { Condition, Path, Value } from "../expression/expression.ts";
@@ -93,4 +94,12 @@ export function isInDoubt([root, name, part]: Path, { data, doubtedCalls, needsH
   // A proxy's error page may come with any status.
   const isNotJson = part === "json" && !!answer && getPath(answer, ["json"]) === undefined;
   return isNotJson || !!doubtedCalls?.has(name) || !!needsHook?.([["external", name]]);
+}
+
+/** Set where contents would be made from the body of a call that has failed, and they take no account of its `error`. */
+export function awaitedSuccess(reads: readonly Path[], scope: Scope): Pending | undefined {
+  const isHandled = (call: string | undefined) =>
+    reads.some(([root, name, part]) => root === "external" && name === call && part === "error");
+  const path = reads.find((path) => path[2] !== "status" && isInDoubt(path, scope) && !isHandled(path[1]));
+  return path && new Pending(`a good answer to the call "${path[1] ?? [...scope.doubtedCalls!][0]}"`);
 }

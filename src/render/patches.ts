@@ -18,7 +18,7 @@ import {
   type Subject,
   type Target,
 } from "./candidates.ts";
-import { isCertain, isCrossKnown, isInDoubt } from "./certainty.ts";
+import { awaitedSuccess, isCertain, isCrossKnown, isInDoubt } from "./certainty.ts";
 import { describe } from "./child.ts";
 import { renderPartial } from "./manifest.ts";
 import { isChosen, isOffered, notOffered } from "./offered-objects.ts";
@@ -113,6 +113,8 @@ function isUnsure(reads: readonly Path[], scope: Scope): boolean {
 
 function manifestOf(candidate: Candidate, scope: Scope): KubeObject {
   const manifest = renderPartial(candidate, scope);
+  const doubt = awaitedSuccess(candidate.declaration.body.reads, scope);
+  if (doubt) throw doubt;
   const { metadata } = manifest;
   const keysOf = (map: Json | undefined) => Object.keys(asObject(map));
   // With one of the runtime's keys, a CR could pause another, start its operations or offer itself a Secret.

@@ -20,7 +20,8 @@ function untilOf(call, answers, next = FIRST) {
 
 test("how long an answer holds", async () => {
   const [read, write, cached] = [await callOf(""), await callOf("method: POST"), await callOf("cacheFor: 1h")];
-  assert.equal(untilOf(read, [GOOD]), 30_000);
+  assert.equal(untilOf(read, [GOOD]), Infinity);
+  assert.equal(untilOf(await callOf("", { entry: "resync: 30s" }), [GOOD]), 30_000);
   assert.equal(untilOf(await callOf("", { entry: "resync: 0" }), [GOOD]), Infinity);
   assert.equal(untilOf(await callOf("", { block: "onCreate" }), [GOOD]), Infinity);
   assert.equal(untilOf(write, [GOOD]), Infinity);
@@ -37,5 +38,5 @@ test("a failure is tried again with a backoff, or at once with another token", a
   assert.deepEqual([1, 2, 3, 20].map((count) => untilOf(write, Array(count).fill(BAD))), [1000, 2000, 4000, 300_000]);
   assert.equal(untilOf(write, [BAD, BAD, GOOD, BAD]), 1000);
   assert.equal(untilOf(write, [BAD], { ...FIRST, credential: "d" }), 0);
-  assert.equal(untilOf(await callOf("continueOnError: true"), Array(20).fill(BAD)), 30_000);
+  assert.equal(untilOf(await callOf("continueOnError: true, cacheFor: 30s"), Array(20).fill(BAD)), 30_000);
 });

@@ -90,6 +90,9 @@ export function isMisdirection({ isSiblings, stalled }: Blocker): boolean {
   return !!isSiblings && !!stalled;
 }
 
+/** A child, or a patch. */
+type Naming = { readonly key: string; readonly desired?: { readonly manifest: KubeObject } };
+
 /** The siblings that a CR doesn't have yet. */
 export class AbsentSiblings {
   readonly #facts: Facts;
@@ -105,7 +108,7 @@ export class AbsentSiblings {
     this.#byName = Map.groupBy([...children, ...unrendered].filter(({ live }) => !live), ({ name }) => name.name);
   }
 
-  namedBy({ key, desired }: Child): Declared[] {
+  namedBy({ key, desired }: Naming): Declared[] {
     if (this.#byName.size === 0 || !desired) return [];
     return referencesIn(desired.manifest).flatMap((reference) =>
       this.#byName.get(reference.name)?.filter((sibling) =>
@@ -114,21 +117,27 @@ export class AbsentSiblings {
     );
   }
 
+  /** Set where the name of a sibling that it refers to is someone else's. */
+  conflictOver(naming: Naming): Blocker | undefined {
+    for (const sibling of this.namedBy(naming)) {
+      const existing = this.#facts.lookups.get(sibling.kind.resource, sibling.name);
+      const conflict = existing && conflictWith(this.#facts, sibling, existing);
+      if (conflict) return conflict;
+    }
+    return undefined;
+  }
+
   /** Refuses a child that names someone else's object, and takes away access that points at one already. */
   refusalOf(child: Child): readonly Change[] {
     return orHeld(child.key, `write ${describe(child)}`, () => {
-      for (const sibling of this.namedBy(child)) {
-        const existing = this.#facts.lookups.get(sibling.kind.resource, sibling.name);
-        const conflict = existing && conflictWith(this.#facts, sibling, existing);
-        if (!conflict) continue;
-        const message = `${conflict.message}. ${describe(child)} refers to it, so it isn't written`;
-        const isRevoked = conflict.stalled && child.live;
-        return [
-          block(child.key, { ...conflict, message, isSiblings: true }, child),
-          ...isRevoked ? revocationOf(this.#facts, child.key, "it points at someone else's object") : [],
-        ];
-      }
-      return [];
+      const conflict = this.conflictOver(child);
+      if (!conflict) return [];
+      const message = `${conflict.message}. ${describe(child)} refers to it, so it isn't written`;
+      const isRevoked = conflict.stalled && child.live;
+      return [
+        block(child.key, { ...conflict, message, isSiblings: true }, child),
+        ...isRevoked ? revocationOf(this.#facts, child.key, "it points at someone else's object") : [],
+      ];
     });
   }
 }

@@ -17,6 +17,7 @@ import type { Context } from "../context.ts";
 import type { CrWriter } from "../cr/cr-writer.ts";
 import type { RecordKeeper } from "../cr/record-keeper.ts";
 import type { Answers, Occasion } from "../memory/answers.ts";
+import { fieldsToRecord, recordedAnswer } from "./recorded-answer.ts";
 import { sendRequest } from "./send.ts";
 
 interface Parts {
@@ -43,18 +44,18 @@ export class Caller {
 
   answerTo({ call, request, credential, isLook }: Question): HttpAnswer | undefined {
     const { writer, records, answers, timeline } = this.#parts;
+    const recorded = call.isRecorded ? records.record.calls?.[call.name] : undefined;
+    const isDone = call.isOnce && !!recorded?.status;
     const occasion: Occasion = {
-      request: shortHash(canonicalJson([request, [...call.expectedStatus]])),
+      request: isDone ? recorded.request : shortHash(canonicalJson([request, [...call.expectedStatus]])),
       credential: credential instanceof Pending ? "" : shortHash(canonicalJson(credential ?? null)),
       generation: writer.cr.metadata.generation,
     };
     const mayMake = !isLook && !!this.#mayMake?.(call);
     const kept = answers.find(call, occasion);
     if (kept && (!mayMake || !timeline.hasReached(kept.until))) return kept.answer;
-    const recorded = call.isRecorded ? records.record.calls?.[call.name] : undefined;
-    if (recorded?.request === occasion.request && recorded.status && !this.#isBodyRead(call)) {
-      return { status: recorded.status, body: "", error: "" };
-    }
+    const earlier = recorded?.request === occasion.request && recordedAnswer(call, recorded, writer.revision);
+    if (earlier) return earlier;
     // The watch on the Secret says when to try again.
     if (credential instanceof Pending) return failureOf(call, `${credential.message} is missing`);
     if (!mayMake) return undefined;
@@ -74,11 +75,13 @@ export class Caller {
     const { context: { clock, log }, writer, answers, timeline } = this.#parts;
     const intent = call.isRecorded ? await this.#record(call, this.#intentOf(call, occasion)) : undefined;
     const headers = intent && !isReadOnly(call) ? { "idempotency-key": intent.key } : undefined;
-    const answer = await sendRequest(call, request, { clock, signal, credential, headers });
+    const answer = await sendRequest(call, request, { clock, signal, credential, headers, mask: writer.mask });
     log.debug("Made a call", { call: call.name, status: answer.status, owner: writer.owner.words });
     // No answer may be over within the reconcile that got it, even if the clock is set back.
     answers.keep(call.name, occasion, answer, Math.max(clock.date().getTime(), timeline.now));
-    if (intent && !answer.error) await this.#record(call, { ...intent, status: answer.status });
+    if (!intent || answer.error) return;
+    const fields = fieldsToRecord(call, answer, writer.revision, writer.mask);
+    await this.#record(call, { ...intent, status: answer.status, fields });
   }
 
   /** The key stays while the request does. One that comes back after another is a new one. */
@@ -95,12 +98,5 @@ export class Caller {
       .filter(([other]) => writer.revision.calls.some((call) => call.name === other));
     await records.save({ calls: { ...Object.fromEntries(declared), [name]: entry } });
     return entry;
-  }
-
-  /** A body may hold a secret, so the record can't keep it. */
-  #isBodyRead({ name }: ExternalCall): boolean {
-    return this.#parts.writer.revision.reads.some(([root = "external", key = name, part = "body"]) =>
-      root === "external" && key === name && (part === "body" || part === "json")
-    );
   }
 }

@@ -9,7 +9,7 @@ import { MIB } from "../../common/numbers.ts";
 import type { HttpCall } from "../../compile/http/call.ts";
 import type { Environment } from "../../kube/access.ts";
 import { explainFailure, openUrl } from "../../kube/web.ts";
-import { withoutSecrets } from "../../metadata/mask.ts";
+import { type Mask, withoutSecrets } from "../../metadata/mask.ts";
 import { answerOf, type Credential, failureOf, type HttpAnswer, type HttpRequest } from "../../render/http-answer.ts";
 
 export interface SendOptions {
@@ -19,6 +19,8 @@ export interface SendOptions {
   /** By lower-case name. The call's own go over them. */
   readonly headers?: Readonly<Record<string, string>>;
   readonly env?: Environment;
+  /** Tells which of the request's headers and parameters a template has filled from a Secret. */
+  readonly mask?: Mask;
 }
 
 /** A call that fails gives an answer with `error`. It throws only when `signal` aborts. */
@@ -40,18 +42,20 @@ export async function sendRequest(call: HttpCall, request: HttpRequest, options:
 }
 
 async function exchange(call: HttpCall, request: HttpRequest, options: SendOptions): Promise<HttpAnswer> {
-  const { signal, credential, env = process.env } = options;
+  const { signal, credential, mask, env = process.env } = options;
   const token = credential && tokenOf(credential, env);
   const header = call.auth?.header;
   const auth = token && (header ? { [header]: token } : { authorization: `Bearer ${token}` });
   const headers: Record<string, string> = { ...options.headers, ...request.headers, ...auth };
-  const { response } = await openUrl(new URL(request.url), {
+  const url = new URL(request.url);
+  const { response } = await openUrl(url, {
     ...{ signal, env, headers, method: request.method, staysOnOrigin: true },
     body: request.body === undefined ? undefined : Buffer.from(request.body),
     staysPut: call.expectedStatus.some((status) => status >= 300 && status < 400),
   });
   // Servers quote what they refuse, and a Katalog may well show their answer in a status.
   const secrets = [token, headers.authorization?.split(" ").at(-1)].flatMap((secret) => secret ?? []);
+  secrets.push(...[...Object.values(request.headers), ...url.searchParams.values()].filter((one) => mask?.covers(one)));
   return answerOf(call, response.statusCode!, withoutSecrets(await readBody(response), secrets));
 }
 

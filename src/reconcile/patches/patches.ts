@@ -14,7 +14,10 @@ import type { Target } from "../../render/candidates.ts";
 import { describe } from "../../render/child.ts";
 import { type Patch, patchCandidates, type Patches } from "../../render/patches.ts";
 import { type Blocker, mainBlocker, soonest } from "../../render/progress.ts";
+import type { Rendering } from "../../render/render.ts";
 import { resolveChildren } from "../../render/resolve.ts";
+import { AbsentSiblings } from "../decide/conflicts.ts";
+import type { Facts } from "../decide/facts.ts";
 import { type Run, withFacts } from "../run.ts";
 import { rewrite, type Rewritten } from "./rewrite.ts";
 import { fieldsOf, holds, partWith } from "./transition.ts";
@@ -58,19 +61,36 @@ export function changesPatches(record: CrRecord, patches: Patches): boolean {
 }
 
 /** `earlier` is from the same reconcile. Its writes stay in the result, and its failures are tried again. */
-export async function keepPatches(run: Run, patches: Patches, earlier: readonly PatchResult[]): Promise<PatchResult[]> {
+export async function keepPatches(
+  run: Run,
+  rendering: Rendering,
+  earlier: readonly PatchResult[],
+): Promise<PatchResult[]> {
   const { records, memory } = run;
-  if (patches.wanted.length === 0 && !records.record.patched) return [];
-  const results: PatchResult[] = [];
-  for (const patch of patches.wanted) {
+  if (rendering.patches.wanted.length === 0 && !records.record.patched) return [];
+  const refused = await withFacts(run, (facts) => misdirectedIn(facts, rendering));
+  // One that points at someone else's object for good is taken off.
+  const wanted = rendering.patches.wanted.filter(({ key }) => !refused.get(key)?.stalled);
+  const patches = { ...rendering.patches, wanted };
+  const results: PatchResult[] = [...refused].map(([key, blocker]) => ({ key, blocker }));
+  for (const patch of wanted.filter(({ key, live }) => live && !refused.has(key))) {
     const action = `patch ${describe(patch)}`;
-    if (patch.live) {
-      results.push(await guarded(run, patch.key, action, hashOf(patch, patches), () => put(run, patch, patches)));
-    }
+    results.push(await guarded(run, patch.key, action, hashOf(patch, patches), () => put(run, patch, patches)));
   }
   for (const [key, object] of unwantedIn(records.record, patches)) results.push(await takeOff(run, key, object));
-  memory.patches.keepOnly(patches.wanted, results);
+  memory.patches.keepOnly(wanted, results);
   return [...earlier.flatMap(({ key, rewritten }) => rewritten ? [{ key, rewritten }] : []), ...results];
+}
+
+/** The patches that name a child whose name is someone else's, by their keys. */
+function misdirectedIn(facts: Facts, rendering: Rendering): Map<string, Blocker> {
+  const siblings = new AbsentSiblings(facts, rendering);
+  return new Map(rendering.patches.wanted.flatMap((patch) => {
+    const conflict = siblings.conflictOver({ key: patch.key, desired: patch });
+    if (!conflict) return [];
+    const message = `${conflict.message}. The patch of ${describe(patch)} refers to it, so it isn't written`;
+    return [[patch.key, { ...conflict, message }]];
+  }));
 }
 
 /** For a CR that is going, or that has left the selection. `cr` is as its templates see it. */

@@ -11,6 +11,7 @@ import {
   withPath,
 } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
+import { mayBeOverridden } from "../../compile/patches.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../../kube/objects.ts";
 import {
   applyEntryOf,
@@ -21,6 +22,7 @@ import {
   type Steps,
   valueAt,
 } from "../../metadata/field-set.ts";
+import { groupKindOfObject } from "../../metadata/marks.ts";
 import { isPatchManager, type Replaced, replacedBy, replacedKeyOf, type Writer } from "../../metadata/patch-marks.ts";
 
 export interface Transition {
@@ -42,6 +44,8 @@ export interface Wish {
   /** `unowned`: a value that no writer owns, such as a default. `owned`: also one that is another's, but no patch's. */
   readonly replaces: "nothing" | "unowned" | "owned";
 }
+
+const ZEROS: Partial<Record<string, Json>> = { boolean: false, number: 0, string: "" };
 
 /** The fields in a set. A list's item is one too, whose steps end in a dot. */
 function fieldsIn(set: Json | undefined, steps: Steps = []): Steps[] {
@@ -88,22 +92,27 @@ export function withValueAt(root: Json | undefined, [step, ...rest]: Steps, valu
 export function transitionOf(live: KubeObject, manager: string, wish?: Wish): Transition {
   const own = applyEntryOf(live, manager);
   const others = (live.metadata.managedFields ?? []).filter((entry) => entry !== own);
-  const saved = replacedBy(manager, live).filter(({ steps }) => owns(own, steps));
+  // Whoever can edit the object can edit the annotation, and mustn't have the runtime grant anything by that.
+  const isTrusted = ({ value }: Replaced) => value === undefined || mayBeOverridden(groupKindOfObject(live));
+  const savedBy = (patch: string) => replacedBy(patch, live).filter(isTrusted);
+  const saved = savedBy(manager).filter(({ steps }) => owns(own, steps));
   const savedAt = (all: readonly Replaced[], wanted: Steps) =>
     all.find(({ steps }) => jsonEqual([...steps], [...wanted]));
   const fields = wish ? fieldsOf(wish.trial, manager) : [];
   const replaced: Replaced[] = [];
   const contested = new Map<Steps, string>();
   for (const steps of fields) {
-    const value = valueOf(live, steps);
-    if (value === undefined) continue;
-    const changes = !jsonEqual(value, valueOf(wish!.trial, steps));
+    const wanted = valueOf(wish!.trial, steps);
     const owners = others.filter((entry) => owns(entry, steps));
+    // The server leaves out many a false or empty value, though a writer has set it.
+    const value = valueOf(live, steps) ?? (owners.length > 0 ? ZEROS[typeof wanted] : undefined);
+    if (value === undefined) continue;
+    const changes = !jsonEqual(value, wanted ?? ZEROS[typeof value]);
     const patches = owners.map((entry) => entry.manager).filter(isPatchManager);
     const writers = owners.filter((entry) => !isPatchManager(entry.manager)).map(writerOf);
     const earlier: Replaced | undefined = writers.length > 0
       ? changes ? { steps, writers } : undefined
-      : savedAt([...saved, ...patches.flatMap((other) => replacedBy(other, live))], steps) ??
+      : savedAt([...saved, ...patches.flatMap(savedBy)], steps) ??
         (patches.length > 0 || owns(own, steps) ? undefined : { steps, writers: [] });
     const replaces = changes && !!earlier && earlier.value === undefined;
     if (changes && patches.length > 0) contested.set(steps, "another CR's patch");
