@@ -233,3 +233,87 @@ test("nothing is sent for a denied spec, a paused CR, a plan or a look at a CR",
   assert.match(plan.text, /would make the call "flags", a GET to http:/);
   assert.deepEqual(api.lines(), ["GET /v1/good"]);
 });
+
+test("what a failed call leaves of a manifest replaces nothing, unless the manifest reads its error", async () => {
+  const { op, api } = await setUp(() => [503]);
+  const entry = `
+    operatorBox:
+      onReconcile:
+        external: [{ name: flags, url: "${api.url}", continueOnError: true }]
+        configMaps:
+          - { name: whole, data: { a: "{{ .external.flags.body }}" } }
+          - { name: default, data: { a: '{{ .external.flags.json.a | default "none" }}' } }
+          - { name: handled, data: { a: "{{ if .external.flags.error }}down{{ else }}{{ .external.flags.json.a }}{{ end }}" } }
+        secrets: [{ name: once, once: true, data: { a: "{{ .external.flags.body }}" } }]
+        patches: [{ apiVersion: v1, kind: ConfigMap, metadata: { name: theirs }, data: { a: "{{ .external.flags.body }}" } }]`;
+  const values = () =>
+    Promise.all(
+      ["whole", "default", "handled", "theirs"].map(async (name) => (await op.get("ConfigMap", name)).data?.a),
+    );
+  async function answer(reply, edit) {
+    api.reply = () => reply;
+    await op.put("a", { edit });
+    const ready = await op.condition("a", "Ready", reply[0] === 200 ? "True" : "False");
+    if (reply[0] !== 200) assert.match(ready.message, /is waiting for a good answer to the call "flags"/);
+  }
+  await op.apply({ kind: "ConfigMap", metadata: { name: "theirs" } });
+  await op.start(op.entry(entry, "App", { resync: "0" }));
+  await answer([503], 1);
+  assert.deepEqual(await values(), ["", "none", "down", undefined]);
+  assert.equal(await op.get("Secret", "once"), undefined);
+  await answer([200, { a: "1" }], 2);
+  assert.deepEqual(await values(), ['{"a":"1"}', "1", "1", '{"a":"1"}']);
+  await answer([503, { a: "" }], 3);
+  assert.deepEqual(await values(), ['{"a":"1"}', "1", "down", '{"a":"1"}']);
+});
+
+test("a restart repeats no call whose answer the record may keep, and nor does an edit one in onCreate", async () => {
+  const { op, api } = await setUp(() => [201, { id: `id-${api.requests.length}`, token: "a-minted-token" }]);
+  const post = (name) => `{ name: ${name}, url: "${api.url}/${name}", method: POST, body: { n: "{{ .spec.n }}" } }`;
+  const entry = op.entry(`
+    operatorBox:
+      onCreate: { external: [${post("account")}, ${post("login")}] }
+      onReconcile:
+        secrets: [{ name: login, data: { token: "{{ .external.login.json.token }}" } }]
+      onDelete:
+        external: [{ name: close, url: "${api.url}/account/{{ .external.account.json.id }}", method: DELETE }]
+      status:
+        fields: [{ path: id, value: '{{ .external.account.json.id }} {{ .external.account.json.plan | default "free" }}' }]`);
+  await op.start(entry);
+  for (const n of [1, 2]) {
+    await op.put("a", { n });
+    await op.ready("a");
+  }
+  assert.deepEqual(api.lines(), ["POST /account", "POST /login"]);
+  assert.ok(!JSON.stringify(await op.list("ControllerRevision")).includes("a-minted-token"));
+
+  await op.start(entry);
+  await op.put("a", { n: 3 });
+  await op.ready("a");
+  assert.equal((await op.get("App", "a")).status.id, "id-1 free");
+  assert.equal(api.requests[2].headers["idempotency-key"], api.requests[1].headers["idempotency-key"]);
+  await op.delete("App", "a");
+  await op.gone("App", "a");
+  assert.deepEqual(api.lines().slice(2), ["POST /login", "DELETE /account/id-1"]);
+});
+
+test("a Secret's value that a template has sent is taken out of the answer", async () => {
+  const { op, api } = await setUp(({ url, headers }) => [200, `${url} ${headers["x-key"]} ${headers["x-plain"]}`]);
+  await op.apply({
+    kind: "Secret",
+    metadata: { name: "login" },
+    stringData: { a: "first-secret", b: "second secret" },
+  });
+  await op.start(op.entry(`
+    operatorBox:
+      cross: [{ as: login, apiVersion: v1, kind: Secret, name: login }]
+      onReconcile:
+        external:
+          - name: me
+            url: "${api.url}/?key={{ .cross.login.data.b | b64dec }}"
+            headers: { X-Key: "{{ .cross.login.data.a | b64dec }}", X-Plain: nothing-secret }
+      status: { fields: [{ path: body, value: "{{ .external.me.body }}" }] }`));
+  await op.put("a");
+  await op.ready("a");
+  assert.equal((await op.get("App", "a")).status.body, "/?key=(masked) (masked) nothing-secret");
+});

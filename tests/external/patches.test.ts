@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { formatReplaced, replacedKeyOf } from "../../src/metadata/patch-marks.ts";
 import { useAccount } from "../generate/rbac-support.ts";
 import { planOf } from "../plan/support.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -256,4 +257,68 @@ test("a patch goes when its CR leaves the selection or has lost its record, and 
   await op.start(entry);
   await op.gone("App", "lost");
   await has(op, { orphans: "x" });
+});
+
+test("a value that the server leaves out is still its writer's", async () => {
+  const op = await setUp();
+  const { spec } = await deployment(op);
+  await op.apply({ kind: "Deployment", metadata: { name: "web" }, spec: { ...spec, paused: false } }, "helm");
+  const patch = "{ apiVersion: apps/v1, kind: Deployment, metadata: { name: web }, spec: { paused: true } }";
+  const original = await op.get("Deployment", "web");
+  await op.start(entryOf(op, patch));
+  await op.put("a");
+  assert.match((await op.condition("a", "Stalled")).message, /spec\.paused is set by "helm"/);
+  await op.start(entryOf(op, patch.replace("{ api", "{ force: true, api")));
+  await op.until("Deployment", "web", ({ spec }) => spec.paused === true);
+  await remove(op, "a");
+  assert.deepEqual(contentOf(await op.get("Deployment", "web")), contentOf(original));
+});
+
+test("a patch doesn't point at an object that has taken its sibling's name", async () => {
+  const op = await setUp();
+  await op.apply({ kind: "ServiceAccount", metadata: { name: "shared" } });
+  await op.apply({ kind: "Secret", metadata: { name: "theirs" } });
+  await op.start(op.entry(`
+    operatorBox:
+      onReconcile:
+        secrets: [{ name: "{{ .spec.secret }}" }]
+        patches: [{ apiVersion: v1, kind: ServiceAccount, metadata: { name: shared }, secrets: [{ name: "{{ .spec.secret }}" }] }]`));
+  await op.put("a", { secret: "own" });
+  await op.ready("a");
+  assert.deepEqual((await op.get("ServiceAccount", "shared")).secrets, [{ name: "own" }]);
+  await op.put("a", { secret: "theirs" });
+  assert.equal((await op.condition("a", "Stalled")).reason, "Conflict");
+  assert.equal((await op.get("ServiceAccount", "shared")).secrets, undefined);
+});
+
+test("an edited annotation puts no rules into a role", async () => {
+  const op = await setUp();
+  const rulesFor = (resource) => [{ apiGroups: [""], resources: [resource], verbs: ["get"] }];
+  const rules = rulesFor("pods");
+  const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role", metadata: { name: "shared" }, rules };
+  await op.apply({ ...role, rules: undefined }, "helm");
+  await op.start(entryOf(op, JSON.stringify(role)));
+  await op.put("a");
+  await op.ready("a");
+  const { manager } = (await op.get("Role", "shared")).metadata.managedFields.find(({ manager }) => manager !== "helm");
+  const forged = formatReplaced([{ steps: ["f:rules"], value: rulesFor("secrets"), writers: [] }]);
+  await op.patch("Role", "shared", { metadata: { annotations: { [replacedKeyOf(manager)]: forged } } });
+  await remove(op, "a");
+  assert.equal((await op.get("Role", "shared")).rules, null);
+});
+
+test("many CRs come and go on one object at once", async () => {
+  const op = await setUp();
+  const original = await map(op, { theirs: "1" });
+  const names = Array.from({ length: 40 }, (_, index) => `cr-${index}`);
+  await Promise.all(names.map((name) => put(op, name, { [name]: "x" })));
+  await op.start(`${entryOf(op, ON_MAP)}\nworkers: 16`);
+  await has(op, { theirs: "1", ...Object.fromEntries(names.map((name) => [name, "x"])) });
+  await Promise.all(names.map((name) => remove(op, name)));
+  assert.deepEqual(contentOf(await op.get("ConfigMap", "shared")), contentOf(original));
+  assert.deepEqual(await op.events("WriteFailed"), []);
+  console.log(
+    op.proxy.requests.filter(({ name }) => name === "shared").length,
+    op.log.records.filter((r) => /warn|error/.test(r.level)).slice(0, 3),
+  );
 });
