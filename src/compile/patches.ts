@@ -7,7 +7,7 @@ import { entriesAt, flagAt, itemsAt, type MapNode, nodeAt, type SourceNode } fro
 import { withoutKeys } from "../katalog/tree.ts";
 import { findBuiltinKinds } from "../kube/builtin-kinds.ts";
 import { ANY } from "../kube/field-type.ts";
-import { grantsAccess, groupKindOf, SECRET } from "../metadata/marks.ts";
+import { grantsAccess, groupKindOf, isReservedKey, KEY_PREFIX, SECRET } from "../metadata/marks.ts";
 import { checkLiterals, checkWrittenMetadata } from "./check-literals.ts";
 import { declaredKind } from "./child-declaration.ts";
 import type { LinkedChild } from "./child-graph.ts";
@@ -57,6 +57,15 @@ function compilePatch(node: MapNode, field: string, compiler: Compiler): Declare
     if (PATCHED_METADATA.includes(key)) continue;
     diagnostics.error(keyOrigin, `A patch can't set metadata.${key}`, "It can set labels and annotations");
   }
+  for (const { origin } of nullsIn(manifest)) {
+    diagnostics.error(origin, "A patch can't remove a field", "Give it a value, or leave it out");
+  }
+  for (
+    const [key, { keyOrigin }] of ["labels", "annotations"].flatMap((map) => [...entriesAt(node, "metadata", map)])
+  ) {
+    // The reserved ones are reported as for any manifest.
+    if (key.includes(KEY_PREFIX) && !isReservedKey(key)) diagnostics.error(keyOrigin, `A patch can't set ${key}`);
+  }
   const kind = declaredKind(form);
   if (!kind || !partOf(form.body, ["metadata", "name"])) {
     const needed = kind ? '"metadata.name"' : '"apiVersion" and "kind", as plain text';
@@ -83,4 +92,10 @@ function compilePatch(node: MapNode, field: string, compiler: Compiler): Declare
     suppliers: [],
     inputs: [],
   }];
+}
+
+function nullsIn(node: SourceNode): SourceNode[] {
+  if (node.kind === "scalar") return node.value === null ? [node] : [];
+  const parts = node.kind === "map" ? [...node.entries.values()].map(({ value }) => value) : node.items;
+  return parts.flatMap(nullsIn);
 }

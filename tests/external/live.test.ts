@@ -306,7 +306,7 @@ test("a Secret's value that a template has sent is taken out of the answer", asy
   });
   await op.start(op.entry(`
     operatorBox:
-      cross: [{ as: login, apiVersion: v1, kind: Secret, name: login }]
+      cross: [{ as: login, apiVersion: v1, kind: Secret, selector: { name: login } }]
       onReconcile:
         external:
           - name: me

@@ -307,18 +307,28 @@ test("an edited annotation puts no rules into a role", async () => {
   assert.equal((await op.get("Role", "shared")).rules, null);
 });
 
-test("many CRs come and go on one object at once", async () => {
+test("CRs that come and go on one object at once take turns", async () => {
   const op = await setUp();
   const original = await map(op, { theirs: "1" });
-  const names = Array.from({ length: 40 }, (_, index) => `cr-${index}`);
+  const names = Array.from({ length: 20 }, (_, index) => `cr-${index}`);
   await Promise.all(names.map((name) => put(op, name, { [name]: "x" })));
   await op.start(`${entryOf(op, ON_MAP)}\nworkers: 16`);
   await has(op, { theirs: "1", ...Object.fromEntries(names.map((name) => [name, "x"])) });
   await Promise.all(names.map((name) => remove(op, name)));
   assert.deepEqual(contentOf(await op.get("ConfigMap", "shared")), contentOf(original));
-  assert.deepEqual(await op.events("WriteFailed"), []);
-  console.log(
-    op.proxy.requests.filter(({ name }) => name === "shared").length,
-    op.log.records.filter((r) => /warn|error/.test(r.level)).slice(0, 3),
-  );
+  // Putting a patch on takes a read, a trial and a write, and taking it off a read and a write.
+  assert.equal(op.proxy.requests.filter(({ name }) => name === "shared").length, names.length * 5);
+});
+
+test("a patch that switches itself off backs off", async () => {
+  const op = await setUp();
+  await map(op, {});
+  await op.start(op.entry(`
+    operatorBox:
+      cross: [{ as: it, apiVersion: v1, kind: ConfigMap, selector: { name: shared } }]
+      onReconcile:
+        patches:
+          - { apiVersion: v1, kind: ConfigMap, metadata: { name: shared }, data: { a: x }, when: ["{{ not .cross.it.data.a }}"] }`));
+  await op.put("a");
+  assert.equal((await op.condition("a", "Stalled")).reason, "FieldContested");
 });

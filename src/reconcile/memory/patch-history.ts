@@ -3,6 +3,8 @@ import type { JsonObject } from "../../common/json.ts";
 import type { Blocker } from "../../render/progress.ts";
 import { Fights } from "./fights.ts";
 
+const MOST_FORMER = 100;
+
 /** How a patch stood on one version of its object. */
 interface Standing {
   readonly hash: string;
@@ -47,12 +49,14 @@ export class PatchHistory {
     this.fights.allowRepairs();
   }
 
+  /** A patch that has just come off is remembered, since its condition may be one that it turns false itself. */
   keepOnly(wanted: readonly { key: string }[], results: readonly { key: string; blocker?: Blocker }[]): void {
     const keys = new Set(wanted.map(({ key }) => key));
-    for (const map of [this.#standings, this.#generations]) {
-      for (const key of map?.keys() ?? []) if (!keys.has(key)) map!.delete(key);
-    }
-    this.fights.end(wanted, new Map(results.flatMap(({ key, blocker }) => blocker ? [[key, blocker]] : [])));
+    for (const key of this.#standings?.keys() ?? []) if (!keys.has(key)) this.#standings!.delete(key);
+    const former = [...this.#generations?.keys() ?? []].filter((key) => !keys.has(key));
+    for (const key of former.slice(0, -MOST_FORMER)) this.#generations!.delete(key);
+    const blockers = new Map(results.flatMap(({ key, blocker }) => blocker ? [[key, blocker]] : []));
+    this.fights.end([...wanted, ...former.map((key) => ({ key }))], blockers);
     this.mayRetake = false;
   }
 }

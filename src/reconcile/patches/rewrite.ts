@@ -1,11 +1,14 @@
 // Changes the fields that a CR has on one object. Every write names the object's uid and version, so none can create it.
 import { asObject, type Json, type JsonObject, withPath } from "../../common/json.ts";
 import { mergeOver } from "../../common/merge.ts";
-import { valueAt } from "../../metadata/field-set.ts";
 import type { ApiResource, KubeObject, ObjectName } from "../../kube/objects.ts";
 import { retryOnConflict } from "../../kube/retry.ts";
+import { valueAt } from "../../metadata/field-set.ts";
+import { groupKindOf } from "../../metadata/marks.ts";
 import { formatReplaced, patchManagerOf, type Replaced, replacedKeyOf } from "../../metadata/patch-marks.ts";
+import { childKey } from "../../render/candidates.ts";
 import { isOutdated } from "../api-errors.ts";
+import type { Context } from "../context.ts";
 import type { Run } from "../run.ts";
 import { fieldsOf, handedBack, partWith, transitionOf, type Wish, withValueAt } from "./transition.ts";
 
@@ -23,9 +26,22 @@ export interface Rewritten {
   readonly conflict?: string;
 }
 
+/** The last rewrite in line for each object. CRs that share one take turns, since all but one of a race would lose it. */
+const lines = new WeakMap<Context["client"], Map<string, Promise<unknown>>>();
+
 /** Undefined if the object doesn't exist. */
-export function rewrite(run: Run, order: Order): Promise<Rewritten | undefined> {
-  return retryOnConflict(() => attempt(run, order), isOutdated);
+export async function rewrite(run: Run, order: Order): Promise<Rewritten | undefined> {
+  const { client } = run.context;
+  const line = lines.get(client) ?? new Map<string, Promise<unknown>>();
+  const key = childKey(groupKindOf(order.resource), order.name);
+  const work = () => retryOnConflict(() => attempt(run, order), isOutdated);
+  const turn = line.get(key)?.then(work, work) ?? work();
+  lines.set(client, line.set(key, turn));
+  try {
+    return await turn;
+  } finally {
+    if (line.get(key) === turn) line.delete(key);
+  }
 }
 
 async function attempt({ context, writer, signal }: Run, order: Order): Promise<Rewritten | undefined> {
