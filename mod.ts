@@ -6,4 +6,13 @@
 export { start } from "./src/manager/start.ts";
 export type { Middleware, Orkestra, StartOptions } from "./src/manager/types.ts";
 export { VERSION } from "./src/common/version.ts";
-export type { FinalizeHook, HookContext, HookResult, Hooks, Log, ReconcileHook, Resource } from "./src/hooks/types.ts";
+export type {
+  FinalizeHook,
+  HookClient,
+  HookContext,
+  HookResult,
+  Hooks,
+  Log,
+  ReconcileHook,
+  Resource,
+} from "./src/hooks/types.ts";

@@ -19,7 +19,7 @@ export function kindsNamed(revision: Revision): { query: KindQuery; origin: Orig
       const query = declaredKind(child);
       return query ? [{ query, origin: child.kind!.origin, isOptional: child.optional }] : [];
     }),
-    ...cross.map(({ kind, origin }) => ({ query: kind, origin })),
+    ...[...cross, ...revision.hookReads].map(({ kind, origin }) => ({ query: kind, origin })),
   ].filter(({ query }) => query.kind ?? ("plural" in query && query.plural));
 }
 

@@ -14,6 +14,8 @@ export interface CrossRead extends Place {
   readonly name?: Value;
   readonly namespace?: Value;
   readonly matchLabels?: Value;
+  /** What `matchLabels` gives, where a hook's client has checked it. A hook may list without any. */
+  readonly labels?: Record<string, string>;
   readonly reads: readonly Path[];
 }
 

@@ -12,6 +12,7 @@ import { childKeys, childReads, linkChildren, type LinkedChild, suppliersOf } fr
 import { compileBlock } from "./children.ts";
 import { compileCross, type CrossRead, type Kinds } from "./cross.ts";
 import { checkCallReads, compileCalls, type ExternalCall, inputsOfCalls } from "./external.ts";
+import { compileHookReads, type HookRead } from "./hook-reads.ts";
 import { indexByKind } from "./known-kinds.ts";
 import { checkPolicies } from "./network-policies.ts";
 import { compileOperations } from "./operations/compile.ts";
@@ -27,6 +28,7 @@ export interface Revision {
   readonly entry: Entry;
   readonly vars: readonly { readonly name: string; readonly value: Value }[];
   readonly cross: readonly CrossRead[];
+  readonly hookReads: readonly HookRead[];
   readonly calls: readonly ExternalCall[];
   readonly patches: readonly DeclaredPatch[];
   /** As declared. */
@@ -90,7 +92,9 @@ function gating(all: readonly Ungated[]): (revision: Ungated) => Revision {
   const gatesOf = indexByKind(allGates, ({ entry }) => entry.apiTypes);
   return (revision) => {
     const own = gatesOf(revision.entry.apiTypes);
-    const gates = [...new Set([...own, ...revision.cross.flatMap(({ kind }) => gatesOf(kind))])];
+    const gates = [
+      ...new Set([...own, ...[...revision.cross, ...revision.hookReads].flatMap(({ kind }) => gatesOf(kind))]),
+    ];
     return { ...revision, gates, isGated: revision.manages && own.length > 0 };
   };
 }
@@ -131,6 +135,7 @@ function compileRevision(
     entry,
     vars,
     cross,
+    hookReads: compileHookReads(entry.node, compiler),
     calls,
     patches,
     children,

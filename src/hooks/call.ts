@@ -2,16 +2,17 @@ import { inspect } from "node:util";
 import { formatDuration } from "../common/duration.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { clientOf, crossOf, type HookView } from "./client.ts";
 import type { HookContext, Log } from "./types.ts";
 
-export interface HookCall {
+export interface HookCall extends HookView {
   hook: "reconcile" | "finalize";
   cr: KubeObject;
   children: KubeObject[];
   args: JsonObject;
 }
 
-export function contextOf({ cr, children, args }: HookCall, log: Log, signal: AbortSignal): HookContext {
+export function contextOf({ cr, children, args, cross, read }: HookCall, log: Log, signal: AbortSignal): HookContext {
   return {
     cr: { ...cr, spec: cr.spec ?? {} },
     children,
@@ -19,6 +20,8 @@ export function contextOf({ cr, children, args }: HookCall, log: Log, signal: Ab
       children.find((child) =>
         child.kind.toLowerCase() === kind.toLowerCase() && (name === undefined || child.metadata.name === name)
       ),
+    cross: crossOf(cross),
+    client: clientOf(read),
     args,
     log,
     signal,

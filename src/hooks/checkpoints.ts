@@ -13,6 +13,12 @@ export function withCheckpoints(script: string): string {
   /** What stands before each parenthesis that is still open. */
   const openers: (string | undefined)[] = [];
   const insertions = new Map<number, string>();
+  /** A directive counts only at the very start of a body. */
+  function enterBody(brace: number): void {
+    const first = tokens[brace + 1]!;
+    const isStrict = first.type === "string" && first.text.slice(1, -1) === "use strict";
+    insertions.set(isStrict ? first.end : tokens[brace]!.end, `;${CHECK};`);
+  }
   for (const [index, { type, end }] of tokens.entries()) {
     const [previous, next] = [tokens[index - 1], tokens[index + 1]!];
     if (type === "(") {
@@ -20,14 +26,14 @@ export function withCheckpoints(script: string): string {
       openers.push(opener);
       if (opener === "while") insertions.set(end, `${CHECK},`);
     } else if (type === "=>") {
-      if (next.type === "{") insertions.set(next.end, `${CHECK};`);
+      if (next.type === "{") enterBody(index + 1);
       else insertions.set(end, `${CHECK}?0:`);
     } else if (type === ")") {
       const opener = openers.pop();
       if (opener === "for") insertions.set(end, `if(${CHECK});else `);
       // A function's body is a block that follows parentheses, unless they belong to a statement or to `extends`.
       else if (next.type === "{" && !/^(if|while|switch|catch)$/.test(opener ?? "") && !classes.has(next.contextId)) {
-        insertions.set(next.end, `${CHECK};`);
+        enterBody(index + 1);
       }
     }
   }

@@ -5,23 +5,38 @@ import { messageOf } from "../common/errors.ts";
 import type { Diagnostics } from "../katalog/diagnostics.ts";
 import type { Origin, SourceFile } from "../katalog/source.ts";
 import { withCheckpoints } from "./checkpoints.ts";
+import { COMMON_JS, type HookModule } from "./hook-module.ts";
 import { type Token, tokensOf } from "./tokens.ts";
 
+export interface Import {
+  specifier: string;
+  dynamic: boolean;
+  isRequire?: boolean;
+  origin: Origin;
+}
+
 export interface CompiledModule {
-  /** An async function of `(exports, require, importMeta, importLater, checkpoint)`, on the same lines as the source. */
+  /**
+   * An async function of `(exports, require, importMeta, importLater, checkpoint)`, or one that starts as `COMMON_JS`.
+   * It is on the same lines as the source.
+   */
   code: string;
   /** Imports of types alone are gone. */
-  imports: { specifier: string; dynamic: boolean; origin: Origin }[];
+  imports: Import[];
   /** Undefined if `export *` may add more. */
   exports?: string[];
 }
 
-export function compileModule(file: SourceFile, diagnostics: Diagnostics): CompiledModule | undefined {
+export function compileModule(
+  file: SourceFile,
+  diagnostics: Diagnostics,
+  { isPackaged = false }: Pick<HookModule, "isPackaged"> = {},
+): CompiledModule | undefined {
   function refuse(origin: Origin, message: string): undefined {
     diagnostics.error(origin, `Syntax error in a hook module: ${message.replace(/ \(\d+:\d+\)$/, "")}`);
   }
   try {
-    const module = file.name.endsWith(".json") ? compileJson(file) : compileScript(file, diagnostics);
+    const module = file.name.endsWith(".json") ? compileJson(file) : compileScript(file, isPackaged, diagnostics);
     // V8 finds what sucrase lets through, such as a name declared twice.
     const error = syntaxErrorIn(module.code);
     return error ? refuse(originOnLine(file, lineOfError(module.code, error), ""), error) : module;
@@ -36,13 +51,14 @@ function compileJson({ text }: SourceFile): CompiledModule {
   return { code: wrap(`exports.default = JSON.parse(${JSON.stringify(json)});`), imports: [], exports: ["default"] };
 }
 
-function compileScript(file: SourceFile, diagnostics: Diagnostics): CompiledModule {
+function compileScript(file: SourceFile, isPackaged: boolean, diagnostics: Diagnostics): CompiledModule {
   const text = file.text.replace(/^\uFEFF/, " ").replace(/^#!/, "//");
   const isTyped = /\.[cm]?ts$/.test(file.name);
   const options = { disableESTransforms: true };
   let code = transform(text, { ...options, transforms: isTyped ? ["typescript"] : [] }).code;
   const tokens = tokensOf(code);
-  const imports: CompiledModule["imports"] = [];
+  const isCommonJs = isPackaged && !/\.m[jt]s$/.test(file.name) && !hasModuleSyntax(tokens);
+  const imports: Import[] = [];
   // From the end, so that a replacement moves nothing that is still to be read.
   for (const [index, { type, text, start, end }] of [...tokens.entries()].reverse()) {
     const [next, afterNext] = [tokens[index + 1], tokens[index + 2]];
@@ -50,17 +66,29 @@ function compileScript(file: SourceFile, diagnostics: Diagnostics): CompiledModu
     const isProperty = /^\??\.$/.test(tokens[index - 1]?.type ?? "");
     if (text === "import" && next?.type === "." && afterNext?.text === "meta" && !isProperty) {
       code = `${code.slice(0, start)}__importMeta${code.slice(afterNext.end)}`;
+    } else if (isCommonJs && text === "require" && next?.type === "(" && !isProperty) {
+      const specifier = literalArgument(tokens.slice(index + 2, index + 6));
+      if (specifier) imports.unshift({ specifier, dynamic: true, isRequire: true, origin: { file, offset: start } });
     } else if (dynamic || (/^(import|from)$/.test(text) && next?.type === "string")) {
       const specifier = dynamic ? literalArgument(tokens.slice(index + 2, index + 6)) : stringValue(next!.text);
       const line = code.slice(0, (dynamic ? afterNext : next)!.start).split("\n").length;
       const origin = originOnLine(file, line, specifier ?? "import");
       if (specifier !== undefined) imports.unshift({ specifier, dynamic, origin });
-      else diagnostics.error(origin, "A hook cannot import a computed name", "Write the module's name as a string");
+      else if (!isPackaged) {
+        diagnostics.error(origin, "A hook cannot import a computed name", "Write the module's name as a string");
+      }
       if (dynamic) code = `${code.slice(0, start)}__importLater${code.slice(end)}`;
     }
   }
+  if (isCommonJs) return { code: `${COMMON_JS}${withCheckpoints(code)}\n})`, imports };
   code = wrap(withCheckpoints(transform(code, { ...options, transforms: ["imports"] }).code));
   return { code, imports, exports: exportedNames(tokens) };
+}
+
+function hasModuleSyntax(tokens: Token[]): boolean {
+  return tokens.some(({ type, rhsEndIndex }, index) =>
+    type === "export" ? rhsEndIndex !== null : type === "import" && tokens[index + 1]?.type !== "("
+  );
 }
 
 /** The value of the argument that `tokens` start with, if it is a string or a template without substitutions. */

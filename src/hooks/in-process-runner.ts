@@ -1,8 +1,9 @@
 import { type Clock, unlessAborted, withDeadline } from "../common/clock.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/logger.ts";
-import { keyOf } from "../kube/objects.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { contextOf, describeThrown, type HookCall, hookFailure, overdue } from "./call.ts";
+import { ENDED, type HookQuery, NO_VIEW } from "./client.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { outputOf, type Returned } from "./result.ts";
 import type { HookRunner } from "./runner.ts";
@@ -23,14 +24,19 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
   const { timeoutMs = DEFAULT_TIMEOUT_MS, args = {}, clock } = options;
   const masked = new MaskedLog(options.log);
 
-  async function run(call: HookCall, cancel: AbortSignal): Promise<Returned> {
-    masked.note(call);
+  async function run(given: HookCall, cancel: AbortSignal): Promise<Returned> {
+    const { read, ...call } = masked.noting(given);
+    let hasEnded = false;
     const log = masked.log.with({ key: keyOf(call.cr.metadata), source: "hook" });
+    async function readCopies(query: HookQuery): Promise<KubeObject[]> {
+      if (hasEnded) throw new Error(ENDED);
+      return structuredClone(await read(query));
+    }
     const deadline = { ms: timeoutMs, problem: overdue(timeoutMs), outer: cancel };
     try {
       return await withDeadline(clock, deadline, async (signal) => {
         // A copy, because the objects are the cache's own.
-        const context = contextOf(structuredClone(call), log, signal);
+        const context = contextOf({ ...structuredClone(call), read: readCopies }, log, signal);
         const statusReads = trackStatusReads(context.cr);
         return {
           value: await unlessAborted(Promise.resolve<unknown>(hooks[call.hook]?.(context)), signal),
@@ -40,12 +46,16 @@ export function inProcessRunner(hooks: Hooks, options: InProcessOptions): HookRu
     } catch (error) {
       cancel.throwIfAborted();
       throw hookFailure(call.hook, describeThrown(error, []));
+    } finally {
+      hasEnded = true;
     }
   }
 
   return {
-    reconcile: async (cr, children, signal) => outputOf(await run({ hook: "reconcile", cr, children, args }, signal)),
-    finalize: async (cr, children, signal) => void await run({ hook: "finalize", cr, children, args }, signal),
+    reconcile: async (cr, children, signal, view = NO_VIEW) =>
+      outputOf(await run({ hook: "reconcile", cr, children, args, ...view }, signal)),
+    finalize: async (cr, children, signal, view = NO_VIEW) =>
+      void await run({ hook: "finalize", cr, children, args, ...view }, signal),
     close: () => Promise.resolve(),
   };
 }

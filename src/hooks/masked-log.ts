@@ -2,7 +2,7 @@
 import { messageOf } from "../common/errors.ts";
 import type { LogFields, Logger } from "../common/logger.ts";
 import { RecentMap } from "../common/recent-map.ts";
-import { keyOf } from "../kube/objects.ts";
+import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { Mask } from "../metadata/mask.ts";
 import type { HookCall } from "./call.ts";
 
@@ -20,12 +20,18 @@ export class MaskedLog {
     this.log = this.#wrap(log, {});
   }
 
-  note({ cr, children }: HookCall): void {
-    const secrets = [cr, ...children].filter(({ kind }) => kind === "Secret");
-    if (secrets.length === 0) return;
-    const mask = this.#latest = this.#masks.set(keyOf(cr.metadata), new Mask());
-    secrets.forEach((secret) => mask.addSecret(secret));
+  /** The call, with what it is given and what it goes on to read noted. */
+  noting(call: HookCall): HookCall {
+    const { cr, children, cross, read } = call;
+    const mask = new Mask();
+    const note = (objects: KubeObject[]) => {
+      for (const object of objects) mask.note(object);
+      if (!mask.isEmpty) this.#latest = this.#masks.set(keyOf(cr.metadata), mask);
+      return objects;
+    };
+    note([cr, ...children, ...Object.values(cross.found).flat() as KubeObject[]]);
     for (const { metadata } of [cr, ...children]) mask.addName(keyOf(metadata));
+    return { ...call, read: (query) => read(query).then(note) };
   }
 
   #wrap(log: Logger, context: LogFields): Logger {

@@ -1,12 +1,15 @@
 // What a hook's thread and the main thread tell each other.
 import type { LogFields } from "../common/logger.ts";
+import type { KubeObject } from "../kube/objects.ts";
 import type { HookCall } from "./call.ts";
+import type { HookQuery } from "./client.ts";
 import type { HookModule } from "./modules.ts";
 import type { Returned } from "./result.ts";
 import type { Log } from "./types.ts";
 
 export type ToThread =
-  | { type: "call"; id: number; key: string; call: HookCall }
+  | { type: "call"; id: number; key: string; call: Omit<HookCall, "read"> }
+  | { type: "answer"; request: number; objects?: KubeObject[]; error?: string }
   | { type: "abort"; id: number; reason: string }
   | { type: "ping" };
 
@@ -14,6 +17,7 @@ export type FromThread =
   /** `taskId` is the id that Linux has for the thread. */
   | { type: "loaded"; taskId?: number }
   | ({ type: "returned"; id: number } & Returned)
+  | { type: "read"; id: number; request: number; query: HookQuery }
   | { type: "failed"; id: number; reason: string }
   /** `key` names the CR for which the faulty code was running, where that is known. */
   | { type: "broken"; reason: string; key?: string }

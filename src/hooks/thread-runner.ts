@@ -3,6 +3,7 @@ import { type JsonObject, stringifyJson } from "../common/json.ts";
 import { RecentMap } from "../common/recent-map.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { type HookCall, hookFailure } from "./call.ts";
+import { NO_VIEW } from "./client.ts";
 import { MaskedLog } from "./masked-log.ts";
 import { outputOf, type Returned } from "./result.ts";
 import type { HookOutput, HookRunner } from "./runner.ts";
@@ -44,12 +45,12 @@ export class ThreadRunner implements HookRunner {
     this.#threads = new Threads({ ...options, log: this.#maskedLog.log }, this.#closed.signal);
   }
 
-  async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<HookOutput> {
-    return outputOf(await this.#call({ hook: "reconcile", cr, children, args: this.#options.args }, signal));
+  async reconcile(cr: KubeObject, children: KubeObject[], signal: AbortSignal, view = NO_VIEW): Promise<HookOutput> {
+    return outputOf(await this.#call({ hook: "reconcile", cr, children, args: this.#options.args, ...view }, signal));
   }
 
-  async finalize(cr: KubeObject, children: KubeObject[], signal: AbortSignal): Promise<void> {
-    await this.#call({ hook: "finalize", cr, children, args: this.#options.args }, signal);
+  async finalize(cr: KubeObject, children: KubeObject[], signal: AbortSignal, view = NO_VIEW): Promise<void> {
+    await this.#call({ hook: "finalize", cr, children, args: this.#options.args, ...view }, signal);
   }
 
   problem(): string | undefined {
@@ -61,9 +62,9 @@ export class ThreadRunner implements HookRunner {
     return Promise.resolve();
   }
 
-  async #call(call: HookCall, signal: AbortSignal): Promise<Returned> {
+  async #call(given: HookCall, signal: AbortSignal): Promise<Returned> {
     signal.throwIfAborted();
-    this.#maskedLog.note(call);
+    const call = this.#maskedLog.noting(given);
     const key = keyOf(call.cr.metadata);
     const offender = this.#offenders.get(key);
     if (!offender) return await this.#callShared(key, call, signal);

@@ -8,6 +8,7 @@ import type { Logger } from "../common/logger.ts";
 import { MIB } from "../common/numbers.ts";
 import { keyOf } from "../kube/objects.ts";
 import { type HookCall, hookFailure, overdue } from "./call.ts";
+import { ENDED } from "./client.ts";
 import type { FromThread, ThreadData, ToThread } from "./messages.ts";
 import type { HookModule } from "./modules.ts";
 import type { Returned } from "./result.ts";
@@ -65,7 +66,7 @@ export class HookThread {
   readonly #options: ThreadOptions & ThreadUse;
   readonly #worker: Worker;
   readonly #loading = Promise.withResolvers<void>();
-  readonly #calls = new Map<number, PromiseWithResolvers<Returned> & Pick<HookCall, "hook">>();
+  readonly #calls = new Map<number, PromiseWithResolvers<Returned> & Pick<HookCall, "hook" | "read">>();
   readonly #request = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   readonly #missedMs = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   #lastId = 0;
@@ -120,13 +121,13 @@ export class HookThread {
   }
 
   /** Rejects with `Interrupted` if the thread breaks or is closed first. */
-  async call(call: HookCall, signal: AbortSignal): Promise<Returned> {
+  async call({ read, ...call }: HookCall, signal: AbortSignal): Promise<Returned> {
     await unlessAborted(this.#loading.promise, signal);
     if (this.#fault) throw new Interrupted(this.#fault);
     const id = ++this.#lastId;
     const answer = Promise.withResolvers<Returned>();
     this.#send({ type: "call", id, key: keyOf(call.cr.metadata), call });
-    this.#calls.set(id, { ...answer, hook: call.hook });
+    this.#calls.set(id, { ...answer, hook: call.hook, read });
     if (this.#calls.size === 1) this.#checkAfter(BUSY_CHECK_MS);
     const cancelDeadline = this.#abortWhenOverdue(id);
     try {
@@ -170,6 +171,13 @@ export class HookThread {
         return this.#loading.resolve();
       case "returned":
         return this.#calls.get(message.id)?.resolve(message);
+      case "read": {
+        const { id, request, query } = message;
+        return void (this.#calls.get(id)?.read(query) ?? Promise.reject(new Error(ENDED))).then(
+          (objects) => this.#send({ type: "answer", request, objects }),
+          (error) => this.#send({ type: "answer", request, error: messageOf(error) }),
+        );
+      }
       case "failed": {
         const call = this.#calls.get(message.id);
         return call?.reject(hookFailure(call.hook, message.reason));

@@ -27,6 +27,26 @@ export interface Log {
   error(message: string, fields?: Record<string, unknown>): void;
 }
 
+interface Query {
+  kind: string;
+  /** The CR's unless given. */
+  namespace?: string;
+  /** Needed only if `hooks.reads` has several kinds of that name. */
+  apiVersion?: string;
+}
+
+/** Reads what `hooks.reads` declares, from watches. A change to an answer runs the hook again. */
+export interface HookClient {
+  /** Undefined if there is no such object. It rejects if that can't be told. */
+  get<Spec = Record<string, unknown>, Status = Record<string, unknown>>(
+    query: Query & { name: string },
+  ): Promise<Resource<Spec, Status> | undefined>;
+  /** Those that have all the labels, by namespace and name. */
+  list<Spec = Record<string, unknown>, Status = Record<string, unknown>>(
+    query: Query & { labels?: Record<string, string> },
+  ): Promise<Resource<Spec, Status>[]>;
+}
+
 /** A hook's one argument. The objects are copies, so changing them changes nothing else. */
 export interface HookContext<Spec = Record<string, unknown>, Args = Record<string, unknown>> {
   /** After mutation rules. A CR without a spec has an empty one. */
@@ -38,6 +58,9 @@ export interface HookContext<Spec = Record<string, unknown>, Args = Record<strin
     kind: string,
     name?: string,
   ): Resource<ChildSpec, ChildStatus> | undefined;
+  /** What templates see as `.cross`: an object, a list for `matchLabels`, or nothing. One that isn't known throws. */
+  cross: Record<string, Resource | Resource[] | undefined>;
+  client: HookClient;
   /** `hooks.args` in the Katalog. */
   args: Args;
   /** Writes to the runtime's log, naming the entry and the CR. */

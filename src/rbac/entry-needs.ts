@@ -1,11 +1,13 @@
 // What one operator asks of the API server.
 import { type ChildDeclaration, declaredKind, declaresKind } from "../compile/child-declaration.ts";
+import type { HookRead } from "../compile/hook-reads.ts";
 import type { HttpCall } from "../compile/http/call.ts";
 import { hasCleanup, needsRecords } from "../compile/needs.ts";
 import { everyChild, stepsOf } from "../compile/operations/operation.ts";
 import type { Revision } from "../compile/revision.ts";
 import { literalText, partOf, type Value } from "../expression/expression.ts";
 import { type Diagnostics, quote } from "../katalog/diagnostics.ts";
+import type { Entry } from "../katalog/katalog.ts";
 import { isBuiltinGroup } from "../kube/builtin-kinds.ts";
 import { CRDS } from "../kube/discovery.ts";
 import { resourceName } from "../kube/objects.ts";
@@ -60,11 +62,20 @@ export function entryNeeds(revision: Revision, outer: EntryContext): Need[] {
     ...revision.calls.flatMap((call) => callNeeds(call, context)),
     ...revision.patches.flatMap((patch) => patchNeeds(patch, at(patch, context))),
     ...kind ? recordNeeds(revision, kind, context) : [],
-    ...revision.cross.flatMap((read) => {
+    ...[...revision.cross, ...revision.hookReads.map(chosenBy(revision.entry))].flatMap((read) => {
       const kind = context.resolve(read.kind, read.origin);
       return kind ? [...readNeeds(kind, read, at(read, context)), ...schemaNeeds(kind, context)] : [];
     }),
   ];
+}
+
+/** With `allowedNamespaces`, a hook may choose the namespace, as a template would. */
+function chosenBy({ allowedNamespaces }: Entry): (read: HookRead) => HookRead {
+  return (read) => {
+    const { field, origin } = read;
+    const chosen: Value = { kind: "path", path: ["hook"], field, origin, reads: [["hook"]], liveAliases: [] };
+    return read.namespace || !allowedNamespaces ? read : { ...read, namespace: chosen };
+  };
 }
 
 function at({ origin }: Pick<ChildDeclaration, "origin">, context: Context): Context {
@@ -171,7 +182,8 @@ function readNeeds(kind: Kind, read: { name?: Value; namespace?: Value }, contex
   const written = literalText(read.namespace);
   const isTemplated = !!read.namespace && written === undefined;
   if (isTemplated && reach) {
-    const message = `A template decides the namespace, so the rules let it read ${kind.plural} only in --namespace`;
+    const decider = read.namespace!.field.startsWith("hooks.") ? "The hook" : "A template";
+    const message = `${decider} decides the namespace, so the rules let it read ${kind.plural} only in --namespace`;
     diagnostics.warning(read.namespace!.origin, message, "Grant list and watch in any other that it may choose");
   }
   const places = written ? [written] : isTemplated ? reach && [...reach, ...crNamespaces ?? []] : crNamespaces;

@@ -15,7 +15,7 @@ import { deletionStart, isCleanupBarred } from "./decide/deletion.ts";
 import type { Facts } from "./decide/facts.ts";
 import { throwFirstError } from "./report.ts";
 import { runRounds } from "./rounds.ts";
-import { childrenForHook } from "./run-hook.ts";
+import { callFinalize } from "./run-hook.ts";
 import { type Run, withFacts } from "./run.ts";
 
 const NAMESPACE_RECHECK_MS = 15_000;
@@ -23,7 +23,7 @@ const NAMESPACE_RECHECK_MS = 15_000;
 /** Returns what it is still waiting for, if anything. */
 export async function cleanUp(run: Run, admission: Admission): Promise<Blocker | undefined> {
   const { cr, denial } = admission;
-  const { context: { revision, hooks }, records, reporter, signal } = run;
+  const { context: { revision, hooks }, records, reporter } = run;
   if (records.record.cleaned || (!usesOnDelete(revision) && !hooks)) return undefined;
   const isBarred = isCleanupBarred(revision, admission);
   if (!isBarred) run.caller.allow(({ isForCleanup }) => isForCleanup);
@@ -31,7 +31,7 @@ export async function cleanUp(run: Run, admission: Admission): Promise<Blocker |
   // For these two faults the CR would wait forever, and often it is deleted because of them.
   if (blocker && !isBarred && !isMisdirection(blocker)) return blocker;
 
-  if (!isBarred) await hooks?.finalize(cr, await childrenForHook(run), signal);
+  if (!isBarred && hooks) await callFinalize(run, cr);
   // The children that they read are about to go, so neither may run again.
   await records.save({ cleaned: true, skipped: blocker && true });
   if (blocker) {

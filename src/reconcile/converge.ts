@@ -1,7 +1,6 @@
 // One reconcile of a CR that isn't being deleted: admit it, run its hook, and bring its children in line.
 import { Stall } from "../expression/errors.ts";
-import type { HookOutput } from "../hooks/runner.ts";
-import type { Admission } from "../render/pipeline.ts";
+import type { Admission, HookAnswer } from "../render/pipeline.ts";
 import { blockerOfStall, mainBlocker, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { statusReadsOf } from "../render/status-reads.ts";
@@ -32,7 +31,7 @@ export async function converge(run: Run): Promise<Report> {
   }
   const admission = await open(run);
   const results: Result[] = [];
-  let output: HookOutput | undefined;
+  let output: HookAnswer | undefined;
   let report: Report;
   try {
     requireTimes(run);
@@ -82,7 +81,7 @@ async function admitAndWarn(run: Run): Promise<Admission> {
 async function bringInLine(
   run: Run,
   admission: Admission,
-  output: HookOutput | undefined,
+  output: HookAnswer | undefined,
   results: Result[],
 ): Promise<Report> {
   const { writer, memory } = run;
@@ -120,7 +119,7 @@ async function bringInLine(
   if (!denial && !run.records.ledger.run && isExpired(writer.revision, scope)) await expire(run);
   const { status: hookStatus, statusReads: hookReads } = output ?? {};
   const circumstances = statusReadsOf(writer.revision, hookReads).length > 0
-    ? circumstancesOf(writer.cr, children, reads, results)
+    ? circumstancesOf(writer.cr, children, [...reads, ...output?.reads ?? []], results)
     : undefined;
   const findings = {
     scope,

@@ -60,8 +60,8 @@ export class ExpensiveRenders {
   /** The hooks that reconciles must call, so that giving way costs no second call. */
   wrap(hooks: HookRunner): HookRunner {
     return {
-      reconcile: (cr, children, signal) =>
-        this.#callHook(this.#attempts.get(keyOf(cr.metadata))!, children, () => hooks.reconcile(cr, children, signal)),
+      reconcile: (cr, children, ...rest) =>
+        this.#callHook(this.#attempts.get(keyOf(cr.metadata))!, children, () => hooks.reconcile(cr, children, ...rest)),
       finalize: (...call) => hooks.finalize(...call),
       close: () => hooks.close(),
     };
@@ -139,7 +139,9 @@ export class ExpensiveRenders {
   async #callHook(attempt: Attempt, children: KubeObject[], call: () => Promise<HookOutput>): Promise<HookOutput> {
     const { run: { writer, memory }, meter, failedOn } = attempt;
     const versions = [writer.cr, ...children].map(({ metadata }) => metadata.resourceVersion);
-    const earlier = this.#expenses.get(memory)?.hookCall;
+    // What else it has read may have changed since.
+    const { cross, hookReads } = writer.revision;
+    const earlier = cross.length + hookReads.length > 0 ? undefined : this.#expenses.get(memory)?.hookCall;
     const output = earlier && earlier.versions.join() === versions.join() ? earlier.output : await call();
     attempt.hookCall = { versions, output };
     if (!failedOn || !isSameOutput(failedOn, output)) return output;

@@ -24,7 +24,7 @@ import { summarise } from "./decide/summary.ts";
 import { mayRecreate } from "./execute/recreating.ts";
 import { tryUpdate } from "./execute/update-child.ts";
 import { changesPatches } from "./patches/patches.ts";
-import { childrenForHook } from "./run-hook.ts";
+import { callReconcile } from "./run-hook.ts";
 import { type Run, startRun, withFacts } from "./run.ts";
 
 export interface Forecast {
@@ -82,7 +82,7 @@ export async function forecast(run: Run, options: ForecastOptions, steps = 0): P
   const mayAsk = isTrial && (admission.verdict === "accepted" || admission.verdict === "reverted");
   if (mayAsk) run.caller.allow((call) => isReadOnly(call) && !call.isOnDelete);
   if (lacksResult && mayAsk) {
-    shown.hookOutput = await hooks?.reconcile(admission.cr, await childrenForHook(run), signal);
+    shown.hookOutput = hooks && await callReconcile(run, admission.cr);
   }
 
   const { changes, rendering, harms, nextStatus } = await withFacts(run, (facts): Outlook => {

@@ -36,8 +36,8 @@ export function readCross(read: CrossRead, scope: Scope, reader: Subject, gates:
     const value = accepted(found);
     return { value, isHidden: found && !value };
   }
-  const labels = evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
-  checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
+  const labels = read.labels ?? evaluate(read.matchLabels, mapOf(STRING), { ...scope, limits: WITHIN_SELECTOR });
+  if (!read.labels) checkField("matchLabels", read.matchLabels, labels, WITHIN_SELECTOR);
   const isAllowed = ({ metadata }: KubeObject) =>
     namespace !== undefined || !metadata.namespace ||
     !namespaceProblem(reader.entry, reader.cr, { namespace: metadata.namespace, fixed: false, role: "source" });

@@ -21,12 +21,15 @@ import type { Extras } from "./resolve.ts";
 import { asStored } from "./stored.ts";
 import { asSeenByTemplates, type World } from "./world.ts";
 
+/** `reads` has the other objects that the hook was given or asked for. */
+export type HookAnswer = HookOutput & { readonly reads?: readonly Read[] };
+
 /**
  * Until a hook has run, `.hook` is unknown, and whatever depends on it is marked `awaitsHook`. For an entry without a
  * hook, "not run" changes nothing. Set `mayExist` where one may be given in code, which the Katalog doesn't show.
  */
 export type HookRun =
-  | { readonly is: "ran"; readonly output: HookOutput }
+  | { readonly is: "ran"; readonly output: HookAnswer }
   | { readonly is: "not run"; readonly mayExist?: boolean };
 
 export type Admission = Verdict & {

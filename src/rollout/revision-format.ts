@@ -64,7 +64,7 @@ type Packed = {
     timeoutMs: number;
     memoryMb: number;
     args: JsonObject;
-    modules: Pick<HookModule, "path" | "url" | "source" | "imports">[];
+    modules: Pick<HookModule, "path" | "url" | "source" | "isPackaged" | "imports">[];
   };
 };
 
@@ -106,9 +106,12 @@ export function revisionIdOf({ entry, cross }: Revision, modules: readonly HookM
 }
 
 /** The same for two revisions whose hooks are given the same, and do the same with it. */
-export function hookDigestOf({ revision: { entry }, modules }: Definition): string {
+export function hookDigestOf({ revision: { entry, cross }, modules }: Definition): string {
   const sources = modules.map(({ source }) => source);
-  return shortHash(canonicalJson([meaningsOf(entry, "mutation"), entry.hooks?.args ?? null, sources]));
+  // A selector in `cross` may read the variables.
+  const seen = [["hooks", "reads"], ...cross.length > 0 ? [["cross"], ["vars"]] : []]
+    .flatMap((path) => nodeAt(entry.node, "operatorBox", ...path) ?? []).map(meaningOf);
+  return shortHash(canonicalJson([meaningsOf(entry, "mutation"), entry.hooks?.args ?? null, seen, sources]));
 }
 
 export function pack({ revision: { entry }, modules }: Definition, version: string, others: readonly Entry[]): Buffer {
@@ -141,7 +144,13 @@ export function pack({ revision: { entry }, modules }: Definition, version: stri
       timeoutMs: hooks.timeoutMs,
       memoryMb: hooks.memoryMb,
       args: hooks.args,
-      modules: modules.map(({ path, url, source, imports }) => ({ path, url, source, imports })),
+      modules: modules.map(({ path, url, source, isPackaged, imports }) => ({
+        path,
+        url,
+        source,
+        isPackaged,
+        imports,
+      })),
     },
   };
   return gzipSync(stringifyJson(packed));
@@ -177,7 +186,7 @@ export async function unpack(
   const modules: HookModule[] = [];
   for (const module of sources) {
     const { compileModule } = await import("../hooks/compile-module.ts");
-    const compiled = compileModule({ name: module.path, text: module.source, directory: "" }, diagnostics);
+    const compiled = compileModule({ name: module.path, text: module.source, directory: "" }, diagnostics, module);
     if (compiled) modules.push({ ...module, code: compiled.code });
   }
   if (diagnostics.failed) throw errorOf(diagnostics.errors);

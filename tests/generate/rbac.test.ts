@@ -43,6 +43,15 @@ describe("the generated rules", () => {
     assert.deepEqual(warnings, []);
   });
 
+  it("let a hook's client watch what hooks.reads declares, and no more", async () => {
+    const reads = [{ apiVersion: "v1", kind: "Pod", namespace: "a", name: "x" }, { apiVersion: "v1", kind: "Service" }];
+    const box = { hooks: { module: "katalogs/backup/hooks.ts", reads } };
+    const { on } = await generate(box, { namespaces: ["a", "b"] }, `${APP}\nnamespace: b`);
+    assert.deepEqual([on("pods"), on("services")], [["a list,watch x"], ["b list,watch"]]);
+    const choosing = await generate(box, { namespaces: ["a", "b"] }, `${APP}\nnamespace: b\nallowedNamespaces: [a, b]`);
+    assert.deepEqual(choosing.on("services"), ["a list,watch", "b list,watch"]);
+  });
+
   it("are Roles with namespaces, and a ClusterRole only for what is cluster-scoped", async () => {
     const box = { onCreate: { configMaps: [{ namespace: "a" }] } };
     const narrow = await generate(box, { namespaces: ["a", "b"] }, `${APP}\nnamespace: b`);

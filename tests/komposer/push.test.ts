@@ -112,6 +112,10 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
       [{ "katalog.yaml": katalog(".crd.yaml"), ".crd.yaml": CRD }, /needs ".crd.yaml", which would not travel/],
       [{ ".gitignore": "crds/" }, /needs "crds\/site.yaml".*\n +"crds" is left out: it is ignored by ".gitignore"/],
       [hookFrom(`../../${basename(outside)}/work.ts`), /work.ts", which would not travel/],
+      [
+        { ...hookFrom("work"), "node_modules/work/index.js": FILES["hooks/work.ts"] },
+        /would not travel[^]*A hook cannot import "work"[^]*bundle the package into a file/,
+      ],
       [{ ...hookFrom("./.work.ts"), "hooks/.work.ts": FILES["hooks/work.ts"] }, /needs "hooks\/.work.ts"/],
     ];
     for (const [files, message] of cases) {

@@ -41,7 +41,8 @@ async function simulated(box, more = {}) {
   const compiled = { conversions: [], ...await compile(appKatalog(JSON.stringify(box))) };
   const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "a" }, spec: { spin: true } };
   const situation = { cr, observed: [], now: 0, steps: [] };
-  return simulate(compiled, { ...situation, before: more.before ? situation : undefined }, compiled).next().value;
+  const test = { ...situation, before: more.before ? situation : undefined };
+  return (await simulate(compiled, test, compiled).next()).value;
 }
 
 const statusWrites = (op) => op.proxy.writes({ subresource: "status", status: 200 }).map(({ body }) => body);

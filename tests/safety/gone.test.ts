@@ -53,9 +53,9 @@ async function fateOf(box, before, observed) {
   const compiled = { conversions: [], ...await compile(appKatalog(JSON.stringify(box), 'allowedNamespaces: ["*"]')) };
   const cr = { apiVersion: "test.io/v1", kind: "App", metadata: { name: "a", namespace: "home" }, spec: {} };
   const first = { cr, observed: before, now: 0, steps: [] };
-  const [{ children }] = simulate(compiled, first, compiled);
+  const [{ children }] = await Array.fromAsync(simulate(compiled, first, compiled));
   assert.ok(children.some(({ kind }) => kind === "ConfigMap"));
-  const [{ changes }] = simulate(compiled, { ...first, observed, before: first }, compiled);
+  const [{ changes }] = await Array.fromAsync(simulate(compiled, { ...first, observed, before: first }, compiled));
   return changes.find((change) => isRemoval(change) && change.is !== "keep")?.is ?? "stay";
 }
 

@@ -104,7 +104,8 @@ async function check(path: string, parcel: Parcel, terminal: Terminal): Promise<
     const text = new TextDecoder().decode(parcel.files.get(KATALOG_FILE));
     const imported = new Diagnostics();
     await load([{ name: path, text, directory: root, remote: { root, trusted: true } }], { downloads }, imported);
-    const faults = imported.errors.map(({ message }) => `\n  ${message.replaceAll(root, dirname(path))}`).join("");
+    const faults = imported.errors.map(({ message, hint }) => `\n  ${message}${hint ? `. ${hint}` : ""}`).join("")
+      .replaceAll(root, dirname(path));
     if (!faults) return;
     throw new UserError(`the Katalog needs something that would not travel with it. An importer would get:${faults}`);
   } finally {
@@ -122,7 +123,8 @@ async function localFilesOf({ entries }: Katalog, inputs: readonly string[]): Pr
       if (!file.remote) files.add(resolve(file.directory, text));
     }
     if (!hooks || hooks.origin.file.remote) continue;
-    for (const { path } of await loadModules(hooks.module)) files.add(path);
+    // Packages are reported by loading the parcel, which says what to do about them.
+    for (const { path, isPackaged } of await loadModules(hooks.module)) if (!isPackaged) files.add(path);
   }
   return [...files];
 }

@@ -11,6 +11,7 @@ import { type Owner, owners, send, settings } from "./context.ts";
 import { checkMemory, checkpoint, exitThread, hasExited, noteYield, withWatchdog } from "./limits.ts";
 import { loadHooks } from "./loader.ts";
 import { captureOutput, logFor } from "./log.ts";
+import { readerFor, settleRead } from "./reads.ts";
 
 const running = new Map<number, AbortController>();
 let hooks: Hooks;
@@ -21,8 +22,9 @@ function receive(message: ToThread): void {
   if (message.type === "call") {
     if (running.size > 0) checkMemory();
     const owner = { key: message.key, checkedAt: performance.now(), busyMs: 0, hasReturned: false };
-    owners.run(owner, run, message.id, owner, message.call);
-  } else if (message.type === "abort") {
+    owners.run(owner, run, message.id, owner, { ...message.call, read: readerFor(message.id) });
+  } else if (message.type === "answer") settleRead(message);
+  else if (message.type === "abort") {
     send({ type: "failed", id: message.id, reason: message.reason });
     running.get(message.id)?.abort(new Error(message.reason));
   } else {
@@ -60,7 +62,7 @@ async function run(id: number, owner: Owner, call: HookCall): Promise<void> {
 }
 
 function explain(thrown: unknown): string {
-  return describeThrown(thrown, settings.modules.map(({ path }) => path));
+  return describeThrown(thrown, settings.modules.filter(({ isPackaged }) => !isPackaged).map(({ path }) => path));
 }
 
 function taskId(): number | undefined {

@@ -17,9 +17,17 @@ const memory = z.string().superRefine((value, context) => {
   refuse(context, `a quantity from ${LEAST_MB}Mi to ${MOST_MB / 1024}Gi`, hint);
 });
 
+const plain = text.refine((value) => !value.includes("{{"), "plain text");
+
 export const hooks = z.strictObject({
   module: text.describe("Path of the module, from this file's folder"),
   timeout: positiveDuration.default("30s").describe("How long one call may take"),
   memory: memory.default("128Mi").describe("How much the module's heap and buffers may hold"),
   args: z.record(z.string(), z.unknown()).optional().describe("Values that every call is given"),
+  reads: z.array(z.strictObject({
+    apiVersion: plain.describe("The kind's group and version"),
+    kind: plain.describe("The kind"),
+    namespace: plain.optional().describe("Only in this namespace; otherwise wherever the namespace rules allow"),
+    name: plain.optional().describe("Only the object of this name"),
+  })).optional().describe("What the hook's client may get and list"),
 });

@@ -1,7 +1,7 @@
 import type { Clock } from "../../common/clock.ts";
-import type { HookOutput } from "../../hooks/runner.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import type { CrRecord } from "../../metadata/record.ts";
+import type { HookAnswer } from "../../render/pipeline.ts";
 import type { Blocker } from "../../render/progress.ts";
 import type { Waits } from "../operations/runs.ts";
 import { Answers } from "./answers.ts";
@@ -78,7 +78,7 @@ export interface PastLookups {
 
 /** What the last reconcile found, for those who don't run the hook or try the writes themselves. */
 export interface LastShown {
-  hookOutput?: HookOutput;
+  hookOutput?: HookAnswer;
   /** By key: the children that couldn't be written, and what each replaced child waits for. */
   failures?: ReadonlyMap<string, Blocker>;
   waits?: ReadonlyMap<string, string>;

@@ -53,7 +53,7 @@ function judgeDenial({ expect, origin: caseOrigin, hook }: Step, { stall }: Outc
     return {
       origin,
       message: stall.message,
-      hint: needsHook ? 'Hooks do not run here. Give "hook.values"' : undefined,
+      hint: needsHook ? 'Give "hook.values", or say "hook: run"' : undefined,
     };
   }
   return expected ? undefined : { origin, message: `The CR was denied: ${stall.message}` };

@@ -61,9 +61,9 @@ export async function runTestFile(path: string, options: RunOptions = {}): Promi
   const { stored, faults } = await readSnapshots(snapshotPath);
   if (faults.length > 0 && !options.update) return { path, errors: faults, cases: [] };
   const next: Snapshots = new Map();
-  const cases = suite.cases.map((test) => {
+  const cases = await Array.fromAsync(suite.cases, async (test) => {
     const { name, origin } = test;
-    const { failures, snapshot } = runCase(
+    const { failures, snapshot } = await runCase(
       compiled,
       test,
       test.before?.katalog && katalogs.get(test.before.katalog.text),
@@ -96,19 +96,23 @@ function katalogOf(
 }
 
 /** It ends at the first step that fails, since the later ones build on that. */
-function runCase(compiled: CompiledKatalog, test: Case, earlier = compiled): { failures: Failure[]; snapshot?: Json } {
-  const outcomes = simulate(compiled, test, earlier);
+async function runCase(
+  compiled: CompiledKatalog,
+  test: Case,
+  earlier = compiled,
+): Promise<{ failures: Failure[]; snapshot?: Json }> {
+  const steps = [test, ...test.steps];
   let snapshot: Json | undefined;
-  for (const step of [test, ...test.steps]) {
-    try {
-      const outcome = outcomes.next().value!;
-      const failures = judge(compiled, step, outcome);
+  try {
+    for await (const outcome of simulate(compiled, test, earlier)) {
+      const failures = judge(compiled, steps[0]!, outcome);
       if (failures.length > 0) return { failures };
       snapshot ??= snapshotOf(outcome);
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      return { failures: [{ origin: step.origin, message: error.message }] };
+      steps.shift();
     }
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { failures: [{ origin: steps[0]!.origin, message: error.message }] };
   }
   return { failures: [], snapshot };
 }

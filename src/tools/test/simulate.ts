@@ -17,36 +17,46 @@ import { SchemaRefusal } from "../../render/stored.ts";
 import type { World } from "../../render/world.ts";
 import type { Moment } from "./fake-cluster.ts";
 import { HASH_PATH, manifestsOf, type Outcome, outcomeOf } from "./outcome.ts";
+import { RealHooks } from "./real-hooks.ts";
 import { type Rest, stepUntilRest } from "./steps.ts";
 import { Story } from "./story.ts";
 import type { Case } from "./suite.ts";
+
+type Outcomes = AsyncGenerator<Outcome, undefined>;
 
 const RANDOM = "<random>";
 /** Even one random digit is all but sure to differ in one of this many renders. */
 const RENDERS_TO_FIND_RANDOM = 16;
 
 /** The outcome of the case, and then of each step as it is asked for. `earlier` is the Katalog of the case's `before`. */
-export function* simulate(compiled: Compiled, test: Case, earlier: Compiled): Generator<Outcome, undefined> {
+export async function* simulate(compiled: Compiled, test: Case, earlier: Compiled): Outcomes {
   // Only a `once` child may call a random function.
   const mayBeRandom = [compiled, earlier].some(({ revisions }) =>
     revisions.some(({ children }) => children.some(({ options }) => options.once))
   );
   const isShown = [test, ...test.steps].some(({ expect }) => nodeAt(expect, "children") ?? nodeAt(expect, "snapshot"));
   const length = mayBeRandom && isShown ? RENDERS_TO_FIND_RANDOM - 1 : 0;
-  const repeats = Array.from({ length }, () => play(compiled, test, earlier));
-  for (const outcome of play(compiled, test, earlier)) {
-    const children = repeats.map((repeat) => repeat.next().value!.children).reduce<Json>(commonPart, outcome.children);
-    yield { ...outcome, children: children as KubeObject[] };
+  const hooks = new RealHooks();
+  const repeats = Array.from({ length }, () => play(compiled, test, earlier, hooks));
+  try {
+    for await (const outcome of play(compiled, test, earlier, hooks)) {
+      const others = await Promise.all(repeats.map((repeat) => repeat.next()));
+      const children = others.map(({ value }) => value!.children).reduce<Json>(commonPart, outcome.children);
+      yield { ...outcome, children: children as KubeObject[] };
+    }
+  } finally {
+    await hooks.close();
   }
 }
 
-function* play(compiled: Compiled, test: Case, earlier: Compiled): Generator<Outcome, undefined> {
+async function* play(compiled: Compiled, test: Case, earlier: Compiled, hooks: RealHooks): Outcomes {
   const { before, steps } = test;
-  const [story, scene] = [new Story((before ?? test).now), { ...test, compiled }];
-  const start = before && story.play({ ...before, compiled: earlier, allReady: true });
+  const story = new Story((before ?? test).now);
+  const start = before && story.play(await hooks.sceneOf(story, before, { compiled: earlier, allReady: true }));
   if (start?.stall && !start.isRendered) {
     throw new UserError(`The CR of "before" has no children: ${start.stall.message}`);
   }
+  const scene = await hooks.sceneOf(story, test, { compiled });
   // A CR that was paused from the start has had nothing made for it.
   const first = before && !isPaused(before.cr) ? undefined : story.momentOf(scene);
   if (first) story.assumeObserved(scene);
@@ -57,7 +67,7 @@ function* play(compiled: Compiled, test: Case, earlier: Compiled): Generator<Out
   yield isReconciled && steps.length + first.revision.operations.length === 0
     ? { ...outcomeOf(restAmongObserved(first)), changes, deletion }
     : outcome;
-  for (const step of steps) yield story.play({ ...step, compiled });
+  for (const step of steps) yield story.play(await hooks.sceneOf(story, step, { compiled }));
 }
 
 /** Only what is observed exists, and the Jobs that an earlier step has started. */

@@ -12,6 +12,7 @@ import { conditionsOf } from "../../metadata/conditions.ts";
 import { OPERATE_ANNOTATION } from "../../metadata/operate.ts";
 import { isPaused } from "../../metadata/requests.ts";
 import { isGone, netChanges, netResults, type Result } from "../../reconcile/change.ts";
+import type { Facts } from "../../reconcile/decide/facts.ts";
 import { summarise, type Summary } from "../../reconcile/decide/summary.ts";
 import { operationsInStatus } from "../../reconcile/operations/summary.ts";
 import type { Desired } from "../../render/desired.ts";
@@ -123,6 +124,13 @@ export class Story {
       return moment;
     }
     return withStatus(moment, mergeOver(asObject(status), statusPatch ?? {}));
+  }
+
+  /** What would be known if the scene came next. It changes nothing. */
+  peek(scene: Scene): { moment: Moment; facts: Facts } {
+    const [moment, cluster] = [this.momentOf(scene), this.#cluster.copy()];
+    cluster.look(moment);
+    return { moment, facts: cluster.factsOf(moment) };
   }
 
   #generationOf({ spec }: KubeObject): number {

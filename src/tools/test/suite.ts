@@ -30,6 +30,8 @@ export interface Situation {
   readonly observed: readonly KubeObject[];
   /** What stands in for the hook's result. */
   readonly hook?: { values?: JsonObject; resources?: JsonObject[]; status?: JsonObject };
+  /** The hook is to be called for it. */
+  readonly runsHook?: boolean;
   /** By the name of the call. */
   readonly external?: JsonObject;
   /** In milliseconds since 1970. */
@@ -96,8 +98,10 @@ const SITUATION = {
   now: TEXT.optional(),
   external: ANSWERS.optional(),
   observed: oneOrMany(OBJECT_OR_PATH).optional(),
-  hook: z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() })
-    .optional(),
+  hook: z.union([
+    z.enum(["run"]),
+    z.strictObject({ values: MAP.optional(), resources: z.array(MAP).optional(), status: MAP.optional() }),
+  ]).optional(),
 };
 const CHANGES = z.array(
   z.strictObject({ kind: TEXT.optional(), name: TEXT.optional(), namespace: TEXT.optional(), reason: TEXT.optional() }),
@@ -262,7 +266,7 @@ async function readSituation(node: SourceNode, diagnostics: Diagnostics): Promis
   return {
     ...cr && { cr: crs[0] },
     ...nodeAt(node, "observed") && { observed },
-    ...hook && { hook: asObject(toJson(hook)) },
+    ...hook && { hook: asObject(toJson(hook)), runsHook: hook.kind === "scalar" },
     ...nodeAt(node, "results") && { results: asObject(toJson(nodeAt(node, "results")!)) },
     operate: textAt(node, "operate"),
     ...external && { external: asObject(toJson(external)) },

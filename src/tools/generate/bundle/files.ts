@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { toYamlText } from "../../../common/yaml.ts";
-import { loadModules } from "../../../hooks/modules.ts";
+import { ARCHIVE_ENDING, loadModules } from "../../../hooks/modules.ts";
 import { referencedPath } from "../../../katalog/files.ts";
 import type { Katalog } from "../../../katalog/katalog.ts";
 import { nodeAt, type ScalarNode } from "../../../katalog/source.ts";
@@ -28,7 +28,14 @@ export async function filesOf(katalog: Katalog): Promise<Map<string, string>> {
       moved.set(source, path);
     }
     if (!hooks || moved.has(hooks.module)) continue;
-    const modules = (await loadModules(hooks.module)).map(({ path }) => path);
+    const loaded = await loadModules(hooks.module);
+    if (loaded.some(({ isPackaged }) => isPackaged) || hooks.module.endsWith(ARCHIVE_ENDING)) {
+      const { archiveOf } = await import("../../../hooks/archive.ts");
+      moved.set(hooks.module, `hooks/${name}/all${ARCHIVE_ENDING}`);
+      files.set(moved.get(hooks.module)!, archiveOf(loaded));
+      continue;
+    }
+    const modules = loaded.map(({ path }) => path);
     let root = dirname(hooks.module);
     while (modules.some((module) => relative(root, module).startsWith(`..${sep}`))) root = dirname(root);
     const placeOf = (module: string) => join("hooks", name, relative(root, module)).replaceAll(sep, "/");
