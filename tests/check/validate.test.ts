@@ -80,7 +80,7 @@ describe("validate finds", () => {
 
   it("nothing but notes in the examples", async () => {
     const files = globSync(["katalogs/*/katalog.yaml", "katalogs/komposer/{staging,production}.yaml"], { cwd: ROOT });
-    assert.ok(files.length >= 9);
+    assert.ok(files.length >= 10);
     for (const file of files) {
       assert.deepEqual((await findings(join(ROOT, file))).filter((found) => !found.startsWith("note")), [], file);
     }

@@ -53,6 +53,7 @@ const CASES = [
   { name: "website", exercise: serves },
   { name: "website", rolesOnly: true, exercise: serves },
   { name: "microservice", exercise: serves },
+  { name: "preview", exercise: serves },
   {
     name: "versioned-website",
     exercise: (op, [old]) => serves(op, [old]),
