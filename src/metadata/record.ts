@@ -28,6 +28,8 @@ export type RecordedCall = {
   readonly key: string;
   /** Set once it has succeeded. */
   readonly status?: number;
+  /** The server has turned down each of its requests so far. */
+  readonly refused?: true;
   /** The part of the answer that the entry reads, where that may be kept. */
   readonly fields?: JsonObject;
 };

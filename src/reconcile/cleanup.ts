@@ -13,6 +13,7 @@ import { failuresIn } from "./change.ts";
 import { isMisdirection } from "./decide/conflicts.ts";
 import { deletionStart, isCleanupBarred } from "./decide/deletion.ts";
 import type { Facts } from "./decide/facts.ts";
+import { needlessForCleanup } from "./external/needless.ts";
 import { throwFirstError } from "./report.ts";
 import { runRounds } from "./rounds.ts";
 import { callFinalize } from "./run-hook.ts";
@@ -68,9 +69,16 @@ async function runJobs(run: Run, cr: KubeObject): Promise<Blocker | undefined> {
 
 /** `started` has the time at which each live Job was made. */
 async function applyJobs(run: Run, cr: KubeObject): Promise<{ blockers: Blocker[]; started: number[] }> {
-  const render = ({ revision, world }: Facts) => ({
+  const { records, reporter, context: { revision } } = run;
+  const needless = records.isForbidden ? [] : needlessForCleanup(revision.calls, records.record);
+  for (const { name } of needless.filter(({ isOnDelete }) => isOnDelete)) {
+    const message = `The call "${name}" isn't made, because it reads one that is not known to have had an effect`;
+    reporter.warn("CleanupSkipped", message, { once: true });
+  }
+  const calls = revision.calls.filter((call) => !needless.includes(call));
+  const render = ({ world }: Facts) => ({
     is: "clean up" as const,
-    rendering: renderCleanup(revision, cr, world),
+    rendering: renderCleanup(needless.length > 0 ? { ...revision, calls } : revision, cr, world),
   });
   try {
     await forgetEarlierRuns(run, (await withFacts(run, render)).rendering);

@@ -317,3 +317,21 @@ test("a Secret's value that a template has sent is taken out of the answer", asy
   await op.ready("a");
   assert.equal((await op.get("App", "a")).status.body, "/?key=(masked) (masked) nothing-secret");
 });
+
+test("a deletion takes back what a server may have done, and doesn't wait for what it has refused", async () => {
+  const { op, api } = await setUp(({ url }) => [url === "/refused" ? 422 : 504]);
+  await op.start(op.entry(`
+    operatorBox:
+      onCreate: { external: [{ name: add, url: "${api.url}/{{ .metadata.name }}", method: POST }] }
+      onDelete: { external: [{ name: remove, url: "${api.url}/{{ .external.add.json.id }}", method: DELETE }] }`));
+  for (const name of ["refused", "unknown"]) {
+    await op.put(name);
+    await op.condition(name, "Ready", "False");
+  }
+  await op.delete("App", "refused");
+  await op.gone("App", "refused");
+  await op.delete("App", "unknown");
+  api.reply = () => [200, { id: "7" }];
+  await op.gone("App", "unknown");
+  assert.deepEqual(api.lines().filter((line) => line.startsWith("DELETE")), ["DELETE /7"]);
+});

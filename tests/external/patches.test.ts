@@ -332,3 +332,16 @@ test("a patch that switches itself off backs off", async () => {
   await op.put("a");
   assert.equal((await op.condition("a", "Stalled")).reason, "FieldContested");
 });
+
+test("a patch doesn't bring back an object that goes just before the write", async () => {
+  const op = await setUp();
+  await map(op, {});
+  await op.start(entryOf(op, ON_MAP));
+  let writes = 0;
+  // The first is the trial.
+  const isWrite = ({ method, name }) => method === "PATCH" && name === "shared" && ++writes === 2;
+  op.proxy.before(isWrite, () => op.delete("ConfigMap", "shared"));
+  await put(op, "a", { a: "x" });
+  await op.until("App", "a", ({ status }) => /shared to exist/.test(JSON.stringify(status)));
+  assert.deepEqual([writes, await op.get("ConfigMap", "shared")], [2, undefined]);
+});

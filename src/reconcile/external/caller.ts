@@ -28,6 +28,11 @@ interface Parts {
   readonly timeline: Timeline;
 }
 
+/** After any other failure, the server may have done what it was asked. A 409 may say that it has already. */
+function isRefusal({ status }: HttpAnswer): boolean {
+  return status >= 400 && status < 500 && status !== 409;
+}
+
 /** For one reconcile. */
 export class Caller {
   readonly #parts: Parts;
@@ -72,23 +77,27 @@ export class Caller {
     occasion: Occasion,
     signal: AbortSignal,
   ): Promise<void> {
-    const { context: { clock, log }, writer, answers, timeline } = this.#parts;
+    const { context: { clock, log }, writer, records, answers, timeline } = this.#parts;
+    const last = records.record.calls?.[call.name];
     const intent = call.isRecorded ? await this.#record(call, this.#intentOf(call, occasion)) : undefined;
     const headers = intent && !isReadOnly(call) ? { "idempotency-key": intent.key } : undefined;
     const answer = await sendRequest(call, request, { clock, signal, credential, headers, mask: writer.mask });
     log.debug("Made a call", { call: call.name, status: answer.status, owner: writer.owner.words });
     // No answer may be over within the reconcile that got it, even if the clock is set back.
     answers.keep(call.name, occasion, answer, Math.max(clock.date().getTime(), timeline.now));
-    if (!intent || answer.error) return;
-    const fields = fieldsToRecord(call, answer, writer.revision, writer.mask);
-    await this.#record(call, { ...intent, status: answer.status, fields });
+    if (intent && !answer.error) {
+      const fields = fieldsToRecord(call, answer, writer.revision, writer.mask);
+      await this.#record(call, { ...intent, status: answer.status, fields });
+    } else if (intent && isRefusal(answer) && (!last || last.refused)) {
+      await this.#record(call, { ...intent, refused: true });
+    }
   }
 
   /** The key stays while the request does. One that comes back after another is a new one. */
   #intentOf({ name }: ExternalCall, { request }: Occasion): RecordedCall {
     const { writer, records } = this.#parts;
     const last = records.record.calls?.[name];
-    if (last?.request === request) return last;
+    if (last?.request === request) return { ...last, refused: undefined };
     return { request, key: shortHash(`${writer.cr.metadata.uid} ${name} ${request} ${last?.key ?? ""}`) };
   }
 

@@ -13,8 +13,10 @@ import {
 import { suggestion } from "../../common/suggest.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { itemsAt, nodeAt, type SourceNode, toJson } from "../../katalog/source.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import type { Facts } from "../../reconcile/decide/facts.ts";
 import { answerOf, failureOf } from "../../render/http-answer.ts";
-import type { Rendering } from "../../render/render.ts";
+import { renderCleanup, type Rendering } from "../../render/render.ts";
 import type { World } from "../../render/world.ts";
 import { closest, diffOf, type Failure, matches, pairUp, project } from "./match.ts";
 
@@ -50,26 +52,41 @@ export interface Reach {
 }
 
 export function reachOf({ calls, patches }: Rendering): Reach {
-  return {
-    calls: calls.flatMap(({ call: { name }, request }) =>
-      request ? [{ name, ...request, json: jsonObjectIn(request.body ?? "") }] : []
-    ),
-    patches: patches.wanted.map(({ manifest }) => manifest),
-  };
+  return { calls: requestsIn(calls), patches: patches.wanted.map(({ manifest }) => manifest) };
 }
 
-/** Each list is all that there is, in any order, and each of its items a part of one. */
-export function judgeReach(expect: SourceNode | undefined, reach: Reach): Failure[] {
-  return (["calls", "patches"] as const).flatMap((key) => {
-    const list = nodeAt(expect, key);
-    const [expected, actual] = [itemsAt(list).map(toJson), reach[key]];
-    const partners = pairUp(expected, actual, matches);
-    if (!list || (expected.length === actual.length && !partners.includes(undefined))) return [];
-    const unmatched = expected.filter((_, index) => partners[index] === undefined);
-    const found = actual.map((one, index): Json => {
-      const near = unmatched.find((wanted) => closest(wanted, [...actual]) === one);
-      return expected[partners.indexOf(index)] ?? (near ? project(near, one) ?? one : one);
-    });
-    return [{ origin: list.origin, message: `The ${key} differ`, diff: diffOf(expected, found) }];
+export function cleanupCallsOf({ revision, world }: Facts, cr: KubeObject): JsonObject[] {
+  return requestsIn(renderCleanup(revision, cr, world).calls.filter(({ call }) => call.isOnDelete));
+}
+
+function requestsIn(calls: Rendering["calls"]): JsonObject[] {
+  return calls.flatMap(({ call: { name }, request }) =>
+    request ? [{ name, ...request, json: jsonObjectIn(request.body ?? "") }] : []
+  );
+}
+
+export function judgeReach(
+  expect: SourceNode | undefined,
+  { calls, patches }: Reach,
+  cleanupCalls: () => readonly JsonObject[],
+): Failure[] {
+  return [
+    ...judgeList(nodeAt(expect, "calls"), () => calls, "The calls differ"),
+    ...judgeList(nodeAt(expect, "patches"), () => patches, "The patches differ"),
+    ...judgeList(nodeAt(expect, "onDelete", "calls"), cleanupCalls, "When the CR is deleted, the calls differ"),
+  ];
+}
+
+/** The list is all that there is, in any order, and each of its items a part of one. */
+function judgeList(list: SourceNode | undefined, find: () => readonly JsonObject[], message: string): Failure[] {
+  if (!list) return [];
+  const [expected, actual] = [itemsAt(list).map(toJson), find()];
+  const partners = pairUp(expected, actual, matches);
+  if (expected.length === actual.length && !partners.includes(undefined)) return [];
+  const unmatched = expected.filter((_, index) => partners[index] === undefined);
+  const found = actual.map((one, index): Json => {
+    const near = unmatched.find((wanted) => closest(wanted, [...actual]) === one);
+    return expected[partners.indexOf(index)] ?? (near ? project(near, one) ?? one : one);
   });
+  return [{ origin: list.origin, message, diff: diffOf(expected, found) }];
 }

@@ -26,7 +26,7 @@ export function judge(compiled: CompiledKatalog, test: Step, outcome: Outcome): 
     ...judgeChildren(nodeAt(expect, "children"), outcome),
     ...itemsAt(expect, "absent").flatMap((node) => judgeAbsence(node, compiled, outcome)),
     ...judgeChanges(expect, outcome),
-    ...judgeReach(expect, outcome.reach),
+    ...judgeReach(expect, outcome.reach, outcome.cleanupCalls),
     ...judgeStatus(nodeAt(expect, "status"), outcome),
     ...judgeMetrics(nodeAt(expect, "metrics"), compiled, outcome),
     ...judgeEvents(nodeAt(expect, "events"), outcome),

@@ -37,6 +37,8 @@ export interface Outcome {
   readonly changes: readonly Change[];
   /** What deleting the CR would do once it is ready. */
   deletion(): Change[];
+  /** The requests of `onDelete`. */
+  cleanupCalls(): readonly JsonObject[];
 }
 
 export const HASH_PATH = ["metadata", "annotations", HASH_ANNOTATION];
@@ -52,12 +54,13 @@ export const NO_OUTCOME: Outcome = {
   events: [],
   changes: [],
   deletion: () => [],
+  cleanupCalls: () => [],
 };
 
 /** Without the changes. */
 export function outcomeOf({ moment, progress, status, stall, events, isExpired }: Rest): Outcome {
   const outcome = { ...NO_OUTCOME, warnings: moment.admission.warnings, status, stall, events };
-  if (progress instanceof Stall) return outcome;
+  if (progress instanceof Stall) return { ...outcome, notes: [progress.message] };
   const { rendering, manifests: children } = progress;
   const rest = isExpired ? { deletedAt: moment.world.timeline.now } : metricsIn(moment, rendering.scope);
   return { ...outcome, isRendered: true, children, reach: reachOf(rendering), notes: notesOn(rendering), ...rest };

@@ -63,9 +63,9 @@ async function* play(compiled: Compiled, test: Case, earlier: Compiled, hooks: R
   const outcome = story.play(scene);
   const isReconciled = first?.revision.manages && !isPaused(test.cr) &&
     !(first.admission.denial instanceof SchemaRefusal);
-  const { changes, deletion } = outcome;
+  const { changes, deletion, cleanupCalls } = outcome;
   yield isReconciled && steps.length + first.revision.operations.length === 0
-    ? { ...outcomeOf(restAmongObserved(first)), changes, deletion }
+    ? { ...outcomeOf(restAmongObserved(first)), changes, deletion, cleanupCalls }
     : outcome;
   for (const step of steps) yield story.play(await hooks.sceneOf(story, step, { compiled }));
 }

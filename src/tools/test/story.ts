@@ -23,7 +23,7 @@ import { runPipeline } from "../../render/pipeline.ts";
 import { blockerOfStall } from "../../render/progress.ts";
 import { pausedCondition } from "../../render/status.ts";
 import { SchemaRefusal } from "../../render/stored.ts";
-import { answering } from "./calls.ts";
+import { answering, cleanupCallsOf } from "./calls.ts";
 import { FakeCluster, type Moment } from "./fake-cluster.ts";
 import { FakeOperations } from "./fake-operations.ts";
 import { asRotated } from "./fake-secrets.ts";
@@ -211,6 +211,7 @@ export class Story {
       ran,
       changes,
       deletion: () => cluster.delete(moment),
+      cleanupCalls: () => cleanupCallsOf(cluster.factsOf(moment), moment.admission.cr),
     };
   }
 

@@ -130,7 +130,8 @@ const EXPECT = z.strictObject({
   pruned: CHANGES,
   held: CHANGES,
   kept: CHANGES,
-  onDelete: z.strictObject({ created: CHANGES, deleted: CHANGES, kept: CHANGES }).optional(),
+  onDelete: z.strictObject({ created: CHANGES, deleted: CHANGES, kept: CHANGES, calls: z.array(MAP).optional() })
+    .optional(),
 });
 
 const ANY_OF = `Give any of ${Object.keys(EXPECT.shape).join(", ")}`;
