@@ -335,3 +335,19 @@ test("a deletion takes back what a server may have done, and doesn't wait for wh
   await op.gone("App", "unknown");
   assert.deepEqual(api.lines().filter((line) => line.startsWith("DELETE")), ["DELETE /7"]);
 });
+
+test("a token that a once Secret has is issued only once", async () => {
+  const { op, api } = await setUp(() => [201, { token: "a-minted-token" }]);
+  const entry = op.entry(`
+    operatorBox:
+      onCreate:
+        external: [{ name: issue, url: "${api.url}", method: POST, when: ["{{ not .children.login }}"] }]
+        secrets: [{ id: login, name: login, once: true, data: { token: "{{ .external.issue.json.token }}" } }]`);
+  for (const n of [1, 2]) {
+    await op.start(entry);
+    await op.put("a", { n });
+    await op.ready("a");
+  }
+  assert.equal(atob((await op.get("Secret", "login")).data.token), "a-minted-token");
+  assert.equal(api.requests.length, 1);
+});
