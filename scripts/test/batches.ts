@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 /** What a whole run repeats under Node. The rest is plain JavaScript, which both runtimes give to V8. */
 export const RUNTIME_DEPENDENT: readonly string[] = [
   // Sockets, TLS and HTTP clients
+  "tests/external/send.test.ts",
   "tests/faults/silence.test.ts",
   "tests/komposer/oci.test.ts",
   "tests/komposer/plain-http.test.ts",
