@@ -13,6 +13,8 @@ export class MaskedLog {
   /** Takes the CR that a line is about from its `key` field. */
   readonly log: Logger;
   readonly #masks = new RecentMap<Mask>(CALLS_REMEMBERED);
+  /** The Secrets of each CR's last call that read any. Its code may still be running when the next begins. */
+  readonly #read = new RecentMap<KubeObject[]>(CALLS_REMEMBERED);
   /** The last call's mask, used for lines that don't say which CR they are about. */
   #latest: Mask | undefined;
 
@@ -23,15 +25,26 @@ export class MaskedLog {
   /** The call, with what it is given and what it goes on to read noted. */
   noting(call: HookCall): HookCall {
     const { cr, children, cross, read } = call;
-    const mask = new Mask();
+    const [key, mask] = [keyOf(cr.metadata), new Mask()];
+    const secrets: KubeObject[] = [];
     const note = (objects: KubeObject[]) => {
       for (const object of objects) mask.note(object);
-      if (!mask.isEmpty) this.#latest = this.#masks.set(keyOf(cr.metadata), mask);
+      if (!mask.isEmpty) this.#latest = this.#masks.set(key, mask);
+    };
+    const noteRead = (objects: KubeObject[]) => {
+      note(objects);
+      for (const object of objects) if (object.kind === "Secret") secrets.push(object);
+      if (secrets.length > 0) this.#read.set(key, secrets);
       return objects;
     };
-    note([cr, ...children, ...Object.values(cross.found).flat() as KubeObject[]]);
+    note([cr, ...children, ...Object.values(cross.found).flat() as KubeObject[], ...this.#read.get(key) ?? []]);
     for (const { metadata } of [cr, ...children]) mask.addName(keyOf(metadata));
-    return { ...call, read: (query) => read(query).then(note) };
+    return { ...call, read: (query) => read(query).then(noteRead) };
+  }
+
+  /** For an error that later reconciles repeat, which won't know what the call read. */
+  masked(key: string, error: unknown): Error {
+    return new Error(this.#masks.get(key)?.text(messageOf(error)) ?? messageOf(error));
   }
 
   #wrap(log: Logger, context: LogFields): Logger {

@@ -115,13 +115,13 @@ export class ThreadRunner implements HookRunner {
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof Interrupted) throw this.#blame(key, call, error.fault);
-      if (offender) Object.assign(offender, { inputs, error });
+      if (offender) Object.assign(offender, { inputs, error: this.#maskedLog.masked(key, error) });
       throw error;
     }
   }
 
   #blame(key: string, call: HookCall, { kind, reason }: Fault): Error {
-    const error = hookFailure(call.hook, reason);
+    const error = this.#maskedLog.masked(key, hookFailure(call.hook, reason));
     if (kind === "loading") return error;
     this.#offenders.set(key, { inputs: inputsOf(call), error, mayFillMemory: kind === "memory", leavesFault: false });
     return error;

@@ -40,6 +40,12 @@ export function startRun(
   { key = keyOf(cr.metadata), meter }: { key?: string; meter?: Meter } = {},
 ): Run {
   const writer = new CrWriter(context, cr, memory.stored, signal);
+  // The hook's last result is used where it isn't called, and may hold what it read.
+  for (const read of memory.shown.hookOutput?.reads ?? []) {
+    if (read.is === "objects" && read.kind.resource.kind === "Secret") {
+      read.found.forEach((one) => writer.mask.note(one));
+    }
+  }
   const records = new RecordKeeper(context, writer, memory.stored, signal);
   const reporter = new Reporter(context, writer);
   const goneJob = (name: ObjectName) => memory.jobs.standIn(writer, records.record, name);

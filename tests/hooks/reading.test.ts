@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { start } from "../../mod.ts";
+import { clientOf, NO_VIEW } from "../../src/hooks/client.ts";
 import { useAccount } from "../generate/rbac-support.ts";
 import { afterTest } from "../support/cleanup.ts";
 import { useCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { compile, condition, katalogOf, recordingLogger, useOperator } from "../support/operator.ts";
-import { folderOf } from "./support.ts";
+import { errorsOf } from "../time/support.ts";
+import { folderOf, useRunner } from "./support.ts";
 
 const cluster = await useCluster();
 
@@ -21,22 +23,40 @@ const ASKING = `export async function reconcile({ cr, client }) {
 const CONFIG_MAPS = { apiVersion: "v1", kind: "ConfigMap" };
 
 /** The runtime has only the rules that are generated for it, and no resync. */
-async function operate(op, source, { reads, cross, entry = "" }, hooks) {
+async function operate(op, source, { reads, entry = "", ...more }, hooks) {
   await op.crd();
-  const box = JSON.stringify({ cross, hooks: { module: "./hooks.ts", reads } });
+  const box = JSON.stringify({ ...more, hooks: { module: "./hooks.ts", reads } });
   const text = katalogOf(op.entry(`${entry}\noperatorBox: ${box}`, "App", { resync: "0" }));
   const folder = folderOf({ "katalog.yaml": text, "hooks.ts": source });
   const { proxy } = await useAccount(cluster, op, { ...await compile(text, folder), conversions: [] });
   const log = recordingLogger();
-  const options = { kubeconfig: proxy.kubeconfig, instance: op.instance, log, hooks };
+  const options = { kubeconfig: proxy.kubeconfig, instance: op.instance, log, hooks, listen: { port: 0 } };
   const runtime = await start({ katalog: `${folder}/katalog.yaml`, ...options });
   afterTest(() => runtime.stop());
-  return { proxy, log };
+  return { proxy, log, runtime };
 }
 
 const config = (op, name, v, metadata) => op.apply({ kind: "ConfigMap", metadata: { name, ...metadata }, data: { v } });
 const answers = (op, expected) => op.until("App", "a", ({ status }) => assert.deepEqual(status?.answers, expected));
 const failure = (op, pattern) => op.until("App", "a", (cr) => assert.match(condition(cr, "Ready").message, pattern));
+
+describe("an item of hooks.reads", () => {
+  const cases = [
+    ["kind: Pod, namespace: Not_One", /is not a valid namespace/, /^Not_One/],
+    ["kind: Pod, name: a/b", /is not a valid name/, /^a\/b/],
+    ["kind: Node, namespace: here", /A Node has no namespace/, /^here/],
+    ['kind: Pod, name: "{{ .spec.pod }}"', /must be plain text/, /^"{{/],
+  ];
+  for (const [item, message, at] of cases) {
+    it(`is refused on loading for ${item}`, async () => {
+      const module = `${folderOf({ "hooks.ts": ASKING })}/hooks.ts`;
+      const errors = await errorsOf(`hooks: { module: "${module}", reads: [{ apiVersion: v1, ${item} }] }`);
+      assert.equal(errors.length, 1);
+      assert.match(errors[0].message, message);
+      assert.match(errors[0].at, at);
+    });
+  }
+});
 
 describe("a hook's client", () => {
   it("runs the hook again when an answer changes, by watches that end with the last reader", async () => {
@@ -115,6 +135,44 @@ describe("a hook's client", () => {
     await failure(op, /Refused \(masked\) and \(masked\)/);
     assert.ok(log.records.some(({ message }) => message === "Using (masked) and (masked)"));
     assert.doesNotMatch(JSON.stringify([log.records, await op.events()]), /open-/);
+  });
+
+  it("has them masked too where its last result is used without a call", async () => {
+    const op = await useOperator(cluster);
+    await op.apply({ kind: "Secret", metadata: { name: "one" }, stringData: { v: "open-one" } });
+    const source = `export const reconcile = async ({ client }) =>
+      ({ values: { word: atob((await client.get({ kind: "Secret", name: "one" })).data.v) } });`;
+    const { runtime } = await operate(op, source, {
+      reads: [{ apiVersion: "v1", kind: "Secret" }],
+      metrics: [{ name: "word", value: "{{ .spec.n }}", labels: { word: "{{ .hook.word }}" } }],
+    });
+    const labelAt = (n) =>
+      eventually(async () => {
+        const text = await (await fetch(`${runtime.url}/metrics`)).text();
+        return new RegExp(`^word\\{.*word="(.*?)".*\\} ${n}$`, "m").exec(text)[1];
+      });
+    await op.put("a", { n: 1 });
+    assert.equal(await labelAt(1), "(masked)");
+    await op.put("a", { n: 2 }, { annotations: { "orkestra.orkspace.io/paused": "true" } });
+    assert.equal(await labelAt(2), "(masked)");
+  });
+
+  it("has them masked in the error of a call that broke its thread, which later reconciles repeat", async () => {
+    const { runner } = await useRunner({
+      "hooks.ts": `export async function reconcile({ client }) {
+        Promise.reject(new Error(atob((await client.get({ kind: "Secret", name: "one" })).data.v)));
+      }`,
+    });
+    const secret = { kind: "Secret", metadata: { name: "one" }, data: { v: btoa("open-one") } };
+    const view = { ...NO_VIEW, read: () => Promise.resolve([secret]) };
+    const call = runner.reconcile({ kind: "App", metadata: { name: "a" } }, [], new AbortController().signal, view);
+    await assert.rejects(call, /nothing handled it: \(masked\)/);
+  });
+
+  it("may read 100 times in one call", async () => {
+    const client = clientOf(() => Promise.resolve([]));
+    for (let count = 0; count < 100; count++) await client.list({ kind: "Pod" });
+    await assert.rejects(client.list({ kind: "Pod" }), /^Error: Cannot list Pod: one call may read at most 100 times/);
   });
 
   it("serves a program's own hooks too, with copies, and only during the call", async () => {
