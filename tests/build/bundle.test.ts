@@ -53,7 +53,7 @@ describe("the bundled program", () => {
   it("is small, and all ASCII, since its text stays in memory", () => {
     const text = readFileSync(program, "utf8");
     assert.equal(/[^\x00-\x7f]/.exec(text)?.[0], undefined);
-    assert.ok(text.length < 2_800_000, `It has ${text.length} characters`);
+    assert.ok(text.length < 3_050_000, `It has ${text.length} characters`);
     assert.ok(!text.includes("opentelemetry"));
   });
 

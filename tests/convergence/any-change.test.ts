@@ -153,7 +153,12 @@ describe("a change of manifest", () => {
     await Promise.all(kinds.map((kind) => op.put(kind.toLowerCase())));
     const faults = await mapPooled(kinds, 4, (kind) => walk(op, kind).then(() => [], (error) => error.message));
     assert.deepEqual(faults.flat(), []);
+    const before = await Promise.all(custom.map(([kind]) => op.get("App", kind.toLowerCase())));
     await start("200ms");
+    // With a custom child, the state has a hash of the entry, which the new resync changes.
+    for (const { metadata: { name, resourceVersion } } of before) {
+      await op.until("App", name, ({ metadata }) => metadata.resourceVersion !== resourceVersion);
+    }
     await op.assertQuiet();
   });
 });
