@@ -4,20 +4,20 @@ import type { Admission, HookAnswer } from "../render/pipeline.ts";
 import { blockerOfStall, mainBlocker, soonest } from "../render/progress.ts";
 import type { Read } from "../render/reads.ts";
 import { statusReadsOf } from "../render/status-reads.ts";
-import { isOfRemovals, netResults, type Result } from "./change.ts";
+import { isOfRemovals, type Result } from "./change.ts";
 import { circumstancesOf } from "./circumstances.ts";
 import { admit, keepAccepted } from "./cr/admit.ts";
 import { protect, Superseded } from "./cr/cr-writer.ts";
 import { expire } from "./cr/expire.ts";
 import { forgetRequestedJobs } from "./cr/remake.ts";
 import { requireTimes } from "./cr/times.ts";
-import { goalFor } from "./decide/decide.ts";
 import { isExpired } from "./decide/expiry.ts";
 import { overdueRotations } from "./decide/rotation.ts";
 import { summarise } from "./decide/summary.ts";
 import { rememberForInspection } from "./inspect.ts";
-import { abandonIfAsked, operate, type Pass } from "./operations/operate.ts";
-import { keepPatches, type PatchResult, standingOf } from "./patches/patches.ts";
+import { abandonIfAsked } from "./operations/operate.ts";
+import { runPasses } from "./passes.ts";
+import { standingOf } from "./patches/patches.ts";
 import { CutShort } from "./render-meter.ts";
 import { errorIn, failed, recheckIn, type Report } from "./report.ts";
 import { runRounds } from "./rounds.ts";
@@ -86,23 +86,7 @@ async function bringInLine(
 ): Promise<Report> {
   const { writer, memory } = run;
   const { denial } = admission;
-  let reads: readonly Read[] = [];
-  let goal!: ReturnType<typeof goalFor>;
-  const passes: Result[][] = [];
-  let patches: PatchResult[] = [];
-  async function pass(): Promise<Pass> {
-    // Each pass decides afresh, since a step may want a child written again.
-    const own: Result[] = [];
-    passes.push(own);
-    ({ goal } = await runRounds(run, (facts) => {
-      const rendered = admission.render(facts.hook);
-      reads = rendered.reads;
-      return goalFor(admission, facts, rendered);
-    }, own).finally(() => results.splice(0, Infinity, ...netResults(passes))));
-    if (goal.is === "converge") patches = await keepPatches(run, goal.rendering, patches);
-    return { rendering: goal.is === "converge" ? goal.rendering : undefined, results: own };
-  }
-  const operated = await operate(run, admission, await pass(), pass);
+  const { goal, reads, patches, operated } = await runPasses(run, admission, results);
   if (goal.is === "revoke") return unconverged(results, reads, denial ?? goal.stall);
 
   const { rendering, rendering: { children, scope } } = goal;
