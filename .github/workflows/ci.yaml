@@ -16,6 +16,8 @@ jobs:
         with: { node-version: 22 }
       - uses: conda-incubator/setup-miniconda@v3
         with: { miniforge-version: latest }
+      # The tests of katalogs/postgres run their pods in user namespaces, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
         shell: bash -el {0}
   image:

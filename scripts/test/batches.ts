@@ -46,10 +46,17 @@ export const RUNTIME_DEPENDENT: readonly string[] = [
 ];
 
 /** These wait for real time nearly throughout, so they run beside the rest and take no turn. */
-const IDLE = ["tests/faults/late-events.test.ts", "tests/faults/silence.test.ts", "tests/faults/token.test.ts"];
+const IDLE = [
+  "tests/faults/late-events.test.ts",
+  "tests/faults/silence.test.ts",
+  "tests/faults/token.test.ts",
+  "tests/katalogs/postgres/failover.test.ts",
+  "tests/katalogs/postgres/upgrade.test.ts",
+];
 
 /** These start first, so that the run doesn't end on one of them with a core to spare. */
 const SLOW_FOLDERS = [
+  "tests/katalogs/postgres",
   "tests/dist",
   "tests/convergence",
   "tests/webhooks",

@@ -21,6 +21,10 @@ const NODE: ProgramPackage = {
   versionArguments: ["--version"],
   minimumVersion: [22, 19],
 };
+/** Runs the pods of katalogs/postgres, each with its own files and processes. */
+const BUBBLEWRAP: ProgramPackage = { conda: "bubblewrap", programs: ["bwrap"], versionArguments: ["--version"] };
+/** An upgrade needs two. */
+const POSTGRES_MAJORS = [16, 17];
 
 /** A program that conda-forge doesn't have. */
 interface SystemProgram {
@@ -40,7 +44,13 @@ export async function findTestPrograms(signal: AbortSignal): Promise<Record<stri
   const options = { signal, progress: (message: string) => console.error(message) };
   const programs = await findPrograms([...CONTROL_PLANE_PACKAGES, NODE], options);
   // Tests that need a missing tool fail by themselves, and the rest can still run.
-  const tools = await findPrograms(TOOLS, options).catch((error) => console.error(messageOf(error)));
+  const findOptional = (packages: ProgramPackage[]) =>
+    findPrograms(packages, options).catch((error) => console.error(messageOf(error)));
+  const tools = { ...await findOptional(TOOLS), ...await findOptional([BUBBLEWRAP]) };
+  for (const major of POSTGRES_MAJORS) {
+    const found = await findOptional([postgresPackage(major)]);
+    if (found) tools[`pg_config-${major}`] = found.pg_config!;
+  }
   const system: Record<string, string> = {};
   for (const wanted of SYSTEM_PROGRAMS) {
     await findSystemProgram(wanted, signal).then((path) => system[wanted.program] = path, (error) => {
@@ -50,6 +60,16 @@ export async function findTestPrograms(signal: AbortSignal): Promise<Record<stri
     });
   }
   return { ...programs, ...launchersOf(programs.node!), ...tools, ...system };
+}
+
+function postgresPackage(major: number): ProgramPackage {
+  return {
+    conda: `postgresql=${major}`,
+    programs: ["postgres", "pg_config"],
+    versionArguments: ["--version"],
+    minimumVersion: [major, 0],
+    maximumMajor: major,
+  };
 }
 
 /** The tests of the package and the bundle need these, whichever runtime they themselves run on. */

@@ -26,7 +26,7 @@ function children(text) {
 describe("the schema for editors", () => {
   it("accepts every Katalog and Komposer among the examples", () => {
     const folder = join(ROOT, "katalogs");
-    const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".yaml"));
+    const files = readdirSync(folder, { recursive: true }).filter((name) => /(?<!\.test)\.yaml$/.test(name));
     const kinds = new Set();
     for (const file of files) {
       for (const parsed of parseAllDocuments(readFileSync(join(folder, file), "utf8"), { merge: true })) {

@@ -14,10 +14,10 @@ export const FIXTURES = new URL("../fixtures/upgrade/v1/", import.meta.url);
 
 const QUIET_PASSES = 2;
 
-/** `names` are more pairs of a recorded text and what stands for it here. */
-export async function useRecording(cluster, scenario, names = []) {
+/** `names` are more pairs of a recorded text and what stands for it here. `op` is from `useWebhooks`. */
+export async function useRecording(cluster, scenario, names = [], op = undefined) {
   const fixture = JSON.parse(await readFile(new URL(`${scenario}.json`, FIXTURES), "utf8"));
-  const op = await useWebhooks(cluster);
+  op ??= await useWebhooks(cluster);
   const restatement = new Restatement(fixture.objects, op.instance, [...ownNames(fixture, op), ...names]);
   const [, ...others] = fixture.namespaces.map((name) => restatement.text(name));
   await Promise.all(others.map((name) => op.apply({ kind: "Namespace", metadata: { name } })));

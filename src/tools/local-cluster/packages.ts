@@ -23,6 +23,8 @@ export interface ProgramPackage<Name extends string = string> {
   /** Makes a program print its version and exit, which shows that it works here. */
   versionArguments: readonly string[];
   minimumVersion?: readonly [major: number, minor: number];
+  /** No later major version will do. */
+  maximumMajor?: number;
   /** Undefined where the project publishes nothing for the platform. */
   release?(platform: Platform, env: Environment): Download[] | undefined;
 }

@@ -52,7 +52,7 @@ async function findFolder(wanted: ProgramPackage, search: Search): Promise<strin
 
 /** Why the programs in `folder` won't do, or undefined if they will. */
 async function problemWith(packages: Packages, folder: string, { env, signal }: Search): Promise<string | undefined> {
-  for (const { programs, versionArguments, minimumVersion } of packages) {
+  for (const { programs, versionArguments, minimumVersion, maximumMajor = Infinity } of packages) {
     for (const name of programs) {
       const path = join(folder, name);
       if (!existsSync(path)) return `${name} is missing`;
@@ -70,6 +70,7 @@ async function problemWith(packages: Packages, folder: string, { env, signal }: 
       if ((Number(major) - minimumVersion[0] || Number(minor) - minimumVersion[1]) < 0) {
         return `${name} is version ${version}, and ${minimumVersion.join(".")} or later is needed`;
       }
+      if (Number(major) > maximumMajor) return `${name} is version ${version}, and at most ${maximumMajor} will do`;
     }
   }
   return undefined;
