@@ -24,7 +24,7 @@ function movableClock() {
     ...systemClock,
     date: () => new Date(Date.now() + ahead),
     after(ms, callback) {
-      const timer = { ms, fire: () => timers.delete(timer) && callback() };
+      const timer = { ms, fire: () => (cancel(), timers.delete(timer) && callback()) };
       timers.add(timer);
       const cancel = systemClock.after(ms, timer.fire);
       return () => (timers.delete(timer), cancel());
