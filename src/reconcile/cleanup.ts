@@ -1,6 +1,7 @@
 // What must succeed before a deleted CR's children go: its `onDelete` calls and Jobs, then its `finalize` hook.
 import { formatDuration } from "../common/duration.ts";
 import { usesOnDelete } from "../compile/needs.ts";
+import { stepsOf } from "../compile/operations/operation.ts";
 import { Stall } from "../expression/errors.ts";
 import { builtinResource } from "../kube/builtin-kinds.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
@@ -110,10 +111,10 @@ async function forgetEarlierRuns({ records, writer }: Run, { children }: Renderi
   await records.save({ jobs: Object.fromEntries(jobs) });
 }
 
-/** Asks by a dry run, which needs no permission to read namespaces. The server checks this before the object. */
-async function isInTerminatingNamespace({ context, writer, signal }: Run): Promise<boolean> {
+/** With Jobs it asks by a dry run, which needs no permission to read namespaces. The server checks this first. */
+export async function isInTerminatingNamespace({ context, writer, signal }: Run): Promise<boolean> {
   const { namespace } = writer.cr.metadata;
-  if (namespace && context.revision.onDelete.jobs.length === 0) {
+  if (namespace && context.revision.onDelete.jobs.length + stepsOf(context.revision.operations, "job").length === 0) {
     // An entry with no Jobs may not make one, even in a dry run.
     const found = await context.client.get(builtinResource("Namespace"), { name: namespace }, { signal });
     return !!found?.metadata.deletionTimestamp;

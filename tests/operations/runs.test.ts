@@ -167,6 +167,32 @@ describe("a run", () => {
     assert.deepEqual([await book.jobs(), await book.server()], [[], undefined]);
   });
 
+  it("waits out a refusal of its Job that passes, and fails on one that doesn't", async () => {
+    const book = await useRunbook(cluster, runbook(`[${job("one")}, ${job("two")}]`));
+    const { op } = book;
+    const isJobWrite = ({ method, resource }) => method !== "GET" && resource === "jobs";
+    const refuse = (message) => op.proxy.answer(isJobWrite, 403, { message });
+    const accept = refuse("cannot set blockOwnerDeletion in this case because cannot find RESTMapping");
+    await op.put("a", { version: "2" });
+    assert.match((await book.atStep("one")).status.operations.current.message, /its Job to be accepted.*RESTMapping/);
+    accept();
+    await op.until("App", "a", ({ status }) => /Job \S+ to end/.test(status.operations.current.message));
+
+    refuse("exceeded quota: jobs");
+    await book.end("one");
+    const { step, message } = await book.ended(1);
+    assert.deepEqual([step, message.endsWith("exceeded quota: jobs")], ["two", true]);
+  });
+
+  it("doesn't hold up the deletion of its namespace", async () => {
+    const book = await useRunbook(cluster, runbook("[{ name: never, until: ['{{ false }}'] }]"));
+    const { op } = book;
+    await op.put("a", { version: "2" });
+    await book.atStep("never");
+    await op.delete("Namespace", op.namespace);
+    await op.gone("App", "a");
+  });
+
   it("quotes what it waits for, and counts a for though its CR has been deleted", async () => {
     const clock = calendarClock("2030-01-01T00:00:00Z");
     const steps = `[${job("one")}, { name: calm, until: [{ field: spec.version, equals: "2", for: 5m }] }]`;

@@ -11,6 +11,7 @@ import { type Position, standingIn, withStanding } from "../../metadata/ledger.t
 import { SECRET } from "../../metadata/marks.ts";
 import { fitLabel } from "../../metadata/names.ts";
 import { recordName } from "../../metadata/record.ts";
+import type { Blocker } from "../../render/progress.ts";
 import { renderStepJob } from "../../render/render.ts";
 import { Budget, fromJson } from "../../template/mod.ts";
 import type { Facts } from "../decide/facts.ts";
@@ -73,10 +74,17 @@ function create(attempt: JobAttempt): Move {
       job,
       next: (outcome) =>
         "refusal" in outcome
-          ? named.fails(outcome.refusal)
+          ? refused(named, outcome.refusal)
           : { ledger: named.with({ job: { ...intent, uid: outcome.uid } }).situation.ledger },
     },
   };
+}
+
+/** Nothing has run, so a refusal that passes by itself, as for a CRD that is new, is waited out. */
+function refused(attempt: JobAttempt, { reason, message, stalled, recheckMs }: Blocker): Move {
+  if (stalled || recheckMs === undefined || reason === "NamespaceTerminating") return attempt.fails(message);
+  attempt.situation.facts.world.timeline.wakeAt(attempt.now + recheckMs);
+  return attempt.waitsFor(`its Job to be accepted. ${message}`);
 }
 
 function succeed(attempt: JobAttempt, { metadata }: KubeObject, end: JobEnd): Move {

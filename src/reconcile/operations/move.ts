@@ -7,6 +7,7 @@ import type { Cause, Ledger } from "../../metadata/ledger.ts";
 import type { Child } from "../../render/child.ts";
 import type { Credential, HttpAnswer, HttpRequest } from "../../render/http-answer.ts";
 import type { Admission } from "../../render/pipeline.ts";
+import type { Blocker } from "../../render/progress.ts";
 import type { Rendering } from "../../render/render.ts";
 import type { Result } from "../change.ts";
 import type { Facts } from "../decide/facts.ts";
@@ -59,7 +60,7 @@ export interface News {
 }
 
 export type Task =
-  | { readonly is: "create job"; readonly job: Child; next(outcome: { uid: string } | { refusal: string }): Move }
+  | { readonly is: "create job"; readonly job: Child; next(outcome: Creation): Move }
   | { readonly is: "read job"; readonly job: KubeObject; next(end: JobEnd): Move }
   | { readonly is: "stop job"; readonly job: KubeObject }
   | {
@@ -71,6 +72,8 @@ export type Task =
     readonly key: string;
     next(answer: HttpAnswer): Move;
   };
+
+export type Creation = { readonly uid: string } | { readonly refusal: Blocker };
 
 /** How the last pod of a Job ended. */
 export type JobEnd =

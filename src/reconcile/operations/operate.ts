@@ -47,6 +47,7 @@ export async function operate(
     if (move.task) await records.confirmCurrent();
     const following = move.task && await perform(run, move.task);
     if (following) await commit(run, following);
+    if (following?.rest) return following.rest;
     last = await pass();
   }
   return { recheckMs: 1 };

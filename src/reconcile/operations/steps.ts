@@ -67,7 +67,7 @@ function act(attempt: Attempt): Move {
 }
 
 function set(attempt: Attempt<StepOf<"set">>): Move {
-  const { step: { child: id, only }, situation: { ledger, rendering, results }, run } = attempt;
+  const { step: { child: id, only }, situation: { ledger, rendering, results, facts }, run } = attempt;
   const name = run.at.isSet ? run.sets.at(-1)!.name : only && (evaluateText(only, attempt.scope) ?? "");
   const targets = rendering.children.filter((child) =>
     hasId(child, [id]) && (name ?? child.name.name) === child.name.name
@@ -84,6 +84,9 @@ function set(attempt: Attempt<StepOf<"set">>): Move {
 
   const behind = targets.find((child) => !child.live || !hasItsPatches(child));
   if (!behind) return attempt.succeeds();
+  if (!behind.live && facts.cr.metadata.deletionTimestamp) {
+    return attempt.fails(`${describe(behind)} is missing, and isn't made for a CR that is being deleted`);
+  }
   const failure = failuresIn(results).get(behind.key);
   if (failure?.stalled) return attempt.fails(failure.message);
   if (!behind.desired && !behind.waitingFor) {

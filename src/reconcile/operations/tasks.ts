@@ -12,7 +12,7 @@ import { execute } from "../execute/execute.ts";
 import { sendRequest } from "../external/send.ts";
 import type { Run } from "../run.ts";
 import { JOBS } from "./job-step.ts";
-import type { JobEnd, Move, Task } from "./move.ts";
+import type { Creation, JobEnd, Move, Task } from "./move.ts";
 
 const PODS = builtinResource("Pod");
 
@@ -34,12 +34,12 @@ export async function perform(run: Run, task: Task): Promise<Move | undefined> {
   }
 }
 
-async function createJob(run: Run, child: Child): Promise<{ uid: string } | { refusal: string }> {
+async function createJob(run: Run, child: Child): Promise<Creation> {
   const { key, kind, name, desired } = child;
   const result = (await execute(run, [{ is: "create", key, child, desired: desired!, reason: "a step runs it" }]))[0]!;
   if (result.is === "blocked") {
     if (result.error) throw result.error;
-    return { refusal: result.blocker.message };
+    return { refusal: result.blocker };
   }
   const job = result.is === "name taken" ? result.existing : run.world.child(kind, name);
   // The watch may have shown it going already. The next move then finds that out.

@@ -2,6 +2,7 @@
 import { commandOn } from "../../metadata/requests.ts";
 import type { Admission } from "../../render/pipeline.ts";
 import { soonest } from "../../render/progress.ts";
+import { isInTerminatingNamespace } from "../cleanup.ts";
 import { goalFor } from "../decide/decide.ts";
 import { errorIn, failed, recheckIn, type Report } from "../report.ts";
 import { runRounds } from "../rounds.ts";
@@ -28,7 +29,8 @@ export async function windDown(run: Run, admission: Admission): Promise<Report |
   }
   const { waitingFor, recheckMs } = await operate(run, admission, await pass(), pass);
   const { ledger } = records;
-  if (!ledger.run) return undefined;
+  // No step can succeed in a namespace that is going, and waiting for one would hold that up.
+  if (!ledger.run || await isInTerminatingNamespace(run)) return undefined;
   const command = commandOn("operate", writer.kind.resource, writer.cr, ledger.run.operation, "--abandon");
   const message = `${describeProgress(writer, ledger, waitingFor)}. To cut it short, run: ${command}`;
   const { results } = last;
