@@ -6,6 +6,8 @@ import { ORDERS, useDatabases } from "./databases.ts";
 
 const cluster = await useCluster();
 
+const WAITING_COMMITS = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+
 it("a failover fences a primary that is out of reach, and promotes the replica that has every commit", async () => {
   const op = await useDatabases(cluster);
   const { kubelet } = op;
@@ -26,8 +28,7 @@ it("a failover fences a primary that is out of reach, and promotes the replica t
   await db.succeeds("failover", () => kubelet.cutOff("shop-0"));
   assert.equal((await db.status()).primary, "shop-2");
   await eventually(() => assert.equal(kubelet.resolve("shop"), kubelet.addressOf("shop-2")));
-  const waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
-  assert.equal(await db.sql(waiting, { ...old, ...admin }), "1");
+  await eventually(async () => assert.equal(await db.sql(WAITING_COMMITS, { ...old, ...admin }), "1"));
   assert.ok(committed.length > 1);
   assert.deepEqual((await db.orders()).slice(0, committed.length), committed);
   await db.order(0);
@@ -51,7 +52,7 @@ it("a failover fences a primary that is out of reach, and promotes the replica t
   assert.deepEqual(await db.orders(), [-1, ...orders]);
 });
 
-it("a failover that is abandoned lifts its fence, and one that could lose commits needs to be forced", async () => {
+it("a failover fences before it promotes, abandoning it lifts the fence, and one that could lose commits needs to be forced", async () => {
   const op = await useDatabases(cluster);
   const { kubelet } = op;
   const db = await op.create("shop", { replicas: 3, failoverAfter: "1s", schema: ORDERS });
@@ -61,10 +62,14 @@ it("a failover that is abandoned lifts its fence, and one that could lose commit
   kubelet.pending = /promote/;
   await db.request("failover");
   await db.until(({ operations }) => operations.current?.step === "promote");
-  assert.equal(kubelet.resolve("shop"), undefined);
+  await eventually(() => assert.equal(kubelet.resolve("shop"), undefined));
+  const old = { address: kubelet.addressOf("shop-0"), login: await db.login("credentials") };
+  await eventually(async () => assert.equal(await db.sql("SELECT count(*) FROM pg_stat_replication", old), "0"));
+  const commit = db.order(1, old);
+  await eventually(async () => assert.equal(await db.sql(WAITING_COMMITS, old), "1"));
   await abandon();
+  await commit;
   await db.ready(3);
-  await db.order(1);
   await eventually(async () => assert.deepEqual(await db.orders({ address: kubelet.addressOf("shop-1") }), [1]));
 
   kubelet.pending = /^$/;

@@ -39,6 +39,8 @@ it("a major upgrade waits for its window, takes a backup, and loses no row wheth
     await eventually(async () => assert.deepEqual(await db.orders({ address }), [1, 2, 3]));
   }
   assert.match(db.files("data-shop-0").join(), /^kept-\w+-version-16,lock,pgdata$/);
+  const downgrade = await db.runOf("upgrade", () => db.patch({ version: "16" }));
+  assert.match(downgrade.message, /Version 17 can't be taken back to 16/);
 
   // A new CR that asks for the old version is told so, and touches nothing.
   await db.remove();
