@@ -11,7 +11,6 @@ import { connect } from "node:tls";
 import { systemClock } from "../../../src/common/clock.ts";
 import { afterTest } from "../../support/cleanup.ts";
 import { eventually, waitFor } from "../../support/eventually.ts";
-import { VirtualClock } from "../../support/virtual-clock.ts";
 import { useExample } from "../example.ts";
 import { imageOf } from "./container.ts";
 import { useKubelet } from "./kubelet.ts";
@@ -26,23 +25,12 @@ const LONGEST_RUN_MS = 180_000;
 export async function useDatabases(cluster) {
   const op = await useExample(cluster, "postgres", { manualPods: true, resync: "0" });
   // The servers check certificates by the real time, so the leaps must end before today.
-  const offset = -70 * DAY - Date.now() % DAY + 12 * HOUR;
-  const virtual = new VirtualClock();
-  const clock = {
-    ...systemClock,
-    now: () => systemClock.now() + virtual.now(),
-    date: () => new Date(Date.now() + offset + virtual.now()),
-    after(ms, callback) {
-      const cancel = () => timers.forEach((cancel) => cancel());
-      const timers = [systemClock, virtual].map((clock) => clock.after(ms, () => (cancel(), callback())));
-      return cancel;
-    },
-  };
+  const clock = leapingClock(Date.now() - Date.now() % DAY - 70 * DAY + 12 * HOUR);
   const kubelet = await useKubelet(op);
   await op.run({ clock });
   return Object.assign(op, {
     kubelet,
-    leap: (ms) => virtual.advance(ms),
+    leap: clock.leap,
     restart: () => op.run({ clock }),
     /** Makes a Postgres, and doesn't wait for it. */
     async create(name, spec) {
@@ -50,6 +38,33 @@ export async function useDatabases(cluster) {
       return databaseOf(op, kubelet, name);
     },
   });
+}
+
+/** A leap is one step. From timer to timer, it would time out reconcile after reconcile, and leave a long backoff. */
+function leapingClock(start) {
+  const offset = start - Date.now();
+  const timers = new Set();
+  let leapt = 0;
+  const clock = {
+    ...systemClock,
+    now: () => systemClock.now() + leapt,
+    date: () => new Date(Date.now() + offset + leapt),
+    after(ms, callback) {
+      const timer = { due: clock.now() + ms, fire: () => timers.delete(timer) && callback() };
+      timer.set = () => timer.cancel = systemClock.after(Math.max(0, timer.due - clock.now()), timer.fire);
+      timers.add(timer);
+      timer.set();
+      return () => (timers.delete(timer), timer.cancel());
+    },
+    leap(ms) {
+      leapt += ms;
+      for (const timer of timers) {
+        timer.cancel();
+        timer.set();
+      }
+    },
+  };
+  return clock;
 }
 
 export function databaseOf(op, kubelet, name) {
