@@ -46,7 +46,7 @@ export async function findTestPrograms(signal: AbortSignal): Promise<Record<stri
   // Tests that need a missing tool fail by themselves, and the rest can still run.
   const findOptional = (packages: ProgramPackage[]) =>
     findPrograms(packages, options).catch((error) => console.error(messageOf(error)));
-  const tools = { ...await findOptional(TOOLS), ...await findOptional([BUBBLEWRAP]) };
+  const tools: Record<string, string> = { ...await findOptional(TOOLS), ...await findOptional([BUBBLEWRAP]) };
   for (const major of POSTGRES_MAJORS) {
     const found = await findOptional([postgresPackage(major)]);
     if (found) tools[`pg_config-${major}`] = found.pg_config!;
