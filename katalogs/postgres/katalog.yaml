@@ -86,8 +86,6 @@ spec:
           name: "{{ .metadata.name }}"
           isSetUp: "{{ not (empty .operations.setup.lastSuccess) }}"
           isRestoring: "{{ all .spec.restore (not .status.restoredFrom) }}"
-          # `ork plan` doesn't see the defaults of a CRD that isn't installed yet.
-          failoverAfter: '{{ .spec.failoverAfter | default "60s" }}'
           # What runs follows the spec only once `upgrade` or `scale` has succeeded.
           version: "{{ .operations.upgrade.value | default .spec.version }}"
           replicas: "{{ .operations.scale.value | default .spec.replicas }}"
@@ -148,7 +146,7 @@ spec:
               when:
                 # A replica is ready once it has every commit, and the primary waits for it.
                 - field: "{{ all .vars.isSetUp (not .vars.isPrimaryReady) .vars.readyPods }}"
-                  for: "{{ .vars.failoverAfter }}"
+                  for: "{{ .spec.failoverAfter }}"
             steps:
               # No commit succeeds without a replica, so cutting them all off fences even a primary that is out of reach.
               - name: fence
@@ -286,8 +284,8 @@ spec:
         events:
           - reason: PrimaryDown
             type: Warning
-            message: "{{ .vars.primary }} has not been ready for {{ .vars.failoverAfter }}"
-            when: [*setUp, { field: vars.isPrimaryReady, equals: false, for: "{{ .vars.failoverAfter }}" }]
+            message: "{{ .vars.primary }} has not been ready for {{ .spec.failoverAfter }}"
+            when: [*setUp, { field: vars.isPrimaryReady, equals: false, for: "{{ .spec.failoverAfter }}" }]
 
         status:
           fields:

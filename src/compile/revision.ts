@@ -52,8 +52,11 @@ export interface Revision {
   readonly reads: readonly Path[];
   /** Whether it has children, status or hooks. An empty block counts, since it prunes. Otherwise nothing is written. */
   readonly manages: boolean;
-  /** For a stored revision: the schema of the fields that its kind has lost since, whose defaults it still sees. */
-  readonly droppedFields?: JsonObject;
+  /**
+   * A schema with defaults that the API server doesn't fill in. A stored revision has the fields that its kind has lost
+   * since, and a plan the CRD that is yet to be installed.
+   */
+  readonly extraDefaults?: JsonObject;
 }
 
 export interface Compiled {

@@ -80,11 +80,19 @@ function isWeekday(day: number): boolean {
 
 /** The first time after `after` that the schedule names, in the entry's zone. */
 export function nextScheduled(schedule: Json, after: number, budget: Budget): number {
+  const interval = /^@every +(.*)$/.exec(short(schedule).trim())?.[1];
+  if (interval !== undefined) return nextMultiple(readDuration(interval), after);
   const read = readSchedule(schedule, budget);
   budget.step(40 * STEPS_PER_LOOK);
   const next = nextInSchedule(read, clockOf(budget).timeZone, after);
   if (next === undefined) throw new UserError("The schedule names no day that exists");
   return next;
+}
+
+/** Counted from 1970, so that the answer is the same whenever it is asked. */
+function nextMultiple(ms: number, after: number): number {
+  if (ms < MINUTE_MS) throw new UserError('"@every" takes a duration of at least 1m');
+  return (Math.floor(after / ms) + 1) * ms;
 }
 
 /** Their answers change with the time, and say when. */

@@ -76,8 +76,8 @@ export function runPipeline(revision: Revision, cr: KubeObject, world: World, la
 }
 
 function applyRules(revision: Revision, cr: KubeObject, world: World, last: LastAccepted, warnings: string[]): Verdict {
-  const { droppedFields } = revision;
-  const whole = (object: KubeObject) => droppedFields ? withDefaults(object, droppedFields) as KubeObject : object;
+  const { extraDefaults } = revision;
+  const whole = (object: KubeObject) => extraDefaults ? withDefaults(object, extraDefaults) as KubeObject : object;
   const admitted = catchStall(() => admit(revision, whole(cr), world, warnings));
   if (!(admitted instanceof Stall)) return { verdict: "accepted", cr: admitted };
   const earlier = typeof last === "function" ? last() : last;

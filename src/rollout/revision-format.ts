@@ -190,5 +190,5 @@ export async function unpack(
     if (compiled) modules.push({ ...module, code: compiled.code });
   }
   if (diagnostics.failed) throw errorOf(diagnostics.errors);
-  return { revision: { ...revision, droppedFields: droppedFrom(packed.schema, schemaOf(present, version)) }, modules };
+  return { revision: { ...revision, extraDefaults: droppedFrom(packed.schema, schemaOf(present, version)) }, modules };
 }

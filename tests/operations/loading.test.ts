@@ -31,6 +31,7 @@ describe("loading refuses", () => {
       [operation("trigger: { change: spec.a, rotation: key }"), "key }", /can't have both/],
       [operation("trigger: { change: status.phase }"), "status.phase", /what a CR's author writes/],
       [operation("trigger: { schedule: often }"), "often", /often/],
+      [operation("trigger: { schedule: '@every 5s' }"), "'@every", /at least 1m/],
       [operation("trigger: { rotation: fixed }"), "fixed", /can't be rotated/],
       [operation("holds: [sever]"), "sever", /No child has the id "sever"/],
       [operation("holds: [role]"), "role", /can't be held/],

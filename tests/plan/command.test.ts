@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { systemClock as clock } from "../../src/common/clock.ts";
+import { crdsOf } from "../../src/crds/crds.ts";
 import { installCrds } from "../../src/crds/install-crds.ts";
 import { inFolder, ork } from "../cli/ork.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -108,6 +109,16 @@ describe("ork plan", () => {
         assert.ok(!existsSync(join(cwd, "ran")));
       },
     );
+  });
+
+  it("gives CRs the defaults of a CRD that is yet to be installed", async () => {
+    const op = await useOperator(cluster);
+    const { katalog } = await compile(katalogOf(op.entry("schema: { spec: { image: string } }")));
+    await op.install(crdsOf(katalog)[0]);
+    await op.put("a", { image: "web" });
+    const box = 'operatorBox: { onReconcile: { configMaps: [{ name: "port-{{ .spec.port }}" }] } }';
+    const { lines } = await planOf(op, op.entry(`schema: { spec: { image: string, port: integer = 80 } }\n${box}`));
+    assert.deepEqual(lines.filter((line) => /^(create|refuse App)/.test(line)), ["create ConfigMap port-80"]);
   });
 
   it("says that a CRD is missing or would change", async () => {

@@ -123,13 +123,15 @@ describe("tls", () => {
     const stringData = { "ca.crt": theirs.certificatePem, "ca.key": theirs.keyPem };
     await op.apply({ kind: "Secret", metadata: { name: "cert-ca" }, stringData });
     await op.run(entry());
-    await op.put("a", { host: "db" });
+    await op.put("a", { host: "db.shop.svc", tier: "early" });
     assert.match((await op.condition("a", "Stalled")).message, /cert-ca already exists/);
     assert.equal(await op.get("Secret", "cert"), undefined);
     await op.delete("Secret", "cert-ca");
     const first = await put(op);
 
     await op.patch("Secret", "cert-ca", { stringData: { "ca.key": theirs.keyPem } });
+    // A cache that is behind would still have the good key.
+    await op.run(entry());
     await op.put("a", { host: "renamed" });
     assert.match((await op.condition("a", "Stalled")).message, /cert-ca must hold a certificate/);
     await put(op);

@@ -45,7 +45,7 @@ export async function previewCrds(katalog: Katalog, options: InstallOptions, not
     }
     const fields = changesBetween(leavesOf(before.spec, "spec"), leavesOf(after.spec, "spec"));
     if (fields.length === 0) return findings;
-    const message = "Its objects were planned with the installed schema, so new defaults and types are not shown";
+    const message = "Its objects were planned with the installed schema, so changed defaults and types are not shown";
     return [...findings, { action: "change", ...about, fields, message }];
   }
 }

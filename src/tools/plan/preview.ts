@@ -2,10 +2,12 @@
 import { trimOwnership } from "../../cache/trim.ts";
 import { WatchPool } from "../../cache/watch-pool.ts";
 import type { Clock } from "../../common/clock.ts";
+import { asObject } from "../../common/json.ts";
 import { silentLogger as log } from "../../common/logger.ts";
 import { mapPooled } from "../../common/pool.ts";
 import type { Revision } from "../../compile/revision.ts";
 import { chooseWriter } from "../../compile/writer.ts";
+import { schemasOf } from "../../conversion/schema.ts";
 import { KindCatalog } from "../../engine/kind-catalog.ts";
 import type { Katalog } from "../../katalog/katalog.ts";
 import { type Client, listObjects, type Selection } from "../../kube/client.ts";
@@ -88,7 +90,7 @@ class Previewer {
     for (const revision of revisions) {
       const { name, apiTypes } = revision.entry;
       const kind = await this.#kinds.load(apiTypes, this.#signal);
-      if (kind) this.#served.push({ revision, kind });
+      if (kind) this.#served.push({ revision: withOwnDefaults(revision, kind), kind });
       else {
         const what = [apiTypes.kind ?? apiTypes.plural, apiTypes.version].filter(Boolean).join(" ");
         const message = `The CRD for ${what} is not installed, so the entry has no objects to plan`;
@@ -218,6 +220,12 @@ class Previewer {
     const objects = listObjects(this.#reader, resource, options);
     return Array.fromAsync(objects, (object) => trimOwnership(object, this.#marks.statusManager));
   }
+}
+
+/** Once the Katalog's CRD is installed, the API server shows every stored CR with that one's defaults. */
+function withOwnDefaults(revision: Revision, { resource }: KindInfo): Revision {
+  const { crd } = revision.entry;
+  return crd ? { ...revision, extraDefaults: asObject(schemasOf(crd).get(resource.version)) } : revision;
 }
 
 /** Nothing changes during a preview, so there is nothing to react to. */

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { describe, it } from "node:test";
+import { planOf } from "../../plan/support.ts";
 import { useCluster } from "../../support/cluster.ts";
 import { waitFor } from "../../support/eventually.ts";
 import { useWebhooks } from "../../support/webhooks.ts";
@@ -37,6 +38,8 @@ describe("a Postgres that the single-server Katalog made keeps its data and pass
     await up.apply({ kind: "Job", metadata: { name: "nightly" }, spec });
     await up.until("Job", "nightly", ({ status }) => status.succeeded === 1);
 
+    const { lines, text } = await planOf(up, up.renamed(TODAY));
+    assert.ok(lines.includes("recreate StatefulSet shop") && !lines.some((line) => /^(refuse|fail)/.test(line)), text);
     await runToday();
     await up.put("copy", { restore: { from: "shop" } }, { kind: "Postgres" });
     await assertKept();
