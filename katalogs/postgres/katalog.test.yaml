@@ -80,6 +80,14 @@ cases:
           children: [{ kind: StatefulSet, spec: { replicas: 3 } }]
           status: { primary: shop-0, conditions: [{ type: OperationFailed, status: "True" }] }
 
+  - name: promotes nothing if the fence names no successor
+    <<: *running
+    cr: { <<: *plain, spec: { replicas: 3 } }
+    steps:
+      - operate: failover
+        results: { fence: succeeded, unfence: succeeded }
+        expect: { ran: [fence, unroute, unfence, forget], status: { primary: shop-0 } }
+
   - name: remembers a successor that may have been promoted
     <<: *running
     cr: { <<: *plain, spec: { replicas: 3 } }

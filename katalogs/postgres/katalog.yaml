@@ -163,7 +163,8 @@ spec:
                     - { name: READY, value: "{{ .vars.readyPods }}" }
               - name: unroute
                 set: { child: service, patch: { spec: { selector: { statefulset.kubernetes.io/pod-name: none } } } }
-              - { name: choose, status: { successor: "{{ .steps.fence.json.chosen }}" } }
+              - name: choose
+                status: { successor: '{{ .steps.fence.json.chosen | required "The fence Job named no successor" }}' }
               - name: promote
                 retries: 5
                 timeout: 5m
