@@ -35,7 +35,9 @@ describe("a run", () => {
     assert.deepEqual(await book.server(), { image: "db:2", state: "up" });
     await op.ready("a");
     assert.equal((await book.jobs()).length, 2);
-    assert.deepEqual(proxy.requests.filter(({ status }) => status === 403).map(({ path }) => path), []);
+    // The server refuses an owner reference to a new CRD for a while, so only each request's last answer counts.
+    const answers = new Map(proxy.requests.map(({ verb, path, status }) => [`${verb} ${path}`, status]));
+    assert.deepEqual([...answers].filter(([, status]) => status === 403), []);
   });
 
   it("that fails says where and why without a secret, and leaves its child as it was", async () => {
