@@ -197,7 +197,8 @@ describe("a run", () => {
 
   it("quotes what it waits for, and counts a for though its CR has been deleted", async () => {
     const clock = calendarClock("2030-01-01T00:00:00Z");
-    const steps = `[${job("one")}, { name: calm, until: [{ field: spec.version, equals: "2", for: 5m }] }]`;
+    // A reconcile's own deadline is 5 minutes, and must not be taken for this timer.
+    const steps = `[${job("one")}, { name: calm, until: [{ field: spec.version, equals: "2", for: 4m }] }]`;
     const book = await useRunbook(cluster, runbook(steps), { clock });
     const { op } = book;
     await op.put("a", { version: "2" });
@@ -206,10 +207,10 @@ describe("a run", () => {
     await book.end("one");
     assert.match(
       (await book.atStep("calm")).status.operations.current.message,
-      /^Waiting for the condition { field: spec.version, equals: "2", for: 5m } \(katalog.yaml:\d+:\d+\)$/,
+      /^Waiting for the condition { field: spec.version, equals: "2", for: 4m } \(katalog.yaml:\d+:\d+\)$/,
     );
-    await eventually(() => clock.timersAt("2030-01-01T00:05:00Z") === 1);
-    await clock.advance(5 * 60_000);
+    await eventually(() => clock.timersAt("2030-01-01T00:04:00Z") === 1);
+    await clock.advance(4 * 60_000);
     await op.gone("App", "a");
   });
 

@@ -117,7 +117,7 @@ describe("a restored namespace", () => {
     assert.deepEqual(namespaces.filter((name, index) => !WAYS[index].crFirst && namespacesOfJobs.includes(name)), []);
 
     const unclaimed = await cluster.namespace("copy");
-    await Promise.all(backup.children.map((child) => restore(op, child, unclaimed, true)));
+    for (const child of backup.children) await restore(op, child, unclaimed, true);
     await op.resyncs();
     await remove(op, "a");
     assert.deepEqual([...new Set(op.proxy.writes({ verb: "delete" }).map(({ namespace }) => namespace))], [
