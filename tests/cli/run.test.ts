@@ -69,7 +69,7 @@ async function statusOf(url) {
 describe("ork run", () => {
   before(async () => {
     await cluster.apply(files["crd.yaml"]);
-    await cluster.kubectl(["wait", "--for=condition=Established", `crd/websites.${group}`]);
+    await cluster.untilEstablished(`websites.${group}`);
   });
 
   it("takes its settings from variables, serves its routes, logs JSON and stops on SIGINT", async () => {

@@ -42,7 +42,7 @@ describe("a generated CRD", () => {
     const { stdout, stderr, code } = await ork(["generate", "crd", "-f", "-"], { input: text([BLOG]) });
     assert.deepEqual([code, stderr], [0, ""]);
     await cluster.apply(stdout);
-    await cluster.kubectl(["wait", "--for=condition=Established", `crd/${name}`]);
+    await cluster.untilEstablished(name);
     const namespace = await cluster.namespace("crds");
     const blog = (spec) => ({ apiVersion: `${group}/v1`, kind: "Blog", metadata: { name: "a", namespace }, spec });
     await assert.rejects(cluster.apply(blog(undefined)), /spec: Required|required field "spec"/);
@@ -64,7 +64,7 @@ describe("a generated CRD", () => {
     const run = startOrk([...args, "--install-crds"], { input: text([BLOG]) });
     afterTest(() => run.stop());
     await run.printed("stderr", /Installed a CRD/);
-    await cluster.kubectl(["wait", "--for=condition=Established", `crd/${name}`]);
+    await cluster.untilEstablished(name);
     const metadata = { name: "a", namespace };
     await cluster.apply({ apiVersion: `${group}/v1`, kind: "Blog", metadata, spec: { image: "web" } });
     await eventually(async () => {

@@ -154,7 +154,7 @@ describe("a Katalog from a CRD", () => {
     afterTest(() => cluster.kubectl(["delete", "crd", name, "--ignore-not-found", "--wait=false"]));
     await inFolder({ "crd.json": JSON.stringify(definition) }, async (folder) => {
       await cluster.kubectl(["apply", "-f", join(folder, "crd.json")]);
-      await cluster.kubectl(["wait", "--for=condition=Established", `crd/${name}`]);
+      await cluster.untilEstablished(name);
       const saved = await cluster.kubectl(["get", "crd", name, "-o", "yaml", "--show-managed-fields"]);
       const { subject, said } = await read(saved.stdout);
       assert.equal(said, "");

@@ -58,6 +58,11 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
     return kubectl(["apply", ...flags, ...scopeOf(namespace)], { input });
   }
 
+  /** kubectl fails, and doesn't wait, if it sees the CRD before that has any condition. */
+  function untilEstablished(crd) {
+    return eventually(() => kubectl(["wait", "--for=condition=Established", `crd/${crd}`]));
+  }
+
   /** Until then, kubectl's validation of a new kind falls back on the merged schemas. */
   function untilPublished(apiVersion) {
     return eventually(() => kubectl(["get", `--raw=/openapi/v3/apis/${apiVersion}`]));
@@ -94,5 +99,5 @@ function handleFor({ server, kubeconfig, kubectl: kubectlPath, directory, caPem,
   }
 
   const data = { server, kubeconfig, kubectlPath, directory, caPem, adminToken, auditLog };
-  return { ...data, kubectl, apply, untilPublished, get, namespace, serviceAccountKubeconfig };
+  return { ...data, kubectl, apply, untilEstablished, untilPublished, get, namespace, serviceAccountKubeconfig };
 }
