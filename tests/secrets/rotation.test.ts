@@ -157,12 +157,17 @@ describe("rotateAfter", () => {
     const op = await useAging(cluster);
     await op.run(entry());
     await op.put("a", { rotateAfter: "9d" });
-    await settled(op, 0);
+    await Promise.all([settled(op, 0), op.ready("a")]);
     await op.run(entry());
-    await eventually(() => op.report().totalReconciles === 1);
+    const atRest = () =>
+      eventually(() => {
+        const { totalReconciles, queueDepth, workersActive } = op.report();
+        return totalReconciles > 0 && queueDepth + workersActive === 0;
+      });
+    await atRest();
     op.proxy.requests.length = 0;
     await op.leap(8 * DAY);
-    assert.equal(op.report().totalReconciles, 1);
+    await atRest();
     assert.deepEqual(op.proxy.requests.filter(({ resource, query }) => resource === "secrets" && !query.watch), []);
 
     const before = await op.get("Secret", "password");

@@ -38,6 +38,7 @@ test("a CR has its series while it exists, and an age moves with no reconcile", 
   assert.deepEqual(await scrape(op), []);
   await op.start(op.entry(METRICS, "App", { resync: "0" }), { clock: { ...systemClock, date: () => date } });
   await shows(op, ['app_age_seconds{name="a"} 60', ...sizes]);
+  await eventually(() => op.report().queueDepth + op.report().workersActive === 0);
   const { totalReconciles } = op.report();
   date = new Date("2030-01-01T01:00:00Z");
   assert.deepEqual(await scrape(op, { prefix: "app_age" }), ['app_age_seconds{name="a"} 3600']);
