@@ -23,9 +23,9 @@ const PROJECT = {
   "hooks.ts": `import old, { nested } from "old";
     import { form, own } from "@scope/dual";
     import part from "@scope/dual/parts/a";
-    import version from "shared";
+    import version from "common";
     export const reconcile = async () =>
-      ({ values: { ...old(), nested, form, own, part, version, late: (await import("shared")).default } });`,
+      ({ values: { ...old(), nested, form, own, part, version, late: (await import("common")).default } });`,
   "node_modules/old/package.json": json({ main: "lib" }),
   "node_modules/old/lib/index.js": `"use strict";
     let optional;
@@ -33,10 +33,10 @@ const PROJECT = {
     const isStrict = (function () { return !this; })();
     module.exports = () =>
       ({ optional, isStrict, data: require("./data").n, required: require("@scope/dual").form, eol: require("os").EOL });
-    module.exports.nested = require("shared");`,
+    module.exports.nested = require("common");`,
   "node_modules/old/lib/data.json": '{"n": 3}',
-  "node_modules/old/node_modules/shared/index.js": "module.exports = 1;",
-  "node_modules/shared/index.js": "module.exports = 2;",
+  "node_modules/old/node_modules/common/index.js": "module.exports = 1;",
+  "node_modules/common/index.js": "module.exports = 2;",
   "node_modules/@scope/dual/package.json": json({
     type: "module",
     exports: { ".": { browser: "./no.js", import: "./index.js", require: "./index.cjs" }, "./parts/*": "./src/*.js" },
@@ -85,8 +85,8 @@ describe("a hook's npm packages", () => {
 
   it("are held to the hook's limits, and an error names the hook's own line", async () => {
     const files = {
-      "hooks.ts": 'import work from "work";\nexport const reconcile = ({ cr }) => work(cr.spec);',
-      "node_modules/work/index.js": 'module.exports = ({ spin }) => { while (spin); throw new Error("No"); };',
+      "hooks.ts": 'import work from "spinner";\nexport const reconcile = ({ cr }) => work(cr.spec);',
+      "node_modules/spinner/index.js": 'module.exports = ({ spin }) => { while (spin); throw new Error("No"); };',
     };
     await assert.rejects((await useRunner(files)).run({}), { message: "The reconcile hook failed: No (hooks.ts:2)" });
     await assert.rejects((await useRunner(files, { timeoutMs: 200 })).run({ spin: true }), /hooks\.timeout \(200ms\)/);
@@ -122,7 +122,7 @@ describe("a hook's npm packages", () => {
     const folder = folderOf(PROJECT);
     const first = await definitionIn(folder);
     const bytes = pack(first, "v1", []);
-    writeFileSync(join(folder, "node_modules/shared/index.js"), "module.exports = 3;");
+    writeFileSync(join(folder, "node_modules/common/index.js"), "module.exports = 3;");
     const second = await definitionIn(folder);
     assert.notEqual(revisionIdOf(second.revision, second.modules), revisionIdOf(first.revision, first.modules));
 
@@ -141,13 +141,13 @@ describe("a hook's npm packages", () => {
   });
 
   it("are not taken from the importer's machine for remote content", async () => {
-    const folder = folderOf({ ...PROJECT, "remote/hooks.ts": 'import "shared"; export function reconcile() {}' });
+    const folder = folderOf({ ...PROJECT, "remote/hooks.ts": 'import "common"; export function reconcile() {}' });
     const root = join(folder, "remote");
     const source = { name: "k", text: PROJECT["katalog.yaml"], directory: root, remote: { root, trusted: true } };
     const diagnostics = new Diagnostics();
     await load([source], {}, diagnostics);
     assert.deepEqual(diagnostics.errors.map(({ message }) => message), [
-      'A hook cannot import "shared": remote content may use only the packages that came with it',
+      'A hook cannot import "common": remote content may use only the packages that came with it',
     ]);
   });
 });

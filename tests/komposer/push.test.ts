@@ -113,8 +113,8 @@ imports: { registry: [{ url: "oci://${name}@${digest}", trust: true }] }
       [{ ".gitignore": "crds/" }, /needs "crds\/site.yaml".*\n +"crds" is left out: it is ignored by ".gitignore"/],
       [hookFrom(`../../${basename(outside)}/work.ts`), /work.ts", which would not travel/],
       [
-        { ...hookFrom("work"), "node_modules/work/index.js": FILES["hooks/work.ts"] },
-        /would not travel[^]*A hook cannot import "work"[^]*bundle the package into a file/,
+        { ...hookFrom("helper"), "node_modules/helper/index.js": FILES["hooks/work.ts"] },
+        /would not travel[^]*A hook cannot import "helper"[^]*bundle the package into a file/,
       ],
       [{ ...hookFrom("./.work.ts"), "hooks/.work.ts": FILES["hooks/work.ts"] }, /needs "hooks\/.work.ts"/],
     ];
